@@ -1,0 +1,96 @@
+//! Making a clone that stands on its own: the packs hard-linked, the files byte for byte as reviewed.
+
+use std::{fs, path::Path, sync::atomic::AtomicBool};
+
+use gix::{progress::Discard, worktree::stack::state::attributes::Source};
+use walkdir::WalkDir;
+
+use super::{Objects, cache, damaged, damaged_by, describe, disk_fault, inspect, objects};
+use crate::{
+    error::{Error, IoContext, Result},
+    model::{CommitId, RepoId},
+};
+
+/// Outranks the repo's own `.gitattributes`, for gix now and for git later.
+const NO_CONVERSION: &str = "* -text -eol -ident -filter -working-tree-encoding\n";
+
+/// Files of this many and more are written on all cores.
+const MANY_FILES: usize = 300;
+
+impl Objects {
+    /// Makes a clone of `repo` at `commit` in `target`, replacing whatever an earlier try left there.
+    pub fn check_out(&self, repo: &RepoId, commit: &CommitId, target: &Path, interrupt: &AtomicBool) -> Result<()> {
+        let refuse = |why: String| Error::new(format!("Cannot check out {repo} at {}: {why}", commit.short()));
+        let many = self.entries(commit, "")?.len() >= MANY_FILES;
+        let git_dir = target.join(".git");
+        crate::disk::remove(target)?;
+        let config = format!(
+            "\tbare = false\n\tfilemode = {unix}\n\tsymlinks = {unix}\n\tautocrlf = false\n\
+             [remote \"origin\"]\n\turl = {}\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n",
+            repo.url(),
+            unix = cfg!(unix),
+        );
+        cache::init(&git_dir, self.0.object_hash(), commit.as_str(), &config)?;
+        let info = git_dir.join("info");
+        fs::create_dir(&info).and_then(|()| fs::write(info.join("attributes"), NO_CONVERSION)).doing("write in", &info)?;
+        link_objects(&self.0.git_dir().join("objects"), &git_dir.join("objects"))?;
+
+        let clone = objects::open(&git_dir)?;
+        let tree = clone.find_commit(objects::object_id(commit)?).map_err(damaged)?.tree_id().map_err(damaged)?;
+        let mut index = clone.index_from_tree(&tree).map_err(|error| refuse(format!("it holds an unsafe path: {}", describe(&error))))?;
+        let mut options = clone.checkout_options(Source::IdMapping).map_err(damaged)?;
+        options.destination_is_initially_empty = true;
+        options.thread_limit = (!many).then_some(1);
+        let objects = Verified(clone.objects.clone().into_arc().map_err(damaged_by)?);
+        let outcome = gix::worktree::state::checkout(&mut index, target, objects, &Discard, &Discard, interrupt, options);
+
+        // An incomplete checkout may still be `Ok`.
+        if interrupt.load(std::sync::atomic::Ordering::SeqCst) {
+            return Err(Error::cancelled());
+        }
+        let outcome = outcome.map_err(damaged)?;
+        if let Some(collision) = outcome.collisions.first() {
+            return Err(refuse(format!("{} collides with another of its files", collision.path)));
+        }
+        if let Some(record) = outcome.errors.first() {
+            return Err(refuse(format!("{}: {}", record.path, describe(&record.error))));
+        }
+        index.write(Default::default(), Default::default()).map_err(|error| disk_fault(&error).unwrap_or_else(|| refuse(describe(&error))))?;
+        inspect::stamp(target, commit)
+    }
+}
+
+/// Hard-links every finished object file, or copies it where the file systems differ.
+fn link_objects(from: &Path, to: &Path) -> Result<()> {
+    for entry in WalkDir::new(from).min_depth(2).max_depth(2).into_iter().flatten() {
+        let source = entry.path();
+        let Ok(name) = source.strip_prefix(from) else { continue };
+        let loose = name.parent().is_some_and(|folder| folder.as_os_str().len() == 2);
+        let packed = source.extension().is_some_and(|kind| kind == "pack" || kind == "idx")
+            && ["pack", "idx"].iter().all(|kind| source.with_extension(kind).exists());
+        if !loose && !packed {
+            continue;
+        }
+        let target = to.join(name);
+        if loose {
+            crate::disk::create_parent(&target)?;
+        }
+        fs::hard_link(source, &target).or_else(|_| fs::copy(source, &target).map(drop)).doing("copy to", &target)?;
+    }
+    Ok(())
+}
+
+/// Refuses a blob that does not match its id, so that a damaged cache never reaches `deps/`.
+#[derive(Clone)]
+struct Verified<T>(T);
+
+impl<T: gix::objs::Find> gix::objs::Find for Verified<T> {
+    fn try_find<'a>(&self, id: &gix::oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<gix::objs::Data<'a>>> {
+        match self.0.try_find(id, buffer)? {
+            Some(found) if found.kind.is_blob() && !objects::is_blob(found.data, id) => {
+                Err(gix::Error::from_error(std::io::Error::other(format!("blob {id} does not match its id"))))
+            }
+            found => Ok(found),
+        }
+    }
+}

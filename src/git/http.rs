@@ -1,0 +1,184 @@
+//! gix's `Http` on one shared reqwest client, for pooled connections, a silence limit and prompt cancelling.
+//!
+//! It speaks only to hosts that answer 200. Whatever needs more, such as credentials or a redirect, is
+//! left to the system's git.
+
+use std::{
+    io::{self, BufRead, Cursor, Read, Write},
+    path::Path,
+    sync::{Arc, Mutex},
+    time::{Duration, SystemTime},
+};
+
+use bytes::{Buf, Bytes};
+use gix_transport::client::blocking_io::http::{GetResponse, Http, PostBodyDataKind, PostResponse};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
+
+use super::fetch::Fault;
+use crate::sync::{Cancel, Unpoisoned};
+
+/// `None` where the CA file or the system's roots cannot be used; git then gives its own verdict.
+pub(super) fn client(ca_file: Option<&Path>, silence: Duration) -> Option<Client> {
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let mut builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).connect_timeout(silence).read_timeout(silence);
+    if let Some(path) = ca_file {
+        builder = builder.tls_certs_only(reqwest::Certificate::from_pem_bundle(&std::fs::read(path).ok()?).ok()?);
+    }
+    builder.build().ok()
+}
+
+#[derive(Clone)]
+pub(super) struct Pooled {
+    client: Client,
+    cancel: Cancel,
+    /// gix flattens errors into messages, so the reason for a failure is left here.
+    fault: Arc<Mutex<Option<Fault>>>,
+}
+
+impl Pooled {
+    pub fn new(client: Client, cancel: Cancel) -> Self {
+        Self { client, cancel, fault: Arc::default() }
+    }
+
+    pub fn take_fault(&self) -> Option<Fault> {
+        self.fault.locked().take()
+    }
+
+    fn fail(&self, fault: Fault) -> io::Error {
+        self.fault.locked().get_or_insert(fault);
+        io::Error::other("the transfer failed")
+    }
+
+    fn wait<T>(&self, work: impl Future<Output = reqwest::Result<T>>) -> io::Result<T> {
+        match self.cancel.block_on(work) {
+            Some(Ok(value)) => Ok(value),
+            Some(Err(error)) if error.is_timeout() => Err(self.fail(Fault::Silent)),
+            Some(Err(error)) if error.is_connect() || error.is_builder() => Err(self.fail(Fault::NeedsGit)),
+            Some(Err(_)) => Err(self.fail(Fault::Cut)),
+            None => Err(io::Error::other("cancelled")),
+        }
+    }
+
+    fn exchange(&self, method: Method, url: &str, headers: impl IntoIterator<Item = impl AsRef<str>>) -> (Part, Part, Upload) {
+        let mut request = self.client.request(method, url);
+        for line in headers {
+            if let Some((name, value)) = line.as_ref().split_once(':') {
+                request = request.header(name, value.trim());
+            }
+        }
+        let exchange = Arc::new(Mutex::new(Exchange { http: self.clone(), request: Some(request), upload: Vec::new(), response: None }));
+        let part = |is_body| Part { exchange: exchange.clone(), is_body, buffer: Bytes::new(), done: false };
+        (part(false), part(true), Upload(exchange.clone()))
+    }
+}
+
+/// One request. It is sent when gix first reads from its response.
+struct Exchange {
+    http: Pooled,
+    request: Option<RequestBuilder>,
+    upload: Vec<u8>,
+    response: Option<Response>,
+}
+
+impl Exchange {
+    fn response(&mut self) -> io::Result<&mut Response> {
+        if let Some(request) = self.request.take() {
+            let upload = std::mem::take(&mut self.upload);
+            let request = if upload.is_empty() { request } else { request.body(upload) };
+            let response = self.http.wait(async { request.send().await })?;
+            let status = response.status();
+            if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() {
+                return Err(self.http.fail(Fault::Busy { status: status.as_u16(), wait: retry_after(&response) }));
+            }
+            if status != StatusCode::OK {
+                return Err(self.http.fail(Fault::NeedsGit));
+            }
+            self.response = Some(response);
+        }
+        self.response.as_mut().ok_or_else(|| io::Error::other("the request failed"))
+    }
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let value = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.trim();
+    let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
+    value.parse().ok().map(Duration::from_secs).or_else(until)
+}
+
+/// The headers or the body of a response.
+pub(super) struct Part {
+    exchange: Arc<Mutex<Exchange>>,
+    is_body: bool,
+    buffer: Bytes,
+    done: bool,
+}
+
+impl BufRead for Part {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        while self.buffer.is_empty() && !self.done {
+            let mut exchange = self.exchange.locked();
+            let http = exchange.http.clone();
+            let response = exchange.response()?;
+            if self.is_body {
+                let chunk = http.wait(response.chunk())?;
+                self.done = chunk.is_none();
+                self.buffer = chunk.unwrap_or_default();
+            } else {
+                let kind = response.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+                self.buffer = format!("content-type: {}\n", kind.unwrap_or_default()).into();
+                self.done = true;
+            }
+        }
+        Ok(&self.buffer)
+    }
+
+    fn consume(&mut self, amount: usize) {
+        self.buffer.advance(amount);
+    }
+}
+
+impl Read for Part {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let amount = Cursor::new(self.fill_buf()?).read(into)?;
+        self.consume(amount);
+        Ok(amount)
+    }
+}
+
+pub(super) struct Upload(Arc<Mutex<Exchange>>);
+
+impl Write for Upload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.locked().upload.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Http for Pooled {
+    type Headers = Part;
+    type ResponseBody = Part;
+    type PostBody = Upload;
+
+    fn get(&mut self, url: &str, _base: &str, headers: impl IntoIterator<Item = impl AsRef<str>>) -> gix::Result<GetResponse<Part, Part>> {
+        let (headers, body, _) = self.exchange(Method::GET, url, headers);
+        Ok(GetResponse { headers, body })
+    }
+
+    fn post(
+        &mut self,
+        url: &str,
+        _base: &str,
+        headers: impl IntoIterator<Item = impl AsRef<str>>,
+        _kind: PostBodyDataKind,
+    ) -> gix::Result<PostResponse<Part, Part, Upload>> {
+        let (headers, body, post_body) = self.exchange(Method::POST, url, headers);
+        Ok(PostResponse { post_body, headers, body })
+    }
+
+    fn configure(&mut self, _options: &dyn std::any::Any) -> gix::Result<()> {
+        Ok(())
+    }
+}

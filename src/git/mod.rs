@@ -1,0 +1,52 @@
+//! The cache, the network, history and checkouts. The only module that names gix.
+//!
+//! ```text
+//! <cache>/git-v1/<repo>-<hash>/       a bare repo with full history
+//! <cache>/git-v1/<repo>-<hash>.lock   held while it is written
+//! ```
+
+mod cache;
+mod checkout;
+mod config;
+mod fetch;
+mod http;
+mod inspect;
+mod objects;
+mod progress;
+mod store;
+mod system;
+pub mod worktree;
+
+pub use cache::Cache;
+pub use inspect::{Clone, Difference, compare_folder};
+pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};
+pub use progress::Progress;
+pub use store::{Event, Observer, Rev, Settings, Store};
+
+use crate::error::{Error, Kind};
+
+/// A gix error and its causes on one line.
+fn describe(error: &gix::Error) -> String {
+    let mut causes: Vec<_> = error.iter_errors().map(ToString::to_string).collect();
+    causes.dedup();
+    crate::text::redact(&causes.join(": "))
+}
+
+/// A full, read-only or forbidden disk among the causes. Fetching again would not help.
+fn disk_fault(error: &gix::Error) -> Option<Error> {
+    use std::io::ErrorKind::*;
+    let is_fault = |cause: &std::io::Error| {
+        matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge | ReadOnlyFilesystem | PermissionDenied)
+    };
+    let found = error.iter_errors().filter_map(|cause| cause.downcast_ref::<std::io::Error>()).any(is_fault);
+    found.then(|| Error::new(describe(error)).hint("Check the free space and the permissions of the project and the cache."))
+}
+
+/// The error for local objects that cannot be read.
+fn damaged(error: gix::Error) -> Error {
+    disk_fault(&error).unwrap_or_else(|| Error::new(format!("Cannot read git objects: {}", describe(&error))).kind(Kind::Damaged))
+}
+
+fn damaged_by(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+    damaged(gix::Error::from_error(cause))
+}

@@ -1,0 +1,106 @@
+//! Live figures for a fetch: sampled from gix's counters, or read from git's own progress lines.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use gix::progress::tree;
+
+use crate::{model::RepoId, sync::Unpoisoned, text};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Progress {
+    pub repo: RepoId,
+    pub phase: &'static str,
+    pub objects: usize,
+    pub total_objects: Option<usize>,
+    pub bytes: u64,
+    pub bytes_per_second: u64,
+}
+
+impl Progress {
+    /// `receiving 12/40 · 1.2 MiB · 200 KiB/s`.
+    pub fn line(&self) -> String {
+        let mut line = self.phase.to_owned();
+        if let Some(total) = self.total_objects {
+            line += &format!(" {}/{total}", self.objects);
+        }
+        if self.bytes > 0 {
+            line += &format!(" · {} · {}/s", text::size(self.bytes), text::size(self.bytes_per_second));
+        }
+        line
+    }
+}
+
+pub(super) struct Transfer {
+    pub counters: Arc<tree::Root>,
+    began: Instant,
+    /// gix drops a counter when its phase ends, so the last figures are kept here.
+    last: Mutex<Progress>,
+}
+
+impl Transfer {
+    pub fn new(repo: RepoId) -> Self {
+        let last = Progress { repo, phase: "connecting", objects: 0, total_objects: None, bytes: 0, bytes_per_second: 0 };
+        let counters = Arc::new(tree::root::Options { initial_capacity: 8, message_buffer_capacity: 1 }.create());
+        Self { counters, began: Instant::now(), last: Mutex::new(last) }
+    }
+
+    pub fn enter(&self, phase: &'static str) {
+        self.last.locked().phase = phase;
+    }
+
+    pub fn sample(&self) -> Progress {
+        let mut tasks = Vec::new();
+        self.counters.sorted_snapshot(&mut tasks);
+        let counter = |id: &[u8; 4]| {
+            let value = tasks.iter().find(|(_, task)| task.id == *id)?.1.progress.as_ref()?;
+            Some((value.step.load(std::sync::atomic::Ordering::Relaxed), value.done_at))
+        };
+        let mut last = self.last.locked();
+        for (id, phase) in [(b"IWIO", "receiving"), (b"IWRO", "resolving")] {
+            if let Some((done, total)) = counter(id) {
+                (last.phase, last.objects, last.total_objects) = (phase, done, total);
+            }
+        }
+        last.bytes = counter(b"BWRB").map_or(last.bytes, |(bytes, _)| bytes as u64);
+        last.bytes_per_second = (last.bytes as f64 / self.began.elapsed().as_secs_f64().max(0.001)) as u64;
+        last.clone()
+    }
+
+    /// Takes in a line such as `Receiving objects:  45% (9/20), 1.20 MiB | 300 KiB/s`. False for any other.
+    pub fn read_git_line(&self, line: &str) -> bool {
+        let Some((title, figures)) = line.trim_start_matches("remote: ").split_once(':') else { return line.starts_with("remote: Total") };
+        let phase = match title {
+            "Enumerating objects" | "Counting objects" | "Compressing objects" => "counting",
+            "Receiving objects" | "Unpacking objects" => "receiving",
+            "Resolving deltas" => "resolving",
+            _ => return false,
+        };
+        let mut last = self.last.locked();
+        last.phase = phase;
+        let mut parts = figures.split(['(', '/', ')', ',', '|']).map(str::trim).skip(1);
+        if let (Some(Ok(done)), Some(Ok(total))) = (parts.next().map(str::parse), parts.next().map(str::parse)) {
+            (last.objects, last.total_objects) = (done, Some(total));
+        }
+        if let Some(size) = parts.nth(1).and_then(|size| size.replace("bytes", "B").parse::<bytesize::ByteSize>().ok()) {
+            last.bytes = size.0;
+        }
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gits_progress_lines_are_read() {
+        let transfer = Transfer::new(RepoId::new("a.b/c/d").unwrap());
+        assert!(transfer.read_git_line("Receiving objects:  45% (9/20), 1.50 MiB | 300.00 KiB/s"));
+        assert!(!transfer.read_git_line("fatal: early EOF"));
+        let seen = transfer.sample();
+        assert_eq!((seen.phase, seen.objects, seen.total_objects, seen.bytes), ("receiving", 9, Some(20), 3 << 19));
+    }
+}

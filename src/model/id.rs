@@ -1,0 +1,212 @@
+//! Names of repos, packages and commits, checked once when they are made.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// `host/owner/repo`, or a longer path. Safe as a relative path and in a URL, and never like an option.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RepoId(Arc<str>);
+
+impl RepoId {
+    const MAX_BYTES: usize = 255;
+
+    pub fn new(text: &str) -> Result<Self> {
+        let refuse = |why: &str| Err(Error::new(format!("`{}` is not a repository name: {why}", crate::text::redact(text))));
+        let Some((host, path)) = text.split_once('/') else { return refuse("it has no owner and repo") };
+        if host.contains('@') {
+            return Err(Error::new("A repository name cannot hold credentials").hint("Give them to git's credential helper."));
+        }
+        if text.len() > Self::MAX_BYTES {
+            return Err(Error::new(format!("A repository name is longer than {} bytes", Self::MAX_BYTES)));
+        }
+        let (name, port) = host.split_once(':').unwrap_or((host, "443"));
+        let label = |label: &str| {
+            label.starts_with(|c: char| c.is_ascii_alphanumeric()) && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        };
+        if !name.split('.').all(label) || port.parse::<u16>().is_err() {
+            return refuse("the host is malformed");
+        }
+        for segment in path.split('/') {
+            if segment.trim_matches('.').is_empty() || segment.eq_ignore_ascii_case(".git") {
+                return refuse("a part of it is empty, `.`, `..` or `.git`");
+            }
+            if segment.starts_with('-') {
+                return refuse("a part of it starts with `-`, like an option");
+            }
+            if !segment.chars().all(|c| c.is_ascii_alphanumeric() || "._-~+".contains(c)) {
+                return refuse("only letters, digits and `._-~+` may stand in it");
+            }
+        }
+        Ok(Self(text.into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The name less its host.
+    pub fn path(&self) -> &str {
+        self.0.split_once('/').map_or(&self.0, |(_, path)| path)
+    }
+
+    /// The clone URL before the user's `insteadOf`.
+    pub fn url(&self) -> String {
+        format!("https://{}.git", self.0.strip_suffix(".git").unwrap_or(&self.0))
+    }
+}
+
+impl TryFrom<String> for RepoId {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Self::new(&text)
+    }
+}
+
+impl fmt::Display for RepoId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// 7 to 64 lower-case hex digits. One that comes from a file may be abbreviated; one from git is full.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct CommitId(Arc<str>);
+
+impl CommitId {
+    pub fn parse(text: &str) -> Option<Self> {
+        let is_hex = (7..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_hex.then(|| Self(text.to_ascii_lowercase().into()))
+    }
+
+    /// The full id that git computed.
+    pub fn from_digest(digest: &[u8]) -> Self {
+        Self(crate::disk::hex(digest).into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn short(&self) -> &str {
+        &self.0[..7]
+    }
+
+    pub fn is_full(&self) -> bool {
+        matches!(self.0.len(), 40 | 64)
+    }
+
+    /// Equal, or one abbreviates the other.
+    pub fn same(&self, other: &Self) -> bool {
+        self.0.starts_with(&*other.0) || other.0.starts_with(&*self.0)
+    }
+}
+
+impl TryFrom<String> for CommitId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).ok_or("not a commit id")
+    }
+}
+
+impl fmt::Display for CommitId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    OpenProse,
+    Apm,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::OpenProse => "OpenProse",
+            Self::Apm => "APM",
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Source {
+    /// The install root itself.
+    Project,
+    /// A whole repo where `path` is empty, else one folder or file of it.
+    Git { repo: RepoId, path: Arc<str> },
+    /// A folder of the user's own.
+    Local(Arc<str>),
+    /// Listed and left alone: `mcp`, `registry`, `marketplace` and the like.
+    Other { kind: &'static str, name: Arc<str> },
+}
+
+/// A node of the graph. The same repo is two packages where both formats pin it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PackageId {
+    pub format: Format,
+    pub source: Source,
+}
+
+impl PackageId {
+    pub fn project(format: Format) -> Self {
+        Self { format, source: Source::Project }
+    }
+
+    pub fn git(format: Format, repo: RepoId, path: &str) -> Self {
+        Self { format, source: Source::Git { repo, path: path.into() } }
+    }
+
+    pub fn is_project(&self) -> bool {
+        self.source == Source::Project
+    }
+
+    pub fn repo(&self) -> Option<&RepoId> {
+        match &self.source {
+            Source::Git { repo, .. } => Some(repo),
+            _ => None,
+        }
+    }
+
+    /// The folder or file inside the repo; empty for a whole one.
+    pub fn path(&self) -> &str {
+        match &self.source {
+            Source::Git { path, .. } => path,
+            _ => "",
+        }
+    }
+
+    /// The name less its host.
+    pub fn short(&self) -> String {
+        let name = self.to_string();
+        match (self.repo(), name.split_once('/')) {
+            (Some(_), Some((_, rest))) => rest.to_owned(),
+            _ => name,
+        }
+    }
+}
+
+impl fmt::Display for PackageId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.source {
+            Source::Project => f.pad("your-project"),
+            Source::Git { repo, path } if path.is_empty() => repo.fmt(f),
+            Source::Git { repo, path } => f.pad(&format!("{repo}/{path}")),
+            Source::Local(name) | Source::Other { name, .. } => f.pad(name),
+        }
+    }
+}
+
+impl Serialize for PackageId {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

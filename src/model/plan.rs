@@ -1,0 +1,219 @@
+//! What a run asks for, and what it would do.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{CommitId, Format, Graph, PackageId};
+use crate::{
+    error::{Error, Warning},
+    text,
+};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Goal {
+    /// The graph as it is pinned. No ref is looked up, and there is nothing to apply.
+    Inspect,
+    /// Follow the sources, and keep every pin that still serves.
+    Install,
+    /// Move the named packages forward; with `None`, all.
+    Update(Option<BTreeSet<PackageId>>),
+    /// Pin a reference that no source names.
+    Add(String),
+    /// Drop the pins that no source names.
+    Prune,
+    /// Make these edits, which take back the last write, and install what the lock then says.
+    Restore(Vec<FileEdit>),
+}
+
+impl Goal {
+    pub fn updates(&self, package: &PackageId) -> bool {
+        matches!(self, Self::Update(named) if named.as_ref().is_none_or(|named| named.contains(package)))
+    }
+}
+
+/// A person's word on one package. Without one, the package goes where the plan proposes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Decision {
+    /// Stay on the pin, even where the plan would drop it.
+    Skip,
+    Take {
+        commit: CommitId,
+        /// The tag by which the commit was chosen.
+        tag: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Request {
+    pub goal: Goal,
+    pub decisions: BTreeMap<PackageId, Decision>,
+    /// A person will review the plan, so the two sides of a merged lock are a conflict and no error.
+    pub reviewed: bool,
+}
+
+impl Request {
+    pub fn new(goal: Goal) -> Self {
+        Self { goal, decisions: BTreeMap::new(), reviewed: false }
+    }
+}
+
+/// A pin that the plan proposes to add, move or drop.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub package: PackageId,
+    /// `None` for a new package.
+    pub from: Option<CommitId>,
+    /// Where the package goes without a decision; `None` for a dropped one.
+    pub proposed: Option<CommitId>,
+    /// Where it goes with the decisions made; equal to `from` when skipped.
+    pub to: Option<CommitId>,
+    /// Risks that resolving saw, such as a moved tag. The review adds the rest.
+    pub flags: Vec<Flag>,
+}
+
+impl Change {
+    pub fn is_skipped(&self) -> bool {
+        self.from == self.to
+    }
+
+    /// The commit to show: the one taken, or for a skipped change the one on offer.
+    pub fn target(&self) -> Option<&CommitId> {
+        if self.is_skipped() { self.proposed.as_ref() } else { self.to.as_ref() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Candidate {
+    pub by: PackageId,
+    /// How the requirer ties it: `@v1.2`, `lock`, `HEAD`.
+    pub via: String,
+    pub commit: CommitId,
+    /// Committer time, in seconds since the epoch.
+    pub time: i64,
+}
+
+/// Requirements that differ, of which one is new in this run.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Conflict {
+    pub package: PackageId,
+    pub candidates: Vec<Candidate>,
+    /// What the format's own rule picks.
+    pub preferred: CommitId,
+    /// That rule in a word or two: `newer`, `held`, `declared first`.
+    pub reason: &'static str,
+}
+
+impl Conflict {
+    /// The warning that OpenProse specifies.
+    pub fn warning(&self) -> Warning {
+        let required = |one: &Candidate| format!("Required by: {} ({})", one.by.short(), one.commit.short());
+        let winner = self.candidates.iter().find(|one| one.commit == self.preferred);
+        let date = winner.map(|one| format!(", {}", text::date(one.time))).unwrap_or_default();
+        Warning::new(format!("Version conflict for {}:", self.package.short()))
+            .details(self.candidates.iter().map(required))
+            .detail(format!("Resolved to: {} ({}{date})", self.preferred.short(), self.reason))
+            .detail(match self.package.format {
+                Format::OpenProse => "Override: manually edit prose.lock if needed",
+                Format::Apm => "Override: name the ref that you want in apm.yml",
+            })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FlagKind {
+    /// The only kind that stops an update that nobody reviews.
+    HiddenCharacters,
+    ZeroWidth,
+    FileGone,
+    Rewritten,
+    Downgrade,
+    TagMoved,
+    NewDependency,
+    Executable,
+    Symlink,
+    TooYoung,
+    /// The change could not be examined.
+    Unreadable,
+    Script,
+    Hook,
+    McpServer,
+    AllowedTools,
+    Skills,
+}
+
+/// A reason to look twice at a change.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Flag {
+    pub kind: FlagKind,
+    pub message: String,
+}
+
+impl Flag {
+    pub fn new(kind: FlagKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+/// One file of the project, whole, before and after. `None` is no file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileEdit {
+    pub format: Format,
+    /// Relative to the root of that format's project.
+    pub path: PathBuf,
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
+}
+
+impl FileEdit {
+    pub fn changes(&self) -> bool {
+        self.before != self.after
+    }
+
+    pub fn reversed(self) -> Self {
+        Self { before: self.after, after: self.before, ..self }
+    }
+}
+
+/// A plan with errors still has its graph, so that it can be shown. It cannot be applied.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Plan {
+    pub graph: Graph,
+    pub changes: Vec<Change>,
+    pub conflicts: Vec<Conflict>,
+    /// The lock and the other files that the plan rests on, changed or not. Applying checks that each is
+    /// still as it was.
+    pub edits: Vec<FileEdit>,
+    pub warnings: Vec<Warning>,
+    pub errors: Vec<Error>,
+}
+
+impl Plan {
+    pub fn absorb(&mut self, other: Self) {
+        self.graph.nodes.extend(other.graph.nodes);
+        self.changes.extend(other.changes);
+        self.conflicts.extend(other.conflicts);
+        self.edits.extend(other.edits);
+        self.warnings.extend(other.warnings);
+        self.errors.extend(other.errors);
+    }
+
+    pub fn change(&self, package: &PackageId) -> Option<&Change> {
+        self.changes.iter().find(|change| change.package == *package)
+    }
+
+    pub fn conflict(&self, package: &PackageId) -> Option<&Conflict> {
+        self.conflicts.iter().find(|conflict| conflict.package == *package)
+    }
+
+    /// Copies each node's error into `errors`, with the chain that led to the node.
+    pub fn collect_node_errors(&mut self) {
+        for (id, node) in &self.graph.nodes {
+            self.errors.extend(node.error.clone().map(|error| error.details(self.graph.origin(id))));
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What a format gives the engine. `prose` and `apm` each implement [`Project`].
+
+mod facts;
+
+use std::{collections::BTreeSet, path::Path, path::PathBuf};
+
+pub use facts::{Answer, Facts, IsAncestor, Locate, Query};
+use serde::Serialize;
+
+use crate::{
+    error::{Result, Warning},
+    git::{FileChange, Objects, Store},
+    model::{CommitId, FileEdit, Flag, Format, Graph, Node, PackageId, Plan, Request},
+};
+
+/// Where the user says the project is.
+#[derive(Debug, Clone)]
+pub struct Location {
+    /// The working directory, canonical.
+    pub dir: PathBuf,
+    /// `--root`, canonical. Nothing is searched for where it is given.
+    pub root: Option<PathBuf>,
+}
+
+/// One install root, as its files were when it was opened.
+pub trait Project: Send + Sync {
+    fn format(&self) -> Format;
+
+    fn root(&self) -> &Path;
+
+    /// A pure function of the project, the request and the facts known so far. It passes over what is
+    /// still [`Answer::Pending`]; the engine calls it again until nothing is.
+    fn resolve(&self, request: &Request, facts: &Facts) -> Plan;
+
+    /// Fails if this machine lacks what applying needs. Asked before a review starts.
+    fn can_apply(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Brings the project to this format's part of `plan`, files included, or leaves it as it was.
+    fn apply(&self, plan: &Plan, context: &ApplyContext<'_>) -> Result<Applied>;
+
+    /// The edit that holds or releases `packages`, all of which are pinned.
+    fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit>;
+
+    /// What the remote has for a pinned git package.
+    fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream>;
+
+    /// Where the package's files are installed.
+    fn directory(&self, package: &PackageId) -> PathBuf;
+
+    /// How the installed files compare with the pin. Never uses the network.
+    fn presence(&self, package: &PackageId, node: &Node, store: &Store) -> Presence;
+
+    /// The repo's files that the project reaches when `package` stands at `commit` and the rest as in `graph`.
+    fn reach(&self, graph: &Graph, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach>;
+
+    /// The risks in a package's changed files that only this format knows.
+    fn flags(&self, _package: &PackageId, _files: &[FileChange], _objects: &Objects) -> Result<Vec<Flag>> {
+        Ok(Vec::new())
+    }
+}
+
+pub struct ApplyContext<'a> {
+    pub store: &'a Store,
+    /// Replace what was edited by hand.
+    pub force: bool,
+    /// Only say what would be done, and fail where applying would refuse. Every apply starts with such a
+    /// pass, and ends there if it is idle and no file changes.
+    pub dry_run: bool,
+    /// The plan takes back the last write.
+    pub undoing: bool,
+    /// This project's own folder outside the work tree, for what an undo needs.
+    pub state: &'a Path,
+}
+
+/// What an apply did on disk.
+#[derive(Debug, Default)]
+pub struct Applied {
+    pub installed: Vec<PackageId>,
+    pub removed: Vec<PackageId>,
+    /// Something else was put right: an ignore rule, or what a killed run left behind.
+    pub tidied: bool,
+    pub warnings: Vec<Warning>,
+}
+
+impl Applied {
+    pub fn is_idle(&self) -> bool {
+        self.installed.is_empty() && self.removed.is_empty() && !self.tidied
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Upstream {
+    /// The tip of what the package follows, or the newest tag on offer.
+    pub commit: CommitId,
+    /// The tag at `commit`, where the package follows tags.
+    pub tag: Option<String>,
+    /// The project's own version keeps `update` from moving there.
+    pub tied: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Presence {
+    Installed,
+    /// Not there, or at another commit.
+    Missing,
+    Edited,
+}
+
+/// Paths are relative to the repo.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Reach {
+    /// `None` where every file of the package counts.
+    pub files: Option<BTreeSet<String>>,
+    /// What the project refers to and the commit does not have.
+    pub missing: BTreeSet<String>,
+}
+
+impl Reach {
+    pub fn holds(&self, path: &str) -> bool {
+        self.files.as_ref().is_none_or(|files| files.contains(path))
+    }
+}
