@@ -16,6 +16,8 @@ pub enum Kind {
     Offline,
     /// The remote answered, and has no such commit, tag or branch.
     Absent,
+    /// The lock holds both sides of a git merge, which a review can settle.
+    Merged,
     /// Local git objects could not be read.
     Damaged,
 }
@@ -82,7 +84,9 @@ impl<T> IoContext<T> for std::io::Result<T> {
             let error = Error::new(format!("Cannot {verb} {}: {cause}", path.display()));
             match cause.kind() {
                 StorageFull | QuotaExceeded | FileTooLarge => error.hint("Free some disk space, then try again."),
-                PermissionDenied | ReadOnlyFilesystem => error.hint("Check the permissions of that path, then try again."),
+                PermissionDenied | ReadOnlyFilesystem => {
+                    error.hint("Check the permissions of that path, then try again.")
+                }
                 _ => error,
             }
         })

@@ -107,7 +107,9 @@ fn classify(previous: char, c: char, next: char) -> Option<Class> {
         '\u{FE00}'..='\u{FE0F}' if matches!(previous, '\u{FE00}'..='\u{FE0F}') => Some(Class::ZeroWidth),
         '\u{200D}' if (emoji(previous) || previous == '\u{FE0F}') && emoji(next) => None,
         '\u{200C}'..='\u{200F}' | '\u{61C}' | '\u{180E}' if joins(previous) || joins(next) => None,
-        '\u{200B}'..='\u{200F}' | '\u{2060}'..='\u{2064}' | '\u{206A}'..='\u{206F}' | '\u{FFF9}'..='\u{FFFB}' => Some(Class::ZeroWidth),
+        '\u{200B}'..='\u{200F}' | '\u{2060}'..='\u{2064}' | '\u{206A}'..='\u{206F}' | '\u{FFF9}'..='\u{FFFB}' => {
+            Some(Class::ZeroWidth)
+        }
         '\u{AD}' | '\u{61C}' | '\u{180E}' | '\u{FEFF}' => Some(Class::ZeroWidth),
         _ => None,
     }

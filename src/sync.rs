@@ -9,8 +9,9 @@ use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
 
 /// One worker drives all sockets and timers; git's work runs on the blocking pool.
-pub static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("the system gives a thread"));
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("the system gives a thread")
+});
 
 /// One signal in the two shapes that are needed: a flag for gix, a future for sockets.
 #[derive(Debug, Clone, Default)]

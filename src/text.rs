@@ -16,6 +16,14 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 
 /// One line that a terminal draws and does not obey: controls and hidden characters are spelled out.
 pub fn visible(text: &str) -> Cow<'_, str> {
+    match visible_with_tabs(text) {
+        shown if shown.contains('\t') => shown.replace('\t', "    ").into(),
+        shown => shown,
+    }
+}
+
+/// [`visible`] for a patch, in which a tab must stay a tab.
+pub fn visible_with_tabs(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
         return text.into();
     }
@@ -24,7 +32,7 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     let plain = |shown: &mut String, text: &str| {
         for c in text.chars() {
             match c {
-                '\t' => shown.push_str("    "),
+                '\t' => shown.push(c),
                 '\0'..='\x1f' => shown.extend(char::from_u32(0x2400 + c as u32)),
                 '\x7f'..='\u{9f}' | '\u{2028}' | '\u{2029}' => shown.push_str(&format!("⟦U+{:04X}⟧", c as u32)),
                 _ => shown.push(c),
@@ -48,13 +56,28 @@ pub fn markdown_code(text: &str) -> String {
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
+/// Pretty JSON in ASCII alone, so that nothing in it can act on a terminal or hide from its reader.
+pub fn json(value: &impl serde::Serialize) -> String {
+    let mut ascii = String::new();
+    for c in serde_json::to_string_pretty(value).unwrap_or_default().chars() {
+        match c {
+            '\0'..='~' => ascii.push(c),
+            _ => ascii.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+        }
+    }
+    ascii
+}
+
 /// Replaces the `user:password@` of every URL in `text`.
 pub fn redact(text: &str) -> String {
     let mut parts = text.split("://");
     let mut clean = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let word = part.split(char::is_whitespace).next().unwrap_or_default();
-        match word.rfind('@').filter(|&at| !word[..at].contains('/') || word[..at].split('/').next().is_some_and(has_password)) {
+        match word
+            .rfind('@')
+            .filter(|&at| !word[..at].contains('/') || word[..at].split('/').next().is_some_and(has_password))
+        {
             Some(at) => clean.extend(["://***", &part[at..]]),
             None => clean.extend(["://", part]),
         }
@@ -78,7 +101,8 @@ pub fn size(bytes: u64) -> String {
 
 /// The UTC day of a commit time.
 pub fn date(seconds: i64) -> String {
-    jiff::Timestamp::from_second(seconds).map_or_else(|_| "no date".into(), |time| time.strftime("%Y-%m-%d").to_string())
+    jiff::Timestamp::from_second(seconds)
+        .map_or_else(|_| "no date".into(), |time| time.strftime("%Y-%m-%d").to_string())
 }
 
 pub fn now() -> i64 {

@@ -45,7 +45,14 @@ impl Cache {
     }
 
     pub(super) fn repo(&self, repo: &RepoId) -> PathBuf {
-        let name: String = repo.as_str().rsplit('/').take(1).flat_map(str::chars).filter(char::is_ascii_alphanumeric).take(40).collect();
+        let name: String = repo
+            .as_str()
+            .rsplit('/')
+            .take(1)
+            .flat_map(str::chars)
+            .filter(char::is_ascii_alphanumeric)
+            .take(40)
+            .collect();
         self.repos().join(format!("{name}-{}", disk::folder_name(repo.url())))
     }
 
@@ -76,7 +83,8 @@ impl Cache {
         for entry in fs::read_dir(self.repos()).into_iter().flatten().flatten() {
             let dir = entry.path();
             let written = |path: &Path| fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
-            let recent = [dir.clone(), dir.join("objects/pack")].iter().any(|path| written(path).is_some_and(|age| age < idle));
+            let recent =
+                [dir.clone(), dir.join("objects/pack")].iter().any(|path| written(path).is_some_and(|age| age < idle));
             if !dir.is_dir() || recent {
                 continue;
             }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Outranks the repo's own `.gitattributes`, for gix now and for git later.
-const NO_CONVERSION: &str = "* -text -eol -ident -filter -working-tree-encoding\n";
+const NO_CONVERSION: &str = "* -text !eol !ident !filter !working-tree-encoding\n";
 
 /// Files of this many and more are written on all cores.
 const MANY_FILES: usize = 300;
@@ -32,17 +32,22 @@ impl Objects {
         );
         cache::init(&git_dir, self.0.object_hash(), commit.as_str(), &config)?;
         let info = git_dir.join("info");
-        fs::create_dir(&info).and_then(|()| fs::write(info.join("attributes"), NO_CONVERSION)).doing("write in", &info)?;
+        fs::create_dir(&info)
+            .and_then(|()| fs::write(info.join("attributes"), NO_CONVERSION))
+            .doing("write in", &info)?;
         link_objects(&self.0.git_dir().join("objects"), &git_dir.join("objects"))?;
 
         let clone = objects::open(&git_dir)?;
         let tree = clone.find_commit(objects::object_id(commit)?).map_err(damaged)?.tree_id().map_err(damaged)?;
-        let mut index = clone.index_from_tree(&tree).map_err(|error| refuse(format!("it holds an unsafe path: {}", describe(&error))))?;
+        let mut index = clone
+            .index_from_tree(&tree)
+            .map_err(|error| refuse(format!("it holds an unsafe path: {}", describe(&error))))?;
         let mut options = clone.checkout_options(Source::IdMapping).map_err(damaged)?;
         options.destination_is_initially_empty = true;
         options.thread_limit = (!many).then_some(1);
         let objects = Verified(clone.objects.clone().into_arc().map_err(damaged_by)?);
-        let outcome = gix::worktree::state::checkout(&mut index, target, objects, &Discard, &Discard, interrupt, options);
+        let outcome =
+            gix::worktree::state::checkout(&mut index, target, objects, &Discard, &Discard, interrupt, options);
 
         // An incomplete checkout may still be `Ok`.
         if interrupt.load(std::sync::atomic::Ordering::SeqCst) {
@@ -55,7 +60,9 @@ impl Objects {
         if let Some(record) = outcome.errors.first() {
             return Err(refuse(format!("{}: {}", record.path, describe(&record.error))));
         }
-        index.write(Default::default(), Default::default()).map_err(|error| disk_fault(&error).unwrap_or_else(|| refuse(describe(&error))))?;
+        index
+            .write(Default::default(), Default::default())
+            .map_err(|error| disk_fault(&error).unwrap_or_else(|| refuse(describe(&error))))?;
         inspect::stamp(target, commit)
     }
 }

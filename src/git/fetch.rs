@@ -44,7 +44,10 @@ impl Want {
 pub(super) enum Fault {
     Silent,
     Cut,
-    Busy { status: u16, wait: Option<Duration> },
+    Busy {
+        status: u16,
+        wait: Option<Duration>,
+    },
     /// Only the system's git can do this, or say why it cannot be done.
     NeedsGit,
     /// The cache's repo is damaged, or uses another hash than the remote.
@@ -92,13 +95,14 @@ impl Fetch<'_> {
 
     fn attempt(&self) -> Result<(), Fault> {
         self.store.check_cancelled()?;
-        match self.by_any_means() {
-            Err(Fault::Restart(hash)) => {
-                cache::reset(self.dir, hash)?;
-                self.by_any_means()
-            }
-            other => other,
+        let mut outcome = self.by_any_means();
+        // Once to make or mend the repo, and once more if the remote turns out to use SHA-256.
+        for _ in 0..2 {
+            let Err(Fault::Restart(hash)) = outcome else { break };
+            cache::reset(self.dir, hash)?;
+            outcome = self.by_any_means();
         }
+        outcome
     }
 
     fn by_any_means(&self) -> Result<(), Fault> {
@@ -124,7 +128,12 @@ impl Fetch<'_> {
         self.with_gix(repository, url, transport).map_err(|fault| http.take_fault().unwrap_or(fault))
     }
 
-    fn with_gix(&self, repository: &gix::Repository, url: gix::Url, transport: impl blocking_io::Transport) -> Result<(), Fault> {
+    fn with_gix(
+        &self,
+        repository: &gix::Repository,
+        url: gix::Url,
+        transport: impl blocking_io::Transport,
+    ) -> Result<(), Fault> {
         let fault = |error: gix::Error| match super::disk_fault(&error) {
             Some(error) => Fault::Final(error),
             None if super::describe(&error).contains("not our ref") => self.absent().into(),
@@ -154,7 +163,11 @@ impl Fetch<'_> {
         for prefix in [BRANCHES, TAGS].into_iter().filter(|_| *self.want == Want::Refs) {
             stale.extend(references.prefixed(prefix).map_err(fault)?.flatten());
         }
-        stale.iter().filter(|reference| !listed.contains(reference.name().as_bstr())).try_for_each(|reference| reference.delete()).map_err(fault)
+        stale
+            .iter()
+            .filter(|reference| !listed.contains(reference.name().as_bstr()))
+            .try_for_each(|reference| reference.delete())
+            .map_err(fault)
     }
 
     /// The remote answered, and does not have what is wanted.
@@ -169,22 +182,29 @@ impl Fetch<'_> {
         let cannot = |why: String| Error::new(format!("Cannot fetch {}: {why}", self.repo));
         let seconds = self.store.settings().silence.as_secs_f64();
         match fault {
-            Fault::Silent => cannot(format!("the host was silent for {seconds} s")).hint("Check the network, or raise PROSEDEPS_HTTP_TIMEOUT."),
-            Fault::Cut => cannot(format!("the transfer was cut short, {} times", RETRIES + 1)).hint("Check the network, then try again."),
+            Fault::Silent => cannot(format!("the host was silent for {seconds} s"))
+                .hint("Check the network, or raise PROSEDEPS_HTTP_TIMEOUT."),
+            Fault::Cut => cannot(format!("the transfer was cut short, {} times", RETRIES + 1))
+                .hint("Check the network, then try again."),
             Fault::Busy { status, wait: Some(wait) } => {
-                cannot(format!("the host answered HTTP {status} and asks to wait {} s", wait.as_secs())).hint("Try again later.")
+                cannot(format!("the host answered HTTP {status} and asks to wait {} s", wait.as_secs()))
+                    .hint("Try again later.")
             }
-            Fault::Busy { status, wait: None } => cannot(format!("the host keeps answering HTTP {status}")).hint("Try again later."),
-            Fault::NeedsGit | Fault::Restart(_) => cannot("git cannot store what the host sends".into()).hint("Try `git clone` on it, to see why."),
+            Fault::Busy { status, wait: None } => {
+                cannot(format!("the host keeps answering HTTP {status}")).hint("Try again later.")
+            }
+            Fault::NeedsGit | Fault::Restart(_) => {
+                cannot("git cannot store what the host sends".into()).hint("Try `git clone` on it, to see why.")
+            }
             Fault::Final(error) => error,
         }
     }
 }
 
 pub(super) fn no_such_commit(repo: &RepoId, id: &CommitId) -> Error {
-    Error::new(format!("{repo} has no commit {id}"))
-        .kind(Kind::Absent)
-        .hint(format!("Its history may have been rewritten. Correct the pin, or review a new one with `prosedeps update {repo}`."))
+    Error::new(format!("{repo} has no commit {id}")).kind(Kind::Absent).hint(format!(
+        "Its history may have been rewritten. Correct the pin, or review a new one with `prosedeps update {repo}`."
+    ))
 }
 
 pub(super) fn no_head(repo: &RepoId) -> Error {

@@ -19,8 +19,13 @@ use crate::sync::{Cancel, Unpoisoned};
 
 /// `None` where the CA file or the system's roots cannot be used; git then gives its own verdict.
 pub(super) fn client(ca_file: Option<&Path>, silence: Duration) -> Option<Client> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
     rustls::crypto::ring::default_provider().install_default().ok();
-    let mut builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).connect_timeout(silence).read_timeout(silence);
+    let mut builder = Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(silence)
+        .read_timeout(silence);
     if let Some(path) = ca_file {
         builder = builder.tls_certs_only(reqwest::Certificate::from_pem_bundle(&std::fs::read(path).ok()?).ok()?);
     }
@@ -59,14 +64,24 @@ impl Pooled {
         }
     }
 
-    fn exchange(&self, method: Method, url: &str, headers: impl IntoIterator<Item = impl AsRef<str>>) -> (Part, Part, Upload) {
+    fn exchange(
+        &self,
+        method: Method,
+        url: &str,
+        headers: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> (Part, Part, Upload) {
         let mut request = self.client.request(method, url);
         for line in headers {
             if let Some((name, value)) = line.as_ref().split_once(':') {
                 request = request.header(name, value.trim());
             }
         }
-        let exchange = Arc::new(Mutex::new(Exchange { http: self.clone(), request: Some(request), upload: Vec::new(), response: None }));
+        let exchange = Arc::new(Mutex::new(Exchange {
+            http: self.clone(),
+            request: Some(request),
+            upload: Vec::new(),
+            response: None,
+        }));
         let part = |is_body| Part { exchange: exchange.clone(), is_body, buffer: Bytes::new(), done: false };
         (part(false), part(true), Upload(exchange.clone()))
     }
@@ -162,7 +177,12 @@ impl Http for Pooled {
     type ResponseBody = Part;
     type PostBody = Upload;
 
-    fn get(&mut self, url: &str, _base: &str, headers: impl IntoIterator<Item = impl AsRef<str>>) -> gix::Result<GetResponse<Part, Part>> {
+    fn get(
+        &mut self,
+        url: &str,
+        _base: &str,
+        headers: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> gix::Result<GetResponse<Part, Part>> {
         let (headers, body, _) = self.exchange(Method::GET, url, headers);
         Ok(GetResponse { headers, body })
     }

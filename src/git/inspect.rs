@@ -42,14 +42,17 @@ impl fmt::Display for Difference {
 fn files(dir: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
     let walk = WalkDir::new(dir).sort_by_file_name().into_iter();
     let outside_git = walk.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != ".git");
-    outside_git.filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir() || (entry.depth() == 0 && entry.path().is_dir())))
+    outside_git.filter(|entry| {
+        !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir() || (entry.depth() == 0 && entry.path().is_dir()))
+    })
 }
 
 /// Compares the files in `dir` with `entries`, which lie below `prefix` in their commit, by content.
 /// No ignore rule or index flag can hide a file from this.
 pub fn compare_folder(dir: &Path, entries: &[Entry], prefix: &str) -> Result<Vec<Difference>> {
     let name = |entry: &'_ Entry| entry.path[prefix.len()..].trim_start_matches('/').to_owned();
-    let mut expected: BTreeMap<_, _> = entries.iter().filter(|entry| entry.kind != EntryKind::Submodule).map(|entry| (name(entry), entry)).collect();
+    let mut expected: BTreeMap<_, _> =
+        entries.iter().filter(|entry| entry.kind != EntryKind::Submodule).map(|entry| (name(entry), entry)).collect();
     let mut differences = Vec::new();
     for file in files(dir) {
         let file = file.map_err(std::io::Error::from).doing("read", dir)?;
@@ -67,7 +70,9 @@ pub fn compare_folder(dir: &Path, entries: &[Entry], prefix: &str) -> Result<Vec
 fn holds(file: &DirEntry, entry: &Entry) -> std::io::Result<bool> {
     if file.path_is_symlink() {
         let target = fs::read_link(file.path())?;
-        return Ok(entry.kind == EntryKind::Symlink && objects::is_blob(target.as_os_str().as_encoded_bytes(), &entry.id));
+        return Ok(
+            entry.kind == EntryKind::Symlink && objects::is_blob(target.as_os_str().as_encoded_bytes(), &entry.id)
+        );
     }
     if !file.file_type().is_file() {
         return Ok(false);
@@ -118,7 +123,8 @@ impl Clone {
 
     /// Whether it is exactly as prosedeps left it at `commit`, judged by file sizes and times alone.
     pub fn is_untouched_at(&self, commit: &CommitId) -> bool {
-        let detached_there = fs::read_to_string(self.dir.join(".git/HEAD")).is_ok_and(|head| head.trim_end() == commit.as_str());
+        let detached_there =
+            fs::read_to_string(self.dir.join(".git/HEAD")).is_ok_and(|head| head.trim_end() == commit.as_str());
         detached_there
             && self.dir.join(".git/index").is_file()
             && self.dir.join(".git/objects/pack").is_dir()
@@ -127,6 +133,10 @@ impl Clone {
 
     fn objects(&self) -> Option<Objects> {
         Objects::open(&self.dir.join(".git")).ok()
+    }
+
+    pub fn head(&self) -> Option<CommitId> {
+        self.objects()?.peel("HEAD")
     }
 
     /// Its commit, and how its files differ from it. `None` if it is no whole git repository.
@@ -139,7 +149,9 @@ impl Clone {
 
     /// Whether HEAD is detached and there is an index, as in a finished install.
     pub fn is_detached(&self) -> bool {
-        self.objects().is_some_and(|objects| objects.0.index_path().is_file() && objects.0.head().is_ok_and(|head| head.is_detached()))
+        self.objects().is_some_and(|objects| {
+            objects.0.index_path().is_file() && objects.0.head().is_ok_and(|head| head.is_detached())
+        })
     }
 
     /// Work that only its git folder holds: staged files, and commits that `is_published` does not know.
@@ -159,7 +171,9 @@ impl Clone {
         tips.extend(commits.filter_map(|line| CommitId::parse(line.fields().nth(1)?.to_str().ok()?)));
         tips.sort();
         tips.dedup();
-        tips.retain(|tip| !known.iter().any(|known| objects.is_ancestor(tip, known).unwrap_or(false)) && !is_published(tip));
+        tips.retain(|tip| {
+            !known.iter().any(|known| objects.is_ancestor(tip, known).unwrap_or(false)) && !is_published(tip)
+        });
         let mut work: Vec<_> = tips.iter().map(|tip| format!("local commit: {}", tip.short())).collect();
 
         let committed = objects.peel("HEAD").and_then(|head| objects.entries(&head, "").ok());

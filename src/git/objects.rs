@@ -115,10 +115,16 @@ impl Objects {
         let mut commits = Vec::new();
         for candidate in candidates {
             let object = self.0.try_find_object(candidate).map_err(damaged)?;
-            commits.extend(object.and_then(|object| object.peel_to_commit().ok()).map(|commit| CommitId::from_digest(commit.id.as_bytes())));
+            commits.extend(
+                object
+                    .and_then(|object| object.peel_to_commit().ok())
+                    .map(|commit| CommitId::from_digest(commit.id.as_bytes())),
+            );
         }
         if commits.iter().any(|commit| *commit != commits[0]) {
-            return Err(Error::new(format!("{id} abbreviates more than one commit")).hint("Write more digits of the id."));
+            return Err(
+                Error::new(format!("{id} abbreviates more than one commit")).hint("Write more digits of the id.")
+            );
         }
         Ok(commits.pop())
     }
@@ -136,7 +142,9 @@ impl Objects {
     /// Whether a branch or tag of the last fetch leads to the commit.
     pub(super) fn is_on_a_fetched_ref(&self, id: &CommitId) -> Result<bool> {
         let mut tips = Vec::from_iter(self.peel(fetch::HEAD_REF));
-        tips.extend([fetch::TAGS, fetch::BRANCHES].iter().flat_map(|prefix| self.refs(prefix)).flatten().map(|(_, tip)| tip));
+        tips.extend(
+            [fetch::TAGS, fetch::BRANCHES].iter().flat_map(|prefix| self.refs(prefix)).flatten().map(|(_, tip)| tip),
+        );
         Ok(tips.contains(id) || tips.iter().any(|tip| self.is_ancestor(id, tip).unwrap_or(false)))
     }
 
@@ -162,7 +170,8 @@ impl Objects {
             id: id.clone(),
             time: commit.time().map_or(0, |time| time.seconds),
             author: commit.author().map(|author| author.name.to_string()).unwrap_or_default(),
-            breaking: subject.split_once(':').is_some_and(|(kind, _)| kind.ends_with('!')) || message.contains("\nBREAKING CHANGE"),
+            breaking: subject.split_once(':').is_some_and(|(kind, _)| kind.ends_with('!'))
+                || message.contains("\nBREAKING CHANGE"),
             subject,
         })
     }
@@ -178,7 +187,10 @@ impl Objects {
         let walk = self.0.rev_walk([tip]).with_hidden(known.map(object_id).transpose()?);
         let walk = walk.sorting(Sorting::ByCommitTime(Default::default())).all().map_err(damaged)?;
         let walk = walk.take(if path.is_empty() { limit } else { usize::MAX });
-        let mut range = walk.map(|info| info.map(|info| (info.id, info.parent_ids.to_vec()))).collect::<Result<Vec<_>, _>>().map_err(damaged)?;
+        let mut range = walk
+            .map(|info| info.map(|info| (info.id, info.parent_ids.to_vec())))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(damaged)?;
         if !path.is_empty() {
             let touching = self.touching(tip, &range.iter().cloned().collect(), path)?;
             range.retain(|(id, _)| touching.contains(id));
@@ -188,7 +200,12 @@ impl Objects {
 
     /// The commits that change `path` against every parent. Behind a merge that took it from one parent,
     /// only that parent is followed.
-    fn touching(&self, tip: ObjectId, parents: &HashMap<ObjectId, Vec<ObjectId>>, path: &str) -> Result<HashSet<ObjectId>> {
+    fn touching(
+        &self,
+        tip: ObjectId,
+        parents: &HashMap<ObjectId, Vec<ObjectId>>,
+        path: &str,
+    ) -> Result<HashSet<ObjectId>> {
         let (mut touching, mut followed, mut open) = (HashSet::new(), HashSet::new(), vec![tip]);
         while let Some(id) = open.pop() {
             let Some(parents) = parents.get(&id).filter(|_| followed.insert(id)) else { continue };
@@ -226,7 +243,8 @@ impl Objects {
 
     /// Everything at or below `path`, sorted by path.
     pub fn entries(&self, commit: &CommitId, path: &str) -> Result<Vec<Entry>> {
-        let mut open = Vec::from_iter(self.lookup(object_id(commit)?, path)?.map(|(mode, id)| (path.to_owned(), mode, id, 0)));
+        let mut open =
+            Vec::from_iter(self.lookup(object_id(commit)?, path)?.map(|(mode, id)| (path.to_owned(), mode, id, 0)));
         let (mut entries, mut seen) = (Vec::new(), 0);
         while let Some((path, mode, id, depth)) = open.pop() {
             seen += 1;
@@ -239,7 +257,8 @@ impl Objects {
                 continue;
             }
             for child in self.0.find_tree(id).map_err(damaged)?.decode().map_err(damaged)?.entries {
-                let path = if path.is_empty() { child.filename.to_string() } else { format!("{path}/{}", child.filename) };
+                let path =
+                    if path.is_empty() { child.filename.to_string() } else { format!("{path}/{}", child.filename) };
                 open.push((path, child.mode, child.oid.to_owned(), depth + 1));
             }
         }
@@ -261,7 +280,9 @@ impl Objects {
         }
         let bytes = self.0.find_blob(entry.id).map_err(damaged)?.take_data();
         if !is_blob(&bytes, &entry.id) {
-            return Err(Error::new(format!("The stored content of {} does not match its id", entry.path)).kind(Kind::Damaged));
+            return Err(
+                Error::new(format!("The stored content of {} does not match its id", entry.path)).kind(Kind::Damaged)
+            );
         }
         Ok(bytes)
     }
@@ -282,7 +303,9 @@ impl Objects {
             None => Ok(self.0.empty_tree()),
         };
         let options = gix::diff::Options::default().with_rewrites(Some(Default::default()));
-        let side = |location: gix::bstr::BString, mode, id| Entry::new(location.to_string(), mode, id).filter(|entry| is_under(&entry.path, path));
+        let side = |location: gix::bstr::BString, mode, id| {
+            Entry::new(location.to_string(), mode, id).filter(|entry| is_under(&entry.path, path))
+        };
         let mut changes = Vec::new();
         for change in self.0.diff_tree_to_tree(&tree(from)?, &tree(to)?, options).map_err(damaged)? {
             let (old, new) = match change {
@@ -291,9 +314,15 @@ impl Objects {
                 ChangeDetached::Modification { location, previous_entry_mode, previous_id, entry_mode, id } => {
                     (side(location.clone(), previous_entry_mode, previous_id), side(location, entry_mode, id))
                 }
-                ChangeDetached::Rewrite { source_location, source_entry_mode, source_id, location, entry_mode, id, .. } => {
-                    (side(source_location, source_entry_mode, source_id), side(location, entry_mode, id))
-                }
+                ChangeDetached::Rewrite {
+                    source_location,
+                    source_entry_mode,
+                    source_id,
+                    location,
+                    entry_mode,
+                    id,
+                    ..
+                } => (side(source_location, source_entry_mode, source_id), side(location, entry_mode, id)),
             };
             if old.is_some() || new.is_some() {
                 changes.push(FileChange { old, new });

@@ -42,7 +42,8 @@ pub(super) struct Transfer {
 
 impl Transfer {
     pub fn new(repo: RepoId) -> Self {
-        let last = Progress { repo, phase: "connecting", objects: 0, total_objects: None, bytes: 0, bytes_per_second: 0 };
+        let last =
+            Progress { repo, phase: "connecting", objects: 0, total_objects: None, bytes: 0, bytes_per_second: 0 };
         let counters = Arc::new(tree::root::Options { initial_capacity: 8, message_buffer_capacity: 1 }.create());
         Self { counters, began: Instant::now(), last: Mutex::new(last) }
     }
@@ -71,7 +72,9 @@ impl Transfer {
 
     /// Takes in a line such as `Receiving objects:  45% (9/20), 1.20 MiB | 300 KiB/s`. False for any other.
     pub fn read_git_line(&self, line: &str) -> bool {
-        let Some((title, figures)) = line.trim_start_matches("remote: ").split_once(':') else { return line.starts_with("remote: Total") };
+        let Some((title, figures)) = line.trim_start_matches("remote: ").split_once(':') else {
+            return line.starts_with("remote: Total");
+        };
         let phase = match title {
             "Enumerating objects" | "Counting objects" | "Compressing objects" => "counting",
             "Receiving objects" | "Unpacking objects" => "receiving",
@@ -84,7 +87,8 @@ impl Transfer {
         if let (Some(Ok(done)), Some(Ok(total))) = (parts.next().map(str::parse), parts.next().map(str::parse)) {
             (last.objects, last.total_objects) = (done, Some(total));
         }
-        if let Some(size) = parts.nth(1).and_then(|size| size.replace("bytes", "B").parse::<bytesize::ByteSize>().ok()) {
+        if let Some(size) = parts.nth(1).and_then(|size| size.replace("bytes", "B").parse::<bytesize::ByteSize>().ok())
+        {
             last.bytes = size.0;
         }
         true

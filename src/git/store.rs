@@ -161,13 +161,19 @@ impl Store {
     pub fn locate(&self, repo: &RepoId, rev: &Rev) -> Result<CommitId> {
         match rev {
             Rev::Commit(id) => self.locate_commit(repo, id),
-            Rev::Head => self.locate_ref(repo, &Want::Head, &[fetch::HEAD_REF.to_owned()])?.ok_or_else(|| fetch::no_head(repo)),
+            Rev::Head => {
+                self.locate_ref(repo, &Want::Head, &[fetch::HEAD_REF.to_owned()])?.ok_or_else(|| fetch::no_head(repo))
+            }
             Rev::Name(name) => {
                 let id = CommitId::parse(name);
                 if let Some(id) = id.as_ref().filter(|id| id.is_full()) {
                     return self.locate_commit(repo, id);
                 }
-                let found = self.locate_ref(repo, &Want::Refs, &[fetch::TAGS, fetch::BRANCHES].map(|prefix| format!("{prefix}{name}")));
+                let found = self.locate_ref(
+                    repo,
+                    &Want::Refs,
+                    &[fetch::TAGS, fetch::BRANCHES].map(|prefix| format!("{prefix}{name}")),
+                );
                 let by_id = || id.and_then(|id| self.find(repo, &id).ok()?).map(|(_, id)| id);
                 match found {
                     Ok(found) => found.or_else(by_id).ok_or_else(|| self.no_such_version(repo, name)),
@@ -212,9 +218,9 @@ impl Store {
     /// turns out to be damaged, it is fetched afresh and `work` runs again.
     pub fn read<T>(&self, repo: &RepoId, commits: &[&CommitId], work: impl Fn(&Objects) -> Result<T>) -> Result<T> {
         match self.holding(repo, commits).and_then(|objects| work(&objects)) {
-            Err(error) if error.kind == Kind::Damaged && self.settings.offline => {
-                Err(error.detail(format!("The cached copy of {repo} is damaged")).hint("Run without --offline to fetch it afresh."))
-            }
+            Err(error) if error.kind == Kind::Damaged && self.settings.offline => Err(error
+                .detail(format!("The cached copy of {repo} is damaged"))
+                .hint("Run without --offline to fetch it afresh.")),
             Err(error) if error.kind == Kind::Damaged => {
                 self.heal(repo)?;
                 work(&self.holding(repo, commits)?).map_err(|error| error.detail(format!("In {repo}")))
@@ -234,7 +240,8 @@ impl Store {
     /// The cache, then each spare clone that has whole history.
     fn local(&self, repo: &RepoId) -> impl Iterator<Item = Objects> {
         let spares = self.remote(repo).spares.locked().clone();
-        let whole = spares.into_iter().map(|clone| clone.join(".git")).filter(|git_dir| !git_dir.join("shallow").exists());
+        let whole =
+            spares.into_iter().map(|clone| clone.join(".git")).filter(|git_dir| !git_dir.join("shallow").exists());
         std::iter::once(self.settings.cache.repo(repo)).chain(whole).filter_map(|git_dir| Objects::open(&git_dir).ok())
     }
 
@@ -274,14 +281,18 @@ impl Store {
         for want in by_id.into_iter().chain([Want::Refs]) {
             match self.fetch(repo, &want) {
                 Err(error) if error.kind == Kind::Absent => continue,
-                Err(error) if error.kind == Kind::Offline => return Err(not_cached(format!("{repo} at {}", id.short()))),
+                Err(error) if error.kind == Kind::Offline => {
+                    return Err(not_cached(format!("{repo} at {}", id.short())));
+                }
                 other => other?,
             }
             match self.cached(repo).and_then(|objects| objects.find(id)) {
                 Ok(Some(full)) => return Ok(full),
                 Err(error) if error.kind != Kind::Damaged => return Err(error.detail(format!("In {repo}"))),
                 // The fetch worked, so what it was asked for must be there.
-                found if (found.is_err() || want != Want::Refs) && self.heal(repo)? => return self.fetch_commit(repo, id),
+                found if (found.is_err() || want != Want::Refs) && self.heal(repo)? => {
+                    return self.fetch_commit(repo, id);
+                }
                 _ => {}
             }
         }
@@ -294,7 +305,9 @@ impl Store {
             Err(error) if error.kind == Kind::Offline => peel().map(Some).ok_or(error),
             Err(error) => Err(error),
             Ok(()) => match peel() {
-                None if self.cached(repo).is_ok_and(|objects| names.iter().any(|name| objects.has_ref(name))) && self.heal(repo)? => {
+                None if self.cached(repo).is_ok_and(|objects| names.iter().any(|name| objects.has_ref(name)))
+                    && self.heal(repo)? =>
+                {
                     self.locate_ref(repo, want, names)
                 }
                 found => Ok(found),
@@ -333,7 +346,8 @@ impl Store {
         }
         let remote = self.remote(repo);
         let mut fetched = remote.fetched.locked();
-        let unreachable = fetched.values().find(|outcome| outcome.as_ref().is_err_and(|error| error.kind != Kind::Absent));
+        let unreachable =
+            fetched.values().find(|outcome| outcome.as_ref().is_err_and(|error| error.kind != Kind::Absent));
         // Every fetch brings HEAD along.
         let with_head = fetched.values().find(|outcome| *want == Want::Head && outcome.is_ok());
         if let Some(outcome) = fetched.get(want).or(with_head).or(unreachable) {

@@ -26,10 +26,17 @@ pub fn is_ignored(dir: &Path, path: &str) -> Option<bool> {
 
 /// Runs `git ls-files` in `dir` with `options`, and gives the paths relative to `dir`.
 pub fn list_files(dir: &Path, options: &[&str]) -> Result<Vec<String>> {
-    let output = git().current_dir(dir).args(["-c", "core.fsmonitor=false", "ls-files", "-z"]).args(options).output().map_err(cannot_start)?;
+    let output = git()
+        .current_dir(dir)
+        .args(["-c", "core.fsmonitor=false", "ls-files", "-z"])
+        .args(options)
+        .output()
+        .map_err(cannot_start)?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::new(format!("Cannot list the files of {}", dir.display())).details(said.lines().map(Into::into)));
+        return Err(
+            Error::new(format!("Cannot list the files of {}", dir.display())).details(said.lines().map(Into::into))
+        );
     }
     Ok(String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(Into::into).collect())
 }

@@ -52,6 +52,19 @@ pub struct Node {
     pub error: Option<Error>,
 }
 
+impl Node {
+    /// What is worth saying beside its name.
+    pub fn remarks(&self) -> Vec<String> {
+        let marks = [(self.held, "held"), (self.unreferenced, "unreferenced")].into_iter().filter(|(set, _)| *set);
+        let version = self.version.iter().map(|version| {
+            CommitId::parse(version)
+                .filter(CommitId::is_full)
+                .map_or(format!("@{version}"), |id| format!("@{}", id.short()))
+        });
+        version.chain(self.notes.iter().cloned()).chain(marks.map(|(_, mark)| mark.to_owned())).collect()
+    }
+}
+
 /// Holds a node for each project too. Edges are the `requirements` of the node they point to.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Graph {
@@ -72,7 +85,8 @@ impl Graph {
     pub fn parents(&self, id: &PackageId) -> Vec<&PackageId> {
         let requirements = self.nodes.get(id).map_or(&[][..], |node| &node.requirements);
         let named = requirements.iter().any(|requirement| !requirement.sites.is_empty());
-        let counts = |requirement: &&Requirement| !named || !requirement.sites.is_empty() || !requirement.by.is_project();
+        let counts =
+            |requirement: &&Requirement| !named || !requirement.sites.is_empty() || !requirement.by.is_project();
         let mut parents: BTreeSet<_> = requirements.iter().filter(counts).map(|requirement| &requirement.by).collect();
         if !id.is_project() && (parents.is_empty() || self.nodes.get(id).is_some_and(|node| node.unreferenced)) {
             parents.extend(self.nodes.get_key_value(&PackageId::project(id.format)).map(|(project, _)| project));
@@ -89,6 +103,17 @@ impl Graph {
             }
         }
         children
+    }
+
+    /// `id` and everyone who requires it, at any distance.
+    pub fn ancestors<'a>(&'a self, id: &'a PackageId) -> BTreeSet<&'a PackageId> {
+        let (mut found, mut open) = (BTreeSet::new(), vec![id]);
+        while let Some(id) = open.pop() {
+            if found.insert(id) {
+                open.extend(self.parents(id));
+            }
+        }
+        found
     }
 
     /// A shortest chain from the project to `id`, as lines for an error: `Required by X (file:line)`.

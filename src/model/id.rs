@@ -15,17 +15,21 @@ impl RepoId {
     const MAX_BYTES: usize = 255;
 
     pub fn new(text: &str) -> Result<Self> {
-        let refuse = |why: &str| Err(Error::new(format!("`{}` is not a repository name: {why}", crate::text::redact(text))));
+        let refuse =
+            |why: &str| Err(Error::new(format!("`{}` is not a repository name: {why}", crate::text::redact(text))));
         let Some((host, path)) = text.split_once('/') else { return refuse("it has no owner and repo") };
         if host.contains('@') {
-            return Err(Error::new("A repository name cannot hold credentials").hint("Give them to git's credential helper."));
+            return Err(
+                Error::new("A repository name cannot hold credentials").hint("Give them to git's credential helper.")
+            );
         }
         if text.len() > Self::MAX_BYTES {
             return Err(Error::new(format!("A repository name is longer than {} bytes", Self::MAX_BYTES)));
         }
         let (name, port) = host.split_once(':').unwrap_or((host, "443"));
         let label = |label: &str| {
-            label.starts_with(|c: char| c.is_ascii_alphanumeric()) && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+            label.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
         };
         if !name.split('.').all(label) || port.parse::<u16>().is_err() {
             return refuse("the host is malformed");

@@ -65,7 +65,8 @@ struct Memo {
 
 impl Memo {
     fn table<Q: Query>(&mut self) -> &mut HashMap<Q, Answer<Q::Output>> {
-        let table = self.tables.entry(TypeId::of::<Q>()).or_insert_with(|| Box::new(HashMap::<Q, Answer<Q::Output>>::new()));
+        let table =
+            self.tables.entry(TypeId::of::<Q>()).or_insert_with(|| Box::new(HashMap::<Q, Answer<Q::Output>>::new()));
         table.downcast_mut().expect("a table is filed under its own type")
     }
 }
@@ -133,7 +134,9 @@ impl Facts {
             drop(changed.wait_timeout_while(memo.locked(), rest, |memo| memo.running > 0));
             while memo.locked().answered == seen {
                 self.store.check_cancelled()?;
-                drop(changed.wait_timeout_while(memo.locked(), Duration::from_millis(50), |memo| memo.answered == seen));
+                drop(
+                    changed.wait_timeout_while(memo.locked(), Duration::from_millis(50), |memo| memo.answered == seen),
+                );
             }
         }
     }

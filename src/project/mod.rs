@@ -37,6 +37,9 @@ pub trait Project: Send + Sync {
         Ok(())
     }
 
+    /// Tells the store where the last write left what an undo of it needs. `state` is [`ApplyContext::state`].
+    fn prepare_undo(&self, _edits: &[FileEdit], _state: &Path, _store: &Store) {}
+
     /// Brings the project to this format's part of `plan`, files included, or leaves it as it was.
     fn apply(&self, plan: &Plan, context: &ApplyContext<'_>) -> Result<Applied>;
 

@@ -1,0 +1,217 @@
+//! From a resolution to a plan: the graph, the changes, the warnings and the next lock.
+
+use std::collections::BTreeMap;
+
+use super::{
+    LOCK, Root,
+    choose::{Chooser, Need, Oracle},
+    lock::Lock,
+    package,
+    reference::Reference,
+    resolve::{self, Resolution, Resolved},
+    target,
+};
+use crate::{
+    error::{Error, Result, Warning},
+    git::Rev,
+    model::{Change, FileEdit, Format, Goal, Node, PackageId, Plan, RepoId, Request, Requirement},
+};
+
+pub fn make(root: &Root, request: &Request, oracle: &dyn Oracle) -> Plan {
+    let mut plan = Plan::default();
+    plan.graph.nodes.insert(PackageId::project(Format::OpenProse), Node::default());
+    let outcome = match &request.goal {
+        Goal::Restore(edits) => restore(root, edits, oracle, &mut plan),
+        _ => fill(root, request, oracle, &mut plan),
+    };
+    plan.errors.extend(outcome.err());
+    plan.collect_node_errors();
+    plan
+}
+
+fn fill(root: &Root, request: &Request, oracle: &dyn Oracle, plan: &mut Plan) -> Result<()> {
+    plan.warnings.clone_from(&root.warnings);
+    plan.errors.clone_from(&root.errors);
+    let lock = root.lock.as_ref().map_err(Clone::clone)?;
+    plan.errors.extend(lock.merge_error(LOCK).filter(|_| !request.reviewed));
+    if !plan.errors.is_empty() && request.goal != Goal::Inspect {
+        return Ok(());
+    }
+    let added = match &request.goal {
+        Goal::Add(text) => {
+            let Reference { repo, version, .. } = Reference::from_argument(text)?;
+            let requirement =
+                Requirement { by: PackageId::project(Format::OpenProse), version, commit: None, sites: Vec::new() };
+            Some((repo, Need { requirement, moved: false }))
+        }
+        _ => None,
+    };
+    let resolution = resolve::resolve(&root.uses, added, &Chooser { lock, request, oracle });
+    let complete =
+        resolution.repos.values().all(|resolved| resolved.choice.is_ok() && !matches!(resolved.snapshot, Some(Err(_))));
+    for (repo, resolved) in &resolution.repos {
+        let node = node(lock, repo, resolved, complete);
+        if let Ok(choice) = &resolved.choice {
+            plan.conflicts.extend(choice.conflict.clone());
+            plan.warnings.extend(choice.warnings.iter().cloned());
+            // Spared by a decision, where the plan would drop it.
+            let dropped = resolved.needs.is_empty() && !resolution.kept.contains(repo);
+            let settled = |commit: &Option<_>| {
+                [&node.pinned, &node.commit]
+                    .into_iter()
+                    .flatten()
+                    .find(|full| commit.as_ref().is_some_and(|id| full.same(id)))
+                    .or(commit.as_ref())
+                    .cloned()
+            };
+            let (proposed, to) = (settled(&choice.proposed).filter(|_| !dropped), settled(&node.commit));
+            if proposed != node.pinned || to != node.pinned {
+                plan.changes.push(Change {
+                    package: package(repo),
+                    from: node.pinned.clone(),
+                    proposed,
+                    to,
+                    flags: choice.flags.clone(),
+                });
+            }
+        }
+        if complete {
+            plan.warnings.extend(warnings(repo, resolved));
+        }
+        plan.graph.nodes.insert(package(repo), node);
+    }
+    plan.errors.extend(
+        clash(resolution.repos.keys())
+            .map(|(error, repos)| error.details(repos.iter().flat_map(|repo| plan.graph.origin(&package(repo))))),
+    );
+    plan.errors.extend(resolution.error.clone());
+    if !complete || !plan.errors.is_empty() || request.goal == Goal::Inspect {
+        return Ok(());
+    }
+    let next = next_lock(lock, &resolution);
+    plan.changes.extend(dropped(lock, &next));
+    plan.edits.push(root.lock_edit(&next)?);
+    Ok(())
+}
+
+fn dropped<'a>(lock: &'a Lock, next: &'a Lock) -> impl Iterator<Item = Change> + 'a {
+    let gone = lock.pins.iter().filter(|(repo, _)| !next.pins.contains_key(repo));
+    gone.map(|(repo, pin)| Change {
+        package: package(repo),
+        from: Some(pin.clone()),
+        proposed: None,
+        to: None,
+        flags: Vec::new(),
+    })
+}
+
+fn node(lock: &Lock, repo: &RepoId, resolved: &Resolved, complete: bool) -> Node {
+    let choice = resolved.choice.as_ref().ok();
+    let snapshot = resolved.snapshot.as_ref().and_then(|snapshot| snapshot.as_ref().ok());
+    let commit = snapshot.map(|snapshot| snapshot.commit.clone()).or_else(|| choice?.commit.clone());
+    let mut requirements: Vec<_> = resolved.needs.iter().map(|need| need.requirement.clone()).collect();
+    for requirement in &mut requirements {
+        if let Some(version) = &requirement.version {
+            requirement.commit = choice.and_then(|choice| choice.versions.get(version).cloned());
+        }
+    }
+    let in_force = |requirement: &&Requirement| {
+        requirement.commit.as_ref().zip(commit.as_ref()).is_none_or(|(asked, got)| asked.same(got))
+    };
+    Node {
+        pinned: lock.pins.get(repo).map(|pin| commit.as_ref().filter(|full| full.same(pin)).unwrap_or(pin).clone()),
+        version: requirements.iter().filter(in_force).find_map(|requirement| requirement.version.clone()),
+        held: lock.holds.contains(repo),
+        unreferenced: complete && requirements.iter().all(|requirement| requirement.sites.is_empty()),
+        conflict: choice.is_some_and(|choice| choice.disputed),
+        notes: Vec::new(),
+        error: resolved
+            .choice
+            .as_ref()
+            .err()
+            .or(resolved.snapshot.as_ref().and_then(|snapshot| snapshot.as_ref().err()))
+            .cloned()
+            .flatten(),
+        requirements,
+        commit,
+    }
+}
+
+pub fn next_lock(lock: &Lock, resolution: &Resolution) -> Lock {
+    let mut next = lock.clone();
+    (next.pins, next.versions, next.merge) = (BTreeMap::new(), BTreeMap::new(), None);
+    for (repo, resolved) in &resolution.repos {
+        let (Ok(choice), Some(Ok(snapshot))) = (&resolved.choice, &resolved.snapshot) else { continue };
+        next.pins.insert(repo.clone(), snapshot.commit.clone());
+        // A version that only `add` gave ties nothing later, so it is not recorded.
+        let written =
+            resolved.needs.iter().map(|need| &need.requirement).filter(|requirement| !requirement.sites.is_empty());
+        let versions = written.filter_map(|requirement| choice.versions.get_key_value(requirement.version.as_ref()?));
+        next.versions.extend(versions.map(|(version, commit)| ((repo.clone(), version.clone()), commit.clone())));
+    }
+    next.holds.retain(|repo| next.pins.contains_key(repo));
+    next
+}
+
+/// What the dependency's own files gave cause for, and each reference to a file that it lacks.
+fn warnings(repo: &RepoId, resolved: &Resolved) -> Vec<Warning> {
+    let Some(Ok(snapshot)) = &resolved.snapshot else { return Vec::new() };
+    let mut warnings: Vec<_> =
+        snapshot.warnings.iter().map(|message| Warning::new(format!("In {repo}, {message}"))).collect();
+    for Requirement { by, sites, .. } in resolved.needs.iter().map(|need| &need.requirement) {
+        for site in sites {
+            let Ok(Some(Reference { path, .. })) = Reference::parse(&site.reference) else { continue };
+            if path.is_empty() || target::candidates(&path).iter().any(|file| snapshot.files.contains(file)) {
+                continue;
+            }
+            let mut warning =
+                Warning::new(format!("`{}` does not exist in {repo} at {}", site.reference, snapshot.commit.short()));
+            warning.kind = crate::error::Kind::Absent;
+            warning.hint = target::nearest(&path, snapshot.files.iter().map(String::as_str))
+                .map(|nearest| format!("The nearest is {nearest}."));
+            warnings.push(warning.details((!by.is_project()).then(|| format!("In {by}"))).at(&site.file, site.line));
+        }
+    }
+    warnings
+}
+
+/// Two repos that cannot both have a folder in `deps/` on every file system.
+fn clash<'a>(repos: impl Iterator<Item = &'a RepoId>) -> Option<(Error, [&'a RepoId; 2])> {
+    let mut folders: Vec<_> = repos.map(|repo| (format!("{repo}/").to_lowercase(), repo)).collect();
+    folders.sort();
+    let [(outer, a), (inner, b)] = folders.array_windows().find(|[(outer, _), (inner, _)]| inner.starts_with(outer))?;
+    let error = if outer == inner {
+        Error::new(format!("{a} and {b} differ only in letter case"))
+            .hint("Spell the name one way, in the sources and in the lock.")
+    } else {
+        Error::new(format!("{b} would be installed inside {a}"))
+            .hint("End a repo in a subgroup with `.git` in every reference to it.")
+    };
+    Some((error, [a, b]))
+}
+
+/// Installs what an earlier lock says, whatever the sources say now.
+fn restore(root: &Root, edits: &[FileEdit], oracle: &dyn Oracle, plan: &mut Plan) -> Result<()> {
+    plan.edits.extend(edits.iter().filter(|edit| edit.format == Format::OpenProse).cloned());
+    let bytes = plan.edits.first().and_then(|edit| edit.after.as_deref()).unwrap_or_default();
+    let (lock, next) = (root.lock.clone().unwrap_or_default(), Lock::parse(LOCK, bytes)?);
+    for (repo, pin) in &next.pins {
+        let located = oracle.locate(repo, Rev::Commit(pin.clone()));
+        let commit = Some(located.as_ref().map_or(pin, |commit| &commit.id).clone());
+        let pinned = lock.pins.get(repo).cloned();
+        if !pinned.as_ref().is_some_and(|pinned| pinned.same(pin)) {
+            plan.changes.push(Change {
+                package: package(repo),
+                from: pinned.clone(),
+                proposed: commit.clone(),
+                to: commit.clone(),
+                flags: Vec::new(),
+            });
+        }
+        plan.graph
+            .nodes
+            .insert(package(repo), Node { pinned, commit, error: located.err().flatten(), ..Node::default() });
+    }
+    plan.changes.extend(dropped(&lock, &next));
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! Finding a project's root, and reading its sources and its lock.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::{
+    EXTENSION, LOCK,
+    lock::Lock,
+    scan::{self, Use},
+};
+use crate::{
+    disk,
+    error::{Error, IoContext, Result, Warning},
+    git::worktree,
+    model::{FileEdit, Format, RepoId},
+    project::Location,
+    text,
+};
+
+pub const ATTACHED_ROOT: &str = ".agents/prose";
+/// What a root with no `src/` holds besides its sources.
+const NOT_SOURCES: [&str; 5] = ["deps", "runs", "dist", "state", "node_modules"];
+
+pub fn find_root(location: &Location) -> PathBuf {
+    if let Some(root) = &location.root {
+        return root.clone();
+    }
+    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    let start = outside_deps(&location.dir);
+    let top = worktree::top_level(start);
+    for dir in start.ancestors() {
+        let attached = dir.join(ATTACHED_ROOT);
+        if attached.is_dir() && (Some(dir) != home.as_deref() || start.starts_with(&attached)) {
+            return attached;
+        }
+        if dir.join(LOCK).exists() {
+            return dir.to_owned();
+        }
+        if Some(dir) == top {
+            break;
+        }
+    }
+    top.unwrap_or(start).to_owned()
+}
+
+/// An installed clone has a git top level and often a lock of its own, but it is no root.
+fn outside_deps(dir: &Path) -> &Path {
+    let installed = |deps: &&Path| deps.ends_with("deps") && deps.with_file_name(LOCK).is_file();
+    dir.ancestors().filter(installed).last().and_then(Path::parent).unwrap_or(dir)
+}
+
+pub fn is_contract(path: &str) -> bool {
+    path.len()
+        .checked_sub(EXTENSION.len())
+        .and_then(|at| path.get(at..))
+        .is_some_and(|end| end.eq_ignore_ascii_case(EXTENSION))
+}
+
+/// An install root as it is on disk. What cannot be read is kept as an error, so that all can be reported.
+pub struct Root {
+    pub dir: PathBuf,
+    /// The contracts that were scanned, relative to `dir`.
+    pub sources: Vec<String>,
+    pub uses: Vec<Use>,
+    pub lock_bytes: Option<Vec<u8>>,
+    /// An empty one where there is no file.
+    pub lock: Result<Lock>,
+    pub errors: Vec<Error>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Root {
+    pub fn open(dir: PathBuf) -> Result<Self> {
+        let lock_bytes = disk::read(&dir.join(LOCK))?;
+        let lock = lock_bytes.as_ref().map_or_else(|| Ok(Lock::new_file()), |bytes| Lock::parse(LOCK, bytes));
+        let mut root = Self {
+            dir,
+            sources: Vec::new(),
+            uses: Vec::new(),
+            lock_bytes,
+            lock,
+            errors: Vec::new(),
+            warnings: Vec::new(),
+        };
+        let mut reserved = BTreeSet::new();
+        for path in source_files(&root.dir.clone()) {
+            if let Err(error) = path.and_then(|path| root.read_source(&path, &mut reserved)) {
+                root.errors.push(error);
+            }
+        }
+        Ok(root)
+    }
+
+    fn read_source(&mut self, path: &Path, reserved: &mut BTreeSet<String>) -> Result<()> {
+        let Some(bytes) = disk::read(path)? else { return Ok(()) };
+        let file = disk::relative(path, &self.dir);
+        self.sources.push(file.clone());
+        if text::is_binary(&bytes) {
+            return Err(Error::new(format!("{file} is not text: it holds NUL bytes")).hint("Save it as UTF-8."));
+        }
+        let found = scan::scan(&file, &text::decode(&bytes));
+        self.uses.extend(found.uses);
+        self.errors.extend(found.errors);
+        self.warnings.extend(found.warnings);
+        for (line, name) in found.registry.into_iter().filter(|(_, name)| reserved.insert(name.clone())) {
+            let warning = Warning::new(format!(
+                "`{name}` has no host. Such names are reserved for the OpenProse registry, and are not installed"
+            ));
+            self.warnings.push(warning.hint(format!("Write the host, as in `github.com/{name}`.")).at(&file, line));
+        }
+        Ok(())
+    }
+
+    /// Whether there is anything here to pin.
+    pub fn is_in_use(&self) -> bool {
+        self.lock_bytes.is_some() || !self.uses.is_empty()
+    }
+
+    pub fn deps(&self) -> PathBuf {
+        self.dir.join("deps")
+    }
+
+    pub fn clone_dir(&self, repo: &RepoId) -> PathBuf {
+        self.deps().join(repo.as_str())
+    }
+
+    /// The edit that makes the file say `next`; it changes nothing where there is nothing new to record.
+    pub(super) fn lock_edit(&self, next: &Lock) -> Result<FileEdit> {
+        let before = self.lock_bytes.clone();
+        let after = if self.lock.as_ref().is_ok_and(|lock| lock.says_the_same(next)) {
+            before.clone()
+        } else {
+            Some(next.render(LOCK)?)
+        };
+        Ok(FileEdit { format: Format::OpenProse, path: LOCK.into(), before, after })
+    }
+}
+
+/// Symlinks among the user's own sources are followed; a dangling or looping one is passed over.
+fn source_files(root: &Path) -> impl Iterator<Item = Result<PathBuf>> {
+    let has_src = root.join("src").is_dir();
+    let wanted = move |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        has_src
+            || entry.depth() == 0
+            || !entry.file_type().is_dir()
+            || !(name.starts_with('.') || NOT_SOURCES.contains(&&*name))
+    };
+    let walk = WalkDir::new(if has_src { root.join("src") } else { root.to_owned() })
+        .follow_links(has_src)
+        .sort_by_file_name();
+    walk.into_iter().filter_entry(wanted).filter_map(move |entry| match entry {
+        Ok(entry) => (!entry.file_type().is_dir() && is_contract(&entry.file_name().to_string_lossy()))
+            .then(|| Ok(entry.into_path())),
+        Err(error) if error.io_error().is_none_or(|cause| cause.kind() == std::io::ErrorKind::NotFound) => None,
+        Err(error) => Some(Err(std::io::Error::from(error)).doing("read the sources in", root)),
+    })
+}
