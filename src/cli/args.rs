@@ -1,0 +1,193 @@
+//! The command line's grammar.
+
+use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use clap::{Args, ColorChoice, Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  prosedeps demo                     Try it on a sample project, with no network
+  prosedeps                          Browse this project's dependencies
+  prosedeps install --locked         Install exactly what the lock says, as in CI
+  prosedeps update                   Review every bump before the lock is written
+  prosedeps why acme/utils           Show every chain that leads to a repo
+  prosedeps audit --ci               Check every manifest in the repository";
+
+const UPDATE_EXAMPLES: &str = "\
+Examples:
+  prosedeps update                              Review all bumps
+  prosedeps update acme/utils                   Review one
+  prosedeps update --yes --summary pr.md        Take them all, and describe them for a pull request
+  prosedeps update --dry-run --min-age 7d       See what is on offer, and what is less than a week old";
+
+/// Installs git-pinned agent instructions, and lets you review every change before the lockfile is written.
+///
+/// With no command, opens the dependency tree; without a terminal, prints it.
+#[derive(Debug, Parser)]
+#[command(name = "prosedeps", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+    /// Take DIR as the project's root, and do not search for one
+    #[arg(long, global = true, value_name = "DIR")]
+    pub root: Option<PathBuf>,
+    /// Take ~/.agents/prose as the root
+    #[arg(long, global = true, conflicts_with = "root")]
+    pub global: bool,
+    /// Use only what is on this machine
+    #[arg(long, global = true)]
+    pub offline: bool,
+    /// How many repos to fetch at a time
+    #[arg(short, long, global = true, value_name = "N", default_value = "64")]
+    pub jobs: NonZeroUsize,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Leave out progress and summaries
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value_t)]
+    pub color: ColorChoice,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Make deps/ match the sources and the lock
+    Install {
+        /// Do what `update` does, for all pins or those named
+        #[arg(long, num_args = 0.., value_name = "REPO")]
+        update: Option<Vec<String>>,
+        #[command(flatten)]
+        write: WriteArgs,
+        #[command(flatten)]
+        review: ReviewArgs,
+    },
+    /// Move all pins, or those named, to the default branch's HEAD
+    #[command(after_help = UPDATE_EXAMPLES)]
+    Update {
+        #[arg(value_name = "REPO")]
+        repos: Vec<String>,
+        #[command(flatten)]
+        write: WriteArgs,
+        #[command(flatten)]
+        review: ReviewArgs,
+    },
+    /// Print the absolute path of a referenced file, from the disk alone
+    #[command(after_help = "Example:\n  prosedeps resolve std/patterns/worker-critic")]
+    Resolve {
+        #[arg(value_name = "REF")]
+        reference: String,
+        /// Look beside FILE first, as Forme does
+        #[arg(long, value_name = "FILE")]
+        from: Option<PathBuf>,
+    },
+    /// Print the dependency tree
+    Tree {
+        /// Show who requires each package
+        #[arg(long)]
+        invert: bool,
+        /// Show N levels
+        #[arg(long, value_name = "N")]
+        depth: Option<usize>,
+    },
+    /// Show every chain that leads to a repo, down to file and line
+    Why { repo: String },
+    /// Compare each pin with its remote
+    Outdated {
+        /// Exit 1 if an update is waiting
+        #[arg(long)]
+        exit_code: bool,
+    },
+    /// Print the commits and the patch between each pin and its remote
+    Diff {
+        #[arg(value_name = "REPO")]
+        repos: Vec<String>,
+    },
+    /// Pin and install a repo that no source names
+    #[command(after_help = "Example:\n  prosedeps add github.com/openprose/prose@v0.14.0")]
+    Add {
+        #[arg(value_name = "REF")]
+        reference: String,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+    /// Drop the pins that no source names, with their checkouts
+    Prune(WriteArgs),
+    /// Keep a pin out of updates
+    Hold {
+        #[arg(value_name = "REPO", required = true)]
+        repos: Vec<String>,
+    },
+    /// Let a held pin be updated again
+    Unhold {
+        #[arg(value_name = "REPO", required = true)]
+        repos: Vec<String>,
+    },
+    /// Restore the lock and deps/ from before the last write
+    Undo(WriteArgs),
+    /// Open a sample project, with a conflict and updates waiting
+    Demo {
+        /// Make it in DIR and keep it
+        #[arg(long = "dir", id = "demo_dir", value_name = "DIR")]
+        dir: Option<PathBuf>,
+    },
+    /// Look after the shared cache of git repos
+    #[command(subcommand)]
+    Cache(CacheCommand),
+    /// Print a completion script
+    #[command(
+        after_help = "Example:\n  prosedeps completions bash > ~/.local/share/bash-completion/completions/prosedeps"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Clone, Copy, Default, Args)]
+pub struct WriteArgs {
+    /// Fail rather than change the lock
+    #[arg(long)]
+    pub locked: bool,
+    /// Say what would change, and change nothing in the project
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not open the review
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Replace edited checkouts, and update despite hidden characters
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Debug, Clone, Default, Args)]
+pub struct ReviewArgs {
+    /// Flag commits younger than this, such as 7d
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    pub min_age: Option<Duration>,
+    /// Describe the changes in Markdown, for a pull request
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum CacheCommand {
+    /// Print its folder
+    Dir,
+    /// Print its size
+    Size,
+    /// Remove cached repos; no project depends on them
+    Prune {
+        /// Keep those fetched into within this time, such as 30d
+        #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, default_value = "0s")]
+        older_than: Duration,
+    },
+}

@@ -1,0 +1,168 @@
+//! All that the command line prints. Foreign text is made visible here, whoever passes it.
+
+use std::{
+    io::{IsTerminal, Write},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use crate::{
+    error::Error,
+    git::{Event, Observer, Store},
+    model::RepoId,
+    sync::Unpoisoned,
+    text,
+};
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+const MOST_BARS: usize = 10;
+
+/// A line in styled pieces.
+pub type Pieces<'a> = &'a [(Style, &'a str)];
+
+fn render(pieces: Pieces<'_>) -> String {
+    pieces
+        .iter()
+        .map(|(style, piece)| format!("{style}{}{style:#}", text::visible_with_tabs(piece)))
+        .collect::<String>()
+        + "\n"
+}
+
+pub struct Console {
+    pub json: bool,
+    quiet: bool,
+    /// Progress bars, where stderr is a terminal.
+    bars: Option<MultiProgress>,
+    shown: Mutex<Vec<ProgressBar>>,
+    lost_output: AtomicBool,
+}
+
+impl Console {
+    pub fn new(json: bool, quiet: bool) -> Arc<Self> {
+        let bars = (!quiet && std::io::stderr().is_terminal()).then(MultiProgress::new);
+        Arc::new(Self { json, quiet, bars, shown: Mutex::default(), lost_output: AtomicBool::new(false) })
+    }
+
+    fn between_bars(&self, write: impl FnOnce()) {
+        match &self.bars {
+            Some(bars) => bars.suspend(write),
+            None => write(),
+        }
+    }
+
+    /// Text that this program made, as it is. A reader that has gone is no failure; a full disk is.
+    pub fn raw(&self, text: &str) {
+        self.between_bars(|| {
+            let mut stdout = anstream::stdout().lock();
+            if stdout
+                .write_all(text.as_bytes())
+                .and_then(|()| stdout.flush())
+                .is_err_and(|error| error.kind() != std::io::ErrorKind::BrokenPipe)
+            {
+                self.lost_output.store(true, Ordering::SeqCst);
+            }
+        });
+    }
+
+    pub fn lost_output(&self) -> bool {
+        self.lost_output.load(Ordering::SeqCst)
+    }
+
+    /// A line of the result.
+    pub fn line(&self, pieces: Pieces<'_>) {
+        self.raw(&render(pieces));
+    }
+
+    /// A line that says what was done; `-q` leaves it out.
+    pub fn summary(&self, pieces: Pieces<'_>) {
+        if !self.quiet {
+            self.line(pieces);
+        }
+    }
+
+    pub fn print_json(&self, value: &impl serde::Serialize) {
+        self.raw(&(text::json(value) + "\n"));
+    }
+
+    fn aside(&self, text: &str) {
+        self.between_bars(|| _ = anstream::stderr().write_all(text.as_bytes()));
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.problem(RED.bold(), "[Error]", error);
+    }
+
+    pub fn warning(&self, warning: &Error) {
+        self.problem(YELLOW.bold(), "[Warning]", warning);
+    }
+
+    fn problem(&self, style: Style, label: &str, problem: &Error) {
+        let mut text = render(&[(style, label), (PLAIN, " "), (PLAIN, &problem.message)]);
+        text.extend(problem.details.iter().map(|line| render(&[(PLAIN, "  "), (PLAIN, line)])));
+        text.extend(problem.hint.iter().map(|hint| render(&[(CYAN, "  hint: "), (PLAIN, hint)])));
+        self.aside(&text);
+    }
+
+    /// Draws a bar for each of the store's fetches, for as long as the store lives.
+    pub fn watch(self: &Arc<Self>, store: &Arc<Store>) {
+        if self.bars.is_none() {
+            return;
+        }
+        let (console, store) = (self.clone(), Arc::downgrade(store));
+        std::thread::spawn(move || while console.draw_bars(&store).is_some() {});
+    }
+
+    fn draw_bars(&self, store: &Weak<Store>) -> Option<()> {
+        std::thread::sleep(Duration::from_millis(80));
+        let mut shown = self.shown.locked();
+        let (bars, fetches) = (self.bars.as_ref()?, store.upgrade()?.progress());
+        let wanted = fetches.len().min(MOST_BARS);
+        while shown.len() > wanted {
+            shown.pop()?.finish_and_clear();
+        }
+        let style = ProgressStyle::with_template("{prefix:30!} {bar:12.cyan} {wide_msg}").ok()?.progress_chars("━╸─");
+        shown.resize_with(wanted, || bars.add(ProgressBar::new(1).with_style(style.clone())));
+        for (bar, fetch) in shown.iter().zip(fetches) {
+            bar.set_prefix(fetch.repo.path().to_owned());
+            bar.set_length(fetch.total_objects.unwrap_or(1) as u64);
+            bar.set_position(fetch.objects as u64);
+            bar.set_message(fetch.line());
+        }
+        Some(())
+    }
+
+    pub fn clear_bars(&self) {
+        self.shown.locked().drain(..).for_each(|bar| bar.finish_and_clear());
+    }
+}
+
+impl Observer for Console {
+    fn event(&self, event: Event) {
+        match event {
+            _ if self.quiet => {}
+            Event::Fetched { .. } if self.bars.is_some() => {}
+            Event::Fetched { repo, bytes } => self.aside(&format!("Fetched {repo} ({})\n", text::size(bytes))),
+            Event::Output(line) => self.aside(&render(&[(DIM, &line)])),
+        }
+    }
+
+    fn lend_terminal(&self, repo: &RepoId, ask: &mut dyn FnMut()) {
+        if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+            self.aside(&format!("Signing in for {repo}\n"));
+            self.between_bars(ask);
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! The command line: arguments in, text and an exit code out.
+
+mod args;
+mod browse;
+mod console;
+mod remote;
+mod write;
+
+use std::{
+    ffi::OsString,
+    io::IsTerminal,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
+
+use args::{CacheCommand, Cli, Command, Global, ReviewArgs};
+use clap::{ColorChoice, CommandFactory, Parser};
+use console::{Console, PLAIN};
+use serde_json::json;
+
+use crate::{
+    demo,
+    engine::{Engine, Session},
+    error::{Error, IoContext, Result},
+    git::{Cache, Settings},
+    model::{Goal, Graph, PackageId},
+    project::Location,
+    prose,
+    sync::{Cancel, RUNTIME},
+    text, tui,
+};
+
+const INTERRUPTED: u8 = 130;
+
+/// Runs the `prosedeps` command with these arguments, of which the first is the program's name.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            usage.print().ok();
+            return ExitCode::from(usage.exit_code() as u8);
+        }
+    };
+    match cli.global.color {
+        ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+        ColorChoice::Auto => {}
+    }
+    let (console, cancel) = (Console::new(cli.global.json, cli.global.quiet), Cancel::default());
+    cancel_on_interrupt(cancel.clone());
+    let outcome = session(&cli.global, &cancel)
+        .map_err(Failure::from)
+        .and_then(|session| dispatch(cli.command, Context { session, console: console.clone() }));
+    console.clear_bars();
+    match outcome {
+        Ok(()) if console.lost_output() => console.error(&Error::new("Cannot write to standard output")),
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(_) if cancel.is_cancelled() => return ExitCode::from(INTERRUPTED),
+        Err(Failure(errors)) => {
+            errors.iter().for_each(|error| console.error(error));
+            if console.json && !errors.is_empty() {
+                console.print_json(&json!({ "errors": errors }));
+            }
+        }
+    }
+    ExitCode::FAILURE
+}
+
+/// Exit 1, after printing these. There are none where the result has said it all.
+struct Failure(Vec<Error>);
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(vec![error])
+    }
+}
+
+type Outcome<T = ()> = Result<T, Failure>;
+
+fn fail_on(errors: &[Error]) -> Outcome {
+    if errors.is_empty() { Ok(()) } else { Err(Failure(errors.to_vec())) }
+}
+
+struct Context {
+    session: Session,
+    console: Arc<Console>,
+}
+
+impl Context {
+    fn store(&self) -> Arc<crate::git::Store> {
+        let store = self.session.store(self.console.clone());
+        self.console.watch(&store);
+        store
+    }
+
+    fn engine(&self) -> Result<Arc<Engine>> {
+        Engine::open(&self.session.location, self.store()).map(Arc::new)
+    }
+
+    /// Whether a person is there to look at a screen.
+    fn is_interactive(&self) -> bool {
+        let capable = std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        capable && !self.console.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
+    }
+
+    /// A path from the command line, which is relative to `-C`.
+    fn path(&self, given: &Path) -> PathBuf {
+        self.session.location.dir.join(given)
+    }
+}
+
+fn select(graph: &Graph, names: &[String]) -> Result<Vec<PackageId>> {
+    Ok(names.iter().map(|name| graph.select(name)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn dispatch(command: Option<Command>, context: Context) -> Outcome {
+    let console = &context.console;
+    match command {
+        None if context.is_interactive() => write::in_tui(&context, tui::Start::default(), &ReviewArgs::default()),
+        None => browse::tree(&context, false, None),
+        Some(Command::Install { update: None, write, review }) => {
+            write::run(&context, &context.engine()?, Goal::Install, write, &review)
+        }
+        Some(Command::Install { update: Some(repos), write, review } | Command::Update { repos, write, review }) => {
+            write::update(&context, &repos, write, &review)
+        }
+        Some(Command::Add { reference, write }) => {
+            write::run(&context, &context.engine()?, Goal::Add(reference), write, &ReviewArgs::default())
+        }
+        Some(Command::Prune(write)) => {
+            write::run(&context, &context.engine()?, Goal::Prune, write, &ReviewArgs::default())
+        }
+        Some(Command::Undo(write)) => {
+            let engine = context.engine()?;
+            write::run(&context, &engine, engine.undo_goal(write.force)?, write, &ReviewArgs::default())
+        }
+        Some(Command::Hold { repos }) => write::hold(&context, &repos, true),
+        Some(Command::Unhold { repos }) => write::hold(&context, &repos, false),
+        Some(Command::Tree { invert, depth }) => browse::tree(&context, invert, depth),
+        Some(Command::Why { repo }) => browse::why(&context, &repo),
+        Some(Command::Outdated { exit_code }) => remote::outdated(&context, exit_code),
+        Some(Command::Diff { repos }) => remote::diff(&context, &repos),
+        Some(Command::Resolve { reference, from }) => {
+            let from = from.map(|from| context.path(&from));
+            let path =
+                prose::target::resolve(&prose::find_root(&context.session.location), &reference, from.as_deref())?;
+            print_value(console, "path", &path.to_string_lossy())
+        }
+        Some(Command::Demo { dir }) => {
+            let scratch =
+                dir.is_none().then(|| tempfile::tempdir().doing("write in", &std::env::temp_dir())).transpose()?;
+            let dir = scratch
+                .as_ref()
+                .map_or_else(|| context.path(&dir.unwrap_or_default()), |scratch| scratch.path().to_owned());
+            let session = demo::open(&dir, context.session.clone(), Console::new(false, true))?;
+            dispatch(None, Context { session, console: console.clone() })
+        }
+        Some(Command::Cache(command)) => cache(console, &context.session.settings.cache, command),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "prosedeps", &mut script);
+            console.raw(&String::from_utf8_lossy(&script));
+            Ok(())
+        }
+    }
+}
+
+fn print_value(console: &Console, key: &str, value: &str) -> Outcome {
+    if console.json {
+        console.print_json(&json!({ key: value }))
+    } else {
+        console.line(&[(PLAIN, value)])
+    }
+    Ok(())
+}
+
+fn cache(console: &Console, cache: &Cache, command: CacheCommand) -> Outcome {
+    match command {
+        CacheCommand::Dir => return print_value(console, "path", &cache.dir().to_string_lossy()),
+        CacheCommand::Size if console.json => console.print_json(&json!({ "bytes": cache.size() })),
+        CacheCommand::Size => console.line(&[(PLAIN, &text::size(cache.size()))]),
+        CacheCommand::Prune { older_than } => match cache.prune(older_than)? {
+            (repos, bytes) if console.json => console.print_json(&json!({ "repos": repos, "bytes": bytes })),
+            (repos, bytes) => {
+                console.summary(&[(PLAIN, &format!("Removed {} ({})", text::count(repos, "repo"), text::size(bytes)))])
+            }
+        },
+    }
+    Ok(())
+}
+
+fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
+    let folder = |path: &Path| match dunce::canonicalize(path).doing("open", path)? {
+        found if found.is_dir() => Ok(found),
+        _ => Err(Error::new(format!("{} is not a folder", path.display()))),
+    };
+    let dir = folder(global.dir.as_deref().unwrap_or(Path::new(".")))?;
+    let in_home = global.global.then(|| std::env::home_dir().unwrap_or_default().join(prose::ATTACHED_ROOT));
+    let root = global.root.as_ref().or(in_home.as_ref()).map(|root| folder(&dir.join(root))).transpose()?;
+
+    let seconds = std::env::var("PROSEDEPS_HTTP_TIMEOUT")
+        .ok()
+        .filter(|text| !text.trim().is_empty())
+        .map_or(Some(30.0), |text| text.trim().parse().ok());
+    let silence = seconds.filter(|seconds| (0.001..=86_400.0).contains(seconds)).map(Duration::from_secs_f64);
+    let silence = silence
+        .ok_or_else(|| Error::new("PROSEDEPS_HTTP_TIMEOUT is not a number of seconds between 0.001 and 86400"))?;
+    let project = root.clone().unwrap_or_else(|| dir.clone());
+    let settings = Settings {
+        cache: Cache::of_user()?,
+        offline: global.offline,
+        jobs: global.jobs.get().min(256),
+        silence,
+        project,
+        git_config: Vec::new(),
+    };
+    Ok(Session { location: Location { dir, root }, settings, cancel: cancel.clone() })
+}
+
+/// The first Ctrl-C lets the work stop tidily. A second one does not wait.
+fn cancel_on_interrupt(cancel: Cancel) {
+    RUNTIME.spawn(async move {
+        tokio::signal::ctrl_c().await.ok()?;
+        cancel.cancel();
+        tokio::signal::ctrl_c().await.ok().map(|()| std::process::exit(INTERRUPTED.into()))
+    });
+}

@@ -1,0 +1,141 @@
+//! `outdated` and `diff`: pins against their remotes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde_json::json;
+
+use super::{
+    Context, Failure, Outcome,
+    browse::inspect,
+    console::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW},
+    fail_on, select,
+};
+use crate::{
+    engine::{Engine, Remote},
+    error::{Error, Result},
+    model::{CommitId, Graph, PackageId},
+    review::{Report, Subject, diff::Patch, summary},
+    text,
+};
+
+fn ask(context: &Context, engine: &Arc<Engine>, graph: &Graph) -> (BTreeMap<PackageId, Remote>, Vec<Error>) {
+    let (mut remotes, mut errors) = (BTreeMap::new(), BTreeMap::new());
+    engine.remotes(graph, |package, remote| match remote {
+        Ok(remote) => _ = remotes.insert(package, remote),
+        Err(error) => _ = errors.insert(error.message.clone(), error),
+    });
+    context.console.clear_bars();
+    (remotes, errors.into_values().collect())
+}
+
+/// With `--json` the errors are in the one document that was printed.
+fn finish(context: &Context, errors: &[Error]) -> Outcome {
+    if context.console.json && !errors.is_empty() {
+        errors.iter().for_each(|error| context.console.error(error));
+        return Err(Failure(Vec::new()));
+    }
+    fail_on(errors)
+}
+
+pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
+    let (engine, graph) = inspect(context)?;
+    let (remotes, errors) = ask(context, &engine, &graph);
+    let console = &context.console;
+    let behind: Vec<_> = remotes.iter().filter(|(_, remote)| remote.is_outdated).collect();
+    if console.json {
+        let package = |(id, remote): (&PackageId, &Remote)| {
+            json!({
+                "package": id, "format": id.format, "pinned": graph.nodes[id].pinned, "remote": remote.upstream.commit,
+                "tag": remote.upstream.tag, "outdated": remote.is_outdated, "behind": remote.commits.len(),
+                "held": graph.nodes[id].held, "tied": remote.upstream.tied,
+            })
+        };
+        console.print_json(&json!({ "packages": remotes.iter().map(package).collect::<Vec<_>>(), "errors": errors }));
+    } else if behind.is_empty() && errors.is_empty() {
+        console.summary(&[(PLAIN, &format!("Up to date: {}.", text::count(remotes.len(), "pin")))]);
+    } else {
+        let width = behind.iter().map(|(id, _)| id.to_string().len()).max().unwrap_or(0);
+        for (id, remote) in &behind {
+            let node = &graph.nodes[id];
+            let mut remarks = node.remarks();
+            remarks.extend(remote.upstream.tag.iter().map(|tag| format!("newest tag {tag}")));
+            remarks.extend(remote.upstream.tied.then(|| "stays on its version".to_owned()));
+            console.line(&[
+                (PLAIN, &format!("{id:width$}  ")),
+                (YELLOW, &summary::movement(node.pinned.as_ref(), Some(&remote.upstream.commit))),
+                (PLAIN, &format!("  {}", remote.state())),
+                (DIM, &if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) }),
+            ]);
+        }
+    }
+    finish(context, &errors)?;
+    let waiting = behind.iter().any(|(id, remote)| !remote.upstream.tied && !graph.nodes[id].held);
+    if exit_code && waiting { Err(Failure(Vec::new())) } else { Ok(()) }
+}
+
+pub fn diff(context: &Context, names: &[String]) -> Outcome {
+    let (engine, graph) = inspect(context)?;
+    let (named, mut asked) = (select(&graph, names)?, graph.clone());
+    asked.nodes.retain(|id, _| names.is_empty() || named.contains(id));
+    let (remotes, mut errors) = ask(context, &engine, &asked);
+    let mut documents = Vec::new();
+    for (id, remote) in remotes.iter().filter(|(_, remote)| remote.is_outdated) {
+        let subject = Subject::new(&graph, id, graph.nodes[id].pinned.as_ref(), Some(&remote.upstream.commit));
+        match Report::of(&engine, &graph, &subject).and_then(|report| Ok((patches(&engine, &report)?, report))) {
+            Err(error) => errors.push(error),
+            Ok((patches, report)) if context.console.json => {
+                let mut document = summary::report_json(&report);
+                for (file, patch) in document["files"].as_array_mut().into_iter().flatten().zip(patches) {
+                    file["patch"] = json!(patch.join("\n") + "\n");
+                }
+                documents.push(document);
+            }
+            Ok((patches, report)) => print(context, &report, &patches),
+        }
+    }
+    if context.console.json {
+        context.console.print_json(&json!({ "packages": documents, "errors": errors }));
+    }
+    finish(context, &errors)
+}
+
+fn patches(engine: &Engine, report: &Report) -> Result<Vec<Vec<String>>> {
+    report.read(engine, |objects| {
+        report.files.iter().map(|file| Ok(Patch::of(objects, &file.change)?.unified(&file.change))).collect()
+    })
+}
+
+fn print(context: &Context, report: &Report, patches: &[Vec<String>]) {
+    let (console, subject) = (&context.console, &report.subject);
+    console.line(&[
+        (BOLD, &format!("{} ", subject.package)),
+        (YELLOW, &summary::movement(subject.from.as_ref(), subject.to.as_ref())),
+    ]);
+    console.line(&[(PLAIN, &format!("  {}, {}", text::count(report.commits.len(), "commit"), report.scope()))]);
+    report.flags.iter().for_each(|flag| console.line(&[(RED, "  ! "), (RED, &flag.message)]));
+    for (mark, commits) in [("  ", &report.commits), ("  lost ", &report.lost)] {
+        for commit in commits {
+            console.line(&[
+                (RED, mark),
+                (YELLOW, CommitId::short(&commit.id)),
+                (DIM, &format!(" {} ", text::date(commit.time))),
+                (PLAIN, &commit.subject),
+            ]);
+        }
+    }
+    for (file, item) in report.files.iter().flat_map(|file| file.interface.iter().map(move |item| (file, item))) {
+        let verb = if item.added { "gains" } else { "loses" };
+        console.line(&[(CYAN, &format!("  {}: {} {verb} ", file.change.path(), item.section)), (PLAIN, &item.item)]);
+    }
+    console.line(&[]);
+    for line in patches.iter().flatten() {
+        let style = match line.bytes().next() {
+            Some(b'+') => GREEN,
+            Some(b'-') => RED,
+            Some(b'@') => CYAN,
+            Some(b'd') => BOLD,
+            _ => PLAIN,
+        };
+        console.line(&[(style, line)]);
+    }
+}

@@ -1,0 +1,229 @@
+//! The one engine behind both front ends: plan, then apply. Every call blocks, and none prints.
+
+mod status;
+mod undo;
+
+use std::{path::PathBuf, sync::Arc};
+
+pub use status::{Remote, State};
+
+use crate::{
+    apm, disk,
+    error::{Error, Result},
+    git::{Observer, Settings, Store, worktree},
+    model::{FileEdit, Format, Goal, Graph, PackageId, Plan, Request},
+    project::{Applied, ApplyContext, Facts, Location, Project},
+    prose,
+    sync::Cancel,
+};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ApplyOptions {
+    pub force: bool,
+    pub dry_run: bool,
+}
+
+/// All that a front end needs to open an engine, and to open it afresh after a write.
+#[derive(Clone)]
+pub struct Session {
+    pub location: Location,
+    pub settings: Settings,
+    pub cancel: Cancel,
+}
+
+impl Session {
+    pub fn store(&self, observer: Arc<dyn Observer>) -> Arc<Store> {
+        Store::new(self.settings.clone(), observer, self.cancel.clone())
+    }
+}
+
+/// The projects of one place, one for each format, as their files were when it was opened.
+pub struct Engine {
+    store: Arc<Store>,
+    /// APM comes first: its apply is the one that another program can make fail.
+    projects: Vec<Box<dyn Project>>,
+}
+
+impl Engine {
+    pub fn open(location: &Location, store: Arc<Store>) -> Result<Self> {
+        let mut projects = Vec::from_iter(apm::discover(location)?);
+        let prose = prose::Root::open(prose::find_root(location))?;
+        if projects.is_empty() || prose.is_in_use() {
+            projects.push(Box::new(prose));
+        }
+        Ok(Self { store, projects })
+    }
+
+    pub fn store(&self) -> &Arc<Store> {
+        &self.store
+    }
+
+    pub fn project(&self, format: Format) -> &dyn Project {
+        let found = self.projects.iter().find(|project| project.format() == format);
+        &**found.unwrap_or(&self.projects[0])
+    }
+
+    /// Changes nothing in the project. `partial` sees the graph as it grows.
+    pub fn plan(&self, request: &Request, mut partial: impl FnMut(Graph)) -> Result<Plan> {
+        let attempt = |facts: &Facts| {
+            let mut plan = Plan::default();
+            for project in self.projects.iter().filter(|project| self.takes_part(project.format(), &request.goal)) {
+                plan.absorb(project.resolve(request, facts));
+            }
+            plan
+        };
+        Facts::new(self.store.clone()).settle(attempt, |plan| partial(plan.graph))
+    }
+
+    fn takes_part(&self, format: Format, goal: &Goal) -> bool {
+        match goal {
+            Goal::Restore(edits) => edits.iter().any(|edit| edit.format == format),
+            Goal::Update(Some(named)) => named.iter().any(|package| package.format == format),
+            Goal::Add(_) | Goal::Prune => self.project(Format::OpenProse).format() == format,
+            Goal::Inspect | Goal::Install | Goal::Update(None) => true,
+        }
+    }
+
+    /// The graph as it is pinned.
+    pub fn inspect(&self) -> Result<Plan> {
+        self.plan(&Request::new(Goal::Inspect), drop)
+    }
+
+    /// Fails if `goal` could be planned but not applied on this machine.
+    pub fn can_apply(&self, goal: &Goal) -> Result<()> {
+        self.projects
+            .iter()
+            .filter(|project| self.takes_part(project.format(), goal))
+            .try_for_each(|project| project.can_apply())
+    }
+
+    pub fn apply(&self, goal: &Goal, plan: &Plan, options: ApplyOptions) -> Result<Applied> {
+        if let Some(error) = plan.errors.first() {
+            return Err(error.clone());
+        }
+        let projects: Vec<_> = self
+            .projects
+            .iter()
+            .map(|project| &**project)
+            .filter(|project| self.takes_part(project.format(), goal))
+            .collect();
+        let undoing = matches!(goal, Goal::Restore(_));
+        let run = |project: &dyn Project, dry_run| {
+            let state = &self.state_dir(project);
+            project.apply(plan, &ApplyContext { store: &self.store, force: options.force, dry_run, undoing, state })
+        };
+        let rehearse = || merged(projects.iter().map(|project| run(*project, true)));
+
+        let rehearsal = rehearse();
+        if options.dry_run
+            || (rehearsal.as_ref().is_ok_and(Applied::is_idle) && !plan.edits.iter().any(FileEdit::changes))
+        {
+            return rehearsal;
+        }
+        let _locks = projects.iter().map(|project| self.lock(*project)).collect::<Result<Vec<_>>>()?;
+        self.check_unchanged(&plan.edits)?;
+        if projects.len() > 1 {
+            rehearse()?;
+        }
+        let write = undo::Write::now();
+        merged(projects.iter().map(|project| {
+            write.record(&self.state_dir(*project), self.edits_of(*project, &plan.edits), || run(*project, false))
+        }))
+    }
+
+    /// Holds or releases `packages`. False if they were so already.
+    pub fn hold(&self, packages: &[PackageId], held: bool) -> Result<bool> {
+        let (write, mut changed) = (undo::Write::now(), false);
+        for project in self.projects.iter().map(|project| &**project) {
+            let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
+            if own.is_empty() {
+                continue;
+            }
+            let edit = project.hold(&own, held)?;
+            let _lock = self.lock(project)?;
+            self.check_unchanged(std::slice::from_ref(&edit))?;
+            if edit.changes() {
+                let path = project.root().join(&edit.path);
+                write.record(&self.state_dir(project), vec![edit.clone()], || {
+                    disk::replace(&path, edit.after.as_deref())
+                })?;
+                changed = true;
+            }
+        }
+        Ok(changed)
+    }
+
+    /// The goal that takes back the last write. With `force`, edits made since then go too.
+    pub fn undo_goal(&self, force: bool) -> Result<Goal> {
+        let mut records = Vec::new();
+        for project in &self.projects {
+            records.extend(undo::load(&self.state_dir(&**project), |edit| {
+                self.on_disk(edit).is_ok_and(|now| now == edit.after)
+            })?);
+        }
+        let last =
+            records.iter().map(|record| record.write).max().ok_or_else(|| Error::new("There is nothing to undo"))?;
+        let mut edits = Vec::new();
+        for edit in records.into_iter().filter(|record| record.write == last).flat_map(|record| record.edits) {
+            let now = self.on_disk(&edit)?;
+            if now != edit.after && !force {
+                let error = Error::new(format!("{} has changed since prosedeps last wrote it", edit.path.display()));
+                return Err(error.hint("Undoing would lose that change. Pass --force to undo all the same."));
+            }
+            edits.push(FileEdit { before: now, ..edit.reversed() });
+        }
+        self.projects.iter().for_each(|project| project.prepare_undo(&edits, &self.state_dir(&**project), &self.store));
+        Ok(Goal::Restore(edits))
+    }
+
+    fn edits_of(&self, project: &dyn Project, edits: &[FileEdit]) -> Vec<FileEdit> {
+        let mut own: Vec<_> = edits.iter().filter(|edit| edit.format == project.format()).cloned().collect();
+        // Another run may have made this very write; its record then stands.
+        if !own.iter().any(|edit| self.on_disk(edit).is_ok_and(|now| now != edit.after)) {
+            own.clear();
+        }
+        own
+    }
+
+    fn on_disk(&self, edit: &FileEdit) -> Result<Option<Vec<u8>>> {
+        disk::read(&self.project(edit.format).root().join(&edit.path))
+    }
+
+    fn check_unchanged(&self, edits: &[FileEdit]) -> Result<()> {
+        for edit in edits {
+            let now = self.on_disk(edit)?;
+            if now != edit.before && now != edit.after {
+                let error = Error::new(format!("{} changed on disk after the plan was made", edit.path.display()));
+                return Err(error.hint("Nothing was written. Run the command again."));
+            }
+        }
+        Ok(())
+    }
+
+    fn lock(&self, project: &dyn Project) -> Result<std::fs::File> {
+        self.store.wait_for_lock(&self.state_dir(project).join("run.lock"))
+    }
+
+    /// In the git folder, where it moves with the project and no agent reads it; else in the cache.
+    fn state_dir(&self, project: &dyn Project) -> PathBuf {
+        let root = project.root();
+        let (base, key) = match worktree::git_dir(root).zip(worktree::top_level(root)) {
+            Some((git_dir, top)) => (git_dir.join("prosedeps"), disk::relative(root, top)),
+            None => (self.store.settings().cache.dir().join("projects"), root.display().to_string()),
+        };
+        base.join(format!("{}-{}", project.format().to_string().to_lowercase(), disk::folder_name(key)))
+    }
+}
+
+/// Stops at the first error.
+fn merged(parts: impl Iterator<Item = Result<Applied>>) -> Result<Applied> {
+    let mut all = Applied::default();
+    for part in parts {
+        let part = part?;
+        all.installed.extend(part.installed);
+        all.removed.extend(part.removed);
+        all.warnings.extend(part.warnings);
+        all.tidied |= part.tidied;
+    }
+    Ok(all)
+}

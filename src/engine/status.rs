@@ -1,0 +1,122 @@
+//! How each pin stands against its remote and against the disk.
+
+use std::{fmt, sync::Arc};
+
+use super::Engine;
+use crate::{
+    error::{Error, Result},
+    git::Commit,
+    model::{Graph, Node, PackageId},
+    project::{Presence, Upstream},
+};
+
+/// What the remote has beyond a pin. Only the package's own folder or file counts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Remote {
+    pub upstream: Upstream,
+    /// The commits that the pin lacks, newest first.
+    pub commits: Vec<Commit>,
+    pub is_outdated: bool,
+}
+
+impl Remote {
+    pub fn state(&self) -> State {
+        match self.commits.len() {
+            _ if !self.is_outdated => State::Current,
+            0 => State::Diverged,
+            commits => State::Behind(commits),
+        }
+    }
+}
+
+/// The one word for a package's row; the first that fits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Edited,
+    Missing,
+    Conflict,
+    Behind(usize),
+    /// The remote differs, and has no commit that the pin lacks.
+    Diverged,
+    Unreferenced,
+    Current,
+    /// Installed; the remote has not been asked.
+    Installed,
+}
+
+impl State {
+    pub fn of(node: &Node, presence: Presence, remote: Option<&Remote>) -> Self {
+        match (presence, remote) {
+            (Presence::Edited, _) => Self::Edited,
+            (Presence::Missing, _) => Self::Missing,
+            _ if node.conflict => Self::Conflict,
+            (_, Some(remote)) if remote.is_outdated => remote.state(),
+            _ if node.unreferenced => Self::Unreferenced,
+            (_, Some(_)) => Self::Current,
+            (_, None) => Self::Installed,
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Edited => "edited",
+            Self::Missing => "missing",
+            Self::Conflict => "conflict",
+            Self::Behind(commits) => return f.pad(&format!("behind by {commits}")),
+            Self::Diverged => "diverged",
+            Self::Unreferenced => "unreferenced",
+            Self::Current => "current",
+            Self::Installed => "installed",
+        })
+    }
+}
+
+impl Engine {
+    pub fn presence(&self, package: &PackageId, node: &Node) -> Presence {
+        self.project(package.format).presence(package, node, &self.store)
+    }
+
+    /// Asks about every pinned git package at once, and calls `answered` as each answer comes.
+    pub fn remotes(self: &Arc<Self>, graph: &Graph, mut answered: impl FnMut(PackageId, Result<Remote>)) {
+        let pinned = graph.packages().filter(|(id, node)| id.repo().is_some() && node.pinned.is_some());
+        let jobs = pinned.map(|(id, node)| (id.clone(), node.clone()));
+        self.in_parallel(jobs, |engine, (id, node)| engine.remote(id, node), |(id, _), remote| answered(id, remote));
+    }
+
+    /// Runs `work` on each job in the background, and hands over the results as they come.
+    pub fn in_parallel<J: Send + 'static, T: Send + 'static>(
+        self: &Arc<Self>,
+        jobs: impl IntoIterator<Item = J>,
+        work: fn(&Self, &J) -> T,
+        mut done: impl FnMut(J, T),
+    ) {
+        let (sender, results) = std::sync::mpsc::channel();
+        for job in jobs {
+            let (engine, sender) = (self.clone(), sender.clone());
+            self.store.spawn(move |_| {
+                let result = work(&engine, &job);
+                sender.send((job, result)).ok();
+            });
+        }
+        drop(sender);
+        results.into_iter().for_each(|(job, result)| done(job, result));
+    }
+
+    fn remote(&self, package: &PackageId, node: &Node) -> Result<Remote> {
+        let (repo, pin) =
+            package.repo().zip(node.pinned.as_ref()).ok_or_else(|| Error::new(format!("{package} is not pinned")))?;
+        let upstream = self.project(package.format).upstream(package, node, &self.store)?;
+        if upstream.commit.same(pin) {
+            return Ok(Remote { upstream, commits: Vec::new(), is_outdated: false });
+        }
+        let pin = &self.store.locate(repo, &crate::git::Rev::Commit(pin.clone()))?;
+        let (tip, path) = (&upstream.commit, package.path());
+        let commits = self.store.read(repo, &[pin, tip], |objects| {
+            let same = !path.is_empty() && objects.is_unchanged(pin, tip, path)?;
+            (!same).then(|| objects.log(tip, Some(pin), path, usize::MAX)).transpose()
+        })?;
+        Ok(Remote { upstream, is_outdated: commits.is_some(), commits: commits.unwrap_or_default() })
+    }
+}

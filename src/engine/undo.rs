@@ -1,0 +1,62 @@
+//! The record of the last write: the project's files, whole, before and after.
+
+use std::{fs, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    error::{Error, IoContext, Result},
+    failpoint,
+    model::FileEdit,
+};
+
+const RECORD: &str = "undo-v1.json";
+/// Written before the apply, so that a kill just after the lock was replaced still leaves its record.
+const PENDING: &str = "undo-v1.pending.json";
+
+/// Tells which records, of several formats, belong to one command: its time in microseconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Write(i64);
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub write: Write,
+    pub edits: Vec<FileEdit>,
+}
+
+impl Write {
+    pub fn now() -> Self {
+        Self(jiff::Timestamp::now().as_microsecond())
+    }
+
+    /// Runs `apply`, and if it works, makes `edits` what an undo takes back. With no edits the old record stays.
+    pub fn record<T>(self, state: &Path, edits: Vec<FileEdit>, apply: impl FnOnce() -> Result<T>) -> Result<T> {
+        if edits.is_empty() {
+            return apply();
+        }
+        let pending = state.join(PENDING);
+        failpoint::step("record the undo")?;
+        let json = serde_json::to_vec(&Record { write: self, edits }).map_err(std::io::Error::from);
+        json.and_then(|json| fs::write(&pending, json)).doing("write", &pending)?;
+        let outcome = apply();
+        // Either may fail unseen: `load` tells from the files whether a pending write took place.
+        match outcome {
+            Ok(_) => fs::rename(&pending, state.join(RECORD)).ok(),
+            Err(_) => fs::remove_file(&pending).ok(),
+        };
+        outcome
+    }
+}
+
+pub fn load(state: &Path, was_made: impl Fn(&FileEdit) -> bool) -> Result<Option<Record>> {
+    let pending = fs::read(state.join(PENDING)).ok().and_then(|json| serde_json::from_slice::<Record>(&json).ok());
+    if let Some(record) = pending.filter(|record| record.edits.iter().all(&was_made)) {
+        return Ok(Some(record));
+    }
+    let path = state.join(RECORD);
+    let Ok(json) = fs::read(&path) else { return Ok(None) };
+    serde_json::from_slice(&json).map(Some).map_err(|cause| {
+        Error::new(format!("The undo record {} is damaged: {cause}", path.display()))
+            .hint("Restore the lock from git instead.")
+    })
+}

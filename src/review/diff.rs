@@ -1,0 +1,170 @@
+//! Line and word differences, as text that is safe to show.
+
+use std::time::{Duration, Instant};
+
+use similar::{ChangeTag, DiffTag, TextDiff};
+
+use crate::{
+    disk::MAX_FILE_BYTES,
+    error::Result,
+    git::{Entry, EntryKind, FileChange, Objects},
+    text,
+};
+
+const CONTEXT: usize = 3;
+/// Past this, a diff is still right but no longer the shortest, and words are no longer marked.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub enum Content {
+    Text {
+        old: String,
+        new: String,
+    },
+    /// With a one-line summary.
+    Binary(String),
+    Huge(String),
+}
+
+pub fn content(objects: &Objects, change: &FileChange) -> Result<Content> {
+    let size = |entry: &Option<Entry>| entry.as_ref().map_or(Ok(0), |entry| objects.size(entry));
+    let (old_size, new_size) = (size(&change.old)?, size(&change.new)?);
+    let sizes = format!("{} → {}", text::size(old_size), text::size(new_size));
+    if old_size.max(new_size) > MAX_FILE_BYTES {
+        return Ok(Content::Huge(format!("too large to show, {sizes}")));
+    }
+    let bytes = |entry: &Option<Entry>| entry.as_ref().map_or(Ok(Vec::new()), |entry| objects.bytes(entry));
+    let (old, new) = (bytes(&change.old)?, bytes(&change.new)?);
+    // One NUL must not hide a Markdown file from its reader: an agent would read it all the same.
+    if (text::is_binary(&old) || text::is_binary(&new)) && !change.path().to_lowercase().ends_with(".md") {
+        return Ok(Content::Binary(format!("binary, {sizes}")));
+    }
+    Ok(Content::Text { old: text::decode(&old).into_owned(), new: text::decode(&new).into_owned() })
+}
+
+/// Lines added and removed.
+pub fn count(old: &str, new: &str) -> (usize, usize) {
+    let lines: [Vec<_>; 2] = [old, new].map(|text| text.split_inclusive('\n').collect());
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&lines[0], &lines[1]);
+    let changed = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
+    changed.fold((0, 0), |sum, op| (sum.0 + op.new_range().len(), sum.1 + op.old_range().len()))
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Line {
+    /// `+`, `-` or a space.
+    pub sign: char,
+    /// In the new file; for a removed line, in the old one.
+    pub number: usize,
+    /// The text in pieces; those marked true are the words that changed.
+    pub pieces: Vec<(bool, String)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hunk {
+    pub header: String,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Patch {
+    /// What the hunks cannot show: a change of mode, a binary file.
+    pub remarks: Vec<String>,
+    pub hunks: Vec<Hunk>,
+}
+
+impl Patch {
+    pub fn of(objects: &Objects, change: &FileChange) -> Result<Self> {
+        let mut patch = match content(objects, change)? {
+            Content::Text { old, new } => Self::between(&old, &new),
+            Content::Binary(summary) | Content::Huge(summary) => Self { remarks: vec![summary], hunks: Vec::new() },
+        };
+        let name = |kind| match kind {
+            EntryKind::File => "plain file",
+            EntryKind::Executable => "executable",
+            EntryKind::Symlink => "symlink",
+            EntryKind::Submodule => "submodule",
+        };
+        match (change.old.as_ref().map(|old| old.kind), change.new.as_ref().map(|new| new.kind)) {
+            (Some(old), Some(new)) if old != new => patch.remarks.push(format!("{} → {}", name(old), name(new))),
+            (_, Some(new)) if new != EntryKind::File => patch.remarks.push(name(new).into()),
+            _ => {}
+        }
+        Ok(patch)
+    }
+
+    pub fn between(old: &str, new: &str) -> Self {
+        let shown =
+            |text: &str| text.lines().fold(String::new(), |all, line| all + &text::visible_with_tabs(line) + "\n");
+        let (old_shown, new_shown) = (shown(old), shown(new));
+        let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old_shown, &new_shown);
+        let deadline = Some(Instant::now() + PATIENCE);
+        let mut patch = Self::default();
+        for ops in diff.grouped_ops(CONTEXT) {
+            let changes = ops.iter().flat_map(|op| diff.iter_inline_changes_deadline(op, deadline));
+            let lines = changes.map(|change| Line {
+                sign: match change.tag() {
+                    ChangeTag::Insert => '+',
+                    ChangeTag::Delete => '-',
+                    ChangeTag::Equal => ' ',
+                },
+                number: change.new_index().or(change.old_index()).unwrap_or_default() + 1,
+                pieces: change
+                    .values()
+                    .iter()
+                    .map(|(marked, piece)| (*marked, piece.trim_end_matches('\n').to_owned()))
+                    .collect(),
+            });
+            patch.hunks.push(Hunk {
+                lines: lines.collect(),
+                header: similar::udiff::UnifiedHunkHeader::new(&ops).to_string(),
+            });
+        }
+        if patch.hunks.is_empty() && old != new {
+            patch.remarks.push("only line ends differ".into());
+        }
+        patch
+    }
+
+    /// As `git diff` prints it.
+    pub fn unified(&self, change: &FileChange) -> Vec<String> {
+        let side = |prefix: &str, entry: &Option<Entry>| {
+            entry.as_ref().map_or("/dev/null".into(), |entry| format!("{prefix}/{}", text::visible(&entry.path)))
+        };
+        let old_path = change.old.as_ref().map_or(change.path(), |old| &old.path);
+        let mut lines = vec![format!("diff --git a/{} b/{}", text::visible(old_path), text::visible(change.path()))];
+        lines.extend(self.remarks.iter().map(|remark| format!("({remark})")));
+        if !self.hunks.is_empty() {
+            lines.extend([format!("--- {}", side("a", &change.old)), format!("+++ {}", side("b", &change.new))]);
+        }
+        for hunk in &self.hunks {
+            lines.push(hunk.header.clone());
+            lines.extend(
+                hunk.lines
+                    .iter()
+                    .map(|line| line.pieces.iter().fold(line.sign.to_string(), |all, (_, piece)| all + piece)),
+            );
+        }
+        lines
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changed_words_are_marked() {
+        let patch = Patch::between("Always ask before you delete a file.\n", "Never ask before you delete a file.\n");
+        let marked =
+            |line: &Line| line.pieces.iter().filter(|piece| piece.0).map(|piece| piece.1.clone()).collect::<String>();
+        assert_eq!(patch.hunks[0].lines.iter().map(marked).collect::<Vec<_>>(), ["Always", "Never"]);
+    }
+
+    #[test]
+    fn a_change_of_line_ends_is_said_in_one_line() {
+        assert_eq!(
+            Patch::between("a\nb\n", "a\r\nb\r\n"),
+            Patch { remarks: vec!["only line ends differ".into()], hunks: vec![] }
+        );
+    }
+}
