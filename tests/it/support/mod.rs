@@ -1,0 +1,13 @@
+mod host;
+mod terminal;
+mod world;
+
+pub use host::{Fault, Host};
+pub use terminal::Terminal;
+pub use world::{File, Ran, World, contract, hidden, lock_text};
+
+pub const A: &str = "git.example.test/acme/alpha";
+pub const B: &str = "git.example.test/acme/beta";
+pub const C: &str = "git.example.test/acme/gamma";
+pub const KIT: &str = "git.example.test/acme/toolkit";
+pub const UTILS: &str = "git.example.test/acme/utils";

@@ -1,0 +1,129 @@
+//! A program in a pseudo-terminal, and the screen that it draws.
+
+use std::{
+    io::{Read, Write},
+    process::Command,
+    sync::{Arc, Condvar, Mutex},
+    time::Duration,
+};
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+/// Only a test that is failing waits this long.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+struct Output {
+    parser: vt100::Parser,
+    bytes: Vec<u8>,
+    ended: bool,
+}
+
+pub struct Terminal {
+    master: Box<dyn MasterPty + Send>,
+    keys: Box<dyn Write + Send>,
+    child: Box<dyn Child + Send + Sync>,
+    output: Arc<(Mutex<Output>, Condvar)>,
+}
+
+impl Terminal {
+    pub fn start(command: &Command, cols: u16, rows: u16) -> Self {
+        let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let mut builder = CommandBuilder::new(command.get_program());
+        builder.args(command.get_args());
+        builder.cwd(command.get_current_dir().unwrap());
+        builder.env_clear();
+        command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
+        let child = pty.slave.spawn_command(builder).unwrap();
+
+        let output = Output {
+            parser: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
+            bytes: Vec::new(),
+            ended: false,
+        };
+        let output = Arc::new((Mutex::new(output), Condvar::new()));
+        let (mut reader, shared) = (pty.master.try_clone_reader().unwrap(), output.clone());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 1 << 14];
+            loop {
+                let read = reader.read(&mut buffer).unwrap_or(0);
+                let mut output = shared.0.lock().unwrap();
+                output.parser.process(&buffer[..read]);
+                output.bytes.extend(&buffer[..read]);
+                output.ended = read == 0;
+                shared.1.notify_all();
+                if output.ended {
+                    break;
+                }
+            }
+        });
+        Self { keys: pty.master.take_writer().unwrap(), master: pty.master, child, output }
+    }
+
+    /// Types `keys`: `\r` is Enter, `\x03` Ctrl-C.
+    pub fn press(&mut self, keys: &str) -> &mut Self {
+        self.keys.write_all(keys.as_bytes()).and_then(|()| self.keys.flush()).unwrap();
+        self
+    }
+
+    pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
+        self.output.0.lock().unwrap().parser.screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
+        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        self
+    }
+
+    /// Waits until a whole frame satisfies `wanted`, and gives its text.
+    #[track_caller]
+    pub fn until(&mut self, wanted: impl Fn(&str) -> bool) -> String {
+        let text = |output: &Output| {
+            let screen = output.parser.screen();
+            screen.rows(0, screen.size().1.get()).map(|row| row.trim_end().to_owned() + "\n").collect::<String>()
+        };
+        // The program brackets each frame as a synchronized update.
+        let mid_frame = |output: &Output| {
+            output.bytes.windows(8).rev().find(|bytes| bytes.starts_with(b"\x1b[?2026")) == Some(b"\x1b[?2026h")
+        };
+        let waiting = |output: &mut Output| !output.ended && (mid_frame(output) || !wanted(&text(output)));
+        let screen =
+            text(&self.output.1.wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, waiting).unwrap().0);
+        assert!(wanted(&screen), "the screen never became what was expected:\n{screen}");
+        screen
+    }
+
+    /// Waits until all of `texts` are on the screen.
+    #[track_caller]
+    pub fn shows(&mut self, texts: &[&str]) -> &mut Self {
+        self.until(|screen| texts.iter().all(|text| screen.contains(text)));
+        self
+    }
+
+    /// Waits for the program's end, and asserts its exit code and that it gave the terminal back.
+    #[track_caller]
+    pub fn exits(&mut self, code: u32) -> &mut Self {
+        let output = self
+            .output
+            .1
+            .wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, |output| !output.ended)
+            .unwrap()
+            .0;
+        let (ended, screen) = (output.ended, output.parser.screen().clone());
+        drop(output);
+        assert!(ended, "still running:\n{}", screen.contents());
+        assert_eq!(self.child.wait().unwrap().exit_code(), code, "\n{}", screen.contents());
+        assert!(!screen.alternate_screen() && !screen.hide_cursor());
+        assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+        self
+    }
+
+    /// All that the program has written.
+    pub fn bytes(&self) -> String {
+        String::from_utf8_lossy(&self.output.0.lock().unwrap().bytes).into_owned()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if matches!(self.child.try_wait(), Ok(None)) {
+            self.child.kill().ok();
+        }
+    }
+}
