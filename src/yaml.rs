@@ -33,6 +33,8 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {
     options.alias_limits.max_total_replayed_events = MAX_EXPANSION;
     // A snippet would repeat the line, and a line may hold a token.
     options.with_snippet = false;
+    // A short commit id such as `12e4567` reads as a float past the largest.
+    options.non_finite_float_policy = serde_saphyr::NonFiniteFloatPolicy::PassThrough;
     options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let message = error.to_string();
