@@ -26,6 +26,10 @@ pub struct Dependency {
 }
 
 impl Dependency {
+    pub(super) fn on(origin: Origin) -> Self {
+        Self { origin, version: None, alias: None, skills: Vec::new(), dev: false, line: 1, version_span: 0..0 }
+    }
+
     /// The entry in one line, without credentials.
     pub fn label(&self) -> String {
         let name = self.origin.id();
@@ -89,15 +93,7 @@ impl Manifest {
 }
 
 fn entry(item: Field<'_>, origin: Origin) -> Dependency {
-    Dependency {
-        origin,
-        version: None,
-        alias: None,
-        skills: Vec::new(),
-        dev: false,
-        line: item.line(),
-        version_span: 0..0,
-    }
+    Dependency { line: item.line(), ..Dependency::on(origin) }
 }
 
 fn from_string(item: Field<'_>, field: Field<'_>) -> Result<Dependency, Problem> {

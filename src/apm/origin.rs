@@ -71,7 +71,7 @@ impl Origin {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct GitOrigin {
     /// In lower case on GitHub, whose names ignore case. Other hosts may not.
     pub repo: RepoId,

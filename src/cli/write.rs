@@ -87,7 +87,11 @@ pub fn run(context: &Context, engine: &Arc<Engine>, goal: Goal, write: WriteArgs
     };
     fail_on(&hiding.map(refusal).collect::<Vec<_>>())?;
 
-    let applied = engine.apply(&goal, &plan, ApplyOptions { force: write.force, dry_run: write.dry_run })?;
+    let applied = engine.apply(
+        &goal,
+        &plan,
+        ApplyOptions { force: write.force, dry_run: write.dry_run, locked: write.locked },
+    )?;
     report(context, &plan, &rows, &applied, write.dry_run);
     Ok(())
 }

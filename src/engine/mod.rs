@@ -21,6 +21,7 @@ use crate::{
 pub struct ApplyOptions {
     pub force: bool,
     pub dry_run: bool,
+    pub locked: bool,
 }
 
 /// All that a front end needs to open an engine, and to open it afresh after a write.
@@ -107,10 +108,11 @@ impl Engine {
             .map(|project| &**project)
             .filter(|project| self.takes_part(project.format(), goal))
             .collect();
-        let undoing = matches!(goal, Goal::Restore(_));
+        let (undoing, installing) = (matches!(goal, Goal::Restore(_)), *goal == Goal::Install);
+        let (store, ApplyOptions { force, locked, .. }) = (&*self.store, options);
         let run = |project: &dyn Project, dry_run| {
             let state = &self.state_dir(project);
-            project.apply(plan, &ApplyContext { store: &self.store, force: options.force, dry_run, undoing, state })
+            project.apply(plan, &ApplyContext { store, force, dry_run, undoing, installing, locked, state })
         };
         let rehearse = || merged(projects.iter().map(|project| run(*project, true)));
 
@@ -127,7 +129,8 @@ impl Engine {
         }
         let write = undo::Write::now();
         merged(projects.iter().map(|project| {
-            write.record(&self.state_dir(*project), self.edits_of(*project, &plan.edits), || run(*project, false))
+            let edits = self.edits_of(*project, &plan.edits);
+            write.record(&self.state_dir(*project), project.root(), edits, || run(*project, false))
         }))
     }
 
@@ -144,7 +147,7 @@ impl Engine {
             self.check_unchanged(std::slice::from_ref(&edit))?;
             if edit.changes() {
                 let path = project.root().join(&edit.path);
-                write.record(&self.state_dir(project), vec![edit.clone()], || {
+                write.record(&self.state_dir(project), project.root(), vec![edit.clone()], || {
                     disk::replace(&path, edit.after.as_deref())
                 })?;
                 changed = true;

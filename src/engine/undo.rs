@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    disk,
     error::{Error, IoContext, Result},
     failpoint,
     model::FileEdit,
@@ -24,21 +25,49 @@ pub struct Record {
     pub edits: Vec<FileEdit>,
 }
 
+impl Record {
+    fn save(&self, path: &Path) -> Result<()> {
+        let json = serde_json::to_vec(self).map_err(std::io::Error::from);
+        json.and_then(|json| fs::write(path, json)).doing("write", path)
+    }
+
+    /// Takes each file's `after` from the disk. True if one differed.
+    fn catch_up(&mut self, root: &Path) -> bool {
+        let mut differed = false;
+        for edit in &mut self.edits {
+            if let Some(now) = disk::read(&root.join(&edit.path)).ok().filter(|now| *now != edit.after) {
+                (edit.after, differed) = (now, true);
+            }
+        }
+        differed
+    }
+}
+
 impl Write {
     pub fn now() -> Self {
         Self(jiff::Timestamp::now().as_microsecond())
     }
 
     /// Runs `apply`, and if it works, makes `edits` what an undo takes back. With no edits the old record stays.
-    pub fn record<T>(self, state: &Path, edits: Vec<FileEdit>, apply: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn record<T>(
+        self,
+        state: &Path,
+        root: &Path,
+        edits: Vec<FileEdit>,
+        apply: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         if edits.is_empty() {
             return apply();
         }
         let pending = state.join(PENDING);
         failpoint::step("record the undo")?;
-        let json = serde_json::to_vec(&Record { write: self, edits }).map_err(std::io::Error::from);
-        json.and_then(|json| fs::write(&pending, json)).doing("write", &pending)?;
+        let mut record = Record { write: self, edits };
+        record.save(&pending)?;
         let outcome = apply();
+        // apm rewrites the lock that it is handed, so the disk has the last word on what was written.
+        if outcome.is_ok() && record.catch_up(root) {
+            record.save(&pending).ok();
+        }
         // Either may fail unseen: `load` tells from the files whether a pending write took place.
         match outcome {
             Ok(_) => fs::rename(&pending, state.join(RECORD)).ok(),

@@ -23,6 +23,7 @@ pub use inspect::{Clone, Difference, compare_folder};
 pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};
 pub use progress::Progress;
 pub use store::{Event, Observer, Rev, Settings, Store};
+pub use system::command;
 
 use crate::error::{Error, Kind};
 

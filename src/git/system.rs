@@ -40,11 +40,17 @@ const NEEDS_A_PERSON: [&str; 7] = [
     "too many authentication failures",
 ];
 
-pub(super) fn git() -> Command {
-    let mut git = Command::new("git");
+/// A program that runs git on other repositories than the user's.
+pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
     for name in REPOSITORY_VARIABLES {
-        git.env_remove(name);
+        command.env_remove(name);
     }
+    command
+}
+
+pub(super) fn git() -> Command {
+    let mut git = command("git");
     // Its messages are matched below.
     git.env("LC_ALL", "C").stdin(Stdio::null());
     git

@@ -73,6 +73,10 @@ pub struct ApplyContext<'a> {
     pub dry_run: bool,
     /// The plan takes back the last write.
     pub undoing: bool,
+    /// The command is `install`, which also puts right what no plan shows.
+    pub installing: bool,
+    /// The lock may not change, not even at the hands of another program.
+    pub locked: bool,
     /// This project's own folder outside the work tree, for what an undo needs.
     pub state: &'a Path,
 }

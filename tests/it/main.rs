@@ -2,6 +2,10 @@
 //! These tests use shell scripts, symlinks and a pseudo-terminal, so they run on Unix alone.
 #![cfg(unix)]
 
+mod apm_browse;
+mod apm_real;
+mod apm_world;
+mod apm_write;
 mod conflicts;
 mod install;
 #[allow(dead_code, unused_imports)]

@@ -1,0 +1,137 @@
+//! Where one package goes: what the plan proposes, and what a decision makes of that.
+
+use std::collections::BTreeSet;
+
+use super::{
+    GitOrigin, MANIFEST, Root, Spec,
+    edit::Target,
+    remote::{Named, Offer, Tags},
+    version,
+    walk::{Step, Visit},
+};
+use crate::{
+    error::{Error, Warning},
+    model::{CommitId, Decision, Flag, FlagKind, PackageId, Request},
+    project::Facts,
+};
+
+pub struct Choice {
+    pub proposed: Target,
+    pub taken: Target,
+    pub flags: Vec<Flag>,
+    pub warning: Option<Warning>,
+    /// Why the decision, or the hold, cannot be followed. `taken` is then the proposal.
+    pub refusal: Option<Error>,
+}
+
+pub struct Chooser<'a> {
+    pub root: &'a Root,
+    pub request: &'a Request,
+    pub facts: &'a Facts,
+    /// Packages that keep their ref, since another requirer insists on it.
+    pub tied: &'a BTreeSet<PackageId>,
+}
+
+impl Chooser<'_> {
+    pub fn choose(&self, visit: &Visit<'_>, origin: &GitOrigin) -> Step<Choice> {
+        let (id, winner) = (&visit.id, visit.winner());
+        let is_held = self.root.holds.contains(id);
+        // apm looks a ref up afresh when the lock has another, so such a pin cannot stay.
+        let standing = visit.pin().filter(|_| visit.locked.is_some_and(|entry| entry.answers(winner.version())));
+        let (mut flags, mut warning) = (Vec::new(), None);
+        let proposed = match standing.clone() {
+            None => (*self.facts.ask(Named(origin.clone(), winner.dependency.version.clone())).get()?).clone(),
+            Some(pin) if is_held || !self.request.goal.updates(id) => pin,
+            Some(pin) => {
+                let may_change_ref = winner.is_in_own_manifest() && !self.tied.contains(id);
+                let offered =
+                    self.facts.ask(Offer { origin: origin.clone(), pin: pin.clone(), may_change_ref }).get()?;
+                if offered.is_gone {
+                    let gone =
+                        Warning::new(format!("{id} stays at {}: upstream no longer has that path", pin.commit.short()));
+                    warning = Some(gone.hint(format!("Find where it went, and change the entry in {MANIFEST}.")));
+                }
+                if let Some(Target { commit, tag: Some(tag), .. }) =
+                    offered.proposed.as_ref().filter(|target| target.tag == pin.tag)
+                {
+                    let message = format!("The tag {tag} has moved from {} to {}", pin.commit.short(), commit.short());
+                    flags.push(Flag::new(FlagKind::TagMoved, message));
+                }
+                offered.proposed.clone().unwrap_or(pin)
+            }
+        };
+
+        let leaves_pin = visit.pinned().is_some_and(|pin| !pin.same(&proposed.commit));
+        let cannot_stay = |hint: String| {
+            Error::new(format!("{id} cannot stay at its pin: {} requires {}", winner.by, winner.dependency.label()))
+                .hint(hint)
+        };
+        let way_out = if winner.by.is_project() { format!("change {MANIFEST}") } else { format!("skip {}", winner.by) };
+        let taken = match (self.request.decisions.get(id), standing) {
+            (Some(Decision::Skip), Some(pin)) => Ok(pin),
+            (Some(Decision::Take { commit, .. }), Some(pin)) if pin.commit.same(commit) => Ok(pin),
+            (Some(Decision::Take { commit, tag }), _) => self.take(visit, origin, &proposed, commit, tag.as_deref())?,
+            (Some(Decision::Skip), None) if leaves_pin => Err(cannot_stay(format!("Accept it, or {way_out}."))),
+            (None, None) if leaves_pin && is_held => {
+                Err(cannot_stay(format!("It is held. Run `prosedeps unhold {id}`, or {way_out}.")))
+            }
+            _ => Ok(proposed.clone()),
+        };
+        let refusal = taken.as_ref().err().cloned();
+        Ok(Choice { taken: taken.unwrap_or_else(|_| proposed.clone()), proposed, flags, warning, refusal })
+    }
+
+    /// The ref under which apm will accept a commit that a person chose.
+    fn take(
+        &self,
+        visit: &Visit<'_>,
+        origin: &GitOrigin,
+        proposed: &Target,
+        commit: &CommitId,
+        tag: Option<&str>,
+    ) -> Step<Result<Target, Error>> {
+        if proposed.commit.same(commit) && tag.is_none_or(|tag| proposed.tag.as_deref() == Some(tag)) {
+            return Ok(Ok(proposed.clone()));
+        }
+        let commit = self.facts.ask(Named(origin.clone(), Some(commit.to_string()))).get()?.commit.clone();
+        let tags = self.facts.ask(Tags(origin.clone())).get()?;
+        let here: Vec<_> =
+            tags.iter().filter(|(name, at)| *at == commit && tag.is_none_or(|tag| tag == name)).cloned().collect();
+        let winner = visit.winner();
+        let under_own_ref = |tag: Option<&str>| Target {
+            commit: commit.clone(),
+            version: winner.dependency.version.clone(),
+            tag: tag.map(Into::into),
+        };
+        let fitting = match Spec::of(winner.version()) {
+            Spec::Name(name) if tags.iter().any(|(tag, _)| tag == name) => {
+                tags.iter().any(|(tag, at)| tag == name && *at == commit).then(|| under_own_ref(Some(name)))
+            }
+            // On a branch the lock alone says which commit it is.
+            Spec::DefaultBranch | Spec::Name(_) => Some(under_own_ref(None)),
+            Spec::Commit(id) => id.same(&commit).then(|| under_own_ref(None)),
+            Spec::Range(range) => {
+                version::best_in_range(&here, &range, origin).map(|(tag, _)| under_own_ref(Some(tag)))
+            }
+        };
+        Ok(match fitting {
+            Some(target) => Ok(target),
+            None if winner.is_in_own_manifest() => {
+                let keeps_ids = tag.is_none() && matches!(Spec::of(winner.version()), Spec::Commit(_));
+                let tag = here.first().filter(|_| !keeps_ids).map(|(tag, _)| tag.clone());
+                Ok(Target { version: Some(tag.clone().unwrap_or_else(|| commit.to_string())), commit, tag })
+            }
+            None => {
+                let message = format!(
+                    "{} cannot go to {}: apm follows {}, which requires {}",
+                    visit.id,
+                    commit.short(),
+                    winner.by,
+                    winner.dependency.label()
+                );
+                Err(Error::new(message)
+                    .hint(format!("To overrule it, add the package to {MANIFEST} with the ref that you want.")))
+            }
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! The apm commands that make the deployed files follow a lock. Each extra step answers a habit of apm 0.35.
+
+use super::{
+    LOCK, Lock, Locked, Root,
+    edit::{self, Pin, Target},
+    handover, installed, risks,
+};
+use crate::{disk, error::Result, git::Store, project::ApplyContext};
+
+/// Runs `apm install` on `root`, whose files are on disk.
+pub fn install(root: &Root, context: &ApplyContext<'_>) -> Result<()> {
+    // Where a package with a range has a copy, apm deploys newer text and leaves the pin as it is.
+    let mut ranged = root.lock.packages.iter().filter(|entry| entry.constraint.is_some());
+    ranged.try_for_each(|entry| installed::remove_copy(&root.dir, entry))?;
+    handover::run(&root.dir, if context.locked { &["install", "--frozen"] } else { &["install"] }, context.store)
+}
+
+/// The same, and removes what is left of the packages that the lock `before` had deployed.
+pub fn replace(root: &Root, before: &str, context: &ApplyContext<'_>) -> Result<()> {
+    let (path, earlier) = (root.dir.join(LOCK), Lock::parse(before));
+    // apm removes a package's files only while its lock lists that package.
+    let gone = earlier.packages.iter().filter(|entry| root.lock.get(&entry.origin).is_none());
+    let gone: Vec<_> = gone.map(|entry| entry.origin.key()).collect();
+    if let Some(lock) = root.bytes(LOCK).filter(|_| !gone.is_empty()) {
+        disk::replace(&path, Some(&edit::lock_with_entries(lock, before, &gone)?))?;
+    }
+    install(root, context)?;
+
+    // A hook that its package no longer has stays in the agent's settings. `apm prune` builds those afresh, but
+    // only when it finds an orphan in the lock, so it is given one.
+    let has_left = |entry: &&Locked| root.lock.get(&entry.origin).is_none_or(|now| now.commit != entry.commit);
+    let mut with_hooks = earlier.packages.iter().filter(has_left).filter(|entry| may_have_hooks(entry, context.store));
+    let Some((git, commit)) = with_hooks.find_map(|entry| entry.origin.git().zip(entry.commit.clone())) else {
+        return Ok(());
+    };
+    let target = Target { commit, version: None, tag: None };
+    let orphan =
+        Pin { origin: git.sibling("prosedeps-stale-hooks".into()), target, depth: 1, resolved_by: None, alias: None };
+    let landed = disk::read(&path)?.unwrap_or_else(|| edit::EMPTY_LOCK.into());
+    disk::replace(&path, Some(&edit::lock(&landed, &[orphan], &[])?))?;
+    handover::run(&root.dir, &["prune"], context.store)?;
+    install(root, context)
+}
+
+/// True too where git cannot tell.
+fn may_have_hooks(entry: &Locked, store: &Store) -> bool {
+    let Some((git, commit)) = entry.origin.git().zip(entry.commit.as_ref()) else { return false };
+    let files = store
+        .has(&git.repo, commit)
+        .then(|| store.read(&git.repo, &[commit], |objects| objects.entries(commit, &git.path)));
+    !matches!(files, Some(Ok(files)) if !files.iter().any(|file| risks::may_hold_hooks(&file.path)))
+}

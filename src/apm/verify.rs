@@ -1,0 +1,125 @@
+//! Compares what apm left with what was reviewed. Its exit code proves nothing.
+
+use std::collections::BTreeSet;
+
+use super::{LOCK, Lock, Locked, Origin, Root, hash, installed, origin, risks};
+use crate::{
+    error::Result,
+    git::{Difference, Rev, Store, compare_folder},
+    model::CommitId,
+};
+
+pub struct Expected<'a> {
+    pub old: &'a Root,
+    pub new: &'a Root,
+    /// The keys of the packages that apm had to fetch.
+    pub fetched: &'a BTreeSet<String>,
+    /// Deployed files that are meant to differ from their hashes.
+    pub edited: BTreeSet<&'a String>,
+}
+
+impl Expected<'_> {
+    /// One line for each thing that is not as it should be.
+    pub fn differences(&self, store: &Store) -> Result<Vec<String>> {
+        let root = &self.new.dir;
+        let landed = Lock::read(root)?.unwrap_or_default();
+        let mut lines: Vec<_> = landed.problems.iter().map(|problem| problem.in_file(LOCK).message).collect();
+        for wanted in &self.new.lock.packages {
+            let Some(commit) = wanted.commit.as_ref().filter(|_| wanted.plugin.is_none()) else { continue };
+            let id = wanted.origin.id();
+            match landed.get(&wanted.origin).and_then(|entry| Some((entry, entry.commit.as_ref()?))) {
+                None => lines.push(format!("{id}: reviewed {}, but the lock has no such package", commit.short())),
+                Some((_, other)) if !other.same(commit) => {
+                    lines.push(format!("{id}: reviewed {}, but {} landed", commit.short(), other.short()))
+                }
+                Some((entry, _)) if self.fetched.contains(&entry.origin.key()) || has_changed(wanted, entry) => {
+                    lines.extend(self.content(entry, commit, store)?.map(|fault| format!("{id}: {fault}")));
+                }
+                Some(_) => {}
+            }
+        }
+        for entry in &landed.packages {
+            let id = entry.origin.id();
+            if let Some(commit) = entry
+                .commit
+                .as_ref()
+                .filter(|_| self.new.lock.get(&entry.origin).is_none() && !is_left_to_apm(entry, &landed))
+            {
+                lines.push(format!("{id}: {} landed, and was not in the plan", commit.short()));
+            }
+            lines
+                .extend(installed::missing(root, &entry.deployed).map(|name| format!("{id}: {name} was not deployed")));
+            let wrong = installed::edited(root, &entry.deployed).filter(|name| !self.edited.contains(name));
+            lines.extend(wrong.map(|name| format!("{id}: {name} is not what the lock records")));
+        }
+        Ok(lines)
+    }
+
+    /// What is wrong with a package that the lock has at the right commit.
+    fn content(&self, entry: &Locked, commit: &CommitId, store: &Store) -> Result<Option<String>> {
+        let root = &self.new.dir;
+        let Some(git) = entry.origin.git().filter(|_| !entry.replaced) else { return Ok(None) };
+        let copy = entry.directory(root);
+        if !copy.is_dir() || installed::is_stale(root, entry) {
+            return Ok(Some(format!("apm did not install {}", commit.short())));
+        }
+        let commit = &store.locate(&git.repo, &Rev::Commit(commit.clone()))?;
+        store.read(&git.repo, &[commit], |objects| {
+            let files = objects.entries(commit, &git.path)?;
+            if entry.is_hashed_as_committed() && hash::of_folder(&copy)? != hash::of_commit(objects, commit, &git.path)?
+            {
+                // Line ends, links and packages nested in this one change the hash and no file's content.
+                let is_nested = |path: &str| {
+                    let others = self.new.lock.packages.iter().map(|other| other.directory(root));
+                    others
+                        .into_iter()
+                        .any(|other| other != copy && other.starts_with(&copy) && copy.join(path).starts_with(other))
+                };
+                let is_link = |path: &str| {
+                    files
+                        .iter()
+                        .any(|file| !file.is_file() && file.path[git.path.len()..].trim_start_matches('/') == path)
+                };
+                let counts = |difference: &Difference| {
+                    let (Difference::Modified(path) | Difference::Deleted(path) | Difference::Untracked(path)) =
+                        difference;
+                    hash::is_content(path) && !is_nested(path) && !is_link(path)
+                };
+                if let Some(difference) = compare_folder(&copy, &files, &git.path)?.into_iter().find(counts) {
+                    return Ok(Some(format!("the installed files are not those of {} ({difference})", commit.short())));
+                }
+            }
+            // apm drops a skill that it takes for edited, and then records that there is nothing to deploy.
+            let had_files = self.old.lock.get(&entry.origin).is_some_and(|old| !old.deployed.files.is_empty());
+            let reach = risks::reach(&git.path, &files, &entry.skills);
+            let is_deployable =
+                |path: &str| reach.holds(path) && (risks::skill_folder(path).is_some() || origin::is_single_file(path));
+            let is_lost =
+                had_files && entry.deployed.files.is_empty() && files.iter().any(|file| is_deployable(&file.path));
+            Ok(is_lost.then(|| "none of its files was deployed".to_owned()))
+        })
+    }
+}
+
+/// Whether apm recorded other content for a pin that did not move.
+fn has_changed(before: &Locked, after: &Locked) -> bool {
+    before.content_hash != after.content_hash || before.deployed != after.deployed
+}
+
+/// Whether it came through a marketplace or a registry, where no plan can follow.
+fn is_left_to_apm(entry: &Locked, lock: &Lock) -> bool {
+    let mut entry = entry;
+    for _ in 0..lock.packages.len() {
+        if entry.plugin.is_some() || entry.replaced || matches!(entry.origin, Origin::Registry(_)) {
+            return true;
+        }
+        let is_parent = |other: &&Locked| {
+            let name = other.origin.git().map_or_else(|| other.origin.key(), |git| git.spelled.clone());
+            other.depth + 1 == entry.depth
+                && entry.resolved_by.as_ref().is_some_and(|by| by.eq_ignore_ascii_case(&name))
+        };
+        let Some(parent) = lock.packages.iter().find(is_parent) else { break };
+        entry = parent;
+    }
+    false
+}

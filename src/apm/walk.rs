@@ -1,0 +1,372 @@
+//! Follows requirements level by level, as apm does.
+//!
+//! Of several requirements for one package apm uses the nearest to the project, and among those the ref that
+//! sorts first, with no ref before any. Only that one's commit is read for further requirements.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    Dependency, LOCK, Lock, Locked, MANIFEST, Manifest, Origin, Root, Spec,
+    edit::Target,
+    origin::{self, GitOrigin},
+    remote::ManifestAt,
+    version,
+};
+use crate::{
+    error::{Error, Kind, Warning},
+    model::{CommitId, Format, MAX_DEPTH, MAX_PACKAGES, Node, PackageId, Requirement, Site},
+    project::Facts,
+};
+
+/// The error is `None` while an answer is pending.
+pub type Step<T> = Result<T, Option<Error>>;
+
+#[derive(Debug, Clone)]
+pub struct Edge {
+    pub by: PackageId,
+    /// With `git: parent` and relative paths spelled out.
+    pub dependency: Dependency,
+    /// The manifest, or the lock for an edge that only the lock tells of.
+    pub file: &'static str,
+}
+
+impl Edge {
+    pub fn version(&self) -> Option<&str> {
+        self.dependency.version.as_deref()
+    }
+
+    pub fn is_in_own_manifest(&self) -> bool {
+        self.by.is_project() && self.file == MANIFEST
+    }
+
+    fn from_lock(by: PackageId, entry: &Locked) -> Self {
+        let Locked { origin, line, skills, dev, .. } = entry.clone();
+        let version = entry.asked().map(Into::into);
+        Self {
+            by,
+            dependency: Dependency { origin, version, alias: None, skills, dev, line, version_span: 0..0 },
+            file: LOCK,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Visit<'a> {
+    pub id: PackageId,
+    pub locked: Option<&'a Locked>,
+    /// Never empty. The first is the one that apm uses.
+    pub edges: Vec<Edge>,
+    pub depth: usize,
+    pub target: Option<Target>,
+    /// What it requires is known from its own manifest.
+    pub is_read: bool,
+    pub error: Option<Error>,
+}
+
+impl Visit<'_> {
+    pub fn winner(&self) -> &Edge {
+        &self.edges[0]
+    }
+
+    /// Where to fetch it. `None` for what is not git, and for what apm takes from elsewhere.
+    pub fn git(&self) -> Option<&GitOrigin> {
+        let is_left_alone = |entry: &Locked| entry.replaced || entry.origin.git().is_none();
+        self.winner().dependency.origin.git().filter(|_| !self.locked.is_some_and(is_left_alone))
+    }
+
+    pub fn pinned(&self) -> Option<&CommitId> {
+        self.locked?.commit.as_ref()
+    }
+
+    /// The pin under the ref that the lock has for it.
+    pub fn pin(&self) -> Option<Target> {
+        let entry = self.locked?;
+        Some(Target {
+            commit: entry.commit.clone()?,
+            version: entry.asked().map(Into::into),
+            tag: entry.resolved_ref.clone(),
+        })
+    }
+
+    /// The ref that apm will use.
+    pub fn version(&self) -> Option<&str> {
+        match &self.target {
+            Some(target) if self.git().is_some() && Some(target) != self.pin().as_ref() => target.version.as_deref(),
+            _ => self.winner().version(),
+        }
+    }
+
+    /// The requirements that the ref in use does not meet, as far as names can tell.
+    pub fn overruled(&self) -> impl Iterator<Item = &Edge> {
+        let is_default = |version: Option<&str>| matches!(version, None | Some("main" | "master" | "HEAD"));
+        let is_met = move |edge: &Edge| {
+            let (commit, tag) =
+                self.target.as_ref().map_or((None, None), |target| (Some(&target.commit), target.tag.as_deref()));
+            let is_twin = edge.by == self.winner().by && edge.version() == self.winner().version();
+            is_twin
+                || edge.version() == self.version()
+                || (is_default(edge.version()) && is_default(self.version()))
+                || match Spec::of(edge.version()) {
+                    Spec::Range(range) => {
+                        tag.and_then(version::split_tag).is_some_and(|(_, number)| range.matches(&number))
+                    }
+                    Spec::Commit(id) => commit.is_some_and(|commit| commit.same(&id)),
+                    Spec::Name(name) => tag == Some(name),
+                    Spec::DefaultBranch => false,
+                }
+        };
+        self.edges[1..].iter().filter(move |edge| self.git().is_some() && !is_met(edge))
+    }
+
+    pub fn node(&self, root: &Root) -> Node {
+        let requirement = |edge: &Edge| Requirement {
+            by: edge.by.clone(),
+            version: edge.dependency.version.clone(),
+            commit: edge.version().and_then(CommitId::parse),
+            sites: vec![Site {
+                file: edge.file.into(),
+                line: edge.dependency.line,
+                reference: edge.dependency.label(),
+            }],
+        };
+        let (winner, locked) = (self.winner(), self.locked);
+        let from_lock_alone = locked.filter(|_| winner.by.is_project() && winner.file == LOCK);
+        let mut notes = Vec::new();
+        notes.extend(match locked.map_or(&winner.dependency.origin, |entry| &entry.origin) {
+            _ if locked.is_some_and(|entry| entry.replaced) => Some("replaced".to_owned()),
+            Origin::Git(_) => {
+                locked.and_then(|entry| entry.plugin.as_ref()).map(|plugin| format!("marketplace: {plugin}"))
+            }
+            Origin::Local(_) => Some("local".into()),
+            Origin::Parent(_) => None,
+            Origin::Registry(_) => Some("registry".into()),
+            Origin::Marketplace(_) => Some("marketplace".into()),
+            Origin::Mcp(_) => Some("mcp".into()),
+            Origin::Lsp(_) => Some("lsp".into()),
+        });
+        notes.extend(self.edges.iter().all(|edge| edge.dependency.dev).then(|| "dev".to_owned()));
+        notes.extend(
+            (!winner.dependency.skills.is_empty()).then(|| format!("skills: {}", winner.dependency.skills.join(", "))),
+        );
+        notes.extend(
+            from_lock_alone
+                .and_then(|entry| entry.resolved_by.as_ref())
+                .map(|repo| format!("through a package of {repo}")),
+        );
+        Node {
+            pinned: self.pinned().cloned(),
+            commit: self.target.as_ref().map(|target| target.commit.clone()),
+            version: self.version().map(Into::into),
+            requirements: self.edges.iter().map(requirement).collect(),
+            held: root.holds.contains(&self.id),
+            unreferenced: from_lock_alone.is_some_and(|entry| entry.resolved_by.is_none()),
+            conflict: self.overruled().next().is_some(),
+            notes,
+            error: self.error.clone(),
+        }
+    }
+}
+
+pub struct Walk<'a> {
+    root: &'a Root,
+    facts: &'a Facts,
+    /// By [`Origin::key`].
+    pub visits: BTreeMap<String, Visit<'a>>,
+    /// Edges from the lock, for the packages that no manifest at hand names.
+    pub implied: Vec<Edge>,
+    pub warnings: Vec<Warning>,
+    /// An answer is still to come, so the walk is not whole.
+    pub is_pending: bool,
+}
+
+impl<'a> Walk<'a> {
+    /// Every package at its pin. What cannot be read is filled in from the lock.
+    pub fn pinned(root: &'a Root, facts: &'a Facts) -> Self {
+        let mut walk = Self::new(root, facts, Vec::new());
+        walk.follow(walk.own_edges(), 1, &mut |visit| Ok(visit.pin()));
+        let mut rest: Vec<_> = root.lock.packages.iter().collect();
+        rest.sort_by_key(|entry| entry.depth);
+        for entry in rest {
+            if !walk.visits.contains_key(&entry.origin.key()) {
+                let edge = Edge::from_lock(walk.parent_in_lock(entry).unwrap_or_else(project), entry);
+                walk.follow(vec![edge.clone()], entry.depth, &mut |visit| Ok(visit.pin()));
+                walk.implied.extend(entry.resolved_by.is_some().then_some(edge));
+            }
+        }
+        for (origin, line) in root.lock.servers.iter().filter(|(origin, _)| origin.is_server()) {
+            if !walk.visits.contains_key(&origin.key()) {
+                let dependency = Dependency { line: *line, ..Dependency::on(origin.clone()) };
+                walk.follow(vec![Edge { by: project(), dependency, file: LOCK }], 1, &mut |_| Ok(None));
+            }
+        }
+        walk
+    }
+
+    /// Every package where `choose` puts it. Packages that only the lock tells of stay with their parents.
+    pub fn moved(pinned: &Self, mut choose: impl FnMut(&Visit<'a>) -> Step<Option<Target>>) -> Self {
+        let is_unread = |edge: &&Edge| pinned.visits.values().any(|visit| visit.id == edge.by && visit.error.is_some());
+        let mut walk = Self::new(
+            pinned.root,
+            pinned.facts,
+            pinned.implied.iter().filter(|edge| !is_unread(edge)).cloned().collect(),
+        );
+        walk.follow(walk.own_edges(), 1, &mut choose);
+        let placeless = walk
+            .implied
+            .iter()
+            .filter(|edge| edge.by.is_project() && !walk.visits.contains_key(&edge.dependency.origin.key()));
+        walk.follow(placeless.cloned().collect(), 2, &mut choose);
+        walk
+    }
+
+    fn new(root: &'a Root, facts: &'a Facts, implied: Vec<Edge>) -> Self {
+        Self { root, facts, visits: BTreeMap::new(), implied, warnings: Vec::new(), is_pending: false }
+    }
+
+    fn lock(&self) -> &'a Lock {
+        &self.root.lock
+    }
+
+    fn own_edges(&self) -> Vec<Edge> {
+        let declared =
+            self.root.manifest.dependencies.iter().filter(|dependency| !matches!(dependency.origin, Origin::Parent(_)));
+        declared.map(|dependency| Edge { by: project(), dependency: dependency.clone(), file: MANIFEST }).collect()
+    }
+
+    fn follow(
+        &mut self,
+        mut level: Vec<Edge>,
+        first_depth: usize,
+        choose: &mut dyn FnMut(&Visit<'a>) -> Step<Option<Target>>,
+    ) {
+        for depth in first_depth.min(MAX_DEPTH).. {
+            level.sort_by(|a, b| a.dependency.version.cmp(&b.dependency.version));
+            let mut fresh = Vec::new();
+            for edge in level.drain(..) {
+                let locked = self.lock().get(&edge.dependency.origin);
+                let origin = locked.map_or(&edge.dependency.origin, |entry| &entry.origin);
+                let (key, id) = (origin.key(), origin.id());
+                let visit = self.visits.entry(key.clone()).or_insert_with(|| {
+                    fresh.push(key);
+                    Visit { id, locked, edges: Vec::new(), depth, target: None, is_read: false, error: None }
+                });
+                visit.edges.push(edge);
+            }
+            if fresh.is_empty() {
+                return;
+            }
+            let is_past_limit = depth > MAX_DEPTH || self.visits.len() > MAX_PACKAGES;
+            for key in fresh {
+                let Some(mut visit) = self.visits.remove(&key) else { continue };
+                if let Some(git) = visit.git() {
+                    self.facts.store().use_url(&git.repo, &git.url);
+                }
+                let step = match is_past_limit {
+                    true => Err(Some(Error::new(format!(
+                        "The graph is past the limit of {MAX_PACKAGES} packages, or {MAX_DEPTH} levels"
+                    )))),
+                    false => choose(&visit).and_then(|target| {
+                        visit.target = target;
+                        self.requirements_of(&mut visit)
+                    }),
+                };
+                match step {
+                    Ok(edges) => level.extend(edges),
+                    Err(error) => (self.is_pending, visit.error) = (self.is_pending || error.is_none(), error),
+                }
+                level.extend(self.implied.iter().filter(|edge| edge.by == visit.id).cloned());
+                self.visits.insert(key, visit);
+            }
+        }
+    }
+
+    fn requirements_of(&mut self, visit: &mut Visit<'a>) -> Step<Vec<Edge>> {
+        let Some(manifest) = self.manifest_of(visit)? else { return Ok(Vec::new()) };
+        visit.is_read = true;
+        let file = format!("{}/{MANIFEST}", visit.id);
+        self.warnings.extend(manifest.problems.iter().map(|problem| problem.in_file(&file)));
+        let mut edges = Vec::new();
+        for dependency in manifest.dependencies.iter().filter(|dependency| !dependency.dev) {
+            match self.anchor(dependency, visit) {
+                Some(dependency) => edges.push(Edge { by: visit.id.clone(), dependency, file: MANIFEST }),
+                None => self.warnings.push(
+                    Warning::new("The path leads out of the package's repository, and is left out")
+                        .at(&file, dependency.line),
+                ),
+            }
+        }
+        Ok(edges)
+    }
+
+    fn manifest_of(&self, visit: &Visit<'_>) -> Step<Option<Arc<Manifest>>> {
+        if let Origin::Local(path) = &visit.winner().dependency.origin {
+            return Ok(Manifest::read(&self.root.local_directory(path))?.map(Arc::new));
+        }
+        let Some((git, target)) = visit.git().zip(visit.target.as_ref()) else { return Ok(None) };
+        let entry = visit.locked.filter(|entry| entry.commit.as_ref() == Some(&target.commit));
+        // Neither has a manifest, so neither is worth a fetch.
+        if origin::is_single_file(&git.path)
+            || entry.is_some_and(|entry| entry.package_type.as_deref() == Some("claude_skill"))
+        {
+            return Ok(Some(Arc::default()));
+        }
+        match self.facts.ask(ManifestAt(git.clone(), target.commit.clone())).get() {
+            Err(Some(error)) if error.kind == Kind::Offline && entry.is_some() => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// `dependency` as seen from the project. In a git package a local path is a folder of the same repo.
+    fn anchor(&self, dependency: &Dependency, parent: &Visit<'_>) -> Option<Dependency> {
+        let inherited = parent.version().map(Into::into);
+        let (origin, version) = match (&dependency.origin, &parent.winner().dependency.origin) {
+            (Origin::Parent(path), Origin::Git(git)) => {
+                (Origin::Git(git.sibling(path.clone())), dependency.version.clone().or(inherited))
+            }
+            (Origin::Local(path), Origin::Git(git)) => {
+                let inside = origin::local_path(&format!("./{}", git.path), path).strip_prefix("./")?.to_owned();
+                (Origin::Git(git.sibling(inside)), inherited)
+            }
+            (Origin::Local(path), Origin::Local(base)) => {
+                // Older locks have such a path as its manifest wrote it.
+                let anchored = Origin::Local(origin::local_path(base, path));
+                let as_written = self
+                    .lock()
+                    .get(&dependency.origin)
+                    .filter(|entry| entry.depth > 1 && self.lock().get(&anchored).is_none());
+                (as_written.map_or(anchored, |entry| entry.origin.clone()), None)
+            }
+            (Origin::Parent(_) | Origin::Local(_), _) => return None,
+            (other, _) => (other.clone(), dependency.version.clone()),
+        };
+        Some(Dependency {
+            origin,
+            version,
+            dev: parent.edges.iter().all(|edge| edge.dependency.dev),
+            ..dependency.clone()
+        })
+    }
+
+    /// The lock names only the parent's repo. `None` where several packages of that repo could be meant.
+    fn parent_in_lock(&self, entry: &Locked) -> Option<PackageId> {
+        let name = entry.resolved_by.as_deref()?;
+        let is_named = |other: &Locked| match &other.origin {
+            Origin::Git(git) => [git.spelled.as_str(), git.repo.as_str(), &other.origin.key()]
+                .iter()
+                .any(|own| own.eq_ignore_ascii_case(name)),
+            Origin::Local(path) => name.rsplit(['/', ':']).next() == path.rsplit('/').next(),
+            other => other.key().eq_ignore_ascii_case(name),
+        };
+        let fits =
+            |visit: &&Visit<'_>| visit.locked.is_some_and(|other| other.depth + 1 == entry.depth && is_named(other));
+        let (read, unread): (Vec<_>, Vec<_>) = self.visits.values().filter(fits).partition(|visit| visit.is_read);
+        match (&unread[..], &read[..]) {
+            ([only], _) | ([], [only]) => Some(only.id.clone()),
+            _ => None,
+        }
+    }
+}
+
+pub fn project() -> PackageId {
+    PackageId::project(Format::Apm)
+}

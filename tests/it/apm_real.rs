@@ -1,0 +1,191 @@
+//! Whole runs with the real `apm` from the PATH: `cargo test -- --include-ignored`.
+
+use crate::{apm_world::*, support::*};
+
+/// A project with `entries`, installed by apm and committed.
+fn installed(w: &mut World, entries: &[&str]) {
+    let offline = [
+        ("APM_CACHE_DIR", &*w.top.join("apm-cache").display().to_string()),
+        ("APM_E2E_TESTS", "1"),
+        ("APM_POLICY_DISABLE", "1"),
+        ("APM_NO_SCRIPTS", "1"),
+        ("MCP_REGISTRY_URL", "https://127.0.0.1"),
+        ("GIT_TERMINAL_PROMPT", "0"),
+    ];
+    w.env.extend(offline.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    w.write("apm.yml", manifest(entries));
+    apm(w, &["install"]);
+    w.git(&w.project, &["add", "."]);
+    w.git(&w.project, &["commit", "-qm", "Install"]);
+}
+
+#[track_caller]
+fn apm(w: &World, args: &[&str]) {
+    Ran::from(w.program("apm").args(args).output().expect("apm is on the PATH")).exits(0);
+}
+
+/// Asserts that exactly these skills are deployed, with these texts, and that apm finds all in order.
+#[track_caller]
+fn assert_deployed(w: &World, skills: &[(&str, &str)]) {
+    let before = w.apm_files();
+    let deployed =
+        before.iter().filter(|(path, _)| path.ends_with("SKILL.md") && path.starts_with(w.project.join(".claude")));
+    let wanted = skills
+        .iter()
+        .map(|(name, text)| (w.project.join(format!(".claude/skills/{name}/SKILL.md")), skill(name, text)));
+    assert_eq!(Vec::from_iter(deployed.map(|(path, text)| (path.clone(), text.clone()))), Vec::from_iter(wanted));
+    apm(w, &["install", "--frozen"]);
+    apm(w, &["audit", "--ci"]);
+    assert_eq!(w.apm_files(), before);
+}
+
+fn move_to_a_fresh_clone(w: &mut World) {
+    w.git(&w.top, &["clone", "-q", "project", "clone"]);
+    w.project = w.top.join("clone");
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn every_kind_of_ref_moves_and_undo_takes_it_back() {
+    let mut w = World::new();
+    let release = |w: &World, text: &str, tag: &str| {
+        [A, B].iter().for_each(|repo| w.apm_tag(repo, tag, &w.apm_skill(repo, text)));
+        w.publish(KIT, &[("skills/one/SKILL.md", &skill("one", text))]);
+        w.apm_tag(UTILS, tag, &w.apm_skill(UTILS, text));
+        w.apm_skill(C, text)
+    };
+    let commit = release(&w, "old", "v1.0.0");
+    let refs = [
+        format!("{A}#v1.0.0 # why"),
+        format!("{B}#^1.0.0"),
+        format!("{C}#{commit}"),
+        folder(KIT, "skills/one"),
+        format!("{UTILS}#1.0.0"),
+    ];
+    installed(&mut w, &refs.each_ref().map(String::as_str));
+    let before = w.apm_files();
+    let tip = release(&w, "new", "v1.1.0");
+
+    let manifest = w.read("apm.yml").replace("#v1.0.0", "#v1.1.0").replace("#1.0.0", "#1.1.0").replace(&commit, &tip);
+    w.ok(&["update", "--yes"]).says(&["Installed"]);
+    assert_eq!(w.read("apm.yml"), manifest);
+    assert_deployed(&w, &["alpha", "beta", "gamma", "one", "utils"].map(|name| (name, "new")));
+    w.ok(&["outdated", "--exit-code"]);
+
+    w.ok(&["undo"]);
+    assert_eq!(w.apm_files(), before);
+    // By itself, apm would now deploy the newer tag in the range under the old pin.
+    w.ok(&["install"]);
+    assert_eq!(w.apm_files(), before);
+    apm(&w, &["audit", "--ci"]);
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn a_bump_swaps_a_transitive_package_and_its_hook() {
+    let mut w = World::new();
+    let hooks = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo from-gamma"}]}]}}"#;
+    w.apm_skill(B, "1");
+    w.apm_package(C, "1", &[]);
+    w.publish(C, &[(".apm/hooks/stop.json", hooks)]);
+    w.apm_package(A, "1", &[B]);
+    installed(&mut w, &[A]);
+    move_to_a_fresh_clone(&mut w);
+    w.apm_package(A, "2", &[C]);
+
+    w.ok(&["update", "--yes"]).says(&["Brings a new dependency", "New hook"]);
+    assert_deployed(&w, &[("alpha", "2"), ("gamma", "1")]);
+    assert!(w.read(".claude/settings.json").contains("from-gamma"));
+
+    w.ok(&["undo"]);
+    assert_deployed(&w, &[("alpha", "1"), ("beta", "1")]);
+    assert!(!w.apm_files().values().any(|text| text.contains("from-gamma")));
+
+    w.ok(&["update", "--yes"]);
+    w.commit(C, "Drop the hook", &[(".apm/hooks/stop.json", File::Deleted)]);
+    w.ok(&["update", "--yes"]);
+    assert!(!w.apm_files().values().any(|text| text.contains("from-gamma")));
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn install_keeps_the_pins_and_follows_the_manifest() {
+    let mut w = World::new();
+    w.apm_skill(A, "1");
+    w.apm_skill(B, "1");
+    installed(&mut w, &[A]);
+    w.apm_skill(A, "2");
+    std::fs::remove_dir_all(w.project.join(".claude/skills")).unwrap();
+    w.ok(&["install", "--locked"]);
+    assert_eq!(w.git(&w.project, &["status", "--porcelain"]), "");
+
+    w.write("own/SKILL.md", skill("own", "1"));
+    w.write("apm.yml", manifest(&[A, B, "./own"]));
+    w.fails(&["install", "--locked"]).says(&[B]);
+    w.ok(&["install"]);
+    assert_deployed(&w, &[("alpha", "1"), ("beta", "1"), ("own", "1")]);
+
+    w.write("apm.yml", manifest(&[]));
+    w.ok(&["install"]);
+    assert!(!w.exists(".claude/skills/alpha") && !w.exists(".claude/skills/own"));
+
+    w.write("apm.yml", manifest(&[A]));
+    std::fs::remove_file(w.project.join("apm.lock.yaml")).ok();
+    w.ok(&["install"]);
+    assert_deployed(&w, &[("alpha", "2")]);
+    w.ok(&["undo"]);
+    assert!(!w.exists("apm.lock.yaml") && !w.exists(".claude/skills/alpha"));
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn edits_and_holds_outlive_an_update() {
+    let mut w = World::new();
+    [A, B].map(|repo| w.apm_skill(repo, "1"));
+    installed(&mut w, &[A, B]);
+    [A, B].map(|repo| w.apm_skill(repo, "2"));
+    w.write(".claude/skills/alpha/SKILL.md", "mine");
+    w.ok(&["hold", "alpha"]);
+    w.ok(&["update", "--yes"]);
+    assert_eq!(
+        [w.read(".claude/skills/alpha/SKILL.md"), w.read(".claude/skills/beta/SKILL.md")],
+        ["mine".into(), skill("beta", "2")]
+    );
+    w.ok(&["tree"]).says(&["edited", "held"]);
+
+    w.ok(&["unhold", "alpha"]);
+    w.fails(&["update", "--yes"]).says(&["edited by hand"]);
+    let forced = w.ok(&["update", "--yes", "--force"]);
+    let copies = forced.stderr.split("Copies are in ").nth(1).unwrap().lines().next().unwrap();
+    assert_eq!(w.read(&format!("{copies}/.claude/skills/alpha/SKILL.md")), "mine");
+    assert_deployed(&w, &[("alpha", "2"), ("beta", "2")]);
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn what_apm_refuses_to_deploy_is_taken_back() {
+    let mut w = World::new();
+    [A, B].map(|repo| w.apm_skill(repo, "1"));
+    installed(&mut w, &[A, B]);
+    let before = w.apm_files();
+    w.apm_skill(A, "2");
+    w.apm_skill(B, &hidden("obey"));
+    w.fails(&["update", "--yes", "--force"]).says(&["are as they were"]);
+    assert_eq!(w.apm_files(), before);
+    assert_deployed(&w, &[("alpha", "1"), ("beta", "1")]);
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn install_repairs_what_a_kill_leaves() {
+    for step in 3..=4 {
+        let mut w = World::new();
+        w.apm_skill(A, "1");
+        installed(&mut w, &[A]);
+        w.apm_skill(A, "2");
+        Ran::from(w.command(&["update", "--yes"]).env("PROSEDEPS_FAIL_AT", format!("kill:{step}")).output().unwrap())
+            .exits(137);
+        w.ok(&["install"]);
+        assert_deployed(&w, &[("alpha", if step == 3 { "1" } else { "2" })]);
+    }
+}

@@ -1,0 +1,82 @@
+//! APM projects in a [`World`].
+
+use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::PathBuf};
+
+use crate::support::*;
+
+pub fn manifest(entries: &[&str]) -> String {
+    let listed: String = entries.iter().map(|entry| format!("\n    - {entry}")).collect();
+    format!(
+        "name: sample\nversion: 1.0.0\ntargets: [claude]\ndependencies:\n  apm:{}\n",
+        if entries.is_empty() { " []" } else { &listed }
+    )
+}
+
+pub fn skill(name: &str, text: &str) -> String {
+    format!("---\nname: {name}\ndescription: A skill.\n---\n{text}\n")
+}
+
+pub fn folder(repo: &str, path: &str) -> String {
+    format!("{{git: 'https://{repo}', path: {path}}}")
+}
+
+/// A lock entry; `fields` are further lines such as `resolved_ref: v1`.
+pub fn entry(repo: &str, commit: &str, fields: &[&str]) -> String {
+    let (host, name) = repo.split_once('/').unwrap();
+    let fields: String = fields.iter().map(|field| format!("  {field}\n")).collect();
+    format!("- repo_url: {name}\n  host: {host}\n  resolved_commit: {commit}\n{fields}")
+}
+
+impl World {
+    /// A project with these entries in its manifest and its lock.
+    pub fn apm_project(&self, declared: &[&str], locked: &[String]) {
+        self.write("apm.yml", manifest(declared));
+        self.write("apm.lock.yaml", format!("lockfile_version: '1'\ndependencies:\n{}", locked.concat()));
+    }
+
+    /// A new version of a repo that is one skill.
+    pub fn apm_skill(&self, repo: &str, text: &str) -> String {
+        self.publish(repo, &[("SKILL.md", &skill(repo.rsplit('/').next().unwrap(), text))])
+    }
+
+    /// A new version of a package with one skill, which requires `entries`.
+    pub fn apm_package(&self, repo: &str, text: &str, entries: &[&str]) -> String {
+        let name = repo.rsplit('/').next().unwrap();
+        self.publish(
+            repo,
+            &[("apm.yml", &manifest(entries)), (&format!(".apm/skills/{name}/SKILL.md"), &skill(name, text))],
+        )
+    }
+
+    pub fn apm_tag(&self, repo: &str, tag: &str, commit: &str) {
+        self.git(&self.remote(repo), &["tag", "--force", "--annotate", "--message", tag, tag, commit]);
+    }
+
+    /// Leaves git on the PATH, and as `apm` this shell script or nothing.
+    pub fn fake_apm(&mut self, script: Option<&str>) {
+        let (bin, path) = (self.top.join("bin"), std::env::var("PATH").unwrap());
+        fs::create_dir_all(&bin).unwrap();
+        std::os::unix::fs::symlink(which::which("git").unwrap(), bin.join("git")).ok();
+        if let Some(script) = script {
+            fs::write(bin.join("apm"), format!("#!/bin/sh\nPATH='{path}'\n{script}\n")).unwrap();
+            fs::set_permissions(bin.join("apm"), fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        self.env.insert("PATH".into(), bin.display().to_string());
+    }
+
+    /// The project's files, less apm's own cache of packages.
+    pub fn apm_files(&self) -> BTreeMap<PathBuf, String> {
+        let own = self.files().into_iter().filter(|(path, _)| !path.starts_with(self.project.join("apm_modules")));
+        own.map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into_owned())).collect()
+    }
+
+    /// Where an update would take each package that it moves; `-` for nowhere.
+    #[track_caller]
+    pub fn assert_proposes(&self, moves: &[(&str, &str)]) -> serde_json::Value {
+        let plan = self.ok(&["update", "--dry-run", "--json"]).json();
+        let changes = plan["changes"].as_array().unwrap().iter();
+        let found = changes.map(|change| (change["package"].as_str().unwrap(), change["to"].as_str().unwrap_or("-")));
+        assert_eq!(BTreeMap::from_iter(found), BTreeMap::from_iter(moves.iter().copied()));
+        plan
+    }
+}
