@@ -2,7 +2,8 @@
 
 use crate::error::Result;
 
-/// With `PROSEDEPS_FAIL_AT=kill:N` the Nth step ends the process on the spot; with `error:N` it fails.
+/// With `PROSEDEPS_FAIL_AT=kill:N` the Nth step ends the process on the spot; with `error:N` it fails, and
+/// with `panic:N` it panics.
 #[cfg(debug_assertions)]
 pub fn step(name: &str) -> Result<()> {
     use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,6 +14,7 @@ pub fn step(name: &str) -> Result<()> {
     if order == format!("kill:{count}") {
         std::process::exit(137);
     }
+    assert!(order != format!("panic:{count}"), "Fail point: {name}");
     if order == format!("error:{count}") {
         return Err(crate::error::Error::new(format!("Fail point: {name}")));
     }

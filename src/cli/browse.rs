@@ -11,21 +11,13 @@ use super::{
 };
 use crate::{
     engine::Engine,
-    error::{Error, Kind},
-    model::{Branch, CommitId, Graph, Node, PackageId, Plan},
+    error::Kind,
+    model::{Branch, CommitId, Graph, Node, PackageId},
     project::Presence,
 };
 
 /// Diamonds multiply chains without end.
 const MOST_CHAINS: usize = 200;
-
-/// The faults of the project's own files, as opposed to those of a dependency.
-pub fn own_errors(plan: &Plan) -> Vec<Error> {
-    let of_a_node = |error: &Error| {
-        plan.graph.nodes.values().filter_map(|node| node.error.as_ref()).any(|own| own.message == error.message)
-    };
-    plan.errors.iter().filter(|error| !of_a_node(error)).cloned().collect()
-}
 
 /// The graph as it is pinned. A dependency that cannot be read is a warning, since the rest can be shown.
 pub fn inspect(context: &Context) -> Outcome<(Arc<Engine>, Graph)> {
@@ -36,7 +28,7 @@ pub fn inspect(context: &Context) -> Outcome<(Arc<Engine>, Graph)> {
         .iter()
         .filter(|warning| warning.kind != Kind::Absent)
         .for_each(|warning| context.console.warning(warning));
-    fail_on(&own_errors(&plan))?;
+    fail_on(&plan.own_errors())?;
     plan.errors.iter().for_each(|error| context.console.warning(error));
     Ok((engine, plan.graph))
 }
@@ -66,9 +58,9 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
     }
 
     let outline = graph.outline(invert);
-    let mut open: Vec<(&Branch, String, String, usize)> =
-        outline.iter().rev().map(|top| (top, String::new(), String::new(), 0)).collect();
-    while let Some((branch, lead, indent, level)) = open.pop() {
+    for (lead, _, branch) in
+        Branch::rows(&outline).into_iter().filter(|(_, level, _)| depth.is_none_or(|depth| *level <= depth))
+    {
         let (id, node) = (&branch.package, &graph.nodes[&branch.package]);
         let mut remarks = node.remarks();
         remarks.extend(id.is_project().then(|| id.format.to_string()));
@@ -86,12 +78,6 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
             (RED, trouble),
             (DIM, if branch.repeated { " (*)" } else { "" }),
         ]);
-        for (from_last, child) in
-            branch.children.iter().rev().enumerate().filter(|_| depth.is_none_or(|depth| level < depth))
-        {
-            let (lead, below) = if from_last == 0 { ("└── ", "    ") } else { ("├── ", "│   ") };
-            open.push((child, format!("{indent}{lead}"), format!("{indent}{below}"), level + 1));
-        }
     }
     Ok(())
 }

@@ -107,10 +107,7 @@ fn patches(engine: &Engine, report: &Report) -> Result<Vec<Vec<String>>> {
 
 fn print(context: &Context, report: &Report, patches: &[Vec<String>]) {
     let (console, subject) = (&context.console, &report.subject);
-    console.line(&[
-        (BOLD, &format!("{} ", subject.package)),
-        (YELLOW, &summary::movement(subject.from.as_ref(), subject.to.as_ref())),
-    ]);
+    console.line(&[(BOLD, &format!("{} ", subject.package)), (YELLOW, &subject.movement())]);
     console.line(&[(PLAIN, &format!("  {}, {}", text::count(report.commits.len(), "commit"), report.scope()))]);
     report.flags.iter().for_each(|flag| console.line(&[(RED, "  ! "), (RED, &flag.message)]));
     for (mark, commits) in [("  ", &report.commits), ("  lost ", &report.lost)] {

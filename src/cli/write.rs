@@ -14,6 +14,7 @@ use crate::{
     disk,
     engine::{ApplyOptions, Engine},
     error::{Error, Kind, Result, Warning},
+    git::{Event, Observer},
     model::{Change, FileEdit, FlagKind, Goal, Plan, Request},
     project::Applied,
     review::{Reviewer, Row, summary},
@@ -111,7 +112,9 @@ fn keep_lock(plan: &mut Plan) -> Result<()> {
 }
 
 pub fn in_tui(context: &Context, start: tui::Start, review: &ReviewArgs) -> Outcome {
-    match tui::run(context.session.clone(), start)? {
+    let (exit, output) = tui::run(context.session.clone(), start)?;
+    output.into_iter().for_each(|line| context.console.event(Event::Output(line)));
+    match exit {
         tui::Exit::Closed => Ok(()),
         tui::Exit::Failed(errors) => Err(Failure(errors)),
         tui::Exit::Discarded => {
@@ -207,7 +210,7 @@ fn report(context: &Context, plan: &Plan, rows: &[Row], applied: &Applied, dry_r
 pub fn hold(context: &Context, repos: &[String], held: bool) -> Outcome {
     let engine = context.engine()?;
     let plan = engine.inspect()?;
-    fail_on(&super::browse::own_errors(&plan))?;
+    fail_on(&plan.own_errors())?;
     let packages = select(&plan.graph, repos)?;
     if let Some(unpinned) = packages.iter().find(|package| plan.graph.nodes[package].pinned.is_none()) {
         return Err(Error::new(format!("{unpinned} has no pin to hold")).hint("Run `prosedeps install` first.").into());

@@ -74,6 +74,12 @@ impl fmt::Display for State {
 }
 
 impl Engine {
+    /// Where a package's files are installed; for a project, its root.
+    pub fn directory(&self, package: &PackageId) -> std::path::PathBuf {
+        let project = self.project(package.format);
+        if package.is_project() { project.root().to_owned() } else { project.directory(package) }
+    }
+
     pub fn presence(&self, package: &PackageId, node: &Node) -> Presence {
         self.project(package.format).presence(package, node, &self.store)
     }

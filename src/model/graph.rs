@@ -105,9 +105,9 @@ impl Graph {
         children
     }
 
-    /// `id` and everyone who requires it, at any distance.
-    pub fn ancestors<'a>(&'a self, id: &'a PackageId) -> BTreeSet<&'a PackageId> {
-        let (mut found, mut open) = (BTreeSet::new(), vec![id]);
+    /// `ids` and everyone who requires them, at any distance.
+    pub fn ancestors<'a>(&'a self, ids: impl IntoIterator<Item = &'a PackageId>) -> BTreeSet<&'a PackageId> {
+        let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(ids));
         while let Some(id) = open.pop() {
             if found.insert(id) {
                 open.extend(self.parents(id));

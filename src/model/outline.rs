@@ -12,6 +12,22 @@ pub struct Branch {
     pub repeated: bool,
 }
 
+impl Branch {
+    /// Every branch from the top down, with the lines that lead to it and its depth.
+    pub fn rows(tops: &[Self]) -> Vec<(String, usize, &Self)> {
+        let mut open: Vec<_> = tops.iter().rev().map(|top| (top, String::new(), String::new(), 0)).collect();
+        let mut rows = Vec::new();
+        while let Some((branch, lead, indent, depth)) = open.pop() {
+            for (from_last, child) in branch.children.iter().rev().enumerate() {
+                let (lead, below) = if from_last == 0 { ("└── ", "    ") } else { ("├── ", "│   ") };
+                open.push((child, format!("{indent}{lead}"), format!("{indent}{below}"), depth + 1));
+            }
+            rows.push((lead, depth, branch));
+        }
+        rows
+    }
+}
+
 impl Graph {
     /// From the projects down; or, inverted, from each package that requires nothing up to the projects.
     /// A package is unfolded where it is nearest the top, so the tree grows with the edges, not the paths.

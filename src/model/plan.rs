@@ -210,6 +210,13 @@ impl Plan {
         self.conflicts.iter().find(|conflict| conflict.package == *package)
     }
 
+    /// The faults of the project's own files and of the graph as a whole, as opposed to those of one package.
+    pub fn own_errors(&self) -> Vec<Error> {
+        let of_nodes: BTreeSet<_> =
+            self.graph.nodes.values().filter_map(|node| Some(&node.error.as_ref()?.message)).collect();
+        self.errors.iter().filter(|error| !of_nodes.contains(&error.message)).cloned().collect()
+    }
+
     /// Copies each node's error into `errors`, with the chain that led to the node.
     pub fn collect_node_errors(&mut self) {
         for (id, node) in &self.graph.nodes {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::{
     error::{Result, Warning},
     git::{FileChange, Objects, Store},
-    model::{CommitId, FileEdit, Flag, Format, Graph, Node, PackageId, Plan, Request},
+    model::{CommitId, FileEdit, Flag, Format, Graph, Node, PackageId, Plan, Request, Site},
 };
 
 /// Where the user says the project is.
@@ -57,6 +57,11 @@ pub trait Project: Send + Sync {
 
     /// The repo's files that the project reaches when `package` stands at `commit` and the rest as in `graph`.
     fn reach(&self, graph: &Graph, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach>;
+
+    /// The same for the one reference at `site`.
+    fn reach_from(&self, _site: &Site, _package: &PackageId, _commit: &CommitId, _store: &Store) -> Result<Reach> {
+        Ok(Reach::default())
+    }
 
     /// The risks in a package's changed files that only this format knows.
     fn flags(&self, _package: &PackageId, _files: &[FileChange], _objects: &Objects) -> Result<Vec<Flag>> {

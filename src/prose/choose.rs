@@ -91,7 +91,17 @@ impl Chooser<'_> {
     pub fn choose(&self, repo: &RepoId, needs: &[Need]) -> Step<Choice> {
         let pin = self.lock.pins.get(repo);
         let mut choice = Choice::default();
-        let ties = self.ties(repo, needs, &mut choice)?;
+        let skipped = self.request.decisions.get(&package(repo)) == Some(&Decision::Skip);
+        let ties = match self.ties(repo, needs, &mut choice) {
+            // A remote that cannot be reached need not hold up the other updates.
+            Err(Some(error)) if skipped && self.updates(repo) => {
+                let request = &Request { goal: Goal::Install, ..self.request.clone() };
+                let mut choice = Chooser { request, ..*self }.choose(repo, needs)?;
+                choice.warnings.push(Warning::new(format!("{repo} was left on its pin")).detail(error.message));
+                return Ok(choice);
+            }
+            ties => ties?,
+        };
         let differs = |from: &CommitId| ties.iter().any(|tie| !tie.commit.same(from));
         let own_new_version = ties.iter().any(|tie| tie.new && tie.by.is_project());
         let held = pin.filter(|_| self.lock.holds.contains(repo) && !own_new_version);

@@ -21,7 +21,7 @@ pub use root::{ATTACHED_ROOT, Root, find_root, is_contract};
 use crate::{
     error::{Error, Result},
     git::{self, Rev, Store},
-    model::{CommitId, FileEdit, Format, Graph, Node, PackageId, Plan, RepoId, Request},
+    model::{CommitId, FileEdit, Format, Graph, Node, PackageId, Plan, RepoId, Request, Site},
     project::{Applied, ApplyContext, Facts, Presence, Project, Reach, Upstream},
 };
 
@@ -97,5 +97,10 @@ impl Project for Root {
 
     fn reach(&self, graph: &Graph, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
         reach::of(self, graph, package, commit, store)
+    }
+
+    fn reach_from(&self, site: &Site, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
+        let entrance = reference::Reference::from_argument(&site.reference)?.path;
+        reach::within(repo_of(package)?, commit, &[Some(entrance)].into(), store)
     }
 }

@@ -19,7 +19,7 @@ pub fn of(root: &Root, graph: &Graph, target: &PackageId, commit: &CommitId, sto
     if graph.nodes.get(target).is_none_or(|node| node.unreferenced) {
         return Ok(Reach::default());
     }
-    let on_the_way: BTreeSet<_> = graph.ancestors(target).into_iter().filter_map(PackageId::repo).collect();
+    let on_the_way: BTreeSet<_> = graph.ancestors([target]).into_iter().filter_map(PackageId::repo).collect();
 
     let unreferenced =
         on_the_way.iter().filter(|repo| graph.nodes.get(&package(repo)).is_some_and(|node| node.unreferenced));
@@ -39,8 +39,11 @@ pub fn of(root: &Root, graph: &Graph, target: &PackageId, commit: &CommitId, sto
             }
         }
     }
-    let entrances = entered.remove(goal).unwrap_or_default();
-    Ok(store.read(goal, &[commit], |objects| follow(goal, commit, &entrances, objects))?.0)
+    within(goal, commit, &entered.remove(goal).unwrap_or_default(), store)
+}
+
+pub fn within(repo: &RepoId, commit: &CommitId, entrances: &Entrances, store: &Store) -> Result<Reach> {
+    Ok(store.read(repo, &[commit], |objects| follow(repo, commit, entrances, objects))?.0)
 }
 
 /// What the entrances lead to inside one repo, and where they lead out of it.

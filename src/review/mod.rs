@@ -1,6 +1,7 @@
 //! The facts about a plan that a person needs in order to decide on it. The screen, `diff`, `--summary` and
 //! `--json` all show these.
 
+pub mod conflict;
 pub mod diff;
 mod report;
 pub mod summary;

@@ -32,10 +32,14 @@ pub struct Subject {
 impl Subject {
     pub fn new(graph: &Graph, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Self {
         let mut hasher = DefaultHasher::new();
-        for id in graph.ancestors(package).into_iter().filter(|id| *id != package) {
+        for id in graph.ancestors([package]).into_iter().filter(|id| *id != package) {
             (id, graph.nodes.get(id).map(|node| &node.commit)).hash(&mut hasher);
         }
         Self { package: package.clone(), from: from.cloned(), to: to.cloned(), requirers: hasher.finish() }
+    }
+
+    pub fn movement(&self) -> String {
+        super::summary::movement(self.from.as_ref(), self.to.as_ref())
     }
 }
 
@@ -44,6 +48,8 @@ pub struct FileReport {
     pub change: FileChange,
     /// The project reaches it, before or after.
     pub used: bool,
+    /// It gave cause for a flag, so it is never folded away.
+    pub flagged: bool,
     /// Lines added and removed; `None` for a binary or huge file.
     pub lines: Option<(usize, usize)>,
     pub interface: Vec<ItemChange>,
@@ -134,7 +140,7 @@ impl Report {
             for change in changes {
                 report.read_file(objects, change, &old, &new)?;
             }
-            report.files.sort_by_key(|file| !file.used);
+            report.files.sort_by_key(|file| !(file.used || file.flagged));
             Ok(report)
         })
     }
@@ -156,8 +162,13 @@ impl Report {
     fn read_file(&mut self, objects: &Objects, change: FileChange, old: &Reach, new: &Reach) -> Result<()> {
         let was_used = change.old.as_ref().is_some_and(|entry| old.holds(&entry.path));
         let is_used = change.new.as_ref().is_some_and(|entry| new.holds(&entry.path));
-        let mut file =
-            FileReport { change: change.clone(), used: was_used || is_used, lines: None, interface: Vec::new() };
+        let mut file = FileReport {
+            change: change.clone(),
+            used: was_used || is_used,
+            flagged: false,
+            lines: None,
+            interface: Vec::new(),
+        };
         let path = change.path();
         let mut flags = Vec::new();
         let mut flag = |kind, message: String| flags.push(Flag::new(kind, message));
@@ -201,6 +212,7 @@ impl Report {
                 }
             }
         }
+        file.flagged = !flags.is_empty();
         self.flags.append(&mut flags);
         self.files.push(file);
         Ok(())

@@ -1,0 +1,115 @@
+//! Taking the terminal, and giving it back whatever happens.
+
+use std::{
+    io::{self, BufWriter, Stdout, Write},
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use crossterm::{
+    cursor::Show,
+    event::{self, DisableMouseCapture, EnableMouseCapture, Event, MouseEventKind},
+    execute, queue,
+    terminal::{self, BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen},
+};
+use ratatui::{Frame, Terminal, backend::CrosstermBackend, style::Color};
+
+use crate::error::{Error, Result};
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+static PANICKED: AtomicBool = AtomicBool::new(false);
+
+type Backend = CrosstermBackend<BufWriter<Stdout>>;
+
+/// Whether any thread has panicked since the terminal was taken.
+pub fn has_panicked() -> bool {
+    PANICKED.load(Ordering::SeqCst)
+}
+
+fn failed(cause: io::Error) -> Error {
+    Error::new(format!("Cannot use the terminal: {cause}"))
+}
+
+fn take() -> io::Result<Terminal<Backend>> {
+    TAKEN.store(true, Ordering::SeqCst);
+    terminal::enable_raw_mode()?;
+    execute!(io::stdout(), EnterAlternateScreen, terminal::Clear(terminal::ClearType::All), EnableMouseCapture)?;
+    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))
+}
+
+fn give_back() {
+    if TAKEN.swap(false, Ordering::SeqCst) {
+        execute!(io::stdout(), EndSynchronizedUpdate, DisableMouseCapture, LeaveAlternateScreen, Show).ok();
+        terminal::disable_raw_mode().ok();
+    }
+}
+
+pub struct Screen {
+    terminal: Terminal<Backend>,
+    colour: bool,
+}
+
+impl Screen {
+    pub fn enter() -> Result<Self> {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            give_back();
+            report(panic);
+            PANICKED.store(true, Ordering::SeqCst);
+        }));
+        let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+        // Left to itself, crossterm answers NO_COLOR by dropping bold and reverse along with the colours.
+        crossterm::style::force_color_output(true);
+        take().map(|terminal| Self { terminal, colour }).inspect_err(|_| give_back()).map_err(failed)
+    }
+
+    pub fn draw(&mut self, view: impl FnOnce(&mut Frame<'_>)) -> Result<()> {
+        if !TAKEN.load(Ordering::SeqCst) {
+            return Ok(());
+        }
+        queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate).map_err(failed)?;
+        let drawn = self.terminal.draw(|frame| {
+            view(frame);
+            for cell in frame.buffer_mut().content.iter_mut().filter(|_| !self.colour) {
+                cell.set_fg(Color::Reset).set_bg(Color::Reset);
+            }
+        });
+        drawn.map_err(failed)?;
+        execute!(self.terminal.backend_mut(), EndSynchronizedUpdate).map_err(failed)
+    }
+
+    pub fn input(&self, patience: Duration) -> Result<Option<Event>> {
+        let event = event::poll(patience).and_then(|ready| ready.then(event::read).transpose()).map_err(failed)?;
+        Ok(event.filter(|event| !matches!(event, Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved)))
+    }
+
+    /// Leaves the terminal to another program while `work` runs.
+    pub fn lend<T>(&mut self, notice: &str, work: impl FnOnce() -> T) -> Result<T> {
+        give_back();
+        if !notice.is_empty() {
+            writeln!(io::stdout(), "{notice}").map_err(failed)?;
+        }
+        let result = work();
+        self.terminal = take().map_err(failed)?;
+        Ok(result)
+    }
+
+    /// `path` is absolute, so no editor takes it for an option; and no shell sees it.
+    pub fn edit(&mut self, path: &Path) -> Result<()> {
+        let setting = ["VISUAL", "EDITOR"]
+            .iter()
+            .filter_map(|name| std::env::var(name).ok())
+            .find(|value| !value.trim().is_empty());
+        let words = setting.and_then(|setting| shell_words::split(&setting).ok()).unwrap_or_default();
+        let (program, options) = words.split_first().ok_or_else(|| Error::new("Set $EDITOR to open files"))?;
+        let ran = self.lend("", || std::process::Command::new(program).args(options).arg(path).status())?;
+        ran.map(drop).map_err(|cause| Error::new(format!("Cannot run {program}: {cause}")))
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}

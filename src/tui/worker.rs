@@ -1,0 +1,249 @@
+//! Runs every job that touches git or the disk, off the UI thread.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+        mpsc::{self, Sender},
+    },
+    time::{Duration, Instant},
+};
+
+use super::{
+    Start, detail,
+    document::Document,
+    message::{DiffSource, Job, Loaded, Message, Reading, Ticket},
+    picker,
+    review::{Decisions, Planned},
+};
+use crate::{
+    engine::{ApplyOptions, Engine, Session},
+    error::{Error, Kind, Result},
+    git::{Event, Observer, Progress, Store},
+    model::{Goal, RepoId},
+    review::{Report, Reviewer, Subject, conflict},
+    sync::{Cancel, RUNTIME},
+};
+
+/// The lines of diff that follow a row's facts.
+const GLIMPSE: usize = 400;
+
+struct Post {
+    sender: Sender<Message>,
+    /// Off until the user asks for something, so that merely opening the tree never prompts.
+    may_prompt: AtomicBool,
+}
+
+impl Post {
+    fn send(&self, message: Message) {
+        self.sender.send(message).ok();
+    }
+}
+
+impl Observer for Post {
+    fn event(&self, event: Event) {
+        if let Event::Output(line) = event {
+            self.send(Message::Output(line));
+        }
+    }
+
+    fn lend_terminal(&self, repo: &RepoId, ask: &mut dyn FnMut()) {
+        if self.may_prompt.load(Ordering::SeqCst) {
+            let ((go, cleared), (_until_done, done)) = (mpsc::channel(), mpsc::channel());
+            self.send(Message::Prompt { repo: repo.clone(), go, done });
+            if cleared.recv().is_ok() {
+                ask();
+            }
+        }
+    }
+}
+
+struct Shared {
+    session: Session,
+    store: Arc<Store>,
+    post: Arc<Post>,
+    force: bool,
+    min_age: Option<Duration>,
+    /// The ticket of the newest reading. An older one gives up.
+    reading: AtomicU64,
+}
+
+pub struct Worker(Arc<Shared>);
+
+impl Worker {
+    pub fn new(mut session: Session, start: &Start, sender: Sender<Message>) -> Self {
+        // Its own signal, since leaving the screen stops the work too and is no interrupt.
+        session.cancel = Cancel::default();
+        let post = Arc::new(Post { sender, may_prompt: AtomicBool::new(start.goal.is_some()) });
+        let store = session.store(post.clone());
+        Self(Arc::new(Shared {
+            session,
+            store,
+            post,
+            force: start.force,
+            min_age: start.min_age,
+            reading: AtomicU64::new(0),
+        }))
+    }
+
+    pub fn start(&self, job: Job) {
+        match job {
+            Job::Read(ticket, _) => self.0.reading.store(ticket, Ordering::SeqCst),
+            Job::Load { afresh: false, .. } => {}
+            _ => self.0.post.may_prompt.store(true, Ordering::SeqCst),
+        }
+        let shared = self.0.clone();
+        RUNTIME.spawn_blocking(move || shared.run(job));
+    }
+
+    pub fn progress(&self) -> Vec<Progress> {
+        self.0.store.progress()
+    }
+
+    pub fn cancel(&self) {
+        self.0.session.cancel.cancel();
+    }
+}
+
+impl Drop for Worker {
+    /// Gives the fetches a moment to end their child processes and remove their half-written packs.
+    fn drop(&mut self) {
+        self.cancel();
+        let began = Instant::now();
+        while !self.progress().is_empty() && began.elapsed() < Duration::from_millis(500) {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+}
+
+impl Shared {
+    fn engine(&self) -> Result<Arc<Engine>> {
+        Engine::open(&self.session.location, self.store.clone()).map(Arc::new)
+    }
+
+    fn run(&self, job: Job) {
+        let answer = match job {
+            Job::Load { ticket, afresh } => match self.load(ticket, afresh) {
+                Ok(()) => return,
+                Err(error) => Message::Loaded(ticket, Err(error)),
+            },
+            Job::Plan(ticket, goal) => Message::Planned(ticket, self.plan(ticket, goal).map(Box::new)),
+            Job::Replan(ticket, planned, decisions) => {
+                self.store.forget(false);
+                Message::Planned(
+                    ticket,
+                    Planned::make(planned.engine.clone(), planned.reviewer.clone(), decisions, drop).map(Box::new),
+                )
+            }
+            Job::Write(planned) => {
+                let options = ApplyOptions { force: self.force, ..ApplyOptions::default() };
+                Message::Written(planned.engine.apply(&planned.decisions.request.goal, &planned.plan, options))
+            }
+            Job::Hold(package, held) => {
+                let said = format!(
+                    "{} is {}",
+                    package.short(),
+                    if held { "held: updates leave it alone" } else { "no longer held" }
+                );
+                Message::Held(self.engine().and_then(|engine| engine.hold(&[package], held)).map(|_| said))
+            }
+            Job::Commits(ticket, row) => Message::Items(ticket, picker::commits(&self.store, &row)),
+            Job::Contracts(ticket, package, commit) => {
+                Message::Items(ticket, picker::contracts(&self.store, &package, &commit))
+            }
+            Job::Read(ticket, reading) => Message::Document(ticket, self.read(ticket, *reading)),
+        };
+        self.post.send(answer);
+    }
+
+    fn load(&self, ticket: Ticket, afresh: bool) -> Result<()> {
+        self.store.forget(afresh);
+        let show = |engine: &Engine| {
+            let mut plan = engine.inspect()?;
+            let uncached = |error: &Error| error.kind == Kind::Offline && !self.session.settings.offline;
+            plan.errors.retain(|error| !uncached(error));
+            plan.graph.nodes.values_mut().for_each(|node| _ = node.error.take_if(|error| uncached(error)));
+            let graph = plan.graph.clone();
+            let presence = graph
+                .packages()
+                .filter(|(id, _)| id.repo().is_some())
+                .map(|(id, node)| (id.clone(), engine.presence(id, node)))
+                .collect();
+            let roots: BTreeMap<_, _> = graph.nodes.keys().map(|id| (id.clone(), engine.directory(id))).collect();
+            self.post.send(Message::Loaded(ticket, Ok(Box::new(Loaded { plan, presence, roots }))));
+            Ok::<_, Error>(graph)
+        };
+        let mut on_disk = self.session.clone();
+        on_disk.settings.offline = true;
+        let graph = show(&Engine::open(&on_disk.location, on_disk.store(self.post.clone()))?)?;
+
+        let engine = self.engine()?;
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                engine.remotes(&graph, |package, remote| self.post.send(Message::Remote(ticket, package, remote)))
+            });
+            // What the cache lacked may add to the tree.
+            if graph.packages().any(|(id, node)| {
+                id.repo().zip(node.pinned.as_ref()).is_some_and(|(repo, pin)| !self.store.has(repo, pin))
+            }) {
+                show(&engine)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn plan(&self, ticket: Ticket, goal: Option<Goal>) -> Result<Planned> {
+        self.store.forget(false);
+        let engine = self.engine()?;
+        let goal = match goal {
+            Some(goal) => engine.can_apply(&goal).map(|()| goal)?,
+            None => engine.undo_goal(self.force)?,
+        };
+        let reviewer = Arc::new(Mutex::new(Reviewer::new(self.min_age)));
+        Planned::make(engine, reviewer, Decisions::new(goal), |graph| self.post.send(Message::Growing(ticket, graph)))
+    }
+
+    fn read(&self, ticket: Ticket, reading: Reading) -> Result<Document> {
+        let wanted = || if self.reading.load(Ordering::SeqCst) == ticket { Ok(()) } else { Err(Error::cancelled()) };
+        wanted()?;
+        match reading {
+            Reading::Detail(mut document, planned, row) => {
+                let report = conflict::report(&planned.engine, &planned.plan.graph, &row)?;
+                detail::impacts(&mut document, &conflict::impacts(&planned.engine, &planned.plan.graph, &row)?);
+                detail::report(&mut document, &report);
+                document.add_diff(&planned.engine, &report, false, GLIMPSE, &wanted)?;
+                Ok(document)
+            }
+            Reading::Diff { source, all_files } => {
+                let (engine, report) = match source {
+                    DiffSource::Row(planned, row) => {
+                        (planned.engine.clone(), conflict::report(&planned.engine, &planned.plan.graph, &row)?)
+                    }
+                    DiffSource::Pin(graph, package, commit) => {
+                        let (engine, pin) =
+                            (self.engine()?, graph.nodes.get(&package).and_then(|node| node.pinned.as_ref()));
+                        let report = Report::of(&engine, &graph, &Subject::new(&graph, &package, pin, Some(&commit)))?;
+                        (engine, Arc::new(report))
+                    }
+                };
+                let mut document = Document::titled(format!(
+                    "{} {} · {}",
+                    report.subject.package.short(),
+                    report.subject.movement(),
+                    report.scope()
+                ));
+                document.add_diff(&engine, &report, all_files, usize::MAX, &wanted)?;
+                Ok(document)
+            }
+            Reading::Lock(planned) => Ok(Document::of_edits(&planned.plan)),
+            Reading::File(package, commit, path) => {
+                let repo = package.repo().ok_or_else(|| Error::new(format!("{package} is not in git")))?;
+                let text = self.store.read(repo, &[&commit], |objects| {
+                    objects.entry(&commit, &path)?.map(|entry| objects.text(&entry)).transpose()
+                })?;
+                Ok(Document::of_markdown(&path, &text.unwrap_or_default()))
+            }
+        }
+    }
+}
