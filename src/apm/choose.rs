@@ -90,13 +90,12 @@ impl Chooser<'_> {
         commit: &CommitId,
         tag: Option<&str>,
     ) -> Step<Result<Target, Error>> {
-        if proposed.commit.same(commit) && tag.is_none_or(|tag| proposed.tag.as_deref() == Some(tag)) {
+        if proposed.commit.same(commit) {
             return Ok(Ok(proposed.clone()));
         }
         let commit = self.facts.ask(Named(origin.clone(), Some(commit.to_string()))).get()?.commit.clone();
         let tags = self.facts.ask(Tags(origin.clone())).get()?;
-        let here: Vec<_> =
-            tags.iter().filter(|(name, at)| *at == commit && tag.is_none_or(|tag| tag == name)).cloned().collect();
+        let here: Vec<_> = tags.iter().filter(|(_, at)| *at == commit).cloned().collect();
         let winner = visit.winner();
         let under_own_ref = |tag: Option<&str>| Target {
             commit: commit.clone(),
@@ -117,8 +116,12 @@ impl Chooser<'_> {
         Ok(match fitting {
             Some(target) => Ok(target),
             None if winner.is_in_own_manifest() => {
-                let keeps_ids = tag.is_none() && matches!(Spec::of(winner.version()), Spec::Commit(_));
-                let tag = here.first().filter(|_| !keeps_ids).map(|(tag, _)| tag.clone());
+                // In a repo of many packages a commit may carry the tags of others, so the series in use comes first.
+                let series = |tag: &str| version::split_tag(tag).map(|(series, _)| series.to_owned());
+                let in_use = proposed.tag.as_deref().and_then(series);
+                let own =
+                    here.iter().map(|(tag, _)| tag).filter(|tag| series(tag) == in_use).max_by_key(|tag| tag.len());
+                let tag = own.map(String::as_str).or(tag).filter(|_| proposed.tag.is_some()).map(str::to_owned);
                 Ok(Target { version: Some(tag.clone().unwrap_or_else(|| commit.to_string())), commit, tag })
             }
             None => {

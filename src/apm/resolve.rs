@@ -10,7 +10,7 @@ use super::{
     walk::{self, Edge, Step, Visit, Walk},
 };
 use crate::{
-    error::{Error, Kind, Result, Warning},
+    error::{Error, Result, Warning},
     git::Rev,
     model::{Candidate, Change, CommitId, Conflict, Decision, FileEdit, Goal, Node, PackageId, Plan, Request},
     project::{Facts, Locate},
@@ -39,12 +39,7 @@ fn drawn(root: &Root, walk: &Walk<'_>) -> Plan {
 
 fn inspect(root: &Root, facts: &Facts) -> Plan {
     let mut walk = Walk::pinned(root, facts);
-    for visit in walk.visits.values_mut() {
-        // The lock is enough to draw the package, so a remote that is out of reach stops nothing.
-        if let Some(error) = visit.error.take_if(|error| error.kind != Kind::Absent) {
-            let warning = error.detail("What its packages require is taken from the lock");
-            walk.warnings.extend((!walk.warnings.contains(&warning)).then_some(warning));
-        }
+    for visit in walk.visits.values() {
         let winner = visit.winner();
         if let Some(entry) = visit.locked.filter(|entry| visit.git().is_some() && !entry.answers(winner.version())) {
             let (asked, locked) = (winner.dependency.label(), entry.asked().unwrap_or("the default branch"));

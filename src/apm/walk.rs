@@ -3,7 +3,10 @@
 //! Of several requirements for one package apm uses the nearest to the project, and among those the ref that
 //! sorts first, with no ref before any. Only that one's commit is read for further requirements.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     Dependency, LOCK, Lock, Locked, MANIFEST, Manifest, Origin, Root, Spec,
@@ -173,7 +176,9 @@ pub struct Walk<'a> {
     /// By [`Origin::key`].
     pub visits: BTreeMap<String, Visit<'a>>,
     /// Edges from the lock, for the packages that no manifest at hand names.
-    pub implied: Vec<Edge>,
+    implied: Vec<Edge>,
+    /// The packages whose implied edges only stand in for a manifest that could not be read.
+    unread: BTreeSet<PackageId>,
     pub warnings: Vec<Warning>,
     /// An answer is still to come, so the walk is not whole.
     pub is_pending: bool,
@@ -204,12 +209,8 @@ impl<'a> Walk<'a> {
 
     /// Every package where `choose` puts it. Packages that only the lock tells of stay with their parents.
     pub fn moved(pinned: &Self, mut choose: impl FnMut(&Visit<'a>) -> Step<Option<Target>>) -> Self {
-        let is_unread = |edge: &&Edge| pinned.visits.values().any(|visit| visit.id == edge.by && visit.error.is_some());
-        let mut walk = Self::new(
-            pinned.root,
-            pinned.facts,
-            pinned.implied.iter().filter(|edge| !is_unread(edge)).cloned().collect(),
-        );
+        let mut walk = Self::new(pinned.root, pinned.facts, pinned.implied.clone());
+        walk.unread = pinned.visits.values().filter(|visit| !visit.is_read).map(|visit| visit.id.clone()).collect();
         walk.follow(walk.own_edges(), 1, &mut choose);
         let placeless = walk
             .implied
@@ -220,7 +221,15 @@ impl<'a> Walk<'a> {
     }
 
     fn new(root: &'a Root, facts: &'a Facts, implied: Vec<Edge>) -> Self {
-        Self { root, facts, visits: BTreeMap::new(), implied, warnings: Vec::new(), is_pending: false }
+        Self {
+            root,
+            facts,
+            visits: BTreeMap::new(),
+            implied,
+            unread: BTreeSet::new(),
+            warnings: Vec::new(),
+            is_pending: false,
+        }
     }
 
     fn lock(&self) -> &'a Lock {
@@ -274,7 +283,9 @@ impl<'a> Walk<'a> {
                     Ok(edges) => level.extend(edges),
                     Err(error) => (self.is_pending, visit.error) = (self.is_pending || error.is_none(), error),
                 }
-                level.extend(self.implied.iter().filter(|edge| edge.by == visit.id).cloned());
+                if !(visit.is_read && self.unread.contains(&visit.id)) {
+                    level.extend(self.implied.iter().filter(|edge| edge.by == visit.id).cloned());
+                }
                 self.visits.insert(key, visit);
             }
         }
@@ -298,7 +309,7 @@ impl<'a> Walk<'a> {
         Ok(edges)
     }
 
-    fn manifest_of(&self, visit: &Visit<'_>) -> Step<Option<Arc<Manifest>>> {
+    fn manifest_of(&mut self, visit: &Visit<'_>) -> Step<Option<Arc<Manifest>>> {
         if let Origin::Local(path) = &visit.winner().dependency.origin {
             return Ok(Manifest::read(&self.root.local_directory(path))?.map(Arc::new));
         }
@@ -311,7 +322,14 @@ impl<'a> Walk<'a> {
             return Ok(Some(Arc::default()));
         }
         match self.facts.ask(ManifestAt(git.clone(), target.commit.clone())).get() {
-            Err(Some(error)) if error.kind == Kind::Offline && entry.is_some() => Ok(None),
+            // The lock tells what a pin requires, so a remote that is out of reach stops nothing.
+            Err(Some(error)) if error.kind != Kind::Absent && entry.is_some() => {
+                let warning = error.detail("What its packages require is taken from the lock");
+                if warning.kind != Kind::Offline && !self.warnings.contains(&warning) {
+                    self.warnings.push(warning);
+                }
+                Ok(None)
+            }
             other => other.map(Some),
         }
     }

@@ -67,6 +67,9 @@ fn an_unreachable_remote_still_leaves_a_tree() {
     );
     w.ok(&["tree"]).says(&["aaaaaaa", "bbbbbbb", "taken from the lock"]);
     w.fails(&["update", "--dry-run"]).says(&[A]);
+
+    w.ok(&["hold", "alpha", "beta"]);
+    w.assert_proposes(&[]);
 }
 
 #[test]

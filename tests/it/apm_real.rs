@@ -141,9 +141,13 @@ fn install_keeps_the_pins_and_follows_the_manifest() {
 #[ignore = "needs apm on the PATH"]
 fn edits_and_holds_outlive_an_update() {
     let mut w = World::new();
-    [A, B].map(|repo| w.apm_skill(repo, "1"));
+    for repo in [A, B] {
+        w.apm_skill(repo, "1");
+    }
     installed(&mut w, &[A, B]);
-    [A, B].map(|repo| w.apm_skill(repo, "2"));
+    for repo in [A, B] {
+        w.apm_skill(repo, "2");
+    }
     w.write(".claude/skills/alpha/SKILL.md", "mine");
     w.ok(&["hold", "alpha"]);
     w.ok(&["update", "--yes"]);
@@ -165,7 +169,9 @@ fn edits_and_holds_outlive_an_update() {
 #[ignore = "needs apm on the PATH"]
 fn what_apm_refuses_to_deploy_is_taken_back() {
     let mut w = World::new();
-    [A, B].map(|repo| w.apm_skill(repo, "1"));
+    for repo in [A, B] {
+        w.apm_skill(repo, "1");
+    }
     installed(&mut w, &[A, B]);
     let before = w.apm_files();
     w.apm_skill(A, "2");
