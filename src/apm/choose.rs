@@ -7,7 +7,8 @@ use super::{
     edit::Target,
     remote::{Named, Offer, Tags},
     version,
-    walk::{Step, Visit},
+    visit::Visit,
+    walk::Step,
 };
 use crate::{
     error::{Error, Warning},

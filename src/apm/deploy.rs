@@ -5,11 +5,16 @@ use super::{
     edit::{self, Pin, Target},
     handover, installed, risks,
 };
-use crate::{disk, error::Result, git::Store, project::ApplyContext};
+use crate::{
+    disk,
+    error::Result,
+    git::{Objects, Store},
+    project::ApplyContext,
+};
 
 /// Runs `apm install` on `root`, whose files are on disk.
 pub fn install(root: &Root, context: &ApplyContext<'_>) -> Result<()> {
-    // Where a package with a range has a copy, apm deploys newer text and leaves the pin as it is.
+    // Where a package with a range has a copy, apm deploys the newest tag in it, whatever the pin.
     let mut ranged = root.lock.packages.iter().filter(|entry| entry.constraint.is_some());
     ranged.try_for_each(|entry| installed::remove_copy(&root.dir, entry))?;
     handover::run(&root.dir, if context.locked { &["install", "--frozen"] } else { &["install"] }, context.store)
@@ -45,8 +50,8 @@ pub fn replace(root: &Root, before: &str, context: &ApplyContext<'_>) -> Result<
 /// True too where git cannot tell.
 fn may_have_hooks(entry: &Locked, store: &Store) -> bool {
     let Some((git, commit)) = entry.origin.git().zip(entry.commit.as_ref()) else { return false };
-    let files = store
-        .has(&git.repo, commit)
-        .then(|| store.read(&git.repo, &[commit], |objects| objects.entries(commit, &git.path)));
-    !matches!(files, Some(Ok(files)) if !files.iter().any(|file| risks::may_hold_hooks(&file.path)))
+    let has_hooks = |objects: &Objects| {
+        Ok(objects.entries(commit, &git.path)?.iter().any(|file| risks::may_hold_hooks(file, objects)))
+    };
+    !store.has(&git.repo, commit) || store.read(&git.repo, &[commit], has_hooks).unwrap_or(true)
 }

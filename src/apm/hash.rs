@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use crate::{
     disk,
     error::{IoContext, Result},
-    git::Objects,
+    git::{Entry, Objects},
     model::CommitId,
 };
 
@@ -18,6 +18,15 @@ pub const PIN_MARKER: &str = ".apm-pin";
 /// Whether a file, named from the package's top, counts as the package's content.
 pub fn is_content(path: &str) -> bool {
     path != PIN_MARKER && !path.split('/').any(|part| matches!(part, ".git" | "__pycache__"))
+}
+
+/// Whether a package with these files may be a plugin, which apm adds files to whatever type the lock gives it.
+pub fn may_be_plugin(files: &[Entry], path: &str) -> bool {
+    let is_plugin_file = |inner: &str| {
+        let folder = inner.strip_suffix("plugin.json");
+        inner.starts_with(".claude-plugin/") || matches!(folder, Some("" | ".github/plugin/" | ".cursor-plugin/"))
+    };
+    files.iter().any(|file| is_plugin_file(file.path[path.len()..].trim_start_matches('/')))
 }
 
 /// Each path and then its bytes, in the order of the paths.

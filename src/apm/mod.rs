@@ -26,6 +26,7 @@ mod root;
 mod snapshot;
 mod verify;
 mod version;
+mod visit;
 mod walk;
 
 pub use document::Problem;

@@ -7,7 +7,8 @@ use super::{
     choose::{Choice, Chooser},
     edit::{self, Pin, Target},
     remote::Named,
-    walk::{self, Edge, Step, Visit, Walk},
+    visit::{Edge, Visit},
+    walk::{self, Step, Walk},
 };
 use crate::{
     error::{Error, Result, Warning},

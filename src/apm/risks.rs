@@ -28,8 +28,9 @@ fn last_part(path: &str) -> &str {
 }
 
 /// Whether a file can declare a hook that apm merges into an agent's settings.
-pub fn may_hold_hooks(path: &str) -> bool {
-    path.split('/').any(|part| matches!(part, "hooks" | "hooks.json" | "plugin.json"))
+pub fn may_hold_hooks(file: &Entry, objects: &Objects) -> bool {
+    file.path.split('/').any(|part| matches!(part, "hooks" | "hooks.json"))
+        || (last_part(&file.path) == "plugin.json" && objects.text(file).is_ok_and(|text| text.contains("\"hooks\"")))
 }
 
 /// With a subset of skills, every file but those of the other skills.

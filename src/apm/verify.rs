@@ -66,8 +66,8 @@ impl Expected<'_> {
         let commit = &store.locate(&git.repo, &Rev::Commit(commit.clone()))?;
         store.read(&git.repo, &[commit], |objects| {
             let files = objects.entries(commit, &git.path)?;
-            if entry.is_hashed_as_committed() && hash::of_folder(&copy)? != hash::of_commit(objects, commit, &git.path)?
-            {
+            let is_plain = entry.is_hashed_as_committed() && !hash::may_be_plugin(&files, &git.path);
+            if is_plain && hash::of_folder(&copy)? != hash::of_commit(objects, commit, &git.path)? {
                 // Line ends, links and packages nested in this one change the hash and no file's content.
                 let is_nested = |path: &str| {
                     let others = self.new.lock.packages.iter().map(|other| other.directory(root));

@@ -9,166 +9,20 @@ use std::{
 };
 
 use super::{
-    Dependency, LOCK, Lock, Locked, MANIFEST, Manifest, Origin, Root, Spec,
+    Dependency, LOCK, Lock, Locked, MANIFEST, Manifest, Origin, Root,
     edit::Target,
-    origin::{self, GitOrigin},
+    origin,
     remote::ManifestAt,
-    version,
+    visit::{Edge, Visit},
 };
 use crate::{
     error::{Error, Kind, Warning},
-    model::{CommitId, Format, MAX_DEPTH, MAX_PACKAGES, Node, PackageId, Requirement, Site},
+    model::{Format, MAX_DEPTH, MAX_PACKAGES, PackageId},
     project::Facts,
 };
 
 /// The error is `None` while an answer is pending.
 pub type Step<T> = Result<T, Option<Error>>;
-
-#[derive(Debug, Clone)]
-pub struct Edge {
-    pub by: PackageId,
-    /// With `git: parent` and relative paths spelled out.
-    pub dependency: Dependency,
-    /// The manifest, or the lock for an edge that only the lock tells of.
-    pub file: &'static str,
-}
-
-impl Edge {
-    pub fn version(&self) -> Option<&str> {
-        self.dependency.version.as_deref()
-    }
-
-    pub fn is_in_own_manifest(&self) -> bool {
-        self.by.is_project() && self.file == MANIFEST
-    }
-
-    fn from_lock(by: PackageId, entry: &Locked) -> Self {
-        let Locked { origin, line, skills, dev, .. } = entry.clone();
-        let version = entry.asked().map(Into::into);
-        Self {
-            by,
-            dependency: Dependency { origin, version, alias: None, skills, dev, line, version_span: 0..0 },
-            file: LOCK,
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Visit<'a> {
-    pub id: PackageId,
-    pub locked: Option<&'a Locked>,
-    /// Never empty. The first is the one that apm uses.
-    pub edges: Vec<Edge>,
-    pub depth: usize,
-    pub target: Option<Target>,
-    /// What it requires is known from its own manifest.
-    pub is_read: bool,
-    pub error: Option<Error>,
-}
-
-impl Visit<'_> {
-    pub fn winner(&self) -> &Edge {
-        &self.edges[0]
-    }
-
-    /// Where to fetch it. `None` for what is not git, and for what apm takes from elsewhere.
-    pub fn git(&self) -> Option<&GitOrigin> {
-        let is_left_alone = |entry: &Locked| entry.replaced || entry.origin.git().is_none();
-        self.winner().dependency.origin.git().filter(|_| !self.locked.is_some_and(is_left_alone))
-    }
-
-    pub fn pinned(&self) -> Option<&CommitId> {
-        self.locked?.commit.as_ref()
-    }
-
-    /// The pin under the ref that the lock has for it.
-    pub fn pin(&self) -> Option<Target> {
-        let entry = self.locked?;
-        Some(Target {
-            commit: entry.commit.clone()?,
-            version: entry.asked().map(Into::into),
-            tag: entry.resolved_ref.clone(),
-        })
-    }
-
-    /// The ref that apm will use.
-    pub fn version(&self) -> Option<&str> {
-        match &self.target {
-            Some(target) if self.git().is_some() && Some(target) != self.pin().as_ref() => target.version.as_deref(),
-            _ => self.winner().version(),
-        }
-    }
-
-    /// The requirements that the ref in use does not meet, as far as names can tell.
-    pub fn overruled(&self) -> impl Iterator<Item = &Edge> {
-        let is_default = |version: Option<&str>| matches!(version, None | Some("main" | "master" | "HEAD"));
-        let is_met = move |edge: &Edge| {
-            let (commit, tag) =
-                self.target.as_ref().map_or((None, None), |target| (Some(&target.commit), target.tag.as_deref()));
-            let is_twin = edge.by == self.winner().by && edge.version() == self.winner().version();
-            is_twin
-                || edge.version() == self.version()
-                || (is_default(edge.version()) && is_default(self.version()))
-                || match Spec::of(edge.version()) {
-                    Spec::Range(range) => {
-                        tag.and_then(version::split_tag).is_some_and(|(_, number)| range.matches(&number))
-                    }
-                    Spec::Commit(id) => commit.is_some_and(|commit| commit.same(&id)),
-                    Spec::Name(name) => tag == Some(name),
-                    Spec::DefaultBranch => false,
-                }
-        };
-        self.edges[1..].iter().filter(move |edge| self.git().is_some() && !is_met(edge))
-    }
-
-    pub fn node(&self, root: &Root) -> Node {
-        let requirement = |edge: &Edge| Requirement {
-            by: edge.by.clone(),
-            version: edge.dependency.version.clone(),
-            commit: edge.version().and_then(CommitId::parse),
-            sites: vec![Site {
-                file: edge.file.into(),
-                line: edge.dependency.line,
-                reference: edge.dependency.label(),
-            }],
-        };
-        let (winner, locked) = (self.winner(), self.locked);
-        let from_lock_alone = locked.filter(|_| winner.by.is_project() && winner.file == LOCK);
-        let mut notes = Vec::new();
-        notes.extend(match locked.map_or(&winner.dependency.origin, |entry| &entry.origin) {
-            _ if locked.is_some_and(|entry| entry.replaced) => Some("replaced".to_owned()),
-            Origin::Git(_) => {
-                locked.and_then(|entry| entry.plugin.as_ref()).map(|plugin| format!("marketplace: {plugin}"))
-            }
-            Origin::Local(_) => Some("local".into()),
-            Origin::Parent(_) => None,
-            Origin::Registry(_) => Some("registry".into()),
-            Origin::Marketplace(_) => Some("marketplace".into()),
-            Origin::Mcp(_) => Some("mcp".into()),
-            Origin::Lsp(_) => Some("lsp".into()),
-        });
-        notes.extend(self.edges.iter().all(|edge| edge.dependency.dev).then(|| "dev".to_owned()));
-        notes.extend(
-            (!winner.dependency.skills.is_empty()).then(|| format!("skills: {}", winner.dependency.skills.join(", "))),
-        );
-        notes.extend(
-            from_lock_alone
-                .and_then(|entry| entry.resolved_by.as_ref())
-                .map(|repo| format!("through a package of {repo}")),
-        );
-        Node {
-            pinned: self.pinned().cloned(),
-            commit: self.target.as_ref().map(|target| target.commit.clone()),
-            version: self.version().map(Into::into),
-            requirements: self.edges.iter().map(requirement).collect(),
-            held: root.holds.contains(&self.id),
-            unreferenced: from_lock_alone.is_some_and(|entry| entry.resolved_by.is_none()),
-            conflict: self.overruled().next().is_some(),
-            notes,
-            error: self.error.clone(),
-        }
-    }
-}
 
 pub struct Walk<'a> {
     root: &'a Root,
@@ -194,8 +48,10 @@ impl<'a> Walk<'a> {
         for entry in rest {
             if !walk.visits.contains_key(&entry.origin.key()) {
                 let edge = Edge::from_lock(walk.parent_in_lock(entry).unwrap_or_else(project), entry);
+                let mut parents = walk.visits.values().filter(|visit| edge.by.is_project() || visit.id == edge.by);
+                let may_be_required = entry.resolved_by.is_some() && parents.any(Visit::may_require_more);
                 walk.follow(vec![edge.clone()], entry.depth, &mut |visit| Ok(visit.pin()));
-                walk.implied.extend(entry.resolved_by.is_some().then_some(edge));
+                walk.implied.extend(may_be_required.then_some(edge));
             }
         }
         for (origin, line) in root.lock.servers.iter().filter(|(origin, _)| origin.is_server()) {
@@ -311,7 +167,8 @@ impl<'a> Walk<'a> {
 
     fn manifest_of(&mut self, visit: &Visit<'_>) -> Step<Option<Arc<Manifest>>> {
         if let Origin::Local(path) = &visit.winner().dependency.origin {
-            return Ok(Manifest::read(&self.root.local_directory(path))?.map(Arc::new));
+            let dir = self.root.local_directory(path);
+            return Ok(Manifest::read(&dir)?.or_else(|| dir.is_dir().then(Manifest::default)).map(Arc::new));
         }
         let Some((git, target)) = visit.git().zip(visit.target.as_ref()) else { return Ok(None) };
         let entry = visit.locked.filter(|entry| entry.commit.as_ref() == Some(&target.commit));

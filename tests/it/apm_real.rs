@@ -44,6 +44,60 @@ fn move_to_a_fresh_clone(w: &mut World) {
     w.project = w.top.join("clone");
 }
 
+/// Accepts the first of three bumps, skips the second, and takes an older commit for the third.
+fn review_three_bumps(in_a_fresh_clone: bool) {
+    let mut w = World::new();
+    let release = |w: &World, text: &str| [A, B, C].map(|repo| w.apm_skill(repo, text));
+    let first = release(&w, "1");
+    installed(&mut w, &[A, B, C]);
+    let (second, third) = (release(&w, "2"), release(&w, "3"));
+    if in_a_fresh_clone {
+        move_to_a_fresh_clone(&mut w);
+    }
+    let mut terminal = w.terminal(&["update"]);
+    terminal.shows(&["[x]   bump     acme/gamma"]).press("j ").shows(&["[ ]   bump     acme/beta"]);
+    terminal.press("jc").shows(&["(pinned)"]).press("j\r").shows(&[&format!(
+        "{} → {}",
+        &first[2][..7],
+        &second[2][..7]
+    )]);
+    terminal.press("w").exits(0);
+    assert_deployed(&w, &[("alpha", "3"), ("beta", "1"), ("gamma", "2")]);
+    assert!([&third[0], &first[1], &second[2]].iter().all(|commit| w.read("apm.lock.yaml").contains(*commit)));
+    assert_eq!(w.read("apm.yml"), manifest(&[A, B, C]));
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn of_three_bumps_one_is_accepted_one_skipped_and_one_chosen() {
+    review_three_bumps(false);
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn the_same_from_a_fresh_clone() {
+    review_three_bumps(true);
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn a_chosen_commit_replaces_a_tag_and_a_new_package_lands_as_reviewed() {
+    let mut w = World::new();
+    w.apm_skill(B, "reviewed");
+    let pin = w.apm_package(A, "1", &[]);
+    w.apm_tag(A, "v1", &pin);
+    installed(&mut w, &[&format!("{A}#v1")]);
+    let untagged = w.apm_package(A, "2", &[B]);
+    w.apm_tag(A, "v2", &w.apm_package(A, "3", &[]));
+
+    let mut terminal = w.terminal(&["update"]);
+    terminal.shows(&["[x]   bump"]).press("c").shows(&["pinned, v1)"]).press("j\r").shows(&["add      acme/beta"]);
+    w.apm_skill(B, "pushed during the review");
+    terminal.press("w").exits(0);
+    assert_eq!(w.read("apm.yml"), manifest(&[&format!("{A}#{untagged}")]));
+    assert_deployed(&w, &[("alpha", "2"), ("beta", "reviewed")]);
+}
+
 #[test]
 #[ignore = "needs apm on the PATH"]
 fn every_kind_of_ref_moves_and_undo_takes_it_back() {
@@ -78,6 +132,52 @@ fn every_kind_of_ref_moves_and_undo_takes_it_back() {
     w.ok(&["install"]);
     assert_eq!(w.apm_files(), before);
     apm(&w, &["audit", "--ci"]);
+    apm(&w, &["install", "--frozen"]);
+    w.ok(&["install", "--force"]);
+    assert_eq!(w.apm_files(), before);
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn plugins_subsets_aliases_siblings_and_local_parents_move() {
+    let mut w = World::new();
+    let release = |w: &World, text: &str, tag: &str| {
+        w.publish(
+            A,
+            &[(".claude-plugin/plugin.json", r#"{"name": "alpha"}"#), ("skills/plug/SKILL.md", &skill("plug", text))],
+        );
+        w.publish(
+            B,
+            &[("skills/taken/SKILL.md", &skill("taken", text)), ("skills/left/SKILL.md", &skill("left", text))],
+        );
+        w.apm_package(C, text, &[]);
+        w.apm_skill(UTILS, text);
+        let top = manifest(&["{git: parent, path: shared}"]);
+        let files = [
+            ("top/apm.yml", &*top),
+            ("top/.apm/skills/top/SKILL.md", &skill("top", text)),
+            ("shared/SKILL.md", &skill("shared", text)),
+        ];
+        w.apm_tag(KIT, tag, &w.publish(KIT, &files));
+    };
+    release(&w, "1", "v1");
+    w.write("own/apm.yml", manifest(&[UTILS]));
+    w.write("own/.apm/skills/own/SKILL.md", skill("own", "2"));
+    let [subset, alias, top] = [
+        format!("{{git: {B}, skills: [taken]}}"),
+        format!("{{git: {C}, alias: short}}"),
+        format!("{{git: {KIT}, path: top, ref: v1}}"),
+    ];
+    installed(&mut w, &[A, &subset, &alias, &top, "./own"]);
+    w.ok(&["tree"]).never_says("missing").never_says("Warning");
+    release(&w, "2", "v2");
+    w.ok(&["update", "--yes"]);
+    let skills = ["gamma", "own", "plug", "shared", "taken", "top", "utils"].map(|name| (name, "2"));
+    assert_deployed(&w, &skills);
+
+    w.write("own/apm.yml", manifest(&[]));
+    w.ok(&["install"]).says(&[&format!("- {UTILS}")]);
+    assert_deployed(&w, &skills[..6]);
 }
 
 #[test]
