@@ -221,6 +221,13 @@ fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
 
 /// The first Ctrl-C lets the work stop tidily. A second one does not wait.
 fn cancel_on_interrupt(cancel: Cancel) {
+    #[cfg(unix)]
+    RUNTIME.spawn({
+        use tokio::signal::unix::{SignalKind, signal};
+        // So that `kill` too leaves the terminal and the project in order.
+        let cancel = cancel.clone();
+        async move { signal(SignalKind::terminate()).ok()?.recv().await.map(|()| cancel.cancel()) }
+    });
     RUNTIME.spawn(async move {
         tokio::signal::ctrl_c().await.ok()?;
         cancel.cancel();

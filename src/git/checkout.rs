@@ -37,6 +37,8 @@ impl Objects {
             .doing("write in", &info)?;
         link_objects(&self.0.git_dir().join("objects"), &git_dir.join("objects"))?;
 
+        verify_packs(&git_dir.join("objects/pack"), self.0.object_hash(), interrupt)?;
+
         let clone = objects::open(&git_dir)?;
         let tree = clone.find_commit(objects::object_id(commit)?).map_err(damaged)?.tree_id().map_err(damaged)?;
         let mut index = clone
@@ -45,7 +47,7 @@ impl Objects {
         let mut options = clone.checkout_options(Source::IdMapping).map_err(damaged)?;
         options.destination_is_initially_empty = true;
         options.thread_limit = (!many).then_some(1);
-        let objects = Verified(clone.objects.clone().into_arc().map_err(damaged_by)?);
+        let objects = clone.objects.clone().into_arc().map_err(damaged_by)?;
         let outcome =
             gix::worktree::state::checkout(&mut index, target, objects, &Discard, &Discard, interrupt, options);
 
@@ -87,17 +89,15 @@ fn link_objects(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a blob that does not match its id, so that a damaged cache never reaches `deps/`.
-#[derive(Clone)]
-struct Verified<T>(T);
-
-impl<T: gix::objs::Find> gix::objs::Find for Verified<T> {
-    fn try_find<'a>(&self, id: &gix::oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<gix::objs::Data<'a>>> {
-        match self.0.try_find(id, buffer)? {
-            Some(found) if found.kind.is_blob() && !objects::is_blob(found.data, id) => {
-                Err(gix::Error::from_error(std::io::Error::other(format!("blob {id} does not match its id"))))
-            }
-            found => Ok(found),
-        }
+/// Checks each pack and its index against their checksums, so that a damaged cache never reaches `deps/`.
+fn verify_packs(folder: &Path, hash: gix::hash::Kind, interrupt: &AtomicBool) -> Result<()> {
+    let files = fs::read_dir(folder).doing("read", folder)?.flatten().map(|entry| entry.path());
+    for index in files.filter(|file| file.extension().is_some_and(|kind| kind == "idx")) {
+        let verified = gix::odb::pack::Bundle::at(index, hash).and_then(|bundle| {
+            bundle.index.verify_checksum(&mut Discard, interrupt)?;
+            bundle.pack.verify_checksum(&mut Discard, interrupt)
+        });
+        verified.map_err(damaged)?;
     }
+    Ok(())
 }

@@ -48,6 +48,8 @@ pub(super) enum Fault {
         status: u16,
         wait: Option<Duration>,
     },
+    /// A page for people, such as a sign-in form, came where git's protocol was expected.
+    WebPage,
     /// Only the system's git can do this, or say why it cannot be done.
     NeedsGit,
     /// The cache's repo is damaged, or uses another hash than the remote.
@@ -118,6 +120,11 @@ impl Fetch<'_> {
         self.store.check_cancelled()?;
         match outcome {
             Err(Fault::NeedsGit) => system::fetch(self, repository.object_hash()),
+            // git may get past it with credentials; if not, it takes a page with no refs for an empty repo.
+            Err(Fault::WebPage) => system::fetch(self, repository.object_hash()).map_err(|fault| match fault {
+                Fault::Final(error) if error.kind == Kind::Absent => Fault::WebPage,
+                other => other,
+            }),
             other => other,
         }
     }
@@ -196,6 +203,8 @@ impl Fetch<'_> {
             Fault::NeedsGit | Fault::Restart(_) => {
                 cannot("git cannot store what the host sends".into()).hint("Try `git clone` on it, to see why.")
             }
+            Fault::WebPage => cannot("the host answered with a web page, not with git".into())
+                .hint("Sign in to the network or the host, or check the name."),
             Fault::Final(error) => error,
         }
     }

@@ -108,6 +108,13 @@ impl Exchange {
             if status != StatusCode::OK {
                 return Err(self.http.fail(Fault::NeedsGit));
             }
+            if response
+                .headers()
+                .get(header::CONTENT_TYPE)
+                .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
+            {
+                return Err(self.http.fail(Fault::WebPage));
+            }
             self.response = Some(response);
         }
         self.response.as_mut().ok_or_else(|| io::Error::other("the request failed"))

@@ -39,7 +39,7 @@ impl fmt::Display for Difference {
 }
 
 /// Everything but folders, less the top `.git`, in a fixed order.
-fn files(dir: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
+fn files(dir: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> + use<> {
     let walk = WalkDir::new(dir).sort_by_file_name().into_iter();
     let outside_git = walk.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != ".git");
     outside_git.filter(|entry| {
@@ -82,10 +82,10 @@ fn holds(file: &DirEntry, entry: &Entry) -> std::io::Result<bool> {
     Ok(objects::is_blob(&bytes, &entry.id) || objects::is_blob(&bytes.replace("\r\n", "\n"), &entry.id))
 }
 
-/// Changes with the name, size or time of any file.
+/// Changes with the name, size or time of any file or pack.
 fn fingerprint(dir: &Path) -> Option<String> {
     let mut hash = Sha256::new();
-    for file in files(dir) {
+    for file in files(dir).chain(files(&dir.join(".git/objects/pack"))) {
         let file = file.ok()?;
         let metadata = file.metadata().ok()?;
         hash.update(file.path().strip_prefix(dir).ok()?.as_os_str().as_encoded_bytes());
@@ -127,7 +127,6 @@ impl Clone {
             fs::read_to_string(self.dir.join(".git/HEAD")).is_ok_and(|head| head.trim_end() == commit.as_str());
         detached_there
             && self.dir.join(".git/index").is_file()
-            && self.dir.join(".git/objects/pack").is_dir()
             && self.stamp().is_some_and(|(stamped, print)| stamped == *commit && Some(print) == fingerprint(&self.dir))
     }
 

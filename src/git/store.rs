@@ -218,6 +218,7 @@ impl Store {
     /// turns out to be damaged, it is fetched afresh and `work` runs again.
     pub fn read<T>(&self, repo: &RepoId, commits: &[&CommitId], work: impl Fn(&Objects) -> Result<T>) -> Result<T> {
         match self.holding(repo, commits).and_then(|objects| work(&objects)) {
+            Err(_) if self.cancel.is_cancelled() => Err(Error::cancelled()),
             Err(error) if error.kind == Kind::Damaged && self.settings.offline => Err(error
                 .detail(format!("The cached copy of {repo} is damaged"))
                 .hint("Run without --offline to fetch it afresh.")),

@@ -107,13 +107,11 @@ pub(super) fn fetch(job: &Fetch<'_>, hash: gix::hash::Kind) -> Result<(), Fault>
         _ if has(&["not found", "does not appear to be a git repository"]) => {
             cannot("there is no such repository", "Check the name, and that you have access to it.")
         }
-        _ if has(&["is this a git repository", "invalid server response", "redirection"]) => cannot(
-            "the host answered with a web page, not with git",
-            "Sign in to the network or the host, or check the name.",
-        ),
+        _ if has(&["is this a git repository", "invalid server response", "redirection"]) => Fault::WebPage,
         _ if has(&["operation too slow"]) => Fault::Silent,
         _ if has(&[
             "bad object",
+            "objects/pack/",
             "corrupt",
             "packfile",
             "cannot lock ref",

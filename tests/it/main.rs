@@ -7,6 +7,15 @@ mod apm_real;
 mod apm_world;
 mod apm_write;
 mod conflicts;
+mod disk_faults;
+mod hostile_input;
 mod install;
+mod network;
+mod process_faults;
+mod remote_faults;
+mod review;
 #[allow(dead_code, unused_imports)]
 mod support;
+mod tui;
+mod tui_review;
+mod undo;

@@ -60,6 +60,13 @@ fn tally(counts: [(usize, &str, ratatui::style::Style); 3]) -> Vec<Span<'static>
     some.flat_map(|(count, word, style)| [span(" · ", theme::DIM), span(format!("{count} {word}"), style)]).collect()
 }
 
+/// An error's message less the repo's name, which its row shows already.
+fn reason<'a>(error: &'a crate::error::Error, package: &crate::model::PackageId) -> &'a str {
+    let after =
+        package.repo().and_then(|repo| error.message.trim_start_matches("Cannot fetch ").strip_prefix(repo.as_str()));
+    after.map_or(&error.message, |after| after.trim_start_matches([':', ' ']))
+}
+
 /// Draws a titled border, and gives the room inside it.
 fn pane(frame: &mut Frame<'_>, area: Rect, title: &str, focused: bool) -> Rect {
     let title =

@@ -34,7 +34,7 @@ pub fn draw(frame: &mut Frame<'_>, body: Rect, review: &mut Review, detail: &mut
         let line = match review.entry(at) {
             Some(Entry::Row(row)) => row_line(row, review.decisions.mark(row), longest, area.width.into()),
             Some(Entry::Failure(package, error)) => {
-                let reason = error.message.split_once(": ").map_or(&*error.message, |(_, reason)| reason);
+                let reason = super::reason(error, package);
                 vec![
                     span(" ✗    failed   ", theme::BAD),
                     span(package.short(), theme::PLAIN),

@@ -31,7 +31,7 @@ pub fn draw(frame: &mut Frame<'_>, body: Rect, browse: &mut Browse, progress: &[
     let mut title = if browse.inverted { "Dependents" } else { "Dependencies" }.to_owned();
     title.extend((!browse.query.is_empty()).then(|| format!(" /{}", browse.query)));
     let inner = pane(frame, list, &title, true);
-    border_note(frame, list, list.y, &format!("{:<width$}", "pinned   remote   state", width = COLUMNS - 1));
+    border_note(frame, Rect { width: list.width - 6, ..list }, list.y, "pinned ─ remote ─ state");
     browse.area = inner;
     if let Ok(tree) = Tree::new(&browse.items) {
         frame.render_stateful_widget(
@@ -116,8 +116,7 @@ fn facts(browse: &Browse, id: &PackageId, node: &Node, progress: &[Progress], wi
         };
     }
     if let Some(error) = browse.failure(id, node) {
-        let reason = error.message.split_once(": ").map_or(&*error.message, |(_, reason)| reason);
-        let reason: String = text::visible(reason).chars().take(width / 2).collect();
+        let reason: String = text::visible(super::reason(error, id)).chars().take(width / 2).collect();
         return vec![pin, span(format!("✗ {reason:<19}"), theme::BAD)].into();
     }
     let (remote, state) = (browse.remote(id), browse.state(id, node));

@@ -10,7 +10,7 @@ use std::{
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
 /// Only a test that is failing waits this long.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(40);
 
 struct Output {
     parser: vt100::Parser,
@@ -112,6 +112,26 @@ impl Terminal {
         assert!(!screen.alternate_screen() && !screen.hide_cursor());
         assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
         self
+    }
+
+    /// Clicks the first place where `text` stands; with `button` 65, turns the wheel down there.
+    #[track_caller]
+    pub fn mouse(&mut self, button: u8, text: &str) -> &mut Self {
+        let screen = self.until(|screen| screen.contains(text));
+        let (row, line) = screen.lines().enumerate().find(|(_, line)| line.contains(text)).unwrap();
+        let column = line[..line.find(text).unwrap()].chars().count();
+        self.press(&format!("\x1b[<{button};{};{}M", column + 1, row + 1))
+    }
+
+    /// Waits for `texts`, and gives the screen with what differs between runs, ids and dates, made the same.
+    #[track_caller]
+    pub fn snapshot(&mut self, texts: &[&str]) -> String {
+        let busy = |screen: &str| ["fetching", "Planning", "Loading"].iter().any(|word| screen.contains(word));
+        let screen = self.until(|screen| texts.iter().all(|text| screen.contains(text)) && !busy(screen));
+        let pattern = regex_lite::Regex::new(r"\b[0-9a-f]{7,40}\b|\d{4}-\d\d-\d\d").unwrap();
+        pattern
+            .replace_all(&screen, |found: &regex_lite::Captures<'_>| found[0].replace(|c| c != '-', "#"))
+            .into_owned()
     }
 
     /// All that the program has written.

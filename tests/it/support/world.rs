@@ -298,6 +298,27 @@ impl World {
         walk.flatten().map(|entry| (entry.path().to_owned(), fs::read(entry.path()).unwrap_or_default())).collect()
     }
 
+    /// Installs `repos`, none of which needs another, and gives their commits.
+    pub fn installed<const N: usize>(&self, repos: [&str; N]) -> [String; N] {
+        let pins = repos.map(|repo| self.package(repo, &[]));
+        self.needs(&repos);
+        self.ok(&["install"]);
+        pins
+    }
+
+    /// Runs a shell script in the project, with the binary as `$0`.
+    pub fn shell(&self, script: &str) -> Ran {
+        self.program("sh").args(["-c", script, env!("CARGO_BIN_EXE_prosedeps")]).output().unwrap().into()
+    }
+
+    /// Writes a script outside the project, and gives its path.
+    pub fn script(&self, name: &str, body: &str) -> String {
+        let path = self.top.join(name);
+        fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
+        fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        path.to_str().unwrap().to_owned()
+    }
+
     /// OpenProse's own example: `utils` is pinned, then a toolkit is added that pins a newer one.
     /// Gives the old and the new commit of `utils`, and the toolkit's.
     pub fn conflict(&self) -> [String; 3] {

@@ -1,0 +1,147 @@
+//! The tree, driven by keys in a real pseudo-terminal.
+
+use insta::assert_snapshot;
+
+use crate::support::*;
+
+/// One package in each state.
+fn every_state() -> World {
+    let w = World::new();
+    let (old, new) = (w.package(UTILS, &[]), w.package(UTILS, &[]));
+    let pins = [
+        (B, w.package(B, &[])),
+        (C, w.package(C, &[])),
+        (A, w.pinning(A, &[B, UTILS], &[(UTILS, &new)])),
+        (UTILS, old),
+    ];
+    w.write("prose.lock", lock_text(&pins.each_ref().map(|(repo, pin)| (*repo, pin.as_str()))));
+    w.needs(&[A]);
+    w.ok(&["install"]);
+    w.package(B, &[]);
+    w.package(KIT, &[]);
+    w.needs(&[A, KIT]);
+    w
+}
+
+#[test]
+fn the_tree_shows_pins_remotes_states_and_requirers() {
+    let w = every_state();
+    let mut terminal = w.terminal(&[]);
+    terminal.shows(&["current", "behind by 1", "2 outdated"]).press("jj");
+    assert_snapshot!("tree", terminal.snapshot(&["asks for", "unreferenced"]));
+    terminal.resize(130, 16);
+    assert_snapshot!("tree_wide", terminal.snapshot(&["─╮╭", "Pinned at"]));
+    terminal.resize(20, 5).shows(&["Too small"]).resize(80, 24).shows(&["asks for"]).press("?");
+    assert_snapshot!("help", terminal.snapshot(&["Help"]));
+    terminal.press("qq").exits(0);
+}
+
+#[test]
+fn the_tree_folds_filters_inverts_and_follows_the_mouse() {
+    let w = every_state();
+    let mut terminal = w.terminal(&[]);
+    terminal
+        .shows(&["acme/beta"])
+        .press("h")
+        .until(|screen| screen.contains("▸ acme/alpha") && !screen.contains("acme/beta"));
+    terminal
+        .press("l")
+        .shows(&["acme/beta"])
+        .press("/UTI\r")
+        .until(|screen| screen.contains(&format!("╭ {UTILS}")) && !screen.contains("acme/beta"));
+    terminal.press("\x1b").shows(&["acme/beta"]).press("v").shows(&["Dependents", "▾ acme/beta"]);
+    terminal
+        .mouse(0, "acme/gamma")
+        .shows(&[&format!("╭ {C}")])
+        .mouse(65, "acme/gamma")
+        .shows(&["OpenProse project"])
+        .press("q")
+        .exits(0);
+}
+
+#[test]
+fn contracts_are_listed_previewed_and_edited() {
+    let mut w = World::new();
+    w.publish(A, &[("main.prose.md", "# Main\n"), ("$(touch x).prose.md", "# Odd name\n"), ("README.md", "")]);
+    w.needs(&[A]);
+    w.ok(&["install"]);
+    w.env.insert("EDITOR".into(), w.script("editor", "echo \"$1\" >> \"$2\"") + " 'a word'");
+    let mut terminal = w.terminal(&[]);
+    terminal.shows(&["current"]).press("\r").shows(&["# Odd name"]).press("j").shows(&["# Main"]).press("ke");
+    terminal.shows(&["# Odd name"]).press("q").shows(&["edited"]).press("q").exits(0);
+    assert_eq!(w.read(&format!("deps/{A}/$(touch x).prose.md")), "# Odd name\na word\n");
+}
+
+#[test]
+fn hold_and_undo_have_keys() {
+    let w = World::new();
+    let [old] = w.installed([A]);
+    let new = w.package(A, &[]);
+    let mut terminal = w.terminal(&[]);
+    terminal
+        .shows(&["behind by 1"])
+        .press("H")
+        .shows(&["alpha held"])
+        .press("u")
+        .shows(&["Nothing to change", "behind by 1"]);
+    terminal.press("H").until(|screen| screen.contains("no longer held") && !screen.contains("alpha held"));
+    terminal.press("u").shows(&["[x]"]).press("w").shows(&["Wrote the lock", "current"]);
+    w.assert_installed(&[(A, &new)]);
+    terminal.press("U").shows(&["Undone", "behind by 1"]).press("q").exits(0);
+    w.assert_installed(&[(A, &old)]);
+}
+
+#[test]
+fn progress_is_live_keys_work_meanwhile_and_ctrl_c_cancels() {
+    let w = World::new();
+    let host = w.serve();
+    let noise: Vec<u8> = (0..300_000u32).flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes()).collect();
+    w.commit(A, "big", &[("big", File::Bytes(&noise))]);
+    w.needs(&[A]);
+    host.set(A, Fault::StallInPack);
+    let mut terminal = w.terminal(&[]);
+    terminal
+        .shows(&["missing"])
+        .press("i")
+        .shows(&["receiving", "/3 · ", "iB/s"])
+        .press("?")
+        .shows(&["Help"])
+        .press("\x03")
+        .exits(130);
+    assert!(!w.exists("prose.lock"));
+}
+
+#[test]
+fn a_failure_stays_on_its_row_and_can_be_retried() {
+    let w = World::new();
+    let host = w.serve();
+    let (b, a) = (w.package(B, &[]), w.package(A, &[B]));
+    w.needs(&[A]);
+    host.set(B, Fault::LoginPage);
+    let mut terminal = w.terminal(&[]);
+    terminal.shows(&["missing"]).press("i").shows(&["r tries again", "✗ Cannot fetch"]).press("k");
+    terminal.until(|screen| {
+        screen.contains(&format!("╭ {A}"))
+            && screen.lines().any(|line| line.contains("acme/beta") && line.contains("✗ the host answered"))
+    });
+    host.mend(B);
+    terminal.press("r").shows(&["Wrote the lock"]).press("q").exits(0);
+    w.assert_installed(&[(A, &a), (B, &b)]);
+}
+
+#[test]
+fn no_color_leaves_no_colour_and_still_marks_the_cursor() {
+    let mut w = every_state();
+    let colour = regex_lite::Regex::new(r"\x1b\[([0-9]+;)*(3[0-8]|4[0-8]|9[0-7])[;m]").unwrap();
+    assert!(colour.is_match(&w.terminal(&[]).shows(&["current"]).bytes()));
+    w.env.insert("NO_COLOR".into(), "1".into());
+    assert!(!colour.is_match(&w.terminal(&[]).shows(&["current", "›  ▾ acme/alpha"]).bytes()));
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn the_terminal_is_restored_after_a_panic() {
+    let mut w = every_state();
+    w.env.insert("PROSEDEPS_FAIL_AT".into(), "panic:1".into());
+    w.terminal(&[]).shows(&["missing"]).press("i").exits(1).shows(&["Fail point", "internal error"]);
+}

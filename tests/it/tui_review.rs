@@ -1,0 +1,184 @@
+//! The review, driven by keys in a real pseudo-terminal.
+
+use insta::assert_snapshot;
+
+use crate::support::*;
+
+#[test]
+fn a_conflict_must_be_decided_before_the_lock_is_written() {
+    let w = World::new();
+    let [old, new, kit] = w.conflict();
+    let mut terminal = w.terminal(&["install"]);
+    assert_snapshot!("conflict", terminal.snapshot(&["What the difference touches"]));
+    terminal.press("w").shows(&["Not written: 1 conflict undecided"]);
+    w.assert_installed(&[(UTILS, &old)]);
+    terminal.press(" w").exits(0).shows(&[&format!("~ {UTILS} {} → {}", &old[..7], &new[..7])]);
+    w.assert_installed(&[(UTILS, &new), (KIT, &kit)]);
+}
+
+#[test]
+fn another_candidate_can_be_chosen_and_the_choice_lasts() {
+    let w = World::new();
+    let [old, _, kit] = w.conflict();
+    w.terminal(&["install"]).shows(&["[?]"]).press("c").shows(&["(your-project, pinned)"]).press("j\rw").exits(0);
+    w.ok(&["install", "--locked"]);
+    w.assert_installed(&[(UTILS, &old), (KIT, &kit)]);
+}
+
+#[test]
+fn a_conflict_with_no_pin_shows_the_diff_between_its_candidates() {
+    let w = World::new();
+    let (old, new) = (w.package(UTILS, &[]), w.package(UTILS, &[]));
+    w.pinning(A, &[UTILS], &[(UTILS, &old)]);
+    w.pinning(B, &[UTILS], &[(UTILS, &new)]);
+    w.needs(&[A, B]);
+    let before = w.files();
+    let mut terminal = w.terminal(&["install"]);
+    terminal
+        .shows(&["acme/alpha  main.prose.md:6 → main.prose.md"])
+        .press("d")
+        .shows(&["- Version 0.", "+ Version 1."]);
+    terminal.press("qq").exits(1).shows(&["Discarded"]);
+    assert_eq!(w.files(), before);
+}
+
+#[test]
+fn each_decision_plans_again() {
+    let w = World::new();
+    let (utils, b, a) = (w.package(UTILS, &[]), w.package(B, &[]), w.package(A, &[UTILS]));
+    w.needs(&[A, B]);
+    w.ok(&["install"]);
+    w.package(C, &[]);
+    w.package(A, &[C]);
+    let older = w.package(B, &[]);
+    w.git(&w.remote(B), &["tag", "v2"]);
+    w.package(B, &[]);
+
+    let mut terminal = w.terminal(&["update"]);
+    assert_snapshot!("flagged", terminal.snapshot(&["Brings a new dependency", "━━ main.prose.md"]));
+    terminal.press(" ").shows(&["add      acme/gamma", "drop     acme/utils"]).resize(130, 24);
+    assert_snapshot!("review_wide", terminal.snapshot(&["Tree", "━━ main.prose.md"]));
+    terminal.press("L").shows(&[&format!("+ {C}"), &format!("- {UTILS}")]).press("q");
+    terminal
+        .press("G ")
+        .shows(&["[ ]   drop"])
+        .press("k ")
+        .until(|screen| screen.contains("Skipped acme/alpha") && !screen.contains("add "));
+    terminal.press("gjc").shows(&["(v2)"]).press("/v2\r\r").shows(&[&format!("→ {}", &older[..7])]).press("w").exits(0);
+    w.assert_installed(&[(A, &a), (B, &older), (UTILS, &utils)]);
+    assert_ne!(older, b);
+}
+
+#[test]
+fn accepting_all_takes_flagged_bumps_and_the_conflicts_that_they_bring() {
+    let w = World::new();
+    let [utils, _] = w.installed([UTILS, A]);
+    let (new, c) = (w.package(UTILS, &[]), w.package(C, &[]));
+    let a = w.pinning(A, &[UTILS, C], &[(UTILS, &utils)]);
+    w.terminal(&["update"]).shows(&["[ ] ! bump"]).press("A").shows(&["[x]   conflict"]).press("w").exits(0);
+    w.assert_installed(&[(A, &a), (C, &c), (UTILS, &new)]);
+}
+
+#[test]
+fn a_choice_that_makes_a_cycle_shows_it_and_cannot_be_written() {
+    let w = World::new();
+    let (b, a) = (w.package(B, &[]), w.package(A, &[B]));
+    w.needs(&[A]);
+    w.ok(&["install"]);
+    w.package(B, &[A]);
+    let mut terminal = w.terminal(&["update"]);
+    terminal
+        .shows(&["Circular dependency"])
+        .press("w")
+        .shows(&["Cannot write"])
+        .press(" ")
+        .until(|screen| !screen.contains("Circular"));
+    terminal.press("w").exits(0);
+    w.assert_installed(&[(A, &a), (B, &b)]);
+}
+
+#[test]
+fn an_unreachable_repo_can_be_left_on_its_pin() {
+    let w = World::new();
+    let [a, _] = w.installed([A, B]);
+    let b = w.package(B, &[]);
+    std::fs::remove_dir_all(w.remote(A)).unwrap();
+    w.terminal(&["update"]).shows(&["failed   acme/alpha"]).press(" w").exits(0).shows(&["was left on its pin"]);
+    w.assert_installed(&[(A, &a), (B, &b)]);
+}
+
+#[test]
+fn a_merged_lock_opens_as_conflicts_to_settle() {
+    let w = World::new();
+    let (ours, theirs, b) = (w.package(A, &[]), w.package(A, &[]), w.package(B, &[]));
+    w.needs(&[A, B]);
+    let merged = format!("# mine\n<<<<<<< HEAD\n{A} {ours}\n=======\n{A} {theirs}\n{B} {b}\n>>>>>>> other\n");
+    for args in [&["install"][..], &[]] {
+        w.write("prose.lock", &merged);
+        let mut terminal = w.terminal(args);
+        terminal.shows(&["merge: ours", "merge: theirs (newer)"]).press(" w");
+        if args.is_empty() {
+            terminal.shows(&["Wrote the lock"]).press("q");
+        }
+        terminal.exits(0);
+        assert_eq!(w.read("prose.lock"), format!("# mine\n{A} {theirs}\n{B} {b}\n"));
+    }
+}
+
+#[test]
+fn a_lock_that_changes_during_the_review_is_not_overwritten() {
+    let w = World::new();
+    w.installed([A]);
+    w.package(A, &[]);
+    let mut terminal = w.terminal(&["update"]);
+    terminal.shows(&["[x]"]);
+    w.write("prose.lock", w.read("prose.lock") + "# meanwhile\n");
+    let before = w.files();
+    terminal.press("w").shows(&["changed on disk"]).press("q").exits(1);
+    assert_eq!(w.files(), before);
+}
+
+#[test]
+fn the_diff_wraps_searches_jumps_and_folds_what_is_not_used() {
+    let w = World::new();
+    let text = |word: &str| {
+        let filler: String = (0..40).map(|n| format!("Line {n}.\n")).collect();
+        format!(
+            "{word} ask before you delete a file, {}.\n{filler}The end is {word} near.\n### Services\n- part\n",
+            ["and say why"; 8].join(", ")
+        )
+    };
+    let version = |word| {
+        w.publish(
+            A,
+            &[("main.prose.md", &text(word)), ("part.prose.md", &format!("Part {word}.\n")), ("unused.md", word)],
+        )
+    };
+    version("Always");
+    w.needs(&[A]);
+    w.ok(&["install"]);
+    version("Never");
+    let mut terminal = w.terminal(&["update"]);
+    terminal.shows(&["[x]"]).press("d");
+    assert_snapshot!("diff", terminal.snapshot(&["╭ Files", "+ Never"]));
+    let first_line = |text: &'static str| {
+        move |screen: &str| {
+            screen
+                .lines()
+                .skip_while(|line| !line.starts_with("╭ acme/alpha"))
+                .nth(1)
+                .is_some_and(|line| line.contains(text))
+        }
+    };
+    terminal.press("]]").until(first_line("@@ -39"));
+    terminal.press("\t").until(first_line("━━ part.prose.md"));
+    terminal.press("/NEVER\r").until(first_line("+ Part Never"));
+    terminal.press("N").until(first_line("The end is Never"));
+    terminal
+        .press("/zebra\r")
+        .shows(&["No match"])
+        .press("a")
+        .shows(&["M unused.md"])
+        .mouse(0, "M unused.md")
+        .until(first_line("━━ unused.md"));
+}
