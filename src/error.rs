@@ -18,6 +18,8 @@ pub enum Kind {
     Absent,
     /// The lock holds both sides of a git merge, which a review can settle.
     Merged,
+    /// Dependencies require each other in a circle.
+    Cycle,
     /// Local git objects could not be read.
     Damaged,
 }
@@ -69,6 +71,14 @@ impl Error {
     pub fn at(mut self, file: impl fmt::Display, line: usize) -> Self {
         self.message = format!("{file}:{line}: {}", self.message);
         self
+    }
+
+    /// The file, the line and the rest of a message that [`Self::at`] made.
+    pub fn place(&self) -> Option<(&str, usize, &str)> {
+        self.message.match_indices(": ").find_map(|(end, _)| {
+            let (file, line) = self.message[..end].rsplit_once(':')?;
+            Some((file, line.parse().ok()?, &self.message[end + 2..]))
+        })
     }
 }
 

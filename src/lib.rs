@@ -3,6 +3,7 @@
 //! The command line is the interface: see the README. This crate's only public item runs it.
 
 mod apm;
+mod audit;
 mod cli;
 mod demo;
 mod disk;

@@ -32,7 +32,7 @@ mod walk;
 pub use document::Problem;
 pub use lock::{Deployed, Lock, Locked, deployed_path};
 pub use manifest::{Dependency, Manifest};
-pub use origin::{GitOrigin, Origin};
+pub use origin::{GitOrigin, Origin, is_single_file};
 pub use role::is_install_root;
 use root::Root;
 pub use version::{Spec, best_in_range};

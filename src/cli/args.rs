@@ -2,7 +2,8 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use clap::{Args, ColorChoice, Parser, Subcommand};
+use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum, error::ErrorKind};
+use globset::Glob;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -20,6 +21,13 @@ Examples:
   prosedeps update --yes --summary pr.md        Take them all, and describe them for a pull request
   prosedeps update --dry-run --min-age 7d       See what is on offer, and what is less than a week old";
 
+const AUDIT_EXAMPLES: &str = "\
+Examples:
+  prosedeps audit --ci                          The gate, for CI or a hook
+  prosedeps audit --online                      Also prove that every ref and pin exists
+  prosedeps audit --exclude tests/fixtures      Leave out the manifests in a folder
+  prosedeps audit --format sarif > audit.sarif  For code scanning";
+
 /// Installs git-pinned agent instructions, and lets you review every change before the lockfile is written.
 ///
 /// With no command, opens the dependency tree; without a terminal, prints it.
@@ -30,6 +38,23 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten)]
     pub global: Global,
+}
+
+impl Cli {
+    /// Settles what clap cannot: a global option may stand before the command whose own option it meets.
+    pub fn reconciled(mut self) -> Result<Self, clap::Error> {
+        if let Some(Command::Audit(audit)) = &self.command {
+            let conflict = |message| Err(Self::command().error(ErrorKind::ArgumentConflict, message));
+            if audit.online && self.global.offline {
+                return conflict("--online cannot be used with --offline");
+            }
+            if self.global.json && audit.format.is_some_and(|format| format != ReportFormat::Json) {
+                return conflict("--json cannot be used with another --format");
+            }
+            self.global.json |= audit.format == Some(ReportFormat::Json);
+        }
+        Ok(self)
+    }
 }
 
 #[derive(Debug, Args)]
@@ -136,6 +161,9 @@ pub enum Command {
     },
     /// Restore the lock and deps/ from before the last write
     Undo(WriteArgs),
+    /// Check every manifest in the repository, each as an install root or as a package
+    #[command(after_help = AUDIT_EXAMPLES)]
+    Audit(AuditArgs),
     /// Open a sample project, with a conflict and updates waiting
     Demo {
         /// Make it in DIR and keep it
@@ -176,6 +204,33 @@ pub struct ReviewArgs {
     /// Describe the changes in Markdown, for a pull request
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct AuditArgs {
+    /// Fail on a skipped check too, unless --offline is why it was skipped
+    #[arg(long)]
+    pub ci: bool,
+    /// Ask the remotes whether every ref and pin exists, in packages too
+    #[arg(long)]
+    pub online: bool,
+    /// Leave out the nested manifests and folders that match, named from the repository's top
+    #[arg(long, value_name = "GLOB", value_parser = path_glob)]
+    pub exclude: Vec<Glob>,
+    /// How to print the report [default: text]
+    #[arg(long)]
+    pub format: Option<ReportFormat>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ReportFormat {
+    Text,
+    Json,
+    Sarif,
+}
+
+fn path_glob(written: &str) -> Result<Glob, globset::Error> {
+    Glob::new(written.trim().trim_start_matches("./").trim_matches('/'))
 }
 
 #[derive(Debug, Subcommand)]

@@ -1,6 +1,7 @@
 //! The command line: arguments in, text and an exit code out.
 
 mod args;
+mod audit;
 mod browse;
 mod console;
 mod remote;
@@ -36,7 +37,7 @@ const INTERRUPTED: u8 = 130;
 
 /// Runs the `prosedeps` command with these arguments, of which the first is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let cli = match Cli::try_parse_from(arguments) {
+    let cli = match Cli::try_parse_from(arguments).and_then(Cli::reconciled) {
         Ok(cli) => cli,
         Err(usage) => {
             usage.print().ok();
@@ -142,6 +143,7 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
         Some(Command::Why { repo }) => browse::why(&context, &repo),
         Some(Command::Outdated { exit_code }) => remote::outdated(&context, exit_code),
         Some(Command::Diff { repos }) => remote::diff(&context, &repos),
+        Some(Command::Audit(args)) => audit::run(&context, args),
         Some(Command::Resolve { reference, from }) => {
             let from = from.map(|from| context.path(&from));
             let path =

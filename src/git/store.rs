@@ -192,6 +192,12 @@ impl Store {
         }
     }
 
+    /// What a tag, else a branch, named when the repo's refs were last fetched. Never uses the network.
+    pub fn last_named(&self, repo: &RepoId, name: &str) -> Option<CommitId> {
+        let objects = self.cached(repo).ok()?;
+        [fetch::TAGS, fetch::BRANCHES].iter().find_map(|prefix| objects.peel(&format!("{prefix}{name}")))
+    }
+
     /// Whether the commit is on this machine.
     pub fn has(&self, repo: &RepoId, id: &CommitId) -> bool {
         matches!(self.find(repo, id), Ok(Some(_)))

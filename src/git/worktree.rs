@@ -1,6 +1,11 @@
 //! Questions about the user's own repository.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    io::Write,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
 
 use super::system::{cannot_start, git};
 use crate::error::{Error, Result};
@@ -22,6 +27,25 @@ pub fn is_ignored(dir: &Path, path: &str) -> Option<bool> {
     top_level(dir)?;
     let output = git().current_dir(dir).args(["check-ignore", "--quiet", "--no-index", "--", path]).output().ok()?;
     output.status.code().filter(|code| *code <= 1).map(|code| code == 0)
+}
+
+/// Those of `paths`, below `dir`, that git ignores and does not track. None where git cannot tell.
+pub fn ignored<'a>(dir: &Path, paths: impl Iterator<Item = &'a str>) -> HashSet<String> {
+    let input: String = paths.flat_map(|path| [path, "\0"]).collect();
+    let ask = || {
+        top_level(dir).filter(|_| !input.is_empty())?;
+        let mut git = git();
+        git.current_dir(dir).args(["-c", "core.fsmonitor=false", "check-ignore", "--stdin", "-z"]);
+        let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+        let mut stdin = child.stdin.take()?;
+        // Git answers while it reads, and would stop at a full pipe.
+        std::thread::scope(|scope| {
+            scope.spawn(move || stdin.write_all(input.as_bytes()));
+            child.wait_with_output().ok()
+        })
+    };
+    let said = ask().map(|output| output.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&said).split_terminator('\0').map(Into::into).collect()
 }
 
 /// Runs `git ls-files` in `dir` with `options`, and gives the paths relative to `dir`.

@@ -208,7 +208,7 @@ fn edits(root: &Root, job: &Job, context: &ApplyContext<'_>) -> Vec<String> {
 }
 
 /// The clones in `deps/` that prosedeps made, pinned or not.
-fn strays(root: &Root) -> Vec<RepoId> {
+pub fn strays(root: &Root) -> Vec<RepoId> {
     let (deps, mut found) = (root.deps(), Vec::new());
     let mut walk = WalkDir::new(&deps).min_depth(1).max_depth(12).into_iter();
     while let Some(Ok(entry)) = walk.next() {

@@ -16,7 +16,8 @@ pub mod target;
 
 use std::path::{Path, PathBuf};
 
-pub use root::{ATTACHED_ROOT, Root, find_root, is_contract};
+pub use install::strays;
+pub use root::{ATTACHED_ROOT, Root, find_root, is_contract, outside_deps};
 
 use crate::{
     error::{Error, Result},

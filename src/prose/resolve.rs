@@ -12,7 +12,7 @@ use super::{
     snapshot::Snapshot,
 };
 use crate::{
-    error::{Error, Result},
+    error::{Error, Kind, Result},
     model::{CommitId, Decision, Format, Goal, MAX_DEPTH, MAX_PACKAGES, PackageId, RepoId, Requirement},
 };
 
@@ -185,7 +185,7 @@ fn find_cycle<'a>(starts: impl Iterator<Item = &'a RepoId>, edges: &'a Edges) ->
                     if !circle.is_empty() {
                         let error =
                             Error::new(format!("Circular dependency detected: {} → {child}", circle.join(" → ")));
-                        return Some(error.hint(
+                        return Some(error.kind(Kind::Cycle).hint(
                             "One of these must stop referring to the next, or be pinned at a commit that does not.",
                         ));
                     }

@@ -48,7 +48,7 @@ pub fn find_root(location: &Location) -> PathBuf {
 }
 
 /// An installed clone has a git top level and often a lock of its own, but it is no root.
-fn outside_deps(dir: &Path) -> &Path {
+pub fn outside_deps(dir: &Path) -> &Path {
     let installed = |deps: &&Path| deps.ends_with("deps") && deps.with_file_name(LOCK).is_file();
     dir.ancestors().filter(installed).last().and_then(Path::parent).unwrap_or(dir)
 }
@@ -75,34 +75,47 @@ pub struct Root {
 
 impl Root {
     pub fn open(dir: PathBuf) -> Result<Self> {
+        Self::open_with(dir, |_| true)
+    }
+
+    /// With those of its sources that are `wanted`.
+    pub fn open_with(dir: PathBuf, wanted: impl Fn(&Path) -> bool) -> Result<Self> {
         let lock_bytes = disk::read(&dir.join(LOCK))?;
         let lock = lock_bytes.as_ref().map_or_else(|| Ok(Lock::new_file()), |bytes| Lock::parse(LOCK, bytes));
-        let mut root = Self {
-            dir,
-            sources: Vec::new(),
-            uses: Vec::new(),
-            lock_bytes,
-            lock,
-            errors: Vec::new(),
-            warnings: Vec::new(),
-        };
+        let mut root = Self { lock_bytes, lock, ..Self::empty(dir) };
         let mut reserved = BTreeSet::new();
-        for path in source_files(&root.dir.clone()) {
-            if let Err(error) = path.and_then(|path| root.read_source(&path, &mut reserved)) {
+        for path in source_files(&root.dir.clone()).filter(|path| path.as_ref().map_or(true, |path| wanted(path))) {
+            let read = |path: PathBuf| {
+                disk::read(&path)?.map_or(Ok(()), |bytes| root.add_source(&path, &bytes, &mut reserved))
+            };
+            if let Err(error) = path.and_then(read) {
                 root.errors.push(error);
             }
         }
         Ok(root)
     }
 
-    fn read_source(&mut self, path: &Path, reserved: &mut BTreeSet<String>) -> Result<()> {
-        let Some(bytes) = disk::read(path)? else { return Ok(()) };
+    /// With no lock and no sources.
+    pub fn empty(dir: PathBuf) -> Self {
+        Self {
+            dir,
+            sources: Vec::new(),
+            uses: Vec::new(),
+            lock_bytes: None,
+            lock: Ok(Lock::new_file()),
+            errors: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// `reserved` holds the registry names that have had their one warning.
+    pub fn add_source(&mut self, path: &Path, bytes: &[u8], reserved: &mut BTreeSet<String>) -> Result<()> {
         let file = disk::relative(path, &self.dir);
         self.sources.push(file.clone());
-        if text::is_binary(&bytes) {
+        if text::is_binary(bytes) {
             return Err(Error::new(format!("{file} is not text: it holds NUL bytes")).hint("Save it as UTF-8."));
         }
-        let found = scan::scan(&file, &text::decode(&bytes));
+        let found = scan::scan(&file, &text::decode(bytes));
         self.uses.extend(found.uses);
         self.errors.extend(found.errors);
         self.warnings.extend(found.warnings);

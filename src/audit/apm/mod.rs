@@ -1,0 +1,239 @@
+//! APM's manifests: which there are, and the checks of each role.
+
+mod deployed;
+mod pinned;
+mod refs;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use super::{Audit, Audited, Check, CheckId, Finding, Place, Repository, characters, read, report::PackageFindings};
+use crate::{
+    apm::{self, Dependency, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem},
+    model::{Format, PackageId},
+    text,
+};
+
+/// The files and folders at the top of a package that agents are given.
+const PRIMITIVES: [&str; 17] = [
+    MANIFEST,
+    ".apm",
+    ".claude-plugin",
+    ".mcp.json",
+    "plugin.json",
+    "SKILL.md",
+    "AGENTS.md",
+    "CLAUDE.md",
+    "GEMINI.md",
+    "skills",
+    "agents",
+    "commands",
+    "prompts",
+    "instructions",
+    "chatmodes",
+    "contexts",
+    "hooks",
+];
+
+/// A folder with a manifest or a lock.
+pub struct Subject {
+    dir: PathBuf,
+    /// Its files with those names, in any letter case.
+    files: Vec<PathBuf>,
+}
+
+pub fn find(repository: &Repository) -> Vec<Subject> {
+    let mut folders: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for file in repository.named(|name| [MANIFEST, LOCK].iter().any(|known| name.eq_ignore_ascii_case(known))) {
+        let dir = file.parent().unwrap_or(&file).to_owned();
+        let is_excluded = repository.is_excluded(&file) || repository.is_excluded(&dir.join(MANIFEST));
+        // An `apm.yml` there is a workflow that runs apm.
+        if dir == repository.top || !(is_excluded || dir.ends_with(".github/workflows")) {
+            folders.entry(dir).or_default().push(file);
+        }
+    }
+    folders.into_iter().map(|(dir, files)| Subject { dir, files }).collect()
+}
+
+pub fn audit(audit: &Audit<'_>, Subject { dir, files }: &Subject) -> Audited {
+    let path = dir.join(MANIFEST);
+    let mut faults = Vec::new();
+    for file in files.iter().filter(|file| !file.ends_with(MANIFEST) && !file.ends_with(LOCK)) {
+        let fix = "Rename it in lower case.";
+        faults.push(audit.at(file, 1).fail("On most systems apm does not find a file of this letter case", fix));
+    }
+    let has_manifest = super::repository::is_there(&path);
+    let manifest = match read(&path) {
+        Ok(bytes) => Manifest::parse(&text::decode(&bytes)),
+        Err(error) => {
+            let missing = || audit.at(&path, 1).fail("The manifest is missing", "Restore it, or delete the lock.");
+            faults.extend(if has_manifest {
+                Some(audit.at(&path, 1).error(&error))
+            } else {
+                faults.is_empty().then(missing)
+            });
+            Manifest::default()
+        }
+    };
+    faults.extend(problems(audit, &path, &manifest.problems, "Correct that line."));
+
+    let name = audit.repository.name(&path);
+    // Only a manifest that is there can make its folder a package.
+    if *dir == audit.repository.top || !path.exists() || apm::is_install_root(&audit.repository.top, dir) {
+        Audited::root(name, Format::Apm, dir.clone(), root(audit, dir, manifest, faults))
+    } else {
+        Audited::package(name, Format::Apm, dir.clone(), package(audit, dir, &manifest, faults))
+    }
+}
+
+fn problems(audit: &Audit<'_>, path: &Path, problems: &[Problem], fix: &str) -> Vec<Finding> {
+    problems.iter().map(|problem| audit.at(path, problem.line).fail(&problem.message, fix)).collect()
+}
+
+fn package(audit: &Audit<'_>, dir: &Path, manifest: &Manifest, faults: Vec<Finding>) -> PackageFindings {
+    let lock = dir.join(LOCK);
+    let carried = || {
+        let message = "A package is not an install root, so nothing checks or uses this lock";
+        audit.at(&lock, 1).warn(message, format!("Delete it, and any {MODULES}/ beside it."))
+    };
+    let files = own_files(audit, dir).filter(|file| !audit.repository.is_excluded(file));
+    PackageFindings {
+        manifest: faults,
+        declares_dependencies: !manifest.dependencies.is_empty(),
+        carried_lock: lock.exists().then(carried),
+        hidden: files.flat_map(|file| characters::in_file(audit, file)).collect(),
+        remote: audit.online.then(|| refs::declared(audit, dir, &manifest.dependencies, &Lock::default())),
+    }
+}
+
+/// The files below `dir` that are neither installed nor those of a manifest further down.
+fn own_files<'a>(audit: &Audit<'a>, dir: &'a Path) -> impl Iterator<Item = &'a Path> + use<'a> {
+    let repository = audit.repository;
+    repository.below(dir).filter(move |file| {
+        let mut folders = file.ancestors().skip(1).take_while(|folder| *folder != dir);
+        !folders.any(|folder| {
+            folder.ends_with(MODULES) || (repository.lists(&folder.join(MANIFEST)) && !repository.is_installed(folder))
+        })
+    })
+}
+
+/// Whether agents are given the file, which is named from the top of its package.
+fn is_primitive(path: &Path) -> bool {
+    path.iter().next().map(|first| first.to_string_lossy()).is_some_and(|first| {
+        PRIMITIVES.iter().any(|name| first.eq_ignore_ascii_case(name)) || apm::is_single_file(&first)
+    })
+}
+
+/// An install root, as far as its files could be read.
+struct Root<'a> {
+    audit: &'a Audit<'a>,
+    dir: &'a Path,
+    manifest: Manifest,
+    lock: Lock,
+}
+
+impl Root<'_> {
+    fn id(&self, entry: &Locked) -> PackageId {
+        let names_it = |dependency: &&Dependency| self.lock.get(&dependency.origin) == Some(entry);
+        let declared = entry.plugin.as_ref().and_then(|_| self.manifest.dependencies.iter().find(names_it));
+        declared.map_or(&entry.origin, |dependency| &dependency.origin).id()
+    }
+
+    fn pin(&self, entry: &Locked) -> Place {
+        self.audit.at(&self.dir.join(LOCK), entry.line).about(self.id(entry))
+    }
+
+    fn ref_consistency(&self, lock_is_whole: bool) -> Vec<Finding> {
+        let spelled = |version: Option<&str>| version.map_or("the default branch".into(), |name| format!("`{name}`"));
+        let mismatch = |dependency: &Dependency| {
+            let (id, asked) = (dependency.origin.id(), dependency.version.as_deref());
+            let place = self.audit.at(&self.dir.join(MANIFEST), dependency.line).about(id.clone());
+            let message = match self.lock.get(&dependency.origin) {
+                None if lock_is_whole => format!("{id} is not in the lock"),
+                Some(entry) if !entry.answers(asked) => {
+                    let commit = entry.commit.as_ref().map(|commit| format!(" at {}", commit.short()));
+                    let (asked, locked) = (spelled(asked), spelled(entry.asked()) + &commit.unwrap_or_default());
+                    format!("{id} asks for {asked}, and the lock has {locked}")
+                }
+                _ => return None,
+            };
+            Some(place.fail(message, format!("Run `prosedeps install`, and commit {LOCK}.")))
+        };
+        self.manifest.dependencies.iter().filter(|entry| !entry.origin.is_server()).filter_map(mismatch).collect()
+    }
+
+    fn orphans(&self) -> Vec<Finding> {
+        let orphan = |entry: &Locked| {
+            let message = format!("{} is in the lock, and not in {MANIFEST}", entry.origin.id());
+            self.pin(entry).fail(message, format!("Run `apm install` to drop it, and commit {LOCK}."))
+        };
+        self.lock.orphans(&self.manifest.dependencies).map(orphan).collect()
+    }
+}
+
+/// The lock, and what keeps it from being whole.
+fn read_lock(audit: &Audit<'_>, dir: &Path, manifest: &Manifest) -> (Lock, Vec<Finding>) {
+    let path = dir.join(LOCK);
+    if !super::repository::is_there(&path) {
+        let first = manifest.dependencies.iter().find(|entry| !matches!(entry.origin, Origin::Lsp(_)));
+        let missing = first.map(|first| {
+            let message = format!("The install root declares dependencies, and has no {LOCK}");
+            audit.at(&dir.join(MANIFEST), first.line).fail(message, format!("Run `apm install`, and commit {LOCK}."))
+        });
+        return (Lock::default(), Vec::from_iter(missing));
+    }
+    match read(&path).map(|bytes| Lock::parse(&text::decode(&bytes))) {
+        Ok(lock) => {
+            let faults = problems(audit, &path, &lock.problems, "Correct that line, or restore the lock from git.");
+            (lock, faults)
+        }
+        Err(error) => (Lock::default(), vec![audit.at(&path, 1).error(&error)]),
+    }
+}
+
+fn root(audit: &Audit<'_>, dir: &Path, mut manifest: Manifest, mut faults: Vec<Finding>) -> Vec<Check> {
+    let (manifest_path, lock_path) = (dir.join(MANIFEST), dir.join(LOCK));
+    for entry in manifest.dependencies.extract_if(.., |entry| matches!(entry.origin, Origin::Parent(_))) {
+        let place = audit.at(&manifest_path, entry.line).about(entry.origin.id());
+        faults.push(place.fail("`git: parent` means nothing in an install root", "Give a local `path`, or a URL."));
+    }
+    let (lock, lock_faults) = read_lock(audit, dir, &manifest);
+    let waits = |faults: &[Finding], path: &Path, what: &str, check: CheckId| {
+        let (message, fix) = (format!("This check needs the whole {what}"), format!("Make `{}` pass.", check.name()));
+        (!faults.is_empty()).then(|| audit.at(path, 1).unchecked(message, fix))
+    };
+    let no_manifest = waits(&faults, &manifest_path, "manifest", CheckId::ManifestParse);
+    let no_lock = waits(&lock_faults, &lock_path, "lock", CheckId::LockfileExists);
+    let of_lock = |id, findings: Vec<Finding>| Check::new(id, findings.into_iter().chain(no_lock.clone()));
+
+    // The first URL that is given for a repo stands, and only the manifest knows of ssh.
+    let origins = manifest.dependencies.iter().map(|entry| &entry.origin);
+    for git in origins.chain(lock.packages.iter().map(|entry| &entry.origin)).filter_map(Origin::git) {
+        audit.store.use_url(&git.repo, &git.url);
+    }
+    let root = Root { audit, dir, manifest, lock };
+    let mut mismatches = root.ref_consistency(no_lock.is_none());
+    mismatches.extend(no_manifest.clone());
+    let orphans = no_manifest.map_or_else(|| root.orphans(), |waiting| vec![waiting]);
+    let remote = audit.online.then(|| {
+        let declared = refs::declared(audit, dir, &root.manifest.dependencies, &root.lock);
+        of_lock(CheckId::RefsExist, [declared, refs::pinned(&root)].concat())
+    });
+    let (pinned, deployed) = (pinned::check(&root), deployed::check(&root));
+    let own = own_files(audit, dir).filter(|file| file.strip_prefix(dir).is_ok_and(is_primitive));
+    let own = own.chain([&*manifest_path, &lock_path]).flat_map(|file| characters::in_file(audit, file));
+
+    let checks = [
+        Check::new(CheckId::ManifestParse, faults),
+        Check::new(CheckId::LockfileExists, lock_faults.into_iter().chain(audit.ignored_lock(&lock_path))),
+        of_lock(CheckId::RefConsistency, mismatches),
+        of_lock(CheckId::NoOrphanedPackages, orphans),
+        of_lock(CheckId::DeployedFilesPresent, deployed.missing),
+        of_lock(CheckId::ContentIntegrity, deployed.altered),
+        of_lock(CheckId::Drift, pinned.drift),
+        Check::new(CheckId::HiddenCharacters, own.chain(deployed.hidden).chain(pinned.hidden)),
+    ];
+    checks.into_iter().chain(remote).collect()
+}

@@ -1,0 +1,163 @@
+//! `drift`: the lock's `content_hash` and the copy in `apm_modules`, against the pinned commit in git.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::{Root, is_primitive};
+use crate::{
+    apm::{GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, hash, is_single_file},
+    audit::{Finding, Place, characters, read, shortened},
+    disk,
+    error::Result,
+    git::{Difference, Entry, Objects, Rev, compare_folder},
+    model::CommitId,
+};
+
+#[derive(Default)]
+pub struct Found {
+    pub drift: Vec<Finding>,
+    pub hidden: Vec<Finding>,
+}
+
+pub fn check(root: &Root<'_>) -> Found {
+    let copies: Vec<_> = root.lock.packages.iter().map(|entry| entry.directory(root.dir)).collect();
+    let mut all = Found::default();
+    for found in root.audit.each(&root.lock.packages, |entry| package(root, entry, &copies)) {
+        all.drift.extend(found.drift);
+        all.hidden.extend(found.hidden);
+    }
+    all
+}
+
+fn package(root: &Root<'_>, entry: &Locked, copies: &[PathBuf]) -> Found {
+    let (place, store, copy) = (root.pin(entry), root.audit.store, entry.directory(root.dir));
+    let drift = |drift| Found { drift, hidden: Vec::new() };
+    let git = match &entry.origin {
+        Origin::Git(git) if !entry.replaced => git,
+        Origin::Local(path) => return drift(Vec::from_iter(super::refs::local(root.dir, path, &place))),
+        _ => return drift(place.or_error(against_the_lock(root, entry, &copy).map(Vec::from_iter))),
+    };
+    let Some(pin) = &entry.commit else {
+        let message = format!("{} has no `resolved_commit` to be compared with", entry.origin.id());
+        return drift(vec![place.unchecked(message, format!("Run `apm install --update`, and commit {LOCK}."))]);
+    };
+    let nested = copies.iter().filter(|other| **other != copy && other.starts_with(&copy)).collect();
+    let outcome = (|| {
+        let commit = &if pin.is_full() { pin.clone() } else { store.locate(&git.repo, &Rev::Commit(pin.clone()))? };
+        let label = format!("{} at {}", entry.origin.id(), commit.short());
+        let pinned = Pinned { root, entry, git, commit, label, place: &place, copy: &copy, nested };
+        store.read(&git.repo, &[commit], |objects| pinned.check(objects))
+    })();
+    outcome.unwrap_or_else(|error| Found { drift: vec![place.error(&error)], hidden: vec![place.error(&error)] })
+}
+
+fn reinstall(root: &Root<'_>, copy: &Path) -> String {
+    format!("Delete {}, then run `apm install`.", root.audit.repository.name(copy))
+}
+
+/// For a copy whose content does not follow from git alone.
+fn against_the_lock(root: &Root<'_>, entry: &Locked, copy: &Path) -> Result<Option<Finding>> {
+    let Some(recorded) = entry.content_hash.as_ref().filter(|_| copy.is_dir()) else { return Ok(None) };
+    let message = format!("The copy of {} in {MODULES} does not have the lock's `content_hash`", entry.origin.id());
+    Ok((hash::of_folder(copy)? != *recorded).then(|| root.pin(entry).fail(message, reinstall(root, copy))))
+}
+
+struct Pinned<'a> {
+    root: &'a Root<'a>,
+    entry: &'a Locked,
+    git: &'a GitOrigin,
+    commit: &'a CommitId,
+    label: String,
+    place: &'a Place,
+    copy: &'a Path,
+    /// The copies of other packages that lie inside this one's. Each is checked against its own pin.
+    nested: Vec<&'a PathBuf>,
+}
+
+impl Pinned<'_> {
+    fn check(&self, objects: &Objects) -> Result<Found> {
+        let files = objects.entries(self.commit, &self.git.path)?;
+        if files.is_empty() && !self.git.path.is_empty() {
+            let message = format!("{} has no `{}` at {}", self.git.repo, self.git.path, self.commit.short());
+            let fix = "Restore the lock from git, or run `prosedeps update`.";
+            return Ok(Found { drift: vec![self.place.fail(message, fix)], hidden: Vec::new() });
+        }
+        let is_installed = self.copy.is_dir();
+        let mut drift = if is_installed { self.differences(objects, &files)? } else { Vec::new() };
+        let is_true_copy = is_installed && drift.is_empty();
+        match &self.entry.content_hash {
+            Some(recorded) if self.entry.is_hashed_as_committed() => {
+                // A checkout with other line ends has another hash, and the same content.
+                let is_right = *recorded == hash::of_commit(objects, self.commit, &self.git.path)?
+                    || (is_true_copy && *recorded == hash::of_folder(self.copy)?);
+                let message = format!("The lock's `content_hash` is not that of {}", self.label);
+                let fix = "Restore the lock from git, and move pins with `prosedeps update`.";
+                drift.extend((!is_right).then(|| self.place.fail(message, fix)));
+            }
+            Some(_) if is_true_copy && self.nested.is_empty() => {
+                drift.extend(against_the_lock(self.root, self.entry, self.copy)?);
+            }
+            _ => {}
+        }
+        let is_skill = files.iter().any(|file| self.inner(file) == "SKILL.md");
+        let given = files.iter().filter(|file| self.is_given_to_agents(self.inner(file), is_skill));
+        Ok(Found { drift, hidden: characters::in_commit(objects, given, &self.label, self.place)? })
+    }
+
+    /// A file's path from the top of the package; empty for a package that is one file.
+    fn inner<'e>(&self, file: &'e Entry) -> &'e str {
+        file.path[self.git.path.len()..].trim_start_matches('/')
+    }
+
+    /// A skill is deployed whole. Of any other package the tests and the docs are not, nor skills that are not chosen.
+    fn is_given_to_agents(&self, path: &str, is_skill: bool) -> bool {
+        let is_chosen = |inside: &str| {
+            let holds = |skill: &String| format!("/{inside}").contains(&format!("/{skill}/"));
+            self.entry.skills.is_empty() || self.entry.skills.iter().any(|skill| skill == "*" || holds(skill))
+        };
+        match path.trim_start_matches(".apm/").strip_prefix("skills/") {
+            Some(inside) => is_chosen(inside),
+            None => is_skill || path.is_empty() || is_primitive(Path::new(path)),
+        }
+    }
+
+    fn differences(&self, objects: &Objects, files: &[Entry]) -> Result<Vec<Finding>> {
+        let differences = match files {
+            [file] if is_single_file(&self.git.path) => Vec::from_iter(self.single_file(objects, file)?),
+            _ => compare_folder(self.copy, files, &self.git.path)?,
+        };
+        let is_link = |path: &str| files.iter().any(|file| !file.is_file() && self.inner(file) == path);
+        let is_as_committed = self.entry.is_hashed_as_committed();
+        let finding = |difference: &Difference| {
+            let (path, what) = match difference {
+                // For a plugin apm writes a manifest and `.apm/` of its own.
+                Difference::Modified(path) if !is_as_committed && path == MANIFEST => return None,
+                Difference::Untracked(path) if !is_as_committed && is_generated(path) => return None,
+                Difference::Modified(path) => (path, "differs from that of"),
+                Difference::Untracked(path) => (path, "is no part of"),
+                Difference::Deleted(path) => (path, "is missing from the copy of"),
+            };
+            let file = self.copy.join(path);
+            let is_nested = self.nested.iter().any(|other| file.starts_with(other));
+            let counts = hash::is_content(path) && !is_link(path) && !is_nested;
+            let place = self.root.audit.at(&file, 1).about(self.root.id(self.entry));
+            counts.then(|| place.fail(format!("The file {what} {}", self.label), reinstall(self.root, self.copy)))
+        };
+        Ok(shortened(differences.iter().filter_map(finding).collect()))
+    }
+
+    /// apm puts the file into the folder of `.apm/` for its kind.
+    fn single_file(&self, objects: &Objects, file: &Entry) -> Result<Option<Difference>> {
+        let name = file.path.rsplit('/').next().unwrap_or_default();
+        let Some(copy) = WalkDir::new(self.copy).into_iter().flatten().find(|entry| entry.file_name() == name) else {
+            return Ok(Some(Difference::Deleted(name.to_owned())));
+        };
+        let is_same = hash::of_file(&read(copy.path())?) == hash::of_file(&objects.bytes(file)?);
+        Ok((!is_same).then(|| Difference::Modified(disk::relative(copy.path(), self.copy))))
+    }
+}
+
+fn is_generated(path: &str) -> bool {
+    path == MANIFEST || path.starts_with(".apm")
+}

@@ -1,0 +1,108 @@
+//! `refs-exist`: what a manifest asks for and what a lock pins, against the remotes as they are now.
+
+use std::path::Path;
+
+use super::Root;
+use crate::{
+    apm::{Dependency, GitOrigin, Lock, Locked, MANIFEST, Origin, Spec, best_in_range},
+    audit::{Audit, Finding, Place, remote},
+    error::{Error, Result},
+    git::Store,
+    model::CommitId,
+};
+
+pub fn declared(audit: &Audit<'_>, dir: &Path, dependencies: &[Dependency], lock: &Lock) -> Vec<Finding> {
+    let check = |dependency: &Dependency| {
+        let id = dependency.origin.id();
+        let place = audit.at(&dir.join(MANIFEST), dependency.line).about(id.clone());
+        let entry = lock.get(&dependency.origin);
+        match &dependency.origin {
+            Origin::Mcp(_) | Origin::Lsp(_) => None,
+            Origin::Local(path) => local(dir, path, &place),
+            Origin::Parent(path) => (!audit.repository.base().join(path).exists())
+                .then(|| place.fail(format!("This repository has no `{path}`"), "Give the path from its top.")),
+            Origin::Git(git) if !entry.is_some_and(|entry| entry.replaced) => {
+                let found = prove(audit.store, git, dependency.version.as_deref());
+                // A pinned package is installed from its pin, whatever has become of its folder since.
+                let whole =
+                    found.and_then(|commit| entry.map_or_else(|| has_path(audit.store, git, &commit), |_| Ok(())));
+                whole.err().map(|error| place.error(&error))
+            }
+            _ if entry.is_some() => None,
+            _ => Some(not_in_git(&place, &dependency.origin)),
+        }
+    };
+    audit.each(dependencies, check).into_iter().flatten().collect()
+}
+
+pub fn pinned(root: &Root<'_>) -> Vec<Finding> {
+    let check = |entry: &Locked| {
+        let place = root.pin(entry);
+        match &entry.origin {
+            Origin::Local(_) => Vec::new(),
+            Origin::Git(git) if !entry.replaced => place.or_error(pin(root.audit.store, git, entry, &place)),
+            other => vec![not_in_git(&place, other)],
+        }
+    };
+    root.audit.each(&root.lock.packages, check).concat()
+}
+
+fn pin(store: &Store, git: &GitOrigin, entry: &Locked, place: &Place) -> Result<Vec<Finding>> {
+    let tags = store.tags(&git.repo)?;
+    let mut findings = Vec::new();
+    if let Some(pin) = &entry.commit {
+        findings.extend(store.prove(&git.repo, pin).err().map(|error| place.error(&error)));
+        let moved = tags.iter().find(|(tag, commit)| entry.resolved_ref.as_ref() == Some(tag) && !commit.same(pin));
+        findings.extend(moved.map(|(tag, now)| {
+            let message =
+                format!("The tag {tag} of {} is at {}, and the pin at {}", git.repo, now.short(), pin.short());
+            place.warn(message, "Review the move with `prosedeps update`.")
+        }));
+    }
+    // The ref of a direct dependency is proved where the manifest gives it.
+    if entry.resolved_by.is_some() {
+        findings.extend(prove(store, git, entry.asked()).err().map(|error| place.error(&error)));
+    }
+    Ok(findings)
+}
+
+fn not_in_git(place: &Place, origin: &Origin) -> Finding {
+    let message =
+        format!("{} comes from a registry, a marketplace or a `replace` rule, which only apm asks", origin.id());
+    place.unchecked(message, "Prove it with `apm install`, and run this audit without --online or without --ci.")
+}
+
+pub fn local(dir: &Path, path: &str, place: &Place) -> Option<Finding> {
+    let folder = match path.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => dir.join(path),
+    };
+    let fix = format!("Restore the folder, or correct the path in {MANIFEST}.");
+    (!folder.is_dir()).then(|| place.fail(format!("The local package {path} does not exist"), fix))
+}
+
+fn prove(store: &Store, git: &GitOrigin, version: Option<&str>) -> Result<CommitId> {
+    store.use_url(&git.repo, &git.url);
+    match Spec::of(version) {
+        Spec::DefaultBranch | Spec::Name("HEAD") => remote::prove(store, &git.repo, None),
+        Spec::Name(name) => remote::prove(store, &git.repo, Some(name)),
+        Spec::Commit(_) => remote::prove(store, &git.repo, version),
+        Spec::Range(range) => {
+            let none = || {
+                Error::new(format!("{} has no tag in the range `{}`", git.repo, version.unwrap_or_default()))
+                    .hint("Widen the range, or name a tag or a branch.")
+            };
+            best_in_range(&store.tags(&git.repo)?, &range, git).map(|(_, commit)| commit.clone()).ok_or_else(none)
+        }
+    }
+}
+
+fn has_path(store: &Store, git: &GitOrigin, commit: &CommitId) -> Result<()> {
+    if git.path.is_empty()
+        || !store.read(&git.repo, &[commit], |objects| objects.entries(commit, &git.path))?.is_empty()
+    {
+        return Ok(());
+    }
+    let error = Error::new(format!("{} has no `{}` at {}", git.repo, git.path, commit.short()));
+    Err(error.hint("Correct the path, or name a ref that has it."))
+}

@@ -1,0 +1,141 @@
+//! The gate: every manifest of a repository, checked in the role that its place gives it.
+//!
+//! ```text
+//! repository ──apm::find, prose::find──▶ roots and packages ──checks──▶ Report ──▶ text, JSON, SARIF
+//! ```
+
+mod apm;
+mod characters;
+mod prose;
+mod remote;
+mod report;
+mod repository;
+pub mod sarif;
+
+use std::{
+    path::Path,
+    sync::{Arc, Mutex},
+};
+
+use globset::Glob;
+use report::Place;
+pub use report::{Audited, Check, CheckId, Finding, Report, Role, Severity, Status};
+use repository::Repository;
+
+use crate::{
+    disk,
+    error::{Error, Result},
+    git::Store,
+    project::Location,
+    sync::Unpoisoned,
+    text,
+};
+
+/// How many manifests are audited at a time. They share the store's jobs between them.
+const MANIFESTS_AT_ONCE: usize = 4;
+/// How many findings of one kind are listed for one file or package, before the rest are counted.
+const MOST_LISTED: usize = 20;
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// A check that was skipped fails the audit, unless the store is offline and that was the cause.
+    pub ci: bool,
+    /// Ask the remotes for every ref and pin.
+    pub online: bool,
+    /// Nested manifests to leave out, by their path or that of a folder above them.
+    pub exclude: Vec<Glob>,
+}
+
+/// Audits the repository that holds `location`. Blocks, may fill the cache, and writes nothing else.
+///
+/// It is an error only if the repository cannot be listed or the run is cancelled: any other fault is a finding.
+pub fn run(location: &Location, store: &Arc<Store>, options: &Options) -> Result<Report> {
+    let repository = &Repository::open(location, &options.exclude)?;
+    let (apm, prose) = (apm::find(repository), prose::find(repository));
+    let subjects: Vec<_> = apm.iter().map(Subject::Apm).chain(prose.iter().map(Subject::Prose)).collect();
+    let jobs = store.settings().jobs.max(1);
+    let at_once = subjects.len().clamp(1, MANIFESTS_AT_ONCE.min(jobs));
+    let audit = &Audit { repository, store, online: options.online, jobs: jobs / at_once };
+    let manifests = in_parallel(&subjects, at_once, |subject| match subject {
+        Subject::Apm(subject) => apm::audit(audit, subject),
+        Subject::Prose(subject) => prose::audit(audit, subject),
+    });
+    store.check_cancelled()?;
+    Ok(Report::new(manifests, options.ci))
+}
+
+enum Subject<'a> {
+    Apm(&'a apm::Subject),
+    Prose(&'a prose::Subject),
+}
+
+/// What every check needs.
+struct Audit<'a> {
+    repository: &'a Repository,
+    store: &'a Arc<Store>,
+    online: bool,
+    jobs: usize,
+}
+
+impl Audit<'_> {
+    fn at(&self, path: &Path, line: usize) -> Place {
+        Place { file: self.repository.name(path), line, package: None }
+    }
+
+    fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+        in_parallel(items, self.jobs, work)
+    }
+
+    /// An error about the file `path`, or about the line below `dir` that its message starts with.
+    fn locate(&self, error: &Error, dir: &Path, path: &Path) -> Finding {
+        match error.place() {
+            Some((file, line, message)) => {
+                self.at(&dir.join(file), line).error(&Error { message: message.to_owned(), ..error.clone() })
+            }
+            None => self.at(path, 1).error(error),
+        }
+    }
+
+    /// A lock that git ignores is there on this machine, and missing in every other clone.
+    fn ignored_lock(&self, lock: &Path) -> Option<Finding> {
+        let is_ignored = self.repository.is_git() && lock.exists() && !self.repository.lists(lock);
+        is_ignored.then(|| self.at(lock, 1).warn("Git ignores the lock", "Take it out of .gitignore, and commit it."))
+    }
+}
+
+/// The bytes of a file that is known to be there, if only as a link.
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let lost = || Error::new("The file cannot be opened").hint("Mend it if it is a link, and give it a UTF-8 name.");
+    disk::read(path)?.ok_or_else(lost)
+}
+
+/// The first findings, and one for all the rest that is as bad as the worst of them.
+fn shortened(mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity().status()));
+    if findings.len() > MOST_LISTED + 1 {
+        let more = text::count(findings.len() - MOST_LISTED - 1, "more finding");
+        findings.truncate(MOST_LISTED + 1);
+        findings[MOST_LISTED].details.push(format!("And {more} like it"));
+    }
+    findings
+}
+
+/// The results in the order of `items`. Threads, and not the store's pool: the work borrows, and itself waits
+/// for jobs of that pool.
+fn in_parallel<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let (queue, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
+    let worker = || {
+        while let Some((index, item)) = { queue.locked().next() } {
+            let result = work(item);
+            done.locked().push((index, result));
+        }
+    };
+    std::thread::scope(|scope| {
+        // Where the system gives no more threads, those that there are do the work.
+        (1..threads.min(items.len())).all(|_| std::thread::Builder::new().spawn_scoped(scope, worker).is_ok());
+        worker();
+    });
+    let mut done = std::mem::take(&mut *done.locked());
+    done.sort_by_key(|(index, _)| *index);
+    done.into_iter().map(|(_, result)| result).collect()
+}

@@ -1,0 +1,187 @@
+//! The checks of an OpenProse install root.
+
+use std::path::Path;
+
+use super::{pinned, versions};
+use crate::{
+    audit::{Audit, Check, CheckId, Finding, Place, characters, repository::is_there},
+    error::{Error, Kind, Result},
+    git::worktree,
+    model::{Goal, Graph, PackageId, Plan, RepoId, Request, Site},
+    project::{Facts, Project},
+    prose::{self, LOCK, Root, lock::Lock},
+};
+
+/// The checks that cannot be made without the lock.
+const OF_THE_LOCK: [CheckId; 5] =
+    [CheckId::RefConsistency, CheckId::NoOrphanedPackages, CheckId::TargetsExist, CheckId::NoCycles, CheckId::Drift];
+
+/// A root whose lock could be read, with the graph that it pins.
+pub struct Locked<'a> {
+    pub audit: &'a Audit<'a>,
+    pub root: &'a Root,
+    pub lock: &'a Lock,
+    pub graph: &'a Graph,
+}
+
+impl Locked<'_> {
+    pub fn pin(&self, repo: &RepoId) -> Place {
+        self.audit.at(&self.root.dir.join(LOCK), self.lock.line_of(repo)).about(prose::package(repo))
+    }
+
+    /// Where `by` names `repo`. A dependency's file is not in the project, so there it is the line that pins
+    /// that dependency, and a detail names the file.
+    pub fn site(&self, by: &PackageId, site: &Site, repo: &RepoId) -> (Place, Option<String>) {
+        let (place, detail) = match by.repo() {
+            None => (self.audit.at(&self.root.dir.join(&site.file), site.line), None),
+            Some(parent) => (self.pin(parent), Some(format!("Required by {by} ({}:{})", site.file, site.line))),
+        };
+        (place.about(prose::package(repo)), detail)
+    }
+
+    /// The pins that could not be read, and that leave the graph open.
+    fn gaps(&self) -> Vec<Finding> {
+        let errors = self.graph.packages().filter_map(|(id, node)| Some((id.repo()?, node.error.as_ref()?)));
+        errors.map(|(repo, error)| self.pin(repo).error(error)).collect()
+    }
+
+    fn unpinned(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (id, node) in self.graph.packages().filter(|(_, node)| node.pinned.is_none()) {
+            for requirement in &node.requirements {
+                let Some((repo, site)) = id.repo().zip(requirement.sites.first()) else { continue };
+                let (place, detail) = self.site(&requirement.by, site, repo);
+                findings.push(place.fail(format!("{repo} is not in the lock"), versions::INSTALL).details(detail));
+            }
+        }
+        findings
+    }
+
+    fn orphans(&self, gaps: &[Finding]) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (id, node) in self.graph.packages() {
+            let is_named = node.requirements.iter().any(|requirement| !requirement.sites.is_empty());
+            match id.repo().filter(|_| !is_named) {
+                Some(repo) if gaps.is_empty() => {
+                    let fix = "If it is not pinned on purpose, run `prosedeps prune`.";
+                    findings.push(self.pin(repo).warn(format!("{repo} is pinned, and no contract refers to it"), fix));
+                }
+                // A pin that could not be read may be what names it.
+                Some(_) => findings.extend_from_slice(gaps),
+                None => {}
+            }
+        }
+        for repo in prose::strays(self.root).iter().filter(|repo| !self.lock.pins.contains_key(repo)) {
+            let place = self.audit.at(&self.root.clone_dir(repo), 1).about(prose::package(repo));
+            findings.push(place.warn(format!("{repo} is installed, and not in the lock"), "Run `prosedeps install`."));
+        }
+        findings
+    }
+}
+
+pub fn check(audit: &Audit<'_>, dir: &Path, opened: &Result<Root>) -> Vec<Check> {
+    let path = dir.join(LOCK);
+    let root = match opened {
+        Ok(root) => root,
+        Err(error) => return vec![Check::new(CheckId::ManifestParse, [audit.at(&path, 1).error(error)])],
+    };
+    let sources: Vec<_> = root.sources.iter().map(|source| dir.join(source)).collect();
+    let mut hidden = [super::hidden(audit, &sources), characters::in_file(audit, &path)].concat();
+    let mut remote = if audit.online { super::prove(audit, dir, &root.uses) } else { Vec::new() };
+    let mut checks = vec![
+        Check::new(CheckId::ManifestParse, super::faults(audit, root)),
+        Check::new(CheckId::DepsIgnored, deps_ignored(audit, root)),
+    ];
+    match whole_lock(audit, root) {
+        Ok(lock) => {
+            checks.push(Check::new(CheckId::LockfileExists, audit.ignored_lock(&path)));
+            checks.extend(of_the_lock(audit, root, lock, &mut hidden, &mut remote));
+        }
+        Err(fault) => {
+            let waiting =
+                audit.at(&path, 1).unchecked("This check needs the whole lock", "Make `lockfile-exists` pass.");
+            checks.push(Check::new(CheckId::LockfileExists, [*fault]));
+            checks.extend(OF_THE_LOCK.map(|id| Check::new(id, [waiting.clone()])));
+            remote.push(waiting);
+        }
+    }
+    checks.push(Check::new(CheckId::HiddenCharacters, hidden));
+    checks.extend(audit.online.then(|| Check::new(CheckId::RefsExist, remote)));
+    checks
+}
+
+fn whole_lock<'a>(audit: &Audit<'_>, root: &'a Root) -> Result<&'a Lock, Box<Finding>> {
+    let path = root.dir.join(LOCK);
+    let locate = |error: &Error| Box::new(audit.locate(error, &root.dir, &path));
+    let lock = root.lock.as_ref().map_err(locate)?;
+    match (lock.merge_error(LOCK), &root.lock_bytes, root.uses.first()) {
+        (Some(error), ..) => Err(locate(&error)),
+        (_, None, _) if is_there(&path) => {
+            Err(Box::new(audit.at(&path, 1).fail("The lock is a link to nothing", "Restore what it led to.")))
+        }
+        (_, None, Some(first)) => {
+            let message = format!("The install root refers to {}, and has no {LOCK}", first.reference.repo);
+            Err(Box::new(audit.at(&root.dir.join(&first.file), first.line).fail(message, versions::INSTALL)))
+        }
+        _ => Ok(lock),
+    }
+}
+
+fn of_the_lock(
+    audit: &Audit<'_>,
+    root: &Root,
+    lock: &Lock,
+    hidden: &mut Vec<Finding>,
+    remote: &mut Vec<Finding>,
+) -> [Check; 5] {
+    let request = Request::new(Goal::Inspect);
+    let settled = Facts::new(audit.store.clone()).settle(|facts| root.resolve(&request, facts), drop);
+    let Plan { graph, errors, .. } = &settled.unwrap_or_else(|error| Plan { errors: vec![error], ..Plan::default() });
+    let locked = Locked { audit, root, lock, graph };
+
+    let is_told_elsewhere = |error: &&Error| {
+        let of_nodes = graph.nodes.values().filter_map(|node| node.error.as_ref());
+        root.errors.iter().chain(of_nodes).any(|other| other.message == error.message)
+    };
+    let (cycles, others): (Vec<_>, Vec<_>) =
+        errors.iter().filter(|error| !is_told_elsewhere(error)).partition(|error| error.kind == Kind::Cycle);
+    let whole = audit.at(&root.dir.join(LOCK), 1);
+    let gaps = [locked.gaps(), others.iter().map(|error| whole.error(error)).collect()].concat();
+    let on_a_cycle = |id: &&PackageId| graph.parents(id).iter().any(|parent| graph.ancestors(parent).contains(id));
+    let cycles = cycles.iter().map(|error| {
+        let first = graph.nodes.keys().find(on_a_cycle).and_then(PackageId::repo);
+        first.map_or_else(|| whole.clone(), |repo| locked.pin(repo)).error(error)
+    });
+
+    let found = pinned::check(&locked);
+    hidden.extend(found.hidden.into_iter().chain(gaps.iter().cloned()));
+    remote.extend(found.remote);
+    let with_gaps = |id, findings: Vec<Finding>| Check::new(id, findings.into_iter().chain(gaps.iter().cloned()));
+    [
+        with_gaps(CheckId::RefConsistency, [locked.unpinned(), found.versions].concat()),
+        Check::new(CheckId::NoOrphanedPackages, locked.orphans(&gaps)),
+        with_gaps(CheckId::TargetsExist, found.targets),
+        with_gaps(CheckId::NoCycles, cycles.collect()),
+        Check::new(CheckId::Drift, found.drift),
+    ]
+}
+
+fn deps_ignored(audit: &Audit<'_>, root: &Root) -> Vec<Finding> {
+    let pinned = root.lock.iter().flat_map(|lock| lock.pins.keys());
+    let mut repos = pinned.clone().chain(root.uses.iter().map(|found| &found.reference.repo));
+    let Some(sample) = repos.next().filter(|_| audit.repository.is_git()) else { return Vec::new() };
+    let (mut findings, gitignore) = (Vec::new(), root.dir.join(".gitignore"));
+    // Git does not look beyond a link.
+    let path = if root.deps().is_symlink() { "deps".to_owned() } else { format!("deps/{sample}") };
+    if worktree::is_ignored(&root.dir, &path) != Some(true) {
+        let fix = format!("Add the line `deps/` to {}.", audit.repository.name(&gitignore));
+        findings.push(audit.at(&gitignore, 1).fail("Git does not ignore deps/", fix));
+    }
+    for repo in pinned.filter(|repo| audit.repository.tracked_below(&root.clone_dir(repo)).next().is_some()) {
+        let place = audit.at(&root.clone_dir(repo), 1).about(prose::package(repo));
+        findings.push(
+            place.fail(format!("Git tracks the clone of {repo}"), format!("Run `git rm -r --cached {}`.", place.file)),
+        );
+    }
+    findings
+}
