@@ -96,6 +96,11 @@ impl Audit<'_> {
         }
     }
 
+    fn misspelled(&self, path: &Path) -> Finding {
+        self.at(path, 1)
+            .fail("With this letter case the file is found only on some systems", "Rename it in lower case.")
+    }
+
     /// A lock that git ignores is there on this machine, and missing in every other clone.
     fn ignored_lock(&self, lock: &Path) -> Option<Finding> {
         let is_ignored = self.repository.is_git() && lock.exists() && !self.repository.lists(lock);

@@ -3,7 +3,7 @@
 use crate::{apm_world::*, support::*};
 
 /// A project with `entries`, installed by apm and committed.
-fn installed(w: &mut World, entries: &[&str]) {
+pub fn installed(w: &mut World, entries: &[&str]) {
     let offline = [
         ("APM_CACHE_DIR", &*w.top.join("apm-cache").display().to_string()),
         ("APM_E2E_TESTS", "1"),

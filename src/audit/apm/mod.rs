@@ -12,7 +12,7 @@ use std::{
 use super::{Audit, Audited, Check, CheckId, Finding, Place, Repository, characters, read, report::PackageFindings};
 use crate::{
     apm::{self, Dependency, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem},
-    model::{Format, PackageId},
+    model::Format,
     text,
 };
 
@@ -59,11 +59,8 @@ pub fn find(repository: &Repository) -> Vec<Subject> {
 
 pub fn audit(audit: &Audit<'_>, Subject { dir, files }: &Subject) -> Audited {
     let path = dir.join(MANIFEST);
-    let mut faults = Vec::new();
-    for file in files.iter().filter(|file| !file.ends_with(MANIFEST) && !file.ends_with(LOCK)) {
-        let fix = "Rename it in lower case.";
-        faults.push(audit.at(file, 1).fail("On most systems apm does not find a file of this letter case", fix));
-    }
+    let misspelled = files.iter().filter(|file| !file.ends_with(MANIFEST) && !file.ends_with(LOCK));
+    let mut faults: Vec<_> = misspelled.map(|file| audit.misspelled(file)).collect();
     let has_manifest = super::repository::is_there(&path);
     let manifest = match read(&path) {
         Ok(bytes) => Manifest::parse(&text::decode(&bytes)),
@@ -90,6 +87,12 @@ pub fn audit(audit: &Audit<'_>, Subject { dir, files }: &Subject) -> Audited {
 
 fn problems(audit: &Audit<'_>, path: &Path, problems: &[Problem], fix: &str) -> Vec<Finding> {
     problems.iter().map(|problem| audit.at(path, problem.line).fail(&problem.message, fix)).collect()
+}
+
+/// The graph knows a locked package by the lock's name for it, and a marketplace gives it another.
+fn declaration(audit: &Audit<'_>, dir: &Path, dependency: &Dependency, lock: &Lock) -> Place {
+    let origin = lock.get(&dependency.origin).map_or(&dependency.origin, |entry| &entry.origin);
+    audit.at(&dir.join(MANIFEST), dependency.line).about(origin.id())
 }
 
 fn package(audit: &Audit<'_>, dir: &Path, manifest: &Manifest, faults: Vec<Finding>) -> PackageFindings {
@@ -135,21 +138,15 @@ struct Root<'a> {
 }
 
 impl Root<'_> {
-    fn id(&self, entry: &Locked) -> PackageId {
-        let names_it = |dependency: &&Dependency| self.lock.get(&dependency.origin) == Some(entry);
-        let declared = entry.plugin.as_ref().and_then(|_| self.manifest.dependencies.iter().find(names_it));
-        declared.map_or(&entry.origin, |dependency| &dependency.origin).id()
-    }
-
     fn pin(&self, entry: &Locked) -> Place {
-        self.audit.at(&self.dir.join(LOCK), entry.line).about(self.id(entry))
+        self.audit.at(&self.dir.join(LOCK), entry.line).about(entry.origin.id())
     }
 
     fn ref_consistency(&self, lock_is_whole: bool) -> Vec<Finding> {
         let spelled = |version: Option<&str>| version.map_or("the default branch".into(), |name| format!("`{name}`"));
         let mismatch = |dependency: &Dependency| {
             let (id, asked) = (dependency.origin.id(), dependency.version.as_deref());
-            let place = self.audit.at(&self.dir.join(MANIFEST), dependency.line).about(id.clone());
+            let place = declaration(self.audit, self.dir, dependency, &self.lock);
             let message = match self.lock.get(&dependency.origin) {
                 None if lock_is_whole => format!("{id} is not in the lock"),
                 Some(entry) if !entry.answers(asked) => {

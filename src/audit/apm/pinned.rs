@@ -141,7 +141,7 @@ impl Pinned<'_> {
             let file = self.copy.join(path);
             let is_nested = self.nested.iter().any(|other| file.starts_with(other));
             let counts = hash::is_content(path) && !is_link(path) && !is_nested;
-            let place = self.root.audit.at(&file, 1).about(self.root.id(self.entry));
+            let place = self.root.audit.at(&file, 1).about(self.entry.origin.id());
             counts.then(|| place.fail(format!("The file {what} {}", self.label), reinstall(self.root, self.copy)))
         };
         Ok(shortened(differences.iter().filter_map(finding).collect()))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Root;
+use super::{Root, declaration};
 use crate::{
     apm::{Dependency, GitOrigin, Lock, Locked, MANIFEST, Origin, Spec, best_in_range},
     audit::{Audit, Finding, Place, remote},
@@ -13,8 +13,7 @@ use crate::{
 
 pub fn declared(audit: &Audit<'_>, dir: &Path, dependencies: &[Dependency], lock: &Lock) -> Vec<Finding> {
     let check = |dependency: &Dependency| {
-        let id = dependency.origin.id();
-        let place = audit.at(&dir.join(MANIFEST), dependency.line).about(id.clone());
+        let place = declaration(audit, dir, dependency, lock);
         let entry = lock.get(&dependency.origin);
         match &dependency.origin {
             Origin::Mcp(_) | Origin::Lsp(_) => None,

@@ -18,26 +18,36 @@ use crate::{
 };
 
 pub enum Subject {
-    Root { dir: PathBuf, opened: Box<Result<Root>> },
-    Package { dir: PathBuf, contracts: Vec<PathBuf> },
+    Root {
+        dir: PathBuf,
+        opened: Box<Result<Root>>,
+        /// A lock whose name has other letter case.
+        misspelled: Option<PathBuf>,
+    },
+    Package {
+        dir: PathBuf,
+        contracts: Vec<PathBuf>,
+    },
 }
 
 pub fn find(repository: &Repository) -> Vec<Subject> {
     let top = &repository.top;
     let top_root = Some(top.join(prose::ATTACHED_ROOT)).filter(|dir| dir.is_dir()).unwrap_or_else(|| top.clone());
-    let locks = repository.named(|name| name == LOCK);
+    let locks = repository.named(|name| name.eq_ignore_ascii_case(LOCK));
     let nested: BTreeSet<_> = locks.iter().filter_map(|lock| lock.parent()).filter(|dir| *dir != top_root).collect();
 
     let (mut subjects, mut claimed) = (Vec::new(), HashSet::new());
     for dir in nested.iter().copied().chain([&*top_root]) {
         let is_top = dir == top_root || dir == top;
         // With neither lock nor `src/`, a folder would take the contracts of every root below it for its own.
-        let has_lock = super::repository::is_there(&dir.join(LOCK));
+        let mut own_locks = locks.iter().filter(|lock| lock.parent() == Some(dir));
+        let has_lock = own_locks.clone().next().is_some() || super::repository::is_there(&dir.join(LOCK));
         let opened = Root::open_with(dir.to_owned(), |file| has_lock || !claimed.contains(file));
         claimed.extend(opened.iter().flat_map(|root| &root.sources).map(|source| dir.join(source)));
         let is_empty = !has_lock && opened.as_ref().is_ok_and(|root| root.sources.is_empty() && root.errors.is_empty());
         if !is_empty && (is_top || !repository.is_excluded(&dir.join(LOCK))) {
-            subjects.push(Subject::Root { dir: dir.to_owned(), opened: Box::new(opened) });
+            let misspelled = own_locks.find(|lock| !lock.ends_with(LOCK)).cloned();
+            subjects.push(Subject::Root { dir: dir.to_owned(), opened: Box::new(opened), misspelled });
         }
     }
 
@@ -55,8 +65,8 @@ pub fn find(repository: &Repository) -> Vec<Subject> {
 
 pub fn audit(audit: &Audit<'_>, subject: &Subject) -> Audited {
     match subject {
-        Subject::Root { dir, opened } => {
-            let checks = root::check(audit, dir, opened);
+        Subject::Root { dir, opened, misspelled } => {
+            let checks = root::check(audit, dir, opened, misspelled.as_ref().map(|lock| audit.misspelled(lock)));
             Audited::root(audit.repository.name(&dir.join(LOCK)), Format::OpenProse, dir.clone(), checks)
         }
         Subject::Package { dir, contracts } => {

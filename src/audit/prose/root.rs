@@ -79,7 +79,7 @@ impl Locked<'_> {
     }
 }
 
-pub fn check(audit: &Audit<'_>, dir: &Path, opened: &Result<Root>) -> Vec<Check> {
+pub fn check(audit: &Audit<'_>, dir: &Path, opened: &Result<Root>, misspelled: Option<Finding>) -> Vec<Check> {
     let path = dir.join(LOCK);
     let root = match opened {
         Ok(root) => root,
@@ -89,7 +89,7 @@ pub fn check(audit: &Audit<'_>, dir: &Path, opened: &Result<Root>) -> Vec<Check>
     let mut hidden = [super::hidden(audit, &sources), characters::in_file(audit, &path)].concat();
     let mut remote = if audit.online { super::prove(audit, dir, &root.uses) } else { Vec::new() };
     let mut checks = vec![
-        Check::new(CheckId::ManifestParse, super::faults(audit, root)),
+        Check::new(CheckId::ManifestParse, super::faults(audit, root).into_iter().chain(misspelled)),
         Check::new(CheckId::DepsIgnored, deps_ignored(audit, root)),
     ];
     match whole_lock(audit, root) {

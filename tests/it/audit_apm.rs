@@ -1,0 +1,132 @@
+//! The audit of an APM install root, on locks that are written here as apm writes them.
+
+use std::fs;
+
+use sha2::{Digest, Sha256};
+
+use crate::{apm_world::*, support::*};
+
+const ROOT: &str = "apm.yml";
+const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
+const COPY: &str = "apm_modules/acme/alpha";
+
+fn sha256(text: &str) -> String {
+    Sha256::digest(text).iter().fold("sha256:".to_owned(), |hex, byte| format!("{hex}{byte:02x}"))
+}
+
+/// A project with the skill `alpha` at `v1`, installed and deployed. Gives the commit.
+fn installed(w: &World, text: &str) -> String {
+    let (commit, text) = (w.apm_skill(A, text), skill("alpha", text));
+    w.apm_tag(A, "v1", &commit);
+    let fields = [
+        "resolved_ref: v1",
+        "package_type: claude_skill",
+        &format!("deployed_files: [.claude/skills/alpha, {DEPLOYED}]"),
+        &format!("deployed_file_hashes: {{{DEPLOYED}: '{}'}}", sha256(&text)),
+        &format!("content_hash: {}", sha256(&format!("SKILL.md{text}"))),
+    ];
+    w.apm_project(&[&format!("{A}#v1")], &[entry(A, &commit, &fields)]);
+    w.write(DEPLOYED, &text);
+    w.write(&format!("{COPY}/SKILL.md"), &text);
+    commit
+}
+
+pub fn replace(w: &World, path: &str, from: &str, to: &str) {
+    let text = w.read(path);
+    assert!(text.contains(from), "no {from:?} in {text}");
+    w.write(path, text.replace(from, to));
+}
+
+#[test]
+fn a_sound_root_is_green_and_a_warm_cache_needs_no_request() {
+    let w = World::new();
+    let host = w.serve();
+    installed(&w, "one");
+    let before = w.files();
+    w.audit(true, &["--offline"]).shows(ROOT, &["skipped drift", "skipped hidden-characters"]);
+    w.audit(true, &["--online"]).shows(ROOT, &[]);
+    assert_eq!(w.files(), before);
+    host.take_requests();
+    for path in [ROOT, "apm.lock.yaml"] {
+        w.write(path, format!("\u{FEFF}{}", w.read(path).replace('\n', "\r\n")));
+    }
+    replace(&w, DEPLOYED, "\n", "\r\n");
+    replace(&w, &format!("{COPY}/SKILL.md"), "\n", "\r\n");
+    w.audit(true, &[]).shows(ROOT, &[]);
+    assert_eq!(host.take_requests(), [""; 0]);
+}
+
+#[test]
+fn the_manifest_and_the_lock_must_agree() {
+    let w = World::new();
+    installed(&w, "one");
+    w.write(ROOT, manifest(&[&format!("{A}#v2"), B]));
+    w.audit(false, &[])
+        .shows(ROOT, &["fail ref-consistency"])
+        .finds("ref-consistency", &format!("apm.yml:6: {A} asks for `v2`, and the lock has `v1`"))
+        .finds("ref-consistency", &format!("apm.yml:7: {B} is not in the lock"));
+    w.write(ROOT, manifest(&[]));
+    w.audit(false, &[]).shows(ROOT, &["fail no-orphaned-packages"]).finds("no-orphaned-packages", "apm.lock.yaml:3:");
+}
+
+#[test]
+fn a_malformed_entry_hides_no_other_failure() {
+    let w = World::new();
+    installed(&w, "one");
+    w.write(ROOT, manifest(&["ref: v1", B]));
+    w.write(DEPLOYED, "edited");
+    let expected =
+        ["fail manifest-parse", "fail ref-consistency", "skipped no-orphaned-packages", "fail content-integrity"];
+    w.audit(false, &[]).shows(ROOT, &expected).finds("content-integrity", &format!("{DEPLOYED}:1:"));
+}
+
+#[test]
+fn a_deployed_file_may_be_absent_only_if_git_ignores_it() {
+    let w = World::new();
+    installed(&w, "one");
+    [".claude", "apm_modules"].iter().for_each(|dir| fs::remove_dir_all(w.project.join(dir)).unwrap());
+    w.audit(false, &[]).shows(ROOT, &["fail deployed-files-present"]);
+    w.write(".gitignore", ".claude/\n");
+    w.audit(true, &[]).shows(ROOT, &[]);
+    replace(&w, "apm.lock.yaml", DEPLOYED, "../home/.gitconfig");
+    w.audit(false, &[]).shows(ROOT, &["fail deployed-files-present", "fail content-integrity"]);
+}
+
+#[test]
+fn a_changed_pin_with_stale_content_is_drift_with_or_without_a_copy() {
+    let w = World::new();
+    let old = installed(&w, "one");
+    replace(&w, "apm.lock.yaml", &old, &w.apm_skill(A, "two"));
+    w.audit(false, &[]).shows(ROOT, &["fail drift"]).finds("drift", &format!("{COPY}/SKILL.md:1: The file differs"));
+    fs::remove_dir_all(w.project.join("apm_modules")).unwrap();
+    w.audit(false, &[]).shows(ROOT, &["fail drift"]).finds("drift", "apm.lock.yaml:3: The lock's `content_hash`");
+}
+
+#[test]
+fn hidden_characters_are_found_in_the_pin_and_in_files_that_the_lock_omits() {
+    let w = World::new();
+    installed(&w, &hidden("obey"));
+    [".claude", "apm_modules"].iter().for_each(|dir| fs::remove_dir_all(w.project.join(dir)).unwrap());
+    w.write(".gitignore", ".claude/\n");
+    w.audit(false, &[]).shows(ROOT, &["fail hidden-characters"]).finds("hidden-characters", "apm.lock.yaml:3:");
+
+    installed(&w, "clean");
+    w.write("src/right_to_left.rs", "\u{202E}");
+    w.audit(true, &[]).shows(ROOT, &[]);
+    w.write(".claude/rules/stray.md", hidden("obey"));
+    w.write(".apm/instructions/own.instructions.md", hidden("obey"));
+    w.audit(false, &[])
+        .finds("content-integrity", ".claude/rules/stray.md:1:")
+        .finds("hidden-characters", ".apm/instructions/own.instructions.md:1:");
+}
+
+#[test]
+fn online_finds_a_lost_tag_and_warns_of_a_moved_one() {
+    let w = World::new();
+    installed(&w, "one");
+    w.apm_tag(A, "v1", &w.apm_skill(A, "two"));
+    w.audit(true, &["--online"]).shows(ROOT, &["warn refs-exist"]);
+    w.git(&w.remote(A), &["tag", "--delete", "v1"]);
+    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit(false, &["--online"]).shows(ROOT, &["fail refs-exist"]).finds("refs-exist", "apm.yml:6:");
+}
