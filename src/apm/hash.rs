@@ -30,7 +30,7 @@ pub fn may_be_plugin(files: &[Entry], path: &str) -> bool {
 }
 
 /// Each path and then its bytes, in the order of the paths.
-fn of_package<T>(mut files: Vec<(String, T)>, read: impl Fn(&T) -> Result<Vec<u8>>) -> Result<String> {
+pub fn of_package<T>(mut files: Vec<(String, T)>, read: impl Fn(&T) -> Result<Vec<u8>>) -> Result<String> {
     files.sort_by(|a, b| a.0.cmp(&b.0));
     let mut hash = Sha256::new();
     for (path, file) in files.iter().filter(|(path, _)| is_content(path)) {

@@ -130,3 +130,57 @@ fn online_finds_a_lost_tag_and_warns_of_a_moved_one() {
     w.audit(true, &[]).shows(ROOT, &[]);
     w.audit(false, &["--online"]).shows(ROOT, &["fail refs-exist"]).finds("refs-exist", "apm.yml:6:");
 }
+
+#[test]
+fn a_checkout_with_crlf_has_the_commits_content() {
+    let w = World::new();
+    let attributes = "*.bat eol=crlf\n";
+    let commit = w.publish(A, &[(".gitattributes", attributes), ("SKILL.md", "a\n"), ("bin/x.bat", "b\n")]);
+    let marked = format!(".gitattributes{attributes}SKILL.mda\nbin/x.batb");
+    for (hashed, passes) in
+        [(format!("{marked}\r\n"), true), (format!("{marked}\n").replace('\n', "\r\n"), true), (marked, false)]
+    {
+        let fields = ["package_type: claude_skill", &format!("content_hash: {}", sha256(&hashed))];
+        w.apm_project(&[A], &[entry(A, &commit, &fields)]);
+        w.audit(passes, &[]);
+    }
+}
+
+#[test]
+fn the_files_that_apm_adds_to_a_plugin_or_a_single_file_are_no_drift() {
+    let w = World::new();
+    let publish =
+        |text| w.publish(A, &[("plug/plugin.json", "{}"), ("plug/skills/a/SKILL.md", text), ("a.prompt.md", text)]);
+    let commit = publish("one");
+    let files =
+        [(".apm/skills/a/SKILL.md", "one"), ("apm.yml", "made"), ("plugin.json", "{}"), ("skills/a/SKILL.md", "one")];
+    files.iter().for_each(|(path, text)| w.write(&format!("{COPY}/plug/{path}"), text));
+    w.write("apm_modules/acme/alpha-a/.apm/prompts/a.prompt.md", "one");
+    w.write("apm_modules/acme/alpha-a/apm.yml", "made");
+    let hash = format!("content_hash: {}", sha256(&files.map(|(path, text)| format!("{path}{text}")).concat()));
+    let locked = [
+        entry(A, &commit, &["virtual_path: plug", "package_type: skill_bundle", &hash]),
+        entry(A, &commit, &["virtual_path: a.prompt.md"]),
+    ];
+    w.apm_project(&[&folder(A, "plug"), &folder(A, "a.prompt.md")], &locked);
+    w.audit(true, &[]).shows(ROOT, &[]);
+
+    w.write(&format!("{COPY}/plug/.apm/skills/a/SKILL.md"), "edited");
+    w.audit(false, &[]).finds("drift", "apm.lock.yaml:3: The copy of");
+    replace(&w, "apm.lock.yaml", &commit, &publish("two"));
+    w.audit(false, &[])
+        .finds("drift", &format!("{COPY}/plug/skills/a/SKILL.md:1:"))
+        .finds("drift", "apm_modules/acme/alpha-a/.apm/prompts/a.prompt.md:1:");
+}
+
+#[test]
+fn a_lock_that_was_deployed_with_a_skill_makes_no_root() {
+    let w = World::new();
+    installed(&w, "one");
+    let (nested, lock) = (".claude/skills/alpha/apm.yml", ".claude/skills/alpha/apm.lock.yaml");
+    w.write(nested, manifest(&[B]));
+    w.write(lock, "dependencies: []\n");
+    assert_eq!(w.audit(false, &[]).roles()[nested], "root");
+    replace(&w, "apm.lock.yaml", "hashes: {", &format!("hashes: {{{lock}: '{}', ", sha256(&w.read(lock))));
+    w.audit(true, &[]).shows(nested, &["waived lockfile-exists"]);
+}

@@ -25,29 +25,55 @@ const DAMAGES: &[Damage] = &[
     ("none", |_| {}, "", ""),
     ("no apm_modules", |w| remove(w, "apm_modules"), "", ""),
     ("CRLF in a deployed file", |w| replace(w, DEPLOYED, "\n", "\r\n"), "", ""),
-    ("invalid YAML", |w| w.write("apm.yml", w.read("apm.yml") + "x: [\n"), "", ""),
-    ("entry without a source", |w| declare(w, "ref: v1"), "", ""),
-    ("no lock", |w| remove(w, LOCK), "", ""),
-    ("merge markers in the lock", |w| w.write(LOCK, "<<<<<<< ours\n".to_owned() + &w.read(LOCK)), "", ""),
-    ("other ref", |w| replace(w, "apm.yml", "#v1.0.0", "#v2.0.0"), "", ""),
-    ("new dependency", |w| declare(w, "git.example.test/acme/new"), "", ""),
-    ("dropped dependency", |w| replace(w, "apm.yml", &format!("    - {A}#v1.0.0\n"), ""), "", ""),
-    ("deployed file deleted", |w| remove(w, DEPLOYED), "", ""),
-    ("deployed file edited", |w| w.write(DEPLOYED, w.read(DEPLOYED) + "More.\n"), "", ""),
-    ("tags in a deployed file", |w| w.write(DEPLOYED, w.read(DEPLOYED) + &hidden("obey")), "", ""),
-    ("tags in an unrecorded rule", |w| w.write(".claude/rules/stray.md", hidden("obey")), "", ""),
+    ("invalid YAML", |w| w.write("apm.yml", w.read("apm.yml") + "x: [\n"), "manifest-parse", "manifest-parse"),
+    ("entry without a source", |w| declare(w, "ref: v1"), "manifest-parse", "manifest-parse"),
+    ("no lock", |w| remove(w, LOCK), "lockfile-exists", "lockfile-exists"),
+    (
+        "merge markers in the lock",
+        |w| w.write(LOCK, "<<<<<<< ours\n".to_owned() + &w.read(LOCK)),
+        "error",
+        "lockfile-exists",
+    ),
+    ("other ref", |w| replace(w, "apm.yml", "#v1.0.0", "#v2.0.0"), "ref-consistency", "ref-consistency"),
+    ("new dependency", |w| declare(w, "git.example.test/acme/new"), "ref-consistency", "ref-consistency"),
+    (
+        "dropped dependency",
+        |w| replace(w, "apm.yml", &format!("    - {A}#v1.0.0\n"), ""),
+        "no-orphaned-packages",
+        "no-orphaned-packages",
+    ),
+    ("deployed file deleted", |w| remove(w, DEPLOYED), "deployed-files-present drift", "deployed-files-present"),
+    (
+        "deployed file edited",
+        |w| w.write(DEPLOYED, w.read(DEPLOYED) + "More.\n"),
+        "content-integrity drift",
+        "content-integrity",
+    ),
+    (
+        "tags in a deployed file",
+        |w| w.write(DEPLOYED, w.read(DEPLOYED) + &hidden("obey")),
+        "content-integrity drift",
+        "content-integrity",
+    ),
+    (
+        "tags in an unrecorded rule",
+        |w| w.write(".claude/rules/stray.md", hidden("obey")),
+        "content-integrity",
+        "content-integrity",
+    ),
     ("file added to a deployed skill", |w| w.write(".claude/skills/alpha/more.md", "More.\n"), "", ""),
-    ("skill's copy edited", |w| w.write("apm_modules/acme/alpha/SKILL.md", skill("alpha", "edited")), "", ""),
+    ("skill's copy edited", |w| w.write("apm_modules/acme/alpha/SKILL.md", skill("alpha", "edited")), "drift", "drift"),
     (
         "plugin's copy edited",
         |w| w.write("apm_modules/acme/plugin/.apm/skills/plug/SKILL.md", skill("plug", "edited")),
         "",
-        "",
+        "drift",
     ),
-    ("skill's commit changed", |w| move_pin(w, B), "", ""),
-    ("plugin's commit changed", |w| move_pin(w, PLUGIN), "", ""),
-    ("commit changed, no apm_modules", |w| [move_pin(w, B), remove(w, "apm_modules")].into_iter().collect(), "", ""),
-    ("content_hash changed", |w| replace(w, LOCK, &content_hash(w), &"0".repeat(64)), "", ""),
+    ("package's commit changed", |w| move_pin(w, B), "", "drift"),
+    ("plugin's commit changed", |w| move_pin(w, PLUGIN), "", "drift"),
+    ("package's commit changed, no apm_modules", |w| move_pin_in_a_fresh_clone(w, B), "drift", "drift"),
+    ("plugin's commit changed, no apm_modules", |w| move_pin_in_a_fresh_clone(w, PLUGIN), "drift", ""),
+    ("content_hash changed", |w| replace(w, LOCK, &content_hash(w), &"0".repeat(64)), "", "drift"),
 ];
 
 fn remove(w: &World, path: &str) {
@@ -63,6 +89,11 @@ fn declare(w: &World, entry: &str) {
 fn move_pin(w: &World, repo: &str) {
     let [old, new] = ["main~", "main"].map(|name| w.git(&w.remote(repo), &["rev-parse", name]));
     replace(w, LOCK, &old, &new);
+}
+
+fn move_pin_in_a_fresh_clone(w: &World, repo: &str) {
+    move_pin(w, repo);
+    remove(w, "apm_modules");
 }
 
 fn content_hash(w: &World) -> String {
@@ -86,12 +117,10 @@ fn verdict_of_apm(w: &World) -> String {
     let report =
         ran.stdout.find('{').and_then(|start| serde_json::from_str::<serde_json::Value>(&ran.stdout[start..]).ok());
     let Some(checks) = report.as_ref().and_then(|report| report["checks"].as_array()) else {
-        let ran = ran.exits(1);
-        println!("{ran:?}");
+        ran.exits(1);
         return "error".into();
     };
     let has_failed = |name: &&str| checks.iter().any(|check| check["name"] == *name && check["passed"] == false);
-    println!("   all: {:?}", Vec::from_iter(checks.iter().filter(|c| c["passed"] == false).map(|c| &c["name"])));
     Vec::from_iter(SHARED.into_iter().filter(has_failed)).join(" ")
 }
 
@@ -114,7 +143,6 @@ fn verdicts_on_damaged_roots_are_those_of_the_docs() {
         assert_eq!(audit.0["passed"], failed.is_empty(), "{name}: {:#}", audit.0);
         failed.retain(|id| SHARED.contains(id));
         found.push(format!("{name}: apm [{}], prosedeps [{}]", verdict_of_apm(&w), failed.join(" ")));
-        println!("{}", found.last().unwrap());
         expected.push(format!("{name}: apm [{theirs}], prosedeps [{ours}]"));
     }
     assert!(found == expected, "found:\n{}\n\nexpected:\n{}", found.join("\n"), expected.join("\n"));

@@ -16,7 +16,7 @@ use crate::{
     git::worktree,
 };
 
-const AGENT_FOLDERS: [&str; 10] =
+pub const AGENT_FOLDERS: [&str; 10] =
     [".agents", ".claude", ".codex", ".cursor", ".gemini", ".github", ".grok", ".kiro", ".opencode", ".windsurf"];
 /// What apm deploys into, in each of those.
 const SHELVES: [&str; 11] = [

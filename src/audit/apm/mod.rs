@@ -12,6 +12,7 @@ use std::{
 use super::{Audit, Audited, Check, CheckId, Finding, Place, Repository, characters, read, report::PackageFindings};
 use crate::{
     apm::{self, Dependency, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem},
+    disk,
     model::Format,
     text,
 };
@@ -78,11 +79,22 @@ pub fn audit(audit: &Audit<'_>, Subject { dir, files }: &Subject) -> Audited {
 
     let name = audit.repository.name(&path);
     // Only a manifest that is there can make its folder a package.
-    if *dir == audit.repository.top || !path.exists() || apm::is_install_root(&audit.repository.top, dir) {
+    let top = &audit.repository.top;
+    let has_own_lock = dir.join(LOCK).exists() && !is_deployed(top, &dir.join(LOCK));
+    if dir == top || !path.exists() || (has_own_lock && apm::is_install_root(top, dir)) {
         Audited::root(name, Format::Apm, dir.clone(), root(audit, dir, manifest, faults))
     } else {
-        Audited::package(name, Format::Apm, dir.clone(), package(audit, dir, &manifest, faults))
+        Audited::package(name, Format::Apm, dir.clone(), package(audit, dir, &manifest, faults, has_own_lock))
     }
+}
+
+/// apm deploys a skill whole, so a lock in an agent's folder may be the one that its author committed.
+fn is_deployed(top: &Path, lock: &Path) -> bool {
+    let shelves = lock.ancestors().filter(|dir| deployed::AGENT_FOLDERS.iter().any(|name| dir.ends_with(name)));
+    shelves.filter_map(Path::parent).filter(|root| root.starts_with(top)).any(|root| {
+        let (name, above) = (disk::relative(lock, root), Lock::read(root).ok().flatten().unwrap_or_default());
+        above.packages.iter().any(|entry| entry.deployed.hashes.contains_key(&name))
+    })
 }
 
 fn problems(audit: &Audit<'_>, path: &Path, problems: &[Problem], fix: &str) -> Vec<Finding> {
@@ -95,7 +107,13 @@ fn declaration(audit: &Audit<'_>, dir: &Path, dependency: &Dependency, lock: &Lo
     audit.at(&dir.join(MANIFEST), dependency.line).about(origin.id())
 }
 
-fn package(audit: &Audit<'_>, dir: &Path, manifest: &Manifest, faults: Vec<Finding>) -> PackageFindings {
+fn package(
+    audit: &Audit<'_>,
+    dir: &Path,
+    manifest: &Manifest,
+    faults: Vec<Finding>,
+    has_own_lock: bool,
+) -> PackageFindings {
     let lock = dir.join(LOCK);
     let carried = || {
         let message = "A package is not an install root, so nothing checks or uses this lock";
@@ -105,7 +123,7 @@ fn package(audit: &Audit<'_>, dir: &Path, manifest: &Manifest, faults: Vec<Findi
     PackageFindings {
         manifest: faults,
         declares_dependencies: !manifest.dependencies.is_empty(),
-        carried_lock: lock.exists().then(carried),
+        carried_lock: has_own_lock.then(carried),
         hidden: files.flat_map(|file| characters::in_file(audit, file)).collect(),
         remote: audit.online.then(|| refs::declared(audit, dir, &manifest.dependencies, &Lock::default())),
     }

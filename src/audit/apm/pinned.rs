@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use globset::{Glob, GlobSet};
 use walkdir::WalkDir;
 
 use super::{Root, is_primitive};
@@ -12,6 +13,7 @@ use crate::{
     error::Result,
     git::{Difference, Entry, Objects, Rev, compare_folder},
     model::CommitId,
+    text,
 };
 
 #[derive(Default)]
@@ -87,10 +89,10 @@ impl Pinned<'_> {
         let mut drift = if is_installed { self.differences(objects, &files)? } else { Vec::new() };
         let is_true_copy = is_installed && drift.is_empty();
         match &self.entry.content_hash {
-            Some(recorded) if self.entry.is_hashed_as_committed() => {
-                // A checkout with other line ends has another hash, and the same content.
+            Some(recorded) if self.is_as_committed(&files) => {
                 let is_right = *recorded == hash::of_commit(objects, self.commit, &self.git.path)?
-                    || (is_true_copy && *recorded == hash::of_folder(self.copy)?);
+                    || (is_true_copy && *recorded == hash::of_folder(self.copy)?)
+                    || self.hashes_with_crlf(objects, &files)?.contains(recorded);
                 let message = format!("The lock's `content_hash` is not that of {}", self.label);
                 let fix = "Restore the lock from git, and move pins with `prosedeps update`.";
                 drift.extend((!is_right).then(|| self.place.fail(message, fix)));
@@ -103,6 +105,48 @@ impl Pinned<'_> {
         let is_skill = files.iter().any(|file| self.inner(file) == "SKILL.md");
         let given = files.iter().filter(|file| self.is_given_to_agents(self.inner(file), is_skill));
         Ok(Found { drift, hidden: characters::in_commit(objects, given, &self.label, self.place)? })
+    }
+
+    /// Whether apm hashes the files as they are in git. To a plugin it adds some first, whatever type it then
+    /// records, unless the plugin is an APM package too.
+    fn is_as_committed(&self, files: &[Entry]) -> bool {
+        let has = |start: &str| files.iter().any(|file| self.inner(file).starts_with(start));
+        let is_plugin = hash::may_be_plugin(files, &self.git.path) || has(".codex-plugin/");
+        match self.entry.package_type.as_deref() {
+            Some("apm_package") if has(MANIFEST) && has(".apm/") => true,
+            Some("hybrid" | "hook_package") => !is_plugin,
+            _ => self.entry.is_hashed_as_committed() && !is_plugin,
+        }
+    }
+
+    /// apm hashes a checkout, to which git may have given CRLF: where the repo's attributes say so, or in all
+    /// text under `autocrlf`. The content is the commit's either way.
+    fn hashes_with_crlf(&self, objects: &Objects, files: &[Entry]) -> Result<[String; 2]> {
+        let mut marked = GlobSet::builder();
+        for file in objects.entries(self.commit, "")?.iter().filter(|file| file.is_file()) {
+            let Some(folder) = file.path.strip_suffix(".gitattributes") else { continue };
+            let text = objects.text(file)?;
+            for pattern in
+                text.lines().filter(|line| line.contains("eol=crlf")).flat_map(|line| line.split_whitespace().next())
+            {
+                let anywhere = if pattern.contains('/') { "" } else { "**/" };
+                if let Ok(glob) = Glob::new(&format!("{folder}{anywhere}{}", pattern.trim_start_matches('/'))) {
+                    marked.add(glob);
+                }
+            }
+        }
+        let marked = marked.build().unwrap_or_default();
+        let hash = |everywhere: bool| {
+            let named = files.iter().filter(|file| file.is_file()).map(|file| (self.inner(file).to_owned(), file));
+            hash::of_package(named.collect(), |file| {
+                let bytes = objects.bytes(file)?;
+                if text::is_binary(&bytes) || bytes.contains(&b'\r') || !(everywhere || marked.is_match(&file.path)) {
+                    return Ok(bytes);
+                }
+                Ok(Vec::from_iter(bytes.split(|byte| *byte == b'\n')).join(&b"\r\n"[..]))
+            })
+        };
+        Ok([hash(false)?, hash(true)?])
     }
 
     /// A file's path from the top of the package; empty for a package that is one file.
@@ -128,7 +172,7 @@ impl Pinned<'_> {
             _ => compare_folder(self.copy, files, &self.git.path)?,
         };
         let is_link = |path: &str| files.iter().any(|file| !file.is_file() && self.inner(file) == path);
-        let is_as_committed = self.entry.is_hashed_as_committed();
+        let is_as_committed = self.is_as_committed(files);
         let finding = |difference: &Difference| {
             let (path, what) = match difference {
                 // For a plugin apm writes a manifest and `.apm/` of its own.

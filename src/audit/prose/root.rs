@@ -147,7 +147,7 @@ fn of_the_lock(
         errors.iter().filter(|error| !is_told_elsewhere(error)).partition(|error| error.kind == Kind::Cycle);
     let whole = audit.at(&root.dir.join(LOCK), 1);
     let gaps = [locked.gaps(), others.iter().map(|error| whole.error(error)).collect()].concat();
-    let on_a_cycle = |id: &&PackageId| graph.parents(id).iter().any(|parent| graph.ancestors(parent).contains(id));
+    let on_a_cycle = |id: &&PackageId| graph.ancestors(graph.parents(id)).contains(id);
     let cycles = cycles.iter().map(|error| {
         let first = graph.nodes.keys().find(on_a_cycle).and_then(PackageId::repo);
         first.map_or_else(|| whole.clone(), |repo| locked.pin(repo)).error(error)
