@@ -5,7 +5,7 @@ mod install;
 pub mod interface;
 pub mod lock;
 mod plan;
-mod reach;
+pub mod reach;
 pub mod reference;
 mod resolve;
 mod root;

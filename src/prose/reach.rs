@@ -127,7 +127,7 @@ fn follow(
 }
 
 /// `path` as seen from `folder`; `None` if it leaves the repo.
-fn join(folder: &str, path: &str) -> Option<String> {
+pub fn join(folder: &str, path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(path.split('/')) {
         match part {

@@ -184,3 +184,19 @@ fn a_lock_that_was_deployed_with_a_skill_makes_no_root() {
     replace(&w, "apm.lock.yaml", "hashes: {", &format!("hashes: {{{lock}: '{}', ", sha256(&w.read(lock))));
     w.audit(true, &[]).shows(nested, &["waived lockfile-exists"]);
 }
+
+#[test]
+fn a_link_may_be_copied_as_what_it_leads_to() {
+    let w = World::new();
+    let links = [("b.md", File::Symlink("SKILL.md")), ("docs", File::Symlink("real")), ("loop", File::Symlink("loop"))];
+    w.commit(A, "link", &links);
+    let commit = w.publish(A, &[("SKILL.md", "a"), ("real/c.md", "c")]);
+    let copied = [("SKILL.md", "a"), ("b.md", "a"), ("docs/c.md", "c"), ("real/c.md", "c")];
+    let hash = format!("content_hash: {}", sha256(&copied.map(|(path, text)| format!("{path}{text}")).concat()));
+    w.apm_project(&[A], &[entry(A, &commit, &["package_type: claude_skill", &hash])]);
+    w.audit(true, &[]).shows(ROOT, &[]);
+    copied.iter().for_each(|(path, text)| w.write(&format!("{COPY}/{path}"), text));
+    w.audit(true, &[]).shows(ROOT, &[]);
+    ["b.md", "docs/c.md"].iter().for_each(|path| w.write(&format!("{COPY}/{path}"), "edited"));
+    w.audit(false, &[]).finds("drift", &format!("{COPY}/b.md:1:")).finds("drift", &format!("{COPY}/docs/c.md:1:"));
+}

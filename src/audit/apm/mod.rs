@@ -1,5 +1,6 @@
 //! APM's manifests: which there are, and the checks of each role.
 
+mod checkout;
 mod deployed;
 mod pinned;
 mod refs;

@@ -2,18 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::{Glob, GlobSet};
 use walkdir::WalkDir;
 
-use super::{Root, is_primitive};
+use super::{Root, checkout, is_primitive};
 use crate::{
     apm::{GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, hash, is_single_file},
     audit::{Finding, Place, characters, read, shortened},
     disk,
     error::Result,
-    git::{Difference, Entry, Objects, Rev, compare_folder},
+    git::{Difference, Entry, EntryKind, Objects, Rev, compare_folder},
     model::CommitId,
-    text,
 };
 
 #[derive(Default)]
@@ -90,9 +88,8 @@ impl Pinned<'_> {
         let is_true_copy = is_installed && drift.is_empty();
         match &self.entry.content_hash {
             Some(recorded) if self.is_as_committed(&files) => {
-                let is_right = *recorded == hash::of_commit(objects, self.commit, &self.git.path)?
-                    || (is_true_copy && *recorded == hash::of_folder(self.copy)?)
-                    || self.hashes_with_crlf(objects, &files)?.contains(recorded);
+                let is_right = checkout::has_hash(objects, self.commit, &self.git.path, &files, recorded)?
+                    || (is_true_copy && *recorded == hash::of_folder(self.copy)?);
                 let message = format!("The lock's `content_hash` is not that of {}", self.label);
                 let fix = "Restore the lock from git, and move pins with `prosedeps update`.";
                 drift.extend((!is_right).then(|| self.place.fail(message, fix)));
@@ -103,6 +100,8 @@ impl Pinned<'_> {
             _ => {}
         }
         let is_skill = files.iter().any(|file| self.inner(file) == "SKILL.md");
+        // What a link leads to is deployed under the link's name.
+        let files = checkout::following_links(objects, self.commit, &files)?;
         let given = files.iter().filter(|file| self.is_given_to_agents(self.inner(file), is_skill));
         Ok(Found { drift, hidden: characters::in_commit(objects, given, &self.label, self.place)? })
     }
@@ -117,36 +116,6 @@ impl Pinned<'_> {
             Some("hybrid" | "hook_package") => !is_plugin,
             _ => self.entry.is_hashed_as_committed() && !is_plugin,
         }
-    }
-
-    /// apm hashes a checkout, to which git may have given CRLF: where the repo's attributes say so, or in all
-    /// text under `autocrlf`. The content is the commit's either way.
-    fn hashes_with_crlf(&self, objects: &Objects, files: &[Entry]) -> Result<[String; 2]> {
-        let mut marked = GlobSet::builder();
-        for file in objects.entries(self.commit, "")?.iter().filter(|file| file.is_file()) {
-            let Some(folder) = file.path.strip_suffix(".gitattributes") else { continue };
-            let text = objects.text(file)?;
-            for pattern in
-                text.lines().filter(|line| line.contains("eol=crlf")).flat_map(|line| line.split_whitespace().next())
-            {
-                let anywhere = if pattern.contains('/') { "" } else { "**/" };
-                if let Ok(glob) = Glob::new(&format!("{folder}{anywhere}{}", pattern.trim_start_matches('/'))) {
-                    marked.add(glob);
-                }
-            }
-        }
-        let marked = marked.build().unwrap_or_default();
-        let hash = |everywhere: bool| {
-            let named = files.iter().filter(|file| file.is_file()).map(|file| (self.inner(file).to_owned(), file));
-            hash::of_package(named.collect(), |file| {
-                let bytes = objects.bytes(file)?;
-                if text::is_binary(&bytes) || bytes.contains(&b'\r') || !(everywhere || marked.is_match(&file.path)) {
-                    return Ok(bytes);
-                }
-                Ok(Vec::from_iter(bytes.split(|byte| *byte == b'\n')).join(&b"\r\n"[..]))
-            })
-        };
-        Ok([hash(false)?, hash(true)?])
     }
 
     /// A file's path from the top of the package; empty for a package that is one file.
@@ -169,9 +138,8 @@ impl Pinned<'_> {
     fn differences(&self, objects: &Objects, files: &[Entry]) -> Result<Vec<Finding>> {
         let differences = match files {
             [file] if is_single_file(&self.git.path) => Vec::from_iter(self.single_file(objects, file)?),
-            _ => compare_folder(self.copy, files, &self.git.path)?,
+            _ => self.folder(objects, files)?,
         };
-        let is_link = |path: &str| files.iter().any(|file| !file.is_file() && self.inner(file) == path);
         let is_as_committed = self.is_as_committed(files);
         let finding = |difference: &Difference| {
             let (path, what) = match difference {
@@ -184,11 +152,31 @@ impl Pinned<'_> {
             };
             let file = self.copy.join(path);
             let is_nested = self.nested.iter().any(|other| file.starts_with(other));
-            let counts = hash::is_content(path) && !is_link(path) && !is_nested;
+            let counts = hash::is_content(path) && !is_nested;
             let place = self.root.audit.at(&file, 1).about(self.entry.origin.id());
             counts.then(|| place.fail(format!("The file {what} {}", self.label), reinstall(self.root, self.copy)))
         };
         Ok(shortened(differences.iter().filter_map(finding).collect()))
+    }
+
+    /// A link may have been kept, left out, or replaced by a copy of what it leads to.
+    fn folder(&self, objects: &Objects, files: &[Entry]) -> Result<Vec<Difference>> {
+        let mut differences = compare_folder(self.copy, files, &self.git.path)?;
+        let links: Vec<_> =
+            files.iter().filter(|file| file.kind == EntryKind::Symlink).map(|file| self.inner(file)).collect();
+        if !differences.is_empty() && !links.is_empty() {
+            let followed = checkout::following_links(objects, self.commit, files)?;
+            let others = compare_folder(self.copy, &followed, &self.git.path)?;
+            differences.retain(|difference| match difference {
+                Difference::Deleted(path) => !links.contains(&path.as_str()),
+                Difference::Modified(path) | Difference::Untracked(path) => {
+                    [Difference::Modified, Difference::Untracked]
+                        .iter()
+                        .any(|kind| others.contains(&kind(path.clone())))
+                }
+            });
+        }
+        Ok(differences)
     }
 
     /// apm puts the file into the folder of `.apm/` for its kind.

@@ -1,0 +1,74 @@
+//! What a checkout may make of a commit before apm hashes it, with the content still that of the commit.
+
+use std::collections::VecDeque;
+
+use globset::{Glob, GlobSet};
+
+use crate::{
+    apm::hash,
+    error::Result,
+    git::{Entry, EntryKind, Objects},
+    model::CommitId,
+    prose::reach::join,
+    text,
+};
+
+/// Links may lead in a circle, or to folders that are full of links. The shortest chains are followed first.
+const MOST_LINKS: usize = 1000;
+
+/// `files` with each link replaced by what it leads to in the commit, as in a copy from apm's own cache.
+pub fn following_links(objects: &Objects, commit: &CommitId, files: &[Entry]) -> Result<Vec<Entry>> {
+    let mut open: VecDeque<_> = files.iter().map(|file| (file.path.clone(), file.clone())).collect();
+    let (mut copied, mut links) = (Vec::new(), 0);
+    while let Some((name, mut entry)) = open.pop_front() {
+        if entry.kind != EntryKind::Symlink {
+            entry.path = name;
+            copied.push(entry);
+            continue;
+        }
+        links += 1;
+        let folder = entry.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        if let Some(target) = join(folder, &objects.text(&entry)?).filter(|to| !to.is_empty() && links <= MOST_LINKS) {
+            let found = objects.entries(commit, &target)?.into_iter();
+            open.extend(found.map(|entry| (format!("{name}{}", &entry.path[target.len()..]), entry)));
+        }
+    }
+    Ok(copied)
+}
+
+/// Whether `recorded` is the hash of `files`, the folder `path` of the commit: with links left out or followed,
+/// and with CRLF nowhere, where the repo's attributes ask for it, or in all text as under `autocrlf`.
+pub fn has_hash(objects: &Objects, commit: &CommitId, path: &str, files: &[Entry], recorded: &str) -> Result<bool> {
+    let hash = |files: &[Entry], gets_crlf: &dyn Fn(&str) -> bool| {
+        let named = files.iter().filter(|file| file.is_file());
+        let named = named.map(|file| (file.path[path.len()..].trim_start_matches('/').to_owned(), file));
+        hash::of_package(named.collect(), |file| match objects.bytes(file)? {
+            bytes if !gets_crlf(&file.path) || text::is_binary(&bytes) || bytes.contains(&b'\r') => Ok(bytes),
+            bytes => Ok(Vec::from_iter(bytes.split(|byte| *byte == b'\n')).join(&b"\r\n"[..])),
+        })
+    };
+    if hash(files, &|_| false)? == recorded {
+        return Ok(true);
+    }
+    let (followed, marked) = (following_links(objects, commit, files)?, marked_for_crlf(objects, commit)?);
+    let rules: [&dyn Fn(&str) -> bool; 3] = [&|_| false, &|path| marked.is_match(path), &|_| true];
+    for gets_crlf in rules {
+        if hash(&followed, gets_crlf)? == recorded || hash(files, gets_crlf)? == recorded {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn marked_for_crlf(objects: &Objects, commit: &CommitId) -> Result<GlobSet> {
+    let mut globs = Vec::new();
+    for file in objects.entries(commit, "")?.iter().filter(|file| file.is_file()) {
+        let Some(folder) = file.path.strip_suffix(".gitattributes") else { continue };
+        for line in objects.text(file)?.lines().filter(|line| line.contains("eol=crlf")) {
+            let pattern = line.split_whitespace().next().unwrap_or_default();
+            let anywhere = if pattern.contains('/') { "" } else { "**/" };
+            globs.extend(Glob::new(&format!("{folder}{anywhere}{}", pattern.trim_start_matches('/'))));
+        }
+    }
+    Ok(GlobSet::new(globs).unwrap_or_default())
+}
