@@ -63,6 +63,8 @@ struct Shared {
     session: Session,
     store: Arc<Store>,
     post: Arc<Post>,
+    /// The tree only stands in until the review opens, so its remotes are not asked.
+    one_shot: bool,
     force: bool,
     min_age: Option<Duration>,
     /// The ticket of the newest reading. An older one gives up.
@@ -81,6 +83,7 @@ impl Worker {
             session,
             store,
             post,
+            one_shot: start.goal.is_some(),
             force: start.force,
             min_age: start.min_age,
             reading: AtomicU64::new(0),
@@ -178,6 +181,9 @@ impl Shared {
         on_disk.settings.offline = true;
         let graph = show(&Engine::open(&on_disk.location, on_disk.store(self.post.clone()))?)?;
 
+        if self.one_shot {
+            return Ok(());
+        }
         let engine = self.engine()?;
         std::thread::scope(|scope| {
             scope.spawn(|| {
