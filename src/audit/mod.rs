@@ -114,13 +114,13 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     disk::read(path)?.ok_or_else(lost)
 }
 
-/// The first findings, and one for all the rest that is as bad as the worst of them.
+/// The worst findings, of which the last counts the rest.
 fn shortened(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity().status()));
-    if findings.len() > MOST_LISTED + 1 {
-        let more = text::count(findings.len() - MOST_LISTED - 1, "more finding");
-        findings.truncate(MOST_LISTED + 1);
-        findings[MOST_LISTED].details.push(format!("And {more} like it"));
+    if findings.len() > MOST_LISTED {
+        let more = text::count(findings.len() - MOST_LISTED, "more finding");
+        findings.truncate(MOST_LISTED);
+        findings[MOST_LISTED - 1].details.push(format!("And {more} like it"));
     }
     findings
 }

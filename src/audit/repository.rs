@@ -23,6 +23,8 @@ const INSTALLED: [&str; 2] = ["deps", apm::MODULES];
 pub struct Repository {
     /// The folder of the top-level project.
     pub top: PathBuf,
+    /// The top-level OpenProse root: `top`, or the one attached to it.
+    pub prose_top: PathBuf,
     /// The top of the work tree. It lies above `top` only with `--root`.
     work_tree: Option<PathBuf>,
     /// Each file below `top`, and whether git tracks it.
@@ -33,10 +35,12 @@ pub struct Repository {
 impl Repository {
     pub fn open(location: &Location, exclude: &[Glob]) -> Result<Self> {
         let top = location.root.clone().unwrap_or_else(|| find_top(&location.dir));
+        let attached = Some(top.join(prose::ATTACHED_ROOT)).filter(|dir| location.root.is_none() && dir.is_dir());
+        let prose_top = attached.unwrap_or_else(|| top.clone());
         let work_tree = worktree::top_level(&top).map(Path::to_owned);
         let files = if work_tree.is_some() { ask_git(&top)? } else { walk(&top)? };
         let exclude = GlobSet::new(exclude).map_err(|error| Error::new(format!("Cannot use --exclude: {error}")))?;
-        Ok(Self { top, work_tree, files, exclude })
+        Ok(Self { top, prose_top, work_tree, files, exclude })
     }
 
     pub fn is_git(&self) -> bool {
@@ -105,12 +109,16 @@ pub fn is_there(path: &Path) -> bool {
     }
 }
 
-/// Outside git nothing marks the top, so the nearest folder with a lock stands for it.
+/// Outside git nothing marks the top, so the nearest folder with a lock or an attached root stands for it.
 fn find_top(dir: &Path) -> PathBuf {
     let modules = dir.ancestors().filter(|dir| dir.ends_with(apm::MODULES)).last();
     let start = prose::outside_deps(modules.and_then(Path::parent).unwrap_or(dir));
-    let has_lock = |dir: &&Path| [apm::LOCK, prose::LOCK].iter().any(|lock| dir.join(lock).exists());
-    worktree::top_level(start).or_else(|| start.ancestors().find(has_lock)).unwrap_or(start).to_owned()
+    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    let is_top = |dir: &&Path| {
+        [apm::LOCK, prose::LOCK].iter().any(|lock| dir.join(lock).exists())
+            || (dir.join(prose::ATTACHED_ROOT).is_dir() && Some(*dir) != home.as_deref())
+    };
+    worktree::top_level(start).or_else(|| start.ancestors().find(is_top)).unwrap_or(start).to_owned()
 }
 
 fn ask_git(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {

@@ -171,7 +171,7 @@ fn zero_width_warns_and_emoji_pass() {
     w.audit(true, &[]).shows(PLUGIN, &["warn hidden-characters"]);
     w.write("plugins/one/SKILL.md", "a\u{200B}b\n".repeat(500) + "\u{202E}");
     w.audit(false, &[]).finds("hidden-characters", "plugins/one/SKILL.md:501: Hidden characters: bidi");
-    w.fails(&["audit"]).says(&["And 480 more"]);
+    w.fails(&["audit"]).says(&["And 481 more"]);
 }
 
 #[test]

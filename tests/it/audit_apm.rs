@@ -200,3 +200,11 @@ fn a_link_may_be_copied_as_what_it_leads_to() {
     ["b.md", "docs/c.md"].iter().for_each(|path| w.write(&format!("{COPY}/{path}"), "edited"));
     w.audit(false, &[]).finds("drift", &format!("{COPY}/b.md:1:")).finds("drift", &format!("{COPY}/docs/c.md:1:"));
 }
+
+#[test]
+fn an_edited_copy_is_drift_even_without_its_commit() {
+    let w = World::new();
+    installed(&w, "one");
+    w.write(&format!("{COPY}/SKILL.md"), "edited");
+    w.audit(false, &["--offline"]).shows(ROOT, &["fail drift", "skipped hidden-characters"]);
+}

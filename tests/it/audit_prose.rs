@@ -56,7 +56,8 @@ fn a_version_fails_exactly_where_a_locked_install_does() {
     let (old_kit, new_kit) = (w.package(KIT, &[&v1]), w.package(KIT, &[&v2]));
     let record = |version: &str, commit: &str| format!("# prosedeps: {version} = {commit}\n");
     let (first, second) = (record(&v1, &one), record(&v2, &two));
-    let cases: [(&[&str], &[(&str, &str)], &str, &str); 9] = [
+    type Pins<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(&[&str], Pins<'_>, &str, &str); 9] = [
         (&[&v1], &[(UTILS, &one)], "", "pass"),
         (&[&v2], &[(UTILS, &one)], "", "fail"),
         (&[&v1], &[(UTILS, &two)], "", "fail"),
@@ -82,6 +83,8 @@ fn an_unnamed_pin_warns_and_a_merge_fails() {
     let (a, b) = (w.package(A, &[]), w.package(B, &[]));
     cloned(&w, &[A], &[(A, &a), (B, &b)]);
     w.audit(true, &[]).shows(LOCK, &["warn no-orphaned-packages"]).finds("no-orphaned-packages", "prose.lock:2:");
+    w.write(LOCK, format!("{A} {a}\n# prosedeps: {A}@v1 = {a}\n"));
+    w.audit(true, &[]).finds("no-orphaned-packages", &format!("prose.lock:1: The lock records {A}@v1"));
     w.write(LOCK, format!("#\n<<<<<<< ours\n{A} {a}\n=======\n{A} {b}\n>>>>>>> theirs\n"));
     w.audit(false, &[]).finds("lockfile-exists", "prose.lock:2: The lock holds the markers");
 }
@@ -193,4 +196,6 @@ fn nested_and_attached_roots_answer_for_their_own_contracts() {
     assert_eq!(w.audit(true, &[]).roles(), [("apps/one/prose.lock", "root")].into());
     w.write(".agents/prose/src/main.prose.md", &main);
     w.audit(false, &["-C", "apps/one"]).finds("lockfile-exists", ".agents/prose/src/main.prose.md:4:");
+    w.needs(&[A]);
+    w.audit(false, &["--root", "."]).finds("lockfile-exists", "src/main.prose.md:4:");
 }

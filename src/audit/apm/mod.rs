@@ -215,12 +215,14 @@ fn root(audit: &Audit<'_>, dir: &Path, mut manifest: Manifest, mut faults: Vec<F
         let place = audit.at(&manifest_path, entry.line).about(entry.origin.id());
         faults.push(place.fail("`git: parent` means nothing in an install root", "Give a local `path`, or a URL."));
     }
-    let (lock, lock_faults) = read_lock(audit, dir, &manifest);
+    let (lock, mut lock_faults) = read_lock(audit, dir, &manifest);
     let waits = |faults: &[Finding], path: &Path, what: &str, check: CheckId| {
         let (message, fix) = (format!("This check needs the whole {what}"), format!("Make `{}` pass.", check.name()));
         (!faults.is_empty()).then(|| audit.at(path, 1).unchecked(message, fix))
     };
     let no_manifest = waits(&faults, &manifest_path, "manifest", CheckId::ManifestParse);
+    // Only a whole manifest can tell that no lock is needed.
+    lock_faults.extend(no_manifest.clone().filter(|_| lock_faults.is_empty() && !lock_path.exists()));
     let no_lock = waits(&lock_faults, &lock_path, "lock", CheckId::LockfileExists);
     let of_lock = |id, findings: Vec<Finding>| Check::new(id, findings.into_iter().chain(no_lock.clone()));
 

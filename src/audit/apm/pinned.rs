@@ -42,14 +42,20 @@ fn package(root: &Root<'_>, entry: &Locked, copies: &[PathBuf]) -> Found {
         let message = format!("{} has no `resolved_commit` to be compared with", entry.origin.id());
         return drift(vec![place.unchecked(message, format!("Run `apm install --update`, and commit {LOCK}."))]);
     };
-    let nested = copies.iter().filter(|other| **other != copy && other.starts_with(&copy)).collect();
+    let nested: Vec<_> = copies.iter().filter(|other| **other != copy && other.starts_with(&copy)).collect();
+    let stands_alone = nested.is_empty();
     let outcome = (|| {
         let commit = &if pin.is_full() { pin.clone() } else { store.locate(&git.repo, &Rev::Commit(pin.clone()))? };
         let label = format!("{} at {}", entry.origin.id(), commit.short());
         let pinned = Pinned { root, entry, git, commit, label, place: &place, copy: &copy, nested };
         store.read(&git.repo, &[commit], |objects| pinned.check(objects))
     })();
-    outcome.unwrap_or_else(|error| Found { drift: vec![place.error(&error)], hidden: vec![place.error(&error)] })
+    outcome.unwrap_or_else(|error| {
+        // Without the commit, the copy can still be held against the lock.
+        let edited = if stands_alone { against_the_lock(root, entry, &copy) } else { Ok(None) };
+        let drift = [vec![place.error(&error)], place.or_error(edited.map(Vec::from_iter))].concat();
+        Found { drift, hidden: vec![place.error(&error)] }
+    })
 }
 
 fn reinstall(root: &Root<'_>, copy: &Path) -> String {

@@ -31,13 +31,12 @@ pub enum Subject {
 }
 
 pub fn find(repository: &Repository) -> Vec<Subject> {
-    let top = &repository.top;
-    let top_root = Some(top.join(prose::ATTACHED_ROOT)).filter(|dir| dir.is_dir()).unwrap_or_else(|| top.clone());
+    let (top, top_root) = (&repository.top, repository.prose_top.as_path());
     let locks = repository.named(|name| name.eq_ignore_ascii_case(LOCK));
     let nested: BTreeSet<_> = locks.iter().filter_map(|lock| lock.parent()).filter(|dir| *dir != top_root).collect();
 
     let (mut subjects, mut claimed) = (Vec::new(), HashSet::new());
-    for dir in nested.iter().copied().chain([&*top_root]) {
+    for dir in nested.iter().copied().chain([top_root]) {
         let is_top = dir == top_root || dir == top;
         // With neither lock nor `src/`, a folder would take the contracts of every root below it for its own.
         let mut own_locks = locks.iter().filter(|lock| lock.parent() == Some(dir));

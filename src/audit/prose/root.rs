@@ -71,6 +71,17 @@ impl Locked<'_> {
                 None => {}
             }
         }
+        let is_asked_for = |repo: &RepoId, version: &String| {
+            let mut requirements =
+                self.graph.nodes.get(&prose::package(repo)).into_iter().flat_map(|node| &node.requirements);
+            requirements.any(|requirement| requirement.version.as_ref() == Some(version))
+        };
+        for (repo, version) in
+            self.lock.versions.keys().filter(|(repo, version)| gaps.is_empty() && !is_asked_for(repo, version))
+        {
+            let message = format!("The lock records {repo}@{version}, and no contract asks for that version");
+            findings.push(self.pin(repo).warn(message, versions::INSTALL));
+        }
         for repo in prose::strays(self.root).iter().filter(|repo| !self.lock.pins.contains_key(repo)) {
             let place = self.audit.at(&self.root.clone_dir(repo), 1).about(prose::package(repo));
             findings.push(place.warn(format!("{repo} is installed, and not in the lock"), "Run `prosedeps install`."));
@@ -83,7 +94,7 @@ pub fn check(audit: &Audit<'_>, dir: &Path, opened: &Result<Root>, misspelled: O
     let path = dir.join(LOCK);
     let root = match opened {
         Ok(root) => root,
-        Err(error) => return vec![Check::new(CheckId::ManifestParse, [audit.at(&path, 1).error(error)])],
+        Err(error) => return vec![Check::new(CheckId::LockfileExists, [audit.at(&path, 1).error(error)])],
     };
     let sources: Vec<_> = root.sources.iter().map(|source| dir.join(source)).collect();
     let mut hidden = [super::hidden(audit, &sources), characters::in_file(audit, &path)].concat();
