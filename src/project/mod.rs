@@ -4,7 +4,7 @@ mod facts;
 
 use std::{collections::BTreeSet, path::Path, path::PathBuf};
 
-pub use facts::{Answer, Facts, IsAncestor, Locate, Query};
+pub use facts::{Facts, IsAncestor, Locate, Query};
 use serde::Serialize;
 
 use crate::{
@@ -29,7 +29,7 @@ pub trait Project: Send + Sync {
     fn root(&self) -> &Path;
 
     /// A pure function of the project, the request and the facts known so far. It passes over what is
-    /// still [`Answer::Pending`]; the engine calls it again until nothing is.
+    /// still pending; the engine calls it again until nothing is.
     fn resolve(&self, request: &Request, facts: &Facts) -> Plan;
 
     /// Fails if this machine lacks what applying needs. Asked before a review starts.

@@ -13,6 +13,9 @@ use crate::{
 /// Where a walk enters a repo: at paths, or with `None` at every contract.
 type Entrances = BTreeSet<Option<String>>;
 
+/// An entrance to another repo.
+type Lead = (RepoId, Option<String>);
+
 pub fn of(root: &Root, graph: &Graph, target: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
     let goal = repo_of(target)?;
     // Nothing says how a pin without a reference is used, so all of it counts.
@@ -47,21 +50,13 @@ pub fn within(repo: &RepoId, commit: &CommitId, entrances: &Entrances, store: &S
 }
 
 /// What the entrances lead to inside one repo, and where they lead out of it.
-fn follow(
-    repo: &RepoId,
-    commit: &CommitId,
-    entrances: &Entrances,
-    objects: &Objects,
-) -> Result<(Reach, Vec<(RepoId, Option<String>)>)> {
+fn follow(repo: &RepoId, commit: &CommitId, entrances: &Entrances, objects: &Objects) -> Result<(Reach, Vec<Lead>)> {
     let entries = objects.entries(commit, "")?;
     let by_path: BTreeMap<&str, &Entry> = entries.iter().map(|entry| (entry.path.as_str(), entry)).collect();
     let below = |folder: &str| {
-        let prefix = format!("{folder}/");
-        by_path
-            .range(folder..)
-            .map(|(_, entry)| *entry)
-            .filter(move |entry| entry.path.starts_with(&prefix))
-            .collect::<Vec<_>>()
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let from_there = &entries[entries.partition_point(|entry| entry.path < prefix)..];
+        from_there.iter().take_while(|entry| entry.path.starts_with(&prefix)).collect::<Vec<_>>()
     };
     let (mut files, mut missing, mut leads) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     let mut find = |path: &str| {

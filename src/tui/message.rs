@@ -85,7 +85,7 @@ pub enum Job {
 #[derive(Clone)]
 pub enum Reading {
     /// A row's facts, to be followed by the start of its diff.
-    Detail(Document, Arc<Planned>, Row),
+    Detail(Document, Arc<Planned>, Box<Row>),
     Diff {
         source: DiffSource,
         all_files: bool,

@@ -13,15 +13,16 @@ use std::{
 use super::{
     Start, detail,
     document::Document,
-    message::{DiffSource, Job, Loaded, Message, Reading, Ticket},
+    message::{DiffSource, Finding, Job, Loaded, Message, Reading, Ticket},
     picker,
     review::{Decisions, Planned},
 };
 use crate::{
+    audit::{self, Role, Severity},
     engine::{ApplyOptions, Engine, Session},
     error::{Error, Kind, Result},
     git::{Event, Observer, Progress, Store},
-    model::{Goal, RepoId},
+    model::{Goal, PackageId, RepoId},
     review::{Report, Reviewer, Subject, conflict},
     sync::{Cancel, RUNTIME},
 };
@@ -195,6 +196,10 @@ impl Shared {
             }) {
                 show(&engine)?;
             }
+            // A repository that cannot be audited can still be browsed.
+            if let Ok(report) = audit::run(&self.session.location, &self.store, &audit::Options::default()) {
+                self.post.send(Message::Findings(ticket, findings(&engine, &report)));
+            }
             Ok(())
         })
     }
@@ -252,4 +257,32 @@ impl Shared {
             }
         }
     }
+}
+
+/// Each finding goes on its package's row; those on the project itself, or on a package inside it, on the project's.
+fn findings(engine: &Engine, report: &audit::Report) -> BTreeMap<PackageId, Vec<Finding>> {
+    let mut by_row: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for manifest in report.manifests() {
+        let project = PackageId::project(engine.project(manifest.format).format());
+        let root = engine.directory(&project);
+        let is_ours = manifest.root == root && manifest.format == project.format;
+        let is_inside = manifest.role() == Role::Package && manifest.root.starts_with(&root);
+        if !is_ours && !is_inside {
+            continue;
+        }
+        for (check, found) in
+            manifest.findings().filter(|(_, found)| matches!(found.severity(), Severity::Warn | Severity::Fail))
+        {
+            let problem = Error::new(format!("{}: {} ({}:{})", check.name(), found.message, found.file, found.line));
+            let finding = Finding {
+                failed: found.severity() == Severity::Fail,
+                problem: problem.details(found.details.clone()).hint(&found.fix),
+            };
+            by_row
+                .entry(found.package.clone().filter(|_| is_ours).unwrap_or(project.clone()))
+                .or_default()
+                .push(finding);
+        }
+    }
+    by_row
 }

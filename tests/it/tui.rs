@@ -27,7 +27,7 @@ fn every_state() -> World {
 fn the_tree_shows_pins_remotes_states_and_requirers() {
     let w = every_state();
     let mut terminal = w.terminal(&[]);
-    terminal.shows(&["current", "behind by 1", "2 outdated"]).press("jj");
+    terminal.shows(&["current", "behind by 1", "2 outdated", "gamma audit"]).press("jj");
     assert_snapshot!("tree", terminal.snapshot(&["asks for", "unreferenced"]));
     terminal.resize(130, 16);
     assert_snapshot!("tree_wide", terminal.snapshot(&["─╮╭", "Pinned at"]));
@@ -70,6 +70,16 @@ fn contracts_are_listed_previewed_and_edited() {
     terminal.shows(&["current"]).press("\r").shows(&["# Odd name"]).press("j").shows(&["# Main"]).press("ke");
     terminal.shows(&["# Odd name"]).press("q").shows(&["edited"]).press("q").exits(0);
     assert_eq!(w.read(&format!("deps/{A}/$(touch x).prose.md")), "# Odd name\na word\n");
+}
+
+#[test]
+fn the_audits_findings_are_on_their_rows() {
+    let w = World::new();
+    w.installed([A, B]);
+    w.write(&format!("deps/{A}/main.prose.md"), "changed");
+    w.terminal(&[]).until(|screen| {
+        screen.contains("acme/alpha audit") && screen.contains("audit drift:") && !screen.contains("beta audit")
+    });
 }
 
 #[test]

@@ -206,7 +206,8 @@ impl App {
             (None, Some(review)) => {
                 let mut facts = detail::entry(review);
                 let row = review.row().cloned();
-                let reading = row.clone().map(|row| Reading::Detail(facts.clone(), review.planned.clone(), row));
+                let reading =
+                    row.clone().map(|row| Reading::Detail(facts.clone(), review.planned.clone(), Box::new(row)));
                 row.iter().filter(|row| row.conflict.is_none()).for_each(|row| detail::report(&mut facts, &row.report));
                 self.detail.show(facts, true);
                 self.tickets.reading = (0, 0);

@@ -65,6 +65,16 @@ impl Terminal {
         self
     }
 
+    /// Types `keys`, and waits for the end of the next frame.
+    pub fn press_and_draw(&mut self, keys: &str) {
+        let before = self.output.0.lock().unwrap().bytes.len();
+        self.press(keys);
+        let drawing = |output: &mut Output| !output.bytes[before..].ends_with(b"\x1b[?2026l");
+        assert!(
+            !self.output.1.wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, drawing).unwrap().1.timed_out()
+        );
+    }
+
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
         self.output.0.lock().unwrap().parser.screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
