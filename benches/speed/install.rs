@@ -1,0 +1,73 @@
+//! Installs and updates, against a git script that is told every repo in advance and runs 8 at a time.
+
+use std::time::{Duration, Instant};
+
+use crate::support::{World, contract, lock_text};
+
+const RUNS: usize = 5;
+const CLONE: &str = r#"git clone -qn "https://$0.git" "peer/$0" && git -C "peer/$0" checkout -q "$1""#;
+const VERIFY: &str = r#"test "$(git -C "peer/$0" rev-parse HEAD)" = "$1""#;
+const LIST: &str = r#"git ls-remote "https://$0.git" HEAD"#;
+
+/// Its name, what is removed first, the command, and git's way to do the same.
+const CASES: [(&str, &str, &[&str], &str); 5] = [
+    ("cold, no lock", "peer deps ../cache prose.lock", &["install"], CLONE),
+    ("cold, locked", "peer deps ../cache", &["install", "--locked"], CLONE),
+    ("warm cache", "peer deps", &["install", "--locked"], CLONE),
+    ("nothing to do", "", &["install"], VERIFY),
+    ("update, nothing new", "", &["update"], LIST),
+];
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64()
+}
+
+/// A fifth of the repos are direct, and each of those uses four more. Each holds 20 contracts of 500 words.
+fn build(w: &World, count: usize) {
+    let repos: Vec<_> = (0..count).map(|n| format!("git.example.test/bench/r{n}")).collect();
+    let direct = count.div_ceil(5);
+    let mut pins = String::new();
+    for (n, repo) in repos.iter().enumerate() {
+        let prose = |file: usize| {
+            (0..500)
+                .map(|word| format!("{:x} ", (n * 31 + file * 977 + word * word * 7) % 2_003 * 40_503))
+                .collect::<String>()
+        };
+        let mut files: Vec<_> = (0..19).map(|file| (format!("lib/c{file}.prose.md"), prose(file))).collect();
+        let uses: Vec<_> = repos.iter().skip(direct + 4 * n).take(4).map(|repo| format!("{repo}/main")).collect();
+        files.push(("main.prose.md".into(), contract(&uses.iter().map(String::as_str).collect::<Vec<_>>())));
+        let pin = w.publish(repo, &files.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect::<Vec<_>>());
+        w.git(&w.remote(repo), &["repack", "-adq"]);
+        pins += &lock_text(&[(repo, &pin)]);
+    }
+    w.needs(&repos[..direct].iter().map(String::as_str).collect::<Vec<_>>());
+    w.write("pins", pins);
+}
+
+pub fn run(count: usize) {
+    let w = World::new();
+    build(&w, count);
+    let host = w.serve();
+    host.set_round_trip(Duration::from_millis(50));
+    println!("{count} repos, 50 ms round trip, median of {RUNS}");
+    for (name, stale, arguments, script) in CASES {
+        let pair = |_| {
+            w.shell(&format!("rm -rf {stale}")).exits(0);
+            (
+                seconds(|| w.ok(arguments)),
+                seconds(|| w.shell(&format!("xargs -P8 -L1 sh -c '{script}' <pins")).exits(0)),
+            )
+        };
+        let (ours, git): (Vec<_>, Vec<_>) = (0..RUNS).map(pair).unzip();
+        assert_eq!(w.pins().len(), count);
+        let (ours, git) = (median(ours), median(git));
+        println!("{name:20} {ours:7.3} s   git {git:7.3} s   ratio {:.2}", ours / git);
+    }
+}
