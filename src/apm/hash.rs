@@ -8,8 +8,6 @@ use walkdir::WalkDir;
 use crate::{
     disk,
     error::{IoContext, Result},
-    git::{Entry, Objects},
-    model::CommitId,
 };
 
 /// apm's note, in an installed package, of the commit that it stands at.
@@ -18,15 +16,6 @@ pub const PIN_MARKER: &str = ".apm-pin";
 /// Whether a file, named from the package's top, counts as the package's content.
 pub fn is_content(path: &str) -> bool {
     path != PIN_MARKER && !path.split('/').any(|part| matches!(part, ".git" | "__pycache__"))
-}
-
-/// Whether a package with these files may be a plugin, which apm adds files to whatever type the lock gives it.
-pub fn may_be_plugin(files: &[Entry], path: &str) -> bool {
-    let is_plugin_file = |inner: &str| {
-        let folder = inner.strip_suffix("plugin.json");
-        inner.starts_with(".claude-plugin/") || matches!(folder, Some("" | ".github/plugin/" | ".cursor-plugin/"))
-    };
-    files.iter().any(|file| is_plugin_file(file.path[path.len()..].trim_start_matches('/')))
 }
 
 /// Each path and then its bytes, in the order of the paths.
@@ -38,13 +27,6 @@ pub fn of_package<T>(mut files: Vec<(String, T)>, read: impl Fn(&T) -> Result<Ve
         hash.update(read(file)?);
     }
     Ok(format!("sha256:{}", disk::hex(&hash.finalize())))
-}
-
-/// The `content_hash` of the folder `path` at `commit`.
-pub fn of_commit(objects: &Objects, commit: &CommitId, path: &str) -> Result<String> {
-    let files = objects.entries(commit, path)?.into_iter().filter(|entry| entry.is_file());
-    let named = files.map(|entry| (entry.path[path.len()..].trim_start_matches('/').to_owned(), entry));
-    of_package(named.collect(), |entry| objects.bytes(entry))
 }
 
 /// The `content_hash` of an installed package.

@@ -7,6 +7,7 @@
 
 mod apply;
 mod choose;
+pub mod copy;
 mod deploy;
 mod document;
 mod edit;

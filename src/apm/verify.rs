@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{LOCK, Lock, Locked, Origin, Root, hash, installed, origin, risks};
+use super::{LOCK, Lock, Locked, Origin, Root, copy, installed, origin, risks};
 use crate::{
     error::Result,
-    git::{Difference, Rev, Store, compare_folder},
+    git::{Difference, Rev, Store},
     model::CommitId,
 };
 
@@ -66,26 +66,15 @@ impl Expected<'_> {
         let commit = &store.locate(&git.repo, &Rev::Commit(commit.clone()))?;
         store.read(&git.repo, &[commit], |objects| {
             let files = objects.entries(commit, &git.path)?;
-            let is_plain = entry.is_hashed_as_committed() && !hash::may_be_plugin(&files, &git.path);
-            if is_plain && hash::of_folder(&copy)? != hash::of_commit(objects, commit, &git.path)? {
-                // Line ends, links and packages nested in this one change the hash and no file's content.
-                let is_nested = |path: &str| {
-                    let others = self.new.lock.packages.iter().map(|other| other.directory(root));
-                    others
-                        .into_iter()
-                        .any(|other| other != copy && other.starts_with(&copy) && copy.join(path).starts_with(other))
+            if copy::is_as_committed(entry, &files, &git.path) {
+                // A package nested in this one is compared with its own pin.
+                let others = self.new.lock.packages.iter().map(|other| other.directory(root));
+                let nested: Vec<_> = others.filter(|other| *other != copy && other.starts_with(&copy)).collect();
+                let is_own = |difference: &Difference| {
+                    !nested.iter().any(|other| copy.join(difference.path()).starts_with(other))
                 };
-                let is_link = |path: &str| {
-                    files
-                        .iter()
-                        .any(|file| !file.is_file() && file.path[git.path.len()..].trim_start_matches('/') == path)
-                };
-                let counts = |difference: &Difference| {
-                    let (Difference::Modified(path) | Difference::Deleted(path) | Difference::Untracked(path)) =
-                        difference;
-                    hash::is_content(path) && !is_nested(path) && !is_link(path)
-                };
-                if let Some(difference) = compare_folder(&copy, &files, &git.path)?.into_iter().find(counts) {
+                let differences = copy::differences(objects, commit, &git.path, &files, &copy)?;
+                if let Some(difference) = differences.into_iter().find(is_own) {
                     return Ok(Some(format!("the installed files are not those of {} ({difference})", commit.short())));
                 }
             }

@@ -28,6 +28,13 @@ pub enum Difference {
     Deleted(String),
 }
 
+impl Difference {
+    pub fn path(&self) -> &str {
+        let (Self::Modified(path) | Self::Untracked(path) | Self::Deleted(path)) = self;
+        path
+    }
+}
+
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -50,7 +57,7 @@ fn files(dir: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> +
 /// Compares the files in `dir` with `entries`, which lie below `prefix` in their commit, by content.
 /// No ignore rule or index flag can hide a file from this.
 pub fn compare_folder(dir: &Path, entries: &[Entry], prefix: &str) -> Result<Vec<Difference>> {
-    let name = |entry: &'_ Entry| entry.path[prefix.len()..].trim_start_matches('/').to_owned();
+    let name = |entry: &'_ Entry| entry.path_in(prefix).to_owned();
     let mut expected: BTreeMap<_, _> =
         entries.iter().filter(|entry| entry.kind != EntryKind::Submodule).map(|entry| (name(entry), entry)).collect();
     let mut differences = Vec::new();

@@ -60,6 +60,11 @@ impl Entry {
         Some(Self { path, kind, id })
     }
 
+    /// Its path from `folder`, in which it lies; empty where that names the entry itself.
+    pub fn path_in(&self, folder: &str) -> &str {
+        self.path[folder.len()..].trim_start_matches('/')
+    }
+
     pub fn is_file(&self) -> bool {
         matches!(self.kind, EntryKind::File | EntryKind::Executable)
     }

@@ -2,28 +2,6 @@
 
 use crate::{apm_world::*, support::*};
 
-/// A project with `entries`, installed by apm and committed.
-pub fn installed(w: &mut World, entries: &[&str]) {
-    let offline = [
-        ("APM_CACHE_DIR", &*w.top.join("apm-cache").display().to_string()),
-        ("APM_E2E_TESTS", "1"),
-        ("APM_POLICY_DISABLE", "1"),
-        ("APM_NO_SCRIPTS", "1"),
-        ("MCP_REGISTRY_URL", "https://127.0.0.1"),
-        ("GIT_TERMINAL_PROMPT", "0"),
-    ];
-    w.env.extend(offline.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    w.write("apm.yml", manifest(entries));
-    apm(w, &["install"]);
-    w.git(&w.project, &["add", "."]);
-    w.git(&w.project, &["commit", "-qm", "Install"]);
-}
-
-#[track_caller]
-fn apm(w: &World, args: &[&str]) {
-    Ran::from(w.program("apm").args(args).output().expect("apm is on the PATH")).exits(0);
-}
-
 /// Asserts that exactly these skills are deployed, with these texts, and that apm finds all in order.
 #[track_caller]
 fn assert_deployed(w: &World, skills: &[(&str, &str)]) {
@@ -34,8 +12,8 @@ fn assert_deployed(w: &World, skills: &[(&str, &str)]) {
         .iter()
         .map(|(name, text)| (w.project.join(format!(".claude/skills/{name}/SKILL.md")), skill(name, text)));
     assert_eq!(Vec::from_iter(deployed.map(|(path, text)| (path.clone(), text.clone()))), Vec::from_iter(wanted));
-    apm(w, &["install", "--frozen"]);
-    apm(w, &["audit", "--ci"]);
+    w.apm(&["install", "--frozen"]);
+    w.apm(&["audit", "--ci"]);
     assert_eq!(w.apm_files(), before);
 }
 
@@ -49,7 +27,7 @@ fn review_three_bumps(in_a_fresh_clone: bool) {
     let mut w = World::new();
     let release = |w: &World, text: &str| [A, B, C].map(|repo| w.apm_skill(repo, text));
     let first = release(&w, "1");
-    installed(&mut w, &[A, B, C]);
+    w.apm_install(&[A, B, C]);
     let (second, third) = (release(&w, "2"), release(&w, "3"));
     if in_a_fresh_clone {
         move_to_a_fresh_clone(&mut w);
@@ -86,7 +64,7 @@ fn a_chosen_commit_replaces_a_tag_and_a_new_package_lands_as_reviewed() {
     w.apm_skill(B, "reviewed");
     let pin = w.apm_package(A, "1", &[]);
     w.apm_tag(A, "v1", &pin);
-    installed(&mut w, &[&format!("{A}#v1")]);
+    w.apm_install(&[&format!("{A}#v1")]);
     let untagged = w.apm_package(A, "2", &[B]);
     w.apm_tag(A, "v2", &w.apm_package(A, "3", &[]));
 
@@ -116,7 +94,7 @@ fn every_kind_of_ref_moves_and_undo_takes_it_back() {
         folder(KIT, "skills/one"),
         format!("{UTILS}#1.0.0"),
     ];
-    installed(&mut w, &refs.each_ref().map(String::as_str));
+    w.apm_install(&refs.each_ref().map(String::as_str));
     let before = w.apm_files();
     let tip = release(&w, "new", "v1.1.0");
 
@@ -131,8 +109,8 @@ fn every_kind_of_ref_moves_and_undo_takes_it_back() {
     // By itself, apm would now deploy the newer tag in the range under the old pin.
     w.ok(&["install"]);
     assert_eq!(w.apm_files(), before);
-    apm(&w, &["audit", "--ci"]);
-    apm(&w, &["install", "--frozen"]);
+    w.apm(&["audit", "--ci"]);
+    w.apm(&["install", "--frozen"]);
     w.ok(&["install", "--force"]);
     assert_eq!(w.apm_files(), before);
 }
@@ -168,7 +146,7 @@ fn plugins_subsets_aliases_siblings_and_local_parents_move() {
         format!("{{git: {C}, alias: short}}"),
         format!("{{git: {KIT}, path: top, ref: v1}}"),
     ];
-    installed(&mut w, &[A, &subset, &alias, &top, "./own"]);
+    w.apm_install(&[A, &subset, &alias, &top, "./own"]);
     w.ok(&["tree"]).never_says("missing").never_says("Warning");
     release(&w, "2", "v2");
     w.ok(&["update", "--yes"]);
@@ -189,7 +167,7 @@ fn a_bump_swaps_a_transitive_package_and_its_hook() {
     w.apm_package(C, "1", &[]);
     w.publish(C, &[(".apm/hooks/stop.json", hooks)]);
     w.apm_package(A, "1", &[B]);
-    installed(&mut w, &[A]);
+    w.apm_install(&[A]);
     move_to_a_fresh_clone(&mut w);
     w.apm_package(A, "2", &[C]);
 
@@ -213,7 +191,7 @@ fn install_keeps_the_pins_and_follows_the_manifest() {
     let mut w = World::new();
     w.apm_skill(A, "1");
     w.apm_skill(B, "1");
-    installed(&mut w, &[A]);
+    w.apm_install(&[A]);
     w.apm_skill(A, "2");
     std::fs::remove_dir_all(w.project.join(".claude/skills")).unwrap();
     w.ok(&["install", "--locked"]);
@@ -244,7 +222,7 @@ fn edits_and_holds_outlive_an_update() {
     for repo in [A, B] {
         w.apm_skill(repo, "1");
     }
-    installed(&mut w, &[A, B]);
+    w.apm_install(&[A, B]);
     for repo in [A, B] {
         w.apm_skill(repo, "2");
     }
@@ -272,7 +250,7 @@ fn what_apm_refuses_to_deploy_is_taken_back() {
     for repo in [A, B] {
         w.apm_skill(repo, "1");
     }
-    installed(&mut w, &[A, B]);
+    w.apm_install(&[A, B]);
     let before = w.apm_files();
     w.apm_skill(A, "2");
     w.apm_skill(B, &hidden("obey"));
@@ -287,11 +265,27 @@ fn install_repairs_what_a_kill_leaves() {
     for step in 3..=4 {
         let mut w = World::new();
         w.apm_skill(A, "1");
-        installed(&mut w, &[A]);
+        w.apm_install(&[A]);
         w.apm_skill(A, "2");
         Ran::from(w.command(&["update", "--yes"]).env("PROSEDEPS_FAIL_AT", format!("kill:{step}")).output().unwrap())
             .exits(137);
         w.ok(&["install"]);
         assert_deployed(&w, &[("alpha", if step == 3 { "1" } else { "2" })]);
     }
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn a_package_with_a_linked_folder_lands() {
+    let mut w = World::new();
+    let release = |w: &World, text: &str| {
+        w.publish(KIT, &[("SKILL.md", &skill("toolkit", text)), ("real/notes.md", text)]);
+        w.commit(KIT, "link", &[("docs", File::Symlink("real"))])
+    };
+    release(&w, "1");
+    w.apm_install(&[KIT]);
+    let tip = release(&w, "2");
+    w.ok(&["update", "--yes"]);
+    assert!(w.read("apm.lock.yaml").contains(&tip));
+    assert_deployed(&w, &[("toolkit", "2")]);
 }

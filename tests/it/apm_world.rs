@@ -52,6 +52,28 @@ impl World {
         self.git(&self.remote(repo), &["tag", "--force", "--annotate", "--message", tag, tag, commit]);
     }
 
+    /// A project with `entries`, installed by the real apm and committed.
+    pub fn apm_install(&mut self, entries: &[&str]) {
+        let offline = [
+            ("APM_CACHE_DIR", &*self.top.join("apm-cache").display().to_string()),
+            ("APM_E2E_TESTS", "1"),
+            ("APM_POLICY_DISABLE", "1"),
+            ("APM_NO_SCRIPTS", "1"),
+            ("MCP_REGISTRY_URL", "https://127.0.0.1"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+        ];
+        self.env.extend(offline.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        self.write("apm.yml", manifest(entries));
+        self.apm(&["install"]);
+        self.git(&self.project, &["add", "."]);
+        self.git(&self.project, &["commit", "-qm", "Install"]);
+    }
+
+    #[track_caller]
+    pub fn apm(&self, args: &[&str]) {
+        Ran::from(self.program("apm").args(args).output().expect("apm is on the PATH")).exits(0);
+    }
+
     /// Leaves git on the PATH, and as `apm` this shell script or nothing.
     pub fn fake_apm(&mut self, script: Option<&str>) {
         let (bin, path) = (self.top.join("bin"), std::env::var("PATH").unwrap());

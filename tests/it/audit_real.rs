@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use crate::{apm_real::installed, apm_world::*, audit_apm::replace, support::*};
+use crate::{apm_world::*, audit_apm::replace, support::*};
 
 const SHARED: [&str; 7] = [
     "manifest-parse",
@@ -129,7 +129,7 @@ fn verdict_of_apm(w: &World) -> String {
 fn verdicts_on_damaged_roots_are_those_of_the_docs() {
     let mut w = World::new();
     publish(&w, "old", "v1.0.0");
-    installed(&mut w, &[&format!("{A}#v1.0.0"), B, &folder(KIT, "skills/one"), PLUGIN]);
+    w.apm_install(&[&format!("{A}#v1.0.0"), B, &folder(KIT, "skills/one"), PLUGIN]);
     publish(&w, "new", "v2.0.0");
 
     let (mut found, mut expected) = (Vec::new(), Vec::new());

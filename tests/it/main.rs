@@ -18,7 +18,6 @@ mod network;
 mod process_faults;
 mod remote_faults;
 mod review;
-#[allow(dead_code, unused_imports)]
 mod support;
 mod tui;
 mod tui_review;

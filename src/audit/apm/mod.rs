@@ -1,6 +1,5 @@
 //! APM's manifests: which there are, and the checks of each role.
 
-mod checkout;
 mod deployed;
 mod pinned;
 mod refs;

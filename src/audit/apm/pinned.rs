@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Root, checkout, is_primitive};
+use super::{Root, is_primitive};
 use crate::{
-    apm::{GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, hash, is_single_file},
+    apm::{GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, copy, hash, is_single_file},
     audit::{Finding, Place, characters, read, shortened},
     disk,
     error::Result,
-    git::{Difference, Entry, EntryKind, Objects, Rev, compare_folder},
+    git::{Difference, Entry, Objects, Rev},
     model::CommitId,
 };
 
@@ -93,8 +93,8 @@ impl Pinned<'_> {
         let mut drift = if is_installed { self.differences(objects, &files)? } else { Vec::new() };
         let is_true_copy = is_installed && drift.is_empty();
         match &self.entry.content_hash {
-            Some(recorded) if self.is_as_committed(&files) => {
-                let is_right = checkout::has_hash(objects, self.commit, &self.git.path, &files, recorded)?
+            Some(recorded) if copy::is_as_committed(self.entry, &files, &self.git.path) => {
+                let is_right = copy::has_hash(objects, self.commit, &self.git.path, &files, recorded)?
                     || (is_true_copy && *recorded == hash::of_folder(self.copy)?);
                 let message = format!("The lock's `content_hash` is not that of {}", self.label);
                 let fix = "Restore the lock from git, and move pins with `prosedeps update`.";
@@ -105,28 +105,11 @@ impl Pinned<'_> {
             }
             _ => {}
         }
-        let is_skill = files.iter().any(|file| self.inner(file) == "SKILL.md");
+        let is_skill = files.iter().any(|file| file.path_in(&self.git.path) == "SKILL.md");
         // What a link leads to is deployed under the link's name.
-        let files = checkout::following_links(objects, self.commit, &files)?;
-        let given = files.iter().filter(|file| self.is_given_to_agents(self.inner(file), is_skill));
+        let files = copy::following_links(objects, self.commit, &files)?;
+        let given = files.iter().filter(|file| self.is_given_to_agents(file.path_in(&self.git.path), is_skill));
         Ok(Found { drift, hidden: characters::in_commit(objects, given, &self.label, self.place)? })
-    }
-
-    /// Whether apm hashes the files as they are in git. To a plugin it adds some first, whatever type it then
-    /// records, unless the plugin is an APM package too.
-    fn is_as_committed(&self, files: &[Entry]) -> bool {
-        let has = |start: &str| files.iter().any(|file| self.inner(file).starts_with(start));
-        let is_plugin = hash::may_be_plugin(files, &self.git.path) || has(".codex-plugin/");
-        match self.entry.package_type.as_deref() {
-            Some("apm_package") if has(MANIFEST) && has(".apm/") => true,
-            Some("hybrid" | "hook_package") => !is_plugin,
-            _ => self.entry.is_hashed_as_committed() && !is_plugin,
-        }
-    }
-
-    /// A file's path from the top of the package; empty for a package that is one file.
-    fn inner<'e>(&self, file: &'e Entry) -> &'e str {
-        file.path[self.git.path.len()..].trim_start_matches('/')
     }
 
     /// A skill is deployed whole. Of any other package the tests and the docs are not, nor skills that are not chosen.
@@ -144,9 +127,9 @@ impl Pinned<'_> {
     fn differences(&self, objects: &Objects, files: &[Entry]) -> Result<Vec<Finding>> {
         let differences = match files {
             [file] if is_single_file(&self.git.path) => Vec::from_iter(self.single_file(objects, file)?),
-            _ => self.folder(objects, files)?,
+            _ => copy::differences(objects, self.commit, &self.git.path, files, self.copy)?,
         };
-        let is_as_committed = self.is_as_committed(files);
+        let is_as_committed = copy::is_as_committed(self.entry, files, &self.git.path);
         let finding = |difference: &Difference| {
             let (path, what) = match difference {
                 // For a plugin apm writes a manifest and `.apm/` of its own.
@@ -158,31 +141,10 @@ impl Pinned<'_> {
             };
             let file = self.copy.join(path);
             let is_nested = self.nested.iter().any(|other| file.starts_with(other));
-            let counts = hash::is_content(path) && !is_nested;
             let place = self.root.audit.at(&file, 1).about(self.entry.origin.id());
-            counts.then(|| place.fail(format!("The file {what} {}", self.label), reinstall(self.root, self.copy)))
+            (!is_nested).then(|| place.fail(format!("The file {what} {}", self.label), reinstall(self.root, self.copy)))
         };
         Ok(shortened(differences.iter().filter_map(finding).collect()))
-    }
-
-    /// A link may have been kept, left out, or replaced by a copy of what it leads to.
-    fn folder(&self, objects: &Objects, files: &[Entry]) -> Result<Vec<Difference>> {
-        let mut differences = compare_folder(self.copy, files, &self.git.path)?;
-        let links: Vec<_> =
-            files.iter().filter(|file| file.kind == EntryKind::Symlink).map(|file| self.inner(file)).collect();
-        if !differences.is_empty() && !links.is_empty() {
-            let followed = checkout::following_links(objects, self.commit, files)?;
-            let others = compare_folder(self.copy, &followed, &self.git.path)?;
-            differences.retain(|difference| match difference {
-                Difference::Deleted(path) => !links.contains(&path.as_str()),
-                Difference::Modified(path) | Difference::Untracked(path) => {
-                    [Difference::Modified, Difference::Untracked]
-                        .iter()
-                        .any(|kind| others.contains(&kind(path.clone())))
-                }
-            });
-        }
-        Ok(differences)
     }
 
     /// apm puts the file into the folder of `.apm/` for its kind.

@@ -92,6 +92,7 @@ impl Host {
     }
 
     /// Delays each request by this, and each new connection by twice this.
+    #[allow(dead_code, reason = "for the benchmarks")]
     pub fn set_round_trip(&self, delay: Duration) {
         self.state.lock().unwrap().round_trip = delay;
     }

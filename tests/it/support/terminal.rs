@@ -66,6 +66,7 @@ impl Terminal {
     }
 
     /// Types `keys`, and waits for the end of the next frame.
+    #[allow(dead_code, reason = "for the benchmarks")]
     pub fn press_and_draw(&mut self, keys: &str) {
         let before = self.output.0.lock().unwrap().bytes.len();
         self.press(keys);

@@ -1,13 +1,13 @@
-//! What a checkout may make of a commit before apm hashes it, with the content still that of the commit.
+//! What apm's copy of a package may look like, with the content still that of the commit.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, path::Path};
 
 use globset::{Glob, GlobSet};
 
+use super::{Locked, MANIFEST, hash};
 use crate::{
-    apm::hash,
     error::Result,
-    git::{Entry, EntryKind, Objects},
+    git::{Difference, Entry, EntryKind, Objects, compare_folder},
     model::CommitId,
     prose::reach::join,
     text,
@@ -15,6 +15,51 @@ use crate::{
 
 /// Links may lead in a circle, or to folders that are full of links. The shortest chains are followed first.
 const MOST_LINKS: usize = 1000;
+
+/// Whether apm copies and hashes `files`, the folder `path` of a commit, as they are in git. To a plugin it adds
+/// some first, whatever type it then records, unless the plugin is an APM package too.
+pub fn is_as_committed(entry: &Locked, files: &[Entry], path: &str) -> bool {
+    let has = |start: &str| files.iter().any(|file| file.path_in(path).starts_with(start));
+    let is_plugin = [
+        ".claude-plugin/",
+        ".codex-plugin/",
+        "plugin.json",
+        ".github/plugin/plugin.json",
+        ".cursor-plugin/plugin.json",
+    ]
+    .into_iter()
+    .any(has);
+    match entry.package_type.as_deref() {
+        Some("apm_package") if has(MANIFEST) && has(".apm/") => true,
+        Some("hybrid" | "hook_package") => !is_plugin,
+        _ => entry.is_hashed_as_committed() && !is_plugin,
+    }
+}
+
+/// How the copy in `dir` differs from `files`, the folder `path` of the commit. A link may have been kept, left
+/// out, or replaced by what it leads to.
+pub fn differences(
+    objects: &Objects,
+    commit: &CommitId,
+    path: &str,
+    files: &[Entry],
+    dir: &Path,
+) -> Result<Vec<Difference>> {
+    let mut differences = compare_folder(dir, files, path)?;
+    differences.retain(|difference| hash::is_content(difference.path()));
+    let links: Vec<_> =
+        files.iter().filter(|file| file.kind == EntryKind::Symlink).map(|file| file.path_in(path)).collect();
+    if !differences.is_empty() && !links.is_empty() {
+        let others = compare_folder(dir, &following_links(objects, commit, files)?, path)?;
+        let is_wrong_too =
+            |path: &str| others.iter().any(|other| other.path() == path && !matches!(other, Difference::Deleted(_)));
+        differences.retain(|difference| match difference {
+            Difference::Deleted(path) => !links.contains(&path.as_str()),
+            Difference::Modified(path) | Difference::Untracked(path) => is_wrong_too(path),
+        });
+    }
+    Ok(differences)
+}
 
 /// `files` with each link replaced by what it leads to in the commit, as in a copy from apm's own cache.
 pub fn following_links(objects: &Objects, commit: &CommitId, files: &[Entry]) -> Result<Vec<Entry>> {
@@ -41,7 +86,7 @@ pub fn following_links(objects: &Objects, commit: &CommitId, files: &[Entry]) ->
 pub fn has_hash(objects: &Objects, commit: &CommitId, path: &str, files: &[Entry], recorded: &str) -> Result<bool> {
     let hash = |files: &[Entry], gets_crlf: &dyn Fn(&str) -> bool| {
         let named = files.iter().filter(|file| file.is_file());
-        let named = named.map(|file| (file.path[path.len()..].trim_start_matches('/').to_owned(), file));
+        let named = named.map(|file| (file.path_in(path).to_owned(), file));
         hash::of_package(named.collect(), |file| match objects.bytes(file)? {
             bytes if !gets_crlf(&file.path) || text::is_binary(&bytes) || bytes.contains(&b'\r') => Ok(bytes),
             bytes => Ok(Vec::from_iter(bytes.split(|byte| *byte == b'\n')).join(&b"\r\n"[..])),
