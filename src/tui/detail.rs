@@ -11,7 +11,8 @@ use super::{
 use crate::{
     git::{Commit, Progress},
     model::{Graph, Node, PackageId},
-    review::{Report, Row, RowKind, conflict::Impact},
+    prose::interface::ItemChange,
+    review::{Report, Row, RowKind, conflict::Impact, diff::Patch},
     text,
 };
 
@@ -237,12 +238,36 @@ pub fn report(document: &mut Document, report: &Report) {
     }
     for file in report.files.iter().filter(|file| !file.interface.is_empty()).take(LISTED) {
         document.heading(format!("Interface of {}", file.change.path()));
-        list(document, file.interface.iter(), LISTED, |document, item| {
-            let (sign, style) = if item.added { ('+', theme::GOOD) } else { ('-', theme::BAD) };
-            document.push(span(format!("  {sign} {:<11} ", item.section), style), [span(&item.item, theme::PLAIN)]);
-        });
+        file.interface.chunk_by(|a, b| a.section == b.section).for_each(|items| interface(document, items));
     }
     if !log_first {
         commits(document);
+    }
+}
+
+/// The items that came or went in one section. A reworded item shows the words that changed, and little else.
+fn interface(document: &mut Document, items: &[ItemChange]) {
+    let side = |added| items.iter().filter(|item| item.added == added).map(|item| item.item.clone() + "\n").collect();
+    let (old, new): (String, String) = (side(false), side(true));
+    let lines: Vec<_> = Patch::between(&old, &new).hunks.into_iter().flat_map(|hunk| hunk.lines).collect();
+    list(document, lines.iter(), LISTED, |document, line| {
+        let style = if line.sign == '+' { theme::GOOD } else { theme::BAD };
+        let is_reworded = line.pieces.iter().any(|(changed, _)| *changed);
+        let pieces = line.pieces.iter().map(|(changed, piece)| match changed {
+            true => span(piece, style.reversed()),
+            false if is_reworded => span(ends_of(piece), theme::PLAIN),
+            false => span(piece, theme::PLAIN),
+        });
+        document.push(span(format!("  {} {:<11} ", line.sign, items[0].section), style), pieces);
+    });
+}
+
+/// The first and last few words.
+fn ends_of(text: &str) -> String {
+    const KEPT: usize = 5;
+    let words: Vec<_> = text.split(' ').collect();
+    match words.len() {
+        count if count > 3 * KEPT => format!("{} … {}", words[..KEPT].join(" "), words[count - KEPT..].join(" ")),
+        _ => text.to_owned(),
     }
 }
