@@ -1,33 +1,24 @@
 //! Installs and updates, against a git script that is told every repo in advance and runs 8 at a time.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::support::{World, contract, lock_text};
+use crate::{
+    support::{World, contract, lock_text},
+    timing,
+};
 
-const RUNS: usize = 5;
 const CLONE: &str = r#"git clone -qn "https://$0.git" "peer/$0" && git -C "peer/$0" checkout -q "$1""#;
 const VERIFY: &str = r#"test "$(git -C "peer/$0" rev-parse HEAD)" = "$1""#;
 const LIST: &str = r#"git ls-remote "https://$0.git" HEAD"#;
 
 /// Its name, what is removed first, the command, and git's way to do the same.
-const CASES: [(&str, &str, &[&str], &str); 5] = [
-    ("cold, no lock", "peer deps ../cache prose.lock", &["install"], CLONE),
-    ("cold, locked", "peer deps ../cache", &["install", "--locked"], CLONE),
-    ("warm cache", "peer deps", &["install", "--locked"], CLONE),
-    ("nothing to do", "", &["install"], VERIFY),
-    ("update, nothing new", "", &["update"], LIST),
+const CASES: [(&str, &str, &str, &str); 5] = [
+    ("cold, no lock", "peer deps ../cache prose.lock", "install", CLONE),
+    ("cold, locked", "peer deps ../cache", "install --locked", CLONE),
+    ("warm cache", "peer deps", "install --locked", CLONE),
+    ("nothing to do", "", "install", VERIFY),
+    ("update, nothing new", "", "update", LIST),
 ];
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
-    let began = Instant::now();
-    work();
-    began.elapsed().as_secs_f64()
-}
 
 /// A fifth of the repos are direct, and each of those uses four more. Each holds 20 contracts of 500 words.
 fn build(w: &World, count: usize) {
@@ -56,18 +47,11 @@ pub fn run(count: usize) {
     build(&w, count);
     let host = w.serve();
     host.set_round_trip(Duration::from_millis(50));
-    println!("{count} repos, 50 ms round trip, median of {RUNS}");
+    println!("{count} repos, 50 ms round trip, median of {}", timing::RUNS);
     for (name, stale, arguments, script) in CASES {
-        let pair = |_| {
-            w.shell(&format!("rm -rf {stale}")).exits(0);
-            (
-                seconds(|| w.ok(arguments)),
-                seconds(|| w.shell(&format!("xargs -P8 -L1 sh -c '{script}' <pins")).exits(0)),
-            )
-        };
-        let (ours, git): (Vec<_>, Vec<_>) = (0..RUNS).map(pair).unzip();
+        let git = format!("xargs -P8 -L1 sh -c '{script}' <pins");
+        timing::compare(&w, name, stale, &format!(r#""$0" {arguments}"#), ("git", &git));
         assert_eq!(w.pins().len(), count);
-        let (ours, git) = (median(ours), median(git));
-        println!("{name:20} {ours:7.3} s   git {git:7.3} s   ratio {:.2}", ours / git);
     }
+    timing::memory(&w);
 }

@@ -1,26 +1,33 @@
-//! `cargo bench` runs both parts; `cargo bench -- install 500` or `cargo bench -- keys` runs one.
-//! They time the real binary, with the loopback host and the pseudo-terminal of the tests.
+//! Times the real binary, with the loopback host and the pseudo-terminal of the tests. `cargo bench` runs every part;
+//! `cargo bench -- PART` runs `install [REPOS]`, `repo [PATH]`, `apm` or `keys`.
+//! Like those tests, it needs Unix.
 
-#[cfg(unix)]
+mod apm;
+#[allow(dead_code, reason = "the benchmarks use a part of what the tests do")]
+#[path = "../../tests/it/apm_world.rs"]
+mod apm_world;
 mod install;
-#[cfg(unix)]
 mod keys;
-#[cfg(unix)]
+mod repo;
 #[allow(dead_code, unused_imports, reason = "the benchmarks use a part of what the tests do")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
+mod timing;
 
-#[cfg(unix)]
 fn main() {
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wanted = |part: &str| words.first().is_none_or(|word| word == part);
+    let argument = words.get(1).map(String::as_str);
     if wanted("install") {
-        install::run(words.get(1).map_or(50, |count| count.parse().expect("a number of repos")));
+        install::run(argument.map_or(50, |count| count.parse().expect("a number of repos")));
+    }
+    if wanted("repo") {
+        repo::run(argument);
+    }
+    if wanted("apm") {
+        apm::run();
     }
     if wanted("keys") {
         keys::run();
     }
 }
-
-#[cfg(not(unix))]
-fn main() {}

@@ -1,0 +1,32 @@
+//! The cold install of one large repo, against `git clone` and a checkout.
+
+use std::time::Duration;
+
+use crate::{
+    support::{A, World, lock_text},
+    timing,
+};
+
+/// 500 files of 1 MiB that do not compress.
+const RANDOM_FILES: &str = "git init -q ../large && cd ../large \
+    && for n in $(seq 500); do head -c 1048576 /dev/urandom >$n.bin; done \
+    && git add . && git commit -qm large && git repack -adq --window=0";
+
+/// `source` is a local repository; with none, one of 500 MiB is made.
+pub fn run(source: Option<&str>) {
+    let w = World::new();
+    let path = source.map(|path| std::path::absolute(path).unwrap()).unwrap_or_else(|| {
+        w.shell(RANDOM_FILES).exits(0);
+        w.top.join("large")
+    });
+    w.git(&w.top, &["clone", "-q", "--bare", path.to_str().unwrap(), w.remote(A).to_str().unwrap()]);
+    let pin = w.git(&w.remote(A), &["rev-parse", "HEAD"]);
+    w.write("prose.lock", lock_text(&[(A, &pin)]));
+    w.write("src/.gitkeep", "");
+    w.serve().set_round_trip(Duration::from_millis(50));
+    println!("{}, 50 ms round trip, median of {}", source.unwrap_or("500 MiB"), timing::RUNS);
+    let git = format!("git clone -qn https://{A}.git peer && git -C peer checkout -q {pin}");
+    timing::compare(&w, "cold, locked", "peer deps ../cache", r#""$0" install --locked"#, ("git", &git));
+    w.assert_installed(&[(A, &pin)]);
+    timing::memory(&w);
+}
