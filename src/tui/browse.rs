@@ -1,32 +1,25 @@
 //! The tree's state: what is pinned, what is installed, and what the remotes have said.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use ratatui::layout::Rect;
 use tui_tree_widget::{TreeItem, TreeState};
 
-use super::message::{Finding, Loaded};
+use super::{
+    message::{Finding, Loaded},
+    rows::{Key, Rows},
+};
 use crate::{
     engine::{Remote, State},
     error::{Error, Result, Warning},
-    model::{Branch, Graph, Node, PackageId},
+    model::{Graph, Node, PackageId},
     project::Presence,
 };
-
-/// Past this many rows a package is listed once only, so that a key press costs the same in any graph.
-const MOST_ROWS: usize = 2_000;
-
-/// What a row of the tree stands for: an index into `Browse::packages`, and whether it is `(*)`.
-pub type Key = (usize, bool);
 
 #[derive(Default)]
 pub struct Browse {
     pub graph: Arc<Graph>,
-    pub packages: Vec<PackageId>,
+    rows: Rows,
     pub presence: BTreeMap<PackageId, Presence>,
     pub roots: BTreeMap<PackageId, PathBuf>,
     pub remotes: BTreeMap<PackageId, Result<Remote>>,
@@ -66,7 +59,12 @@ impl Browse {
     }
 
     pub fn selected(&self) -> Option<(&PackageId, &Node)> {
-        self.graph.nodes.get_key_value(self.packages.get(self.tree.selected().last()?.0)?)
+        self.at(self.tree.selected())
+    }
+
+    /// The package on the row with this path.
+    pub fn at(&self, path: &[Key]) -> Option<(&PackageId, &Node)> {
+        self.graph.nodes.get_key_value(self.rows.packages.get(path.last()?.0)?)
     }
 
     pub fn remote(&self, id: &PackageId) -> Option<&Remote> {
@@ -104,7 +102,7 @@ impl Browse {
 
     pub fn invert(&mut self) {
         self.inverted ^= true;
-        self.stale = true;
+        self.lay_out_in_place();
     }
 
     pub fn filter(&mut self, query: String) {
@@ -118,67 +116,33 @@ impl Browse {
         self.lay_out(|id| id == package);
     }
 
-    /// Lays the rows out again if need be, with the cursor on the same package.
+    /// Lays the rows out again if the graph has changed, with the cursor on the same package.
     pub fn refresh(&mut self) {
         if self.stale {
-            let before = self.selected().map(|(id, _)| id.clone());
-            self.lay_out(|id| before.as_ref().map_or(!id.is_project(), |before| id == before));
+            self.lay_out_in_place();
         }
+    }
+
+    fn lay_out_in_place(&mut self) {
+        let before = self.selected().map(|(id, _)| id.clone());
+        self.lay_out(|id| before.as_ref().map_or(!id.is_project(), |before| id == before));
     }
 
     /// Unfolds everything, and puts the cursor on the first row that `cursor` likes.
     fn lay_out(&mut self, cursor: impl Fn(&PackageId) -> bool) {
-        self.stale = false;
-        self.packages = self.graph.nodes.keys().cloned().collect();
-        let outline = self.graph.outline(self.inverted);
-        let crowded = Branch::rows(&outline).len() > MOST_ROWS;
-        let mut layout = Layout {
-            packages: &self.packages,
-            wanted: self.query.to_lowercase(),
-            listed: crowded.then(BTreeSet::new),
-            paths: Vec::new(),
-        };
-        self.items = layout.items(&outline, &mut Vec::new());
-        let liked = layout.paths.iter().find(|path| path.last().is_some_and(|(at, _)| cursor(&self.packages[*at])));
-        self.tree.select(liked.or(layout.paths.first()).cloned().unwrap_or_default());
+        if std::mem::take(&mut self.stale) {
+            self.rows = Rows::of(&self.graph);
+        }
+        let wanted = self.query.to_lowercase();
+        let (items, paths) = self.rows.keep(self.inverted, |id| matches(id, &wanted));
+        self.items = items;
+        let liked = paths.iter().find(|path| path.last().is_some_and(|(at, _)| cursor(&self.rows.packages[*at])));
+        self.tree.select(liked.or(paths.first()).cloned().unwrap_or_default());
         self.tree.close_all();
-        layout.paths.into_iter().for_each(|path| _ = self.tree.open(path));
+        paths.into_iter().for_each(|path| _ = self.tree.open(path));
     }
 }
 
 fn matches(id: &PackageId, wanted: &str) -> bool {
     wanted.is_empty() || (!id.is_project() && id.to_string().to_lowercase().contains(wanted))
-}
-
-struct Layout<'a> {
-    packages: &'a [PackageId],
-    wanted: String,
-    /// In a crowded tree, the packages that have their one row.
-    listed: Option<BTreeSet<usize>>,
-    /// Of every row, from the top down.
-    paths: Vec<Vec<Key>>,
-}
-
-impl Layout<'_> {
-    /// Keeps the branches that match, and those on the way to one.
-    fn items(&mut self, branches: &[Branch], path: &mut Vec<Key>) -> Vec<TreeItem<'static, Key>> {
-        let mut items = Vec::new();
-        for branch in branches {
-            let Ok(at) = self.packages.binary_search(&branch.package) else { continue };
-            if self.listed.as_mut().is_some_and(|listed| branch.repeated || !listed.insert(at)) {
-                continue;
-            }
-            let rows_before = self.paths.len();
-            path.push((at, branch.repeated));
-            self.paths.push(path.clone());
-            let children = self.items(&branch.children, path);
-            path.pop();
-            if children.is_empty() && !matches(&branch.package, &self.wanted) {
-                self.paths.truncate(rows_before);
-            } else {
-                items.extend(TreeItem::new((at, branch.repeated), " ", children));
-            }
-        }
-        items
-    }
 }

@@ -10,6 +10,7 @@ mod message;
 mod pager;
 mod picker;
 mod review;
+mod rows;
 mod terminal;
 mod view;
 mod worker;

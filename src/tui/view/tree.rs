@@ -42,8 +42,7 @@ pub fn draw(frame: &mut Frame<'_>, body: Rect, browse: &mut Browse, progress: &[
     }
     for row in inner.rows().take(browse.visible_rows()) {
         let Some(path) = browse.tree.rendered_at(Position::new(row.x, row.y)) else { break };
-        let Some((id, node)) = path.last().and_then(|(at, _)| browse.graph.nodes.get_key_value(&browse.packages[*at]))
-        else {
+        let Some((id, node)) = browse.at(path) else {
             break;
         };
         let right = facts(browse, id, node, progress, row.width.into());
