@@ -140,6 +140,10 @@ impl Connection {
         };
         let mut body = vec![0; header("Content-Length").parse().unwrap_or(0)];
         self.stream.read_exact(&mut body)?;
+        // Stock git compresses a request that names many refs.
+        if header("Content-Encoding") == "gzip" {
+            body = io::read_to_string(flate2::read::GzDecoder::new(&body[..]))?.into();
+        }
         let (method, path) = (request.method.unwrap(), request.path.unwrap());
         let (repo, rest) = path[1..].split_once(".git/").unwrap_or_default();
         let fault = {
