@@ -97,7 +97,7 @@ impl Project for Root {
     }
 
     fn reach(&self, graph: &Graph, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
-        reach::of(self, graph, package, commit, store)
+        reach::Entered::walk(self, graph, &[package], store)?.reach(package, commit, store)
     }
 
     fn reach_from(&self, site: &Site, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {

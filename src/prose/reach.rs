@@ -1,6 +1,9 @@
 //! Which files of a dependency the project's references lead to, through any number of contracts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Mutex,
+};
 
 use super::{EXTENSION, Root, package, repo_of, root::is_contract, scan, snapshot::is_scanned, target};
 use crate::{
@@ -8,6 +11,7 @@ use crate::{
     git::{Entry, EntryKind, Objects, Store},
     model::{CommitId, Graph, PackageId, RepoId},
     project::Reach,
+    sync::Unpoisoned,
 };
 
 /// Where a walk enters a repo: at paths, or with `None` at every contract.
@@ -16,33 +20,63 @@ type Entrances = BTreeSet<Option<String>>;
 /// An entrance to another repo.
 type Lead = (RepoId, Option<String>);
 
-pub fn of(root: &Root, graph: &Graph, target: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
-    let goal = repo_of(target)?;
-    // Nothing says how a pin without a reference is used, so all of it counts.
-    if graph.nodes.get(target).is_none_or(|node| node.unreferenced) {
-        return Ok(Reach::default());
-    }
-    let on_the_way: BTreeSet<_> = graph.ancestors([target]).into_iter().filter_map(PackageId::repo).collect();
+/// Where entrances have led. A review walks once for each row, and mostly through the same repos.
+#[derive(Default)]
+pub struct Followed(Mutex<HashMap<(RepoId, CommitId, Entrances), Vec<Lead>>>);
 
-    let unreferenced =
-        on_the_way.iter().filter(|repo| graph.nodes.get(&package(repo)).is_some_and(|node| node.unreferenced));
-    let mut leads: Vec<_> = unreferenced.map(|repo| ((*repo).clone(), None)).collect();
-    leads.extend(root.uses.iter().map(|found| (found.reference.repo.clone(), Some(found.reference.path.clone()))));
-    let mut entered: BTreeMap<RepoId, Entrances> = BTreeMap::new();
-    while !leads.is_empty() {
-        let mut fresh: BTreeMap<RepoId, Entrances> = BTreeMap::new();
-        for (repo, path) in leads.drain(..).filter(|(repo, _)| on_the_way.contains(repo)) {
-            if entered.entry(repo.clone()).or_default().insert(path.clone()) && repo != *goal {
-                fresh.entry(repo).or_default().insert(path);
-            }
+impl Followed {
+    fn leads(&self, repo: RepoId, commit: &CommitId, entrances: Entrances, store: &Store) -> Result<Vec<Lead>> {
+        let key = (repo, commit.clone(), entrances);
+        if let Some(leads) = self.0.locked().get(&key) {
+            return Ok(leads.clone());
         }
-        for (repo, entrances) in fresh {
-            if let Some(commit) = graph.nodes.get(&package(&repo)).and_then(|node| node.commit.as_ref()) {
-                leads.extend(store.read(&repo, &[commit], |objects| follow(&repo, commit, &entrances, objects))?.1);
-            }
-        }
+        let (_, leads) = store.read(&key.0, &[commit], |objects| follow(&key.0, commit, &key.2, objects))?;
+        self.0.locked().insert(key, leads.clone());
+        Ok(leads)
     }
-    within(goal, commit, &entered.remove(goal).unwrap_or_default(), store)
+}
+
+/// Where the project's references enter some repos. One walk serves them all.
+pub struct Entered<'a> {
+    graph: &'a Graph,
+    entrances: BTreeMap<RepoId, Entrances>,
+}
+
+impl<'a> Entered<'a> {
+    pub fn walk(root: &Root, graph: &'a Graph, targets: &[&'a PackageId], store: &Store) -> Result<Self> {
+        let parents = targets.iter().flat_map(|target| graph.parents(target));
+        let on_the_way: BTreeSet<_> = graph.ancestors(parents).into_iter().filter_map(PackageId::repo).collect();
+        let node = |repo: &RepoId| graph.nodes.get(&package(repo));
+
+        let unreferenced = on_the_way.iter().filter(|repo| node(repo).is_some_and(|node| node.unreferenced));
+        let mut leads: Vec<_> = unreferenced.map(|repo| ((*repo).clone(), None)).collect();
+        leads.extend(root.uses.iter().map(|found| (found.reference.repo.clone(), Some(found.reference.path.clone()))));
+        let mut entrances: BTreeMap<RepoId, Entrances> = BTreeMap::new();
+        while !leads.is_empty() {
+            let mut fresh: BTreeMap<RepoId, Entrances> = BTreeMap::new();
+            for (repo, path) in leads.drain(..) {
+                if entrances.entry(repo.clone()).or_default().insert(path.clone()) && on_the_way.contains(&repo) {
+                    fresh.entry(repo).or_default().insert(path);
+                }
+            }
+            for (repo, fresh) in fresh {
+                if let Some(commit) = node(&repo).and_then(|node| node.commit.as_ref()) {
+                    leads.extend(root.followed.leads(repo, commit, fresh, store)?);
+                }
+            }
+        }
+        Ok(Self { graph, entrances })
+    }
+
+    /// For one of the walk's targets.
+    pub fn reach(&self, target: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
+        let repo = repo_of(target)?;
+        // Nothing says how a pin without a reference is used, so all of it counts.
+        if self.graph.nodes.get(target).is_none_or(|node| node.unreferenced) {
+            return Ok(Reach::default());
+        }
+        within(repo, commit, self.entrances.get(repo).unwrap_or(&Entrances::new()), store)
+    }
 }
 
 pub fn within(repo: &RepoId, commit: &CommitId, entrances: &Entrances, store: &Store) -> Result<Reach> {

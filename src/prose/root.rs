@@ -10,6 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::{
     EXTENSION, LOCK,
     lock::Lock,
+    reach::Followed,
     scan::{self, Use},
 };
 use crate::{
@@ -71,6 +72,7 @@ pub struct Root {
     pub lock: Result<Lock>,
     pub errors: Vec<Error>,
     pub warnings: Vec<Warning>,
+    pub(super) followed: Followed,
 }
 
 impl Root {
@@ -105,6 +107,7 @@ impl Root {
             lock: Ok(Lock::new_file()),
             errors: Vec::new(),
             warnings: Vec::new(),
+            followed: Followed::default(),
         }
     }
 

@@ -163,6 +163,21 @@ fn hidden_characters_count_in_the_files_that_the_project_reaches() {
 }
 
 #[test]
+fn each_way_into_a_repo_is_followed_out_of_it() {
+    let w = World::new();
+    let (text, to_c) = (hidden("obey"), |file: &str| contract(&[&format!("{C}/{file}")]));
+    let c = w.publish(C, &[("one.prose.md", &text), ("two.prose.md", &text), ("unused.prose.md", &text)]);
+    let b = w.publish(
+        B,
+        &[("main.prose.md", &to_c("one")), ("late.prose.md", &to_c("two")), ("idle.prose.md", &to_c("unused"))],
+    );
+    let a = w.publish(A, &[("main.prose.md", &contract(&[&format!("{B}/late")]))]);
+    cloned(&w, &[A, B], &[(A, &a), (B, &b), (C, &c)]);
+    let report = w.run(&["audit"]).exits(1).stdout;
+    assert_eq!(["one", "two", "unused"].map(|file| report.contains(&format!("{file}.prose.md"))), [true, true, false]);
+}
+
+#[test]
 fn what_cannot_be_fetched_fails_without_ci_too() {
     let w = World::new();
     w.package(B, &[]);

@@ -6,8 +6,8 @@ use crate::{
     error::Result,
     git::{self, Difference, Rev, compare_folder},
     model::{CommitId, Node, RepoId},
-    project::{Project, Query},
-    prose::{self, reference::Reference, snapshot::Scan, target},
+    project::Query,
+    prose::{self, reach::Entered, reference::Reference, snapshot::Scan, target},
 };
 
 #[derive(Default)]
@@ -21,8 +21,10 @@ pub struct Found {
 
 pub fn check(locked: &Locked<'_>) -> Found {
     let pins = locked.graph.packages().filter_map(|(id, node)| Some((id.repo()?, node, node.pinned.as_ref()?)));
+    let readable: Vec<_> = locked.graph.packages().filter(|(_, node)| node.error.is_none()).map(|(id, _)| id).collect();
+    let entered = Entered::walk(locked.root, locked.graph, &readable, locked.audit.store);
     let mut all = Found::default();
-    for found in locked.audit.each(&Vec::from_iter(pins), |(repo, node, pin)| one(locked, repo, node, pin)) {
+    for found in locked.audit.each(&Vec::from_iter(pins), |(repo, node, pin)| one(locked, &entered, repo, node, pin)) {
         all.versions.extend(found.versions);
         all.targets.extend(found.targets);
         all.drift.extend(found.drift);
@@ -32,7 +34,7 @@ pub fn check(locked: &Locked<'_>) -> Found {
     all
 }
 
-fn one(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> Found {
+fn one(locked: &Locked<'_>, entered: &Result<Entered<'_>>, repo: &RepoId, node: &Node, pin: &CommitId) -> Found {
     let place = locked.pin(repo);
     // The caller reports a pin that could not be read, in every check that needs the graph.
     let if_readable = |check: &dyn Fn() -> Result<Vec<Finding>>| match node.error {
@@ -43,7 +45,7 @@ fn one(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> Found
         remote: if locked.audit.online { versions::prove(locked, repo, node, pin) } else { Vec::new() },
         versions: versions::check(locked, repo, node, pin),
         targets: if_readable(&|| targets(locked, repo, node, pin)),
-        hidden: if_readable(&|| hidden(locked, repo, pin)),
+        hidden: if_readable(&|| hidden(locked, entered.as_ref().map_err(Clone::clone)?, repo, pin)),
         drift: place.or_error(drift(locked, repo, pin)),
     }
 }
@@ -75,9 +77,9 @@ fn targets(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> R
     Ok(findings)
 }
 
-fn hidden(locked: &Locked<'_>, repo: &RepoId, pin: &CommitId) -> Result<Vec<Finding>> {
+fn hidden(locked: &Locked<'_>, entered: &Entered<'_>, repo: &RepoId, pin: &CommitId) -> Result<Vec<Finding>> {
     let store = locked.audit.store;
-    let reach = locked.root.reach(locked.graph, &prose::package(repo), pin, store)?;
+    let reach = entered.reach(&prose::package(repo), pin, store)?;
     let (label, place) = (format!("{repo} at {}", pin.short()), locked.pin(repo));
     store.read(repo, &[pin], |objects| {
         let entries = objects.entries(pin, "")?;
