@@ -19,7 +19,7 @@ use crate::{
     disk,
     error::{Error, IoContext, Kind, Result},
     model::{CommitId, RepoId},
-    sync::{Cancel, RUNTIME, Unpoisoned},
+    sync::{Cancel, Pool, Unpoisoned},
 };
 
 /// sshd drops connections beyond ten that are still signing in.
@@ -80,7 +80,7 @@ pub struct Store {
     cancel: Cancel,
     remotes: Mutex<HashMap<RepoId, Arc<Remote>>>,
     transfers: Mutex<BTreeMap<RepoId, Arc<Transfer>>>,
-    jobs: Semaphore,
+    jobs: Pool,
     system_git_jobs: Semaphore,
     terminal: Mutex<()>,
     config: OnceLock<Result<UserConfig>>,
@@ -90,7 +90,7 @@ pub struct Store {
 impl Store {
     pub fn new(settings: Settings, observer: Arc<dyn Observer>, cancel: Cancel) -> Arc<Self> {
         Arc::new(Self {
-            jobs: Semaphore::new(settings.jobs.max(1)),
+            jobs: Pool::new(settings.jobs),
             system_git_jobs: Semaphore::new(SYSTEM_GIT_JOBS),
             settings,
             observer,
@@ -122,11 +122,7 @@ impl Store {
     /// Runs `job` in the background, as one of at most `jobs` at a time.
     pub fn spawn(self: &Arc<Self>, job: impl FnOnce(&Self) + Send + 'static) {
         let store = self.clone();
-        RUNTIME.spawn(async move {
-            let _turn = store.jobs.acquire().await;
-            let store = store.clone();
-            tokio::task::spawn_blocking(move || job(&store)).await.ok();
-        });
+        self.jobs.spawn(move || job(&store));
     }
 
     /// The fetches under way.
