@@ -1,6 +1,6 @@
 //! Two commands, timed in turns.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::support::World;
 
@@ -27,11 +27,25 @@ pub fn compare(w: &World, case: &str, stale: &str, ours: &str, (peer, theirs): (
     println!("{case:24} {ours:7.3} s   {peer} {theirs:7.3} s   ratio {:.3}", ours / theirs);
 }
 
-/// Prints the peak resident memory of a cold install, where GNU time is there to tell it.
+/// Prints the peak memory of a cold install: all that was resident, and the part that was not a mapped file.
+/// Linux's `/proc` is read every millisecond.
 pub fn memory(w: &World) {
-    let ran = w.shell(r#"rm -rf deps ../cache && env time -f %M "$0" -q install"#);
-    match ran.stderr.trim().parse::<u64>().ok().filter(|_| ran.code == Some(0)) {
-        Some(kib) => println!("{:24} {:7} MiB", "peak memory, cold", kib / 1024),
-        None => println!("peak memory was not measured: {}", ran.stderr.trim()),
+    w.shell("rm -rf deps ../cache").exits(0);
+    let mut child = w.command(&["-q", "install"]).spawn().unwrap();
+    let mut peaks = [("VmHWM:", 0), ("RssAnon:", 0)];
+    while child.try_wait().unwrap().is_none() {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        for (name, peak) in &mut peaks {
+            let kib = status.split_whitespace().skip_while(|word| word != name).nth(1);
+            *peak = kib.map_or(0, |kib| kib.parse::<u64>().unwrap() / 1024).max(*peak);
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    assert!(child.wait().unwrap().success());
+    match peaks {
+        [(_, 0), _] => println!("peak memory was not measured: there is no /proc"),
+        [(_, all), (_, own)] => {
+            println!("{:24} {all:7} MiB resident, {own} MiB less mapped files", "peak memory, cold")
+        }
     }
 }
