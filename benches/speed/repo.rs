@@ -23,10 +23,14 @@ pub fn run(source: Option<&str>) {
     let pin = w.git(&w.remote(A), &["rev-parse", "HEAD"]);
     w.write("prose.lock", lock_text(&[(A, &pin)]));
     w.write("src/.gitkeep", "");
-    w.serve().set_round_trip(Duration::from_millis(50));
-    println!("{}, 50 ms round trip, median of {}", source.unwrap_or("500 MiB"), timing::RUNS);
+    let host = w.serve();
+    println!("{}, cold and locked, median of {}", source.unwrap_or("500 MiB"), timing::RUNS);
     let git = format!("git clone -qn https://{A}.git peer && git -C peer checkout -q {pin}");
-    timing::compare(&w, "cold, locked", "peer deps ../cache", r#""$0" install --locked"#, ("git", &git));
+    for delay in [0, 50] {
+        host.set_round_trip(Duration::from_millis(delay));
+        let case = format!("{delay} ms round trip");
+        timing::compare(&w, &case, "peer deps ../cache", r#""$0" install --locked"#, ("git", &git));
+    }
     w.assert_installed(&[(A, &pin)]);
     timing::memory(&w);
 }
