@@ -137,7 +137,8 @@ impl Terminal {
     /// Waits for `texts`, and gives the screen with what differs between runs, ids and dates, made the same.
     #[track_caller]
     pub fn snapshot(&mut self, texts: &[&str]) -> String {
-        let busy = |screen: &str| ["fetching", "Planning", "Loading"].iter().any(|word| screen.contains(word));
+        // The status line, above the footer, shows planning and fetches. A fetch may stay there a moment after its end.
+        let busy = |screen: &str| screen.lines().nth_back(1) != Some("") || screen.contains("Loading");
         let screen = self.until(|screen| texts.iter().all(|text| screen.contains(text)) && !busy(screen));
         let pattern = regex_lite::Regex::new(r"\b[0-9a-f]{7,40}\b|\d{4}-\d\d-\d\d").unwrap();
         pattern
