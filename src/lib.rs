@@ -2,20 +2,18 @@
 //!
 //! The command line is the interface: see the README. This crate's only public item runs it.
 
-mod apm;
 mod audit;
 mod cli;
 mod demo;
 mod disk;
 mod engine;
 mod error;
+mod examine;
 mod failpoint;
+mod formats;
 mod git;
-mod hidden;
 mod model;
 mod project;
-mod prose;
-mod review;
 mod sync;
 mod text;
 mod tui;

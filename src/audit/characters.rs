@@ -6,8 +6,8 @@ use super::{Audit, Finding, Place, read, repository::is_there, shortened};
 use crate::{
     disk,
     error::{IoContext, Result},
+    examine::hidden::{self, Run},
     git::{Entry, Objects},
-    hidden::{self, Run},
     text,
 };
 

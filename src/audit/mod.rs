@@ -1,15 +1,13 @@
 //! The gate: every manifest of a repository, checked in the role that its place gives it.
 //!
 //! ```text
-//! repository ──apm::find, prose::find──▶ roots and packages ──checks──▶ Report ──▶ text, JSON, SARIF
+//! repository ──apm::find, openprose::find──▶ roots and packages ──checks──▶ Report ──▶ text, JSON, SARIF
 //! ```
 
-mod apm;
-mod characters;
-mod prose;
-mod remote;
+pub mod characters;
+pub mod remote;
 mod report;
-mod repository;
+pub mod repository;
 pub mod sarif;
 
 use std::{
@@ -18,13 +16,13 @@ use std::{
 };
 
 use globset::Glob;
-use report::Place;
-pub use report::{Audited, Check, CheckId, Finding, Report, Role, Severity, Status};
-use repository::Repository;
+pub use report::{Audited, Check, CheckId, Finding, PackageFindings, Place, Report, Role, Severity, Status};
+pub use repository::Repository;
 
 use crate::{
     disk,
     error::{Error, Result},
+    formats::{apm::audit as apm, openprose::audit as openprose},
     git::Store,
     project::Location,
     sync::Unpoisoned,
@@ -51,14 +49,14 @@ pub struct Options {
 /// It is an error only if the repository cannot be listed or the run is cancelled: any other fault is a finding.
 pub fn run(location: &Location, store: &Arc<Store>, options: &Options) -> Result<Report> {
     let repository = &Repository::open(location, &options.exclude)?;
-    let (apm, prose) = (apm::find(repository), prose::find(repository));
+    let (apm, prose) = (apm::find(repository), openprose::find(repository));
     let subjects: Vec<_> = apm.iter().map(Subject::Apm).chain(prose.iter().map(Subject::Prose)).collect();
     let jobs = store.settings().jobs.max(1);
     let at_once = subjects.len().clamp(1, MANIFESTS_AT_ONCE.min(jobs));
     let audit = &Audit { repository, store, online: options.online, jobs: jobs / at_once };
     let manifests = in_parallel(&subjects, at_once, |subject| match subject {
         Subject::Apm(subject) => apm::audit(audit, subject),
-        Subject::Prose(subject) => prose::audit(audit, subject),
+        Subject::Prose(subject) => openprose::audit(audit, subject),
     });
     store.check_cancelled()?;
     Ok(Report::new(manifests, options.ci))
@@ -66,28 +64,28 @@ pub fn run(location: &Location, store: &Arc<Store>, options: &Options) -> Result
 
 enum Subject<'a> {
     Apm(&'a apm::Subject),
-    Prose(&'a prose::Subject),
+    Prose(&'a openprose::Subject),
 }
 
 /// What every check needs.
-struct Audit<'a> {
-    repository: &'a Repository,
-    store: &'a Arc<Store>,
-    online: bool,
+pub struct Audit<'a> {
+    pub repository: &'a Repository,
+    pub store: &'a Arc<Store>,
+    pub online: bool,
     jobs: usize,
 }
 
 impl Audit<'_> {
-    fn at(&self, path: &Path, line: usize) -> Place {
+    pub fn at(&self, path: &Path, line: usize) -> Place {
         Place { file: self.repository.name(path), line, package: None }
     }
 
-    fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    pub fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
         in_parallel(items, self.jobs, work)
     }
 
     /// An error about the file `path`, or about the line below `dir` that its message starts with.
-    fn locate(&self, error: &Error, dir: &Path, path: &Path) -> Finding {
+    pub fn locate(&self, error: &Error, dir: &Path, path: &Path) -> Finding {
         match error.place() {
             Some((file, line, message)) => {
                 self.at(&dir.join(file), line).error(&Error { message: message.to_owned(), ..error.clone() })
@@ -96,26 +94,26 @@ impl Audit<'_> {
         }
     }
 
-    fn misspelled(&self, path: &Path) -> Finding {
+    pub fn misspelled(&self, path: &Path) -> Finding {
         self.at(path, 1)
             .fail("With this letter case the file is found only on some systems", "Rename it in lower case.")
     }
 
     /// A lock that git ignores is there on this machine, and missing in every other clone.
-    fn ignored_lock(&self, lock: &Path) -> Option<Finding> {
+    pub fn ignored_lock(&self, lock: &Path) -> Option<Finding> {
         let is_ignored = self.repository.is_git() && lock.exists() && !self.repository.lists(lock);
         is_ignored.then(|| self.at(lock, 1).warn("Git ignores the lock", "Take it out of .gitignore, and commit it."))
     }
 }
 
 /// The bytes of a file that is known to be there, if only as a link.
-fn read(path: &Path) -> Result<Vec<u8>> {
+pub fn read(path: &Path) -> Result<Vec<u8>> {
     let lost = || Error::new("The file cannot be opened").hint("Mend it if it is a link, and give it a UTF-8 name.");
     disk::read(path)?.ok_or_else(lost)
 }
 
 /// The worst findings, of which the last counts the rest.
-fn shortened(mut findings: Vec<Finding>) -> Vec<Finding> {
+pub fn shortened(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity().status()));
     if findings.len() > MOST_LISTED {
         let more = text::count(findings.len() - MOST_LISTED, "more finding");

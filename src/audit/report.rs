@@ -113,7 +113,7 @@ impl Severity {
 
 /// A line of a file, named from the top of the repository. Line 1 stands for a whole file.
 #[derive(Debug, Clone)]
-pub(super) struct Place {
+pub struct Place {
     pub file: String,
     pub line: usize,
     pub package: Option<PackageId>,
@@ -179,11 +179,11 @@ impl Finding {
         self.severity
     }
 
-    pub(super) fn into_warning(self) -> Self {
+    pub fn into_warning(self) -> Self {
         Self { severity: Severity::Warn, ..self }
     }
 
-    pub(super) fn details(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+    pub fn details(mut self, lines: impl IntoIterator<Item = String>) -> Self {
         self.details.extend(lines.into_iter().map(|line| text::redact(&line)));
         self
     }
@@ -197,7 +197,7 @@ pub struct Check {
 }
 
 impl Check {
-    pub(super) fn new(id: CheckId, findings: impl IntoIterator<Item = Finding>) -> Self {
+    pub fn new(id: CheckId, findings: impl IntoIterator<Item = Finding>) -> Self {
         let mut seen = HashSet::new();
         let mut findings: Vec<_> = findings.into_iter().filter(|finding| seen.insert(finding.clone())).collect();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity.status()));
@@ -227,7 +227,7 @@ pub enum Role {
 }
 
 /// All that is asked of a package.
-pub(super) struct PackageFindings {
+pub struct PackageFindings {
     pub manifest: Vec<Finding>,
     pub declares_dependencies: bool,
     pub carried_lock: Option<Finding>,
@@ -249,12 +249,12 @@ pub struct Audited {
 }
 
 impl Audited {
-    pub(super) fn root(path: String, format: Format, root: PathBuf, mut checks: Vec<Check>) -> Self {
+    pub fn root(path: String, format: Format, root: PathBuf, mut checks: Vec<Check>) -> Self {
         checks.sort_by_key(Check::id);
         Self { path, format, role: Role::Root, checks, root }
     }
 
-    pub(super) fn package(path: String, format: Format, root: PathBuf, found: PackageFindings) -> Self {
+    pub fn package(path: String, format: Format, root: PathBuf, found: PackageFindings) -> Self {
         let mut checks = vec![Check::new(CheckId::ManifestParse, found.manifest)];
         if found.declares_dependencies {
             checks.push(Check { id: CheckId::LockfileExists, status: Status::Waived, findings: Vec::new() });

@@ -10,11 +10,12 @@ use globset::{Glob, GlobSet};
 use walkdir::WalkDir;
 
 use crate::{
-    apm, disk,
+    disk,
     error::{Error, IoContext, Result},
+    formats::apm,
+    formats::openprose,
     git::worktree,
     project::Location,
-    prose,
 };
 
 /// What lies in these was installed, and is checked against its pin and not as the project's own.
@@ -35,7 +36,7 @@ pub struct Repository {
 impl Repository {
     pub fn open(location: &Location, exclude: &[Glob]) -> Result<Self> {
         let top = location.root.clone().unwrap_or_else(|| find_top(&location.dir));
-        let attached = Some(top.join(prose::ATTACHED_ROOT)).filter(|dir| location.root.is_none() && dir.is_dir());
+        let attached = Some(top.join(openprose::ATTACHED_ROOT)).filter(|dir| location.root.is_none() && dir.is_dir());
         let prose_top = attached.unwrap_or_else(|| top.clone());
         let work_tree = worktree::top_level(&top).map(Path::to_owned);
         let files = if work_tree.is_some() { ask_git(&top)? } else { walk(&top)? };
@@ -112,11 +113,11 @@ pub fn is_there(path: &Path) -> bool {
 /// Outside git nothing marks the top, so the nearest folder with a lock or an attached root stands for it.
 fn find_top(dir: &Path) -> PathBuf {
     let modules = dir.ancestors().filter(|dir| dir.ends_with(apm::MODULES)).last();
-    let start = prose::outside_deps(modules.and_then(Path::parent).unwrap_or(dir));
+    let start = openprose::outside_deps(modules.and_then(Path::parent).unwrap_or(dir));
     let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
     let is_top = |dir: &&Path| {
-        [apm::LOCK, prose::LOCK].iter().any(|lock| dir.join(lock).exists())
-            || (dir.join(prose::ATTACHED_ROOT).is_dir() && Some(*dir) != home.as_deref())
+        [apm::LOCK, openprose::LOCK].iter().any(|lock| dir.join(lock).exists())
+            || (dir.join(openprose::ATTACHED_ROOT).is_dir() && Some(*dir) != home.as_deref())
     };
     worktree::top_level(start).or_else(|| start.ancestors().find(is_top)).unwrap_or(start).to_owned()
 }
@@ -129,7 +130,7 @@ fn ask_git(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {
 fn walk(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {
     let is_foreign = |entry: &walkdir::DirEntry| {
         [".git", "node_modules", apm::MODULES].iter().any(|name| entry.file_name() == *name)
-            || (entry.file_name() == "deps" && entry.path().with_file_name(prose::LOCK).exists())
+            || (entry.file_name() == "deps" && entry.path().with_file_name(openprose::LOCK).exists())
     };
     let mut files = BTreeMap::new();
     for entry in WalkDir::new(top).min_depth(1).into_iter().filter_entry(|entry| !is_foreign(entry)) {

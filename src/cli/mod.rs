@@ -25,10 +25,10 @@ use crate::{
     demo,
     engine::{Engine, Session},
     error::{Error, IoContext, Result},
+    formats::openprose,
     git::{Cache, Settings},
     model::{Goal, Graph, PackageId},
     project::Location,
-    prose,
     sync::{Cancel, RUNTIME},
     text, tui,
 };
@@ -146,8 +146,11 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
         Some(Command::Audit(args)) => audit::run(&context, args),
         Some(Command::Resolve { reference, from }) => {
             let from = from.map(|from| context.path(&from));
-            let path =
-                prose::target::resolve(&prose::find_root(&context.session.location), &reference, from.as_deref())?;
+            let path = openprose::target::resolve(
+                &openprose::find_root(&context.session.location),
+                &reference,
+                from.as_deref(),
+            )?;
             print_value(console, "path", &path.to_string_lossy())
         }
         Some(Command::Demo { dir }) => {
@@ -199,7 +202,7 @@ fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
         _ => Err(Error::new(format!("{} is not a folder", path.display()))),
     };
     let dir = folder(global.dir.as_deref().unwrap_or(Path::new(".")))?;
-    let in_home = global.global.then(|| std::env::home_dir().unwrap_or_default().join(prose::ATTACHED_ROOT));
+    let in_home = global.global.then(|| std::env::home_dir().unwrap_or_default().join(openprose::ATTACHED_ROOT));
     let root = global.root.as_ref().or(in_home.as_ref()).map(|root| folder(&dir.join(root))).transpose()?;
 
     let seconds = std::env::var("PROSEDEPS_HTTP_TIMEOUT")

@@ -13,8 +13,8 @@ use super::{
 use crate::{
     engine::{Engine, Remote},
     error::{Error, Result},
+    examine::{Report, Subject, diff::Patch, summary},
     model::{CommitId, Graph, PackageId},
-    review::{Report, Subject, diff::Patch, summary},
     text,
 };
 

@@ -14,10 +14,10 @@ use crate::{
     disk,
     engine::{ApplyOptions, Engine},
     error::{Error, Kind, Result, Warning},
+    examine::{Reviewer, Row, summary},
     git::{Event, Observer},
     model::{Change, FileEdit, FlagKind, Goal, Plan, Request},
     project::Applied,
-    review::{Reviewer, Row, summary},
     text, tui,
 };
 

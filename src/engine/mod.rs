@@ -8,12 +8,13 @@ use std::{path::PathBuf, sync::Arc};
 pub use status::{Remote, State};
 
 use crate::{
-    apm, disk,
+    disk,
     error::{Error, Result},
+    formats::apm,
+    formats::openprose,
     git::{Observer, Settings, Store, worktree},
     model::{FileEdit, Format, Goal, Graph, PackageId, Plan, Request},
     project::{Applied, ApplyContext, Facts, Location, Project},
-    prose,
     sync::Cancel,
 };
 
@@ -48,7 +49,7 @@ pub struct Engine {
 impl Engine {
     pub fn open(location: &Location, store: Arc<Store>) -> Result<Self> {
         let mut projects = Vec::from_iter(apm::discover(location)?);
-        let prose = prose::Root::open(prose::find_root(location))?;
+        let prose = openprose::Root::open(openprose::find_root(location))?;
         if projects.is_empty() || prose.is_in_use() {
             projects.push(Box::new(prose));
         }

@@ -5,7 +5,7 @@ use std::{fs, path::Path, sync::atomic::AtomicBool};
 use gix::{progress::Discard, worktree::stack::state::attributes::Source};
 use walkdir::WalkDir;
 
-use super::{Objects, cache, damaged, damaged_by, describe, disk_fault, inspect, objects};
+use super::{Objects, cache, clone, damaged, damaged_by, describe, disk_fault, objects};
 use crate::{
     error::{Error, IoContext, Result},
     model::{CommitId, RepoId},
@@ -65,7 +65,7 @@ impl Objects {
         index
             .write(Default::default(), Default::default())
             .map_err(|error| disk_fault(&error).unwrap_or_else(|| refuse(describe(&error))))?;
-        inspect::stamp(target, commit)
+        clone::stamp(target, commit)
     }
 }
 

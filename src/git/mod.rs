@@ -7,10 +7,10 @@
 
 mod cache;
 mod checkout;
+mod clone;
 mod config;
 mod fetch;
 mod http;
-mod inspect;
 mod objects;
 mod progress;
 pub mod seed;
@@ -19,7 +19,7 @@ mod system;
 pub mod worktree;
 
 pub use cache::Cache;
-pub use inspect::{Clone, Difference, compare_folder};
+pub use clone::{Clone, Difference, compare_folder};
 pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};
 pub use progress::Progress;
 pub use store::{Event, Observer, Rev, Settings, Store};

@@ -9,10 +9,10 @@ use super::{
     view::theme::{self, span},
 };
 use crate::{
+    examine::{Report, Row, RowKind, conflict::Impact, diff::Patch},
+    formats::openprose::interface::ItemChange,
     git::{Commit, Progress},
     model::{Graph, Node, PackageId},
-    prose::interface::ItemChange,
-    review::{Report, Row, RowKind, conflict::Impact, diff::Patch},
     text,
 };
 

@@ -12,8 +12,8 @@ use super::{
 use crate::{
     engine::Engine,
     error::{Error, Result},
+    examine::{FileReport, Report, diff::Patch},
     model::Plan,
-    review::{FileReport, Report, diff::Patch},
     text,
 };
 

@@ -14,10 +14,10 @@ use super::{
 use crate::{
     engine::Remote,
     error::{Error, Result},
+    examine::Row,
     git::Progress,
     model::{CommitId, Goal, Graph, PackageId, Plan, RepoId},
     project::{Applied, Presence},
-    review::Row,
 };
 
 /// Tells the answer to the newest request from stale ones.

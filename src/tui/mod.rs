@@ -28,9 +28,9 @@ use worker::Worker;
 use crate::{
     engine::Session,
     error::{Error, Result},
+    examine::Row,
     model::{Goal, Plan},
     project::Applied,
-    review::Row,
 };
 
 /// How often results and progress are looked for while no key comes.

@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     error::Result,
+    examine::Row,
+    formats::openprose,
     git::{Commit, Store},
     model::{CommitId, Decision, Format, PackageId},
-    prose,
-    review::Row,
 };
 
 /// Older commits are offered only where a tag or a requirer names them.
@@ -138,7 +138,7 @@ pub fn contracts(store: &Store, package: &PackageId, commit: &CommitId) -> Resul
     let entries = store.read(repo, &[commit], |objects| objects.entries(commit, package.path()))?;
     let wanted = |path: &str| {
         if package.format == Format::OpenProse {
-            prose::is_contract(path)
+            openprose::is_contract(path)
         } else {
             path.to_lowercase().ends_with(".md")
         }

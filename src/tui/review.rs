@@ -9,8 +9,8 @@ use super::picker::Cursor;
 use crate::{
     engine::Engine,
     error::{Error, Kind, Result},
+    examine::{Reviewer, Row, RowKind},
     model::{Branch, CommitId, Decision, Goal, Graph, PackageId, Plan, Request},
-    review::{Reviewer, Row, RowKind},
     sync::Unpoisoned,
     text,
 };

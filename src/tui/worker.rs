@@ -21,9 +21,9 @@ use crate::{
     audit::{self, Role, Severity},
     engine::{ApplyOptions, Engine, Session},
     error::{Error, Kind, Result},
+    examine::{Report, Reviewer, Subject, conflict},
     git::{Event, Observer, Progress, Store},
     model::{Goal, PackageId, RepoId},
-    review::{Report, Reviewer, Subject, conflict},
     sync::{Cancel, RUNTIME},
 };
 

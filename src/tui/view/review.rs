@@ -11,8 +11,8 @@ use super::{
     theme::{self, span, tail},
 };
 use crate::{
+    examine::{Row, RowKind},
     model::CommitId,
-    review::{Row, RowKind},
     text,
     tui::{
         pager::Pager,

@@ -6,6 +6,7 @@
 //! ```
 
 mod apply;
+pub mod audit;
 mod choose;
 pub mod copy;
 mod deploy;

@@ -6,9 +6,9 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::{
+    formats::openprose::{choose::Oracle, lock::Lock, reference::Reference},
     git::{Commit, Rev},
     model::Request,
-    prose::{choose::Oracle, lock::Lock, reference::Reference},
 };
 
 const REPOS: usize = 6;
@@ -129,9 +129,9 @@ proptest! {
             prop_assert!(error.message.starts_with("Circular dependency detected"), "{}", error);
             return Ok(());
         }
-        let written = crate::prose::plan::next_lock(&lock, &first);
+        let written = crate::formats::openprose::plan::next_lock(&lock, &first);
         let again = world.settle(&direct, &written, Goal::Install, &orders[0]);
-        prop_assert_eq!(&crate::prose::plan::next_lock(&written, &again), &written);
+        prop_assert_eq!(&crate::formats::openprose::plan::next_lock(&written, &again), &written);
         prop_assert!(again.repos.values().all(|resolved| resolved.choice.as_ref().unwrap().conflict.is_none()));
     }
 }

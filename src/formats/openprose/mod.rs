@@ -1,5 +1,6 @@
 //! OpenProse's format: references in `*.prose.md`, pins in `prose.lock`, clones in `deps/`.
 
+pub mod audit;
 mod choose;
 mod install;
 pub mod interface;

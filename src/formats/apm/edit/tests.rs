@@ -1,5 +1,5 @@
 use super::*;
-use crate::apm::origin::Transport;
+use crate::formats::apm::origin::Transport;
 
 const NEW: &str = "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb";
 

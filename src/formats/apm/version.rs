@@ -91,7 +91,7 @@ pub fn newest_after<'t>(tags: &'t [Tag], current: &str) -> Option<&'t Tag> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::apm::origin::Transport;
+    use crate::formats::apm::origin::Transport;
 
     fn tags(names: &str) -> Vec<Tag> {
         names.split(' ').map(|name| (name.to_owned(), CommitId::parse("abcdef0").unwrap())).collect()

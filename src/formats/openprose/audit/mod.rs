@@ -9,12 +9,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Audit, Audited, Finding, Repository, characters, read, remote, report::PackageFindings};
 use crate::{
+    audit::{Audit, Audited, Finding, PackageFindings, Repository, characters, read, remote, repository::is_there},
     disk,
     error::Result,
+    formats::openprose::{self, LOCK, Root, is_contract, scan::Use, snapshot::is_scanned},
     model::Format,
-    prose::{self, LOCK, Root, is_contract, scan::Use, snapshot::is_scanned},
 };
 
 pub enum Subject {
@@ -40,7 +40,7 @@ pub fn find(repository: &Repository) -> Vec<Subject> {
         let is_top = dir == top_root || dir == top;
         // With neither lock nor `src/`, a folder would take the contracts of every root below it for its own.
         let mut own_locks = locks.iter().filter(|lock| lock.parent() == Some(dir));
-        let has_lock = own_locks.clone().next().is_some() || super::repository::is_there(&dir.join(LOCK));
+        let has_lock = own_locks.clone().next().is_some() || is_there(&dir.join(LOCK));
         let opened = Root::open_with(dir.to_owned(), |file| has_lock || !claimed.contains(file));
         claimed.extend(opened.iter().flat_map(|root| &root.sources).map(|source| dir.join(source)));
         let is_empty = !has_lock && opened.as_ref().is_ok_and(|root| root.sources.is_empty() && root.errors.is_empty());
@@ -123,7 +123,7 @@ fn prove(audit: &Audit<'_>, dir: &Path, uses: &[Use]) -> Vec<Finding> {
     let check = |found: &&Use| {
         let Use { file, line, reference } = found;
         let error = remote::prove(audit.store, &reference.repo, reference.version.as_deref()).err()?;
-        Some(audit.at(&dir.join(file), *line).about(prose::package(&reference.repo)).error(&error))
+        Some(audit.at(&dir.join(file), *line).about(openprose::package(&reference.repo)).error(&error))
     };
     audit.each(&Vec::from_iter(asked.into_values()), check).into_iter().flatten().collect()
 }

@@ -9,10 +9,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Audit, Audited, Check, CheckId, Finding, Place, Repository, characters, read, report::PackageFindings};
 use crate::{
-    apm::{self, Dependency, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem},
+    audit::{
+        Audit, Audited, Check, CheckId, Finding, PackageFindings, Place, Repository, characters, read,
+        repository::is_there,
+    },
     disk,
+    formats::apm::{self, Dependency, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem},
     model::Format,
     text,
 };
@@ -62,7 +65,7 @@ pub fn audit(audit: &Audit<'_>, Subject { dir, files }: &Subject) -> Audited {
     let path = dir.join(MANIFEST);
     let misspelled = files.iter().filter(|file| !file.ends_with(MANIFEST) && !file.ends_with(LOCK));
     let mut faults: Vec<_> = misspelled.map(|file| audit.misspelled(file)).collect();
-    let has_manifest = super::repository::is_there(&path);
+    let has_manifest = is_there(&path);
     let manifest = match read(&path) {
         Ok(bytes) => Manifest::parse(&text::decode(&bytes)),
         Err(error) => {
@@ -191,7 +194,7 @@ impl Root<'_> {
 /// The lock, and what keeps it from being whole.
 fn read_lock(audit: &Audit<'_>, dir: &Path, manifest: &Manifest) -> (Lock, Vec<Finding>) {
     let path = dir.join(LOCK);
-    if !super::repository::is_there(&path) {
+    if !is_there(&path) {
         let first = manifest.dependencies.iter().find(|entry| !matches!(entry.origin, Origin::Lsp(_)));
         let missing = first.map(|first| {
             let message = format!("The install root declares dependencies, and has no {LOCK}");

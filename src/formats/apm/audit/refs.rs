@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::{Root, declaration};
 use crate::{
-    apm::{Dependency, GitOrigin, Lock, Locked, MANIFEST, Origin, Spec, best_in_range},
     audit::{Audit, Finding, Place, remote},
     error::{Error, Result},
+    formats::apm::{Dependency, GitOrigin, Lock, Locked, MANIFEST, Origin, Spec, best_in_range},
     git::Store,
     model::CommitId,
 };

@@ -288,7 +288,7 @@ fn digest(written: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::apm::Manifest;
+    use crate::formats::apm::Manifest;
 
     const SAMPLE: &str = "\
 lockfile_version: '2'

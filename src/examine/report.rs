@@ -9,11 +9,11 @@ use super::diff::{self, Content};
 use crate::{
     engine::Engine,
     error::{Kind, Result},
+    examine::hidden,
+    formats::openprose::{self, interface::ItemChange},
     git::{Commit, EntryKind, FileChange, Objects, Rev},
-    hidden,
     model::{CommitId, Flag, FlagKind, Graph, PackageId},
     project::Reach,
-    prose::{self, interface::ItemChange},
     text,
 };
 
@@ -199,8 +199,8 @@ impl Report {
             Content::Huge(_) | Content::Binary(_) => {}
             Content::Text { old, new } => {
                 file.lines = Some(diff::count(&old, &new));
-                if file.used && prose::is_contract(path) && change.old.is_some() && change.new.is_some() {
-                    file.interface = prose::interface::changes(&old, &new);
+                if file.used && openprose::is_contract(path) && change.old.is_some() && change.new.is_some() {
+                    file.interface = openprose::interface::changes(&old, &new);
                 }
                 // An agent can be led to any file of a package, so the dangerous kinds count in all of them.
                 let mut runs = new_hidden_runs(&old, &new);

@@ -6,10 +6,10 @@ use super::{pinned, versions};
 use crate::{
     audit::{Audit, Check, CheckId, Finding, Place, characters, repository::is_there},
     error::{Error, Kind, Result},
+    formats::openprose::{self, LOCK, Root, lock::Lock},
     git::worktree,
     model::{Goal, Graph, PackageId, Plan, RepoId, Request, Site},
     project::{Facts, Project},
-    prose::{self, LOCK, Root, lock::Lock},
 };
 
 /// The checks that cannot be made without the lock.
@@ -26,7 +26,7 @@ pub struct Locked<'a> {
 
 impl Locked<'_> {
     pub fn pin(&self, repo: &RepoId) -> Place {
-        self.audit.at(&self.root.dir.join(LOCK), self.lock.line_of(repo)).about(prose::package(repo))
+        self.audit.at(&self.root.dir.join(LOCK), self.lock.line_of(repo)).about(openprose::package(repo))
     }
 
     /// Where `by` names `repo`. A dependency's file is not in the project, so there it is the line that pins
@@ -36,7 +36,7 @@ impl Locked<'_> {
             None => (self.audit.at(&self.root.dir.join(&site.file), site.line), None),
             Some(parent) => (self.pin(parent), Some(format!("Required by {by} ({}:{})", site.file, site.line))),
         };
-        (place.about(prose::package(repo)), detail)
+        (place.about(openprose::package(repo)), detail)
     }
 
     /// The pins that could not be read, and that leave the graph open.
@@ -73,7 +73,7 @@ impl Locked<'_> {
         }
         let is_asked_for = |repo: &RepoId, version: &String| {
             let mut requirements =
-                self.graph.nodes.get(&prose::package(repo)).into_iter().flat_map(|node| &node.requirements);
+                self.graph.nodes.get(&openprose::package(repo)).into_iter().flat_map(|node| &node.requirements);
             requirements.any(|requirement| requirement.version.as_ref() == Some(version))
         };
         for (repo, version) in
@@ -82,8 +82,8 @@ impl Locked<'_> {
             let message = format!("The lock records {repo}@{version}, and no contract asks for that version");
             findings.push(self.pin(repo).warn(message, versions::INSTALL));
         }
-        for repo in prose::strays(self.root).iter().filter(|repo| !self.lock.pins.contains_key(repo)) {
-            let place = self.audit.at(&self.root.clone_dir(repo), 1).about(prose::package(repo));
+        for repo in openprose::strays(self.root).iter().filter(|repo| !self.lock.pins.contains_key(repo)) {
+            let place = self.audit.at(&self.root.clone_dir(repo), 1).about(openprose::package(repo));
             findings.push(place.warn(format!("{repo} is installed, and not in the lock"), "Run `prosedeps install`."));
         }
         findings
@@ -189,7 +189,7 @@ fn deps_ignored(audit: &Audit<'_>, root: &Root) -> Vec<Finding> {
         findings.push(audit.at(&gitignore, 1).fail("Git does not ignore deps/", fix));
     }
     for repo in pinned.filter(|repo| audit.repository.tracked_below(&root.clone_dir(repo)).next().is_some()) {
-        let place = audit.at(&root.clone_dir(repo), 1).about(prose::package(repo));
+        let place = audit.at(&root.clone_dir(repo), 1).about(openprose::package(repo));
         findings.push(
             place.fail(format!("Git tracks the clone of {repo}"), format!("Run `git rm -r --cached {}`.", place.file)),
         );

@@ -4,10 +4,10 @@ use super::{root::Locked, versions};
 use crate::{
     audit::{Finding, characters, shortened},
     error::Result,
+    formats::openprose::{self, reach::Entered, reference::Reference, snapshot::Scan, target},
     git::{self, Difference, Rev, compare_folder},
     model::{CommitId, Node, RepoId},
     project::Query,
-    prose::{self, reach::Entered, reference::Reference, snapshot::Scan, target},
 };
 
 #[derive(Default)]
@@ -79,7 +79,7 @@ fn targets(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> R
 
 fn hidden(locked: &Locked<'_>, entered: &Entered<'_>, repo: &RepoId, pin: &CommitId) -> Result<Vec<Finding>> {
     let store = locked.audit.store;
-    let reach = entered.reach(&prose::package(repo), pin, store)?;
+    let reach = entered.reach(&openprose::package(repo), pin, store)?;
     let (label, place) = (format!("{repo} at {}", pin.short()), locked.pin(repo));
     store.read(repo, &[pin], |objects| {
         let entries = objects.entries(pin, "")?;
@@ -98,7 +98,7 @@ fn drift(locked: &Locked<'_>, repo: &RepoId, pin: &CommitId) -> Result<Vec<Findi
     if dir.symlink_metadata().is_err() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
         return Ok(Vec::new());
     }
-    let at = |path: &std::path::Path| locked.audit.at(path, 1).about(prose::package(repo));
+    let at = |path: &std::path::Path| locked.audit.at(path, 1).about(openprose::package(repo));
     let replace = "Run `prosedeps install --force`, which discards the change.";
     match git::Clone::at(dir.clone()).head() {
         Some(head) if head.same(pin) => {}

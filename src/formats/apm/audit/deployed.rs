@@ -10,9 +10,9 @@ use walkdir::WalkDir;
 
 use super::Root;
 use crate::{
-    apm::{Deployed, LOCK, deployed_path, hash},
     audit::{Finding, Place, Severity, characters},
     error::IoContext,
+    formats::apm::{Deployed, LOCK, deployed_path, hash},
     git::worktree,
 };
 

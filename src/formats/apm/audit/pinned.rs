@@ -6,10 +6,10 @@ use walkdir::WalkDir;
 
 use super::{Root, is_primitive};
 use crate::{
-    apm::{GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, copy, hash, is_single_file},
     audit::{Finding, Place, characters, read, shortened},
     disk,
     error::Result,
+    formats::apm::{GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, copy, hash, is_single_file},
     git::{Difference, Entry, Objects, Rev},
     model::CommitId,
 };

@@ -3,6 +3,7 @@
 
 pub mod conflict;
 pub mod diff;
+pub mod hidden;
 mod report;
 pub mod summary;
 

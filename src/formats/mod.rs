@@ -1,0 +1,4 @@
+//! One folder for each format of lock.
+
+pub mod apm;
+pub mod openprose;
