@@ -4,11 +4,15 @@ use std::{
     fs::{self, File},
     io::{ErrorKind, Write},
     path::Path,
+    time::Duration,
 };
 
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, IoContext, Result};
+use crate::{
+    error::{Error, IoContext, Result},
+    sync::Cancel,
+};
 
 /// The largest contract, manifest or lock that is parsed. Real ones stay under 300 KiB.
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -63,7 +67,20 @@ pub fn create_parent(path: &Path) -> Result<()> {
 /// Opens the file that stands for a lock. The system releases it when the process ends, however it ends.
 pub fn open_lock(path: &Path) -> Result<File> {
     create_parent(path)?;
-    File::options().create(true).truncate(false).write(true).open(path).doing("open", path)
+    File::options().create(true).truncate(false).read(true).write(true).open(path).doing("open", path)
+}
+
+/// Takes a file lock, waiting for other runs until this one is cancelled.
+pub fn wait_for_lock(path: &Path, cancel: &Cancel) -> Result<File> {
+    let file = open_lock(path)?;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(fs::TryLockError::Error(error)) => return Err(error).doing("lock", path),
+            Err(fs::TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
+        }
+        cancel.check()?;
+    }
 }
 
 /// `path` below `base`, with forward slashes.

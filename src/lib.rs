@@ -13,6 +13,7 @@ mod failpoint;
 mod formats;
 mod git;
 mod model;
+mod process;
 mod project;
 mod sync;
 mod text;

@@ -1,4 +1,4 @@
-//! The shared runtime, and the means to stop its work.
+//! The shared runtime, work on many threads, and the means to stop it.
 
 use std::sync::{
     Arc, LazyLock, Mutex, MutexGuard, PoisonError,
@@ -7,6 +7,8 @@ use std::sync::{
 
 use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, Result};
 
 /// One worker drives all sockets and timers.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -41,6 +43,36 @@ impl Drop for Pool {
     }
 }
 
+/// The result of `work` for each item, in the order of `items`, computed on up to `threads` threads.
+pub fn map_in_parallel<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let queue = Mutex::new(items.iter().enumerate());
+    let results = Mutex::new(Vec::new());
+    let worker = || {
+        loop {
+            let Some((index, item)) = queue.locked().next() else { break };
+            let result = work(item);
+            results.locked().push((index, result));
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..threads.min(items.len()) {
+            // Where the system gives no more threads, those that there are do the work.
+            if std::thread::Builder::new().spawn_scoped(scope, worker).is_err() {
+                break;
+            }
+        }
+        worker();
+    });
+    let mut results = std::mem::take(&mut *results.locked());
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// How many threads suit work that waits for nothing but the processor and the disk.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// One signal in the two shapes that are needed: a flag for gix, a future for sockets.
 #[derive(Debug, Clone, Default)]
 pub struct Cancel {
@@ -56,6 +88,11 @@ impl Cancel {
 
     pub fn is_cancelled(&self) -> bool {
         self.flag.load(Ordering::SeqCst)
+    }
+
+    /// Fails once the run is cancelled.
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
     }
 
     pub fn flag(&self) -> &AtomicBool {

@@ -10,10 +10,7 @@ mod report;
 pub mod repository;
 pub mod sarif;
 
-use std::{
-    path::Path,
-    sync::{Arc, Mutex},
-};
+use std::{path::Path, sync::Arc};
 
 use globset::Glob;
 pub use report::{Audited, Check, CheckId, Finding, PackageFindings, Place, Report, Role, Severity, Status};
@@ -25,7 +22,7 @@ use crate::{
     formats::{apm::audit as apm, openprose::audit as openprose},
     git::Store,
     project::Location,
-    sync::Unpoisoned,
+    sync::map_in_parallel,
     text,
 };
 
@@ -54,11 +51,11 @@ pub fn run(location: &Location, store: &Arc<Store>, options: &Options) -> Result
     let jobs = store.settings().jobs.max(1);
     let at_once = subjects.len().clamp(1, MANIFESTS_AT_ONCE.min(jobs));
     let audit = &Audit { repository, store, online: options.online, jobs: jobs / at_once };
-    let manifests = in_parallel(&subjects, at_once, |subject| match subject {
+    let manifests = map_in_parallel(&subjects, at_once, |subject| match subject {
         Subject::Apm(subject) => apm::audit(audit, subject),
         Subject::Prose(subject) => openprose::audit(audit, subject),
     });
-    store.check_cancelled()?;
+    store.cancel().check()?;
     Ok(Report::new(manifests, options.ci))
 }
 
@@ -81,7 +78,7 @@ impl Audit<'_> {
     }
 
     pub fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-        in_parallel(items, self.jobs, work)
+        map_in_parallel(items, self.jobs, work)
     }
 
     /// An error about the file `path`, or about the line below `dir` that its message starts with.
@@ -121,24 +118,4 @@ pub fn shortened(mut findings: Vec<Finding>) -> Vec<Finding> {
         findings[MOST_LISTED - 1].details.push(format!("And {more} like it"));
     }
     findings
-}
-
-/// The results in the order of `items`. Threads, and not the store's pool: the work borrows, and itself waits
-/// for jobs of that pool.
-fn in_parallel<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let (queue, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
-    let worker = || {
-        while let Some((index, item)) = { queue.locked().next() } {
-            let result = work(item);
-            done.locked().push((index, result));
-        }
-    };
-    std::thread::scope(|scope| {
-        // Where the system gives no more threads, those that there are do the work.
-        (1..threads.min(items.len())).all(|_| std::thread::Builder::new().spawn_scoped(scope, worker).is_ok());
-        worker();
-    });
-    let mut done = std::mem::take(&mut *done.locked());
-    done.sort_by_key(|(index, _)| *index);
-    done.into_iter().map(|(_, result)| result).collect()
 }

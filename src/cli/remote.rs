@@ -1,6 +1,9 @@
 //! `outdated` and `diff`: pins against their remotes.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
 use serde_json::json;
 
@@ -15,15 +18,20 @@ use crate::{
     error::{Error, Result},
     examine::{Report, Subject, diff::Patch, summary},
     model::{CommitId, Graph, PackageId},
+    sync::Unpoisoned,
     text,
 };
 
 fn ask(context: &Context, engine: &Arc<Engine>, graph: &Graph) -> (BTreeMap<PackageId, Remote>, Vec<Error>) {
+    let answers = Mutex::new(Vec::new());
+    engine.remotes(graph, |package, remote| answers.locked().push((package, remote)));
     let (mut remotes, mut errors) = (BTreeMap::new(), BTreeMap::new());
-    engine.remotes(graph, |package, remote| match remote {
-        Ok(remote) => _ = remotes.insert(package, remote),
-        Err(error) => _ = errors.insert(error.message.clone(), error),
-    });
+    for (package, remote) in answers.locked().drain(..) {
+        match remote {
+            Ok(remote) => _ = remotes.insert(package, remote),
+            Err(error) => _ = errors.insert(error.message.clone(), error),
+        }
+    }
     context.console.clear_bars();
     (remotes, errors.into_values().collect())
 }

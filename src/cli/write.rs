@@ -69,7 +69,7 @@ pub fn run(context: &Context, engine: &Arc<Engine>, goal: Goal, write: WriteArgs
             || (change.from.is_some() && change.to.is_some() && !matches!(goal, Goal::Restore(_)))
     };
     let rows = Reviewer::new(review.min_age).rows(engine, &plan, examined);
-    engine.store().check_cancelled()?;
+    engine.store().cancel().check()?;
     plan.conflicts.iter().for_each(|conflict| context.console.warning(&conflict.warning()));
     for row in rows.iter().filter(|row| !row.flags.is_empty()) {
         let title = format!(

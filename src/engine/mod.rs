@@ -205,7 +205,7 @@ impl Engine {
     }
 
     fn lock(&self, project: &dyn Project) -> Result<std::fs::File> {
-        self.store.wait_for_lock(&self.state_dir(project).join("run.lock"))
+        disk::wait_for_lock(&self.state_dir(project).join("run.lock"), self.store.cancel())
     }
 
     /// In the git folder, where it moves with the project and no agent reads it; else in the cache.

@@ -1,6 +1,6 @@
 //! How each pin stands against its remote and against the disk.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
 
 use super::Engine;
 use crate::{
@@ -8,6 +8,7 @@ use crate::{
     git::Commit,
     model::{Graph, Node, PackageId},
     project::{Presence, Upstream},
+    sync::map_in_parallel,
 };
 
 /// What the remote has beyond a pin. Only the package's own folder or file counts.
@@ -85,29 +86,11 @@ impl Engine {
     }
 
     /// Asks about every pinned git package at once, and calls `answered` as each answer comes.
-    pub fn remotes(self: &Arc<Self>, graph: &Graph, mut answered: impl FnMut(PackageId, Result<Remote>)) {
-        let pinned = graph.packages().filter(|(id, node)| id.repo().is_some() && node.pinned.is_some());
-        let jobs = pinned.map(|(id, node)| (id.clone(), node.clone()));
-        self.in_parallel(jobs, |engine, (id, node)| engine.remote(id, node), |(id, _), remote| answered(id, remote));
-    }
-
-    /// Runs `work` on each job in the background, and hands over the results as they come.
-    pub fn in_parallel<J: Send + 'static, T: Send + 'static>(
-        self: &Arc<Self>,
-        jobs: impl IntoIterator<Item = J>,
-        work: fn(&Self, &J) -> T,
-        mut done: impl FnMut(J, T),
-    ) {
-        let (sender, results) = std::sync::mpsc::channel();
-        for job in jobs {
-            let (engine, sender) = (self.clone(), sender.clone());
-            self.store.spawn(move |_| {
-                let result = work(&engine, &job);
-                sender.send((job, result)).ok();
-            });
-        }
-        drop(sender);
-        results.into_iter().for_each(|(job, result)| done(job, result));
+    pub fn remotes(&self, graph: &Graph, answered: impl Fn(PackageId, Result<Remote>) + Sync) {
+        let pinned: Vec<_> =
+            graph.packages().filter(|(id, node)| id.repo().is_some() && node.pinned.is_some()).collect();
+        let jobs = self.store.settings().jobs;
+        map_in_parallel(&pinned, jobs, |(id, node)| answered((*id).clone(), self.remote(id, node)));
     }
 
     fn remote(&self, package: &PackageId, node: &Node) -> Result<Remote> {

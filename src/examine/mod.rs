@@ -19,6 +19,7 @@ use serde::Serialize;
 use crate::{
     engine::Engine,
     model::{Change, CommitId, Conflict, Flag, FlagKind, PackageId, Plan},
+    sync::map_in_parallel,
     text,
 };
 
@@ -92,21 +93,16 @@ impl Reviewer {
         if subjects.is_empty() {
             return Vec::new();
         }
-        let graph = Arc::new(plan.graph.clone());
-        let unseen: Vec<_> = subjects
-            .iter()
-            .filter(|subject| !self.reports.contains_key(subject))
-            .map(|subject| (subject.clone(), graph.clone()))
-            .collect();
+        let unseen: Vec<_> = subjects.iter().filter(|subject| !self.reports.contains_key(subject)).collect();
+        let jobs = engine.store().settings().jobs;
+        let reports = map_in_parallel(&unseen, jobs, |subject| Report::of(engine, &plan.graph, subject));
         let mut failed = HashMap::new();
-        engine.in_parallel(
-            unseen,
-            |engine, (subject, graph)| Report::of(engine, graph, subject),
-            |(subject, _), report| match report {
+        for (subject, report) in unseen.into_iter().cloned().zip(reports) {
+            match report {
                 Ok(report) => _ = self.reports.insert(subject, Arc::new(report)),
                 Err(error) => _ = failed.insert(subject, error.message),
-            },
-        );
+            }
+        }
 
         let mut rows = Vec::new();
         for (change, subject) in changes.into_iter().zip(subjects) {

@@ -91,12 +91,12 @@ impl Fetch<'_> {
                 }
             })
             .call();
-        self.store.check_cancelled()?;
+        self.store.cancel().check()?;
         outcome.map_err(|fault| self.explain(fault))
     }
 
     fn attempt(&self) -> Result<(), Fault> {
-        self.store.check_cancelled()?;
+        self.store.cancel().check()?;
         let mut outcome = self.by_any_means();
         // Once to make or mend the repo, and once more if the remote turns out to use SHA-256.
         for _ in 0..2 {
@@ -117,7 +117,7 @@ impl Fetch<'_> {
             },
             Route::SystemGit => Err(Fault::NeedsGit),
         };
-        self.store.check_cancelled()?;
+        self.store.cancel().check()?;
         match outcome {
             Err(Fault::NeedsGit) => system::fetch(self, repository.object_hash()),
             // git may get past it with credentials; if not, it takes a page with no refs for an empty repo.

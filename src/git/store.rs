@@ -19,7 +19,7 @@ use crate::{
     disk,
     error::{Error, IoContext, Kind, Result},
     model::{CommitId, RepoId},
-    sync::{Cancel, Pool, Unpoisoned},
+    sync::{Cancel, Unpoisoned},
 };
 
 /// sshd drops connections beyond ten that are still signing in.
@@ -80,7 +80,6 @@ pub struct Store {
     cancel: Cancel,
     remotes: Mutex<HashMap<RepoId, Arc<Remote>>>,
     transfers: Mutex<BTreeMap<RepoId, Arc<Transfer>>>,
-    jobs: Pool,
     system_git_jobs: Semaphore,
     terminal: Mutex<()>,
     config: OnceLock<Result<UserConfig>>,
@@ -90,7 +89,6 @@ pub struct Store {
 impl Store {
     pub fn new(settings: Settings, observer: Arc<dyn Observer>, cancel: Cancel) -> Arc<Self> {
         Arc::new(Self {
-            jobs: Pool::new(settings.jobs),
             system_git_jobs: Semaphore::new(SYSTEM_GIT_JOBS),
             settings,
             observer,
@@ -111,18 +109,8 @@ impl Store {
         &self.cancel
     }
 
-    pub fn check_cancelled(&self) -> Result<()> {
-        if self.cancel.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
-    }
-
     pub fn report(&self, event: Event) {
         self.observer.event(event);
-    }
-
-    /// Runs `job` in the background, as one of at most `jobs` at a time.
-    pub fn spawn(self: &Arc<Self>, job: impl FnOnce(&Self) + Send + 'static) {
-        let store = self.clone();
-        self.jobs.spawn(move || job(&store));
     }
 
     /// The fetches under way.
@@ -380,20 +368,7 @@ impl Store {
     }
 
     fn lock(&self, dir: &std::path::Path) -> Result<std::fs::File> {
-        self.wait_for_lock(&Cache::lock_of(dir))
-    }
-
-    /// Takes a file lock, waiting for other runs until this one is cancelled.
-    pub fn wait_for_lock(&self, path: &std::path::Path) -> Result<std::fs::File> {
-        let file = disk::open_lock(path)?;
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(std::fs::TryLockError::Error(error)) => return Err(error).doing("lock", path),
-                Err(std::fs::TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
-            }
-            self.check_cancelled()?;
-        }
+        disk::wait_for_lock(&Cache::lock_of(dir), &self.cancel)
     }
 
     pub(super) fn config(&self) -> Result<&UserConfig> {

@@ -1,15 +1,11 @@
 //! The system's git: for ssh, credentials, proxies and whatever else only it can reach.
 
-use std::{
-    io::Read,
-    process::{Command, Stdio},
-    sync::mpsc,
-    time::{Duration, Instant},
-};
+use std::process::{Command, Stdio};
 
 use super::fetch::{Fault, Fetch};
 use crate::{
     error::{Error, Result},
+    process::{self, Ending},
     text,
 };
 
@@ -153,46 +149,24 @@ fn run(job: &Fetch<'_>, on_terminal: bool) -> Result<Option<String>, Fault> {
         "--",
         job.url,
     ]);
-    git.args(job.want.refspecs()).stdout(Stdio::null()).stderr(Stdio::piped());
+    git.args(job.want.refspecs());
     if !on_terminal {
         git.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
         if std::env::var_os("SSH_ASKPASS_REQUIRE").is_none() {
             git.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
         }
     }
-    let mut child = git.spawn().map_err(cannot_start)?;
 
-    let (sender, chunks) = mpsc::channel();
-    let stderr = child.stderr.take();
-    std::thread::spawn(move || {
-        let mut buffer = [0; 4096];
-        let mut stderr = stderr?;
-        while let read @ 1.. = stderr.read(&mut buffer).ok()? {
-            sender.send(buffer[..read].to_vec()).ok()?;
+    let mut said = String::new();
+    let hear = |line: &str| {
+        if !job.transfer.read_git_line(line) && said.len() < 1 << 16 {
+            said.extend([line, "\n"]);
         }
-        Some(())
-    });
-    let (mut said, mut unread, mut heard) = (String::new(), String::new(), Instant::now());
-    loop {
-        match chunks.recv_timeout(Duration::from_millis(50)) {
-            Ok(chunk) => {
-                heard = Instant::now();
-                unread += &String::from_utf8_lossy(&chunk);
-            }
-            // An ssh master connection may keep the pipe open after git has gone.
-            Err(mpsc::RecvTimeoutError::Timeout) if matches!(child.try_wait(), Ok(None)) => {}
-            Err(_) => break,
-        }
-        while let Some(end) = unread.find(['\r', '\n']) {
-            let line: String = unread.drain(..=end).collect();
-            if !job.transfer.read_git_line(&line) && said.len() < 1 << 16 {
-                said += &line;
-            }
-        }
-        if job.store.cancel().is_cancelled() || (!on_terminal && heard.elapsed() > job.store.settings().silence) {
-            child.kill().and_then(|()| child.wait()).ok();
-            return Err(Fault::Silent);
-        }
+    };
+    let longest_silence = (!on_terminal).then_some(job.store.settings().silence);
+    match process::run(git, job.store.cancel(), longest_silence, hear).map_err(cannot_start)? {
+        Ending::Exited(status) if status.success() => Ok(None),
+        Ending::Exited(_) => Ok(Some(said)),
+        Ending::Cancelled | Ending::Silent => Err(Fault::Silent),
     }
-    Ok((!child.wait().map_err(cannot_start)?.success()).then(|| said + &unread))
 }

@@ -17,7 +17,7 @@ use crate::{
     error::{Error, Result},
     git::{Commit, Rev, Store},
     model::{CommitId, RepoId},
-    sync::Unpoisoned,
+    sync::{Pool, Unpoisoned},
 };
 
 /// A question that may take a fetch to answer.
@@ -73,13 +73,14 @@ impl Memo {
 
 pub struct Facts {
     store: Arc<Store>,
+    pool: Pool,
     memo: Arc<(Mutex<Memo>, Condvar)>,
     met_pending: std::cell::Cell<bool>,
 }
 
 impl Facts {
     pub fn new(store: Arc<Store>) -> Self {
-        Self { store, memo: Arc::default(), met_pending: false.into() }
+        Self { pool: Pool::new(store.settings().jobs), store, memo: Arc::default(), met_pending: false.into() }
     }
 
     /// For calls that never block, such as [`Store::use_url`].
@@ -102,8 +103,9 @@ impl Facts {
         memo.table().insert(query.clone(), Answer::Pending);
         memo.running += 1;
         let shared = self.memo.clone();
-        self.store.spawn(move |store| {
-            let answer = match catch_unwind(AssertUnwindSafe(|| query.run(store))) {
+        let store = self.store.clone();
+        self.pool.spawn(move || {
+            let answer = match catch_unwind(AssertUnwindSafe(|| query.run(&store))) {
                 Ok(Ok(value)) => Answer::Ready(Arc::new(value)),
                 Ok(Err(error)) => Answer::Failed(error),
                 Err(_) => Answer::Failed(Error::new("An internal error stopped a fetch")),
@@ -124,7 +126,7 @@ impl Facts {
             let (began, seen) = (Instant::now(), memo.locked().answered);
             self.met_pending.set(false);
             let result = attempt(self);
-            self.store.check_cancelled()?;
+            self.store.cancel().check()?;
             if !self.met_pending.get() {
                 return Ok(result);
             }
@@ -133,7 +135,7 @@ impl Facts {
             let rest = (began.elapsed() * 10).clamp(Duration::from_millis(2), Duration::from_millis(250));
             drop(changed.wait_timeout_while(memo.locked(), rest, |memo| memo.running > 0));
             while memo.locked().answered == seen {
-                self.store.check_cancelled()?;
+                self.store.cancel().check()?;
                 drop(
                     changed.wait_timeout_while(memo.locked(), Duration::from_millis(50), |memo| memo.answered == seen),
                 );

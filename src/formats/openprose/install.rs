@@ -7,7 +7,6 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    sync::Mutex,
 };
 
 use walkdir::WalkDir;
@@ -20,8 +19,7 @@ use crate::{
     git::{self, Difference, EntryKind, Objects, worktree},
     model::{CommitId, Format, Plan, RepoId},
     project::{Applied, ApplyContext},
-    sync::Unpoisoned,
-    text,
+    sync, text,
 };
 
 const STAGING: &str = ".prosedeps-staging";
@@ -60,7 +58,7 @@ pub fn apply(root: &Root, plan: &Plan, context: &ApplyContext<'_>) -> Result<App
     let outcome = (|| {
         disk::remove(&staging)?;
         applied.warnings.extend(stage(&jobs, &staging, context)?);
-        context.store.check_cancelled()?;
+        context.store.cancel().check()?;
         for (number, job) in jobs.iter().enumerate() {
             let (home, kept) = (root.clone_dir(&job.repo), displaced(context.state, &job.repo));
             if home.symlink_metadata().is_ok() {
@@ -244,33 +242,17 @@ fn can_take_back(job: &Job, context: &ApplyContext<'_>) -> bool {
 
 /// Builds every new clone, on all cores.
 fn stage(jobs: &[Job], staging: &Path, context: &ApplyContext<'_>) -> Result<Vec<Warning>> {
-    let queue = Mutex::new(jobs.iter().enumerate().filter(|(_, job)| !can_take_back(job, context)));
-    let work = || {
-        let mut warnings = Vec::new();
-        while let Some((number, job)) = { queue.locked().next() } {
-            let Some(commit) = &job.commit else { continue };
-            failpoint::step("stage a clone")?;
-            warnings.extend(context.store.read(&job.repo, &[commit], |objects| {
-                objects.check_out(
-                    &job.repo,
-                    commit,
-                    &staging.join(format!("new-{number}")),
-                    context.store.cancel().flag(),
-                )?;
-                not_fetched(&job.repo, commit, objects)
-            })?);
-        }
-        Ok(warnings)
-    };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(jobs.len());
-    let parts: Result<Vec<Vec<Warning>>> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-        workers
-            .into_iter()
-            .map(|worker| worker.join().unwrap_or_else(|_| Err(Error::new("An internal error stopped a checkout"))))
-            .collect()
+    let to_build: Vec<_> = jobs.iter().enumerate().filter(|(_, job)| !can_take_back(job, context)).collect();
+    let built = sync::map_in_parallel(&to_build, sync::cores(), |(number, job)| {
+        let Some(commit) = &job.commit else { return Ok(Vec::new()) };
+        failpoint::step("stage a clone")?;
+        context.store.read(&job.repo, &[commit], |objects| {
+            let target = staging.join(format!("new-{number}"));
+            objects.check_out(&job.repo, commit, &target, context.store.cancel().flag())?;
+            not_fetched(&job.repo, commit, objects)
+        })
     });
-    let mut warnings = parts?.concat();
+    let mut warnings = built.into_iter().collect::<Result<Vec<_>>>()?.concat();
     warnings.sort_by(|a, b| a.message.cmp(&b.message));
     Ok(warnings)
 }
