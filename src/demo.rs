@@ -12,8 +12,7 @@ use crate::{
         Cache, Observer,
         seed::{self, NewFile},
     },
-    model::{CommitId, Goal, Request},
-    project::Location,
+    model::{CommitId, Goal, Location, Request},
     text,
 };
 

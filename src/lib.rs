@@ -15,9 +15,11 @@ mod git;
 mod model;
 mod process;
 mod project;
+mod repo_path;
 mod sync;
 mod text;
 mod tui;
+mod words;
 mod yaml;
 
 pub use cli::run;

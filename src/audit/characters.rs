@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-use super::{Audit, Finding, Place, read, repository::is_there, shortened};
+use super::{Audit, Finding, Place, is_there, read, shortened};
 use crate::{
     disk,
     error::{IoContext, Result},

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::{
     error::{Error, Kind},
-    model::{Format, PackageId},
+    model::{FormatId, PackageId},
     text,
 };
 
@@ -240,7 +240,7 @@ pub struct PackageFindings {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Audited {
     pub path: String,
-    pub format: Format,
+    pub format: FormatId,
     role: Role,
     checks: Vec<Check>,
     /// Its folder, absolute. For an install root, the engine's `Project::root`.
@@ -249,12 +249,12 @@ pub struct Audited {
 }
 
 impl Audited {
-    pub fn root(path: String, format: Format, root: PathBuf, mut checks: Vec<Check>) -> Self {
+    pub fn root(path: String, format: FormatId, root: PathBuf, mut checks: Vec<Check>) -> Self {
         checks.sort_by_key(Check::id);
         Self { path, format, role: Role::Root, checks, root }
     }
 
-    pub fn package(path: String, format: Format, root: PathBuf, found: PackageFindings) -> Self {
+    pub fn package(path: String, format: FormatId, root: PathBuf, found: PackageFindings) -> Self {
         let mut checks = vec![Check::new(CheckId::ManifestParse, found.manifest)];
         if found.declares_dependencies {
             checks.push(Check { id: CheckId::LockfileExists, status: Status::Waived, findings: Vec::new() });
@@ -313,9 +313,10 @@ mod tests {
     #[test]
     fn only_the_offline_error_is_less_than_a_failure() {
         let place = Place { file: "f".into(), line: 1, package: None };
+        let format = FormatId(&crate::model::FormatNames { rank: 0, key: "any", title: "Any" });
         let passes = |finding: Finding, ci| {
             let checks = vec![Check::new(CheckId::Drift, [place.warn("w", "f"), finding])];
-            Report::new(vec![Audited::root("f".into(), Format::Apm, "/".into(), checks)], ci).passed()
+            Report::new(vec![Audited::root("f".into(), format, "/".into(), checks)], ci).passed()
         };
         for kind in [Kind::Failed, Kind::Cancelled, Kind::Absent, Kind::Merged, Kind::Damaged] {
             assert!(!passes(place.error(&Error::new("e").kind(kind)), false), "{kind:?}");

@@ -12,36 +12,46 @@ use walkdir::WalkDir;
 use crate::{
     disk,
     error::{Error, IoContext, Result},
-    formats::apm,
-    formats::openprose,
     git::worktree,
-    project::Location,
+    model::Location,
 };
 
-/// What lies in these was installed, and is checked against its pin and not as the project's own.
-const INSTALLED: [&str; 2] = ["deps", apm::MODULES];
+/// Where a format keeps things in a repository.
+pub trait Layout: Sync {
+    /// The name of the folder that packages are installed in. What lies in one is checked against its pin, and not
+    /// as the project's own.
+    fn install_folder(&self) -> Option<&'static str>;
+
+    /// Whether `dir` is such a folder, and not another of the same name.
+    fn is_install_folder(&self, dir: &Path) -> bool {
+        self.install_folder().is_some_and(|name| dir.ends_with(name))
+    }
+
+    /// Whether `dir` is the top of a project, where there is no git repository to tell.
+    fn marks_top(&self, dir: &Path) -> bool;
+}
 
 pub struct Repository {
     /// The folder of the top-level project.
     pub top: PathBuf,
-    /// The top-level OpenProse root: `top`, or the one attached to it.
-    pub prose_top: PathBuf,
+    /// `top` was given with `--root`, and not searched for.
+    pub top_was_given: bool,
     /// The top of the work tree. It lies above `top` only with `--root`.
     work_tree: Option<PathBuf>,
     /// Each file below `top`, and whether git tracks it.
     files: BTreeMap<PathBuf, bool>,
+    install_folders: Vec<&'static str>,
     exclude: GlobSet,
 }
 
 impl Repository {
-    pub fn open(location: &Location, exclude: &[Glob]) -> Result<Self> {
-        let top = location.root.clone().unwrap_or_else(|| find_top(&location.dir));
-        let attached = Some(top.join(openprose::ATTACHED_ROOT)).filter(|dir| location.root.is_none() && dir.is_dir());
-        let prose_top = attached.unwrap_or_else(|| top.clone());
+    pub fn open(location: &Location, layouts: Vec<&dyn Layout>, exclude: &[Glob]) -> Result<Self> {
+        let top = location.root.clone().unwrap_or_else(|| find_top(&location.dir, &layouts));
         let work_tree = worktree::top_level(&top).map(Path::to_owned);
-        let files = if work_tree.is_some() { ask_git(&top)? } else { walk(&top)? };
+        let files = if work_tree.is_some() { ask_git(&top)? } else { walk(&top, &layouts)? };
+        let install_folders = layouts.iter().filter_map(|layout| layout.install_folder()).collect();
         let exclude = GlobSet::new(exclude).map_err(|error| Error::new(format!("Cannot use --exclude: {error}")))?;
-        Ok(Self { top, prose_top, work_tree, files, exclude })
+        Ok(Self { top, top_was_given: location.root.is_some(), work_tree, files, install_folders, exclude })
     }
 
     pub fn is_git(&self) -> bool {
@@ -89,7 +99,7 @@ impl Repository {
 
     pub fn is_installed(&self, path: &Path) -> bool {
         let below = path.strip_prefix(&self.top).unwrap_or(path);
-        below.iter().any(|part| INSTALLED.iter().any(|name| part == *name))
+        below.iter().any(|part| self.install_folders.iter().any(|name| part == *name))
     }
 
     pub fn is_excluded(&self, path: &Path) -> bool {
@@ -110,16 +120,10 @@ pub fn is_there(path: &Path) -> bool {
     }
 }
 
-/// Outside git nothing marks the top, so the nearest folder with a lock or an attached root stands for it.
-fn find_top(dir: &Path) -> PathBuf {
-    let modules = dir.ancestors().filter(|dir| dir.ends_with(apm::MODULES)).last();
-    let start = openprose::outside_deps(modules.and_then(Path::parent).unwrap_or(dir));
-    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
-    let is_top = |dir: &&Path| {
-        [apm::LOCK, openprose::LOCK].iter().any(|lock| dir.join(lock).exists())
-            || (dir.join(openprose::ATTACHED_ROOT).is_dir() && Some(*dir) != home.as_deref())
-    };
-    worktree::top_level(start).or_else(|| start.ancestors().find(is_top)).unwrap_or(start).to_owned()
+/// Outside git nothing marks the top, so the nearest folder that a format takes for one stands for it.
+fn find_top(start: &Path, layouts: &[&dyn Layout]) -> PathBuf {
+    let is_marked = |dir: &&Path| layouts.iter().any(|layout| layout.marks_top(dir));
+    worktree::top_level(start).or_else(|| start.ancestors().find(is_marked)).unwrap_or(start).to_owned()
 }
 
 fn ask_git(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {
@@ -127,10 +131,10 @@ fn ask_git(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {
     Ok(listed.iter().filter_map(|line| line.split_once(' ')).map(|(tag, path)| (top.join(path), tag != "?")).collect())
 }
 
-fn walk(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {
+fn walk(top: &Path, layouts: &[&dyn Layout]) -> Result<BTreeMap<PathBuf, bool>> {
     let is_foreign = |entry: &walkdir::DirEntry| {
-        [".git", "node_modules", apm::MODULES].iter().any(|name| entry.file_name() == *name)
-            || (entry.file_name() == "deps" && entry.path().with_file_name(openprose::LOCK).exists())
+        [".git", "node_modules"].iter().any(|name| entry.file_name() == *name)
+            || layouts.iter().any(|layout| layout.is_install_folder(entry.path()))
     };
     let mut files = BTreeMap::new();
     for entry in WalkDir::new(top).min_depth(1).into_iter().filter_entry(|entry| !is_foreign(entry)) {

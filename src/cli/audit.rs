@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     audit::{self, Audited, Check, Finding, Options, Report, Role, Status},
-    text,
+    engine, text,
 };
 
 const INDENT: &str = "           ";
@@ -19,7 +19,7 @@ const INDENT: &str = "           ";
 pub fn run(context: &Context, args: AuditArgs) -> Outcome {
     let console = &context.console;
     let options = Options { ci: args.ci, online: args.online, exclude: args.exclude };
-    let report = audit::run(&context.session.location, &context.store(), &options)?;
+    let report = engine::audit(&context.session.location, &context.store(), &options)?;
     console.clear_bars();
     match args.format.unwrap_or(if console.json { ReportFormat::Json } else { ReportFormat::Text }) {
         ReportFormat::Json => console.print_json(&report),

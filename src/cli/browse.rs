@@ -10,10 +10,11 @@ use super::{
     fail_on,
 };
 use crate::{
-    engine::Engine,
+    engine::{Engine, select},
     error::Kind,
     model::{Branch, CommitId, Graph, Node, PackageId},
     project::Presence,
+    words,
 };
 
 /// Diamonds multiply chains without end.
@@ -62,7 +63,7 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
         Branch::rows(&outline).into_iter().filter(|(_, level, _)| depth.is_none_or(|depth| *level <= depth))
     {
         let (id, node) = (&branch.package, &graph.nodes[&branch.package]);
-        let mut remarks = node.remarks();
+        let mut remarks = words::remarks(node);
         remarks.extend(id.is_project().then(|| id.format.to_string()));
         let trouble = match presence.get(id) {
             Some(Presence::Missing) => " missing",
@@ -86,7 +87,7 @@ pub fn why(context: &Context, name: &str) -> Outcome {
     let (_, graph) = inspect(context)?;
     let console = &context.console;
     let mut answers = Vec::new();
-    for package in graph.select(name)? {
+    for package in select(&graph, &[name.to_owned()])? {
         let (chains, complete) = chains(&graph, &package);
         let node = &graph.nodes[&package];
         if console.json {

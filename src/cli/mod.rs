@@ -23,12 +23,11 @@ use serde_json::json;
 
 use crate::{
     demo,
-    engine::{Engine, Session},
+    engine::{Engine, Session, select},
     error::{Error, IoContext, Result},
-    formats::openprose,
+    formats,
     git::{Cache, Settings},
-    model::{Goal, Graph, PackageId},
-    project::Location,
+    model::{Goal, Location},
     sync::{Cancel, RUNTIME},
     text, tui,
 };
@@ -112,10 +111,6 @@ impl Context {
     }
 }
 
-fn select(graph: &Graph, names: &[String]) -> Result<Vec<PackageId>> {
-    Ok(names.iter().map(|name| graph.select(name)).collect::<Result<Vec<_>>>()?.concat())
-}
-
 fn dispatch(command: Option<Command>, context: Context) -> Outcome {
     let console = &context.console;
     match command {
@@ -146,11 +141,7 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
         Some(Command::Audit(args)) => audit::run(&context, args),
         Some(Command::Resolve { reference, from }) => {
             let from = from.map(|from| context.path(&from));
-            let path = openprose::target::resolve(
-                &openprose::find_root(&context.session.location),
-                &reference,
-                from.as_deref(),
-            )?;
+            let path = formats::resolve_reference(&context.session.location, &reference, from.as_deref())?;
             print_value(console, "path", &path.to_string_lossy())
         }
         Some(Command::Demo { dir }) => {
@@ -202,7 +193,7 @@ fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
         _ => Err(Error::new(format!("{} is not a folder", path.display()))),
     };
     let dir = folder(global.dir.as_deref().unwrap_or(Path::new(".")))?;
-    let in_home = global.global.then(|| std::env::home_dir().unwrap_or_default().join(openprose::ATTACHED_ROOT));
+    let in_home = global.global.then(|| formats::user_root(&std::env::home_dir().unwrap_or_default()));
     let root = global.root.as_ref().or(in_home.as_ref()).map(|root| folder(&dir.join(root))).transpose()?;
 
     let seconds = std::env::var("PROSEDEPS_HTTP_TIMEOUT")

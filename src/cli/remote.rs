@@ -19,7 +19,7 @@ use crate::{
     examine::{Report, Subject, diff::Patch, summary},
     model::{CommitId, Graph, PackageId},
     sync::Unpoisoned,
-    text,
+    text, words,
 };
 
 fn ask(context: &Context, engine: &Arc<Engine>, graph: &Graph) -> (BTreeMap<PackageId, Remote>, Vec<Error>) {
@@ -65,7 +65,7 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
         let width = behind.iter().map(|(id, _)| id.to_string().len()).max().unwrap_or(0);
         for (id, remote) in &behind {
             let node = &graph.nodes[id];
-            let mut remarks = node.remarks();
+            let mut remarks = words::remarks(node);
             remarks.extend(remote.upstream.tag.iter().map(|tag| format!("newest tag {tag}")));
             remarks.extend(remote.upstream.tied.then(|| "stays on its version".to_owned()));
             console.line(&[

@@ -18,7 +18,7 @@ use crate::{
     git::{Event, Observer},
     model::{Change, FileEdit, FlagKind, Goal, Plan, Request},
     project::Applied,
-    text, tui,
+    text, tui, words,
 };
 
 pub fn update(context: &Context, repos: &[String], write: WriteArgs, review: &ReviewArgs) -> Outcome {
@@ -70,7 +70,7 @@ pub fn run(context: &Context, engine: &Arc<Engine>, goal: Goal, write: WriteArgs
     };
     let rows = Reviewer::new(review.min_age).rows(engine, &plan, examined);
     engine.store().cancel().check()?;
-    plan.conflicts.iter().for_each(|conflict| context.console.warning(&conflict.warning()));
+    plan.conflicts.iter().for_each(|conflict| context.console.warning(&words::conflict_warning(conflict)));
     for row in rows.iter().filter(|row| !row.flags.is_empty()) {
         let title = format!(
             "{} {} needs a look:",

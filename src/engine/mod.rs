@@ -1,20 +1,22 @@
 //! The one engine behind both front ends: plan, then apply. Every call blocks, and none prints.
 
+mod select;
 mod status;
 mod undo;
 
 use std::{path::PathBuf, sync::Arc};
 
+pub use select::select;
 pub use status::{Remote, State};
 
 use crate::{
+    audit::{self, Auditor},
     disk,
     error::{Error, Result},
-    formats::apm,
-    formats::openprose,
+    formats,
     git::{Observer, Settings, Store, worktree},
-    model::{FileEdit, Format, Goal, Graph, PackageId, Plan, Request},
-    project::{Applied, ApplyContext, Facts, Location, Project},
+    model::{FileEdit, FormatId, Goal, Graph, Location, PackageId, Plan, Request},
+    project::{Applied, ApplyContext, Facts, Project, facts},
     sync::Cancel,
 };
 
@@ -39,6 +41,12 @@ impl Session {
     }
 }
 
+/// Audits the repository that holds `location`, in every format.
+pub fn audit(location: &Location, store: &Arc<Store>, options: &audit::Options) -> Result<audit::Report> {
+    let auditors: Vec<&dyn Auditor> = formats::ALL.iter().map(|format| *format as &dyn Auditor).collect();
+    audit::run(&auditors, &formats::outside_installed(location), store, options)
+}
+
 /// The projects of one place, one for each format, as their files were when it was opened.
 pub struct Engine {
     store: Arc<Store>,
@@ -48,10 +56,15 @@ pub struct Engine {
 
 impl Engine {
     pub fn open(location: &Location, store: Arc<Store>) -> Result<Self> {
-        let mut projects = Vec::from_iter(apm::discover(location)?);
-        let prose = openprose::Root::open(openprose::find_root(location))?;
-        if projects.is_empty() || prose.is_in_use() {
-            projects.push(Box::new(prose));
+        let location = formats::outside_installed(location);
+        let mut projects = Vec::new();
+        for format in formats::ALL.iter().rev() {
+            let Some(root) = format.find_root(&location) else { continue };
+            let project = format.open(&root)?;
+            if project.exists() || projects.is_empty() {
+                project.introduce(&store);
+                projects.push(project);
+            }
         }
         Ok(Self { store, projects })
     }
@@ -60,7 +73,7 @@ impl Engine {
         &self.store
     }
 
-    pub fn project(&self, format: Format) -> &dyn Project {
+    pub fn project(&self, format: FormatId) -> &dyn Project {
         let found = self.projects.iter().find(|project| project.format() == format);
         &**found.unwrap_or(&self.projects[0])
     }
@@ -74,14 +87,14 @@ impl Engine {
             }
             plan
         };
-        Facts::new(self.store.clone()).settle(attempt, |plan| partial(plan.graph))
+        facts::settle(&self.store, attempt, |plan| partial(plan.graph))
     }
 
-    fn takes_part(&self, format: Format, goal: &Goal) -> bool {
+    fn takes_part(&self, format: FormatId, goal: &Goal) -> bool {
         match goal {
             Goal::Restore(edits) => edits.iter().any(|edit| edit.format == format),
             Goal::Update(Some(named)) => named.iter().any(|package| package.format == format),
-            Goal::Add(_) | Goal::Prune => self.project(Format::OpenProse).format() == format,
+            Goal::Add(_) | Goal::Prune => self.projects.iter().all(|project| project.format() >= format),
             Goal::Inspect | Goal::Install | Goal::Update(None) => true,
         }
     }
@@ -215,7 +228,7 @@ impl Engine {
             Some((git_dir, top)) => (git_dir.join("prosedeps"), disk::relative(root, top)),
             None => (self.store.settings().cache.dir().join("projects"), root.display().to_string()),
         };
-        base.join(format!("{}-{}", project.format().to_string().to_lowercase(), disk::folder_name(key)))
+        base.join(format!("{}-{}", project.format().key(), disk::folder_name(key)))
     }
 }
 

@@ -22,6 +22,7 @@ pub struct Write(i64);
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     pub write: Write,
+    #[serde(with = "stored_edits")]
     pub edits: Vec<FileEdit>,
 }
 
@@ -88,4 +89,32 @@ pub fn load(state: &Path, was_made: impl Fn(&FileEdit) -> bool) -> Result<Option
         Error::new(format!("The undo record {} is damaged: {cause}", path.display()))
             .hint("Restore the lock from git instead.")
     })
+}
+
+mod stored_edits {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+    use crate::{formats, model::FileEdit};
+
+    #[derive(Serialize, Deserialize)]
+    struct Stored {
+        format: String,
+        path: std::path::PathBuf,
+        before: Option<Vec<u8>>,
+        after: Option<Vec<u8>>,
+    }
+
+    pub fn serialize<S: Serializer>(edits: &[FileEdit], serializer: S) -> Result<S::Ok, S::Error> {
+        let stored =
+            |FileEdit { format, path, before, after }| Stored { format: format.key().into(), path, before, after };
+        serializer.collect_seq(edits.iter().cloned().map(stored))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<FileEdit>, D::Error> {
+        let edit = |Stored { format, path, before, after }| match formats::by_key(&format) {
+            Some(format) => Ok(FileEdit { format: format.id(), path, before, after }),
+            None => Err(D::Error::custom("unknown format")),
+        };
+        Vec::deserialize(deserializer)?.into_iter().map(edit).collect()
+    }
 }

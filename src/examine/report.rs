@@ -10,10 +10,10 @@ use crate::{
     engine::Engine,
     error::{Kind, Result},
     examine::hidden,
-    formats::openprose::{self, interface::ItemChange},
+    formats,
     git::{Commit, EntryKind, FileChange, Objects, Rev},
     model::{CommitId, Flag, FlagKind, Graph, PackageId},
-    project::Reach,
+    project::{ItemChange, Reach},
     text,
 };
 
@@ -199,8 +199,8 @@ impl Report {
             Content::Huge(_) | Content::Binary(_) => {}
             Content::Text { old, new } => {
                 file.lines = Some(diff::count(&old, &new));
-                if file.used && openprose::is_contract(path) && change.old.is_some() && change.new.is_some() {
-                    file.interface = openprose::interface::changes(&old, &new);
+                if file.used && change.old.is_some() && change.new.is_some() {
+                    file.interface = formats::get(self.subject.package.format).interface_changes(path, &old, &new);
                 }
                 // An agent can be led to any file of a package, so the dangerous kinds count in all of them.
                 let mut runs = new_hidden_runs(&old, &new);

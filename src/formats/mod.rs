@@ -1,4 +1,44 @@
-//! One folder for each format of lock.
+//! One folder for each format of lock. The rest of the program knows them only through this list.
 
-pub mod apm;
-pub mod openprose;
+mod apm;
+mod openprose;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use crate::{
+    error::Result,
+    model::{FormatId, Location},
+    project::Format,
+};
+
+/// In the order of their ranks. A folder with no project at all is an empty one of the first.
+pub static ALL: &[&dyn Format] = &[&openprose::OpenProse, &apm::Apm];
+
+pub fn get(id: FormatId) -> &'static dyn Format {
+    by_key(id.key()).expect("every format's id comes from the list")
+}
+
+pub fn by_key(key: &str) -> Option<&'static dyn Format> {
+    ALL.iter().copied().find(|format| format.id().key() == key)
+}
+
+/// `location`, moved out of any folder that packages are installed in. An installed package may have a git folder,
+/// a manifest and a lock of its own, but it is no project.
+pub fn outside_installed(location: &Location) -> Location {
+    let is_installed = |dir: &&Path| ALL.iter().any(|format| format.is_install_folder(dir));
+    let outermost = location.dir.ancestors().filter(is_installed).last();
+    let dir = outermost.and_then(Path::parent).unwrap_or(&location.dir);
+    Location { dir: dir.to_owned(), root: location.root.clone() }
+}
+
+/// The root that `--global` stands for.
+pub fn user_root(home: &Path) -> PathBuf {
+    home.join(openprose::ATTACHED_ROOT)
+}
+
+/// The installed file that a reference names, from the disk alone. With `from`, a file beside that one comes first.
+pub fn resolve_reference(location: &Location, reference: &str, from: Option<&Path>) -> Result<PathBuf> {
+    openprose::resolve_reference(&outside_installed(location), reference, from)
+}

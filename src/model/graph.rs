@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde::Serialize;
 
 use super::{CommitId, PackageId};
-use crate::error::{Error, Result};
+use crate::error::Error;
 
 /// The longest chain of requirements. Real ones are under ten long.
 pub const MAX_DEPTH: usize = 256;
@@ -50,19 +50,6 @@ pub struct Node {
     pub notes: Vec<String>,
     /// Why the package could not be fetched or read.
     pub error: Option<Error>,
-}
-
-impl Node {
-    /// What is worth saying beside its name.
-    pub fn remarks(&self) -> Vec<String> {
-        let marks = [(self.held, "held"), (self.unreferenced, "unreferenced")].into_iter().filter(|(set, _)| *set);
-        let version = self.version.iter().map(|version| {
-            CommitId::parse(version)
-                .filter(CommitId::is_full)
-                .map_or(format!("@{version}"), |id| format!("@{}", id.short()))
-        });
-        version.chain(self.notes.iter().cloned()).chain(marks.map(|(_, mark)| mark.to_owned())).collect()
-    }
 }
 
 /// Holds a node for each project too. Edges are the `requirements` of the node they point to.
@@ -116,20 +103,19 @@ impl Graph {
         found
     }
 
-    /// A shortest chain from the project to `id`, as lines for an error: `Required by X (file:line)`.
-    pub fn origin(&self, id: &PackageId) -> Vec<String> {
-        let mut queue = VecDeque::from([(id, Vec::new())]);
+    /// A shortest chain from `id` up to its project, with both ends. Empty where there is none.
+    pub fn shortest_chain<'a>(&'a self, id: &'a PackageId) -> Vec<&'a PackageId> {
+        let mut queue = VecDeque::from([vec![id]]);
         let mut seen = BTreeSet::from([id]);
-        while let Some((package, lines)) = queue.pop_front() {
-            if package.is_project() {
-                return lines;
+        while let Some(chain) = queue.pop_front() {
+            let top = chain[chain.len() - 1];
+            if top.is_project() {
+                return chain;
             }
-            for parent in self.parents(package).into_iter().filter(|parent| seen.insert(parent)) {
-                let line = match self.sites(parent, package).next() {
-                    Some(site) => format!("Required by {parent} ({}:{})", site.file, site.line),
-                    None => format!("Pinned in the lock of {parent}"),
-                };
-                queue.push_back((parent, [lines.clone(), vec![line]].concat()));
+            for parent in self.parents(top) {
+                if seen.insert(parent) {
+                    queue.push_back([&chain[..], &[parent]].concat());
+                }
             }
         }
         Vec::new()
@@ -140,38 +126,4 @@ impl Graph {
         let requirements = self.nodes.get(child).into_iter().flat_map(|node| &node.requirements);
         requirements.filter(move |requirement| requirement.by == *parent).flat_map(|requirement| &requirement.sites)
     }
-
-    /// The packages that a name on the command line stands for: a full name, or its last parts, or a repo.
-    pub fn select(&self, name: &str) -> Result<Vec<PackageId>> {
-        let wanted = name.trim().trim_start_matches("https://").trim_end_matches('/').to_lowercase();
-        let wanted = match wanted.as_str() {
-            "std" | "co" => STANDARD_LIBRARY,
-            other => other.trim_end_matches(".git"),
-        };
-        let key = |name: &dyn ToString| name.to_string().to_lowercase().trim_end_matches(".git").to_owned();
-        let ends = |name: String| format!("/{name}").ends_with(&format!("/{wanted}"));
-        let rules: [&dyn Fn(&PackageId) -> bool; 4] = [
-            &|id| key(id) == wanted,
-            &|id| id.repo().is_some_and(|repo| ends(key(repo))),
-            &|id| ends(key(id)),
-            &|id| wanted.starts_with(&format!("{}/", key(id))),
-        ];
-        for rule in rules {
-            let found: Vec<_> = self.packages().map(|(id, _)| id).filter(|id| rule(id)).cloned().collect();
-            if found.iter().map(PackageId::repo).collect::<BTreeSet<_>>().len() > 1 {
-                let error = Error::new(format!("`{name}` fits more than one repository"));
-                return Err(error.details(found.iter().map(ToString::to_string)).hint("Give the full name."));
-            }
-            if !found.is_empty() {
-                return Ok(found);
-            }
-        }
-        let names: Vec<_> = self.packages().map(|(id, _)| id.to_string()).collect();
-        let nearest = crate::text::nearest(name, names.iter().map(String::as_str));
-        let error = Error::new(format!("`{}` is not a dependency of this project", crate::text::redact(name)));
-        Err(error.details(nearest.map(|name| format!("The nearest is {name}"))).hint("`prosedeps tree` lists them."))
-    }
 }
-
-/// The repo behind OpenProse's `std/` and `co/`.
-pub const STANDARD_LIBRARY: &str = "github.com/openprose/prose";

@@ -4,6 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::format::FormatId;
 use crate::error::{Error, Result};
 
 /// `host/owner/repo`, or a longer path. Safe as a relative path and in a URL, and never like an option.
@@ -125,22 +126,6 @@ impl fmt::Display for CommitId {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    OpenProse,
-    Apm,
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::OpenProse => "OpenProse",
-            Self::Apm => "APM",
-        })
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Source {
     /// The install root itself.
@@ -153,19 +138,19 @@ pub enum Source {
     Other { kind: &'static str, name: Arc<str> },
 }
 
-/// A node of the graph. The same repo is two packages where both formats pin it.
+/// A node of the graph. The same repo is two packages where two formats pin it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PackageId {
-    pub format: Format,
+    pub format: FormatId,
     pub source: Source,
 }
 
 impl PackageId {
-    pub fn project(format: Format) -> Self {
+    pub fn project(format: FormatId) -> Self {
         Self { format, source: Source::Project }
     }
 
-    pub fn git(format: Format, repo: RepoId, path: &str) -> Self {
+    pub fn git(format: FormatId, repo: RepoId, path: &str) -> Self {
         Self { format, source: Source::Git { repo, path: path.into() } }
     }
 

@@ -1,11 +1,15 @@
-//! What both formats and both front ends speak of. No I/O.
+//! What every format and both front ends speak of. No I/O.
 
+mod flag;
+mod format;
 mod graph;
 mod id;
 mod outline;
 mod plan;
 
-pub use graph::{Graph, MAX_DEPTH, MAX_PACKAGES, Node, Requirement, STANDARD_LIBRARY, Site};
-pub use id::{CommitId, Format, PackageId, RepoId, Source};
+pub use flag::{Flag, FlagKind};
+pub use format::{FormatId, FormatNames};
+pub use graph::{Graph, MAX_DEPTH, MAX_PACKAGES, Node, Requirement, Site};
+pub use id::{CommitId, PackageId, RepoId, Source};
 pub use outline::Branch;
-pub use plan::{Candidate, Change, Conflict, Decision, FileEdit, Flag, FlagKind, Goal, Plan, Request};
+pub use plan::{Candidate, Change, Conflict, Decision, FileEdit, Goal, Location, Plan, Request};

@@ -5,13 +5,19 @@ use std::{
     path::PathBuf,
 };
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{CommitId, Format, Graph, PackageId};
-use crate::{
-    error::{Error, Warning},
-    text,
-};
+use super::{CommitId, Flag, FormatId, Graph, PackageId};
+use crate::error::{Error, Warning};
+
+/// Where the user says the project is.
+#[derive(Debug, Clone)]
+pub struct Location {
+    /// The working directory, canonical.
+    pub dir: PathBuf,
+    /// `--root`, canonical. Nothing is searched for where it is given.
+    pub root: Option<PathBuf>,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Goal {
@@ -107,62 +113,10 @@ pub struct Conflict {
     pub reason: &'static str,
 }
 
-impl Conflict {
-    /// The warning that OpenProse specifies.
-    pub fn warning(&self) -> Warning {
-        let required = |one: &Candidate| format!("Required by: {} ({})", one.by.short(), one.commit.short());
-        let winner = self.candidates.iter().find(|one| one.commit == self.preferred);
-        let date = winner.map(|one| format!(", {}", text::date(one.time))).unwrap_or_default();
-        Warning::new(format!("Version conflict for {}:", self.package.short()))
-            .details(self.candidates.iter().map(required))
-            .detail(format!("Resolved to: {} ({}{date})", self.preferred.short(), self.reason))
-            .detail(match self.package.format {
-                Format::OpenProse => "Override: manually edit prose.lock if needed",
-                Format::Apm => "Override: name the ref that you want in apm.yml",
-            })
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum FlagKind {
-    /// The only kind that stops an update that nobody reviews.
-    HiddenCharacters,
-    ZeroWidth,
-    FileGone,
-    Rewritten,
-    Downgrade,
-    TagMoved,
-    NewDependency,
-    Executable,
-    Symlink,
-    TooYoung,
-    /// The change could not be examined.
-    Unreadable,
-    Script,
-    Hook,
-    McpServer,
-    AllowedTools,
-    Skills,
-}
-
-/// A reason to look twice at a change.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Flag {
-    pub kind: FlagKind,
-    pub message: String,
-}
-
-impl Flag {
-    pub fn new(kind: FlagKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
-    }
-}
-
 /// One file of the project, whole, before and after. `None` is no file.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileEdit {
-    pub format: Format,
+    pub format: FormatId,
     /// Relative to the root of that format's project.
     pub path: PathBuf,
     pub before: Option<Vec<u8>>,
@@ -215,12 +169,5 @@ impl Plan {
         let of_nodes: BTreeSet<_> =
             self.graph.nodes.values().filter_map(|node| Some(&node.error.as_ref()?.message)).collect();
         self.errors.iter().filter(|error| !of_nodes.contains(&error.message)).cloned().collect()
-    }
-
-    /// Copies each node's error into `errors`, with the chain that led to the node.
-    pub fn collect_node_errors(&mut self) {
-        for (id, node) in &self.graph.nodes {
-            self.errors.extend(node.error.clone().map(|error| error.details(self.graph.origin(id))));
-        }
     }
 }

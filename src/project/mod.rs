@@ -1,30 +1,78 @@
-//! What a format gives the engine. `prose` and `apm` each implement [`Project`].
+//! What a format implements, [`Format`] and [`Project`], and what every format is given.
 
-mod facts;
+pub mod chains;
+pub mod facts;
+pub mod holds;
+pub mod pins;
 
 use std::{collections::BTreeSet, path::Path, path::PathBuf};
 
-pub use facts::{Facts, IsAncestor, Locate, Query};
+pub use facts::{Answer, Facts, IsAncestor, Locate, Query, Unknown};
 use serde::Serialize;
 
 use crate::{
+    audit::Auditor,
     error::{Result, Warning},
     git::{FileChange, Objects, Store},
-    model::{CommitId, FileEdit, Flag, Format, Graph, Node, PackageId, Plan, Request, Site},
+    model::{CommitId, FileEdit, Flag, FormatId, Graph, Location, Node, PackageId, Plan, Request, Site},
 };
 
-/// Where the user says the project is.
-#[derive(Debug, Clone)]
-pub struct Location {
-    /// The working directory, canonical.
-    pub dir: PathBuf,
-    /// `--root`, canonical. Nothing is searched for where it is given.
-    pub root: Option<PathBuf>,
+/// A format of lock: what holds for all of its projects.
+pub trait Format: Auditor {
+    fn id(&self) -> FormatId;
+
+    /// The install root that `location` belongs to, if there is one.
+    fn find_root(&self, location: &Location) -> Option<PathBuf>;
+
+    fn open(&self, root: &Path) -> Result<Box<dyn Project>>;
+
+    /// The name that a shorthand on the command line stands for.
+    fn full_name(&self, _shorthand: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// How to overrule the outcome of a conflict without a review.
+    fn override_advice(&self) -> &'static str;
+
+    /// Whether the file is listed among a package's contents.
+    fn is_content(&self, path: &str) -> bool;
+
+    /// What came or went in the interface of a file that the project uses.
+    fn interface_changes(&self, _path: &str, _old: &str, _new: &str) -> Vec<ItemChange> {
+        Vec::new()
+    }
+
+    /// A project for the tests that every format must pass.
+    #[cfg(test)]
+    fn sample(&self) -> Sample;
+}
+
+/// A project whose requirers disagree, and its repos on the host `sample.test`.
+#[cfg(test)]
+pub struct Sample {
+    /// Each commit's repo, tag and files, oldest first.
+    pub commits: Vec<(&'static str, &'static str, Vec<(&'static str, String)>)>,
+    pub files: Vec<(&'static str, String)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct ItemChange {
+    pub section: &'static str,
+    pub added: bool,
+    pub item: String,
 }
 
 /// One install root, as its files were when it was opened.
 pub trait Project: Send + Sync {
-    fn format(&self) -> Format;
+    fn format(&self) -> FormatId;
+
+    /// False where the root only shows where a project of this format would be.
+    fn exists(&self) -> bool {
+        true
+    }
+
+    /// Tells the store what the project knows of its repos, such as clones that hold their commits.
+    fn introduce(&self, _store: &Store) {}
 
     fn root(&self) -> &Path;
 

@@ -10,10 +10,10 @@ use super::{
 };
 use crate::{
     examine::{Report, Row, RowKind, conflict::Impact, diff::Patch},
-    formats::openprose::interface::ItemChange,
     git::{Commit, Progress},
     model::{Graph, Node, PackageId},
-    text,
+    project::ItemChange,
+    text, words,
 };
 
 /// Of any one list. The diff and the commit list have the rest.
@@ -89,7 +89,7 @@ pub fn package(browse: &Browse, progress: &[Progress]) -> Document {
         document.heading("Pinned at");
         document.push(
             indent(),
-            [span(pin.as_str(), theme::ID), span(format!(" {}", node.remarks().join(", ")), theme::DIM)],
+            [span(pin.as_str(), theme::ID), span(format!(" {}", words::remarks(node).join(", ")), theme::DIM)],
         );
     }
     document

@@ -9,9 +9,9 @@ use super::{
 use crate::{
     error::Result,
     examine::Row,
-    formats::openprose,
+    formats,
     git::{Commit, Store},
-    model::{CommitId, Decision, Format, PackageId},
+    model::{CommitId, Decision, PackageId},
 };
 
 /// Older commits are offered only where a tag or a requirer names them.
@@ -136,14 +136,8 @@ pub fn commits(store: &Store, row: &Row) -> Result<Vec<Item>> {
 pub fn contracts(store: &Store, package: &PackageId, commit: &CommitId) -> Result<Vec<Item>> {
     let Some(repo) = package.repo() else { return Ok(Vec::new()) };
     let entries = store.read(repo, &[commit], |objects| objects.entries(commit, package.path()))?;
-    let wanted = |path: &str| {
-        if package.format == Format::OpenProse {
-            openprose::is_contract(path)
-        } else {
-            path.to_lowercase().ends_with(".md")
-        }
-    };
-    let files = entries.into_iter().filter(|entry| entry.is_file() && wanted(&entry.path));
+    let files =
+        entries.into_iter().filter(|entry| entry.is_file() && formats::get(package.format).is_content(&entry.path));
     Ok(files
         .map(|entry| Item {
             line: span(&entry.path, theme::PLAIN).into(),

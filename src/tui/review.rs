@@ -11,6 +11,7 @@ use crate::{
     error::{Error, Kind, Result},
     examine::{Reviewer, Row, RowKind},
     model::{Branch, CommitId, Decision, Goal, Graph, PackageId, Plan, Request},
+    project::chains,
     sync::Unpoisoned,
     text,
 };
@@ -114,7 +115,9 @@ impl Planned {
                 .graph
                 .nodes
                 .iter()
-                .filter_map(|(id, node)| Some((id.clone(), node.error.clone()?.details(plan.graph.origin(id)))))
+                .filter_map(|(id, node)| {
+                    Some((id.clone(), node.error.clone()?.details(chains::origin(&plan.graph, id))))
+                })
                 .collect();
             return Ok(Self {
                 outline: outline(&plan.graph, &rows),

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     audit::{self, Role, Severity},
-    engine::{ApplyOptions, Engine, Session},
+    engine::{self, ApplyOptions, Engine, Session},
     error::{Error, Kind, Result},
     examine::{Report, Reviewer, Subject, conflict},
     git::{Event, Observer, Progress, Store},
@@ -197,7 +197,7 @@ impl Shared {
                 show(&engine)?;
             }
             // A repository that cannot be audited can still be browsed.
-            if let Ok(report) = audit::run(&self.session.location, &self.store, &audit::Options::default()) {
+            if let Ok(report) = engine::audit(&self.session.location, &self.store, &audit::Options::default()) {
                 self.post.send(Message::Findings(ticket, findings(&engine, &report)));
             }
             Ok(())

@@ -8,12 +8,11 @@ use super::{
     remote::{Named, Offer, Tags},
     version,
     visit::Visit,
-    walk::Step,
 };
 use crate::{
     error::{Error, Warning},
-    model::{CommitId, Decision, Flag, FlagKind, PackageId, Request},
-    project::Facts,
+    model::{CommitId, Decision, Flag, PackageId, Request},
+    project::{Answer, Facts, pins},
 };
 
 pub struct Choice {
@@ -34,19 +33,18 @@ pub struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    pub fn choose(&self, visit: &Visit<'_>, origin: &GitOrigin) -> Step<Choice> {
+    pub fn choose(&self, visit: &Visit<'_>, origin: &GitOrigin) -> Answer<Choice> {
         let (id, winner) = (&visit.id, visit.winner());
         let is_held = self.root.holds.contains(id);
         // apm looks a ref up afresh when the lock has another, so such a pin cannot stay.
         let standing = visit.pin().filter(|_| visit.locked.is_some_and(|entry| entry.answers(winner.version())));
         let (mut flags, mut warning) = (Vec::new(), None);
         let proposed = match standing.clone() {
-            None => (*self.facts.ask(Named(origin.clone(), winner.dependency.version.clone())).get()?).clone(),
+            None => (*self.facts.ask(Named(origin.clone(), winner.dependency.version.clone()))?).clone(),
             Some(pin) if is_held || !self.request.goal.updates(id) => pin,
             Some(pin) => {
                 let may_change_ref = winner.is_in_own_manifest() && !self.tied.contains(id);
-                let offered =
-                    self.facts.ask(Offer { origin: origin.clone(), pin: pin.clone(), may_change_ref }).get()?;
+                let offered = self.facts.ask(Offer { origin: origin.clone(), pin: pin.clone(), may_change_ref })?;
                 if offered.is_gone {
                     let gone =
                         Warning::new(format!("{id} stays at {}: upstream no longer has that path", pin.commit.short()));
@@ -55,8 +53,7 @@ impl Chooser<'_> {
                 if let Some(Target { commit, tag: Some(tag), .. }) =
                     offered.proposed.as_ref().filter(|target| target.tag == pin.tag)
                 {
-                    let message = format!("The tag {tag} has moved from {} to {}", pin.commit.short(), commit.short());
-                    flags.push(Flag::new(FlagKind::TagMoved, message));
+                    flags.extend(pins::moved_tag(tag, &pin.commit, commit));
                 }
                 offered.proposed.clone().unwrap_or(pin)
             }
@@ -90,12 +87,12 @@ impl Chooser<'_> {
         proposed: &Target,
         commit: &CommitId,
         tag: Option<&str>,
-    ) -> Step<Result<Target, Error>> {
+    ) -> Answer<Result<Target, Error>> {
         if proposed.commit.same(commit) {
             return Ok(Ok(proposed.clone()));
         }
-        let commit = self.facts.ask(Named(origin.clone(), Some(commit.to_string()))).get()?.commit.clone();
-        let tags = self.facts.ask(Tags(origin.clone())).get()?;
+        let commit = self.facts.ask(Named(origin.clone(), Some(commit.to_string())))?.commit.clone();
+        let tags = self.facts.ask(Tags(origin.clone()))?;
         let here: Vec<_> = tags.iter().filter(|(_, at)| *at == commit).cloned().collect();
         let winner = visit.winner();
         let under_own_ref = |tag: Option<&str>| Target {

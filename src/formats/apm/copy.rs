@@ -7,9 +7,9 @@ use globset::{Glob, GlobSet};
 use super::{Locked, MANIFEST, hash};
 use crate::{
     error::Result,
-    formats::openprose::reach::join,
     git::{Difference, Entry, EntryKind, Objects, compare_folder},
     model::CommitId,
+    repo_path::join,
     text,
 };
 

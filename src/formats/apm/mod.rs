@@ -6,65 +6,97 @@
 //! ```
 
 mod apply;
-pub mod audit;
+mod audit;
 mod choose;
-pub mod copy;
+mod copy;
 mod deploy;
 mod document;
 mod edit;
 mod handover;
-pub mod hash;
-mod holds;
+mod hash;
 mod installed;
 mod lock;
 mod manifest;
 mod origin;
+mod project;
 mod reference;
 mod remote;
 mod resolve;
 mod risks;
 mod role;
 mod root;
+#[cfg(test)]
+mod sample;
 mod snapshot;
 mod verify;
 mod version;
 mod visit;
 mod walk;
 
-pub use document::Problem;
-pub use lock::{Deployed, Lock, Locked, deployed_path};
-pub use manifest::{Dependency, Manifest};
-pub use origin::{GitOrigin, Origin, is_single_file};
-pub use role::is_install_root;
+use std::path::{Path, PathBuf};
+
+use document::Problem;
+use lock::{Deployed, Lock, Locked, deployed_path};
+use manifest::{Dependency, Manifest};
+use origin::{GitOrigin, Origin, is_single_file};
 use root::Root;
-pub use version::{Spec, best_in_range};
+use version::Spec;
 
 use crate::{
+    audit::{Auditable, Auditor, Layout, Repository},
     error::Result,
-    git::worktree,
-    project::{Location, Project},
+    model::{FormatId, FormatNames, Location},
+    project::{Format, Project},
 };
 
-pub const MANIFEST: &str = "apm.yml";
-pub const LOCK: &str = "apm.lock.yaml";
-/// Where apm installs packages, in the install root.
-pub const MODULES: &str = "apm_modules";
+const FORMAT: FormatId = FormatId(&FormatNames { rank: 1, key: "apm", title: "APM" });
 
-/// The nearest APM install root, if there is one.
-pub fn discover(location: &Location) -> Result<Option<Box<dyn Project>>> {
-    let has_manifest = |dir: &&std::path::Path| dir.join(MANIFEST).exists();
-    // An installed package may bring a manifest and a lock of its own.
-    let start = location.dir.ancestors().filter(|dir| dir.ends_with(MODULES)).last().unwrap_or(&location.dir);
-    let found = match (&location.root, worktree::top_level(start)) {
-        (Some(root), _) => Some(root.as_path()).filter(has_manifest),
-        (None, Some(top)) => {
-            start.ancestors().take_while(|dir| dir.starts_with(top)).find(|dir| is_install_root(top, dir))
-        }
-        // Outside git nothing marks the top, so a manifest further up counts only with a lock.
-        (None, None) => {
-            let mut folders = start.ancestors().filter(has_manifest);
-            folders.clone().find(|dir| dir.join(LOCK).exists()).or(folders.find(|dir| *dir == start))
-        }
-    };
-    Ok(found.map(Root::open).transpose()?.map(|root| Box::new(root) as Box<dyn Project>))
+const MANIFEST: &str = "apm.yml";
+const LOCK: &str = "apm.lock.yaml";
+/// Where apm installs packages, in the install root.
+const MODULES: &str = "apm_modules";
+
+pub struct Apm;
+
+impl Format for Apm {
+    fn id(&self) -> FormatId {
+        FORMAT
+    }
+
+    fn find_root(&self, location: &Location) -> Option<PathBuf> {
+        role::nearest_install_root(location).map(Path::to_owned)
+    }
+
+    fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
+        Ok(Box::new(Root::open(root)?))
+    }
+
+    fn override_advice(&self) -> &'static str {
+        "name the ref that you want in apm.yml"
+    }
+
+    fn is_content(&self, path: &str) -> bool {
+        path.to_lowercase().ends_with(".md")
+    }
+
+    #[cfg(test)]
+    fn sample(&self) -> crate::project::Sample {
+        sample::diamond()
+    }
+}
+
+impl Layout for Apm {
+    fn install_folder(&self) -> Option<&'static str> {
+        Some(MODULES)
+    }
+
+    fn marks_top(&self, dir: &Path) -> bool {
+        dir.join(LOCK).exists()
+    }
+}
+
+impl Auditor for Apm {
+    fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>> {
+        audit::find(repository)
+    }
 }

@@ -1,8 +1,12 @@
 //! Where a package comes from, and APM's rules for when two names mean one package.
 
-use std::env;
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
-use crate::model::{Format, PackageId, RepoId, Source};
+use super::FORMAT;
+use crate::model::{PackageId, RepoId, Source};
 
 /// A path with one of these ends is a single file; any other is a folder.
 const FILE_ENDINGS: [&str; 3] = [".prompt.md", ".instructions.md", ".agent.md"];
@@ -38,7 +42,7 @@ impl Origin {
             Self::Mcp(name) => other("mcp", name),
             Self::Lsp(name) => other("lsp", name),
         };
-        PackageId { format: Format::Apm, source }
+        PackageId { format: FORMAT, source }
     }
 
     /// What ties a manifest's entry to the lock's. Scheme, port, ref and alias are no part of it.
@@ -213,6 +217,14 @@ pub fn local_path(base: &str, written: &str) -> String {
         _ => "./",
     };
     format!("{start}{}", parts.join("/"))
+}
+
+/// The folder that a local path names, for a manifest in `dir`.
+pub fn local_directory(dir: &Path, path: &str) -> PathBuf {
+    match path.strip_prefix("~/").zip(env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => dir.join(path.trim_start_matches("./")),
+    }
 }
 
 /// An alias is the name of a folder in `apm_modules`.

@@ -1,9 +1,11 @@
-//! What git says about a package: its manifest at a commit, what a ref names, and what is newer.
+//! What the resolver asks about a package: its manifest, what a ref names, and what is newer.
+
+use std::path::PathBuf;
 
 use super::{
     MANIFEST, Manifest, Spec,
     edit::Target,
-    origin::GitOrigin,
+    origin::{self, GitOrigin},
     version::{self, Tag},
 };
 use crate::{
@@ -35,6 +37,23 @@ impl Query for ManifestAt {
             Some(entry) if entry.is_file() => Ok(Manifest::parse(&objects.text(&entry)?)),
             _ => Ok(Manifest::default()),
         })
+    }
+}
+
+/// The manifest of a local package, named from an install root. An empty one where the folder has none, and
+/// `None` where there is no such folder.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct LocalManifest {
+    pub root: PathBuf,
+    pub path: String,
+}
+
+impl Query for LocalManifest {
+    type Output = Option<Manifest>;
+
+    fn run(&self, _store: &Store) -> Result<Option<Manifest>> {
+        let dir = origin::local_directory(&self.root, &self.path);
+        Ok(Manifest::read(&dir)?.or_else(|| dir.is_dir().then(Manifest::default)))
     }
 }
 

@@ -8,13 +8,13 @@ use super::{
     edit::{self, Pin, Target},
     remote::Named,
     visit::{Edge, Visit},
-    walk::{self, Step, Walk},
+    walk::{self, Walk},
 };
 use crate::{
     error::{Error, Result, Warning},
     git::Rev,
-    model::{Candidate, Change, CommitId, Conflict, Decision, FileEdit, Goal, Node, PackageId, Plan, Request},
-    project::{Facts, Locate},
+    model::{Candidate, Conflict, Decision, FileEdit, Goal, Node, PackageId, Plan, Request},
+    project::{Answer, Facts, Locate, chains, pins},
 };
 
 pub fn resolve(root: &Root, request: &Request, facts: &Facts) -> Plan {
@@ -49,26 +49,21 @@ fn inspect(root: &Root, facts: &Facts) -> Plan {
         }
     }
     let mut plan = drawn(root, &walk);
-    plan.collect_node_errors();
+    chains::collect_node_errors(&mut plan);
     plan
 }
 
 fn restore(root: &Root, edits: &[FileEdit], facts: &Facts) -> Plan {
     let restored = root.with_edits(edits);
     let mut plan = inspect(&restored, facts);
-    let pins = |root: &Root| {
-        BTreeMap::from_iter(
-            root.lock.packages.iter().filter_map(|entry| Some((entry.origin.id(), entry.commit.clone()?))),
-        )
+    let pins_of = |root: &Root| -> pins::Pins {
+        root.lock.packages.iter().filter_map(|entry| Some((entry.origin.id(), entry.commit.clone()?))).collect()
     };
-    let (now, then) = (pins(root), pins(&restored));
-    for package in BTreeSet::from_iter(now.keys().chain(then.keys())) {
-        let (from, to) = (now.get(package).cloned(), then.get(package).cloned());
-        plan.graph.nodes.entry(package.clone()).or_default().pinned = from.clone();
-        if from != to {
-            plan.changes.push(Change { package: package.clone(), from, proposed: to.clone(), to, flags: Vec::new() });
-        }
+    let (before, after) = (pins_of(root), pins_of(&restored));
+    for package in before.keys().chain(after.keys()) {
+        plan.graph.nodes.entry(package.clone()).or_default().pinned = before.get(package).cloned();
     }
+    plan.changes = pins::between(&before, &after);
     plan.edits = edits.iter().filter(|edit| edit.format == walk::project().format).cloned().collect();
     plan
 }
@@ -112,14 +107,14 @@ fn advance(root: &Root, request: &Request, facts: &Facts) -> Plan {
                             .push(error.hint("Skip the update that brings one of them, or make the refs agree."));
                     }
                 }
-                Err(error) => plan.errors.extend(error),
+                Err(unknown) => plan.errors.extend(unknown.error().cloned()),
             }
         }
         if tied.len() > known {
             continue;
         }
         plan.warnings.extend(warnings);
-        plan.collect_node_errors();
+        chains::collect_node_errors(&mut plan);
         record_changes(&mut plan, &new, choices);
         if plan.errors.is_empty() {
             let dropped = record_drops(&mut plan, root, request, &old, &new);
@@ -141,7 +136,7 @@ enum Disagreement {
     Refused(Vec<String>),
 }
 
-fn disagreement(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>, facts: &Facts) -> Step<Disagreement> {
+fn disagreement(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>, facts: &Facts) -> Answer<Disagreement> {
     let Some(origin) = visit.git() else { return Ok(Disagreement::None) };
     let before =
         visit.locked.and_then(|entry| old.visits.get(&entry.origin.key())).map_or(&[][..], |visit| &visit.edges);
@@ -153,13 +148,13 @@ fn disagreement(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>, facts: &Fact
     }
     let mut wishes = vec![(visit.winner(), choice.taken.clone())];
     for edge in visit.overruled() {
-        wishes.push((edge, (*facts.ask(Named(origin.clone(), edge.dependency.version.clone())).get()?).clone()));
+        wishes.push((edge, (*facts.ask(Named(origin.clone(), edge.dependency.version.clone()))?).clone()));
     }
     let mut fixed = Vec::new();
     for (edge, target) in &wishes {
         let is_fixed = match Spec::of(target.version.as_deref()) {
             Spec::Commit(_) => true,
-            Spec::Name(_) => facts.ask(Named(origin.clone(), target.version.clone())).get()?.tag.is_some(),
+            Spec::Name(_) => facts.ask(Named(origin.clone(), target.version.clone()))?.tag.is_some(),
             _ => false,
         };
         fixed.extend(is_fixed.then_some((edge, target)));
@@ -178,7 +173,7 @@ fn disagreement(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>, facts: &Fact
     }
     let mut candidates = Vec::new();
     for (edge, target) in &wishes {
-        let time = facts.ask(Locate(origin.repo.clone(), Rev::Commit(target.commit.clone()))).get()?.time;
+        let time = facts.ask(Locate(origin.repo.clone(), Rev::Commit(target.commit.clone())))?.time;
         candidates.push(Candidate { by: edge.by.clone(), via: via(target), commit: target.commit.clone(), time });
     }
     let reason = if visit.winner().by.is_project() { "the project's ref" } else { "apm's choice" };
@@ -195,16 +190,10 @@ fn record_changes(plan: &mut Plan, new: &Walk<'_>, mut choices: BTreeMap<Package
         let Some(Choice { proposed, taken, flags, warning, refusal }) = choices.remove(&visit.id) else { continue };
         plan.warnings.extend(warning);
         plan.errors.extend(refusal);
-        let from = visit.pinned().cloned();
-        let moves = |commit: &CommitId| from.as_ref().is_none_or(|pin| !pin.same(commit));
-        if moves(&proposed.commit) || moves(&taken.commit) {
-            plan.changes.push(Change {
-                package: visit.id.clone(),
-                from,
-                proposed: Some(proposed.commit),
-                to: Some(taken.commit),
-                flags,
-            });
+        if let Some(mut change) = pins::offered(&visit.id, visit.pinned(), Some(&proposed.commit), Some(&taken.commit))
+        {
+            change.flags = flags;
+            plan.changes.push(change);
         }
     }
     plan.changes.sort_by(|a, b| a.package.cmp(&b.package));
@@ -221,13 +210,7 @@ fn record_drops(plan: &mut Plan, root: &Root, request: &Request, old: &Walk<'_>,
         plan.graph
             .nodes
             .insert(visit.id.clone(), Node { commit: None, conflict: false, error: None, ..visit.node(root) });
-        plan.changes.push(Change {
-            package: visit.id.clone(),
-            from: Some(from),
-            proposed: None,
-            to: None,
-            flags: Vec::new(),
-        });
+        plan.changes.push(pins::dropped(&visit.id, &from));
         if request.decisions.get(&visit.id) == Some(&Decision::Skip) {
             let warning =
                 Warning::new(format!("{} goes all the same: apm removes a package that nothing requires", visit.id));

@@ -3,6 +3,21 @@
 use std::path::Path;
 
 use super::{LOCK, MANIFEST, Manifest};
+use crate::{git::worktree, model::Location};
+
+pub fn nearest_install_root(location: &Location) -> Option<&Path> {
+    let has_manifest = |dir: &&Path| dir.join(MANIFEST).exists();
+    let start = location.dir.as_path();
+    if let Some(root) = &location.root {
+        return Some(root.as_path()).filter(has_manifest);
+    }
+    if let Some(top) = worktree::top_level(start) {
+        return start.ancestors().take_while(|dir| dir.starts_with(top)).find(|dir| is_install_root(top, dir));
+    }
+    // Outside git nothing marks the top, so a manifest further up counts only with a lock.
+    let with_lock = start.ancestors().filter(has_manifest).find(|dir| dir.join(LOCK).exists());
+    with_lock.or(Some(start).filter(has_manifest))
+}
 
 /// Whether the manifest in `dir` is an install root, in the repository whose top is `top`. Both are canonical.
 ///

@@ -9,20 +9,17 @@ use std::{
 };
 
 use super::{
-    Dependency, LOCK, Lock, Locked, MANIFEST, Manifest, Origin, Root,
+    Dependency, FORMAT, LOCK, Lock, Locked, MANIFEST, Manifest, Origin, Root,
     edit::Target,
     origin,
-    remote::ManifestAt,
+    remote::{LocalManifest, ManifestAt},
     visit::{Edge, Visit},
 };
 use crate::{
     error::{Error, Kind, Warning},
-    model::{Format, MAX_DEPTH, MAX_PACKAGES, PackageId},
-    project::Facts,
+    model::{MAX_DEPTH, MAX_PACKAGES, PackageId},
+    project::{Answer, Facts, Unknown},
 };
-
-/// The error is `None` while an answer is pending.
-pub type Step<T> = Result<T, Option<Error>>;
 
 pub struct Walk<'a> {
     root: &'a Root,
@@ -64,7 +61,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Every package where `choose` puts it. Packages that only the lock tells of stay with their parents.
-    pub fn moved(pinned: &Self, mut choose: impl FnMut(&Visit<'a>) -> Step<Option<Target>>) -> Self {
+    pub fn moved(pinned: &Self, mut choose: impl FnMut(&Visit<'a>) -> Answer<Option<Target>>) -> Self {
         let mut walk = Self::new(pinned.root, pinned.facts, pinned.implied.clone());
         walk.unread = pinned.visits.values().filter(|visit| !visit.is_read).map(|visit| visit.id.clone()).collect();
         walk.follow(walk.own_edges(), 1, &mut choose);
@@ -102,7 +99,7 @@ impl<'a> Walk<'a> {
         &mut self,
         mut level: Vec<Edge>,
         first_depth: usize,
-        choose: &mut dyn FnMut(&Visit<'a>) -> Step<Option<Target>>,
+        choose: &mut dyn FnMut(&Visit<'a>) -> Answer<Option<Target>>,
     ) {
         for depth in first_depth.min(MAX_DEPTH).. {
             level.sort_by(|a, b| a.dependency.version.cmp(&b.dependency.version));
@@ -124,12 +121,13 @@ impl<'a> Walk<'a> {
             for key in fresh {
                 let Some(mut visit) = self.visits.remove(&key) else { continue };
                 if let Some(git) = visit.git() {
-                    self.facts.store().use_url(&git.repo, &git.url);
+                    self.facts.tell_url(&git.repo, &git.url);
                 }
                 let step = match is_past_limit {
-                    true => Err(Some(Error::new(format!(
+                    true => Err(Error::new(format!(
                         "The graph is past the limit of {MAX_PACKAGES} packages, or {MAX_DEPTH} levels"
-                    )))),
+                    ))
+                    .into()),
                     false => choose(&visit).and_then(|target| {
                         visit.target = target;
                         self.requirements_of(&mut visit)
@@ -137,7 +135,8 @@ impl<'a> Walk<'a> {
                 };
                 match step {
                     Ok(edges) => level.extend(edges),
-                    Err(error) => (self.is_pending, visit.error) = (self.is_pending || error.is_none(), error),
+                    Err(Unknown::Pending) => self.is_pending = true,
+                    Err(Unknown::Failed(error)) => visit.error = Some(error),
                 }
                 if !(visit.is_read && self.unread.contains(&visit.id)) {
                     level.extend(self.implied.iter().filter(|edge| edge.by == visit.id).cloned());
@@ -147,7 +146,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn requirements_of(&mut self, visit: &mut Visit<'a>) -> Step<Vec<Edge>> {
+    fn requirements_of(&mut self, visit: &mut Visit<'a>) -> Answer<Vec<Edge>> {
         let Some(manifest) = self.manifest_of(visit)? else { return Ok(Vec::new()) };
         visit.is_read = true;
         let file = format!("{}/{MANIFEST}", visit.id);
@@ -165,10 +164,10 @@ impl<'a> Walk<'a> {
         Ok(edges)
     }
 
-    fn manifest_of(&mut self, visit: &Visit<'_>) -> Step<Option<Arc<Manifest>>> {
+    fn manifest_of(&mut self, visit: &Visit<'_>) -> Answer<Option<Arc<Manifest>>> {
         if let Origin::Local(path) = &visit.winner().dependency.origin {
-            let dir = self.root.local_directory(path);
-            return Ok(Manifest::read(&dir)?.or_else(|| dir.is_dir().then(Manifest::default)).map(Arc::new));
+            let manifest = self.facts.ask(LocalManifest { root: self.root.dir.clone(), path: path.clone() })?;
+            return Ok((*manifest).clone().map(Arc::new));
         }
         let Some((git, target)) = visit.git().zip(visit.target.as_ref()) else { return Ok(None) };
         let entry = visit.locked.filter(|entry| entry.commit.as_ref() == Some(&target.commit));
@@ -178,9 +177,9 @@ impl<'a> Walk<'a> {
         {
             return Ok(Some(Arc::default()));
         }
-        match self.facts.ask(ManifestAt(git.clone(), target.commit.clone())).get() {
+        match self.facts.ask(ManifestAt(git.clone(), target.commit.clone())) {
             // The lock tells what a pin requires, so a remote that is out of reach stops nothing.
-            Err(Some(error)) if error.kind != Kind::Absent && entry.is_some() => {
+            Err(Unknown::Failed(error)) if error.kind != Kind::Absent && entry.is_some() => {
                 let warning = error.detail("What its packages require is taken from the lock");
                 if warning.kind != Kind::Offline && !self.warnings.contains(&warning) {
                     self.warnings.push(warning);
@@ -243,5 +242,5 @@ impl<'a> Walk<'a> {
 }
 
 pub fn project() -> PackageId {
-    PackageId::project(Format::Apm)
+    PackageId::project(FORMAT)
 }

@@ -4,45 +4,40 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     lock::Lock,
-    package,
+    names::{package, project},
     snapshot::{Scan, Snapshot},
 };
 use crate::{
     error::{Error, Kind, Warning},
     git::{Commit, Rev},
-    model::{
-        Candidate, CommitId, Conflict, Decision, Flag, FlagKind, Format, Goal, PackageId, RepoId, Request, Requirement,
-    },
-    project::{Facts, IsAncestor, Locate},
+    model::{Candidate, CommitId, Conflict, Decision, Flag, Goal, PackageId, RepoId, Request, Requirement},
+    project::{Answer, Facts, IsAncestor, Locate, Unknown, pins},
 };
 
-/// The error is `None` while git has not answered yet.
-pub type Step<T> = Result<T, Option<Error>>;
-
 /// What resolving asks of git.
-pub trait Oracle {
-    fn locate(&self, repo: &RepoId, rev: Rev) -> Step<Arc<Commit>>;
-    fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Step<Arc<Snapshot>>;
-    fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Step<bool>;
+pub trait GitFacts {
+    fn locate(&self, repo: &RepoId, rev: Rev) -> Answer<Arc<Commit>>;
+    fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>>;
+    fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Answer<bool>;
     /// The repo's HEAD will probably be asked for.
     fn expect_head(&self, _repo: &RepoId) {}
 }
 
-impl Oracle for Facts {
-    fn locate(&self, repo: &RepoId, rev: Rev) -> Step<Arc<Commit>> {
-        self.ask(Locate(repo.clone(), rev)).get()
+impl GitFacts for Facts {
+    fn locate(&self, repo: &RepoId, rev: Rev) -> Answer<Arc<Commit>> {
+        self.ask(Locate(repo.clone(), rev))
     }
 
-    fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Step<Arc<Snapshot>> {
-        self.ask(Scan(repo.clone(), commit.clone())).get()
+    fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>> {
+        self.ask(Scan(repo.clone(), commit.clone()))
     }
 
-    fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Step<bool> {
-        self.ask(IsAncestor(repo.clone(), ancestor.clone(), of.clone())).get().map(|answer| *answer)
+    fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Answer<bool> {
+        self.ask(IsAncestor(repo.clone(), ancestor.clone(), of.clone())).map(|answer| *answer)
     }
 
     fn expect_head(&self, repo: &RepoId) {
-        self.start(Locate(repo.clone(), Rev::Head));
+        self.prefetch(Locate(repo.clone(), Rev::Head));
     }
 }
 
@@ -78,7 +73,7 @@ struct Tie {
 pub struct Chooser<'a> {
     pub lock: &'a Lock,
     pub request: &'a Request,
-    pub oracle: &'a dyn Oracle,
+    pub facts: &'a dyn GitFacts,
 }
 
 impl Chooser<'_> {
@@ -88,13 +83,13 @@ impl Chooser<'_> {
             && !self.lock.holds.contains(repo)
     }
 
-    pub fn choose(&self, repo: &RepoId, needs: &[Need]) -> Step<Choice> {
+    pub fn choose(&self, repo: &RepoId, needs: &[Need]) -> Answer<Choice> {
         let pin = self.lock.pins.get(repo);
         let mut choice = Choice::default();
         let skipped = self.request.decisions.get(&package(repo)) == Some(&Decision::Skip);
         let ties = match self.ties(repo, needs, &mut choice) {
             // A remote that cannot be reached need not hold up the other updates.
-            Err(Some(error)) if skipped && self.updates(repo) => {
+            Err(Unknown::Failed(error)) if skipped && self.updates(repo) => {
                 let request = &Request { goal: Goal::Install, ..self.request.clone() };
                 let mut choice = Chooser { request, ..*self }.choose(repo, needs)?;
                 choice.warnings.push(Warning::new(format!("{repo} was left on its pin")).detail(error.message));
@@ -109,7 +104,7 @@ impl Chooser<'_> {
         choice.proposed = match ties.first() {
             _ if self.request.goal == Goal::Inspect => pin.cloned(),
             _ if pin.is_some() && !ties.iter().any(|tie| tie.new) => pin.cloned(),
-            None => Some(self.oracle.locate(repo, Rev::Head)?.id.clone()),
+            None => Some(self.facts.locate(repo, Rev::Head)?.id.clone()),
             Some(first) if !differs(held.unwrap_or(&first.commit)) => Some(first.commit.clone()),
             Some(_) => {
                 let conflict = self.conflict(repo, &ties, held)?;
@@ -139,7 +134,7 @@ impl Chooser<'_> {
     }
 
     /// Every commit that someone ties the repo to; the project's come first.
-    fn ties(&self, repo: &RepoId, needs: &[Need], choice: &mut Choice) -> Step<Vec<Tie>> {
+    fn ties(&self, repo: &RepoId, needs: &[Need], choice: &mut Choice) -> Answer<Vec<Tie>> {
         let pin = self.lock.pins.get(repo);
         let wanted = |version: &String| needs.iter().any(|need| need.requirement.version.as_ref() == Some(version));
         let mut records =
@@ -164,14 +159,14 @@ impl Chooser<'_> {
 
         let mut own = needs.iter().map(|need| &need.requirement).filter(|requirement| requirement.by.is_project());
         let direct = own.clone().next().is_some();
-        let by = PackageId::project(Format::OpenProse);
+        let by = project();
         let tie =
             |via: &str, commit: &CommitId, new| Tie { by: by.clone(), via: via.into(), commit: commit.clone(), new };
         if let Some((ours, theirs)) = pin.zip(self.lock.merge.as_ref().and_then(|merge| merge.theirs.get(repo))) {
             ties.splice(0..0, [tie("merge: ours", ours, true), tie("merge: theirs", theirs, true)]);
         } else if own.any(|requirement| requirement.version.is_some()) {
         } else if self.updates(repo) || (direct && pin.is_none() && self.request.goal != Goal::Inspect) {
-            let head = &self.oracle.locate(repo, Rev::Head)?.id;
+            let head = &self.facts.locate(repo, Rev::Head)?.id;
             ties.insert(0, tie("HEAD", head, !pin.is_some_and(|pin| pin.same(head))));
         } else if let Some(pin) = pin {
             ties.insert(0, tie("lock", pin, false));
@@ -180,7 +175,7 @@ impl Chooser<'_> {
     }
 
     /// A recorded version outlives a moved tag until the repo is updated.
-    fn version(&self, repo: &RepoId, version: &str, choice: &mut Choice) -> Step<Option<CommitId>> {
+    fn version(&self, repo: &RepoId, version: &str, choice: &mut Choice) -> Answer<Option<CommitId>> {
         let recorded = self.recorded(repo, version);
         let names_the_pin = |pin: &&CommitId| pin.is_full() && CommitId::parse(version).is_some_and(|id| id.same(pin));
         if let Some(known) = recorded.filter(|_| !self.updates(repo)).or(self.lock.pins.get(repo).filter(names_the_pin))
@@ -191,8 +186,8 @@ impl Chooser<'_> {
             return Ok(CommitId::parse(version));
         }
         let first_time = !choice.versions.contains_key(version);
-        match (self.oracle.locate(repo, Rev::Name(version.to_owned())), recorded) {
-            (Err(Some(error)), Some(recorded)) if error.kind == Kind::Absent => {
+        match (self.facts.locate(repo, Rev::Name(version.to_owned())), recorded) {
+            (Err(Unknown::Failed(error)), Some(recorded)) if error.kind == Kind::Absent => {
                 let warning = Warning::new(format!(
                     "{repo} no longer has `{version}`; it stays at {}, as recorded",
                     recorded.short()
@@ -202,27 +197,21 @@ impl Chooser<'_> {
             }
             (found, _) => {
                 let now = found?.id.clone();
-                let moved = |was: &CommitId| {
-                    Flag::new(
-                        FlagKind::TagMoved,
-                        format!("The tag {version} moved from {} to {}", was.short(), now.short()),
-                    )
-                };
-                choice.flags.extend(recorded.filter(|was| first_time && !was.same(&now)).map(moved));
+                if let Some(was) = recorded.filter(|_| first_time) {
+                    choice.flags.extend(pins::moved_tag(version, was, &now));
+                }
                 Ok(Some(now))
             }
         }
     }
 
-    fn conflict(&self, repo: &RepoId, ties: &[Tie], held: Option<&CommitId>) -> Step<Conflict> {
+    fn conflict(&self, repo: &RepoId, ties: &[Tie], held: Option<&CommitId>) -> Answer<Conflict> {
         // All are asked for before any is waited on.
-        let located: Vec<_> =
-            ties.iter().map(|tie| self.oracle.locate(repo, Rev::Commit(tie.commit.clone()))).collect();
+        let located: Vec<_> = ties.iter().map(|tie| self.facts.locate(repo, Rev::Commit(tie.commit.clone()))).collect();
         let mut candidates = Vec::new();
         for (tie, commit) in ties.iter().zip(located) {
-            let commit = commit.map_err(|error| {
-                error.map(|error| error.detail(format!("That commit is required by {} ({})", tie.by, tie.via)))
-            })?;
+            let commit = commit
+                .map_err(|unknown| unknown.detail(format!("That commit is required by {} ({})", tie.by, tie.via)))?;
             candidates.push(Candidate {
                 by: tie.by.clone(),
                 via: tie.via.clone(),
@@ -231,25 +220,25 @@ impl Chooser<'_> {
             });
         }
         let (preferred, reason) = match held {
-            Some(pin) => (self.oracle.locate(repo, Rev::Commit(pin.clone()))?.id.clone(), "held"),
+            Some(pin) => (self.facts.locate(repo, Rev::Commit(pin.clone()))?.id.clone(), "held"),
             None => (self.newest(repo, &candidates)?, "newer"),
         };
         Ok(Conflict { package: package(repo), candidates, preferred, reason })
     }
 
     /// By committer date; on equal dates the descendant, then the greater id.
-    fn newest(&self, repo: &RepoId, candidates: &[Candidate]) -> Step<CommitId> {
+    fn newest(&self, repo: &RepoId, candidates: &[Candidate]) -> Answer<CommitId> {
         let latest = candidates.iter().map(|candidate| candidate.time).max();
         let tied: std::collections::BTreeSet<_> =
             candidates.iter().filter(|one| Some(one.time) == latest).map(|one| &one.commit).collect();
         'next: for &commit in tied.iter().rev() {
             for &other in tied.iter().filter(|other| **other != commit) {
-                if self.oracle.is_ancestor(repo, commit, other)? {
+                if self.facts.is_ancestor(repo, commit, other)? {
                     continue 'next;
                 }
             }
             return Ok(commit.clone());
         }
-        Err(Some(Error::new(format!("The history of {repo} runs in a circle"))))
+        Err(Error::new(format!("The history of {repo} runs in a circle")).into())
     }
 }

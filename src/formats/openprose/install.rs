@@ -11,13 +11,17 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{Root, package, reference::repo_id};
+use super::{
+    names::{FORMAT, package},
+    reference::repo_id,
+    root::Root,
+};
 use crate::{
     disk,
     error::{Error, IoContext, Result, Warning},
     failpoint,
     git::{self, Difference, EntryKind, Objects, worktree},
-    model::{CommitId, Format, Plan, RepoId},
+    model::{CommitId, Plan, RepoId},
     project::{Applied, ApplyContext},
     sync, text,
 };
@@ -42,7 +46,7 @@ pub fn apply(root: &Root, plan: &Plan, context: &ApplyContext<'_>) -> Result<App
         if job.commit.is_some() { &mut applied.installed } else { &mut applied.removed }.push(package(&job.repo));
     }
     let staging = root.deps().join(STAGING);
-    let first = plan.graph.packages().filter(|(id, _)| id.format == Format::OpenProse).find_map(|(id, _)| id.repo());
+    let first = plan.graph.packages().filter(|(id, _)| id.format == FORMAT).find_map(|(id, _)| id.repo());
     let gitignore = first.map(|repo| ignoring_deps(root, repo)).transpose()?.flatten();
     applied.tidied = gitignore.is_some() || staging.exists();
     if context.dry_run {
@@ -52,7 +56,7 @@ pub fn apply(root: &Root, plan: &Plan, context: &ApplyContext<'_>) -> Result<App
     let is_first_install =
         !jobs.is_empty() && jobs.iter().all(|job| !root.clone_dir(&job.repo).exists()) && strays(root).is_empty();
     let had_deps = root.deps().exists();
-    let lock = plan.edits.iter().find(|edit| edit.format == Format::OpenProse && edit.changes());
+    let lock = plan.edits.iter().find(|edit| edit.format == FORMAT && edit.changes());
     let mut moves = Moves::default();
     let mut ignore_before = None;
     let outcome = (|| {
@@ -104,14 +108,11 @@ pub fn apply(root: &Root, plan: &Plan, context: &ApplyContext<'_>) -> Result<App
 }
 
 fn jobs(root: &Root, plan: &Plan, context: &ApplyContext<'_>, warnings: &mut Vec<Warning>) -> Result<Vec<Job>> {
-    let own = plan.graph.packages().filter(|(id, _)| id.format == Format::OpenProse);
+    let own = plan.graph.packages().filter(|(id, _)| id.format == FORMAT);
     let mut wanted: std::collections::BTreeMap<_, _> =
         own.filter_map(|(id, node)| Some((id.repo()?.clone(), node.commit.clone()))).collect();
-    let dropped = plan
-        .changes
-        .iter()
-        .filter(|change| change.package.format == Format::OpenProse)
-        .filter_map(|change| change.package.repo());
+    let dropped =
+        plan.changes.iter().filter(|change| change.package.format == FORMAT).filter_map(|change| change.package.repo());
     for repo in dropped {
         wanted.entry(repo.clone()).or_default();
     }

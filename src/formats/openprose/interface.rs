@@ -1,18 +1,11 @@
 //! What a contract promises and asks for: the items of its interface sections.
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
-use serde::Serialize;
 
 use super::scan;
+use crate::project::ItemChange;
 
 const SECTIONS: [&str; 7] = ["Requires", "Ensures", "Parameters", "Returns", "Maintains", "Environment", "Tools"];
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct ItemChange {
-    pub section: &'static str,
-    pub added: bool,
-    pub item: String,
-}
 
 /// Each list item or paragraph of an interface section, on one line.
 fn items(contract: &str) -> Vec<(&'static str, String)> {

@@ -1,35 +1,37 @@
 //! From a resolution to a plan: the graph, the changes, the warnings and the next lock.
 
-use std::collections::BTreeMap;
-
 use super::{
-    LOCK, Root,
-    choose::{Chooser, Need, Oracle},
+    choose::{Chooser, GitFacts, Need},
     lock::Lock,
-    package,
+    names::{FORMAT, LOCK, package, project},
     reference::Reference,
     resolve::{self, Resolution, Resolved},
+    root::Root,
     target,
 };
 use crate::{
     error::{Error, Result, Warning},
     git::Rev,
-    model::{Change, FileEdit, Format, Goal, Node, PackageId, Plan, RepoId, Request, Requirement},
+    model::{FileEdit, Goal, Node, Plan, RepoId, Request, Requirement},
+    project::{
+        chains,
+        pins::{self, Pins},
+    },
 };
 
-pub fn make(root: &Root, request: &Request, oracle: &dyn Oracle) -> Plan {
+pub fn make(root: &Root, request: &Request, facts: &dyn GitFacts) -> Plan {
     let mut plan = Plan::default();
-    plan.graph.nodes.insert(PackageId::project(Format::OpenProse), Node::default());
+    plan.graph.nodes.insert(project(), Node::default());
     let outcome = match &request.goal {
-        Goal::Restore(edits) => restore(root, edits, oracle, &mut plan),
-        _ => fill(root, request, oracle, &mut plan),
+        Goal::Restore(edits) => restore(root, edits, facts, &mut plan),
+        _ => fill(root, request, facts, &mut plan),
     };
     plan.errors.extend(outcome.err());
-    plan.collect_node_errors();
+    chains::collect_node_errors(&mut plan);
     plan
 }
 
-fn fill(root: &Root, request: &Request, oracle: &dyn Oracle, plan: &mut Plan) -> Result<()> {
+fn fill(root: &Root, request: &Request, facts: &dyn GitFacts, plan: &mut Plan) -> Result<()> {
     plan.warnings.clone_from(&root.warnings);
     plan.errors.clone_from(&root.errors);
     let lock = root.lock.as_ref().map_err(Clone::clone)?;
@@ -40,13 +42,12 @@ fn fill(root: &Root, request: &Request, oracle: &dyn Oracle, plan: &mut Plan) ->
     let added = match &request.goal {
         Goal::Add(text) => {
             let Reference { repo, version, .. } = Reference::from_argument(text)?;
-            let requirement =
-                Requirement { by: PackageId::project(Format::OpenProse), version, commit: None, sites: Vec::new() };
+            let requirement = Requirement { by: project(), version, commit: None, sites: Vec::new() };
             Some((repo, Need { requirement, moved: false }))
         }
         _ => None,
     };
-    let resolution = resolve::resolve(&root.uses, added, &Chooser { lock, request, oracle });
+    let resolution = resolve::resolve(&root.uses, added, &Chooser { lock, request, facts });
     let complete =
         resolution.repos.values().all(|resolved| resolved.choice.is_ok() && !matches!(resolved.snapshot, Some(Err(_))));
     for (repo, resolved) in &resolution.repos {
@@ -55,24 +56,14 @@ fn fill(root: &Root, request: &Request, oracle: &dyn Oracle, plan: &mut Plan) ->
             plan.conflicts.extend(choice.conflict.clone());
             plan.warnings.extend(choice.warnings.iter().cloned());
             // Spared by a decision, where the plan would drop it.
-            let dropped = resolved.needs.is_empty() && !resolution.kept.contains(repo);
-            let settled = |commit: &Option<_>| {
-                [&node.pinned, &node.commit]
-                    .into_iter()
-                    .flatten()
-                    .find(|full| commit.as_ref().is_some_and(|id| full.same(id)))
-                    .or(commit.as_ref())
-                    .cloned()
-            };
-            let (proposed, to) = (settled(&choice.proposed).filter(|_| !dropped), settled(&node.commit));
-            if proposed != node.pinned || to != node.pinned {
-                plan.changes.push(Change {
-                    package: package(repo),
-                    from: node.pinned.clone(),
-                    proposed,
-                    to,
-                    flags: choice.flags.clone(),
-                });
+            let is_dropped = resolved.needs.is_empty() && !resolution.kept.contains(repo);
+            let in_full = |commit| node.commit.as_ref().filter(|full| full.same(commit)).unwrap_or(commit);
+            let proposed = choice.proposed.as_ref().filter(|_| !is_dropped).map(in_full);
+            if let Some(mut change) =
+                pins::offered(&package(repo), node.pinned.as_ref(), proposed, node.commit.as_ref())
+            {
+                change.flags.clone_from(&choice.flags);
+                plan.changes.push(change);
             }
         }
         if complete {
@@ -80,29 +71,19 @@ fn fill(root: &Root, request: &Request, oracle: &dyn Oracle, plan: &mut Plan) ->
         }
         plan.graph.nodes.insert(package(repo), node);
     }
-    plan.errors.extend(
-        clash(resolution.repos.keys())
-            .map(|(error, repos)| error.details(repos.iter().flat_map(|repo| plan.graph.origin(&package(repo))))),
-    );
+    plan.errors.extend(clash(resolution.repos.keys()).map(|(error, repos)| {
+        error.details(repos.iter().flat_map(|repo| chains::origin(&plan.graph, &package(repo))))
+    }));
     plan.errors.extend(resolution.error.clone());
     if !complete || !plan.errors.is_empty() || request.goal == Goal::Inspect {
         return Ok(());
     }
     let next = next_lock(lock, &resolution);
-    plan.changes.extend(dropped(lock, &next));
+    for (repo, pin) in lock.pins.iter().filter(|(repo, _)| !next.pins.contains_key(repo)) {
+        plan.changes.push(pins::dropped(&package(repo), pin));
+    }
     plan.edits.push(root.lock_edit(&next)?);
     Ok(())
-}
-
-fn dropped<'a>(lock: &'a Lock, next: &'a Lock) -> impl Iterator<Item = Change> + 'a {
-    let gone = lock.pins.iter().filter(|(repo, _)| !next.pins.contains_key(repo));
-    gone.map(|(repo, pin)| Change {
-        package: package(repo),
-        from: Some(pin.clone()),
-        proposed: None,
-        to: None,
-        flags: Vec::new(),
-    })
 }
 
 fn node(lock: &Lock, repo: &RepoId, resolved: &Resolved, complete: bool) -> Node {
@@ -125,13 +106,7 @@ fn node(lock: &Lock, repo: &RepoId, resolved: &Resolved, complete: bool) -> Node
         unreferenced: complete && requirements.iter().all(|requirement| requirement.sites.is_empty()),
         conflict: choice.is_some_and(|choice| choice.disputed),
         notes: Vec::new(),
-        error: resolved
-            .choice
-            .as_ref()
-            .err()
-            .or(resolved.snapshot.as_ref().and_then(|snapshot| snapshot.as_ref().err()))
-            .cloned()
-            .flatten(),
+        error: resolved.error().cloned(),
         requirements,
         commit,
     }
@@ -139,7 +114,9 @@ fn node(lock: &Lock, repo: &RepoId, resolved: &Resolved, complete: bool) -> Node
 
 pub fn next_lock(lock: &Lock, resolution: &Resolution) -> Lock {
     let mut next = lock.clone();
-    (next.pins, next.versions, next.merge) = (BTreeMap::new(), BTreeMap::new(), None);
+    next.pins.clear();
+    next.versions.clear();
+    next.merge = None;
     for (repo, resolved) in &resolution.repos {
         let (Ok(choice), Some(Ok(snapshot))) = (&resolved.choice, &resolved.snapshot) else { continue };
         next.pins.insert(repo.clone(), snapshot.commit.clone());
@@ -161,7 +138,7 @@ fn warnings(repo: &RepoId, resolved: &Resolved) -> Vec<Warning> {
     for Requirement { by, sites, .. } in resolved.needs.iter().map(|need| &need.requirement) {
         for site in sites {
             let Ok(Some(Reference { path, .. })) = Reference::parse(&site.reference) else { continue };
-            if path.is_empty() || target::candidates(&path).iter().any(|file| snapshot.files.contains(file)) {
+            if target::exists(&path, &snapshot.files) {
                 continue;
             }
             let mut warning =
@@ -191,27 +168,26 @@ fn clash<'a>(repos: impl Iterator<Item = &'a RepoId>) -> Option<(Error, [&'a Rep
 }
 
 /// Installs what an earlier lock says, whatever the sources say now.
-fn restore(root: &Root, edits: &[FileEdit], oracle: &dyn Oracle, plan: &mut Plan) -> Result<()> {
-    plan.edits.extend(edits.iter().filter(|edit| edit.format == Format::OpenProse).cloned());
+fn restore(root: &Root, edits: &[FileEdit], facts: &dyn GitFacts, plan: &mut Plan) -> Result<()> {
+    plan.edits.extend(edits.iter().filter(|edit| edit.format == FORMAT).cloned());
     let bytes = plan.edits.first().and_then(|edit| edit.after.as_deref()).unwrap_or_default();
-    let (lock, next) = (root.lock.clone().unwrap_or_default(), Lock::parse(LOCK, bytes)?);
-    for (repo, pin) in &next.pins {
-        let located = oracle.locate(repo, Rev::Commit(pin.clone()));
-        let commit = Some(located.as_ref().map_or(pin, |commit| &commit.id).clone());
-        let pinned = lock.pins.get(repo).cloned();
-        if !pinned.as_ref().is_some_and(|pinned| pinned.same(pin)) {
-            plan.changes.push(Change {
-                package: package(repo),
-                from: pinned.clone(),
-                proposed: commit.clone(),
-                to: commit.clone(),
-                flags: Vec::new(),
-            });
-        }
-        plan.graph
-            .nodes
-            .insert(package(repo), Node { pinned, commit, error: located.err().flatten(), ..Node::default() });
+    let restored = Lock::parse(LOCK, bytes)?;
+    // An undo is also the way out of a lock that cannot be read.
+    let now = root.lock.clone().unwrap_or_default();
+    let before: Pins = now.pins.iter().map(|(repo, pin)| (package(repo), pin.clone())).collect();
+    let mut after = Pins::new();
+    for (repo, pin) in &restored.pins {
+        let located = facts.locate(repo, Rev::Commit(pin.clone()));
+        let commit = located.as_ref().map_or(pin, |commit| &commit.id).clone();
+        let node = Node {
+            pinned: now.pins.get(repo).cloned(),
+            commit: Some(commit.clone()),
+            error: located.err().and_then(|unknown| unknown.error().cloned()),
+            ..Node::default()
+        };
+        plan.graph.nodes.insert(package(repo), node);
+        after.insert(package(repo), commit);
     }
-    plan.changes.extend(dropped(&lock, &next));
+    plan.changes = pins::between(&before, &after);
     Ok(())
 }

@@ -5,12 +5,19 @@ use std::{
     sync::Mutex,
 };
 
-use super::{EXTENSION, Root, package, repo_of, root::is_contract, scan, snapshot::is_scanned, target};
+use super::{
+    names::{EXTENSION, is_contract, package, repo_of},
+    root::Root,
+    scan,
+    snapshot::is_scanned,
+    target,
+};
 use crate::{
     error::Result,
     git::{Entry, EntryKind, Objects, Store},
     model::{CommitId, Graph, PackageId, RepoId},
     project::Reach,
+    repo_path::join,
     sync::Unpoisoned,
 };
 
@@ -43,7 +50,13 @@ pub struct Entered<'a> {
 }
 
 impl<'a> Entered<'a> {
-    pub fn walk(root: &Root, graph: &'a Graph, targets: &[&'a PackageId], store: &Store) -> Result<Self> {
+    pub fn walk(
+        root: &Root,
+        followed: &Followed,
+        graph: &'a Graph,
+        targets: &[&'a PackageId],
+        store: &Store,
+    ) -> Result<Self> {
         let parents = targets.iter().flat_map(|target| graph.parents(target));
         let on_the_way: BTreeSet<_> = graph.ancestors(parents).into_iter().filter_map(PackageId::repo).collect();
         let node = |repo: &RepoId| graph.nodes.get(&package(repo));
@@ -61,7 +74,7 @@ impl<'a> Entered<'a> {
             }
             for (repo, fresh) in fresh {
                 if let Some(commit) = node(&repo).and_then(|node| node.commit.as_ref()) {
-                    leads.extend(root.followed.leads(repo, commit, fresh, store)?);
+                    leads.extend(followed.leads(repo, commit, fresh, store)?);
                 }
             }
         }
@@ -153,17 +166,4 @@ fn follow(repo: &RepoId, commit: &CommitId, entrances: &Entrances, objects: &Obj
         }
     }
     Ok((Reach { files: Some(files), missing }, leads))
-}
-
-/// `path` as seen from `folder`; `None` if it leaves the repo.
-pub fn join(folder: &str, path: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop()?,
-            _ => parts.push(part),
-        }
-    }
-    (!path.starts_with('/')).then(|| parts.join("/"))
 }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::EXTENSION;
+use super::names::{EXTENSION, STANDARD_LIBRARY};
 use crate::{
     error::{Error, Result},
-    model::{RepoId, STANDARD_LIBRARY},
+    model::RepoId,
     text,
 };
 

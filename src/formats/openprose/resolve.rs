@@ -6,22 +6,32 @@ use std::{
 };
 
 use super::{
-    choose::{Choice, Chooser, Need, Step},
-    package,
+    choose::{Choice, Chooser, Need},
+    names::{FORMAT, package, project},
     scan::Use,
     snapshot::Snapshot,
 };
 use crate::{
     error::{Error, Kind, Result},
-    model::{CommitId, Decision, Format, Goal, MAX_DEPTH, MAX_PACKAGES, PackageId, RepoId, Requirement},
+    model::{CommitId, Decision, Goal, MAX_DEPTH, MAX_PACKAGES, PackageId, RepoId, Requirement},
+    project::{Answer, Unknown},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Resolved {
     pub needs: Vec<Need>,
-    pub choice: Step<Choice>,
+    pub choice: Answer<Choice>,
     /// `None` where there is no commit to read.
-    pub snapshot: Option<Step<Arc<Snapshot>>>,
+    pub snapshot: Option<Answer<Arc<Snapshot>>>,
+}
+
+impl Resolved {
+    pub fn error(&self) -> Option<&Error> {
+        match (&self.choice, &self.snapshot) {
+            (Err(unknown), _) | (_, Some(Err(unknown))) => unknown.error(),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -53,13 +63,13 @@ pub fn needs_of(by: &PackageId, uses: &[Use], pins: &BTreeMap<RepoId, CommitId>,
 }
 
 pub fn resolve(uses: &[Use], added: Option<(RepoId, Need)>, chooser: &Chooser<'_>) -> Resolution {
-    chooser.lock.pins.keys().filter(|repo| chooser.updates(repo)).for_each(|repo| chooser.oracle.expect_head(repo));
-    let mut direct = needs_of(&PackageId::project(Format::OpenProse), uses, &BTreeMap::new(), false);
+    chooser.lock.pins.keys().filter(|repo| chooser.updates(repo)).for_each(|repo| chooser.facts.expect_head(repo));
+    let mut direct = needs_of(&project(), uses, &BTreeMap::new(), false);
     let kept = unnamed_pins(&direct, chooser);
     direct.extend(added);
     let skipped = chooser.request.decisions.iter().filter(|(_, decision)| **decision == Decision::Skip);
     let spared = skipped
-        .filter(|(id, _)| id.format == Format::OpenProse)
+        .filter(|(id, _)| id.format == FORMAT)
         .filter_map(|(id, _)| id.repo())
         .filter(|repo| chooser.lock.pins.contains_key(repo));
     let roots: Vec<_> = kept.iter().chain(spared).cloned().collect();
@@ -112,7 +122,7 @@ fn walk(
                 depth: usize| {
         let resolved = repos.entry(repo).or_insert_with_key(|repo| {
             queue.push_back((repo.clone(), depth));
-            Resolved { needs: Vec::new(), choice: Err(None), snapshot: None }
+            Resolved { needs: Vec::new(), choice: Err(Unknown::Pending), snapshot: None }
         });
         resolved.needs.extend(need);
     };
@@ -129,7 +139,7 @@ fn walk(
         let Some(resolved) = repos.get_mut(&repo) else { continue };
         let commit =
             selection.entry(repo.clone()).or_insert_with(|| chooser.choose(&repo, &resolved.needs).ok()?.commit);
-        resolved.snapshot = commit.as_ref().map(|commit| chooser.oracle.snapshot(&repo, commit));
+        resolved.snapshot = commit.as_ref().map(|commit| chooser.facts.snapshot(&repo, commit));
         let Some(Ok(snapshot)) = resolved.snapshot.clone() else { continue };
         let moved = !chooser.lock.pins.get(&repo).is_some_and(|pin| pin.same(&snapshot.commit));
         for (child, need) in needs_of(&package(&repo), &snapshot.uses, &snapshot.pins, moved) {
@@ -148,7 +158,7 @@ fn unnamed_pins(direct: &[(RepoId, Need)], chooser: &Chooser<'_>) -> BTreeSet<Re
     }
     for (repo, pin) in &chooser.lock.pins {
         // A pin that cannot be read must not keep an update from replacing it.
-        if let Ok(snapshot) = chooser.oracle.snapshot(repo, pin) {
+        if let Ok(snapshot) = chooser.facts.snapshot(repo, pin) {
             edges.insert(repo.clone(), snapshot.uses.iter().map(|found| found.reference.repo.clone()).collect());
         }
     }

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::{
-    formats::openprose::{choose::Oracle, lock::Lock, reference::Reference},
+    formats::openprose::{choose::GitFacts, lock::Lock, reference::Reference},
     git::{Commit, Rev},
     model::Request,
 };
@@ -49,19 +49,19 @@ fn uses(edges: &[Edge]) -> Vec<Use> {
 }
 
 impl World {
-    fn gate(&self, question: String) -> Step<()> {
+    fn gate(&self, question: String) -> Answer<()> {
         if self.arrived.borrow().contains(&question) {
             return Ok(());
         }
         self.waiting.borrow_mut().insert(question);
-        Err(None)
+        Err(Unknown::Pending)
     }
 
     fn settle(&self, direct: &[Edge], lock: &Lock, goal: Goal, order: &[usize]) -> Resolution {
         self.arrived.take();
         for pick in order.iter().cycle().take(1000) {
             let resolution =
-                resolve(&uses(direct), None, &Chooser { lock, request: &Request::new(goal.clone()), oracle: self });
+                resolve(&uses(direct), None, &Chooser { lock, request: &Request::new(goal.clone()), facts: self });
             let waiting = Vec::from_iter(self.waiting.take());
             if waiting.is_empty() {
                 return resolution;
@@ -72,8 +72,8 @@ impl World {
     }
 }
 
-impl Oracle for World {
-    fn locate(&self, repo: &RepoId, rev: Rev) -> Step<Arc<Commit>> {
+impl GitFacts for World {
+    fn locate(&self, repo: &RepoId, rev: Rev) -> Answer<Arc<Commit>> {
         self.gate(format!("{repo} {rev:?}"))?;
         let version = match rev {
             Rev::Head => VERSIONS - 1,
@@ -84,7 +84,7 @@ impl Oracle for World {
         Ok(Arc::new(Commit { id: id(version), time, author: String::new(), subject: String::new(), breaking: false }))
     }
 
-    fn snapshot(&self, of: &RepoId, commit: &CommitId) -> Step<Arc<Snapshot>> {
+    fn snapshot(&self, of: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>> {
         self.gate(format!("{of} {commit}"))?;
         let mut edges = self.commits[number(of.as_str())][number(commit.as_str())].1.clone();
         edges.retain(|(to, _)| repo(*to) != *of);
@@ -98,7 +98,7 @@ impl Oracle for World {
         }))
     }
 
-    fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Step<bool> {
+    fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Answer<bool> {
         self.gate(format!("{repo} {ancestor} {of}")).map(|()| ancestor <= of)
     }
 }

@@ -8,34 +8,30 @@ use std::{
 use walkdir::{DirEntry, WalkDir};
 
 use super::{
-    EXTENSION, LOCK,
     lock::Lock,
-    reach::Followed,
+    names::{ATTACHED_ROOT, DEPS, FORMAT, LOCK, is_contract},
     scan::{self, Use},
 };
 use crate::{
     disk,
     error::{Error, IoContext, Result, Warning},
-    git::worktree,
-    model::{FileEdit, Format, RepoId},
-    project::Location,
+    git::{Store, worktree},
+    model::{FileEdit, Location, RepoId},
     text,
 };
 
-pub const ATTACHED_ROOT: &str = ".agents/prose";
 /// What a root with no `src/` holds besides its sources.
 const NOT_SOURCES: [&str; 5] = ["deps", "runs", "dist", "state", "node_modules"];
 
-pub fn find_root(location: &Location) -> PathBuf {
+pub fn find(location: &Location) -> PathBuf {
     if let Some(root) = &location.root {
         return root.clone();
     }
-    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
-    let start = outside_deps(&location.dir);
+    let start = &*location.dir;
     let top = worktree::top_level(start);
     for dir in start.ancestors() {
         let attached = dir.join(ATTACHED_ROOT);
-        if attached.is_dir() && (Some(dir) != home.as_deref() || start.starts_with(&attached)) {
+        if attached.is_dir() && (!is_home(dir) || start.starts_with(&attached)) {
             return attached;
         }
         if dir.join(LOCK).exists() {
@@ -48,17 +44,9 @@ pub fn find_root(location: &Location) -> PathBuf {
     top.unwrap_or(start).to_owned()
 }
 
-/// An installed clone has a git top level and often a lock of its own, but it is no root.
-pub fn outside_deps(dir: &Path) -> &Path {
-    let installed = |deps: &&Path| deps.ends_with("deps") && deps.with_file_name(LOCK).is_file();
-    dir.ancestors().filter(installed).last().and_then(Path::parent).unwrap_or(dir)
-}
-
-pub fn is_contract(path: &str) -> bool {
-    path.len()
-        .checked_sub(EXTENSION.len())
-        .and_then(|at| path.get(at..))
-        .is_some_and(|end| end.eq_ignore_ascii_case(EXTENSION))
+pub fn is_home(dir: &Path) -> bool {
+    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    home.is_some_and(|home| home == dir)
 }
 
 /// An install root as it is on disk. What cannot be read is kept as an error, so that all can be reported.
@@ -72,7 +60,6 @@ pub struct Root {
     pub lock: Result<Lock>,
     pub errors: Vec<Error>,
     pub warnings: Vec<Warning>,
-    pub(super) followed: Followed,
 }
 
 impl Root {
@@ -107,7 +94,6 @@ impl Root {
             lock: Ok(Lock::new_file()),
             errors: Vec::new(),
             warnings: Vec::new(),
-            followed: Followed::default(),
         }
     }
 
@@ -137,11 +123,18 @@ impl Root {
     }
 
     pub fn deps(&self) -> PathBuf {
-        self.dir.join("deps")
+        self.dir.join(DEPS)
     }
 
     pub fn clone_dir(&self, repo: &RepoId) -> PathBuf {
         self.deps().join(repo.as_str())
+    }
+
+    /// Lets the store read pinned commits from `deps/` where the cache lacks them.
+    pub fn offer_clones(&self, store: &Store) {
+        for repo in self.lock.iter().flat_map(|lock| lock.pins.keys()) {
+            store.add_spare(repo, self.clone_dir(repo));
+        }
     }
 
     /// The edit that makes the file say `next`; it changes nothing where there is nothing new to record.
@@ -152,7 +145,7 @@ impl Root {
         } else {
             Some(next.render(LOCK)?)
         };
-        Ok(FileEdit { format: Format::OpenProse, path: LOCK.into(), before, after })
+        Ok(FileEdit { format: FORMAT, path: LOCK.into(), before, after })
     }
 }
 

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    LOCK,
     lock::Lock,
-    root::{ATTACHED_ROOT, is_contract},
+    names::{ATTACHED_ROOT, LOCK, is_contract},
     scan::{self, Use},
 };
 use crate::{

@@ -18,6 +18,7 @@ use crate::{
     model::{CommitId, Node, PackageId, Source},
     text,
     tui::{browse::Browse, pager::Pager},
+    words,
 };
 
 /// Two ids and the state.
@@ -71,7 +72,7 @@ fn name(browse: &Browse, id: &PackageId, node: &Node, repeated: bool, room: usiz
     let mut line =
         Line::from(span(tail(&id.short(), room_for_name), if id.is_project() { theme::BOLD } else { theme::PLAIN }));
     line.extend(marks);
-    let mut remarks = node.remarks();
+    let mut remarks = words::remarks(node);
     remarks.retain(|remark| remark != "unreferenced" || browse.state(id, node) != State::Unreferenced);
     remarks.extend(id.is_project().then(|| id.format.to_string()));
     for remark in remarks.iter().map(|remark| span(format!(" {remark}"), theme::DIM)) {

@@ -11,12 +11,11 @@ use std::{
 
 use crate::{
     audit::{
-        Audit, Audited, Check, CheckId, Finding, PackageFindings, Place, Repository, characters, read,
-        repository::is_there,
+        Audit, Auditable, Audited, Check, CheckId, Finding, PackageFindings, Place, Repository, characters, is_there,
+        read,
     },
     disk,
-    formats::apm::{self, Dependency, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem},
-    model::Format,
+    formats::apm::{self, Dependency, FORMAT, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem, role},
     text,
 };
 
@@ -42,13 +41,13 @@ const PRIMITIVES: [&str; 17] = [
 ];
 
 /// A folder with a manifest or a lock.
-pub struct Subject {
+struct Folder {
     dir: PathBuf,
     /// Its files with those names, in any letter case.
     files: Vec<PathBuf>,
 }
 
-pub fn find(repository: &Repository) -> Vec<Subject> {
+pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
     let mut folders: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for file in repository.named(|name| [MANIFEST, LOCK].iter().any(|known| name.eq_ignore_ascii_case(known))) {
         let dir = file.parent().unwrap_or(&file).to_owned();
@@ -58,36 +57,39 @@ pub fn find(repository: &Repository) -> Vec<Subject> {
             folders.entry(dir).or_default().push(file);
         }
     }
-    folders.into_iter().map(|(dir, files)| Subject { dir, files }).collect()
+    folders.into_iter().map(|(dir, files)| Box::new(Folder { dir, files }) as Box<dyn Auditable>).collect()
 }
 
-pub fn audit(audit: &Audit<'_>, Subject { dir, files }: &Subject) -> Audited {
-    let path = dir.join(MANIFEST);
-    let misspelled = files.iter().filter(|file| !file.ends_with(MANIFEST) && !file.ends_with(LOCK));
-    let mut faults: Vec<_> = misspelled.map(|file| audit.misspelled(file)).collect();
-    let has_manifest = is_there(&path);
-    let manifest = match read(&path) {
-        Ok(bytes) => Manifest::parse(&text::decode(&bytes)),
-        Err(error) => {
-            let missing = || audit.at(&path, 1).fail("The manifest is missing", "Restore it, or delete the lock.");
-            faults.extend(if has_manifest {
-                Some(audit.at(&path, 1).error(&error))
-            } else {
-                faults.is_empty().then(missing)
-            });
-            Manifest::default()
-        }
-    };
-    faults.extend(problems(audit, &path, &manifest.problems, "Correct that line."));
+impl Auditable for Folder {
+    fn audit(&self, audit: &Audit<'_>) -> Audited {
+        let Self { dir, files } = self;
+        let path = dir.join(MANIFEST);
+        let misspelled = files.iter().filter(|file| !file.ends_with(MANIFEST) && !file.ends_with(LOCK));
+        let mut faults: Vec<_> = misspelled.map(|file| audit.misspelled(file)).collect();
+        let has_manifest = is_there(&path);
+        let manifest = match read(&path) {
+            Ok(bytes) => Manifest::parse(&text::decode(&bytes)),
+            Err(error) => {
+                let missing = || audit.at(&path, 1).fail("The manifest is missing", "Restore it, or delete the lock.");
+                faults.extend(if has_manifest {
+                    Some(audit.at(&path, 1).error(&error))
+                } else {
+                    faults.is_empty().then(missing)
+                });
+                Manifest::default()
+            }
+        };
+        faults.extend(problems(audit, &path, &manifest.problems, "Correct that line."));
 
-    let name = audit.repository.name(&path);
-    // Only a manifest that is there can make its folder a package.
-    let top = &audit.repository.top;
-    let has_own_lock = dir.join(LOCK).exists() && !is_deployed(top, &dir.join(LOCK));
-    if dir == top || !path.exists() || (has_own_lock && apm::is_install_root(top, dir)) {
-        Audited::root(name, Format::Apm, dir.clone(), root(audit, dir, manifest, faults))
-    } else {
-        Audited::package(name, Format::Apm, dir.clone(), package(audit, dir, &manifest, faults, has_own_lock))
+        let name = audit.repository.name(&path);
+        // Only a manifest that is there can make its folder a package.
+        let top = &audit.repository.top;
+        let has_own_lock = dir.join(LOCK).exists() && !is_deployed(top, &dir.join(LOCK));
+        if dir == top || !path.exists() || (has_own_lock && role::is_install_root(top, dir)) {
+            Audited::root(name, FORMAT, dir.clone(), root(audit, dir, manifest, faults))
+        } else {
+            Audited::package(name, FORMAT, dir.clone(), package(audit, dir, &manifest, faults, has_own_lock))
+        }
     }
 }
 

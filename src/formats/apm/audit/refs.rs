@@ -4,11 +4,12 @@ use std::path::Path;
 
 use super::{Root, declaration};
 use crate::{
-    audit::{Audit, Finding, Place, remote},
+    audit::{Audit, Finding, Place},
     error::{Error, Result},
-    formats::apm::{Dependency, GitOrigin, Lock, Locked, MANIFEST, Origin, Spec, best_in_range},
+    formats::apm::{Dependency, GitOrigin, Lock, Locked, MANIFEST, Origin, origin, remote::Named},
     git::Store,
     model::CommitId,
+    project::Query,
 };
 
 pub fn declared(audit: &Audit<'_>, dir: &Path, dependencies: &[Dependency], lock: &Lock) -> Vec<Finding> {
@@ -72,28 +73,19 @@ fn not_in_git(place: &Place, origin: &Origin) -> Finding {
 }
 
 pub fn local(dir: &Path, path: &str, place: &Place) -> Option<Finding> {
-    let folder = match path.strip_prefix("~/").zip(std::env::home_dir()) {
-        Some((rest, home)) => home.join(rest),
-        None => dir.join(path),
-    };
+    let folder = origin::local_directory(dir, path);
     let fix = format!("Restore the folder, or correct the path in {MANIFEST}.");
     (!folder.is_dir()).then(|| place.fail(format!("The local package {path} does not exist"), fix))
 }
 
 fn prove(store: &Store, git: &GitOrigin, version: Option<&str>) -> Result<CommitId> {
     store.use_url(&git.repo, &git.url);
-    match Spec::of(version) {
-        Spec::DefaultBranch | Spec::Name("HEAD") => remote::prove(store, &git.repo, None),
-        Spec::Name(name) => remote::prove(store, &git.repo, Some(name)),
-        Spec::Commit(_) => remote::prove(store, &git.repo, version),
-        Spec::Range(range) => {
-            let none = || {
-                Error::new(format!("{} has no tag in the range `{}`", git.repo, version.unwrap_or_default()))
-                    .hint("Widen the range, or name a tag or a branch.")
-            };
-            best_in_range(&store.tags(&git.repo)?, &range, git).map(|(_, commit)| commit.clone()).ok_or_else(none)
-        }
-    }
+    // All refs come in one fetch, which then serves every other question about the repo.
+    store.tags(&git.repo)?;
+    let commit = Named(git.clone(), version.map(Into::into)).run(store)?.commit;
+    // An id may have been answered by the cache.
+    store.prove(&git.repo, &commit)?;
+    Ok(commit)
 }
 
 fn has_path(store: &Store, git: &GitOrigin, commit: &CommitId) -> Result<()> {

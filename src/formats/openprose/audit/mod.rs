@@ -1,5 +1,7 @@
 //! OpenProse's contracts: which roots and packages they make, and the checks of each role.
 
+mod contracts;
+mod locked;
 mod pinned;
 mod root;
 mod versions;
@@ -9,15 +11,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::{
+    names::{ATTACHED_ROOT, FORMAT, LOCK, is_contract},
+    root::Root,
+    snapshot::is_scanned,
+};
 use crate::{
-    audit::{Audit, Audited, Finding, PackageFindings, Repository, characters, read, remote, repository::is_there},
+    audit::{Audit, Auditable, Audited, PackageFindings, Repository, is_there, read},
     disk,
     error::Result,
-    formats::openprose::{self, LOCK, Root, is_contract, scan::Use, snapshot::is_scanned},
-    model::Format,
 };
 
-pub enum Subject {
+enum Folder {
     Root {
         dir: PathBuf,
         opened: Box<Result<Root>>,
@@ -30,12 +35,14 @@ pub enum Subject {
     },
 }
 
-pub fn find(repository: &Repository) -> Vec<Subject> {
-    let (top, top_root) = (&repository.top, repository.prose_top.as_path());
+pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
+    let top = &repository.top;
+    let attached = top.join(ATTACHED_ROOT);
+    let top_root = if !repository.top_was_given && attached.is_dir() { attached.as_path() } else { top };
     let locks = repository.named(|name| name.eq_ignore_ascii_case(LOCK));
     let nested: BTreeSet<_> = locks.iter().filter_map(|lock| lock.parent()).filter(|dir| *dir != top_root).collect();
 
-    let (mut subjects, mut claimed) = (Vec::new(), HashSet::new());
+    let (mut folders, mut claimed) = (Vec::new(), HashSet::new());
     for dir in nested.iter().copied().chain([top_root]) {
         let is_top = dir == top_root || dir == top;
         // With neither lock nor `src/`, a folder would take the contracts of every root below it for its own.
@@ -46,7 +53,7 @@ pub fn find(repository: &Repository) -> Vec<Subject> {
         let is_empty = !has_lock && opened.as_ref().is_ok_and(|root| root.sources.is_empty() && root.errors.is_empty());
         if !is_empty && (is_top || !repository.is_excluded(&dir.join(LOCK))) {
             let misspelled = own_locks.find(|lock| !lock.ends_with(LOCK)).cloned();
-            subjects.push(Subject::Root { dir: dir.to_owned(), opened: Box::new(opened), misspelled });
+            folders.push(Folder::Root { dir: dir.to_owned(), opened: Box::new(opened), misspelled });
         }
     }
 
@@ -58,18 +65,20 @@ pub fn find(repository: &Repository) -> Vec<Subject> {
             packages.entry(dir).or_default().push(contract);
         }
     }
-    subjects.extend(packages.into_iter().map(|(dir, contracts)| Subject::Package { dir, contracts }));
-    subjects
+    folders.extend(packages.into_iter().map(|(dir, contracts)| Folder::Package { dir, contracts }));
+    folders.into_iter().map(|folder| Box::new(folder) as Box<dyn Auditable>).collect()
 }
 
-pub fn audit(audit: &Audit<'_>, subject: &Subject) -> Audited {
-    match subject {
-        Subject::Root { dir, opened, misspelled } => {
-            let checks = root::check(audit, dir, opened, misspelled.as_ref().map(|lock| audit.misspelled(lock)));
-            Audited::root(audit.repository.name(&dir.join(LOCK)), Format::OpenProse, dir.clone(), checks)
-        }
-        Subject::Package { dir, contracts } => {
-            Audited::package(audit.repository.name(dir), Format::OpenProse, dir.clone(), package(audit, dir, contracts))
+impl Auditable for Folder {
+    fn audit(&self, audit: &Audit<'_>) -> Audited {
+        match self {
+            Folder::Root { dir, opened, misspelled } => {
+                let checks = root::check(audit, dir, opened, misspelled.as_ref().map(|lock| audit.misspelled(lock)));
+                Audited::root(audit.repository.name(&dir.join(LOCK)), FORMAT, dir.clone(), checks)
+            }
+            Folder::Package { dir, contracts } => {
+                Audited::package(audit.repository.name(dir), FORMAT, dir.clone(), package(audit, dir, contracts))
+            }
         }
     }
 }
@@ -82,48 +91,10 @@ fn package(audit: &Audit<'_>, dir: &Path, contracts: &[PathBuf]) -> PackageFindi
         unreadable.extend(outcome.err().map(|error| audit.at(path, 1).error(&error)));
     }
     PackageFindings {
-        manifest: [unreadable, faults(audit, &scanned)].concat(),
+        manifest: [unreadable, contracts::faults(audit, &scanned)].concat(),
         declares_dependencies: !scanned.uses.is_empty(),
         carried_lock: None,
-        hidden: hidden(audit, contracts),
-        remote: audit.online.then(|| prove(audit, dir, &scanned.uses)),
+        hidden: contracts::hidden(audit, contracts),
+        remote: audit.online.then(|| contracts::prove(audit, dir, &scanned.uses)),
     }
-}
-
-/// `manifest-parse`: what the scanner said of the contracts.
-fn faults(audit: &Audit<'_>, root: &Root) -> Vec<Finding> {
-    let locate = |error| audit.locate(error, &root.dir, &root.dir);
-    root.errors.iter().map(locate).chain(root.warnings.iter().map(|warning| locate(warning).into_warning())).collect()
-}
-
-/// In the contracts, and in the Markdown beside and below them, which they may tell an agent to read.
-fn hidden(audit: &Audit<'_>, contracts: &[PathBuf]) -> Vec<Finding> {
-    let repository = audit.repository;
-    let is_companion = |folder: &Path, file: &Path| {
-        let name = disk::relative(file, folder);
-        characters::is_markdown(file)
-            && !is_contract(&name)
-            && !name.split('/').any(|part| matches!(part, "runs" | "node_modules"))
-            && !repository.is_installed(file)
-            && !repository.is_excluded(file)
-    };
-    let mut files: BTreeSet<_> = contracts.iter().map(PathBuf::as_path).collect();
-    for folder in contracts.iter().filter_map(|contract| contract.parent()).collect::<BTreeSet<_>>() {
-        files.extend(repository.below(folder).filter(|file| is_companion(folder, file)));
-    }
-    files.into_iter().flat_map(|file| characters::in_file(audit, file)).collect()
-}
-
-/// `refs-exist`, for references in the contracts below `dir`.
-fn prove(audit: &Audit<'_>, dir: &Path, uses: &[Use]) -> Vec<Finding> {
-    let mut asked = BTreeMap::new();
-    for found in uses {
-        asked.entry((&found.reference.repo, &found.reference.version)).or_insert(found);
-    }
-    let check = |found: &&Use| {
-        let Use { file, line, reference } = found;
-        let error = remote::prove(audit.store, &reference.repo, reference.version.as_deref()).err()?;
-        Some(audit.at(&dir.join(file), *line).about(openprose::package(&reference.repo)).error(&error))
-    };
-    audit.each(&Vec::from_iter(asked.into_values()), check).into_iter().flatten().collect()
 }

@@ -1,10 +1,16 @@
 //! What is asked of each pinned repo: its targets, its clone, and the files that the project reaches.
 
-use super::{root::Locked, versions};
+use super::{locked::Locked, versions};
 use crate::{
     audit::{Finding, characters, shortened},
     error::Result,
-    formats::openprose::{self, reach::Entered, reference::Reference, snapshot::Scan, target},
+    formats::openprose::{
+        names::package,
+        reach::{Entered, Followed},
+        reference::Reference,
+        snapshot::Scan,
+        target,
+    },
     git::{self, Difference, Rev, compare_folder},
     model::{CommitId, Node, RepoId},
     project::Query,
@@ -22,7 +28,7 @@ pub struct Found {
 pub fn check(locked: &Locked<'_>) -> Found {
     let pins = locked.graph.packages().filter_map(|(id, node)| Some((id.repo()?, node, node.pinned.as_ref()?)));
     let readable: Vec<_> = locked.graph.packages().filter(|(_, node)| node.error.is_none()).map(|(id, _)| id).collect();
-    let entered = Entered::walk(locked.root, locked.graph, &readable, locked.audit.store);
+    let entered = Entered::walk(locked.root, &Followed::default(), locked.graph, &readable, locked.audit.store);
     let mut all = Found::default();
     for found in locked.audit.each(&Vec::from_iter(pins), |(repo, node, pin)| one(locked, &entered, repo, node, pin)) {
         all.versions.extend(found.versions);
@@ -56,10 +62,7 @@ fn targets(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> R
     for requirement in &node.requirements {
         for site in &requirement.sites {
             let Ok(Some(Reference { path, .. })) = Reference::parse(&site.reference) else { continue };
-            // A folder on the way may be a link.
-            let through_a_link = || path.match_indices('/').any(|(at, _)| files.contains(&path[..at]));
-            if path.is_empty() || target::candidates(&path).iter().any(|file| files.contains(file)) || through_a_link()
-            {
+            if target::exists(&path, &files) {
                 continue;
             }
             let fix = match target::nearest(&path, files.iter().map(String::as_str)) {
@@ -79,7 +82,7 @@ fn targets(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> R
 
 fn hidden(locked: &Locked<'_>, entered: &Entered<'_>, repo: &RepoId, pin: &CommitId) -> Result<Vec<Finding>> {
     let store = locked.audit.store;
-    let reach = entered.reach(&openprose::package(repo), pin, store)?;
+    let reach = entered.reach(&package(repo), pin, store)?;
     let (label, place) = (format!("{repo} at {}", pin.short()), locked.pin(repo));
     store.read(repo, &[pin], |objects| {
         let entries = objects.entries(pin, "")?;
@@ -98,7 +101,7 @@ fn drift(locked: &Locked<'_>, repo: &RepoId, pin: &CommitId) -> Result<Vec<Findi
     if dir.symlink_metadata().is_err() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
         return Ok(Vec::new());
     }
-    let at = |path: &std::path::Path| locked.audit.at(path, 1).about(openprose::package(repo));
+    let at = |path: &std::path::Path| locked.audit.at(path, 1).about(package(repo));
     let replace = "Run `prosedeps install --force`, which discards the change.";
     match git::Clone::at(dir.clone()).head() {
         Some(head) if head.same(pin) => {}

@@ -2,93 +2,28 @@
 
 use std::path::Path;
 
-use super::{pinned, versions};
+use super::{
+    contracts,
+    locked::{INSTALL, Locked},
+    pinned,
+};
 use crate::{
-    audit::{Audit, Check, CheckId, Finding, Place, characters, repository::is_there},
+    audit::{Audit, Check, CheckId, Finding, characters, is_there},
     error::{Error, Kind, Result},
-    formats::openprose::{self, LOCK, Root, lock::Lock},
+    formats::openprose::{
+        lock::Lock,
+        names::{LOCK, package},
+        plan,
+        root::Root,
+    },
     git::worktree,
-    model::{Goal, Graph, PackageId, Plan, RepoId, Request, Site},
-    project::{Facts, Project},
+    model::{Goal, PackageId, Plan, Request},
+    project::facts,
 };
 
 /// The checks that cannot be made without the lock.
 const OF_THE_LOCK: [CheckId; 5] =
     [CheckId::RefConsistency, CheckId::NoOrphanedPackages, CheckId::TargetsExist, CheckId::NoCycles, CheckId::Drift];
-
-/// A root whose lock could be read, with the graph that it pins.
-pub struct Locked<'a> {
-    pub audit: &'a Audit<'a>,
-    pub root: &'a Root,
-    pub lock: &'a Lock,
-    pub graph: &'a Graph,
-}
-
-impl Locked<'_> {
-    pub fn pin(&self, repo: &RepoId) -> Place {
-        self.audit.at(&self.root.dir.join(LOCK), self.lock.line_of(repo)).about(openprose::package(repo))
-    }
-
-    /// Where `by` names `repo`. A dependency's file is not in the project, so there it is the line that pins
-    /// that dependency, and a detail names the file.
-    pub fn site(&self, by: &PackageId, site: &Site, repo: &RepoId) -> (Place, Option<String>) {
-        let (place, detail) = match by.repo() {
-            None => (self.audit.at(&self.root.dir.join(&site.file), site.line), None),
-            Some(parent) => (self.pin(parent), Some(format!("Required by {by} ({}:{})", site.file, site.line))),
-        };
-        (place.about(openprose::package(repo)), detail)
-    }
-
-    /// The pins that could not be read, and that leave the graph open.
-    fn gaps(&self) -> Vec<Finding> {
-        let errors = self.graph.packages().filter_map(|(id, node)| Some((id.repo()?, node.error.as_ref()?)));
-        errors.map(|(repo, error)| self.pin(repo).error(error)).collect()
-    }
-
-    fn unpinned(&self) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for (id, node) in self.graph.packages().filter(|(_, node)| node.pinned.is_none()) {
-            for requirement in &node.requirements {
-                let Some((repo, site)) = id.repo().zip(requirement.sites.first()) else { continue };
-                let (place, detail) = self.site(&requirement.by, site, repo);
-                findings.push(place.fail(format!("{repo} is not in the lock"), versions::INSTALL).details(detail));
-            }
-        }
-        findings
-    }
-
-    fn orphans(&self, gaps: &[Finding]) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for (id, node) in self.graph.packages() {
-            let is_named = node.requirements.iter().any(|requirement| !requirement.sites.is_empty());
-            match id.repo().filter(|_| !is_named) {
-                Some(repo) if gaps.is_empty() => {
-                    let fix = "If it is not pinned on purpose, run `prosedeps prune`.";
-                    findings.push(self.pin(repo).warn(format!("{repo} is pinned, and no contract refers to it"), fix));
-                }
-                // A pin that could not be read may be what names it.
-                Some(_) => findings.extend_from_slice(gaps),
-                None => {}
-            }
-        }
-        let is_asked_for = |repo: &RepoId, version: &String| {
-            let mut requirements =
-                self.graph.nodes.get(&openprose::package(repo)).into_iter().flat_map(|node| &node.requirements);
-            requirements.any(|requirement| requirement.version.as_ref() == Some(version))
-        };
-        for (repo, version) in
-            self.lock.versions.keys().filter(|(repo, version)| gaps.is_empty() && !is_asked_for(repo, version))
-        {
-            let message = format!("The lock records {repo}@{version}, and no contract asks for that version");
-            findings.push(self.pin(repo).warn(message, versions::INSTALL));
-        }
-        for repo in openprose::strays(self.root).iter().filter(|repo| !self.lock.pins.contains_key(repo)) {
-            let place = self.audit.at(&self.root.clone_dir(repo), 1).about(openprose::package(repo));
-            findings.push(place.warn(format!("{repo} is installed, and not in the lock"), "Run `prosedeps install`."));
-        }
-        findings
-    }
-}
 
 pub fn check(audit: &Audit<'_>, dir: &Path, opened: &Result<Root>, misspelled: Option<Finding>) -> Vec<Check> {
     let path = dir.join(LOCK);
@@ -97,10 +32,10 @@ pub fn check(audit: &Audit<'_>, dir: &Path, opened: &Result<Root>, misspelled: O
         Err(error) => return vec![Check::new(CheckId::LockfileExists, [audit.at(&path, 1).error(error)])],
     };
     let sources: Vec<_> = root.sources.iter().map(|source| dir.join(source)).collect();
-    let mut hidden = [super::hidden(audit, &sources), characters::in_file(audit, &path)].concat();
-    let mut remote = if audit.online { super::prove(audit, dir, &root.uses) } else { Vec::new() };
+    let mut hidden = [contracts::hidden(audit, &sources), characters::in_file(audit, &path)].concat();
+    let mut remote = if audit.online { contracts::prove(audit, dir, &root.uses) } else { Vec::new() };
     let mut checks = vec![
-        Check::new(CheckId::ManifestParse, super::faults(audit, root).into_iter().chain(misspelled)),
+        Check::new(CheckId::ManifestParse, contracts::faults(audit, root).into_iter().chain(misspelled)),
         Check::new(CheckId::DepsIgnored, deps_ignored(audit, root)),
     ];
     match whole_lock(audit, root) {
@@ -132,7 +67,7 @@ fn whole_lock<'a>(audit: &Audit<'_>, root: &'a Root) -> Result<&'a Lock, Box<Fin
         }
         (_, None, Some(first)) => {
             let message = format!("The install root refers to {}, and has no {LOCK}", first.reference.repo);
-            Err(Box::new(audit.at(&root.dir.join(&first.file), first.line).fail(message, versions::INSTALL)))
+            Err(Box::new(audit.at(&root.dir.join(&first.file), first.line).fail(message, INSTALL)))
         }
         _ => Ok(lock),
     }
@@ -146,7 +81,8 @@ fn of_the_lock(
     remote: &mut Vec<Finding>,
 ) -> [Check; 5] {
     let request = Request::new(Goal::Inspect);
-    let settled = Facts::new(audit.store.clone()).settle(|facts| root.resolve(&request, facts), drop);
+    root.offer_clones(audit.store);
+    let settled = facts::settle(audit.store, |facts| plan::make(root, &request, facts), drop);
     let Plan { graph, errors, .. } = &settled.unwrap_or_else(|error| Plan { errors: vec![error], ..Plan::default() });
     let locked = Locked { audit, root, lock, graph };
 
@@ -189,7 +125,7 @@ fn deps_ignored(audit: &Audit<'_>, root: &Root) -> Vec<Finding> {
         findings.push(audit.at(&gitignore, 1).fail("Git does not ignore deps/", fix));
     }
     for repo in pinned.filter(|repo| audit.repository.tracked_below(&root.clone_dir(repo)).next().is_some()) {
-        let place = audit.at(&root.clone_dir(repo), 1).about(openprose::package(repo));
+        let place = audit.at(&root.clone_dir(repo), 1).about(package(repo));
         findings.push(
             place.fail(format!("Git tracks the clone of {repo}"), format!("Run `git rm -r --cached {}`.", place.file)),
         );

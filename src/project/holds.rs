@@ -1,4 +1,4 @@
-//! The packages that updates pass over. They have a file of their own, since apm rewrites its two.
+//! The packages that updates pass over, for formats whose own tool rewrites the lock and would lose them there.
 
 use std::collections::BTreeSet;
 

@@ -1,0 +1,88 @@
+//! An APM install root, as the engine sees it.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    FORMAT, GitOrigin, MANIFEST, MODULES, Root, apply, edit::Target, handover, installed, origin, remote::Offer,
+    resolve, risks,
+};
+use crate::{
+    error::{Error, Result},
+    git::{FileChange, Objects, Store},
+    model::{CommitId, FileEdit, Flag, FormatId, Graph, Node, PackageId, Plan, Request, Source},
+    project::{Applied, ApplyContext, Facts, Presence, Project, Query, Reach, Upstream, holds},
+    text,
+};
+
+impl Project for Root {
+    fn format(&self) -> FormatId {
+        FORMAT
+    }
+
+    fn root(&self) -> &Path {
+        &self.dir
+    }
+
+    fn resolve(&self, request: &Request, facts: &Facts) -> Plan {
+        resolve::resolve(self, request, facts)
+    }
+
+    fn can_apply(&self) -> Result<()> {
+        if self.is_in_use() { handover::find_apm().map(drop) } else { Ok(()) }
+    }
+
+    fn apply(&self, plan: &Plan, context: &ApplyContext<'_>) -> Result<Applied> {
+        apply::apply(self, &self.with_edits(&plan.edits), context)
+    }
+
+    fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit> {
+        let text = self.bytes(holds::FILE).map(text::decode);
+        Ok(FileEdit {
+            after: holds::edit(text.as_deref(), packages, held).map(String::into_bytes),
+            ..self.unchanged(holds::FILE)
+        })
+    }
+
+    fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream> {
+        let not_pinned = || Error::new(format!("{package} is not pinned in git"));
+        let entry = self.entry(package).ok_or_else(not_pinned)?;
+        let (origin, commit): (&GitOrigin, _) = entry.origin.git().zip(entry.commit.clone()).ok_or_else(not_pinned)?;
+        if entry.replaced || entry.plugin.is_some() {
+            return Ok(Upstream { commit, tag: None, tied: true });
+        }
+        let pin = Target { commit, version: node.version.clone(), tag: entry.resolved_ref.clone() };
+        let may_change_ref = node
+            .requirements
+            .first()
+            .is_some_and(|first| first.by.is_project() && first.sites.iter().any(|site| site.file == MANIFEST));
+        let offered = Offer { origin: origin.clone(), pin, may_change_ref }.run(store)?;
+        Ok(Upstream { tied: offered.is_tied, commit: offered.newest.commit, tag: offered.newest.tag })
+    }
+
+    fn directory(&self, package: &PackageId) -> PathBuf {
+        match (&package.source, self.entry(package)) {
+            (Source::Local(path), _) => origin::local_directory(&self.dir, path),
+            (_, Some(entry)) => entry.directory(&self.dir),
+            (Source::Git { repo, path }, None) => self.dir.join(MODULES).join(repo.path()).join(&**path),
+            _ => self.dir.clone(),
+        }
+    }
+
+    fn presence(&self, package: &PackageId, _node: &Node, _store: &Store) -> Presence {
+        match (self.entry(package), &package.source) {
+            (Some(entry), _) => installed::presence(&self.dir, entry),
+            (None, Source::Project | Source::Other { kind: "mcp" | "lsp", .. }) => Presence::Installed,
+            (None, _) => Presence::Missing,
+        }
+    }
+
+    fn reach(&self, _graph: &Graph, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
+        let Some(repo) = package.repo() else { return Ok(Reach::default()) };
+        let entries = store.read(repo, &[commit], |objects| objects.entries(commit, package.path()))?;
+        Ok(risks::reach(package.path(), &entries, self.skills(package)))
+    }
+
+    fn flags(&self, package: &PackageId, files: &[FileChange], objects: &Objects) -> Result<Vec<Flag>> {
+        risks::flags(package.path(), files, objects)
+    }
+}

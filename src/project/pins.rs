@@ -1,0 +1,47 @@
+//! From pins to changes, in the same way for every format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::model::{Change, CommitId, Flag, FlagKind, PackageId};
+
+pub type Pins = BTreeMap<PackageId, CommitId>;
+
+/// The changes that lead from one set of pins to another.
+pub fn between(before: &Pins, after: &Pins) -> Vec<Change> {
+    let packages: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let change = |package: &PackageId| {
+        let to = after.get(package);
+        offered(package, before.get(package), to, to)
+    };
+    packages.into_iter().filter_map(change).collect()
+}
+
+pub fn dropped(package: &PackageId, pin: &CommitId) -> Change {
+    Change { package: package.clone(), from: Some(pin.clone()), proposed: None, to: None, flags: Vec::new() }
+}
+
+/// The change of a package that stands at `from`, is `proposed` to go somewhere, and goes `to` there or elsewhere
+/// by a decision. `None` where neither leaves the pin. An abbreviation of the pin is the pin.
+pub fn offered(
+    package: &PackageId,
+    from: Option<&CommitId>,
+    proposed: Option<&CommitId>,
+    to: Option<&CommitId>,
+) -> Option<Change> {
+    let spelled_as_the_pin = |commit: &CommitId| from.filter(|pin| pin.same(commit)).unwrap_or(commit).clone();
+    let change = Change {
+        package: package.clone(),
+        from: from.cloned(),
+        proposed: proposed.map(spelled_as_the_pin),
+        to: to.map(spelled_as_the_pin),
+        flags: Vec::new(),
+    };
+    let leaves_the_pin = change.proposed != change.from || change.to != change.from;
+    leaves_the_pin.then_some(change)
+}
+
+/// The flag for a tag that named `was` and names `now`, if those differ.
+pub fn moved_tag(tag: &str, was: &CommitId, now: &CommitId) -> Option<Flag> {
+    let message = format!("The tag {tag} moved from {} to {}", was.short(), now.short());
+    (!was.same(now)).then(|| Flag::new(FlagKind::TagMoved, message))
+}

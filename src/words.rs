@@ -1,0 +1,40 @@
+//! The words that both front ends use for things of the model.
+
+use crate::{
+    error::Warning,
+    formats,
+    model::{Candidate, CommitId, Conflict, Node},
+    text,
+};
+
+/// What is worth saying beside a package's name.
+pub fn remarks(node: &Node) -> Vec<String> {
+    let mut remarks = Vec::from_iter(node.version.as_deref().map(version));
+    remarks.extend(node.notes.iter().cloned());
+    if node.held {
+        remarks.push("held".into());
+    }
+    if node.unreferenced {
+        remarks.push("unreferenced".into());
+    }
+    remarks
+}
+
+/// `@v1.2`, with a full commit id shortened.
+pub fn version(version: &str) -> String {
+    match CommitId::parse(version).filter(CommitId::is_full) {
+        Some(id) => format!("@{}", id.short()),
+        None => format!("@{version}"),
+    }
+}
+
+/// The warning for a conflict that nobody reviews, in the form that OpenProse specifies.
+pub fn conflict_warning(conflict: &Conflict) -> Warning {
+    let required = |one: &Candidate| format!("Required by: {} ({})", one.by.short(), one.commit.short());
+    let winner = conflict.candidates.iter().find(|one| one.commit == conflict.preferred);
+    let date = winner.map(|one| format!(", {}", text::date(one.time))).unwrap_or_default();
+    Warning::new(format!("Version conflict for {}:", conflict.package.short()))
+        .details(conflict.candidates.iter().map(required))
+        .detail(format!("Resolved to: {} ({}{date})", conflict.preferred.short(), conflict.reason))
+        .detail(format!("Override: {}", formats::get(conflict.package.format).override_advice()))
+}
