@@ -6,8 +6,9 @@ use serde::Deserialize;
 
 use crate::{
     disk,
-    engine::{ApplyOptions, Engine, Session},
+    engine::{ApplyOptions, Approver, Engine, Examiner, Session, approve},
     error::{Error, IoContext, Result},
+    examine::Detail,
     git::{
         Cache, Observer,
         seed::{self, NewFile},
@@ -71,7 +72,9 @@ pub fn open(dir: &Path, mut session: Session, observer: Arc<dyn Observer>) -> Re
     };
     write(&story.installed)?;
     let engine = Engine::open(&session.location, session.store(observer))?;
-    engine.apply(&Goal::Install, &engine.plan(&Request::new(Goal::Install), drop)?, ApplyOptions::default())?;
+    let examined = Examiner::new(None, Detail::Verdict).examine(&engine, &Request::new(Goal::Install), drop)?;
+    let approved = approve(&examined, Approver::Policy).map_err(|mut refusals| refusals.swap_remove(0))?;
+    engine.apply(approved, ApplyOptions::default())?;
     write(&story.since)?;
     disk::replace(&dir.join(GIT_CONFIG), Some(format!("[url {base:?}]\n\tinsteadOf = https://{HOST}/\n").as_bytes()))?;
     Ok(session)

@@ -12,6 +12,7 @@ mod examine;
 mod failpoint;
 mod formats;
 mod git;
+mod hidden;
 mod model;
 mod process;
 mod project;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::examine::hidden;
+use crate::hidden;
 
 /// UTF-8, or UTF-16 behind its byte order mark. The mark is dropped; bad bytes become U+FFFD.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {

@@ -2,6 +2,7 @@
 
 use crate::{
     error::Warning,
+    examine::Report,
     formats,
     model::{Candidate, CommitId, Conflict, Node},
     text,
@@ -37,4 +38,28 @@ pub fn conflict_warning(conflict: &Conflict) -> Warning {
         .details(conflict.candidates.iter().map(required))
         .detail(format!("Resolved to: {} ({}{date})", conflict.preferred.short(), conflict.reason))
         .detail(format!("Override: {}", formats::get(conflict.package.format).override_advice()))
+}
+
+/// `1234567 → 89abcde`, with `new` or `dropped` for a missing end.
+pub fn movement(from: Option<&CommitId>, to: Option<&CommitId>) -> String {
+    format!("{} → {}", from.map_or("new", CommitId::short), to.map_or("dropped", CommitId::short))
+}
+
+/// How much of a change concerns this project, as a sentence.
+pub fn scope(report: &Report) -> String {
+    let verb = match (&report.from, &report.to) {
+        (None, _) => "added",
+        (_, None) => "removed",
+        _ => "changed",
+    };
+    let files = format!("{} {verb}", text::count(report.files.len(), "file"));
+    let sentence = match report.used().count() {
+        used if used == report.files.len() || report.to.is_none() => files,
+        0 => format!("{files}; your project uses none of them"),
+        used => format!("{files}; your project uses {used}"),
+    };
+    match report.newly_used.len() {
+        0 => sentence,
+        more => format!("{sentence}; {more} more now in use"),
+    }
 }

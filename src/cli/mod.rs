@@ -5,6 +5,7 @@ mod audit;
 mod browse;
 mod console;
 mod remote;
+mod summary;
 mod write;
 
 use std::{

@@ -11,12 +11,12 @@ use super::{
     Context, Failure, Outcome,
     browse::inspect,
     console::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW},
-    fail_on, select,
+    fail_on, select, summary,
 };
 use crate::{
-    engine::{Engine, Remote},
+    engine::{Engine, Remote, read_files},
     error::{Error, Result},
-    examine::{Report, Subject, diff::Patch, summary},
+    examine::{Report, diff::Patch},
     model::{CommitId, Graph, PackageId},
     sync::Unpoisoned,
     text, words,
@@ -70,7 +70,7 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
             remarks.extend(remote.upstream.tied.then(|| "stays on its version".to_owned()));
             console.line(&[
                 (PLAIN, &format!("{id:width$}  ")),
-                (YELLOW, &summary::movement(node.pinned.as_ref(), Some(&remote.upstream.commit))),
+                (YELLOW, &words::movement(node.pinned.as_ref(), Some(&remote.upstream.commit))),
                 (PLAIN, &format!("  {}", remote.state())),
                 (DIM, &if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) }),
             ]);
@@ -88,17 +88,17 @@ pub fn diff(context: &Context, names: &[String]) -> Outcome {
     let (remotes, mut errors) = ask(context, &engine, &asked);
     let mut documents = Vec::new();
     for (id, remote) in remotes.iter().filter(|(_, remote)| remote.is_outdated) {
-        let subject = Subject::new(&graph, id, graph.nodes[id].pinned.as_ref(), Some(&remote.upstream.commit));
-        match Report::of(&engine, &graph, &subject).and_then(|report| Ok((patches(&engine, &report)?, report))) {
+        let report = engine.report(&graph, id, graph.nodes[id].pinned.as_ref(), Some(&remote.upstream.commit));
+        match report.and_then(|report| Ok((patches(&engine, id, &report)?, report))) {
             Err(error) => errors.push(error),
             Ok((patches, report)) if context.console.json => {
-                let mut document = summary::report_json(&report);
+                let mut document = summary::report_json(id, &report);
                 for (file, patch) in document["files"].as_array_mut().into_iter().flatten().zip(patches) {
                     file["patch"] = json!(patch.join("\n") + "\n");
                 }
                 documents.push(document);
             }
-            Ok((patches, report)) => print(context, &report, &patches),
+            Ok((patches, report)) => print(context, id, &report, &patches),
         }
     }
     if context.console.json {
@@ -107,16 +107,17 @@ pub fn diff(context: &Context, names: &[String]) -> Outcome {
     finish(context, &errors)
 }
 
-fn patches(engine: &Engine, report: &Report) -> Result<Vec<Vec<String>>> {
-    report.read(engine, |objects| {
+fn patches(engine: &Engine, package: &PackageId, report: &Report) -> Result<Vec<Vec<String>>> {
+    read_files(engine.store(), package, report, |objects| {
         report.files.iter().map(|file| Ok(Patch::of(objects, &file.change)?.unified(&file.change))).collect()
     })
 }
 
-fn print(context: &Context, report: &Report, patches: &[Vec<String>]) {
-    let (console, subject) = (&context.console, &report.subject);
-    console.line(&[(BOLD, &format!("{} ", subject.package)), (YELLOW, &subject.movement())]);
-    console.line(&[(PLAIN, &format!("  {}, {}", text::count(report.commits.len(), "commit"), report.scope()))]);
+fn print(context: &Context, package: &PackageId, report: &Report, patches: &[Vec<String>]) {
+    let console = &context.console;
+    console
+        .line(&[(BOLD, &format!("{package} ")), (YELLOW, &words::movement(report.from.as_ref(), report.to.as_ref()))]);
+    console.line(&[(PLAIN, &format!("  {}, {}", text::count(report.commits.len(), "commit"), words::scope(report)))]);
     report.flags.iter().for_each(|flag| console.line(&[(RED, "  ! "), (RED, &flag.message)]));
     for (mark, commits) in [("  ", &report.commits), ("  lost ", &report.lost)] {
         for commit in commits {

@@ -8,15 +8,15 @@ use super::{
     Context, Failure, Outcome,
     args::{ReviewArgs, WriteArgs},
     console::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW},
-    fail_on, select,
+    fail_on, select, summary,
 };
 use crate::{
     disk,
-    engine::{ApplyOptions, Engine},
-    error::{Error, Kind, Result, Warning},
-    examine::{Reviewer, Row, summary},
+    engine::{self, ApplyOptions, Approver, Engine, Examined, Examiner, Row},
+    error::{IoContext, Result, Warning},
+    examine::Detail,
     git::{Event, Observer},
-    model::{Change, FileEdit, FlagKind, Goal, Plan, Request},
+    model::{Change, FileEdit, Goal, Request},
     project::Applied,
     text, tui, words,
 };
@@ -39,7 +39,7 @@ pub fn update(context: &Context, repos: &[String], write: WriteArgs, review: &Re
 }
 
 pub fn run(context: &Context, engine: &Arc<Engine>, goal: Goal, write: WriteArgs, review: &ReviewArgs) -> Outcome {
-    let is_update = matches!(goal, Goal::Update(_));
+    let console = &context.console;
     let may_review = context.is_interactive() && !(write.yes || write.dry_run || write.locked);
     let open_review = || {
         in_tui(context, tui::Start { goal: Some(goal.clone()), force: write.force, min_age: review.min_age }, review)
@@ -47,68 +47,39 @@ pub fn run(context: &Context, engine: &Arc<Engine>, goal: Goal, write: WriteArgs
     if !write.dry_run && !matches!(goal, Goal::Restore(_)) {
         engine.can_apply(&goal)?;
     }
-    if may_review && is_update {
+    if may_review && matches!(goal, Goal::Update(_)) {
         return open_review();
     }
-    let mut plan = engine.plan(&Request::new(goal.clone()), drop)?;
-    context.console.clear_bars();
-    let merged = plan.errors.iter().any(|error| error.kind == Kind::Merged);
-    if may_review && (merged || (plan.errors.is_empty() && !plan.conflicts.is_empty())) {
+
+    let detail = if console.json || review.summary.is_some() { Detail::Full } else { Detail::Verdict };
+    let request = Request { locked: write.locked, ..Request::new(goal.clone()) };
+    let examined = Examiner::new(review.min_age, detail).examine(engine, &request, drop)?;
+    console.clear_bars();
+    let approver = if write.force { Approver::Force } else { Approver::Policy };
+    if may_review && engine::calls_for_a_person(&examined, approver) {
         return open_review();
     }
-    plan.warnings.iter().for_each(|warning| context.console.warning(warning));
-    fail_on(&plan.errors)?;
-    if write.locked {
-        keep_lock(&mut plan)?;
+    examined.plan().warnings.iter().for_each(|warning| console.warning(warning));
+    if examined.plan().errors.is_empty() {
+        warn_of_risks(context, &examined);
+        write_summary(context, review, examined.rows())?;
     }
 
-    // What an install adds, the user asked for by name; what moves was chosen for them.
-    let examined = |change: &Change| {
-        is_update
-            || review.summary.is_some()
-            || (change.from.is_some() && change.to.is_some() && !matches!(goal, Goal::Restore(_)))
-    };
-    let rows = Reviewer::new(review.min_age).rows(engine, &plan, examined);
-    engine.store().cancel().check()?;
-    plan.conflicts.iter().for_each(|conflict| context.console.warning(&words::conflict_warning(conflict)));
-    for row in rows.iter().filter(|row| !row.flags.is_empty()) {
-        let title = format!(
-            "{} {} needs a look:",
-            row.package(),
-            summary::movement(row.change.from.as_ref(), row.change.target())
-        );
-        context.console.warning(&Warning::new(title).details(row.flags.iter().map(|flag| flag.message.clone())));
-    }
-    write_summary(context, review, &rows)?;
-    let hiding =
-        rows.iter().filter(|row| !write.force && row.flags.iter().any(|flag| flag.kind == FlagKind::HiddenCharacters));
-    let refusal = |row: &Row| {
-        let error = Error::new(format!("{} would bring hidden characters, so nothing was written", row.package()));
-        error.hint(format!("Read them with `prosedeps diff {}`. Then hold the repo, or pass --force.", row.package()))
-    };
-    fail_on(&hiding.map(refusal).collect::<Vec<_>>())?;
-
-    let applied = engine.apply(
-        &goal,
-        &plan,
-        ApplyOptions { force: write.force, dry_run: write.dry_run, locked: write.locked },
-    )?;
-    report(context, &plan, &rows, &applied, write.dry_run);
+    let approved = engine::approve(&examined, approver).map_err(Failure)?;
+    let applied = engine.apply(approved, ApplyOptions { force: write.force, dry_run: write.dry_run })?;
+    report(context, &examined, &applied, write.dry_run);
     Ok(())
 }
 
-/// `--locked`: a pin may not change, and what else could be recorded is left unwritten.
-fn keep_lock(plan: &mut Plan) -> Result<()> {
-    if !plan.changes.is_empty() {
-        let line = |change: &Change| {
-            format!("{}: {}", change.package, summary::movement(change.from.as_ref(), change.to.as_ref()))
-        };
-        let error =
-            Error::new("The lock would have to change, and --locked was given").details(plan.changes.iter().map(line));
-        return Err(error.hint("Run the command without --locked, and commit the lock."));
+fn warn_of_risks(context: &Context, examined: &Examined) {
+    for conflict in &examined.plan().conflicts {
+        context.console.warning(&words::conflict_warning(conflict));
     }
-    plan.edits.iter_mut().for_each(|edit| edit.after.clone_from(&edit.before));
-    Ok(())
+    for row in examined.rows().iter().filter(|row| !row.flags.is_empty()) {
+        let movement = words::movement(row.change.from.as_ref(), row.change.target());
+        let warning = Warning::new(format!("{} {movement} needs a look:", row.package()));
+        context.console.warning(&warning.details(row.flags.iter().map(|flag| flag.message.clone())));
+    }
 }
 
 pub fn in_tui(context: &Context, start: tui::Start, review: &ReviewArgs) -> Outcome {
@@ -122,26 +93,26 @@ pub fn in_tui(context: &Context, start: tui::Start, review: &ReviewArgs) -> Outc
             Err(Failure(Vec::new()))
         }
         tui::Exit::Written(written) => {
-            written.plan.warnings.iter().for_each(|warning| context.console.warning(warning));
-            report(context, &written.plan, &written.rows, &written.applied, false);
-            Ok(write_summary(context, review, &written.rows)?)
+            written.examined.plan().warnings.iter().for_each(|warning| context.console.warning(warning));
+            report(context, &written.examined, &written.applied, false);
+            Ok(write_summary(context, review, written.examined.rows())?)
         }
     }
 }
 
 fn write_summary(context: &Context, review: &ReviewArgs, rows: &[Row]) -> Result<()> {
-    use crate::error::IoContext;
     let Some(path) = review.summary.as_ref().map(|path| context.path(path)) else { return Ok(()) };
     disk::create_parent(&path)?;
     // In place, since it may be a pipe or a file that CI holds open.
     std::fs::write(&path, summary::markdown(rows)).doing("write", &path)
 }
 
-fn report(context: &Context, plan: &Plan, rows: &[Row], applied: &Applied, dry_run: bool) {
+fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bool) {
+    let plan = examined.plan();
     let console = &context.console;
     console.clear_bars();
     applied.warnings.iter().for_each(|warning| console.warning(warning));
-    let row_of = |change: &Change| rows.iter().find(|row| *row.package() == change.package);
+    let row_of = |change: &Change| examined.row(&change.package);
     let written: Vec<_> = plan
         .edits
         .iter()
@@ -150,10 +121,12 @@ fn report(context: &Context, plan: &Plan, rows: &[Row], applied: &Applied, dry_r
         .collect();
     if console.json {
         let change = |change: &Change| {
-            let mut value = row_of(change).map_or_else(|| json!({}), |row| summary::report_json(&row.report));
+            let mut value =
+                row_of(change).map_or_else(|| json!({}), |row| summary::report_json(row.package(), &row.report));
             value["package"] = json!(change.package);
             value["format"] = json!(change.package.format);
-            (value["from"], value["to"]) = (json!(change.from), json!(change.to));
+            value["from"] = json!(change.from);
+            value["to"] = json!(change.to);
             value["flags"] = json!(row_of(change).map_or(&change.flags, |row| &row.flags));
             value
         };
@@ -173,12 +146,12 @@ fn report(context: &Context, plan: &Plan, rows: &[Row], applied: &Applied, dry_r
             (Some(pin), _) if change.is_skipped() => (DIM, "= ", format!("stays at {}", pin.short())),
             (None, Some(new)) => (GREEN, "+ ", new.short().to_owned()),
             (Some(old), None) => (RED, "- ", old.short().to_owned()),
-            (from, to) => (YELLOW, "~ ", summary::movement(from.as_ref(), to.as_ref())),
+            (from, to) => (YELLOW, "~ ", words::movement(from.as_ref(), to.as_ref())),
         };
         let facts =
             row_of(change).map(|row| &row.report).filter(|report| !report.commits.is_empty() && !change.is_skipped());
         let facts = facts
-            .map(|report| format!("  {}, {}", text::count(report.commits.len(), "commit"), report.scope()))
+            .map(|report| format!("  {}, {}", text::count(report.commits.len(), "commit"), words::scope(report)))
             .unwrap_or_default();
         console.summary(&[
             (style, sign),
@@ -212,10 +185,11 @@ pub fn hold(context: &Context, repos: &[String], held: bool) -> Outcome {
     let plan = engine.inspect()?;
     fail_on(&plan.own_errors())?;
     let packages = select(&plan.graph, repos)?;
-    if let Some(unpinned) = packages.iter().find(|package| plan.graph.nodes[package].pinned.is_none()) {
-        return Err(Error::new(format!("{unpinned} has no pin to hold")).hint("Run `prosedeps install` first.").into());
-    }
-    let changed = engine.hold(&packages, held)?;
+    let named = packages.iter().cloned().collect();
+    let goal = if held { Goal::Hold(named) } else { Goal::Unhold(named) };
+    let examined = Examiner::default().examine(&engine, &Request::new(goal), drop)?;
+    engine.apply(engine::approve(&examined, Approver::Policy).map_err(Failure)?, ApplyOptions::default())?;
+    let changed = examined.plan().edits.iter().any(FileEdit::changes);
     if context.console.json {
         context.console.print_json(&json!({ "packages": packages, "held": held, "changed": changed }));
         return Ok(());

@@ -1,11 +1,27 @@
 //! The one engine behind both front ends: plan, then apply. Every call blocks, and none prints.
 
+mod conflict;
+mod decisions;
+mod examiner;
+mod gate;
+mod report;
+mod row;
 mod select;
 mod status;
 mod undo;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
+pub use conflict::Impact;
+pub use decisions::{Decisions, Mark};
+pub use examiner::{Examined, Examiner};
+pub use gate::{Approved, Approver, approve, calls_for_a_person, has_decisions};
+pub use report::read_files;
+pub use row::{Row, RowKind};
 pub use select::select;
 pub use status::{Remote, State};
 
@@ -13,18 +29,19 @@ use crate::{
     audit::{self, Auditor},
     disk,
     error::{Error, Result},
+    examine::{Detail, Report, Usage},
     formats,
     git::{Observer, Settings, Store, worktree},
-    model::{FileEdit, FormatId, Goal, Graph, Location, PackageId, Plan, Request},
+    model::{Change, CommitId, FileEdit, FormatId, Goal, Graph, Location, PackageId, Plan, Request},
     project::{Applied, ApplyContext, Facts, Project, facts},
     sync::Cancel,
+    words,
 };
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ApplyOptions {
     pub force: bool,
     pub dry_run: bool,
-    pub locked: bool,
 }
 
 /// All that a front end needs to open an engine, and to open it afresh after a write.
@@ -79,7 +96,10 @@ impl Engine {
     }
 
     /// Changes nothing in the project. `partial` sees the graph as it grows.
-    pub fn plan(&self, request: &Request, mut partial: impl FnMut(Graph)) -> Result<Plan> {
+    fn plan(&self, request: &Request, mut partial: impl FnMut(Graph)) -> Result<Plan> {
+        if let Goal::Hold(packages) | Goal::Unhold(packages) = &request.goal {
+            return self.plan_holds(packages, matches!(request.goal, Goal::Hold(_)));
+        }
         let attempt = |facts: &Facts| {
             let mut plan = Plan::default();
             for project in self.projects.iter().filter(|project| self.takes_part(project.format(), &request.goal)) {
@@ -87,13 +107,51 @@ impl Engine {
             }
             plan
         };
-        facts::settle(&self.store, attempt, |plan| partial(plan.graph))
+        let mut plan = facts::settle(&self.store, attempt, |plan| partial(plan.graph))?;
+        if request.locked {
+            keep_lock(&mut plan);
+        }
+        Ok(plan)
+    }
+
+    /// A hold rewrites the lock, so the lock must be whole: one side of a merge would be lost.
+    fn plan_holds(&self, packages: &BTreeSet<PackageId>, held: bool) -> Result<Plan> {
+        let pinned = self.inspect()?;
+        let mut plan = Plan { errors: pinned.own_errors(), graph: pinned.graph, ..Plan::default() };
+        for package in packages.iter().filter(|id| plan.graph.nodes.get(id).is_none_or(|node| node.pinned.is_none())) {
+            plan.errors
+                .push(Error::new(format!("{package} has no pin to hold")).hint("Run `prosedeps install` first."));
+        }
+        for project in self.projects.iter().filter(|_| plan.errors.is_empty()) {
+            let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
+            if !own.is_empty() {
+                plan.edits.push(project.hold(&own, held)?);
+            }
+        }
+        Ok(plan)
+    }
+
+    fn usages(&self, graph: &Graph) -> BTreeMap<PackageId, Usage> {
+        self.projects.iter().flat_map(|project| project.usages(graph, &self.store)).collect()
+    }
+
+    /// The report on moving one package of `graph`, with the rest where they are.
+    pub fn report(
+        &self,
+        graph: &Graph,
+        package: &PackageId,
+        from: Option<&CommitId>,
+        to: Option<&CommitId>,
+    ) -> Result<Report> {
+        examiner::Usages::of(self, graph).transition(package, from, to).report(&self.store, Detail::Full)
     }
 
     fn takes_part(&self, format: FormatId, goal: &Goal) -> bool {
         match goal {
             Goal::Restore(edits) => edits.iter().any(|edit| edit.format == format),
-            Goal::Update(Some(named)) => named.iter().any(|package| package.format == format),
+            Goal::Update(Some(named)) | Goal::Hold(named) | Goal::Unhold(named) => {
+                named.iter().any(|package| package.format == format)
+            }
             Goal::Add(_) | Goal::Prune => self.projects.iter().all(|project| project.format() >= format),
             Goal::Inspect | Goal::Install | Goal::Update(None) => true,
         }
@@ -112,9 +170,11 @@ impl Engine {
             .try_for_each(|project| project.can_apply())
     }
 
-    pub fn apply(&self, goal: &Goal, plan: &Plan, options: ApplyOptions) -> Result<Applied> {
-        if let Some(error) = plan.errors.first() {
-            return Err(error.clone());
+    pub fn apply(&self, approved: Approved<'_>, options: ApplyOptions) -> Result<Applied> {
+        let (Request { goal, locked, .. }, plan) = (approved.examined().request(), approved.examined().plan());
+        let locked = *locked;
+        if matches!(goal, Goal::Hold(_) | Goal::Unhold(_)) {
+            return self.write_holds(plan);
         }
         let projects: Vec<_> = self
             .projects
@@ -123,7 +183,7 @@ impl Engine {
             .filter(|project| self.takes_part(project.format(), goal))
             .collect();
         let (undoing, installing) = (matches!(goal, Goal::Restore(_)), *goal == Goal::Install);
-        let (store, ApplyOptions { force, locked, .. }) = (&*self.store, options);
+        let (store, ApplyOptions { force, .. }) = (&*self.store, options);
         let run = |project: &dyn Project, dry_run| {
             let state = &self.state_dir(project);
             project.apply(plan, &ApplyContext { store, force, dry_run, undoing, installing, locked, state })
@@ -148,26 +208,18 @@ impl Engine {
         }))
     }
 
-    /// Holds or releases `packages`. False if they were so already.
-    pub fn hold(&self, packages: &[PackageId], held: bool) -> Result<bool> {
-        let (write, mut changed) = (undo::Write::now(), false);
-        for project in self.projects.iter().map(|project| &**project) {
-            let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
-            if own.is_empty() {
-                continue;
-            }
-            let edit = project.hold(&own, held)?;
+    fn write_holds(&self, plan: &Plan) -> Result<Applied> {
+        let write = undo::Write::now();
+        for edit in plan.edits.iter().filter(|edit| edit.changes()) {
+            let project = self.project(edit.format);
             let _lock = self.lock(project)?;
-            self.check_unchanged(std::slice::from_ref(&edit))?;
-            if edit.changes() {
-                let path = project.root().join(&edit.path);
-                write.record(&self.state_dir(project), project.root(), vec![edit.clone()], || {
-                    disk::replace(&path, edit.after.as_deref())
-                })?;
-                changed = true;
-            }
+            self.check_unchanged(std::slice::from_ref(edit))?;
+            let path = project.root().join(&edit.path);
+            write.record(&self.state_dir(project), project.root(), vec![edit.clone()], || {
+                disk::replace(&path, edit.after.as_deref())
+            })?;
         }
-        Ok(changed)
+        Ok(Applied::default())
     }
 
     /// The goal that takes back the last write. With `force`, edits made since then go too.
@@ -229,6 +281,21 @@ impl Engine {
             None => (self.store.settings().cache.dir().join("projects"), root.display().to_string()),
         };
         base.join(format!("{}-{}", project.format().key(), disk::folder_name(key)))
+    }
+}
+
+/// `--locked`: a pin may not change, and what else could be recorded is left unwritten.
+fn keep_lock(plan: &mut Plan) {
+    if plan.errors.is_empty() && !plan.changes.is_empty() {
+        let line = |change: &Change| {
+            format!("{}: {}", change.package, words::movement(change.from.as_ref(), change.to.as_ref()))
+        };
+        let error = Error::new("The lock would have to change, and --locked was given");
+        let hint = "Run the command without --locked, and commit the lock.";
+        plan.errors.push(error.details(plan.changes.iter().map(line)).hint(hint));
+    }
+    for edit in &mut plan.edits {
+        edit.after.clone_from(&edit.before);
     }
 }
 

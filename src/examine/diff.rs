@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use similar::{ChangeTag, DiffTag, TextDiff};
 
+use super::content::Content;
 use crate::{
     disk::MAX_FILE_BYTES,
     error::Result,
@@ -15,30 +16,33 @@ const CONTEXT: usize = 3;
 /// Past this, a diff is still right but no longer the shortest, and words are no longer marked.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub enum Content {
-    Text {
+/// The two sides of a changed file, or why they are not shown.
+pub enum Texts {
+    Both {
         old: String,
         new: String,
     },
-    /// With a one-line summary.
-    Binary(String),
-    Huge(String),
+    /// One line in their place, for a binary or huge file.
+    Withheld(String),
 }
 
-pub fn content(objects: &Objects, change: &FileChange) -> Result<Content> {
+pub fn texts(objects: &Objects, change: &FileChange) -> Result<Texts> {
     let size = |entry: &Option<Entry>| entry.as_ref().map_or(Ok(0), |entry| objects.size(entry));
     let (old_size, new_size) = (size(&change.old)?, size(&change.new)?);
     let sizes = format!("{} → {}", text::size(old_size), text::size(new_size));
     if old_size.max(new_size) > MAX_FILE_BYTES {
-        return Ok(Content::Huge(format!("too large to show, {sizes}")));
+        return Ok(Texts::Withheld(format!("too large to show, {sizes}")));
     }
     let bytes = |entry: &Option<Entry>| entry.as_ref().map_or(Ok(Vec::new()), |entry| objects.bytes(entry));
     let (old, new) = (bytes(&change.old)?, bytes(&change.new)?);
-    // One NUL must not hide a Markdown file from its reader: an agent would read it all the same.
-    if (text::is_binary(&old) || text::is_binary(&new)) && !change.path().to_lowercase().ends_with(".md") {
-        return Ok(Content::Binary(format!("binary, {sizes}")));
-    }
-    Ok(Content::Text { old: text::decode(&old).into_owned(), new: text::decode(&new).into_owned() })
+    let old_path = change.old.as_ref().map_or("", |entry| &entry.path);
+    Ok(match (Content::of(old_path, &old), Content::of(change.path(), &new)) {
+        // Text that takes the place of a binary file is shown, as if it were added.
+        (old, Content::Text(new)) if !new.is_empty() || matches!(old, Content::Text(_)) => {
+            Texts::Both { old: old.text().to_owned(), new: new.into_owned() }
+        }
+        _ => Texts::Withheld(format!("binary, {sizes}")),
+    })
 }
 
 /// Lines added and removed.
@@ -74,9 +78,9 @@ pub struct Patch {
 
 impl Patch {
     pub fn of(objects: &Objects, change: &FileChange) -> Result<Self> {
-        let mut patch = match content(objects, change)? {
-            Content::Text { old, new } => Self::between(&old, &new),
-            Content::Binary(summary) | Content::Huge(summary) => Self { remarks: vec![summary], hunks: Vec::new() },
+        let mut patch = match texts(objects, change)? {
+            Texts::Both { old, new } => Self::between(&old, &new),
+            Texts::Withheld(summary) => Self { remarks: vec![summary], hunks: Vec::new() },
         };
         let name = |kind| match kind {
             EntryKind::File => "plain file",

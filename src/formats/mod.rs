@@ -24,11 +24,15 @@ pub fn by_key(key: &str) -> Option<&'static dyn Format> {
     ALL.iter().copied().find(|format| format.id().key() == key)
 }
 
+/// Whether any format installs its packages in `dir`.
+fn is_install_folder(dir: &Path) -> bool {
+    ALL.iter().any(|format| format.is_install_folder(dir))
+}
+
 /// `location`, moved out of any folder that packages are installed in. An installed package may have a git folder,
 /// a manifest and a lock of its own, but it is no project.
 pub fn outside_installed(location: &Location) -> Location {
-    let is_installed = |dir: &&Path| ALL.iter().any(|format| format.is_install_folder(dir));
-    let outermost = location.dir.ancestors().filter(is_installed).last();
+    let outermost = location.dir.ancestors().filter(|dir| is_install_folder(dir)).last();
     let dir = outermost.and_then(Path::parent).unwrap_or(&location.dir);
     Location { dir: dir.to_owned(), root: location.root.clone() }
 }

@@ -5,6 +5,7 @@
 //! <cache>/git-v1/<repo>-<hash>.lock   held while it is written
 //! ```
 
+mod attributes;
 mod cache;
 mod checkout;
 mod clone;
@@ -18,6 +19,7 @@ mod store;
 mod system;
 pub mod worktree;
 
+pub use attributes::Attributes;
 pub use cache::Cache;
 pub use clone::{Clone, Difference, compare_folder};
 pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};

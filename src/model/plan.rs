@@ -31,6 +31,9 @@ pub enum Goal {
     Add(String),
     /// Drop the pins that no source names.
     Prune,
+    /// Keep these packages out of updates.
+    Hold(BTreeSet<PackageId>),
+    Unhold(BTreeSet<PackageId>),
     /// Make these edits, which take back the last write, and install what the lock then says.
     Restore(Vec<FileEdit>),
 }
@@ -59,11 +62,13 @@ pub struct Request {
     pub decisions: BTreeMap<PackageId, Decision>,
     /// A person will review the plan, so the two sides of a merged lock are a conflict and no error.
     pub reviewed: bool,
+    /// No pin may change, and the lock is left as it is.
+    pub locked: bool,
 }
 
 impl Request {
     pub fn new(goal: Goal) -> Self {
-        Self { goal, decisions: BTreeMap::new(), reviewed: false }
+        Self { goal, decisions: BTreeMap::new(), reviewed: false, locked: false }
     }
 }
 

@@ -5,7 +5,10 @@ pub mod facts;
 pub mod holds;
 pub mod pins;
 
-use std::{collections::BTreeSet, path::Path, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 pub use facts::{Answer, Facts, IsAncestor, Locate, Query, Unknown};
 use serde::Serialize;
@@ -13,8 +16,9 @@ use serde::Serialize;
 use crate::{
     audit::Auditor,
     error::{Result, Warning},
-    git::{FileChange, Objects, Store},
-    model::{CommitId, FileEdit, Flag, FormatId, Graph, Location, Node, PackageId, Plan, Request, Site},
+    examine::{Delivery, ItemChange, Usage},
+    git::{Objects, Store},
+    model::{CommitId, FileEdit, FormatId, Graph, Location, Node, PackageId, Plan, Request, Site},
 };
 
 /// A format of lock: what holds for all of its projects.
@@ -25,6 +29,15 @@ pub trait Format: Auditor {
     fn find_root(&self, location: &Location) -> Option<PathBuf>;
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>>;
+
+    /// The one question that the review and the audit both ask: which files does this package, at this commit,
+    /// deliver to the agent?
+    fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery>;
+
+    /// How much of a package the one reference at `site` takes.
+    fn usage_at(&self, _site: &Site) -> Usage {
+        Usage::Whole
+    }
 
     /// The name that a shorthand on the command line stands for.
     fn full_name(&self, _shorthand: &str) -> Option<&'static str> {
@@ -53,13 +66,6 @@ pub struct Sample {
     /// Each commit's repo, tag and files, oldest first.
     pub commits: Vec<(&'static str, &'static str, Vec<(&'static str, String)>)>,
     pub files: Vec<(&'static str, String)>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct ItemChange {
-    pub section: &'static str,
-    pub added: bool,
-    pub item: String,
 }
 
 /// One install root, as its files were when it was opened.
@@ -103,18 +109,9 @@ pub trait Project: Send + Sync {
     /// How the installed files compare with the pin. Never uses the network.
     fn presence(&self, package: &PackageId, node: &Node, store: &Store) -> Presence;
 
-    /// The repo's files that the project reaches when `package` stands at `commit` and the rest as in `graph`.
-    fn reach(&self, graph: &Graph, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach>;
-
-    /// The same for the one reference at `site`.
-    fn reach_from(&self, _site: &Site, _package: &PackageId, _commit: &CommitId, _store: &Store) -> Result<Reach> {
-        Ok(Reach::default())
-    }
-
-    /// The risks in a package's changed files that only this format knows.
-    fn flags(&self, _package: &PackageId, _files: &[FileChange], _objects: &Objects) -> Result<Vec<Flag>> {
-        Ok(Vec::new())
-    }
+    /// How much the project takes of each git package, with all of them at their commits in `graph`. What cannot be
+    /// told is left out, and counts as whole.
+    fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage>;
 }
 
 pub struct ApplyContext<'a> {
@@ -167,19 +164,4 @@ pub enum Presence {
     /// Not there, or at another commit.
     Missing,
     Edited,
-}
-
-/// Paths are relative to the repo.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Reach {
-    /// `None` where every file of the package counts.
-    pub files: Option<BTreeSet<String>>,
-    /// What the project refers to and the commit does not have.
-    pub missing: BTreeSet<String>,
-}
-
-impl Reach {
-    pub fn holds(&self, path: &str) -> bool {
-        self.files.as_ref().is_none_or(|files| files.contains(path))
-    }
 }

@@ -5,14 +5,14 @@ use ratatui::text::Span;
 use super::{
     browse::Browse,
     document::Document,
-    review::{Entry, Mark, Review},
+    review::{Entry, Review},
     view::theme::{self, span},
 };
 use crate::{
-    examine::{Report, Row, RowKind, conflict::Impact, diff::Patch},
+    engine::{Impact, Mark, Row, RowKind},
+    examine::{ItemChange, Report, diff::Patch},
     git::{Commit, Progress},
     model::{Graph, Node, PackageId},
-    project::ItemChange,
     text, words,
 };
 
@@ -156,15 +156,17 @@ pub fn entry(review: &Review) -> Document {
     review
         .refusal
         .iter()
-        .chain(&review.planned.plan.own_errors())
+        .chain(&review.planned.plan().own_errors())
         .for_each(|error| document.problem("✗ ", theme::BAD, error));
     match review.selected() {
         Some(Entry::Failure(_, error)) => {
             document.problem("✗ ", theme::BAD, error);
             document.say("r tries again; space leaves it on its pin.", theme::DIM);
         }
-        Some(Entry::Row(row)) => row_facts(&mut document, row, review.decisions.mark(row), &review.planned.plan.graph),
-        None => document.paragraphs.extend(Document::of_edits(&review.planned.plan).paragraphs),
+        Some(Entry::Row(row)) => {
+            row_facts(&mut document, row, review.decisions.mark(row), &review.planned.plan().graph)
+        }
+        None => document.paragraphs.extend(Document::of_edits(review.planned.plan()).paragraphs),
     }
     document
 }
@@ -227,7 +229,7 @@ pub fn impacts(document: &mut Document, impacts: &[Impact]) {
 }
 
 pub fn report(document: &mut Document, report: &Report) {
-    document.say(report.scope(), theme::BOLD);
+    document.say(words::scope(report), theme::BOLD);
     log(document, text::count(report.lost.len(), "commit") + " lost", &report.lost, LISTED);
     // A long log would push what matters most off the screen, so then it comes second.
     let commits =

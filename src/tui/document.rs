@@ -10,10 +10,10 @@ use super::{
     view::theme::{self, span},
 };
 use crate::{
-    engine::Engine,
+    engine::{Engine, read_files},
     error::{Error, Result},
-    examine::{FileReport, Report, diff::Patch},
-    model::Plan,
+    examine::{FileReport, FileStatus, Report, diff::Patch},
+    model::{PackageId, Plan},
     text,
 };
 
@@ -90,13 +90,14 @@ impl Document {
     pub fn add_diff(
         &mut self,
         engine: &Engine,
+        package: &PackageId,
         report: &Report,
         all_files: bool,
         most: usize,
         wanted: &dyn Fn() -> Result<()>,
     ) -> Result<()> {
         let shown: Vec<_> = report.files.iter().filter(|file| all_files || file.used || file.flagged).collect();
-        let patches: Vec<_> = report.read(engine, |objects| {
+        let patches: Vec<_> = read_files(engine.store(), package, report, |objects| {
             let mut lines = 0;
             let patches = shown.iter().map(|file| wanted().and_then(|()| Patch::of(objects, &file.change)));
             let within = |patch: &Result<Patch>| {
@@ -112,12 +113,12 @@ impl Document {
                 .change
                 .old
                 .as_ref()
-                .filter(|_| file.status() == "renamed")
+                .filter(|_| file.status() == FileStatus::Renamed)
                 .map(|old| format!(" from {}", old.path));
             self.add_patch(
                 file_entry(file),
                 file.change.path(),
-                &format!("{}{}", file.status(), from.unwrap_or_default()),
+                &format!("{}{}", file.status().word(), from.unwrap_or_default()),
                 patch,
             );
         }
@@ -249,14 +250,14 @@ impl Document {
 /// `M path`; the list cuts the path to its width.
 fn file_entry(file: &FileReport) -> Line<'static> {
     let style = match file.status() {
-        "added" => theme::GOOD,
-        "removed" => theme::BAD,
+        FileStatus::Added => theme::GOOD,
+        FileStatus::Removed => theme::BAD,
         _ => theme::WARN,
     };
     let mark = if file.flagged {
         span("! ", theme::BAD.bold())
     } else {
-        span(format!("{} ", file.status()[..1].to_uppercase()), style)
+        span(format!("{} ", file.status().word()[..1].to_uppercase()), style)
     };
     Line::from(vec![mark, span(file.change.path(), if file.used { theme::PLAIN } else { theme::DIM })])
 }

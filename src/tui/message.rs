@@ -6,15 +6,10 @@ use std::{
     sync::{Arc, mpsc},
 };
 
-use super::{
-    document::Document,
-    picker::Item,
-    review::{Decisions, Planned},
-};
+use super::{document::Document, picker::Item, review::Planned};
 use crate::{
-    engine::Remote,
+    engine::{Decisions, Remote, Row},
     error::{Error, Result},
-    examine::Row,
     git::Progress,
     model::{CommitId, Goal, Graph, PackageId, Plan, RepoId},
     project::{Applied, Presence},

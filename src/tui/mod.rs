@@ -16,7 +16,7 @@ mod view;
 mod worker;
 
 use std::{
-    sync::mpsc,
+    sync::{Arc, mpsc},
     time::{Duration, Instant},
 };
 
@@ -26,10 +26,9 @@ use terminal::Screen;
 use worker::Worker;
 
 use crate::{
-    engine::Session,
+    engine::{Examined, Session},
     error::{Error, Result},
-    examine::Row,
-    model::{Goal, Plan},
+    model::Goal,
     project::Applied,
 };
 
@@ -46,8 +45,7 @@ pub struct Start {
 }
 
 pub struct Written {
-    pub plan: Plan,
-    pub rows: Vec<Row>,
+    pub examined: Arc<Examined>,
     pub applied: Applied,
 }
 

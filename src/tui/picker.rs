@@ -7,8 +7,8 @@ use super::{
     view::theme::{self, span},
 };
 use crate::{
+    engine::Row,
     error::Result,
-    examine::Row,
     formats,
     git::{Commit, Store},
     model::{CommitId, Decision, PackageId},

@@ -1,135 +1,52 @@
 //! The review's state: a plan, its rows, and what the user has decided so far.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use super::picker::Cursor;
 use crate::{
-    engine::Engine,
-    error::{Error, Kind, Result},
-    examine::{Reviewer, Row, RowKind},
-    model::{Branch, CommitId, Decision, Goal, Graph, PackageId, Plan, Request},
+    engine::{self, Approver, Decisions, Engine, Examined, Examiner, Mark, Row},
+    error::{Error, Result},
+    model::{Branch, Decision, Graph, PackageId, Plan},
     project::chains,
     sync::Unpoisoned,
-    text,
 };
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mark {
-    Accepted,
-    Skipped,
-    Undecided,
-}
-
-#[derive(Clone)]
-pub struct Decisions {
-    pub request: Request,
-    /// What was on offer when the user accepted it. If the offer changes, the word no longer holds.
-    accepted: BTreeMap<PackageId, Option<CommitId>>,
-    /// Accept also the rows that the next plan brings to light.
-    accepting_all: bool,
-}
-
-impl Decisions {
-    pub fn new(goal: Goal) -> Self {
-        Self { request: Request::new(goal), accepted: BTreeMap::new(), accepting_all: false }
-    }
-
-    fn has_accepted(&self, row: &Row) -> bool {
-        self.accepting_all || self.accepted.get(row.package()) == Some(&row.change.proposed)
-    }
-
-    pub fn mark(&self, row: &Row) -> Mark {
-        match self.request.decisions.get(row.package()) {
-            Some(Decision::Skip) => Mark::Skipped,
-            None if row.kind() == RowKind::Conflict && !self.has_accepted(row) => Mark::Undecided,
-            _ => Mark::Accepted,
-        }
-    }
-
-    pub fn decide(&mut self, package: &PackageId, decision: Decision) {
-        self.accepting_all = false;
-        self.accepted.remove(package);
-        self.request.decisions.insert(package.clone(), decision);
-    }
-
-    fn accept(&mut self, row: &Row) {
-        self.request.decisions.remove(row.package());
-        self.accepted.insert(row.package().clone(), row.change.proposed.clone());
-    }
-}
 
 /// One plan with all that the screen shows of it.
 pub struct Planned {
     pub engine: Arc<Engine>,
-    pub reviewer: Arc<Mutex<Reviewer>>,
+    pub examiner: Arc<Mutex<Examiner>>,
     pub decisions: Decisions,
-    pub plan: Plan,
-    pub rows: Vec<Row>,
+    pub examined: Arc<Examined>,
     /// The packages that could not be fetched or read. They are listed above the rows.
     pub failures: Vec<(PackageId, Error)>,
     /// The tree, cut down to the rows and the way to them: each package after its connecting lines.
     pub outline: Vec<(String, PackageId)>,
-    /// A person must see it before it is written.
-    pub needs_review: bool,
 }
 
 impl Planned {
-    /// Plans, and again for as long as that shows flagged bumps on which nobody has decided: they start
-    /// skipped. Runs git.
+    /// Runs git.
     pub fn make(
         engine: Arc<Engine>,
-        reviewer: Arc<Mutex<Reviewer>>,
+        examiner: Arc<Mutex<Examiner>>,
         mut decisions: Decisions,
-        mut growing: impl FnMut(Graph),
+        growing: impl FnMut(Graph),
     ) -> Result<Self> {
-        let is_update = matches!(decisions.request.goal, Goal::Update(_));
-        loop {
-            let plan = engine.plan(&decisions.request, &mut growing)?;
-            if !decisions.request.reviewed && plan.errors.iter().any(|error| error.kind == Kind::Merged) {
-                decisions.request.reviewed = true;
-                continue;
-            }
-            let settling = plan.errors.is_empty() && !plan.conflicts.is_empty();
-            let needs_review = decisions.request.reviewed
-                || settling
-                || (is_update && !(plan.changes.is_empty() && plan.conflicts.is_empty()));
-            let rows = reviewer.locked().rows(&engine, &plan, |_| needs_review);
-            let unheard = |row: &&Row| {
-                row.kind() == RowKind::Bump
-                    && !decisions.has_accepted(row)
-                    && !decisions.request.decisions.contains_key(row.package())
-            };
-            let risky: Vec<_> = rows.iter().filter(unheard).filter(|row| !row.flags.is_empty()).collect();
-            if !risky.is_empty() {
-                risky.iter().for_each(|row| decisions.decide(row.package(), Decision::Skip));
-                continue;
-            }
-            if std::mem::take(&mut decisions.accepting_all) {
-                decisions.accepted.extend(rows.iter().map(|row| (row.package().clone(), row.change.proposed.clone())));
-            }
-            decisions.request.reviewed = needs_review;
-            let failures = plan
-                .graph
-                .nodes
-                .iter()
-                .filter_map(|(id, node)| {
-                    Some((id.clone(), node.error.clone()?.details(chains::origin(&plan.graph, id))))
-                })
-                .collect();
-            return Ok(Self {
-                outline: outline(&plan.graph, &rows),
-                engine,
-                reviewer,
-                decisions,
-                plan,
-                rows,
-                failures,
-                needs_review,
-            });
+        let examined = Arc::new(decisions.examine(&engine, &mut examiner.locked(), growing)?);
+        let graph = &examined.plan().graph;
+        let mut failures = Vec::new();
+        for (id, node) in &graph.nodes {
+            failures.extend(node.error.clone().map(|error| (id.clone(), error.details(chains::origin(graph, id)))));
         }
+        let outline = outline(graph, examined.rows());
+        Ok(Self { engine, examiner, decisions, examined, failures, outline })
+    }
+
+    pub fn plan(&self) -> &Plan {
+        self.examined.plan()
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        self.examined.rows()
     }
 }
 
@@ -179,13 +96,13 @@ impl Review {
     }
 
     pub fn len(&self) -> usize {
-        self.planned.failures.len() + self.planned.rows.len()
+        self.planned.failures.len() + self.planned.rows().len()
     }
 
     pub fn entry(&self, at: usize) -> Option<Entry<'_>> {
         match self.planned.failures.get(at) {
             Some((package, error)) => Some(Entry::Failure(package, error)),
-            None => self.planned.rows.get(at - self.planned.failures.len()).map(Entry::Row),
+            None => self.planned.rows().get(at - self.planned.failures.len()).map(Entry::Row),
         }
     }
 
@@ -194,72 +111,49 @@ impl Review {
     }
 
     pub fn row(&self) -> Option<&Row> {
-        self.planned.rows.get(self.cursor.at.checked_sub(self.planned.failures.len())?)
+        self.planned.rows().get(self.cursor.at.checked_sub(self.planned.failures.len())?)
     }
 
     pub fn count(&self, mark: Mark) -> usize {
-        self.planned.rows.iter().filter(|row| self.decisions.mark(row) == mark).count()
+        self.planned.rows().iter().filter(|row| self.decisions.mark(row) == mark).count()
     }
 
     /// Accepts or skips the row under the cursor. Gives what there is to say about that, or why not.
     pub fn toggle(&mut self) -> Result<String, String> {
         let planned = self.planned.clone();
         if let Some((package, _)) = planned.failures.get(self.cursor.at) {
-            if planned.plan.graph.nodes.get(package).is_none_or(|node| node.pinned.is_none()) {
+            if planned.plan().graph.nodes.get(package).is_none_or(|node| node.pinned.is_none()) {
                 return Err(format!("{} has no pin to stay on; skip the bump that brings it", package.short()));
             }
             self.decisions.decide(package, Decision::Skip);
             return Ok(format!("{} stays on its pin", package.short()));
         }
         let row = self.row().cloned().ok_or("There is nothing to decide")?;
-        match (self.decisions.mark(&row), row.kind()) {
-            (Mark::Skipped | Mark::Undecided, _) => self.decisions.accept(&row),
-            (_, RowKind::Add) if row.brought_by.is_empty() => {
-                return Err(format!(
-                    "Your sources need {}; remove the reference to leave it out",
-                    row.package().short()
-                ));
-            }
-            (_, RowKind::Add) => {
-                row.brought_by.iter().for_each(|bump| self.decisions.decide(bump, Decision::Skip));
-                return Ok(format!(
-                    "Skipped {}, which would bring it",
-                    row.brought_by.iter().map(PackageId::short).collect::<Vec<_>>().join(" and ")
-                ));
-            }
-            (_, RowKind::Conflict) if row.change.from.is_none() => {
-                self.decisions.accepted.remove(row.package());
-                self.decisions.request.decisions.remove(row.package());
-            }
-            _ => self.decisions.decide(row.package(), Decision::Skip),
+        let skipped = self.decisions.toggle(&row).map_err(|error| error.message)?;
+        if skipped.is_empty() {
+            return Ok(String::new());
         }
-        Ok(String::new())
+        let names: Vec<_> = skipped.iter().map(PackageId::short).collect();
+        Ok(format!("Skipped {}, which would bring it", names.join(" and ")))
     }
 
     pub fn accept_all(&mut self) {
-        for row in &self.planned.rows {
-            if self.decisions.mark(row) == Mark::Skipped {
-                self.decisions.accept(row);
-            }
-        }
-        self.decisions.accepting_all = true;
+        self.decisions.accept_all(self.planned.rows());
     }
 
     /// Forgets that failures were skipped, so that they are tried again.
     pub fn retry(&mut self) {
-        self.decisions
-            .request
-            .decisions
-            .retain(|package, _| self.planned.rows.iter().any(|row| row.package() == package));
+        let decided: Vec<_> = self.decisions.request().decisions.keys().cloned().collect();
+        for package in decided.iter().filter(|package| self.planned.examined.row(package).is_none()) {
+            self.decisions.forget(package);
+        }
     }
 
     pub fn cannot_write(&self) -> Option<String> {
-        match (self.count(Mark::Undecided), self.planned.plan.errors.first()) {
-            (_, Some(error)) => Some(format!("Cannot write: {}", error.message)),
-            (0, None) => None,
-            (open, None) => {
-                Some(format!("Not written: {} undecided. Space accepts, c chooses", text::count(open, "conflict")))
-            }
-        }
+        let refusal = engine::approve(&self.planned.examined, Approver::Person(&self.decisions)).err()?.swap_remove(0);
+        Some(match self.planned.plan().errors.is_empty() {
+            true => format!("Not written: {refusal}. Space accepts, c chooses"),
+            false => format!("Cannot write: {refusal}"),
+        })
     }
 }

@@ -15,16 +15,18 @@ use super::{
     document::Document,
     message::{DiffSource, Finding, Job, Loaded, Message, Reading, Ticket},
     picker,
-    review::{Decisions, Planned},
+    review::Planned,
 };
 use crate::{
     audit::{self, Role, Severity},
-    engine::{self, ApplyOptions, Engine, Session},
+    engine::{self, ApplyOptions, Approver, Decisions, Engine, Examined, Examiner, Session},
     error::{Error, Kind, Result},
-    examine::{Report, Reviewer, Subject, conflict},
+    examine::Detail,
     git::{Event, Observer, Progress, Store},
-    model::{Goal, PackageId, RepoId},
+    model::{Goal, PackageId, RepoId, Request},
+    project::Applied,
     sync::{Cancel, RUNTIME},
+    words,
 };
 
 /// The lines of diff that follow a row's facts.
@@ -137,21 +139,13 @@ impl Shared {
                 self.store.forget(false);
                 Message::Planned(
                     ticket,
-                    Planned::make(planned.engine.clone(), planned.reviewer.clone(), decisions, drop).map(Box::new),
+                    Planned::make(planned.engine.clone(), planned.examiner.clone(), decisions, drop).map(Box::new),
                 )
             }
             Job::Write(planned) => {
-                let options = ApplyOptions { force: self.force, ..ApplyOptions::default() };
-                Message::Written(planned.engine.apply(&planned.decisions.request.goal, &planned.plan, options))
+                Message::Written(self.write(&planned.engine, &planned.examined, Approver::Person(&planned.decisions)))
             }
-            Job::Hold(package, held) => {
-                let said = format!(
-                    "{} is {}",
-                    package.short(),
-                    if held { "held: updates leave it alone" } else { "no longer held" }
-                );
-                Message::Held(self.engine().and_then(|engine| engine.hold(&[package], held)).map(|_| said))
-            }
+            Job::Hold(package, held) => Message::Held(self.hold(package, held)),
             Job::Commits(ticket, row) => Message::Items(ticket, picker::commits(&self.store, &row)),
             Job::Contracts(ticket, package, commit) => {
                 Message::Items(ticket, picker::contracts(&self.store, &package, &commit))
@@ -159,6 +153,23 @@ impl Shared {
             Job::Read(ticket, reading) => Message::Document(ticket, self.read(ticket, *reading)),
         };
         self.post.send(answer);
+    }
+
+    fn write(&self, engine: &Engine, examined: &Examined, approver: Approver<'_>) -> Result<Applied> {
+        let approved = engine::approve(examined, approver).map_err(|mut refusals| refusals.swap_remove(0))?;
+        engine.apply(approved, ApplyOptions { force: self.force, ..ApplyOptions::default() })
+    }
+
+    fn hold(&self, package: PackageId, held: bool) -> Result<String> {
+        let name = package.short();
+        let (goal, said) = match held {
+            true => (Goal::Hold([package].into()), format!("{name} is held: updates leave it alone")),
+            false => (Goal::Unhold([package].into()), format!("{name} is no longer held")),
+        };
+        let engine = self.engine()?;
+        let examined = Examiner::default().examine(&engine, &Request::new(goal), drop)?;
+        self.write(&engine, &examined, Approver::Policy)?;
+        Ok(said)
     }
 
     fn load(&self, ticket: Ticket, afresh: bool) -> Result<()> {
@@ -211,8 +222,8 @@ impl Shared {
             Some(goal) => engine.can_apply(&goal).map(|()| goal)?,
             None => engine.undo_goal(self.force)?,
         };
-        let reviewer = Arc::new(Mutex::new(Reviewer::new(self.min_age)));
-        Planned::make(engine, reviewer, Decisions::new(goal), |graph| self.post.send(Message::Growing(ticket, graph)))
+        let examiner = Arc::new(Mutex::new(Examiner::new(self.min_age, Detail::Full)));
+        Planned::make(engine, examiner, Decisions::new(goal), |graph| self.post.send(Message::Growing(ticket, graph)))
     }
 
     fn read(&self, ticket: Ticket, reading: Reading) -> Result<Document> {
@@ -220,34 +231,36 @@ impl Shared {
         wanted()?;
         match reading {
             Reading::Detail(mut document, planned, row) => {
-                let report = conflict::report(&planned.engine, &planned.plan.graph, &row)?;
-                detail::impacts(&mut document, &conflict::impacts(&planned.engine, &planned.plan.graph, &row)?);
+                let report = planned.engine.report_to_show(&planned.plan().graph, &row)?;
+                detail::impacts(&mut document, &planned.engine.impacts(&planned.plan().graph, &row)?);
                 detail::report(&mut document, &report);
-                document.add_diff(&planned.engine, &report, false, GLIMPSE, &wanted)?;
+                document.add_diff(&planned.engine, row.package(), &report, false, GLIMPSE, &wanted)?;
                 Ok(document)
             }
             Reading::Diff { source, all_files } => {
-                let (engine, report) = match source {
-                    DiffSource::Row(planned, row) => {
-                        (planned.engine.clone(), conflict::report(&planned.engine, &planned.plan.graph, &row)?)
-                    }
+                let (engine, package, report) = match source {
+                    DiffSource::Row(planned, row) => (
+                        planned.engine.clone(),
+                        row.package().clone(),
+                        planned.engine.report_to_show(&planned.plan().graph, &row)?,
+                    ),
                     DiffSource::Pin(graph, package, commit) => {
                         let (engine, pin) =
                             (self.engine()?, graph.nodes.get(&package).and_then(|node| node.pinned.as_ref()));
-                        let report = Report::of(&engine, &graph, &Subject::new(&graph, &package, pin, Some(&commit)))?;
-                        (engine, Arc::new(report))
+                        let report = engine.report(&graph, &package, pin, Some(&commit))?;
+                        (engine, package, Arc::new(report))
                     }
                 };
                 let mut document = Document::titled(format!(
                     "{} {} · {}",
-                    report.subject.package.short(),
-                    report.subject.movement(),
-                    report.scope()
+                    package.short(),
+                    words::movement(report.from.as_ref(), report.to.as_ref()),
+                    words::scope(&report)
                 ));
-                document.add_diff(&engine, &report, all_files, usize::MAX, &wanted)?;
+                document.add_diff(&engine, &package, &report, all_files, usize::MAX, &wanted)?;
                 Ok(document)
             }
-            Reading::Lock(planned) => Ok(Document::of_edits(&planned.plan)),
+            Reading::Lock(planned) => Ok(Document::of_edits(planned.plan())),
             Reading::File(package, commit, path) => {
                 let repo = package.repo().ok_or_else(|| Error::new(format!("{package} is not in git")))?;
                 let text = self.store.read(repo, &[&commit], |objects| {

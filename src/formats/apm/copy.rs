@@ -2,12 +2,10 @@
 
 use std::{collections::VecDeque, path::Path};
 
-use globset::{Glob, GlobSet};
-
 use super::{Locked, MANIFEST, hash};
 use crate::{
     error::Result,
-    git::{Difference, Entry, EntryKind, Objects, compare_folder},
+    git::{Attributes, Difference, Entry, EntryKind, Objects, compare_folder},
     model::CommitId,
     repo_path::join,
     text,
@@ -95,25 +93,13 @@ pub fn has_hash(objects: &Objects, commit: &CommitId, path: &str, files: &[Entry
     if hash(files, &|_| false)? == recorded {
         return Ok(true);
     }
-    let (followed, marked) = (following_links(objects, commit, files)?, marked_for_crlf(objects, commit)?);
-    let rules: [&dyn Fn(&str) -> bool; 3] = [&|_| false, &|path| marked.is_match(path), &|_| true];
+    let followed = following_links(objects, commit, files)?;
+    let attributes = Attributes::of(objects, commit)?;
+    let rules: [&dyn Fn(&str) -> bool; 3] = [&|_| false, &|path| attributes.has(path, "eol", "crlf"), &|_| true];
     for gets_crlf in rules {
         if hash(&followed, gets_crlf)? == recorded || hash(files, gets_crlf)? == recorded {
             return Ok(true);
         }
     }
     Ok(false)
-}
-
-fn marked_for_crlf(objects: &Objects, commit: &CommitId) -> Result<GlobSet> {
-    let mut globs = Vec::new();
-    for file in objects.entries(commit, "")?.iter().filter(|file| file.is_file()) {
-        let Some(folder) = file.path.strip_suffix(".gitattributes") else { continue };
-        for line in objects.text(file)?.lines().filter(|line| line.contains("eol=crlf")) {
-            let pattern = line.split_whitespace().next().unwrap_or_default();
-            let anywhere = if pattern.contains('/') { "" } else { "**/" };
-            globs.extend(Glob::new(&format!("{folder}{anywhere}{}", pattern.trim_start_matches('/'))));
-        }
-    }
-    Ok(GlobSet::new(globs).unwrap_or_default())
 }

@@ -1,9 +1,9 @@
 //! The apm commands that make the deployed files follow a lock. Each extra step answers a habit of apm 0.35.
 
 use super::{
-    LOCK, Lock, Locked, Root,
+    LOCK, Lock, Locked, Root, deliver,
     edit::{self, Pin, Target},
-    handover, installed, risks,
+    handover, installed,
 };
 use crate::{
     disk,
@@ -51,7 +51,12 @@ pub fn replace(root: &Root, before: &str, context: &ApplyContext<'_>) -> Result<
 fn may_have_hooks(entry: &Locked, store: &Store) -> bool {
     let Some((git, commit)) = entry.origin.git().zip(entry.commit.as_ref()) else { return false };
     let has_hooks = |objects: &Objects| {
-        Ok(objects.entries(commit, &git.path)?.iter().any(|file| risks::may_hold_hooks(file, objects)))
+        for file in objects.entries(commit, &git.path)? {
+            if deliver::may_hold_hooks(&file, objects)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     };
     !store.has(&git.repo, commit) || store.read(&git.repo, &[commit], has_hooks).unwrap_or(true)
 }

@@ -9,6 +9,7 @@ mod apply;
 mod audit;
 mod choose;
 mod copy;
+mod deliver;
 mod deploy;
 mod document;
 mod edit;
@@ -22,7 +23,6 @@ mod project;
 mod reference;
 mod remote;
 mod resolve;
-mod risks;
 mod role;
 mod root;
 #[cfg(test)]
@@ -45,7 +45,9 @@ use version::Spec;
 use crate::{
     audit::{Auditable, Auditor, Layout, Repository},
     error::Result,
-    model::{FormatId, FormatNames, Location},
+    examine::{Delivery, Usage},
+    git::Objects,
+    model::{CommitId, FormatId, FormatNames, Location, PackageId},
     project::{Format, Project},
 };
 
@@ -69,6 +71,10 @@ impl Format for Apm {
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
         Ok(Box::new(Root::open(root)?))
+    }
+
+    fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {
+        deliver::delivery(objects, commit, package.path(), usage)
     }
 
     fn override_advice(&self) -> &'static str {

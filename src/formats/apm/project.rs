@@ -1,16 +1,20 @@
 //! An APM install root, as the engine sees it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use super::{
-    FORMAT, GitOrigin, MANIFEST, MODULES, Root, apply, edit::Target, handover, installed, origin, remote::Offer,
-    resolve, risks,
+    FORMAT, GitOrigin, MANIFEST, MODULES, Root, apply, deliver, edit::Target, handover, installed, origin,
+    remote::Offer, resolve,
 };
 use crate::{
     error::{Error, Result},
-    git::{FileChange, Objects, Store},
-    model::{CommitId, FileEdit, Flag, FormatId, Graph, Node, PackageId, Plan, Request, Source},
-    project::{Applied, ApplyContext, Facts, Presence, Project, Query, Reach, Upstream, holds},
+    examine::Usage,
+    git::Store,
+    model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request, Source},
+    project::{Applied, ApplyContext, Facts, Presence, Project, Query, Upstream, holds},
     text,
 };
 
@@ -76,13 +80,21 @@ impl Project for Root {
         }
     }
 
-    fn reach(&self, _graph: &Graph, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
-        let Some(repo) = package.repo() else { return Ok(Reach::default()) };
-        let entries = store.read(repo, &[commit], |objects| objects.entries(commit, package.path()))?;
-        Ok(risks::reach(package.path(), &entries, self.skills(package)))
-    }
-
-    fn flags(&self, package: &PackageId, files: &[FileChange], objects: &Objects) -> Result<Vec<Flag>> {
-        risks::flags(package.path(), files, objects)
+    fn usages(&self, graph: &Graph, _store: &Store) -> BTreeMap<PackageId, Usage> {
+        // What the lock records is the union of every requirer's list, and the manifest may since have added to it.
+        let mut lists: BTreeMap<PackageId, Vec<&[String]>> = BTreeMap::new();
+        for entry in &self.lock.packages {
+            lists.entry(entry.origin.id()).or_default().push(&entry.skills);
+        }
+        for dependency in &self.manifest.dependencies {
+            lists.entry(dependency.origin.id()).or_default().push(&dependency.skills);
+        }
+        // Another package's list can change with that package.
+        lists.retain(|id, _| graph.parents(id).iter().all(|parent| parent.is_project()));
+        let union = |lists: Vec<&[String]>| match lists.iter().any(|list| list.is_empty()) {
+            true => Usage::Whole,
+            false => deliver::usage(&lists.concat()),
+        };
+        lists.into_iter().map(|(id, lists)| (id, union(lists))).collect()
     }
 }

@@ -101,13 +101,4 @@ impl Root {
     pub fn entry(&self, package: &PackageId) -> Option<&Locked> {
         self.lock.packages.iter().find(|entry| entry.origin.id() == *package)
     }
-
-    /// The skills that the project takes from the package; empty for all.
-    pub fn skills(&self, package: &PackageId) -> &[String] {
-        let declared = self.manifest.dependencies.iter().find(|dependency| dependency.origin.id() == *package);
-        declared
-            .map(|dependency| &dependency.skills)
-            .or(self.entry(package).map(|entry| &entry.skills))
-            .map_or(&[], Vec::as_slice)
-    }
 }

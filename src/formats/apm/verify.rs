@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{LOCK, Lock, Locked, Origin, Root, copy, installed, origin, risks};
+use super::{LOCK, Lock, Locked, Origin, Root, copy, deliver, installed, origin};
 use crate::{
     error::Result,
     git::{Difference, Rev, Store},
@@ -80,11 +80,9 @@ impl Expected<'_> {
             }
             // apm drops a skill that it takes for edited, and then records that there is nothing to deploy.
             let had_files = self.old.lock.get(&entry.origin).is_some_and(|old| !old.deployed.files.is_empty());
-            let reach = risks::reach(&git.path, &files, &entry.skills);
-            let is_deployable =
-                |path: &str| reach.holds(path) && (risks::skill_folder(path).is_some() || origin::is_single_file(path));
-            let is_lost =
-                had_files && entry.deployed.files.is_empty() && files.iter().any(|file| is_deployable(&file.path));
+            let delivery = deliver::delivery(objects, commit, &git.path, &deliver::usage(&entry.skills))?;
+            let is_deployable = |path: &String| deliver::skill_folder(path).is_some() || origin::is_single_file(path);
+            let is_lost = had_files && entry.deployed.files.is_empty() && delivery.files().keys().any(is_deployable);
             Ok(is_lost.then(|| "none of its files was deployed".to_owned()))
         })
     }

@@ -261,9 +261,8 @@ fn stage(jobs: &[Job], staging: &Path, context: &ApplyContext<'_>) -> Result<Vec
 fn not_fetched(repo: &RepoId, commit: &CommitId, objects: &Objects) -> Result<Vec<Warning>> {
     let entries = objects.entries(commit, "")?;
     let submodules = entries.iter().filter(|entry| entry.kind == EntryKind::Submodule).count();
-    let mut attributes =
-        entries.iter().filter(|entry| entry.is_file() && entry.path.rsplit('/').next() == Some(".gitattributes"));
-    let lfs = attributes.any(|entry| objects.text(entry).is_ok_and(|text| text.contains("filter=lfs")));
+    let attributes = git::Attributes::of(objects, commit)?;
+    let lfs = entries.iter().any(|entry| attributes.has(&entry.path, "filter", "lfs"));
     let submodules = (submodules > 0)
         .then(|| format!("{repo} has {}; submodules are not fetched", text::count(submodules, "submodule")));
     let lfs = lfs.then(|| format!("{repo} uses Git LFS; that content is not fetched, and its files hold pointers"));

@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use super::scan;
-use crate::project::ItemChange;
+use crate::examine::ItemChange;
 
 const SECTIONS: [&str; 7] = ["Requires", "Ensures", "Parameters", "Returns", "Maintains", "Environment", "Tools"];
 

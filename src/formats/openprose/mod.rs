@@ -29,8 +29,10 @@ use names::{DEPS, FORMAT, LOCK, STANDARD_LIBRARY, is_contract};
 use crate::{
     audit::{Auditable, Auditor, Layout, Repository},
     error::Result,
-    model::{FormatId, Location},
-    project::{Format, ItemChange, Project},
+    examine::{Delivery, ItemChange, Usage},
+    git::Objects,
+    model::{CommitId, FormatId, Location, PackageId, Site},
+    project::{Format, Project},
 };
 
 pub struct OpenProse;
@@ -46,6 +48,17 @@ impl Format for OpenProse {
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
         Ok(Box::new(project::OpenProject::new(root::Root::open(root.to_owned())?)))
+    }
+
+    fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {
+        reach::delivery(objects, names::repo_of(package)?, commit, usage)
+    }
+
+    fn usage_at(&self, site: &Site) -> Usage {
+        match reference::Reference::parse(&site.reference) {
+            Ok(Some(reference)) => Usage::Parts([reference.path].into()),
+            _ => Usage::Whole,
+        }
     }
 
     fn full_name(&self, shorthand: &str) -> Option<&'static str> {

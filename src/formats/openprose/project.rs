@@ -1,20 +1,23 @@
 //! An OpenProse install root, as the engine sees it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use super::{
     install, lock,
     names::{FORMAT, LOCK, package, repo_of},
     plan,
     reach::{self, Followed},
-    reference,
     root::Root,
 };
 use crate::{
     error::Result,
+    examine::Usage,
     git::{self, Rev, Store},
-    model::{CommitId, FileEdit, FormatId, Graph, Node, PackageId, Plan, Request, Site},
-    project::{Applied, ApplyContext, Facts, Presence, Project, Reach, Upstream},
+    model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request},
+    project::{Applied, ApplyContext, Facts, Presence, Project, Upstream},
 };
 
 pub struct OpenProject {
@@ -91,12 +94,7 @@ impl Project for OpenProject {
         }
     }
 
-    fn reach(&self, graph: &Graph, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
-        reach::Entered::walk(&self.root, &self.followed, graph, &[package], store)?.reach(package, commit, store)
-    }
-
-    fn reach_from(&self, site: &Site, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
-        let entrance = reference::Reference::from_argument(&site.reference)?.path;
-        reach::within(repo_of(package)?, commit, &[Some(entrance)].into(), store)
+    fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage> {
+        reach::usages(&self.root, graph, &self.followed, store)
     }
 }

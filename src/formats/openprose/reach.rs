@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    names::{EXTENSION, is_contract, package, repo_of},
+    names::{EXTENSION, FORMAT, is_contract, package},
     root::Root,
     scan,
     snapshot::is_scanned,
@@ -14,156 +14,160 @@ use super::{
 };
 use crate::{
     error::Result,
-    git::{Entry, EntryKind, Objects, Store},
+    examine::{Delivery, Usage, referred_paths},
+    git::{Entry, Objects, Store},
     model::{CommitId, Graph, PackageId, RepoId},
-    project::Reach,
-    repo_path::join,
-    sync::Unpoisoned,
+    repo_path::{self, join},
+    sync::{self, Unpoisoned},
 };
 
-/// Where a walk enters a repo: at paths, or with `None` at every contract.
-type Entrances = BTreeSet<Option<String>>;
+/// A path in another repo that a contract refers to.
+type Reference = (RepoId, String);
 
-/// An entrance to another repo.
-type Lead = (RepoId, Option<String>);
-
-/// Where entrances have led. A review walks once for each row, and mostly through the same repos.
+/// Where the references into a repo have led out of it. A review asks again after each decision.
 #[derive(Default)]
-pub struct Followed(Mutex<HashMap<(RepoId, CommitId, Entrances), Vec<Lead>>>);
+pub struct Followed(Mutex<HashMap<(RepoId, CommitId, Usage), Vec<Reference>>>);
 
 impl Followed {
-    fn leads(&self, repo: RepoId, commit: &CommitId, entrances: Entrances, store: &Store) -> Result<Vec<Lead>> {
-        let key = (repo, commit.clone(), entrances);
-        if let Some(leads) = self.0.locked().get(&key) {
-            return Ok(leads.clone());
+    fn references(&self, repo: &RepoId, commit: &CommitId, usage: &Usage, store: &Store) -> Result<Vec<Reference>> {
+        let key = (repo.clone(), commit.clone(), usage.clone());
+        if let Some(references) = self.0.locked().get(&key) {
+            return Ok(references.clone());
         }
-        let (_, leads) = store.read(&key.0, &[commit], |objects| follow(&key.0, commit, &key.2, objects))?;
-        self.0.locked().insert(key, leads.clone());
-        Ok(leads)
+        let walk = store.read(repo, &[commit], |objects| {
+            let commit = objects.find(commit)?.unwrap_or_else(|| commit.clone());
+            Ok(Walk::through(objects, repo, &commit, usage)?.outward)
+        })?;
+        self.0.locked().insert(key, walk.clone());
+        Ok(walk)
     }
 }
 
-/// Where the project's references enter some repos. One walk serves them all.
-pub struct Entered<'a> {
-    graph: &'a Graph,
-    entrances: BTreeMap<RepoId, Entrances>,
-}
+/// The paths at which references enter each repo of `graph`.
+pub fn usages(root: &Root, graph: &Graph, followed: &Followed, store: &Store) -> BTreeMap<PackageId, Usage> {
+    let children = graph.children();
+    let packages = || graph.packages().filter(|(id, _)| id.format == FORMAT);
+    let mut usages: BTreeMap<_, _> = packages().map(|(id, _)| (id.clone(), Usage::Parts(BTreeSet::new()))).collect();
 
-impl<'a> Entered<'a> {
-    pub fn walk(
-        root: &Root,
-        followed: &Followed,
-        graph: &'a Graph,
-        targets: &[&'a PackageId],
-        store: &Store,
-    ) -> Result<Self> {
-        let parents = targets.iter().flat_map(|target| graph.parents(target));
-        let on_the_way: BTreeSet<_> = graph.ancestors(parents).into_iter().filter_map(PackageId::repo).collect();
-        let node = |repo: &RepoId| graph.nodes.get(&package(repo));
-
-        let unreferenced = on_the_way.iter().filter(|repo| node(repo).is_some_and(|node| node.unreferenced));
-        let mut leads: Vec<_> = unreferenced.map(|repo| ((*repo).clone(), None)).collect();
-        leads.extend(root.uses.iter().map(|found| (found.reference.repo.clone(), Some(found.reference.path.clone()))));
-        let mut entrances: BTreeMap<RepoId, Entrances> = BTreeMap::new();
-        while !leads.is_empty() {
-            let mut fresh: BTreeMap<RepoId, Entrances> = BTreeMap::new();
-            for (repo, path) in leads.drain(..) {
-                if entrances.entry(repo.clone()).or_default().insert(path.clone()) && on_the_way.contains(&repo) {
-                    fresh.entry(repo).or_default().insert(path);
-                }
-            }
-            for (repo, fresh) in fresh {
-                if let Some(commit) = node(&repo).and_then(|node| node.commit.as_ref()) {
-                    leads.extend(followed.leads(repo, commit, fresh, store)?);
-                }
+    // Nothing says how a pin without a reference is used, so all of it counts.
+    let unreferenced = packages().filter(|(_, node)| node.unreferenced);
+    let mut open: Vec<_> = unreferenced.map(|(id, _)| (id.clone(), None)).collect();
+    open.extend(root.uses.iter().map(|found| (package(&found.reference.repo), Some(found.reference.path.clone()))));
+    while !open.is_empty() {
+        let mut news = BTreeMap::new();
+        for (id, path) in open.drain(..) {
+            let is_news = usages.get_mut(&id).is_some_and(|usage| widen(usage, path.clone()));
+            if is_news && children.contains_key(&id) {
+                widen(news.entry(id).or_insert(Usage::Parts(BTreeSet::new())), path);
             }
         }
-        Ok(Self { graph, entrances })
-    }
-
-    /// For one of the walk's targets.
-    pub fn reach(&self, target: &PackageId, commit: &CommitId, store: &Store) -> Result<Reach> {
-        let repo = repo_of(target)?;
-        // Nothing says how a pin without a reference is used, so all of it counts.
-        if self.graph.nodes.get(target).is_none_or(|node| node.unreferenced) {
-            return Ok(Reach::default());
-        }
-        within(repo, commit, self.entrances.get(repo).unwrap_or(&Entrances::new()), store)
-    }
-}
-
-pub fn within(repo: &RepoId, commit: &CommitId, entrances: &Entrances, store: &Store) -> Result<Reach> {
-    Ok(store.read(repo, &[commit], |objects| follow(repo, commit, entrances, objects))?.0)
-}
-
-/// What the entrances lead to inside one repo, and where they lead out of it.
-fn follow(repo: &RepoId, commit: &CommitId, entrances: &Entrances, objects: &Objects) -> Result<(Reach, Vec<Lead>)> {
-    let entries = objects.entries(commit, "")?;
-    let by_path: BTreeMap<&str, &Entry> = entries.iter().map(|entry| (entry.path.as_str(), entry)).collect();
-    let below = |folder: &str| {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        let from_there = &entries[entries.partition_point(|entry| entry.path < prefix)..];
-        from_there.iter().take_while(|entry| entry.path.starts_with(&prefix)).collect::<Vec<_>>()
-    };
-    let (mut files, mut missing, mut leads) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
-    let mut find = |path: &str| {
-        let candidates = target::candidates(path);
-        let found = candidates.iter().find_map(|file| by_path.get(file.as_str()).copied());
-        // A folder on the way may be a symlink.
-        let found = found.or_else(|| {
-            path.match_indices('/')
-                .find_map(|(at, _)| by_path.get(&path[..at]).copied().filter(|entry| !entry.is_file()))
+        let news = Vec::from_iter(news);
+        let outcomes = sync::map_in_parallel(&news, sync::cores(), |(id, usage)| {
+            let (repo, commit) = id.repo().zip(graph.nodes[id].commit.as_ref())?;
+            Some(followed.references(repo, commit, usage, store))
         });
-        missing.extend(candidates.into_iter().filter(|_| found.is_none()));
-        found
-    };
-
-    let mut open = Vec::new();
-    for entrance in entrances {
-        match entrance.as_deref() {
-            Some("") if !by_path.contains_key("index.prose.md") => open.extend(&entries),
-            Some(path) => open.extend(find(path)),
-            None => open.extend(entries.iter().filter(|entry| is_scanned(&entry.path))),
+        for ((id, _), outcome) in news.iter().zip(outcomes) {
+            match outcome {
+                Some(Ok(references)) => {
+                    open.extend(references.into_iter().map(|(repo, path)| (package(&repo), Some(path))))
+                }
+                // A repo that cannot be read may lead anywhere in those that it requires.
+                Some(Err(_)) => open.extend(children[id].iter().map(|child| ((*child).clone(), None))),
+                None => {}
+            }
         }
     }
-    while let Some(entry) = open.pop() {
-        if !files.insert(entry.path.clone()) {
-            continue;
+    usages
+}
+
+/// Adds `path`, or with `None` everything. False if the usage had it already.
+fn widen(usage: &mut Usage, path: Option<String>) -> bool {
+    match (&mut *usage, path) {
+        (Usage::Whole, _) => false,
+        (Usage::Parts(paths), Some(path)) => paths.insert(path),
+        (Usage::Parts(_), None) => {
+            *usage = Usage::Whole;
+            true
         }
-        let (folder, name) = entry.path.rsplit_once('/').unwrap_or(("", &entry.path));
-        if entry.kind == EntryKind::Symlink {
-            let target = join(folder, &objects.text(entry)?);
-            open.extend(
-                target.iter().flat_map(|target| below(target).into_iter().chain(by_path.get(target.as_str()).copied())),
-            );
-        } else if entry.is_file() && is_contract(name) {
-            let found = scan::scan(&entry.path, &objects.text(entry)?);
-            for reference in found.uses.into_iter().map(|found| found.reference) {
-                if reference.repo == *repo {
-                    open.extend(find(&reference.path))
-                } else {
-                    leads.push((reference.repo, Some(reference.path)))
+    }
+}
+
+pub fn delivery(objects: &Objects, repo: &RepoId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {
+    Ok(Walk::through(objects, repo, commit, usage)?.delivery)
+}
+
+/// What some references lead to inside one repo, and where they lead out of it.
+struct Walk<'a> {
+    repo: &'a RepoId,
+    entries: BTreeMap<String, Entry>,
+    /// What is delivered, and is still to be read.
+    open: Vec<Entry>,
+    delivery: Delivery,
+    outward: Vec<Reference>,
+}
+
+impl<'a> Walk<'a> {
+    fn through(objects: &Objects, repo: &'a RepoId, commit: &CommitId, usage: &Usage) -> Result<Self> {
+        let entries = objects.entries(commit, "")?.into_iter().map(|entry| (entry.path.clone(), entry)).collect();
+        let mut walk = Self { repo, entries, open: Vec::new(), delivery: Delivery::default(), outward: Vec::new() };
+        match usage {
+            Usage::Whole => walk.open.extend(walk.entries.values().cloned()),
+            Usage::Parts(paths) => paths.iter().for_each(|path| walk.enter(path)),
+        }
+        while let Some(entry) = walk.open.pop() {
+            for (name, file) in walk.delivery.add(objects, commit, &entry)? {
+                // Where everything is delivered, only the ways out are still to be found.
+                if *usage == Usage::Whole && !is_scanned(&name) {
+                    continue;
+                }
+                if let Some(text) = Delivery::text_of(objects, &name, &file)? {
+                    walk.read(&name, &file, &text);
                 }
             }
-            open.extend(
-                found.locals.iter().filter_map(|name| find(&join(folder, name).filter(|path| path != folder)?)),
-            );
-            for word in found
-                .mentions
-                .iter()
-                .flat_map(|mention| mention.split([' ', '#']))
-                .filter(|word| word.contains(['.', '/']))
-            {
-                let from_the_top = join("", word).filter(|_| word.contains('/'));
-                open.extend(
-                    [join(folder, word), from_the_top].iter().flatten().find_map(|path| by_path.get(path.as_str())),
-                );
-            }
-            // A system that is a folder brings its scripts and data along.
-            if name == format!("index{EXTENSION}") {
-                open.extend(below(folder).into_iter().filter(|entry| !is_contract(&entry.path)));
-            }
+        }
+        Ok(walk)
+    }
+
+    /// Follows a reference to `path` of this repo.
+    fn enter(&mut self, path: &str) {
+        let candidates = target::candidates(path);
+        let contract = candidates.iter().find_map(|file| self.entries.get(file));
+        let mut folders = path.match_indices('/').filter_map(|(end, _)| self.entries.get(&path[..end]));
+        match contract.or_else(|| folders.find(|link| !link.is_file())) {
+            Some(entry) => self.open.push(entry.clone()),
+            None if path.is_empty() => self.open.extend(self.entries.values().cloned()),
+            None => self.delivery.missing.extend(candidates),
         }
     }
-    Ok((Reach { files: Some(files), missing }, leads))
+
+    fn read(&mut self, name: &str, file: &Entry, text: &str) {
+        let mut named = referred_paths(text, &file.path, "");
+        let is_a_contract = is_contract(name) || is_contract(&file.path);
+        if is_a_contract && !self.delivery.is_too_large(file, text) {
+            named.extend(self.read_contract(file, text));
+        }
+        self.open.extend(named.iter().filter_map(|path| self.entries.get(path)).cloned());
+    }
+
+    /// Follows its references. Gives the paths that its links and inline code may name, spaces and all.
+    fn read_contract(&mut self, file: &Entry, text: &str) -> Vec<String> {
+        let folder = repo_path::parent(&file.path);
+        let found = scan::scan(&file.path, text);
+        for reference in found.uses.into_iter().map(|found| found.reference) {
+            match reference.repo == *self.repo {
+                true => self.enter(&reference.path),
+                false => self.outward.push((reference.repo, reference.path)),
+            }
+        }
+        for path in found.locals.iter().filter_map(|name| join(folder, name)).filter(|path| path != folder) {
+            self.enter(&path);
+        }
+        // A system that is a folder brings its scripts and data along.
+        if repo_path::file_name(&file.path) == format!("index{EXTENSION}") {
+            let from_there = self.entries.range(folder.to_owned()..).take_while(|(path, _)| path.starts_with(folder));
+            let inside = from_there.filter(|(path, _)| repo_path::below(path, folder).is_some() && !is_contract(path));
+            self.open.extend(inside.map(|(_, entry)| entry.clone()));
+        }
+        found.mentions.iter().filter_map(|mention| join(folder, mention.split('#').next()?)).collect()
+    }
 }

@@ -154,10 +154,11 @@ fn source_files(root: &Path) -> impl Iterator<Item = Result<PathBuf>> {
     let has_src = root.join("src").is_dir();
     let wanted = move |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        has_src
-            || entry.depth() == 0
-            || !entry.file_type().is_dir()
-            || !(name.starts_with('.') || NOT_SOURCES.contains(&&*name))
+        if entry.depth() == 0 || !entry.file_type().is_dir() {
+            return true;
+        }
+        let holds_no_sources = !has_src && (name.starts_with('.') || NOT_SOURCES.contains(&&*name));
+        !holds_no_sources && !crate::formats::is_install_folder(entry.path())
     };
     let walk = WalkDir::new(if has_src { root.join("src") } else { root.to_owned() })
         .follow_links(has_src)

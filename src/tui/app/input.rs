@@ -260,7 +260,7 @@ impl App {
             (Action::Confirm, Some(Pick::Commit(decision))) => {
                 self.layers.pop();
                 let Some(review) = &mut self.review else { return Ok(()) };
-                let pin = review.planned.plan.graph.nodes.get(&package).and_then(|node| node.pinned.as_ref());
+                let pin = review.planned.plan().graph.nodes.get(&package).and_then(|node| node.pinned.as_ref());
                 let stays =
                     matches!(&decision, Decision::Take { commit, .. } if pin.is_some_and(|pin| pin.same(commit)));
                 review.decisions.decide(&package, if stays { Decision::Skip } else { decision });

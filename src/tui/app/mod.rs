@@ -16,6 +16,7 @@ use super::{
     review::{Planned, Review},
 };
 use crate::{
+    engine,
     error::{Error, Kind, Result},
     git::Progress,
     model::Goal,
@@ -244,14 +245,14 @@ impl App {
         };
         match &mut self.review {
             Some(review) => review.replace(planned),
-            None if planned.needs_review => {
+            None if engine::has_decisions(&planned.examined) => {
                 (self.review, self.typing, self.status) = (Some(Review::new(planned)), None, None);
                 self.layers.clear();
             }
-            None if planned.plan.errors.is_empty() => return self.write(planned),
+            None if planned.plan().errors.is_empty() => return self.write(planned),
             None => {
-                self.browse.grow(&planned.plan.graph);
-                self.fail(planned.plan.errors.clone());
+                self.browse.grow(&planned.plan().graph);
+                self.fail(planned.plan().errors.clone());
                 return planned.failures.iter().take(1).for_each(|(package, _)| self.browse.select(package));
             }
         }
@@ -296,18 +297,14 @@ impl App {
             Err(error) => return self.fail(vec![error]),
         };
         if self.one_shot {
-            self.exit = Some(Exit::Written(Box::new(Written {
-                plan: planned.plan.clone(),
-                rows: planned.rows.clone(),
-                applied,
-            })));
+            self.exit = Some(Exit::Written(Box::new(Written { examined: planned.examined.clone(), applied })));
             return;
         }
-        let moved = text::count(planned.plan.changes.iter().filter(|change| !change.is_skipped()).count(), "pin");
-        self.status = Some(match (&planned.decisions.request.goal, applied.warnings.first()) {
+        let moved = text::count(planned.plan().changes.iter().filter(|change| !change.is_skipped()).count(), "pin");
+        self.status = Some(match (&planned.decisions.request().goal, applied.warnings.first()) {
             (_, Some(warning)) => Err(warning.message.clone()),
             (Goal::Restore(_), _) => Ok(format!("Undone: {moved} restored. U again redoes it")),
-            _ if planned.plan.edits.iter().any(|edit| edit.changes()) => {
+            _ if planned.plan().edits.iter().any(|edit| edit.changes()) => {
                 Ok(format!("Wrote the lock: {moved} changed. U undoes it"))
             }
             _ if applied.is_idle() => Ok("Nothing to change".into()),

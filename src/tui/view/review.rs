@@ -11,13 +11,13 @@ use super::{
     theme::{self, span, tail},
 };
 use crate::{
-    examine::{Row, RowKind},
+    engine::{Mark, Row, RowKind},
     model::CommitId,
     text,
     tui::{
         pager::Pager,
         picker::Cursor,
-        review::{Entry, Mark, Review},
+        review::{Entry, Review},
     },
 };
 
@@ -29,7 +29,7 @@ pub fn draw(frame: &mut Frame<'_>, body: Rect, review: &mut Review, detail: &mut
     if count > usize::from(inner.height) {
         border_note(frame, list, list.bottom() - 1, &format!("{} of {count}", review.cursor.at + 1));
     }
-    let longest = review.planned.rows.iter().map(|row| row.package().short().len()).max().unwrap_or(0);
+    let longest = review.planned.rows().iter().map(|row| row.package().short().len()).max().unwrap_or(0);
     for (at, area) in review.cursor.window(inner, count) {
         let line = match review.entry(at) {
             Some(Entry::Row(row)) => row_line(row, review.decisions.mark(row), longest, area.width.into()),
@@ -103,7 +103,7 @@ fn row_line(row: &Row, mark: Mark, longest: usize, width: usize) -> Line<'static
     line.extend(facts);
     if wide {
         line.push_span(match &row.flags[..] {
-            [] if report.all_in_use || row.kind() == RowKind::Drop => {
+            [] if report.used().count() == report.files.len() || row.kind() == RowKind::Drop => {
                 span(format!("  {}", text::count(report.files.len(), "file")), theme::DIM)
             }
             [] => span(
@@ -125,7 +125,7 @@ fn outline(frame: &mut Frame<'_>, area: Rect, review: &Review) {
     for (at, row) in cursor.window(inner, planned.outline.len()) {
         let (lead, package) = &planned.outline[at];
         let mark =
-            planned.rows.iter().find(|row| row.package() == package).map(|row| check_box(review.decisions.mark(row)));
+            planned.rows().iter().find(|row| row.package() == package).map(|row| check_box(review.decisions.mark(row)));
         let lead = tail(lead, usize::from(row.width / 2));
         let room = usize::from(row.width).saturating_sub(lead.chars().count() + 4);
         let style = if is_selected(package) {
@@ -144,7 +144,7 @@ pub fn summary(review: &Review) -> Vec<Span<'static>> {
     let counts = [
         (review.count(Mark::Skipped), "skipped", theme::PLAIN),
         (review.count(Mark::Undecided), "undecided", theme::WARN),
-        (review.planned.rows.iter().filter(|row| !row.flags.is_empty()).count(), "flagged", theme::BAD),
+        (review.planned.rows().iter().filter(|row| !row.flags.is_empty()).count(), "flagged", theme::BAD),
     ];
     let mut spans = vec![
         span("Nothing is written until w", theme::BOLD),

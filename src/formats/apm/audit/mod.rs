@@ -15,30 +15,11 @@ use crate::{
         read,
     },
     disk,
-    formats::apm::{self, Dependency, FORMAT, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem, role},
+    formats::apm::{
+        Dependency, FORMAT, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem, deliver, role,
+    },
     text,
 };
-
-/// The files and folders at the top of a package that agents are given.
-const PRIMITIVES: [&str; 17] = [
-    MANIFEST,
-    ".apm",
-    ".claude-plugin",
-    ".mcp.json",
-    "plugin.json",
-    "SKILL.md",
-    "AGENTS.md",
-    "CLAUDE.md",
-    "GEMINI.md",
-    "skills",
-    "agents",
-    "commands",
-    "prompts",
-    "instructions",
-    "chatmodes",
-    "contexts",
-    "hooks",
-];
 
 /// A folder with a manifest or a lock.
 struct Folder {
@@ -145,13 +126,6 @@ fn own_files<'a>(audit: &Audit<'a>, dir: &'a Path) -> impl Iterator<Item = &'a P
     })
 }
 
-/// Whether agents are given the file, which is named from the top of its package.
-fn is_primitive(path: &Path) -> bool {
-    path.iter().next().map(|first| first.to_string_lossy()).is_some_and(|first| {
-        PRIMITIVES.iter().any(|name| first.eq_ignore_ascii_case(name)) || apm::is_single_file(&first)
-    })
-}
-
 /// An install root, as far as its files could be read.
 struct Root<'a> {
     audit: &'a Audit<'a>,
@@ -244,7 +218,7 @@ fn root(audit: &Audit<'_>, dir: &Path, mut manifest: Manifest, mut faults: Vec<F
         of_lock(CheckId::RefsExist, [declared, refs::pinned(&root)].concat())
     });
     let (pinned, deployed) = (pinned::check(&root), deployed::check(&root));
-    let own = own_files(audit, dir).filter(|file| file.strip_prefix(dir).is_ok_and(is_primitive));
+    let own = own_files(audit, dir).filter(|file| deliver::is_primitive(&disk::relative(file, dir)));
     let own = own.chain([&*manifest_path, &lock_path]).flat_map(|file| characters::in_file(audit, file));
 
     let checks = [

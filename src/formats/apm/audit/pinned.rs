@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Root, is_primitive};
+use super::Root;
 use crate::{
     audit::{Finding, Place, characters, read, shortened},
     disk,
     error::Result,
-    formats::apm::{GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, copy, hash, is_single_file},
+    formats::apm::{GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, copy, deliver, hash, is_single_file},
     git::{Difference, Entry, Objects, Rev},
     model::CommitId,
 };
@@ -35,12 +35,20 @@ fn package(root: &Root<'_>, entry: &Locked, copies: &[PathBuf]) -> Found {
     let drift = |drift| Found { drift, hidden: Vec::new() };
     let git = match &entry.origin {
         Origin::Git(git) if !entry.replaced => git,
+        Origin::Git(_) => {
+            let message = format!("{} is served by a `replace` rule, so its pin was not read", entry.origin.id());
+            let unchecked = place.unchecked(message, "Check it with `apm audit`, or run this audit without --ci.");
+            let edited = place.or_error(against_the_lock(root, entry, &copy).map(Vec::from_iter));
+            return Found { drift: [edited, vec![unchecked.clone()]].concat(), hidden: vec![unchecked] };
+        }
         Origin::Local(path) => return drift(Vec::from_iter(super::refs::local(root.dir, path, &place))),
+        _ if entry.content_hash.is_none() || !copy.is_dir() => return drift(vec![nothing_to_compare(entry, &place)]),
         _ => return drift(place.or_error(against_the_lock(root, entry, &copy).map(Vec::from_iter))),
     };
     let Some(pin) = &entry.commit else {
         let message = format!("{} has no `resolved_commit` to be compared with", entry.origin.id());
-        return drift(vec![place.unchecked(message, format!("Run `apm install --update`, and commit {LOCK}."))]);
+        let unchecked = place.unchecked(message, format!("Run `apm install --update`, and commit {LOCK}."));
+        return Found { drift: vec![unchecked.clone()], hidden: vec![unchecked] };
     };
     let nested: Vec<_> = copies.iter().filter(|other| **other != copy && other.starts_with(&copy)).collect();
     let stands_alone = nested.is_empty();
@@ -56,6 +64,13 @@ fn package(root: &Root<'_>, entry: &Locked, copies: &[PathBuf]) -> Found {
         let drift = [vec![place.error(&error)], place.or_error(edited.map(Vec::from_iter))].concat();
         Found { drift, hidden: vec![place.error(&error)] }
     })
+}
+
+/// A check that compared nothing does not pass.
+fn nothing_to_compare(entry: &Locked, place: &Place) -> Finding {
+    let lacking = if entry.content_hash.is_none() { "no `content_hash` in the lock" } else { "no copy in apm_modules" };
+    let message = format!("Nothing of {} was compared with its pin: it has {lacking}", entry.origin.id());
+    place.warn(message, format!("Run `apm install`, and commit {LOCK}."))
 }
 
 fn reinstall(root: &Root<'_>, copy: &Path) -> String {
@@ -103,25 +118,11 @@ impl Pinned<'_> {
             Some(_) if is_true_copy && self.nested.is_empty() => {
                 drift.extend(against_the_lock(self.root, self.entry, self.copy)?);
             }
+            None if !is_installed => drift.push(nothing_to_compare(self.entry, self.place)),
             _ => {}
         }
-        let is_skill = files.iter().any(|file| file.path_in(&self.git.path) == "SKILL.md");
-        // What a link leads to is deployed under the link's name.
-        let files = copy::following_links(objects, self.commit, &files)?;
-        let given = files.iter().filter(|file| self.is_given_to_agents(file.path_in(&self.git.path), is_skill));
-        Ok(Found { drift, hidden: characters::in_commit(objects, given, &self.label, self.place)? })
-    }
-
-    /// A skill is deployed whole. Of any other package the tests and the docs are not, nor skills that are not chosen.
-    fn is_given_to_agents(&self, path: &str, is_skill: bool) -> bool {
-        let is_chosen = |inside: &str| {
-            let holds = |skill: &String| format!("/{inside}").contains(&format!("/{skill}/"));
-            self.entry.skills.is_empty() || self.entry.skills.iter().any(|skill| skill == "*" || holds(skill))
-        };
-        match path.trim_start_matches(".apm/").strip_prefix("skills/") {
-            Some(inside) => is_chosen(inside),
-            None => is_skill || path.is_empty() || is_primitive(Path::new(path)),
-        }
+        let delivery = deliver::delivery(objects, self.commit, &self.git.path, &deliver::usage(&self.entry.skills))?;
+        Ok(Found { drift, hidden: characters::in_delivery(objects, &delivery, &self.label, self.place)? })
     }
 
     fn differences(&self, objects: &Objects, files: &[Entry]) -> Result<Vec<Finding>> {

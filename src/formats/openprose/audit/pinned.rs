@@ -4,9 +4,10 @@ use super::{locked::Locked, versions};
 use crate::{
     audit::{Finding, characters, shortened},
     error::Result,
+    examine::Usage,
     formats::openprose::{
         names::package,
-        reach::{Entered, Followed},
+        reach::{self, Followed},
         reference::Reference,
         snapshot::Scan,
         target,
@@ -27,10 +28,11 @@ pub struct Found {
 
 pub fn check(locked: &Locked<'_>) -> Found {
     let pins = locked.graph.packages().filter_map(|(id, node)| Some((id.repo()?, node, node.pinned.as_ref()?)));
-    let readable: Vec<_> = locked.graph.packages().filter(|(_, node)| node.error.is_none()).map(|(id, _)| id).collect();
-    let entered = Entered::walk(locked.root, &Followed::default(), locked.graph, &readable, locked.audit.store);
+    let usages = reach::usages(locked.root, locked.graph, &Followed::default(), locked.audit.store);
     let mut all = Found::default();
-    for found in locked.audit.each(&Vec::from_iter(pins), |(repo, node, pin)| one(locked, &entered, repo, node, pin)) {
+    for found in locked.audit.each(&Vec::from_iter(pins), |(repo, node, pin)| {
+        one(locked, usages.get(&package(repo)).unwrap_or(&Usage::Whole), repo, node, pin)
+    }) {
         all.versions.extend(found.versions);
         all.targets.extend(found.targets);
         all.drift.extend(found.drift);
@@ -40,7 +42,7 @@ pub fn check(locked: &Locked<'_>) -> Found {
     all
 }
 
-fn one(locked: &Locked<'_>, entered: &Result<Entered<'_>>, repo: &RepoId, node: &Node, pin: &CommitId) -> Found {
+fn one(locked: &Locked<'_>, usage: &Usage, repo: &RepoId, node: &Node, pin: &CommitId) -> Found {
     let place = locked.pin(repo);
     // The caller reports a pin that could not be read, in every check that needs the graph.
     let if_readable = |check: &dyn Fn() -> Result<Vec<Finding>>| match node.error {
@@ -51,7 +53,7 @@ fn one(locked: &Locked<'_>, entered: &Result<Entered<'_>>, repo: &RepoId, node: 
         remote: if locked.audit.online { versions::prove(locked, repo, node, pin) } else { Vec::new() },
         versions: versions::check(locked, repo, node, pin),
         targets: if_readable(&|| targets(locked, repo, node, pin)),
-        hidden: if_readable(&|| hidden(locked, entered.as_ref().map_err(Clone::clone)?, repo, pin)),
+        hidden: if_readable(&|| hidden(locked, usage, repo, pin)),
         drift: place.or_error(drift(locked, repo, pin)),
     }
 }
@@ -80,18 +82,13 @@ fn targets(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> R
     Ok(findings)
 }
 
-fn hidden(locked: &Locked<'_>, entered: &Entered<'_>, repo: &RepoId, pin: &CommitId) -> Result<Vec<Finding>> {
+fn hidden(locked: &Locked<'_>, usage: &Usage, repo: &RepoId, pin: &CommitId) -> Result<Vec<Finding>> {
     let store = locked.audit.store;
-    let reach = entered.reach(&package(repo), pin, store)?;
-    let (label, place) = (format!("{repo} at {}", pin.short()), locked.pin(repo));
+    let pin = &store.locate(repo, &Rev::Commit(pin.clone()))?;
+    let label = format!("{repo} at {}", pin.short());
     store.read(repo, &[pin], |objects| {
-        let entries = objects.entries(pin, "")?;
-        // Nothing says how a pin without a reference is used, and agents start from contracts and Markdown.
-        let counts = |path: &str| match &reach.files {
-            Some(files) => files.contains(path),
-            None => characters::is_markdown(path.as_ref()),
-        };
-        characters::in_commit(objects, entries.iter().filter(|entry| counts(&entry.path)), &label, &place)
+        let delivery = reach::delivery(objects, repo, pin, usage)?;
+        characters::in_delivery(objects, &delivery, &label, &locked.pin(repo))
     })
 }
 

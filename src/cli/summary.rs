@@ -2,20 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::{FileReport, Report, Row};
 use crate::{
+    engine::Row,
+    examine::{FileReport, Report},
     git::Commit,
-    model::CommitId,
+    model::PackageId,
     text::{self, markdown_code as code},
+    words::{self, movement},
 };
 
 /// GitHub takes 65,536 characters in a pull request's description.
 const LISTED: usize = 30;
-
-/// `1234567 → 89abcde`, with `new` or `dropped` for a missing end.
-pub fn movement(from: Option<&CommitId>, to: Option<&CommitId>) -> String {
-    format!("{} → {}", from.map_or("new", CommitId::short), to.map_or("dropped", CommitId::short))
-}
 
 pub fn markdown(rows: &[Row]) -> String {
     let mut lines = vec!["## Dependency updates".to_owned(), String::new()];
@@ -35,7 +32,7 @@ pub fn markdown(rows: &[Row]) -> String {
         } else {
             format!("{}; ", text::count(report.commits.len(), "commit"))
         };
-        lines.push(format!("{commits}{} (+{added} −{removed}).\n", report.scope()));
+        lines.push(format!("{commits}{} (+{added} −{removed}).\n", words::scope(report)));
 
         let mut list = |title: &str, items: Vec<String>| {
             if !items.is_empty() {
@@ -69,7 +66,7 @@ pub fn markdown(rows: &[Row]) -> String {
         list("Interface changes", interface.collect());
         list(
             "Files in use",
-            report.used().map(|file| format!("{} {}", code(file.change.path()), file.status())).collect(),
+            report.used().map(|file| format!("{} {}", code(file.change.path()), file.status().word())).collect(),
         );
         let log = |commits: &[Commit]| {
             commits.iter().map(|commit| format!("{} {}", commit.id.short(), code(&commit.subject))).collect()
@@ -92,15 +89,16 @@ pub fn file_json(file: &FileReport) -> Value {
     })
 }
 
-pub fn report_json(report: &Report) -> Value {
+pub fn report_json(package: &PackageId, report: &Report) -> Value {
     json!({
-        "package": report.subject.package,
-        "format": report.subject.package.format,
-        "from": report.subject.from,
-        "to": report.subject.to,
+        "package": package,
+        "format": package.format,
+        "from": report.from,
+        "to": report.to,
         "commits": report.commits,
         "lost_commits": report.lost,
         "files": report.files.iter().map(file_json).collect::<Vec<_>>(),
+        "newly_used": report.newly_used.iter().map(|file| file.change.path()).collect::<Vec<_>>(),
         "flags": report.flags,
     })
 }

@@ -1,93 +1,79 @@
-//! What in a package reaches the project, and which changes give an agent new powers.
+//! Which changes give an agent new powers: scripts, hooks, servers, tools and skills.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::MANIFEST;
+use super::delivery::Delivery;
 use crate::{
-    disk,
     error::Result,
-    git::{Entry, FileChange, Objects},
+    git::{Entry, EntryKind, Objects},
     model::{Flag, FlagKind},
-    project::Reach,
+    repo_path::{self, file_name},
     text, yaml,
 };
 
 const SCRIPT_ENDINGS: [&str; 15] =
     ["sh", "bash", "zsh", "fish", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1", "bat", "cmd"];
 
-/// The folder of a skill, where `path` is its `SKILL.md`.
-pub fn skill_folder(path: &str) -> Option<&str> {
-    let (folder, file) = path.rsplit_once('/').unwrap_or(("", path));
-    file.eq_ignore_ascii_case("SKILL.md").then_some(folder)
-}
-
-fn last_part(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
-}
-
-/// Whether a file can declare a hook that apm merges into an agent's settings.
-pub fn may_hold_hooks(file: &Entry, objects: &Objects) -> bool {
-    file.path.split('/').any(|part| matches!(part, "hooks" | "hooks.json"))
-        || (last_part(&file.path) == "plugin.json" && objects.text(file).is_ok_and(|text| text.contains("\"hooks\"")))
-}
-
-/// With a subset of skills, every file but those of the other skills.
-pub fn reach(package: &str, entries: &[Entry], subset: &[String]) -> Reach {
-    if entries.is_empty() || subset.is_empty() || subset.iter().any(|name| name == "*") {
-        return Reach {
-            files: None,
-            missing: BTreeSet::from_iter((entries.is_empty() && !package.is_empty()).then(|| package.to_owned())),
-        };
-    }
-    let folders: Vec<_> =
-        entries.iter().filter_map(|entry| skill_folder(&entry.path)).filter(|folder| *folder != package).collect();
-    let (taken, left): (Vec<&str>, Vec<&str>) =
-        folders.iter().partition(|folder| subset.iter().any(|name| last_part(name) == last_part(folder)));
-    let lies_in = |path: &str, folders: &[&str]| {
-        folders.iter().any(|folder| path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/')))
-    };
-    let files = entries.iter().map(|entry| &entry.path).filter(|path| lies_in(path, &taken) || !lies_in(path, &left));
-    let absent = subset.iter().filter(|name| !taken.iter().any(|folder| last_part(folder) == last_part(name)));
-    Reach { files: Some(files.cloned().collect()), missing: absent.map(|name| format!("skills/{name}")).collect() }
-}
-
-pub fn flags(package: &str, files: &[FileChange], objects: &Objects) -> Result<Vec<Flag>> {
-    let mut flags = Vec::new();
-    let content = |entry: &Option<Entry>| match entry {
-        Some(entry) if entry.is_file() && objects.size(entry)? <= disk::MAX_FILE_BYTES => objects.text(entry),
-        _ => Ok(String::new()),
-    };
-    for file in files {
-        fn skill(entry: &Option<Entry>) -> Option<&str> {
-            skill_folder(&entry.as_ref()?.path).map(last_part)
-        }
-        if skill(&file.old) != skill(&file.new) {
-            for (name, verb) in [(skill(&file.old), "removed"), (skill(&file.new), "added")] {
-                let name = name.map(|name| if name.is_empty() { "SKILL.md" } else { name });
-                flags.extend(name.map(|name| Flag::new(FlagKind::Skills, format!("Skill {verb}: {name}"))));
-            }
-        }
-        if let Some(new) = &file.new {
-            let old = file.old.as_ref().map(|_| content(&file.old)).transpose()?;
-            let inner = new.path.strip_prefix(package).filter(|inner| !inner.is_empty()).unwrap_or(&new.path);
-            flags.extend(powers(&new.path, inner, old.as_deref(), &content(&file.new)?));
+/// The flags for what `new` delivers and `old` did not. A file is known by its name, which decides what it does.
+pub fn flags(objects: &Objects, package: &str, old: &Delivery, new: &Delivery) -> Result<Vec<Flag>> {
+    let mut flags = skill_flags(old, new);
+    for (link, target) in new.links() {
+        let earlier = old.links().get(link);
+        if earlier != Some(target) {
+            let message = format!("{} symlink: {link} → {target}", freshness(earlier.is_none()));
+            flags.push(Flag::new(FlagKind::Symlink, message).in_file(link));
         }
     }
-    flags.sort();
-    flags.dedup();
+    for (name, entry) in new.files() {
+        let earlier = old.files().get(name);
+        if earlier == Some(entry) {
+            continue;
+        }
+        let text_of = |entry: &Entry| Delivery::text_of(objects, name, entry).map(Option::unwrap_or_default);
+        let old_text = earlier.map(text_of).transpose()?;
+        let inner = repo_path::below(name, package).filter(|inner| !inner.is_empty()).unwrap_or(name);
+        let mut own = powers(name, inner, old_text.as_deref(), &text_of(entry)?);
+        if entry.kind == EntryKind::Executable && !own.iter().any(|flag| flag.kind == FlagKind::Hook) {
+            let is_new = earlier.is_none_or(|earlier| earlier.kind != entry.kind);
+            own.retain(|flag| flag.kind != FlagKind::Script);
+            own.push(Flag::new(FlagKind::Executable, format!("{} executable: {name}", freshness(is_new))));
+        }
+        flags.extend(own.into_iter().map(|flag| flag.in_file(&entry.path)));
+    }
     Ok(flags)
+}
+
+fn freshness(is_new: bool) -> &'static str {
+    if is_new { "New" } else { "Changed" }
+}
+
+/// A new package's skills are what it was asked for.
+fn skill_flags(old: &Delivery, new: &Delivery) -> Vec<Flag> {
+    fn skills(delivery: &Delivery) -> BTreeSet<&str> {
+        let definitions = delivery.files().keys().filter(|name| file_name(name).eq_ignore_ascii_case("SKILL.md"));
+        definitions
+            .map(|name| file_name(repo_path::parent(name)))
+            .map(|name| if name.is_empty() { "SKILL.md" } else { name })
+            .collect()
+    }
+    if old.files().is_empty() {
+        return Vec::new();
+    }
+    let (before, after) = (skills(old), skills(new));
+    let removed = before.difference(&after).map(|name| format!("Skill removed: {name}"));
+    let added = after.difference(&before).map(|name| format!("Skill added: {name}"));
+    removed.chain(added).map(|message| Flag::new(FlagKind::Skills, message)).collect()
 }
 
 /// The flags of one new or changed file. `inner` is its path inside the package.
 fn powers(path: &str, inner: &str, old: Option<&str>, new: &str) -> Vec<Flag> {
     let inner = inner.to_lowercase();
-    let (name, ending) = (last_part(&inner), inner.rsplit_once('.').map_or("", |(_, ending)| ending));
-    let lies_in = |folder: &str| inner.split('/').rev().skip(1).any(|part| part == folder);
-    let flag = |kind, what: &str, is_new: bool| {
-        Flag::new(kind, format!("{} {what}: {path}", if is_new { "New" } else { "Changed" }))
-    };
+    let name = file_name(&inner);
+    let ending = &*repo_path::ending(name);
+    let lies_in = |folder: &str| repo_path::parent(&inner).split('/').any(|part| part == folder);
+    let flag = |kind, what: &str, is_new: bool| Flag::new(kind, format!("{} {what}: {path}", freshness(is_new)));
     let mut flags = Vec::new();
     let is_text = matches!(ending, "md" | "txt");
     if name == "hooks.json" || (lies_in("hooks") && !is_text) {
@@ -102,7 +88,7 @@ fn powers(path: &str, inner: &str, old: Option<&str>, new: &str) -> Vec<Flag> {
     let settings = |text: &str| match name {
         _ if ending == "md" => front_matter(text),
         "plugin.json" | ".mcp.json" | "mcp.json" => serde_json::from_str(text).unwrap_or_else(|_| unreadable(text)),
-        MANIFEST => yaml::parse(text).unwrap_or_else(|_| unreadable(text)),
+        "apm.yml" => yaml::parse(text).unwrap_or_else(|_| unreadable(text)),
         _ => Value::Null,
     };
     let (before, after) = (old.map(settings).unwrap_or_default(), settings(new));

@@ -1,0 +1,155 @@
+//! What a person has said in a review, and what holds where they have said nothing.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Engine,
+    examiner::{Examined, Examiner},
+    row::{Row, RowKind},
+};
+use crate::{
+    error::{Error, Kind, Result},
+    model::{CommitId, Decision, Flag, Goal, Graph, PackageId, Request},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    Accepted,
+    Skipped,
+    /// Nothing is written until it is one of the others.
+    Undecided,
+}
+
+/// What a row showed when it was accepted. If it comes to show anything else, it is accepted no longer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Seen {
+    commit: Option<CommitId>,
+    flags: Vec<Flag>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Decisions {
+    request: Request,
+    accepted: BTreeMap<PackageId, Seen>,
+    /// Accept also the rows that the next plan brings to light, unless they would stop an unattended write.
+    accepting_all: bool,
+}
+
+impl Decisions {
+    pub fn new(goal: Goal) -> Self {
+        Self { request: Request::new(goal), accepted: BTreeMap::new(), accepting_all: false }
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    pub fn mark(&self, row: &Row) -> Mark {
+        match self.request.decisions.get(row.package()) {
+            Some(Decision::Skip) => Mark::Skipped,
+            _ if self.has_accepted(row) => Mark::Accepted,
+            _ if row.stopping_flag().is_some() => Mark::Undecided,
+            Some(Decision::Take { .. }) => Mark::Accepted,
+            None if self.accepting_all => Mark::Accepted,
+            None if row.kind() == RowKind::Conflict || !row.flags.is_empty() => Mark::Undecided,
+            None => Mark::Accepted,
+        }
+    }
+
+    fn has_accepted(&self, row: &Row) -> bool {
+        self.accepted.get(row.package()).is_some_and(|seen| {
+            seen.commit.as_ref() == row.change.target() && row.flags.iter().all(|flag| seen.flags.contains(flag))
+        })
+    }
+
+    pub fn decide(&mut self, package: &PackageId, decision: Decision) {
+        self.accepting_all = false;
+        self.accepted.remove(package);
+        self.request.decisions.insert(package.clone(), decision);
+    }
+
+    pub fn accept(&mut self, row: &Row) {
+        if self.request.decisions.get(row.package()) == Some(&Decision::Skip) {
+            self.request.decisions.remove(row.package());
+        }
+        let seen = Seen { commit: row.change.target().cloned(), flags: row.flags.clone() };
+        self.accepted.insert(row.package().clone(), seen);
+    }
+
+    pub fn accept_all(&mut self, rows: &[Row]) {
+        rows.iter().for_each(|row| self.accept(row));
+        self.accepting_all = true;
+    }
+
+    /// Accepts a row that is not accepted, and skips one that is. Gives the bumps that were skipped in its place.
+    pub fn toggle(&mut self, row: &Row) -> Result<Vec<PackageId>> {
+        if self.mark(row) == Mark::Accepted {
+            return self.skip(row);
+        }
+        self.accept(row);
+        Ok(Vec::new())
+    }
+
+    /// A new package has no pin to stay on, so the bumps that bring it are skipped. Those are given.
+    pub fn skip(&mut self, row: &Row) -> Result<Vec<PackageId>> {
+        if row.change.from.is_some() {
+            self.decide(row.package(), Decision::Skip);
+            return Ok(Vec::new());
+        }
+        if row.kind() == RowKind::Add && !row.brought_by.is_empty() {
+            row.brought_by.iter().for_each(|bump| self.decide(bump, Decision::Skip));
+            return Ok(row.brought_by.clone());
+        }
+        if row.kind() == RowKind::Add && row.flags.is_empty() {
+            let name = row.package().short();
+            return Err(Error::new(format!("Your sources need {name}; remove the reference to leave it out")));
+        }
+        self.forget(row.package());
+        Ok(Vec::new())
+    }
+
+    pub fn forget(&mut self, package: &PackageId) {
+        self.accepting_all = false;
+        self.accepted.remove(package);
+        self.request.decisions.remove(package);
+    }
+
+    /// Plans and examines, and again for as long as that shows flagged bumps on which nobody has decided: they
+    /// start skipped.
+    pub fn examine(
+        &mut self,
+        engine: &Engine,
+        examiner: &mut Examiner,
+        mut partial: impl FnMut(Graph),
+    ) -> Result<Examined> {
+        loop {
+            let examined = examiner.examine(engine, &self.request, &mut partial)?;
+            if !self.request.reviewed && examined.plan().errors.iter().any(|error| error.kind == Kind::Merged) {
+                self.request.reviewed = true;
+                continue;
+            }
+            let is_unheard = |row: &&Row| {
+                let is_decided = self.request.decisions.contains_key(row.package());
+                row.kind() == RowKind::Bump && !is_decided && self.mark(row) == Mark::Undecided
+            };
+            let unheard: Vec<_> = examined.rows().iter().filter(is_unheard).map(|row| row.package().clone()).collect();
+            if unheard.is_empty() {
+                self.end_accepting_all(examined.rows());
+                return Ok(examined);
+            }
+            self.request.decisions.extend(unheard.into_iter().map(|package| (package, Decision::Skip)));
+        }
+    }
+
+    fn end_accepting_all(&mut self, rows: &[Row]) {
+        if !self.accepting_all {
+            return;
+        }
+        for row in rows {
+            if self.mark(row) == Mark::Accepted {
+                self.accept(row);
+            }
+        }
+        self.accepting_all = false;
+    }
+}

@@ -1,0 +1,225 @@
+//! From a plan to its rows: every change of a pin is examined, whichever command or key made it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::{
+    Engine,
+    report::{Transition, Version},
+    row::Row,
+};
+use crate::{
+    error::Result,
+    examine::{Detail, Report, Usage},
+    model::{Change, CommitId, Flag, FlagKind, Goal, Graph, PackageId, Plan, Request},
+    sync::{self, map_in_parallel},
+    text,
+};
+
+/// A plan and its rows. Only [`Examiner::examine`] makes one.
+#[derive(Debug)]
+pub struct Examined {
+    request: Request,
+    plan: Plan,
+    rows: Vec<Row>,
+}
+
+impl Examined {
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Conflicts first, then bumps, adds and drops.
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    pub fn row(&self, package: &PackageId) -> Option<&Row> {
+        self.rows.iter().find(|row| row.package() == package)
+    }
+}
+
+/// How much the project takes of each package, at the pins and at the plan's commits.
+pub struct Usages {
+    before: BTreeMap<PackageId, Usage>,
+    after: BTreeMap<PackageId, Usage>,
+}
+
+impl Usages {
+    pub fn of(engine: &Engine, graph: &Graph) -> Self {
+        let after = engine.usages(graph);
+        let moves_a_pin = graph.nodes.values().any(|node| node.pinned.is_some() && node.pinned != node.commit);
+        if !moves_a_pin && graph.nodes.values().all(|node| node.pinned.is_none() == node.commit.is_none()) {
+            return Self { before: after.clone(), after };
+        }
+        let mut pinned = graph.clone();
+        pinned.nodes.values_mut().for_each(|node| node.commit.clone_from(&node.pinned));
+        Self { before: engine.usages(&pinned), after }
+    }
+
+    pub fn transition(&self, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Transition {
+        let version = |commit: &CommitId, usages: &BTreeMap<PackageId, Usage>| Version {
+            commit: commit.clone(),
+            usage: usages.get(package).cloned().unwrap_or(Usage::Whole),
+        };
+        Transition {
+            package: package.clone(),
+            from: from.map(|commit| version(commit, &self.before)),
+            to: to.map(|commit| version(commit, &self.after)),
+        }
+    }
+}
+
+/// Remembers what it has examined, so that planning again is quick.
+#[derive(Default)]
+pub struct Examiner {
+    min_age: Option<Duration>,
+    detail: Detail,
+    reports: HashMap<Transition, Arc<Report>>,
+    /// What a bump does to other packages can be seen only while it is accepted, and still counts once it is not.
+    side_effects: HashMap<(PackageId, Option<CommitId>), BTreeSet<Flag>>,
+}
+
+impl Examiner {
+    pub fn new(min_age: Option<Duration>, detail: Detail) -> Self {
+        Self { min_age, detail, ..Self::default() }
+    }
+
+    /// Plans `request`, and examines the plan. `partial` sees the graph as it grows.
+    pub fn examine(&mut self, engine: &Engine, request: &Request, partial: impl FnMut(Graph)) -> Result<Examined> {
+        let plan = engine.plan(request, partial)?;
+        // An undo goes back to what was in place, and a plan with errors is of use only to someone who can mend it.
+        let is_worth_it = plan.errors.is_empty() || self.detail == Detail::Full;
+        let rows = match request.goal {
+            Goal::Restore(_) => Vec::new(),
+            _ if is_worth_it => self.rows(engine, &plan),
+            _ => Vec::new(),
+        };
+        engine.store().cancel().check()?;
+        Ok(Examined { request: request.clone(), plan, rows })
+    }
+
+    fn rows(&mut self, engine: &Engine, plan: &Plan) -> Vec<Row> {
+        let changes = changes_and_conflicts(plan);
+        if changes.is_empty() {
+            return Vec::new();
+        }
+        let usages = Usages::of(engine, &plan.graph);
+        let transition = |change: &Change| usages.transition(&change.package, change.from.as_ref(), change.target());
+        let transitions: Vec<_> = changes.iter().map(transition).collect();
+        let reports = self.reports(engine, &transitions);
+        self.note_newly_used(engine, plan, &usages);
+
+        let by_package: BTreeMap<_, _> = plan.changes.iter().map(|change| (&change.package, change)).collect();
+        let mut rows = Vec::new();
+        for (change, report) in changes.into_iter().zip(reports) {
+            let brought_by = bringers(&plan.graph, &by_package, &change);
+            for bump in &brought_by {
+                let flag = Flag::new(FlagKind::NewDependency, format!("Brings a new dependency: {}", change.package));
+                self.note_side_effect(by_package[bump], flag);
+            }
+            let conflict = plan.conflict(&change.package).cloned();
+            rows.push(Row { change, conflict, report, flags: Vec::new(), brought_by });
+        }
+        for row in &mut rows {
+            row.flags = self.flags(row);
+        }
+        rows.sort_by(|a, b| (a.kind(), a.package()).cmp(&(b.kind(), b.package())));
+        rows
+    }
+
+    fn reports(&mut self, engine: &Engine, transitions: &[Transition]) -> Vec<Arc<Report>> {
+        let store = engine.store();
+        let threads = store.settings().jobs.min(4 * sync::cores());
+        let outcomes = map_in_parallel(transitions, threads, |transition| match self.reports.get(transition) {
+            Some(known) => Ok(known.clone()),
+            None => transition.report(store, self.detail).map(Arc::new),
+        });
+        let mut reports = Vec::new();
+        for (transition, outcome) in transitions.iter().zip(outcomes) {
+            reports.push(match outcome {
+                Ok(report) => self.reports.entry(transition.clone()).or_insert(report).clone(),
+                Err(error) => Arc::new(transition.unreadable(&error.message)),
+            });
+        }
+        reports
+    }
+
+    /// A package that comes or moves may lead the agent to more files of one that stays on its pin.
+    fn note_newly_used(&mut self, engine: &Engine, plan: &Plan, usages: &Usages) {
+        let staying = plan.graph.packages().filter(|(_, node)| node.pinned.is_some() && node.pinned == node.commit);
+        let widened = staying.filter(|(id, _)| usages.before.get(id) != usages.after.get(id));
+        let transitions: Vec<_> =
+            widened.map(|(id, node)| usages.transition(id, node.pinned.as_ref(), node.commit.as_ref())).collect();
+        for (transition, report) in transitions.iter().zip(self.reports(engine, &transitions)) {
+            let above = plan.graph.ancestors(plan.graph.parents(&transition.package));
+            let causes = plan.changes.iter().filter(|change| !change.is_skipped() && above.contains(&change.package));
+            for cause in causes {
+                for flag in &report.flags {
+                    let message = format!("Leads to more of {}: {}", transition.package, flag.message);
+                    self.note_side_effect(cause, Flag { message, file: None, line: None, ..flag.clone() });
+                }
+            }
+        }
+    }
+
+    fn note_side_effect(&mut self, cause: &Change, flag: Flag) {
+        self.side_effects.entry((cause.package.clone(), cause.to.clone())).or_default().insert(flag);
+    }
+
+    fn flags(&self, row: &Row) -> Vec<Flag> {
+        let mut flags = [&row.change.flags[..], &row.report.flags].concat();
+        let key = (row.package().clone(), row.change.target().cloned());
+        flags.extend(self.side_effects.get(&key).into_iter().flatten().cloned());
+        flags.extend(self.too_young(row));
+        flags.sort();
+        flags
+    }
+
+    fn too_young(&self, row: &Row) -> Option<Flag> {
+        let (tip, least) = row.report.tip.as_ref().zip(self.min_age)?;
+        let moves = row.change.from.as_ref() != row.change.target();
+        let age = text::now().saturating_sub(tip.time);
+        let is_young = age < least.as_secs().try_into().unwrap_or(i64::MAX);
+        let least = humantime::format_duration(least);
+        let message = format!("Committed on {}, so younger than --min-age {least}", text::date(tip.time));
+        (moves && is_young).then(|| Flag::new(FlagKind::TooYoung, message))
+    }
+}
+
+/// The plan's changes, and for each conflict that leaves its pin where it is, a change that goes nowhere.
+fn changes_and_conflicts(plan: &Plan) -> Vec<Change> {
+    let mut changes = plan.changes.clone();
+    for conflict in plan.conflicts.iter().filter(|conflict| plan.change(&conflict.package).is_none()) {
+        let package = conflict.package.clone();
+        let pin = plan.graph.nodes.get(&package).and_then(|node| node.commit.clone());
+        changes.push(Change { package, from: pin.clone(), proposed: pin.clone(), to: pin, flags: Vec::new() });
+    }
+    changes
+}
+
+/// Follows a new package's requirers, through other new ones, up to the pins that moved.
+fn bringers(graph: &Graph, changes: &BTreeMap<&PackageId, &Change>, new: &Change) -> Vec<PackageId> {
+    let mut open = graph.parents(&new.package);
+    let has_a_bump = || changes.values().any(|change| change.from.is_some());
+    if new.from.is_some() || open.iter().any(|parent| parent.is_project()) || !has_a_bump() {
+        return Vec::new();
+    }
+    let mut bumps = BTreeSet::new();
+    let mut seen = BTreeSet::new();
+    while let Some(id) = open.pop() {
+        match changes.get(id).filter(|_| seen.insert(id)) {
+            Some(Change { from: None, .. }) => open.extend(graph.parents(id)),
+            Some(bump) if !bump.is_skipped() => _ = bumps.insert(id.clone()),
+            _ => {}
+        }
+    }
+    bumps.into_iter().collect()
+}

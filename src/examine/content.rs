@@ -1,0 +1,148 @@
+//! What the bytes of a file are to an agent that reads it.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use crate::{
+    hidden::{self, Class, Run},
+    repo_path,
+};
+
+/// The largest file that is searched for hidden characters. Git gives a file only whole, so it must fit in memory.
+pub const MAX_SCANNED_BYTES: u64 = 1 << 30;
+
+/// An agent reads such a file as text, whatever is in it.
+const TEXT_ENDINGS: [&str; 16] = [
+    "md", "mdc", "mdx", "markdown", "txt", "rst", "json", "yaml", "yml", "toml", "xml", "html", "sh", "py", "js", "ts",
+];
+
+/// In other data, a stretch of valid text this long is no accident.
+const SHORTEST_PASSAGE: usize = 64;
+
+pub enum Content<'a> {
+    Text(Cow<'a, str>),
+    /// An image, a font, an archive or the like, known by its first bytes.
+    Media,
+    /// Neither.
+    Data,
+}
+
+impl<'a> Content<'a> {
+    pub fn of(path: &str, bytes: &'a [u8]) -> Self {
+        if let Some(text) = as_utf16(bytes).filter(|_| !has_false_mark(bytes)) {
+            return Self::Text(text);
+        }
+        if TEXT_ENDINGS.contains(&&*repo_path::ending(path)) || is_mostly_text(bytes) {
+            return Self::Text(as_utf8(bytes));
+        }
+        match infer::get(bytes) {
+            Some(known) if known.matcher_type() != infer::MatcherType::Text => Self::Media,
+            _ => Self::Data,
+        }
+    }
+
+    /// The text; none for a binary file.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Text(text) => text,
+            Self::Media | Self::Data => "",
+        }
+    }
+}
+
+/// The hidden characters of a file, with the line that each run stands on.
+pub fn hidden_runs(path: &str, bytes: &[u8]) -> Vec<(Run, String)> {
+    let mut runs = match Content::of(path, bytes) {
+        Content::Text(text) => with_lines(&text),
+        Content::Media => return Vec::new(),
+        Content::Data => in_passages(bytes),
+    };
+    // One reader goes by a byte order mark and another does not, so the other reading is searched too. It is
+    // gibberish, in which only characters that spell something mean anything.
+    if let Some(utf16) = as_utf16(bytes) {
+        let other_reading = if has_false_mark(bytes) { with_lines(&utf16) } else { in_passages(bytes) };
+        runs.extend(other_reading.into_iter().filter(|(run, _)| run.class == Class::Tag));
+    }
+    runs
+}
+
+fn with_lines(text: &str) -> Vec<(Run, String)> {
+    // Enough to tell one line from another, and little enough to keep for each of a million runs.
+    const CONTEXT: usize = 200;
+    let with_line = |run: Run| {
+        let before = &text[text.floor_char_boundary(run.bytes.start.saturating_sub(CONTEXT))..run.bytes.start];
+        let after = &text[run.bytes.end..text.ceil_char_boundary(run.bytes.end + CONTEXT)];
+        let start = before.rsplit('\n').next().unwrap_or_default();
+        let end = after.lines().next().unwrap_or_default();
+        let line = [start, &text[run.bytes.clone()], end].concat();
+        (run, line)
+    };
+    hidden::find(text).into_iter().map(with_line).collect()
+}
+
+fn in_passages(bytes: &[u8]) -> Vec<(Run, String)> {
+    let passages = bytes.utf8_chunks().map(|chunk| chunk.valid()).filter(|text| text.len() >= SHORTEST_PASSAGE);
+    passages.flat_map(with_lines).collect()
+}
+
+/// Less any byte order mark.
+fn as_utf8(bytes: &[u8]) -> Cow<'_, str> {
+    let mark = Encoding::for_bom(bytes).map_or(0, |(_, length)| length);
+    String::from_utf8_lossy(&bytes[mark..])
+}
+
+fn as_utf16(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (encoding, mark) = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8)?;
+    Some(encoding.decode_without_bom_handling(&bytes[mark..]).0)
+}
+
+/// Whether what follows a UTF-16 mark is UTF-8 after all. Read as UTF-8, real UTF-16 is full of control
+/// characters.
+fn has_false_mark(bytes: &[u8]) -> bool {
+    is_mostly_text(&bytes[2..])
+}
+
+/// Whether fewer than one byte in ten is a control character or no UTF-8.
+fn is_mostly_text(bytes: &[u8]) -> bool {
+    let is_odd = |c: char| c.is_ascii_control() && !c.is_ascii_whitespace();
+    let odd_bytes = |chunk: std::str::Utf8Chunk<'_>| chunk.invalid().len() + chunk.valid().matches(is_odd).count();
+    bytes.utf8_chunks().map(odd_bytes).sum::<usize>() * 10 <= bytes.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SENTENCE: &str =
+        "Be kind. Be brief.\u{E006F}\u{E0062}\u{E0065}\u{E0079} Say what you did, and what you left out.\n";
+
+    fn found(path: &str, bytes: &[u8]) -> Vec<String> {
+        hidden_runs(path, bytes).iter().filter(|(run, _)| run.is_dangerous()).map(|(run, _)| run.to_string()).collect()
+    }
+
+    #[test]
+    fn no_wrapping_hides_text() {
+        let text = SENTENCE.as_bytes();
+        let utf16: Vec<u8> = SENTENCE.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for (path, bytes) in [
+            ("false-mark", [b"\xff\xfe", text].concat()),
+            ("false-mark-and-nuls", [b"\xff\xfe", &[0; 400][..], text].concat()),
+            ("utf16", [b"\xff\xfe", &utf16[..]].concat()),
+            ("one-nul", [b"\0", text].concat()),
+            ("in-noise", [&[0xff; 4000][..], text, &[0xff; 4000]].concat()),
+            ("no-image.md", [&b"\x89PNG\r\n\x1a\n"[..], &[0xff; 4000], text].concat()),
+            ("no-image.png", [b"\x89PNG\r\n\x1a\n", text].concat()),
+        ] {
+            assert_eq!(found(path, &bytes), ["tag characters \"obey\""], "{path}");
+        }
+    }
+
+    #[test]
+    fn chance_in_a_binary_file_is_no_finding() {
+        let noise = [&[0xff; 100][..], "\u{202E}".as_bytes(), &[0xff; 100]].concat();
+        assert_eq!(found("data.bin", &noise), [""; 0]);
+        let image = [&b"\x89PNG\r\n\x1a\n"[..], &[0xff; 4000], SENTENCE.as_bytes()].concat();
+        assert_eq!(found("photo.png", &image), [""; 0]);
+    }
+}

@@ -1,0 +1,150 @@
+//! The files that a package, at one commit, delivers to the agent.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::content::Content;
+use crate::{
+    disk::MAX_FILE_BYTES,
+    error::Result,
+    git::{Entry, EntryKind, Objects},
+    model::CommitId,
+    repo_path,
+};
+
+/// Links in one path. Linux gives up at the same number.
+const MOST_HOPS: usize = 40;
+/// Links in one package.
+const MOST_LINKS: usize = 10_000;
+
+/// How much of a package the project takes.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Usage {
+    Whole,
+    /// What the format's references name: paths, or skills.
+    Parts(BTreeSet<String>),
+}
+
+/// All paths are from the top of the repo.
+#[derive(Debug, Clone, Default)]
+pub struct Delivery {
+    /// Each file by the name under which the agent finds it. Behind a link that is not the entry's own path.
+    files: BTreeMap<String, Entry>,
+    /// Each link among them, and what it says.
+    links: BTreeMap<String, String>,
+    /// Where all of those really are.
+    paths: BTreeSet<String>,
+    /// What the project refers to and the commit does not have.
+    pub missing: BTreeSet<String>,
+    /// Files whose references could not be followed, and why.
+    pub unreadable: BTreeMap<String, String>,
+}
+
+impl Delivery {
+    pub fn files(&self) -> &BTreeMap<String, Entry> {
+        &self.files
+    }
+
+    pub fn links(&self) -> &BTreeMap<String, String> {
+        &self.links
+    }
+
+    pub fn paths(&self) -> &BTreeSet<String> {
+        &self.paths
+    }
+
+    pub fn includes(&self, path: &str) -> bool {
+        self.paths.contains(path)
+    }
+
+    /// Delivers `entry`; for a link, what it leads to inside the repo. Gives the files that are new, by name.
+    pub fn add(&mut self, objects: &Objects, commit: &CommitId, entry: &Entry) -> Result<Vec<(String, Entry)>> {
+        let mut added = Vec::new();
+        let mut open = VecDeque::from([(entry.path.clone(), entry.clone())]);
+        while let Some((name, entry)) = open.pop_front() {
+            self.paths.insert(entry.path.clone());
+            if entry.is_file() && !self.files.contains_key(&name) {
+                self.files.insert(name.clone(), entry.clone());
+                added.push((name, entry));
+            // Each link is followed once, since they may lead in a circle.
+            } else if entry.kind == EntryKind::Symlink && !self.links.contains_key(&entry.path) {
+                if self.links.len() == MOST_LINKS {
+                    self.unreadable.insert(entry.path, format!("the package has more than {MOST_LINKS} links"));
+                    break;
+                }
+                self.links.insert(entry.path.clone(), objects.text(&entry)?);
+                let Some(target) = real_path(objects, commit, &entry.path)? else { continue };
+                for behind in objects.entries(commit, &target)? {
+                    let inside = behind.path_in(&target);
+                    open.push_back((repo_path::join(&name, inside).unwrap_or_else(|| name.clone()), behind));
+                }
+            }
+        }
+        Ok(added)
+    }
+
+    /// The text of a delivered file, to look for what it refers to. `None` for a binary file.
+    pub fn text_of(objects: &Objects, name: &str, entry: &Entry) -> Result<Option<String>> {
+        let size = objects.size(entry)?;
+        if size > super::content::MAX_SCANNED_BYTES {
+            // The comparison flags it, as it cannot scan it either.
+            return Ok(None);
+        }
+        let bytes = objects.bytes(entry)?;
+        let Content::Text(text) = Content::of(name, &bytes) else { return Ok(None) };
+        Ok(Some(text.into_owned()))
+    }
+
+    /// Notes a file that is too large to be parsed, and says whether it is.
+    pub fn is_too_large(&mut self, entry: &Entry, text: &str) -> bool {
+        let is_too_large = text.len() as u64 > MAX_FILE_BYTES;
+        if is_too_large {
+            let why = format!("it is larger than {}", crate::text::size(MAX_FILE_BYTES));
+            self.unreadable.insert(entry.path.clone(), why);
+        }
+        is_too_large
+    }
+}
+
+/// `path` with every link in it followed. `None` where one leaves the repo, or they lead in a circle.
+fn real_path(objects: &Objects, commit: &CommitId, path: &str) -> Result<Option<String>> {
+    let mut real = String::new();
+    let mut ahead: VecDeque<String> = path.split('/').map(Into::into).collect();
+    let mut hops = 0;
+    while let Some(part) = ahead.pop_front() {
+        let Some(next) = repo_path::join(&real, &part) else { return Ok(None) };
+        match objects.entry(commit, &next)? {
+            Some(link) if link.kind == EntryKind::Symlink => {
+                let target = objects.text(&link)?;
+                hops += 1;
+                if hops > MOST_HOPS || target.starts_with('/') {
+                    return Ok(None);
+                }
+                target.rsplit('/').for_each(|part| ahead.push_front(part.to_owned()));
+            }
+            Some(_) if !ahead.is_empty() => return Ok(None),
+            _ => real = next,
+        }
+    }
+    Ok(Some(real))
+}
+
+/// The paths that the words of `text` could name: from the folder of its file, or with a slash in them from `top`.
+/// A word may stand behind a variable, as in `${PLUGIN_ROOT}/hooks/start.sh`.
+pub fn referred_paths(text: &str, file: &str, top: &str) -> BTreeSet<String> {
+    const LONGEST_PATH: usize = 1024;
+    let is_in_a_path = |c: char| c.is_alphanumeric() || "./_-+@".contains(c);
+    let words: BTreeSet<_> = text.split(|c| !is_in_a_path(c)).filter(|word| word.contains(['.', '/'])).collect();
+    let mut paths = BTreeSet::new();
+    for word in words.into_iter().filter(|word| word.len() <= LONGEST_PATH) {
+        let word = word.trim_end_matches('.').trim_start_matches('@');
+        let behind_a_variable =
+            word.split_once('/').filter(|(first, _)| !first.contains(char::is_lowercase) && !first.contains('.'));
+        for spelling in [Some(word), behind_a_variable.map(|(_, rest)| rest)].into_iter().flatten() {
+            paths.extend(repo_path::join(repo_path::parent(file), spelling));
+            if word.contains('/') {
+                paths.extend(repo_path::join(top, spelling));
+            }
+        }
+    }
+    paths
+}

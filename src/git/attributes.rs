@@ -1,0 +1,55 @@
+//! What the `.gitattributes` files of a commit say about its paths.
+
+use std::path::{Path, PathBuf};
+
+use gix::attrs::{
+    Search,
+    glob::pattern::Case,
+    search::{MetadataCollection, Outcome},
+};
+
+use super::objects::Objects;
+use crate::{
+    error::{IoContext, Result},
+    model::CommitId,
+    repo_path,
+};
+
+pub struct Attributes {
+    search: Search,
+    names: MetadataCollection,
+}
+
+impl Attributes {
+    pub fn of(objects: &Objects, commit: &CommitId) -> Result<Self> {
+        let mut names = MetadataCollection::default();
+        let no_files: [PathBuf; 0] = [];
+        let mut search =
+            Search::new_globals(no_files, &mut Vec::new(), &mut names).doing("read", Path::new(".gitattributes"))?;
+        let mut files = objects.entries(commit, "")?;
+        files.retain(|file| file.is_file() && repo_path::file_name(&file.path) == ".gitattributes");
+        // Patterns that are added later win, and so must those of deeper folders.
+        files.sort_by_key(|file| file.path.len());
+        for file in files {
+            let path = Path::new(&file.path);
+            let may_define_macros = repo_path::parent(&file.path).is_empty();
+            let added = search.add_patterns_buffer(
+                &objects.bytes(&file)?,
+                path.into(),
+                Some(Path::new("")),
+                &mut names,
+                may_define_macros,
+            );
+            added.doing("read", path)?;
+        }
+        Ok(Self { search, names })
+    }
+
+    /// Whether the file at `path` has the attribute `name=value`.
+    pub fn has(&self, path: &str, name: &str, value: &str) -> bool {
+        let mut outcome = Outcome::default();
+        outcome.initialize_with_selection(&self.names, [name]);
+        self.search.pattern_matching_relative_path(path.into(), Case::Sensitive, Some(false), &mut outcome);
+        outcome.iter_selected().any(|found| found.assignment.state.as_bstr().is_some_and(|set| set == value))
+    }
+}
