@@ -4,25 +4,38 @@
 //! <cache>/git-v1/<repo>-<hash>/       a bare repo with full history
 //! <cache>/git-v1/<repo>-<hash>.lock   held while it is written
 //! ```
+//!
+//! Each of these uses only those below it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `store` | What the rest of the program asks: which commit a name means, and a repo to read it in |
+//! | `fetcher` | Fetches each thing once in a run, and empties a damaged repo |
+//! | `network` | One fetch: by the built-in client or the system's git, with retries and prompts |
+//! | `local` | The places on this machine that may hold a commit |
+//! | `objects` | Commits, trees and blobs of one of those places |
 
 mod cache;
 mod checkout;
 mod clone;
-mod config;
-mod fetch;
-mod http;
+mod fetcher;
+mod local;
+mod network;
 mod objects;
 mod progress;
 pub mod seed;
+mod settings;
 mod store;
 mod system;
+mod want;
 pub mod worktree;
 
 pub use cache::Cache;
 pub use clone::{Clone, Difference, compare_folder};
 pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};
 pub use progress::Progress;
-pub use store::{Event, Observer, Rev, Settings, Store};
+pub use settings::{Event, Observer, Settings};
+pub use store::{Rev, Store};
 pub use system::command;
 
 use crate::error::{Error, Kind};

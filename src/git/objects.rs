@@ -8,7 +8,7 @@ use std::{
 use gix::{ObjectId, bstr::ByteSlice, object::tree::diff::ChangeDetached, revision::walk::Sorting};
 use serde::Serialize;
 
-use super::{damaged, damaged_by, fetch};
+use super::{damaged, damaged_by, want};
 use crate::{
     error::{Error, Kind, Result},
     model::CommitId,
@@ -134,6 +134,11 @@ impl Objects {
         Ok(commits.pop())
     }
 
+    /// Whether the commit is here, and can be read.
+    pub(super) fn has_commit(&self, id: &CommitId) -> bool {
+        matches!(self.find(id), Ok(Some(_)))
+    }
+
     /// The commit that a ref leads to, through any tags.
     pub(super) fn peel(&self, name: &str) -> Option<CommitId> {
         let commit = self.0.try_find_reference(name).ok()??.peel_to_commit().ok()?;
@@ -146,16 +151,16 @@ impl Objects {
 
     /// Whether a branch or tag of the last fetch leads to the commit.
     pub(super) fn is_on_a_fetched_ref(&self, id: &CommitId) -> Result<bool> {
-        let mut tips = Vec::from_iter(self.peel(fetch::HEAD_REF));
+        let mut tips = Vec::from_iter(self.peel(want::HEAD_REF));
         tips.extend(
-            [fetch::TAGS, fetch::BRANCHES].iter().flat_map(|prefix| self.refs(prefix)).flatten().map(|(_, tip)| tip),
+            [want::TAGS, want::BRANCHES].iter().flat_map(|prefix| self.refs(prefix)).flatten().map(|(_, tip)| tip),
         );
         Ok(tips.contains(id) || tips.iter().any(|tip| self.is_ancestor(id, tip).unwrap_or(false)))
     }
 
     /// The tags that were last fetched, with their commits.
     pub(super) fn tags(&self) -> Result<Vec<(String, CommitId)>> {
-        self.refs(fetch::TAGS)
+        self.refs(want::TAGS)
     }
 
     fn refs(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {

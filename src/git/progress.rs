@@ -1,6 +1,8 @@
 //! Live figures for a fetch: sampled from gix's counters, or read from git's own progress lines.
 
 use std::{
+    collections::BTreeMap,
+    ops::Deref,
     sync::{Arc, Mutex},
     time::Instant,
 };
@@ -33,7 +35,44 @@ impl Progress {
     }
 }
 
-pub(super) struct Transfer {
+/// The transfers of a run that are under way.
+#[derive(Default)]
+pub struct Transfers(Mutex<BTreeMap<RepoId, Arc<Transfer>>>);
+
+impl Transfers {
+    pub fn begin(&self, repo: &RepoId) -> UnderWay<'_> {
+        let transfer = Arc::new(Transfer::new(repo.clone()));
+        self.0.locked().insert(repo.clone(), transfer.clone());
+        UnderWay { all: self, repo: repo.clone(), transfer }
+    }
+
+    pub fn progress(&self) -> Vec<Progress> {
+        self.0.locked().values().map(|transfer| transfer.sample()).collect()
+    }
+}
+
+/// A transfer that is shown until this is dropped.
+pub struct UnderWay<'a> {
+    all: &'a Transfers,
+    repo: RepoId,
+    transfer: Arc<Transfer>,
+}
+
+impl Deref for UnderWay<'_> {
+    type Target = Transfer;
+
+    fn deref(&self) -> &Transfer {
+        &self.transfer
+    }
+}
+
+impl Drop for UnderWay<'_> {
+    fn drop(&mut self) {
+        self.all.0.locked().remove(&self.repo);
+    }
+}
+
+pub struct Transfer {
     pub counters: Arc<tree::Root>,
     began: Instant,
     /// gix drops a counter when its phase ends, so the last figures are kept here.

@@ -14,7 +14,7 @@ use bytes::{Buf, Bytes};
 use gix_transport::client::blocking_io::http::{GetResponse, Http, PostBodyDataKind, PostResponse};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
 
-use super::fetch::Fault;
+use super::fault::Fault;
 use crate::sync::{Cancel, Unpoisoned};
 
 /// `None` where the CA file or the system's roots cannot be used; git then gives its own verdict.

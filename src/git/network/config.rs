@@ -8,7 +8,10 @@ use std::{
 
 use gix::bstr::ByteSlice;
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    git::describe,
+};
 
 /// `http.*` keys that the built-in client honours, or that cannot change what is reachable.
 const UNDERSTOOD: [&str; 4] = ["sslcainfo", "postbuffer", "maxrequests", "maxrequestbuffer"];
@@ -50,7 +53,7 @@ impl UserConfig {
         let options = gix::open::Options::default().cli_overrides(overrides.iter().map(String::as_str));
         let load = |git_dir: Option<&Path>| {
             gix::config(git_dir, &options)
-                .map_err(|error| Error::new(format!("Cannot read git's configuration: {}", super::describe(&error))))
+                .map_err(|error| Error::new(format!("Cannot read git's configuration: {}", describe(&error))))
         };
         let file = load(Some(&project.join("deps/clone/.git")))?;
         let files = |config: &gix::config::File| {

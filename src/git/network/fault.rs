@@ -1,0 +1,73 @@
+//! The ways in which one attempt at a fetch fails, and which of them are worth another.
+
+use std::time::Duration;
+
+use crate::{error::Error, model::RepoId};
+
+pub(super) const RETRIES: usize = 3;
+/// A host that asks for a longer pause is reported, not waited for.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(super) enum Fault {
+    /// The host sent nothing for too long.
+    Silent,
+    /// The connection ended before the reply did.
+    Cut,
+    /// HTTP 429 or 5xx, with the host's `Retry-After`.
+    Busy {
+        status: u16,
+        wait: Option<Duration>,
+    },
+    /// A page for people, such as a sign-in form, came where git's protocol was expected.
+    WebPage,
+    /// Only the system's git can do this, or say why it cannot be done.
+    NeedsGit,
+    /// The local repo is damaged, or uses another hash than the remote. It must start afresh with this one.
+    Restart(gix::hash::Kind),
+    Final(Error),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Final(error)
+    }
+}
+
+impl Fault {
+    pub fn is_worth_a_retry(&self) -> bool {
+        match self {
+            Self::Busy { wait, .. } => wait.is_none_or(|wait| wait <= LONGEST_PAUSE),
+            Self::Cut => true,
+            _ => false,
+        }
+    }
+
+    /// The error for a fetch whose last attempt ended so. `silence` is how long the host may be silent.
+    pub fn explain(self, repo: &RepoId, silence: Duration) -> Error {
+        let (why, hint) = match self {
+            Self::Final(error) => return error,
+            Self::Silent => (
+                format!("the host was silent for {} s", silence.as_secs_f64()),
+                "Check the network, or raise PROSEDEPS_HTTP_TIMEOUT.",
+            ),
+            Self::Cut => {
+                (format!("the transfer was cut short, {} times", RETRIES + 1), "Check the network, then try again.")
+            }
+            Self::Busy { status, wait: Some(wait) } => {
+                (format!("the host answered HTTP {status} and asks to wait {} s", wait.as_secs()), "Try again later.")
+            }
+            Self::Busy { status, wait: None } => {
+                (format!("the host keeps answering HTTP {status}"), "Try again later.")
+            }
+            Self::NeedsGit | Self::Restart(_) => {
+                ("git cannot store what the host sends".to_owned(), "Try `git clone` on it, to see why.")
+            }
+            Self::WebPage => (
+                "the host answered with a web page, not with git".to_owned(),
+                "Sign in to the network or the host, or check the name.",
+            ),
+        };
+        Error::new(format!("Cannot fetch {repo}: {why}")).hint(hint)
+    }
+}

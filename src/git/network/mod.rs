@@ -1,0 +1,14 @@
+//! One fetch into a local repo. The built-in client is the fast way; whatever it cannot do is left to the system's
+//! git, so that all that `git clone` reaches is reached.
+
+mod builtin;
+mod config;
+mod fault;
+mod fetch;
+mod http;
+mod request;
+mod shared;
+mod system_git;
+
+pub(super) use fetch::fetch;
+pub(super) use shared::Network;

@@ -1,0 +1,35 @@
+//! What a front end gives the store, and what it hears back.
+
+use std::{path::PathBuf, time::Duration};
+
+use super::cache::Cache;
+use crate::model::RepoId;
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub cache: Cache,
+    pub offline: bool,
+    pub jobs: usize,
+    /// How long a transfer may stay silent.
+    pub silence: Duration,
+    /// The folder for which git's `includeIf` is decided.
+    pub project: PathBuf,
+    /// `key=value` settings on top of the user's git configuration.
+    pub git_config: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Event {
+    /// A fetch has ended, and brought a pack of this size.
+    Fetched { repo: RepoId, bytes: u64 },
+    /// A line from a program that a format handed over to.
+    Output(String),
+}
+
+/// A front end. It is called from any thread.
+pub trait Observer: Send + Sync {
+    fn event(&self, event: Event);
+
+    /// Clears the terminal for `ask`, in which git or ssh prompts for `repo`. Without one, does nothing.
+    fn lend_terminal(&self, repo: &RepoId, ask: &mut dyn FnMut());
+}

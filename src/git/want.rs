@@ -1,0 +1,60 @@
+//! What a fetch asks for, the refs under which the cache keeps it, and what is said when it is not there.
+
+use crate::{
+    error::{Error, Kind},
+    model::{CommitId, RepoId},
+};
+
+/// The tip of the remote's default branch.
+pub(super) const HEAD_REF: &str = "refs/prosedeps/head";
+pub(super) const BRANCHES: &str = "refs/remotes/origin/";
+pub(super) const TAGS: &str = "refs/tags/";
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) enum Want {
+    Head,
+    /// Every branch and tag, and HEAD.
+    Refs,
+    Commit(CommitId),
+}
+
+impl Want {
+    pub fn refspecs(&self) -> Vec<String> {
+        let head = format!("+HEAD:{HEAD_REF}");
+        match self {
+            Self::Head => vec![head],
+            Self::Refs => vec![head, format!("+refs/heads/*:{BRANCHES}*"), format!("+{TAGS}*:{TAGS}*")],
+            // With no prefix among the refspecs, the remote would list every ref that it has.
+            Self::Commit(id) => vec![head, format!("+{id}:refs/prosedeps/{id}")],
+        }
+    }
+
+    /// The error for a remote that answered, and does not have this.
+    pub fn absent_from(&self, repo: &RepoId) -> Error {
+        match self {
+            Self::Commit(id) => no_such_commit(repo, id),
+            Self::Head | Self::Refs => no_head(repo),
+        }
+    }
+}
+
+/// The refs that a name may stand for, in the order in which git tries them.
+pub(super) fn refs_named(name: &str) -> [String; 2] {
+    [format!("{TAGS}{name}"), format!("{BRANCHES}{name}")]
+}
+
+pub(super) fn no_such_commit(repo: &RepoId, id: &CommitId) -> Error {
+    Error::new(format!("{repo} has no commit {id}")).kind(Kind::Absent).hint(format!(
+        "Its history may have been rewritten. Correct the pin, or review a new one with `prosedeps update {repo}`."
+    ))
+}
+
+pub(super) fn no_head(repo: &RepoId) -> Error {
+    Error::new(format!("{repo} is empty, or its default branch does not exist"))
+        .kind(Kind::Absent)
+        .hint("Push a commit to its default branch, or remove the reference.")
+}
+
+pub(super) fn not_cached(what: impl std::fmt::Display) -> Error {
+    Error::new(format!("{what} is not in the cache")).kind(Kind::Offline).hint("Run once without --offline.")
+}
