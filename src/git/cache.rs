@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    io::ErrorKind,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -10,6 +11,7 @@ use etcetera::BaseStrategy;
 use serde::{Serialize, de::DeserializeOwned};
 use walkdir::WalkDir;
 
+use super::lease::{self, Leased};
 use crate::{
     disk,
     error::{Error, IoContext, Result},
@@ -40,20 +42,20 @@ impl Cache {
         &self.dir
     }
 
-    fn repos(&self) -> PathBuf {
+    pub(super) fn repos(&self) -> PathBuf {
         self.dir.join("git-v1")
     }
 
-    pub(super) fn repo(&self, repo: &RepoId) -> PathBuf {
-        let name: String = repo
-            .as_str()
-            .rsplit('/')
-            .take(1)
-            .flat_map(str::chars)
-            .filter(char::is_ascii_alphanumeric)
-            .take(40)
-            .collect();
-        self.repos().join(format!("{name}-{}", disk::folder_name(repo.url())))
+    /// The name of the repo's folder. Released caches are found by it, so it must never change.
+    pub(super) fn folder_of(repo: &RepoId) -> String {
+        let last_part = repo.as_str().rsplit('/').next().unwrap_or_default();
+        let readable: String = last_part.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
+        let key = format!("https://{}.git", repo.as_str().strip_suffix(".git").unwrap_or(repo.as_str()));
+        format!("{readable}-{}", disk::folder_name(key))
+    }
+
+    fn repo(&self, repo: &RepoId) -> PathBuf {
+        self.repos().join(Self::folder_of(repo))
     }
 
     pub(super) fn lock_of(repo_dir: &Path) -> PathBuf {
@@ -61,6 +63,7 @@ impl Cache {
     }
 
     /// A value derived from the repo's objects, stored under a name that says how and from which commit.
+    /// `None` also where it cannot be read: it is then derived again.
     pub fn recall<T: DeserializeOwned>(&self, repo: &RepoId, name: &str) -> Option<T> {
         serde_json::from_slice(&fs::read(self.repo(repo).join(name)).ok()?).ok()
     }
@@ -76,29 +79,41 @@ impl Cache {
         size_of_folder(&self.dir)
     }
 
-    /// Removes each repo that nothing was fetched into for `idle`, unless a run is fetching it now.
+    /// Removes each repo that nothing was fetched into for `idle`, unless a run is using it now.
     /// Returns how many went, and their bytes.
     pub fn prune(&self, idle: Duration) -> Result<(usize, u64)> {
-        let (mut count, mut bytes) = (0, 0);
-        for entry in fs::read_dir(self.repos()).into_iter().flatten().flatten() {
+        let repos = self.repos();
+        let entries = match fs::read_dir(&repos) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok((0, 0)),
+            entries => entries.doing("read", &repos)?,
+        };
+        let leased = Leased::read(&repos)?;
+        let mut count = 0;
+        let mut bytes = 0;
+        for entry in entries {
+            let entry = entry.doing("read", &repos)?;
             let dir = entry.path();
-            let written = |path: &Path| fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
-            let recent =
-                [dir.clone(), dir.join("objects/pack")].iter().any(|path| written(path).is_some_and(|age| age < idle));
-            if !dir.is_dir() || recent {
+            if !dir.is_dir() || was_written_within(&dir, idle) || leased.contains(&entry.file_name().to_string_lossy())
+            {
                 continue;
             }
-            let lock = disk::open_lock(&Self::lock_of(&dir))?;
-            if lock.try_lock().is_ok() {
-                bytes += size_of_folder(&dir);
-                count += 1;
-                disk::remove(&dir)?;
-            }
+            // A run of an older release takes no lease, but holds this lock while it fetches.
+            let Some(_lock) = lease::try_lock(&Self::lock_of(&dir))? else { continue };
+            bytes += size_of_folder(&dir);
+            count += 1;
+            disk::remove(&dir)?;
         }
         Ok((count, bytes))
     }
 }
 
+fn was_written_within(repo_dir: &Path, span: Duration) -> bool {
+    // A folder that is missing, or whose time lies ahead, counts as old: the cache can always be filled again.
+    let age = |path: &Path| fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
+    [repo_dir, &repo_dir.join("objects/pack")].into_iter().filter_map(age).any(|age| age < span)
+}
+
+/// For display only. Files that cannot be read, or that another run removes meanwhile, count as empty.
 pub(super) fn size_of_folder(dir: &Path) -> u64 {
     let files = WalkDir::new(dir).into_iter().flatten().filter(|entry| entry.file_type().is_file());
     files.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.len()).sum()
@@ -121,4 +136,20 @@ pub(super) fn init(git_dir: &Path, hash: gix::hash::Kind, head: &str, config: &s
 pub(super) fn reset(dir: &Path, hash: gix::hash::Kind) -> Result<()> {
     disk::remove(dir)?;
     init(dir, hash, "ref: refs/heads/unborn", "\tbare = true\n\tlogallrefupdates = false\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folders_have_the_names_that_released_caches_gave_them() {
+        for (repo, folder) in [
+            ("github.com/acme/my-kit", "mykit-93b2fd9613caf674"),
+            ("gitlab.com/acme/group/kit.git", "kitgit-9b9e36a5f9037cdd"),
+            ("git.sr.ht/~acme/kit", "kit-0274d27aca85deae"),
+        ] {
+            assert_eq!(Cache::folder_of(&RepoId::new(repo).unwrap()), folder);
+        }
+    }
 }

@@ -92,11 +92,15 @@ impl Fetcher {
             return Err(want::not_cached(repo));
         }
         let remote = self.remote(repo);
-        let _turn = remote.turn.locked();
         if let Some(outcome) = remote.known_outcome(want) {
             return outcome;
         }
-        // The fetch that this one waited for may have brought the commit.
+        let _queued = self.network.transfers.queue(repo);
+        let _turn = remote.turn.locked();
+        // The fetch that this one waited for may have done its work.
+        if let Some(outcome) = remote.known_outcome(want) {
+            return outcome;
+        }
         if let Want::Commit(id) = want
             && remote.has_fetched()
             && self.local.is_cached(repo, id)
@@ -111,6 +115,9 @@ impl Fetcher {
 
     /// Fetches the commit into an empty repo that is then thrown away. A repo that has it would not ask for it.
     pub fn fetch_as_proof(&self, repo: &RepoId, id: CommitId) -> Result<()> {
+        let remote = self.remote(repo);
+        let _queued = self.network.transfers.queue(repo);
+        let _turn = remote.turn.locked();
         let cache_dir = self.network.settings.cache.dir();
         let scratch = tempfile::tempdir_in(cache_dir).doing("write in", cache_dir)?;
         self.transfer(repo, &Want::Commit(id), &scratch.path().join("proof"))

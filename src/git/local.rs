@@ -2,22 +2,23 @@
 
 use std::{collections::HashMap, path::PathBuf, sync::Mutex};
 
-use super::{cache::Cache, objects::Objects};
+use super::{cache::Cache, lease::Lease, objects::Objects};
 use crate::{
     error::{Kind, Result},
     model::{CommitId, RepoId},
-    sync::Unpoisoned,
+    sync::{Cancel, Unpoisoned},
 };
 
 pub(super) struct LocalRepos {
     cache: Cache,
+    lease: Lease,
     /// Clones that may hold commits which the cache has lost.
     spares: Mutex<HashMap<RepoId, Vec<PathBuf>>>,
 }
 
 impl LocalRepos {
-    pub fn new(cache: Cache) -> Self {
-        Self { cache, spares: Mutex::default() }
+    pub fn new(cache: Cache, cancel: Cancel) -> Self {
+        Self { lease: Lease::new(cache.repos(), cancel), cache, spares: Mutex::default() }
     }
 
     pub fn add_spare(&self, repo: &RepoId, clone: PathBuf) {
@@ -32,9 +33,12 @@ impl LocalRepos {
         self.spares.locked().remove(repo);
     }
 
-    /// The repo's git folder in the cache, which need not exist yet.
+    /// The repo's git folder in the cache, which need not exist yet. From now on `cache prune` leaves it alone.
     pub fn cache_dir(&self, repo: &RepoId) -> PathBuf {
-        self.cache.repo(repo)
+        let folder = Cache::folder_of(repo);
+        // A cache that cannot be written can still be read, and a fetch into it reports the fault.
+        self.lease.add(&folder).ok();
+        self.cache.repos().join(folder)
     }
 
     pub fn cached(&self, repo: &RepoId) -> Result<Objects> {

@@ -3,6 +3,7 @@
 //! ```text
 //! <cache>/git-v1/<repo>-<hash>/       a bare repo with full history
 //! <cache>/git-v1/<repo>-<hash>.lock   held while it is written
+//! <cache>/git-v1/run-<N>.*            the repos that a run uses; see `lease`
 //! ```
 //!
 //! Each of these uses only those below it.
@@ -19,6 +20,7 @@ mod cache;
 mod checkout;
 mod clone;
 mod fetcher;
+mod lease;
 mod local;
 mod network;
 mod objects;
@@ -27,13 +29,15 @@ pub mod seed;
 mod settings;
 mod store;
 mod system;
+mod verify;
 mod want;
 pub mod worktree;
 
 pub use cache::Cache;
 pub use clone::{Clone, Difference, compare_folder};
 pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};
-pub use progress::Progress;
+#[allow(unused_imports, reason = "for the TUI's status line")]
+pub use progress::{Progress, Tally};
 pub use settings::{Event, Observer, Settings};
 pub use store::{Rev, Store};
 pub use system::command;

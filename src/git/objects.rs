@@ -119,12 +119,11 @@ impl Objects {
         }
         let mut commits = Vec::new();
         for candidate in candidates {
-            let object = self.0.try_find_object(candidate).map_err(damaged)?;
-            commits.extend(
-                object
-                    .and_then(|object| object.peel_to_commit().ok())
-                    .map(|commit| CommitId::from_digest(commit.id.as_bytes())),
-            );
+            let Some(object) = self.0.try_find_object(candidate).map_err(damaged)? else { continue };
+            let object = object.peel_tags_to_end().map_err(damaged)?;
+            if object.kind.is_commit() {
+                commits.push(CommitId::from_digest(object.id.as_bytes()));
+            }
         }
         if commits.iter().any(|commit| *commit != commits[0]) {
             return Err(
@@ -139,7 +138,7 @@ impl Objects {
         matches!(self.find(id), Ok(Some(_)))
     }
 
-    /// The commit that a ref leads to, through any tags.
+    /// The commit that a ref leads to, through any tags. `None` also for a damaged ref; [`Self::has_ref`] tells.
     pub(super) fn peel(&self, name: &str) -> Option<CommitId> {
         let commit = self.0.try_find_reference(name).ok()??.peel_to_commit().ok()?;
         Some(CommitId::from_digest(commit.id.as_bytes()))
@@ -152,10 +151,20 @@ impl Objects {
     /// Whether a branch or tag of the last fetch leads to the commit.
     pub(super) fn is_on_a_fetched_ref(&self, id: &CommitId) -> Result<bool> {
         let mut tips = Vec::from_iter(self.peel(want::HEAD_REF));
-        tips.extend(
-            [want::TAGS, want::BRANCHES].iter().flat_map(|prefix| self.refs(prefix)).flatten().map(|(_, tip)| tip),
-        );
-        Ok(tips.contains(id) || tips.iter().any(|tip| self.is_ancestor(id, tip).unwrap_or(false)))
+        for prefix in [want::TAGS, want::BRANCHES] {
+            tips.extend(self.refs(prefix)?.into_iter().map(|(_, tip)| tip));
+        }
+        if tips.contains(id) {
+            return Ok(true);
+        }
+        let wanted = object_id(id)?;
+        let tips = tips.iter().map(object_id).collect::<Result<Vec<_>>>()?;
+        for commit in self.0.rev_walk(tips).all().map_err(damaged)? {
+            if commit.map_err(damaged)?.id == wanted {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The tags that were last fetched, with their commits.
@@ -163,19 +172,27 @@ impl Objects {
         self.refs(want::TAGS)
     }
 
+    /// The refs below `prefix` that lead to a commit, each named without the prefix.
     fn refs(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
-        let peeled = |mut reference: gix::Reference<'_>| {
-            let name = reference.name().as_bstr().to_string().split_off(prefix.len());
-            Some((name, CommitId::from_digest(reference.peel_to_commit().ok()?.id.as_bytes())))
-        };
         let references = self.0.references().map_err(damaged)?;
-        Ok(references.prefixed(prefix).map_err(damaged)?.flatten().filter_map(peeled).collect())
+        let mut found = Vec::new();
+        for reference in references.prefixed(prefix).map_err(damaged)? {
+            let mut reference = reference.map_err(damaged)?;
+            let name = reference.name().as_bstr().to_string().split_off(prefix.len());
+            let id = reference.peel_to_id().map_err(damaged)?;
+            // A tag may name a tree or a blob, such as a signing key.
+            if id.header().map_err(damaged)?.kind().is_commit() {
+                found.push((name, CommitId::from_digest(id.as_bytes())));
+            }
+        }
+        Ok(found)
     }
 
     pub fn commit(&self, id: &CommitId) -> Result<Commit> {
         let commit = self.0.find_commit(object_id(id)?).map_err(damaged)?;
         let message = commit.message_raw_sloppy().to_str_lossy();
         let subject: String = message.trim_start().lines().next().unwrap_or_default().chars().take(300).collect();
+        // Old tools wrote dates and names that do not parse, and git shows those commits too.
         Ok(Commit {
             id: id.clone(),
             time: commit.time().map_or(0, |time| time.seconds),

@@ -22,6 +22,13 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// How much of the current phase is done, from 0 to 1. `None` until the number of objects is known.
+    #[allow(dead_code, reason = "for the TUI's status line")]
+    pub fn fraction(&self) -> Option<f64> {
+        let total = self.total_objects.filter(|total| *total > 0)?;
+        Some(self.objects.min(total) as f64 / total as f64)
+    }
+
     /// `receiving 12/40 · 1.2 MiB · 200 KiB/s`.
     pub fn line(&self) -> String {
         let mut line = self.phase.to_owned();
@@ -35,23 +42,70 @@ impl Progress {
     }
 }
 
-/// The transfers of a run that are under way.
+/// The repos for which a fetch was begun, and those of them with none still under way or queued.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub done: usize,
+    pub total: usize,
+}
+
+/// The fetches of a run, by repo.
 #[derive(Default)]
-pub struct Transfers(Mutex<BTreeMap<RepoId, Arc<Transfer>>>);
+pub struct Transfers(Mutex<BTreeMap<RepoId, Activity>>);
+
+#[derive(Default)]
+struct Activity {
+    /// Fetches that are under way, or wait for their turn.
+    unfinished: usize,
+    /// A repo's fetches take turns, so there is at most one.
+    current: Option<Arc<Transfer>>,
+}
 
 impl Transfers {
+    /// Counts the repo as unfinished until the result is dropped.
+    pub fn queue(&self, repo: &RepoId) -> Queued<'_> {
+        self.update(repo, |activity| activity.unfinished += 1);
+        Queued { all: self, repo: repo.clone() }
+    }
+
+    /// Shows the progress of a queued fetch until the result is dropped.
     pub fn begin(&self, repo: &RepoId) -> UnderWay<'_> {
         let transfer = Arc::new(Transfer::new(repo.clone()));
-        self.0.locked().insert(repo.clone(), transfer.clone());
+        self.update(repo, |activity| activity.current = Some(transfer.clone()));
         UnderWay { all: self, repo: repo.clone(), transfer }
     }
 
     pub fn progress(&self) -> Vec<Progress> {
-        self.0.locked().values().map(|transfer| transfer.sample()).collect()
+        let repos = self.0.locked();
+        repos.values().filter_map(|activity| activity.current.as_deref()).map(Transfer::sample).collect()
+    }
+
+    pub fn tally(&self) -> Tally {
+        let repos = self.0.locked();
+        let done = repos.values().filter(|activity| activity.unfinished == 0).count();
+        Tally { done, total: repos.len() }
+    }
+
+    pub fn reset_tally(&self) {
+        self.0.locked().retain(|_, activity| activity.unfinished > 0);
+    }
+
+    fn update(&self, repo: &RepoId, change: impl FnOnce(&mut Activity)) {
+        change(self.0.locked().entry(repo.clone()).or_default());
     }
 }
 
-/// A transfer that is shown until this is dropped.
+pub struct Queued<'a> {
+    all: &'a Transfers,
+    repo: RepoId,
+}
+
+impl Drop for Queued<'_> {
+    fn drop(&mut self) {
+        self.all.update(&self.repo, |activity| activity.unfinished -= 1);
+    }
+}
+
 pub struct UnderWay<'a> {
     all: &'a Transfers,
     repo: RepoId,
@@ -68,7 +122,7 @@ impl Deref for UnderWay<'_> {
 
 impl Drop for UnderWay<'_> {
     fn drop(&mut self) {
-        self.all.0.locked().remove(&self.repo);
+        self.all.update(&self.repo, |activity| activity.current = None);
     }
 }
 
@@ -101,7 +155,9 @@ impl Transfer {
         let mut last = self.last.locked();
         for (id, phase) in [(b"IWIO", "receiving"), (b"IWRO", "resolving")] {
             if let Some((done, total)) = counter(id) {
-                (last.phase, last.objects, last.total_objects) = (phase, done, total);
+                last.phase = phase;
+                last.objects = done;
+                last.total_objects = total;
             }
         }
         last.bytes = counter(b"BWRB").map_or(last.bytes, |(bytes, _)| bytes as u64);
@@ -124,7 +180,8 @@ impl Transfer {
         last.phase = phase;
         let mut parts = figures.split(['(', '/', ')', ',', '|']).map(str::trim).skip(1);
         if let (Some(Ok(done)), Some(Ok(total))) = (parts.next().map(str::parse), parts.next().map(str::parse)) {
-            (last.objects, last.total_objects) = (done, Some(total));
+            last.objects = done;
+            last.total_objects = Some(total);
         }
         if let Some(size) = parts.nth(1).and_then(|size| size.replace("bytes", "B").parse::<bytesize::ByteSize>().ok())
         {
@@ -145,5 +202,29 @@ mod tests {
         assert!(!transfer.read_git_line("fatal: early EOF"));
         let seen = transfer.sample();
         assert_eq!((seen.phase, seen.objects, seen.total_objects, seen.bytes), ("receiving", 9, Some(20), 3 << 19));
+        assert_eq!(seen.fraction(), Some(0.45));
+    }
+
+    #[test]
+    fn a_repo_counts_once_and_is_done_when_its_last_fetch_is() {
+        let [one, other] = ["a.b/c/one", "a.b/c/other"].map(|name| RepoId::new(name).unwrap());
+        let transfers = Transfers::default();
+        let first = transfers.queue(&one);
+        let second = transfers.queue(&one);
+        drop(transfers.queue(&other));
+        let under_way = transfers.begin(&one);
+        assert_eq!(transfers.tally(), Tally { done: 1, total: 2 });
+        let fractions: Vec<_> = transfers.progress().iter().map(Progress::fraction).collect();
+        assert_eq!(fractions, [None]);
+
+        drop(under_way);
+        drop(first);
+        assert_eq!(transfers.progress(), []);
+        assert_eq!(transfers.tally(), Tally { done: 1, total: 2 });
+
+        transfers.reset_tally();
+        assert_eq!(transfers.tally(), Tally { done: 0, total: 1 });
+        drop(second);
+        assert_eq!(transfers.tally(), Tally { done: 1, total: 1 });
     }
 }

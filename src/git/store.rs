@@ -7,7 +7,7 @@ use super::{
     local::LocalRepos,
     network::Network,
     objects::Objects,
-    progress::Progress,
+    progress::{Progress, Tally},
     settings::{Event, Observer, Settings},
     want::{self, Want},
 };
@@ -34,7 +34,7 @@ pub struct Store {
 
 impl Store {
     pub fn new(settings: Settings, observer: Arc<dyn Observer>, cancel: Cancel) -> Arc<Self> {
-        let local = Arc::new(LocalRepos::new(settings.cache.clone()));
+        let local = Arc::new(LocalRepos::new(settings.cache.clone(), cancel.clone()));
         let fetcher = Fetcher::new(Network::new(settings, observer, cancel), local.clone());
         Arc::new(Self { local, fetcher })
     }
@@ -51,9 +51,21 @@ impl Store {
         self.fetcher.network.report(event);
     }
 
-    /// The fetches under way.
+    /// The fetches under way, at most one for each repo.
     pub fn progress(&self) -> Vec<Progress> {
         self.fetcher.network.transfers.progress()
+    }
+
+    /// How many repos have been fetched from since [`Self::reset_tally`], and how many of those are finished.
+    #[allow(dead_code, reason = "for the TUI's status line")]
+    pub fn tally(&self) -> Tally {
+        self.fetcher.network.transfers.tally()
+    }
+
+    /// Starts the tally afresh. Repos that are being fetched stay in it.
+    #[allow(dead_code, reason = "for the TUI's status line")]
+    pub fn reset_tally(&self) {
+        self.fetcher.network.transfers.reset_tally();
     }
 
     /// Fetches `repo` from `url` and not from its https URL. The first one given stands.
@@ -86,9 +98,18 @@ impl Store {
     /// The remote's tags and their commits. Brings every branch too, in one fetch.
     pub fn tags(&self, repo: &RepoId) -> Result<Vec<(String, CommitId)>> {
         match self.fetcher.fetch(repo, &Want::Refs) {
-            Ok(()) => self.local.cached(repo)?.tags(),
-            Err(offline) if offline.kind == Kind::Offline => self.local.cached(repo).or(Err(offline))?.tags(),
-            Err(error) => Err(error),
+            Ok(()) => {}
+            Err(offline) if offline.kind == Kind::Offline => return self.local.cached(repo).or(Err(offline))?.tags(),
+            Err(error) => return Err(error),
+        }
+        let stored_tags = || self.local.cached(repo)?.tags();
+        match stored_tags() {
+            Err(error) if error.kind == Kind::Damaged => {
+                self.fetcher.heal(repo)?;
+                self.fetcher.fetch(repo, &Want::Refs)?;
+                stored_tags()
+            }
+            outcome => outcome,
         }
     }
 
@@ -111,16 +132,18 @@ impl Store {
     pub fn prove(&self, repo: &RepoId, id: &CommitId) -> Result<()> {
         self.fetcher.fetch(repo, &Want::Refs)?;
         let id = self.locate_commit(repo, id)?;
-        if self.local.cached(repo)?.is_on_a_fetched_ref(&id)? {
-            return Ok(());
+        match self.local.cached(repo)?.is_on_a_fetched_ref(&id) {
+            Ok(true) => Ok(()),
+            Err(error) if error.kind != Kind::Damaged => Err(error),
+            // Where the cache cannot tell, the remote does.
+            Ok(false) | Err(_) => self.fetcher.fetch_as_proof(repo, id),
         }
-        self.fetcher.fetch_as_proof(repo, id)
     }
 
-    /// Runs `work` on a repository that holds all of `commits`, which are fetched if need be. If the cache
-    /// turns out to be damaged, it is fetched afresh and `work` runs again.
+    /// Runs `work` on a repository that holds all of `commits`, which are fetched if need be. If that repository
+    /// turns out to be damaged, `work` runs again: on a spare clone, and at last on a cache that is fetched afresh.
     pub fn read<T>(&self, repo: &RepoId, commits: &[&CommitId], work: impl Fn(&Objects) -> Result<T>) -> Result<T> {
-        let error = match self.holding(repo, commits).and_then(|objects| work(&objects)) {
+        let error = match self.read_where_sound(repo, commits, &work) {
             Ok(value) => return Ok(value),
             Err(error) => error,
         };
@@ -133,13 +156,30 @@ impl Store {
             return Err(error.hint("Run without --offline to fetch it afresh."));
         }
         self.fetcher.heal(repo)?;
-        work(&self.holding(repo, commits)?).map_err(|error| error.detail(format!("In {repo}")))
+        work(&self.cache_with(repo, commits)?).map_err(|error| error.detail(format!("In {repo}")))
     }
 
-    fn holding(&self, repo: &RepoId, commits: &[&CommitId]) -> Result<Objects> {
-        if let Some(objects) = self.local.holding(repo, commits).next() {
-            return Ok(objects);
+    fn read_where_sound<T>(
+        &self,
+        repo: &RepoId,
+        commits: &[&CommitId],
+        work: impl Fn(&Objects) -> Result<T>,
+    ) -> Result<T> {
+        let mut damage = None;
+        for objects in self.local.holding(repo, commits) {
+            match work(&objects) {
+                Err(error) if error.kind == Kind::Damaged => damage = Some(error),
+                outcome => return outcome,
+            }
         }
+        match damage {
+            Some(error) => Err(error),
+            None => work(&self.cache_with(repo, commits)?),
+        }
+    }
+
+    /// The cache's repo, once it holds all of `commits`.
+    fn cache_with(&self, repo: &RepoId, commits: &[&CommitId]) -> Result<Objects> {
         for id in commits {
             if !self.is_cached(repo, id) {
                 self.fetch_commit(repo, id)?;
@@ -169,7 +209,7 @@ impl Store {
             Err(error) => return Err(error),
         };
         if let Some(abbreviated) = &id
-            && let Ok(Some(commit)) = self.local.find(repo, abbreviated)
+            && let Some(commit) = self.local.find(repo, abbreviated)?
         {
             return Ok(commit);
         }

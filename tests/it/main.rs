@@ -10,6 +10,7 @@ mod audit;
 mod audit_apm;
 mod audit_prose;
 mod audit_real;
+mod cache;
 mod conflicts;
 mod disk_faults;
 mod hostile_input;

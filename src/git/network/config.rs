@@ -106,6 +106,7 @@ impl UserConfig {
     }
 
     pub fn route(&self, url: &str) -> Route {
+        // git knows URLs that gix does not, and has the better words for a malformed one.
         let Some(url) = gix::Url::try_from(self.rewrite(url).as_str()).ok().filter(|_| !self.git_only) else {
             return Route::SystemGit;
         };

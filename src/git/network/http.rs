@@ -19,6 +19,7 @@ use crate::sync::{Cancel, Unpoisoned};
 
 /// `None` where the CA file or the system's roots cannot be used; git then gives its own verdict.
 pub(super) fn client(ca_file: Option<&Path>, silence: Duration) -> Option<Client> {
+    // It fails only where a provider is installed already.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
     rustls::crypto::ring::default_provider().install_default().ok();
     let mut builder = Client::builder()
@@ -121,6 +122,7 @@ impl Exchange {
     }
 }
 
+/// `None` also for a value that does not parse, or a time that has passed: the usual pauses then apply.
 fn retry_after(response: &Response) -> Option<Duration> {
     let value = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.trim();
     let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
