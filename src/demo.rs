@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{
     disk,
-    engine::{ApplyOptions, Approver, Engine, Examiner, Session, approve},
+    engine::{ApplyOptions, Approver, Engine, Examiner, Recovery, Session, approve},
     error::{Error, IoContext, Result},
     examine::Detail,
     git::{
@@ -71,7 +71,7 @@ pub fn open(dir: &Path, mut session: Session, observer: Arc<dyn Observer>) -> Re
         })
     };
     write(&story.installed)?;
-    let engine = Engine::open(&session.location, session.store(observer))?;
+    let engine = Engine::open(&session.location, session.store(observer), Recovery::Wait)?;
     let examined = Examiner::new(None, Detail::Verdict).examine(&engine, &Request::new(Goal::Install), drop)?;
     let approved = approve(&examined, Approver::Policy).map_err(|mut refusals| refusals.swap_remove(0))?;
     engine.apply(approved, ApplyOptions::default())?;

@@ -1,13 +1,14 @@
-//! Reading files within a size limit, replacing them atomically, and locking them.
+//! Reading, replacing, moving and locking files.
 
 use std::{
     fs::{self, File},
-    io::{ErrorKind, Write},
+    io::{self, ErrorKind, Write},
     path::Path,
     time::Duration,
 };
 
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 use crate::{
     error::{Error, IoContext, Result},
@@ -28,7 +29,7 @@ pub fn check_size(name: impl std::fmt::Display, bytes: u64) -> Result<()> {
 /// The file's bytes, or `None` where there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     let metadata = match fs::metadata(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+        Err(error) if is_absence(&error) => return Ok(None),
         other => other.doing("read", path)?,
     };
     if !metadata.is_file() {
@@ -41,6 +42,7 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 /// Replaces the file in one step, or removes it for `None`. A symlink and the file's mode are kept.
 pub fn replace(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
     let Some(bytes) = bytes else { return remove(path) };
+    // A file that is not there yet has no other path.
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let write = || {
         let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
@@ -55,9 +57,83 @@ pub fn remove(path: &Path) -> Result<()> {
     match fs::symlink_metadata(path) {
         Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
         Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
+        Err(error) if is_absence(&error) => Ok(()),
+        Err(error) => Err(error),
     }
     .doing("remove", path)
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// Whether anything stands at `path`, a link to nothing included. An error where that cannot be told.
+pub fn exists(path: &Path) -> Result<bool> {
+    match fs::symlink_metadata(path) {
+        Err(error) if is_absence(&error) => Ok(false),
+        found => found.map(|_| true).doing("read", path),
+    }
+}
+
+/// Copies a file, a symlink or a whole folder to `to`, where nothing is, with modes and times.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    let kind = fs::symlink_metadata(from).doing("read", from)?.file_type();
+    let copied = if kind.is_dir() {
+        cp_r::CopyOptions::new().copy_tree(from, to).map(drop).map_err(io::Error::other)
+    } else if kind.is_symlink() {
+        fs::read_link(from).and_then(|target| link(&target, to))
+    } else {
+        fs::copy(from, to).map(drop)
+    };
+    copied.doing("copy to", to)
+}
+
+/// Makes a symlink at `path` that says `target`.
+pub fn link(target: &Path, path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, path);
+    #[cfg(windows)]
+    return std::os::windows::fs::symlink_dir(target, path);
+}
+
+/// Moves `from` to `to`, also across file systems. `to` comes to exist only whole, and `from` goes only after that.
+pub fn move_to(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+            let partial = to.with_added_extension("partial");
+            remove(&partial)?;
+            copy(from, &partial)?;
+            fs::rename(&partial, to).doing("move to", to)?;
+            remove(from)
+        }
+        moved => moved.doing("move to", to),
+    }
+}
+
+/// A file's bytes, or what a symlink says.
+pub fn content(path: &Path) -> Result<Vec<u8>> {
+    let read = match path.is_symlink() {
+        true => fs::read_link(path).map(|target| target.into_os_string().into_encoded_bytes()),
+        false => fs::read(path),
+    };
+    read.doing("read", path)
+}
+
+/// A digest that changes with the name, size or time of anything at or below `path`, and not when it is moved.
+pub fn fingerprint(path: &Path) -> Result<String> {
+    let mut hash = Sha256::new();
+    for entry in WalkDir::new(path).follow_root_links(false).sort_by_file_name() {
+        let entry = entry.map_err(io::Error::from).doing("read", path)?;
+        if entry.file_type().is_dir() {
+            continue;
+        }
+        let metadata = entry.metadata().map_err(io::Error::from).doing("read", entry.path())?;
+        let modified = metadata.modified().doing("read", entry.path())?;
+        hash.update(format!("{}\0{}\0{modified:?}\0", relative(entry.path(), path), metadata.len()));
+    }
+    Ok(hex(&hash.finalize()))
 }
 
 pub fn create_parent(path: &Path) -> Result<()> {

@@ -10,7 +10,7 @@ use super::{
     fail_on,
 };
 use crate::{
-    engine::{Engine, select},
+    engine::{Engine, Recovery, select},
     error::Kind,
     model::{Branch, CommitId, Graph, Node, PackageId},
     project::Presence,
@@ -22,7 +22,7 @@ const MOST_CHAINS: usize = 200;
 
 /// The graph as it is pinned. A dependency that cannot be read is a warning, since the rest can be shown.
 pub fn inspect(context: &Context) -> Outcome<(Arc<Engine>, Graph)> {
-    let engine = context.engine()?;
+    let engine = context.engine(Recovery::IfIdle)?;
     let plan = engine.inspect()?;
     context.console.clear_bars();
     plan.warnings

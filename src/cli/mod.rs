@@ -17,14 +17,14 @@ use std::{
     time::Duration,
 };
 
-use args::{CacheCommand, Cli, Command, Global, ReviewArgs};
+use args::{CacheCommand, Cli, Command, Global, ReviewArgs, WriteArgs};
 use clap::{ColorChoice, CommandFactory, Parser};
 use console::{Console, PLAIN};
 use serde_json::json;
 
 use crate::{
     demo,
-    engine::{Engine, Session, select},
+    engine::{Engine, Recovery, Session, select},
     error::{Error, IoContext, Result},
     formats,
     git::{Cache, Settings},
@@ -96,8 +96,14 @@ impl Context {
         store
     }
 
-    fn engine(&self) -> Result<Arc<Engine>> {
-        Engine::open(&self.session.location, self.store()).map(Arc::new)
+    fn engine(&self, recovery: Recovery) -> Result<Arc<Engine>> {
+        let engine = Engine::open(&self.session.location, self.store(), recovery)?;
+        engine.notices().iter().for_each(|notice| self.console.warning(notice));
+        Ok(Arc::new(engine))
+    }
+
+    fn engine_for(&self, write: WriteArgs) -> Result<Arc<Engine>> {
+        self.engine(if write.dry_run { Recovery::Report } else { Recovery::Wait })
     }
 
     /// Whether a person is there to look at a screen.
@@ -118,20 +124,20 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
         None if context.is_interactive() => write::in_tui(&context, tui::Start::default(), &ReviewArgs::default()),
         None => browse::tree(&context, false, None),
         Some(Command::Install { update: None, write, review }) => {
-            write::run(&context, &context.engine()?, Goal::Install, write, &review)
+            write::run(&context, &context.engine_for(write)?, Goal::Install, write, &review)
         }
         Some(Command::Install { update: Some(repos), write, review } | Command::Update { repos, write, review }) => {
             write::update(&context, &repos, write, &review)
         }
         Some(Command::Add { reference, write }) => {
-            write::run(&context, &context.engine()?, Goal::Add(reference), write, &ReviewArgs::default())
+            write::run(&context, &context.engine_for(write)?, Goal::Add(reference), write, &ReviewArgs::default())
         }
         Some(Command::Prune(write)) => {
-            write::run(&context, &context.engine()?, Goal::Prune, write, &ReviewArgs::default())
+            write::run(&context, &context.engine_for(write)?, Goal::Prune, write, &ReviewArgs::default())
         }
         Some(Command::Undo(write)) => {
-            let engine = context.engine()?;
-            write::run(&context, &engine, engine.undo_goal(write.force)?, write, &ReviewArgs::default())
+            let engine = context.engine_for(write)?;
+            write::run(&context, &engine, engine.undo_goal(1, write.force)?, write, &ReviewArgs::default())
         }
         Some(Command::Hold { repos }) => write::hold(&context, &repos, true),
         Some(Command::Unhold { repos }) => write::hold(&context, &repos, false),
@@ -218,13 +224,16 @@ fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
 
 /// The first Ctrl-C lets the work stop tidily. A second one does not wait.
 fn cancel_on_interrupt(cancel: Cancel) {
+    // So that `kill`, and a terminal that is closed, leave the project in order too.
     #[cfg(unix)]
-    RUNTIME.spawn({
-        use tokio::signal::unix::{SignalKind, signal};
-        // So that `kill` too leaves the terminal and the project in order.
+    for kind in [tokio::signal::unix::SignalKind::terminate(), tokio::signal::unix::SignalKind::hangup()] {
+        // `nohup` ignores a hang-up, and is used away from a terminal. The journal then covers one that does come.
+        if kind == tokio::signal::unix::SignalKind::hangup() && !std::io::stdout().is_terminal() {
+            continue;
+        }
         let cancel = cancel.clone();
-        async move { signal(SignalKind::terminate()).ok()?.recv().await.map(|()| cancel.cancel()) }
-    });
+        RUNTIME.spawn(async move { tokio::signal::unix::signal(kind).ok()?.recv().await.map(|()| cancel.cancel()) });
+    }
     RUNTIME.spawn(async move {
         tokio::signal::ctrl_c().await.ok()?;
         cancel.cancel();

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     disk,
-    engine::{self, ApplyOptions, Approver, Engine, Examined, Examiner, Row},
+    engine::{self, ApplyOptions, Approver, Engine, Examined, Examiner, Recovery, Row},
     error::{IoContext, Result, Warning},
     examine::Detail,
     git::{Event, Observer},
@@ -22,7 +22,7 @@ use crate::{
 };
 
 pub fn update(context: &Context, repos: &[String], write: WriteArgs, review: &ReviewArgs) -> Outcome {
-    let engine = context.engine()?;
+    let engine = context.engine_for(write)?;
     let mut named = None;
     if !repos.is_empty() {
         let graph = engine.inspect()?.graph;
@@ -181,7 +181,7 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
 }
 
 pub fn hold(context: &Context, repos: &[String], held: bool) -> Outcome {
-    let engine = context.engine()?;
+    let engine = context.engine(Recovery::Wait)?;
     let plan = engine.inspect()?;
     fail_on(&plan.own_errors())?;
     let packages = select(&plan.graph, repos)?;

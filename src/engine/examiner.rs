@@ -47,13 +47,26 @@ impl Examined {
 }
 
 /// How much the project takes of each package, at the pins and at the plan's commits.
-pub struct Usages {
+struct Usages {
     before: BTreeMap<PackageId, Usage>,
     after: BTreeMap<PackageId, Usage>,
 }
 
+impl Engine {
+    /// The report on moving one package of `graph`, with the rest where they are.
+    pub fn report(
+        &self,
+        graph: &Graph,
+        package: &PackageId,
+        from: Option<&CommitId>,
+        to: Option<&CommitId>,
+    ) -> Result<Report> {
+        Usages::of(self, graph).transition(package, from, to).report(&self.store, Detail::Full)
+    }
+}
+
 impl Usages {
-    pub fn of(engine: &Engine, graph: &Graph) -> Self {
+    fn of(engine: &Engine, graph: &Graph) -> Self {
         let after = engine.usages(graph);
         let moves_a_pin = graph.nodes.values().any(|node| node.pinned.is_some() && node.pinned != node.commit);
         if !moves_a_pin && graph.nodes.values().all(|node| node.pinned.is_none() == node.commit.is_none()) {
@@ -64,7 +77,7 @@ impl Usages {
         Self { before: engine.usages(&pinned), after }
     }
 
-    pub fn transition(&self, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Transition {
+    fn transition(&self, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Transition {
         let version = |commit: &CommitId, usages: &BTreeMap<PackageId, Usage>| Version {
             commit: commit.clone(),
             usage: usages.get(package).cloned().unwrap_or(Usage::Whole),

@@ -33,13 +33,13 @@ impl<'a> Content<'a> {
         if let Some(text) = as_utf16(bytes).filter(|_| !has_false_mark(bytes)) {
             return Self::Text(text);
         }
-        if TEXT_ENDINGS.contains(&&*repo_path::ending(path)) || is_mostly_text(bytes) {
+        let ending = repo_path::ending(path);
+        let media = infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text);
+        let is_named_as_media = media.is_some_and(|known| known.extension() == ending) && bytes.contains(&0);
+        if TEXT_ENDINGS.contains(&&*ending) || (!is_named_as_media && is_mostly_text(bytes)) {
             return Self::Text(as_utf8(bytes));
         }
-        match infer::get(bytes) {
-            Some(known) if known.matcher_type() != infer::MatcherType::Text => Self::Media,
-            _ => Self::Data,
-        }
+        if media.is_some() { Self::Media } else { Self::Data }
     }
 
     /// The text; none for a binary file.

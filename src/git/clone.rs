@@ -11,11 +11,12 @@ use gix::bstr::ByteSlice;
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Entry, EntryKind, Objects, objects};
+use super::{Entry, EntryKind, Objects, objects, worktree};
 use crate::{
     disk,
     error::{IoContext, Result},
     model::CommitId,
+    repo_path,
 };
 
 /// Holds `<commit> <fingerprint>`, as they were when prosedeps made the clone.
@@ -89,7 +90,7 @@ fn holds(file: &DirEntry, entry: &Entry) -> std::io::Result<bool> {
     Ok(objects::is_blob(&bytes, &entry.id) || objects::is_blob(&bytes.replace("\r\n", "\n"), &entry.id))
 }
 
-/// Changes with the name, size or time of any file or pack.
+/// Changes with the name, size or time of any file or pack. `None`, which matches no stamp, where one cannot be read.
 fn fingerprint(dir: &Path) -> Option<String> {
     let mut hash = Sha256::new();
     for file in files(dir).chain(files(&dir.join(".git/objects/pack"))) {
@@ -130,11 +131,13 @@ impl Clone {
 
     /// Whether it is exactly as prosedeps left it at `commit`, judged by file sizes and times alone.
     pub fn is_untouched_at(&self, commit: &CommitId) -> bool {
-        let detached_there =
-            fs::read_to_string(self.dir.join(".git/HEAD")).is_ok_and(|head| head.trim_end() == commit.as_str());
-        detached_there
+        self.is_detached_at(commit)
             && self.dir.join(".git/index").is_file()
             && self.stamp().is_some_and(|(stamped, print)| stamped == *commit && Some(print) == fingerprint(&self.dir))
+    }
+
+    fn is_detached_at(&self, commit: &CommitId) -> bool {
+        fs::read_to_string(self.dir.join(".git/HEAD")).is_ok_and(|head| head.trim_end() == commit.as_str())
     }
 
     fn objects(&self) -> Option<Objects> {
@@ -160,34 +163,62 @@ impl Clone {
         })
     }
 
-    /// Work that only its git folder holds: staged files, and commits that `is_published` does not know.
-    pub fn unpublished(&self, is_published: impl Fn(&CommitId) -> bool) -> Vec<String> {
-        let Some(objects) = self.objects() else { return Vec::new() };
-        let repository = &objects.0;
-        let mut tips = Vec::from_iter(objects.peel("HEAD"));
-        let mut known = Vec::from_iter(self.stamp().map(|(commit, _)| commit));
-        for reference in repository.references().iter().flat_map(|references| references.all()).flatten().flatten() {
-            let name = reference.name().as_bstr().to_string();
-            let fetched = name.starts_with("refs/remotes/") || name.starts_with("refs/tags/");
-            if fetched { &mut known } else { &mut tips }.extend(objects.peel(&name));
-        }
-        // A commit made on the detached HEAD and then left is named by the reflog alone.
-        let reflog = fs::read(repository.git_dir().join("logs/HEAD")).unwrap_or_default();
-        let commits = reflog.lines().filter(|line| line.contains_str("\tcommit"));
-        tips.extend(commits.filter_map(|line| CommitId::parse(line.fields().nth(1)?.to_str().ok()?)));
-        tips.sort();
-        tips.dedup();
-        tips.retain(|tip| {
-            !known.iter().any(|known| objects.is_ancestor(tip, known).unwrap_or(false)) && !is_published(tip)
-        });
-        let mut work: Vec<_> = tips.iter().map(|tip| format!("local commit: {}", tip.short())).collect();
-
-        let committed = objects.peel("HEAD").and_then(|head| objects.entries(&head, "").ok());
-        if let (Ok(index), Some(committed)) = (repository.open_index(), committed) {
-            let ids: std::collections::HashSet<_> = committed.iter().map(|entry| entry.id).collect();
-            let staged = index.entries().iter().filter(|entry| !ids.contains(&entry.id));
-            work.extend(staged.map(|entry| format!("staged: {}", entry.path(&index))));
-        }
-        work
+    /// What only its git folder holds, one line for each piece: staged files, other work trees, and commits that
+    /// are neither on a branch of a remote nor `is_published`. Where that cannot be told, the reason is such a line.
+    pub fn work_in_git_folder(&self, is_published: impl Fn(&CommitId) -> bool) -> Vec<String> {
+        let git_dir = self.dir.join(".git");
+        let search = || -> Result<Vec<String>> {
+            if !disk::exists(&git_dir)? {
+                return Ok(Vec::new());
+            }
+            if git_dir.is_symlink() || !git_dir.is_dir() {
+                return Ok(vec!["its git folder lies elsewhere".into()]);
+            }
+            let contents = contents(&git_dir)?;
+            let has = |folder: &str| contents.iter().any(|path| repo_path::below(path, folder).is_some());
+            if has("worktrees") || has("modules") {
+                return Ok(vec!["a linked work tree or a submodule depends on it".into()]);
+            }
+            if !has("objects") || self.is_as_we_made_it(&contents) {
+                return Ok(Vec::new());
+            }
+            self.ask_git_for_work(&git_dir, &is_published)
+        };
+        search().unwrap_or_else(|error| vec![format!("its git folder cannot be searched: {}", error.message)])
     }
+
+    /// Whatever git does for a user leaves a loose object, a ref or a log.
+    fn is_as_we_made_it(&self, contents: &[String]) -> bool {
+        let is_ours = |path: &String| {
+            ["HEAD", "config", "index", "info/attributes", "prosedeps-v1"].contains(&path.as_str())
+                || path.starts_with("objects/pack/")
+        };
+        contents.iter().all(is_ours) && self.stamp().is_some_and(|(commit, _)| self.is_detached_at(&commit))
+    }
+
+    /// Git itself is asked, since it alone knows every way in which refs and their logs are stored.
+    fn ask_git_for_work(&self, git_dir: &Path, is_published: &dyn Fn(&CommitId) -> bool) -> Result<Vec<String>> {
+        const MOST_COMMITS: usize = 5;
+        let ask = |arguments: &[&str]| worktree::ask_git_folder(git_dir, &self.dir, arguments);
+        let mut unreached = vec!["rev-list", "--all", "--reflog", "--not", "--remotes"];
+        let stamp = self.stamp();
+        unreached.extend(stamp.iter().map(|(commit, _)| commit.as_str()));
+        let commits = ask(&unreached)?;
+        let local = commits.lines().filter_map(CommitId::parse).filter(|commit| !is_published(commit));
+        let mut work: Vec<_> =
+            local.take(MOST_COMMITS).map(|commit| format!("local commit: {}", commit.short())).collect();
+
+        let staged = ask(&["diff", "--cached", "--name-only", "--no-renames", "--diff-filter=d", "-z"])?;
+        work.extend(staged.split_terminator('\0').map(|path| format!("staged: {path}")));
+        Ok(work)
+    }
+}
+
+/// Every file below `dir`, by its path from there.
+fn contents(dir: &Path) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
+    for file in files(dir) {
+        paths.push(disk::relative(file.map_err(std::io::Error::from).doing("read", dir)?.path(), dir));
+    }
+    Ok(paths)
 }

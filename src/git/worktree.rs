@@ -64,3 +64,17 @@ pub fn list_files(dir: &Path, options: &[&str]) -> Result<Vec<String>> {
     }
     Ok(String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(Into::into).collect())
 }
+
+/// What git prints for `arguments` in the repository `git_dir`, whose files are in `work_tree`. It writes nothing.
+pub(super) fn ask_git_folder(git_dir: &Path, work_tree: &Path, arguments: &[&str]) -> Result<String> {
+    let mut git = git();
+    git.arg("--git-dir").arg(git_dir).arg("--work-tree").arg(work_tree);
+    git.args(["--no-optional-locks", "--no-replace-objects", "-c", "core.fsmonitor=false"]).args(arguments);
+    let output = git.env("GIT_NO_LAZY_FETCH", "1").output().map_err(cannot_start)?;
+    // A ref that git cannot read is only a warning to it, and is then passed over.
+    if !output.status.success() || !output.stderr.is_empty() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        return Err(Error::new(said.lines().next().unwrap_or("git failed")));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

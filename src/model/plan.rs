@@ -34,11 +34,33 @@ pub enum Goal {
     /// Keep these packages out of updates.
     Hold(BTreeSet<PackageId>),
     Unhold(BTreeSet<PackageId>),
-    /// Make these edits, which take back the last write, and install what the lock then says.
-    Restore(Vec<FileEdit>),
+    /// Take back the last writes, and install what the lock then says.
+    Restore(Restore),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Restore {
+    /// How many writes are taken back.
+    pub steps: usize,
+    /// The formats that they wrote in.
+    pub formats: BTreeSet<FormatId>,
+    pub edits: Vec<FileEdit>,
 }
 
 impl Goal {
+    pub fn command(&self) -> &'static str {
+        match self {
+            Self::Inspect => "tree",
+            Self::Install => "install",
+            Self::Update(_) => "update",
+            Self::Add(_) => "add",
+            Self::Prune => "prune",
+            Self::Hold(_) => "hold",
+            Self::Unhold(_) => "unhold",
+            Self::Restore(_) => "undo",
+        }
+    }
+
     pub fn updates(&self, package: &PackageId) -> bool {
         matches!(self, Self::Update(named) if named.as_ref().is_none_or(|named| named.contains(package)))
     }
@@ -131,10 +153,6 @@ pub struct FileEdit {
 impl FileEdit {
     pub fn changes(&self) -> bool {
         self.before != self.after
-    }
-
-    pub fn reversed(self) -> Self {
-        Self { before: self.after, after: self.before, ..self }
     }
 }
 

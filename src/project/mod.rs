@@ -4,14 +4,21 @@ pub mod chains;
 pub mod facts;
 pub mod holds;
 pub mod pins;
+pub mod record;
+pub mod transaction;
+pub mod workspace;
+mod write;
 
 use std::{
     collections::BTreeMap,
+    fs::File,
     path::{Path, PathBuf},
 };
 
 pub use facts::{Answer, Facts, IsAncestor, Locate, Query, Unknown};
 use serde::Serialize;
+use transaction::Reversal;
+pub use write::{Applied, Fate, Kept, Prepared, Standing, Work, WriteContext, refuse_to_lose};
 
 use crate::{
     audit::Auditor,
@@ -37,6 +44,11 @@ pub trait Format: Auditor {
     /// How much of a package the one reference at `site` takes.
     fn usage_at(&self, _site: &Site) -> Usage {
         Usage::Whole
+    }
+
+    /// Takes back a hand-over that failed or was cut short. `run_lock` is for a child process to hold.
+    fn take_back(&self, _reversal: &Reversal<'_>, _store: &Store, _run_lock: &File) -> Result<Vec<Warning>> {
+        Ok(Vec::new())
     }
 
     /// The name that a shorthand on the command line stands for.
@@ -91,11 +103,17 @@ pub trait Project: Send + Sync {
         Ok(())
     }
 
-    /// Tells the store where the last write left what an undo of it needs. `state` is [`ApplyContext::state`].
-    fn prepare_undo(&self, _edits: &[FileEdit], _state: &Path, _store: &Store) {}
+    /// Works out what brings the project to this format's part of `plan`, and changes nothing. The engine writes the
+    /// plan's edits, unless the format hands over.
+    fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>>;
 
-    /// Brings the project to this format's part of `plan`, files included, or leaves it as it was.
-    fn apply(&self, plan: &Plan, context: &ApplyContext<'_>) -> Result<Applied>;
+    /// Tells the store of the commits in what an undo brings back.
+    fn introduce_kept(&self, _kept: &[Kept], _store: &Store) {}
+
+    /// What the first release kept in `state` of the write that replaced `lock`.
+    fn kept_in_format_1(&self, _lock: &[u8], _state: &Path) -> Vec<Kept> {
+        Vec::new()
+    }
 
     /// The edit that holds or releases `packages`, all of which are pinned.
     fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit>;
@@ -112,39 +130,6 @@ pub trait Project: Send + Sync {
     /// How much the project takes of each git package, with all of them at their commits in `graph`. What cannot be
     /// told is left out, and counts as whole.
     fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage>;
-}
-
-pub struct ApplyContext<'a> {
-    pub store: &'a Store,
-    /// Replace what was edited by hand.
-    pub force: bool,
-    /// Only say what would be done, and fail where applying would refuse. Every apply starts with such a
-    /// pass, and ends there if it is idle and no file changes.
-    pub dry_run: bool,
-    /// The plan takes back the last write.
-    pub undoing: bool,
-    /// The command is `install`, which also puts right what no plan shows.
-    pub installing: bool,
-    /// The lock may not change, not even at the hands of another program.
-    pub locked: bool,
-    /// This project's own folder outside the work tree, for what an undo needs.
-    pub state: &'a Path,
-}
-
-/// What an apply did on disk.
-#[derive(Debug, Default)]
-pub struct Applied {
-    pub installed: Vec<PackageId>,
-    pub removed: Vec<PackageId>,
-    /// Something else was put right: an ignore rule, or what a killed run left behind.
-    pub tidied: bool,
-    pub warnings: Vec<Warning>,
-}
-
-impl Applied {
-    pub fn is_idle(&self) -> bool {
-        self.installed.is_empty() && self.removed.is_empty() && !self.tidied
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -33,7 +33,8 @@ use crate::{
 };
 
 /// How often results and progress are looked for while no key comes.
-const TICK: Duration = Duration::from_millis(20);
+/// Just over a whole number of milliseconds: crossterm sleeps for those, and spins for the rest.
+const TICK: Duration = Duration::from_micros(20_100);
 const PROGRESS_TICK: Duration = Duration::from_millis(100);
 
 #[derive(Default)]

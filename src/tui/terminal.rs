@@ -1,7 +1,7 @@
 //! Taking the terminal, and giving it back whatever happens.
 
 use std::{
-    io::{self, BufWriter, Stdout, Write},
+    io::{self, BufWriter, IsTerminal, Stdout, Write},
     path::Path,
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
@@ -80,6 +80,10 @@ impl Screen {
     }
 
     pub fn input(&self, patience: Duration) -> Result<Option<Event>> {
+        // A terminal that has hung up is one no longer. Polling it would only spin.
+        if !io::stdin().is_terminal() {
+            return Err(failed(io::ErrorKind::UnexpectedEof.into()));
+        }
         let event = event::poll(patience).and_then(|ready| ready.then(event::read).transpose()).map_err(failed)?;
         Ok(event.filter(|event| !matches!(event, Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved)))
     }

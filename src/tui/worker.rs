@@ -19,13 +19,13 @@ use super::{
 };
 use crate::{
     audit::{self, Role, Severity},
-    engine::{self, ApplyOptions, Approver, Decisions, Engine, Examined, Examiner, Session},
+    engine::{self, ApplyOptions, Approver, Decisions, Engine, Examined, Examiner, Recovery, Session},
     error::{Error, Kind, Result},
     examine::Detail,
     git::{Event, Observer, Progress, Store},
     model::{Goal, PackageId, RepoId, Request},
     project::Applied,
-    sync::{Cancel, RUNTIME},
+    sync::{Cancel, RUNTIME, Unpoisoned},
     words,
 };
 
@@ -72,6 +72,8 @@ struct Shared {
     min_age: Option<Duration>,
     /// The ticket of the newest reading. An older one gives up.
     reading: AtomicU64,
+    /// Held during a write.
+    writing: Mutex<()>,
 }
 
 pub struct Worker(Arc<Shared>);
@@ -90,6 +92,7 @@ impl Worker {
             force: start.force,
             min_age: start.min_age,
             reading: AtomicU64::new(0),
+            writing: Mutex::default(),
         }))
     }
 
@@ -113,9 +116,11 @@ impl Worker {
 }
 
 impl Drop for Worker {
-    /// Gives the fetches a moment to end their child processes and remove their half-written packs.
+    /// Lets a write take itself back, and gives the fetches a moment to end their child processes and remove their
+    /// half-written packs.
     fn drop(&mut self) {
         self.cancel();
+        drop(self.0.writing.locked());
         let began = Instant::now();
         while !self.progress().is_empty() && began.elapsed() < Duration::from_millis(500) {
             std::thread::sleep(Duration::from_millis(5));
@@ -125,7 +130,7 @@ impl Drop for Worker {
 
 impl Shared {
     fn engine(&self) -> Result<Arc<Engine>> {
-        Engine::open(&self.session.location, self.store.clone()).map(Arc::new)
+        Engine::open(&self.session.location, self.store.clone(), Recovery::Wait).map(Arc::new)
     }
 
     fn run(&self, job: Job) {
@@ -156,6 +161,7 @@ impl Shared {
     }
 
     fn write(&self, engine: &Engine, examined: &Examined, approver: Approver<'_>) -> Result<Applied> {
+        let _writing = self.writing.locked();
         let approved = engine::approve(examined, approver).map_err(|mut refusals| refusals.swap_remove(0))?;
         engine.apply(approved, ApplyOptions { force: self.force, ..ApplyOptions::default() })
     }
@@ -176,6 +182,7 @@ impl Shared {
         self.store.forget(afresh);
         let show = |engine: &Engine| {
             let mut plan = engine.inspect()?;
+            plan.warnings.splice(0..0, engine.notices().iter().cloned());
             let uncached = |error: &Error| error.kind == Kind::Offline && !self.session.settings.offline;
             plan.errors.retain(|error| !uncached(error));
             plan.graph.nodes.values_mut().for_each(|node| _ = node.error.take_if(|error| uncached(error)));
@@ -191,7 +198,7 @@ impl Shared {
         };
         let mut on_disk = self.session.clone();
         on_disk.settings.offline = true;
-        let graph = show(&Engine::open(&on_disk.location, on_disk.store(self.post.clone()))?)?;
+        let graph = show(&Engine::open(&on_disk.location, on_disk.store(self.post.clone()), Recovery::Report)?)?;
 
         if self.one_shot {
             return Ok(());
@@ -202,9 +209,11 @@ impl Shared {
                 engine.remotes(&graph, |package, remote| self.post.send(Message::Remote(ticket, package, remote)))
             });
             // What the cache lacked may add to the tree.
-            if graph.packages().any(|(id, node)| {
-                id.repo().zip(node.pinned.as_ref()).is_some_and(|(repo, pin)| !self.store.has(repo, pin))
-            }) {
+            if !engine.notices().is_empty()
+                || graph.packages().any(|(id, node)| {
+                    id.repo().zip(node.pinned.as_ref()).is_some_and(|(repo, pin)| !self.store.has(repo, pin))
+                })
+            {
                 show(&engine)?;
             }
             // A repository that cannot be audited can still be browsed.
@@ -220,7 +229,7 @@ impl Shared {
         let engine = self.engine()?;
         let goal = match goal {
             Some(goal) => engine.can_apply(&goal).map(|()| goal)?,
-            None => engine.undo_goal(self.force)?,
+            None => engine.undo_goal(1, self.force)?,
         };
         let examiner = Arc::new(Mutex::new(Examiner::new(self.min_age, Detail::Full)));
         Planned::make(engine, examiner, Decisions::new(goal), |graph| self.post.send(Message::Growing(ticket, graph)))

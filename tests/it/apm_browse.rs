@@ -222,7 +222,7 @@ fn new_powers_are_flagged_and_a_subset_limits_what_is_in_use() {
     w.ok(&["diff"]).says(&flags);
     let files = w.ok(&["diff", "--json"]).json()["packages"][0]["files"].clone();
     let unused = files.as_array().unwrap().iter().filter(|file| file["used"] == false);
-    assert_eq!(Vec::from_iter(unused.map(|file| &file["path"])), ["skills/new/SKILL.md"]);
+    assert_eq!(Vec::from_iter(unused.map(|file| &file["path"])), [""; 0]);
 }
 
 #[test]

@@ -1,13 +1,14 @@
-//! Hands new pins to apm, checks what it made of them, and takes everything back if that is not the plan.
+//! Hands new pins to apm, and checks what it made of them.
 //!
 //! apm trusts what it finds: with an old copy in `apm_modules` it deploys the old text under the new pin, and
 //! over old deployed files it may deploy nothing. So both are cleared for every package that moves.
 
-use std::{collections::BTreeSet, path::PathBuf, time::SystemTime};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    LOCK, Lock, Locked, MANIFEST, Root, deploy, handover,
-    installed::{self, Condition},
+    FORMAT, LOCK, Locked, MANIFEST, Root, deploy,
+    handover::{self, Apm},
+    installed::{self, Condition, DeployedFile},
     snapshot::Snapshot,
     verify::Expected,
 };
@@ -15,231 +16,255 @@ use crate::{
     disk,
     error::{Error, Kind, Result, Warning},
     failpoint,
-    model::PackageId,
-    project::{Applied, ApplyContext},
+    model::Goal,
+    project::{
+        Fate, Kept, Prepared, Standing, Work, WriteContext,
+        record::Owner,
+        refuse_to_lose,
+        transaction::{Holds, Occupant, Replacement, Transaction},
+    },
     text,
 };
 
-pub fn apply(old: &Root, new: &Root, context: &ApplyContext<'_>) -> Result<Applied> {
-    let dir = &old.dir;
+pub fn prepare<'a>(old: &'a Root, new: Root, context: WriteContext<'a>) -> Result<Prepared<'a>> {
     let stays =
         |entry: &Locked, other: &Root| other.lock.get(&entry.origin).is_some_and(|other| other.commit == entry.commit);
-    let keys = |entries: &[&Locked]| BTreeSet::from_iter(entries.iter().map(|entry| entry.origin.key()));
-    let ids = |entries: &[&Locked]| entries.iter().map(|entry| entry.origin.id()).collect::<Vec<PackageId>>();
-    let leaving: Vec<_> = old.lock.packages.iter().filter(|entry| !stays(entry, new)).collect();
-    let dropped: Vec<_> = leaving.iter().copied().filter(|entry| new.lock.get(&entry.origin).is_none()).collect();
-    let fetched: Vec<_> =
-        new.lock.packages.iter().filter(|entry| !stays(entry, old) || installed::is_stale(dir, entry)).collect();
-    let is_lacking =
-        |entry: &&Locked| !entry.directory(dir).is_dir() || installed::missing(dir, &entry.deployed).next().is_some();
-    let lacking = new.lock.packages.iter().filter(|entry| !fetched.contains(entry)).filter(is_lacking);
+    let mut prepared = Prepared::default();
+    let mut leaving = BTreeSet::new();
+    let mut fetched = BTreeSet::new();
+    for entry in old.lock.packages.iter().filter(|entry| !stays(entry, &new)) {
+        leaving.insert(entry.origin.key());
+        if new.lock.get(&entry.origin).is_none() {
+            prepared.outcome.removed.push(entry.origin.id());
+        }
+    }
+    for entry in &new.lock.packages {
+        let must_be_fetched = !stays(entry, old) || installed::is_stale(&old.dir, entry);
+        let is_lacking =
+            !entry.directory(&old.dir).is_dir() || installed::missing(&old.dir, &entry.deployed).next().is_some();
+        if must_be_fetched {
+            fetched.insert(entry.origin.key());
+        }
+        if must_be_fetched || is_lacking {
+            prepared.outcome.installed.push(entry.origin.id());
+        }
+    }
 
     // Only apm can tell whether local packages, servers or targets have changed, so `install` always asks it.
-    let is_asked = context.installing && new.is_in_use();
+    let is_asked = context.request.goal == Goal::Install && new.is_in_use();
     let files_change = [MANIFEST, LOCK].iter().any(|name| old.bytes(name) != new.bytes(name));
-    if !is_asked && !files_change {
-        return if context.dry_run { Ok(()) } else { new.write() }.map(|()| Applied::default());
+    let is_offline = context.store.settings().offline;
+    let needs_apm = files_change || (is_asked && !(is_offline && prepared.outcome.installed.is_empty()));
+    if needs_apm && is_offline {
+        let error = Error::new("apm has no offline mode, so nothing is handed to it").kind(Kind::Offline);
+        return Err(error.hint("Run without --offline."));
     }
-    let installed = ids(&[fetched.clone(), lacking.collect()].concat());
-    let mut applied = Applied { installed, removed: ids(&dropped), tidied: true, ..Applied::default() };
-    if context.store.settings().offline {
-        if applied.installed.is_empty() && !files_change {
-            return Ok(Applied::default());
-        }
-        return Err(Error::new("apm has no offline mode, so nothing is handed to it")
-            .kind(Kind::Offline)
-            .hint("Run without --offline."));
+    let write = Write { old, new, context, leaving, fetched };
+    if needs_apm {
+        prepared.blocking = write.blocking_work(&installed::survey(&old.dir, &old.lock)?);
+        prepared.perform = Some(Box::new(move |transaction| write.perform(transaction)));
+        return Ok(prepared);
     }
-
-    let aside = context.state.join("kept").join(jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ").to_string());
-    let write = Write {
-        old,
-        new,
-        context,
-        snapshot: Snapshot::take(old)?,
-        leaving: keys(&leaving),
-        fetched: keys(&fetched),
-        aside,
-    };
-    write.refuse_to_replace_edits()?;
-    if context.dry_run {
-        return Ok(applied);
+    let mut prepared = Prepared::default();
+    if write.kept_edits().next().is_some() {
+        prepared.perform = Some(Box::new(move |transaction| write.bring_back_edits(transaction)));
     }
-    handover::find_apm()?;
-    let began = SystemTime::now();
-    match write.hand_over() {
-        Ok(warnings) => applied.warnings = warnings,
-        Err(error) => return Err(write.take_back(error, began)),
-    }
-    Ok(applied)
+    Ok(prepared)
 }
 
 struct Write<'a> {
     old: &'a Root,
-    new: &'a Root,
-    context: &'a ApplyContext<'a>,
-    snapshot: Snapshot,
+    new: Root,
+    context: WriteContext<'a>,
     /// The keys of the packages that move or go.
     leaving: BTreeSet<String>,
     /// The keys of the packages that apm must fetch.
     fetched: BTreeSet<String>,
-    /// Where copies of hand edits are kept.
-    aside: PathBuf,
 }
 
 impl Write<'_> {
-    fn files(&self, wanted: impl Fn(Condition, &str) -> bool) -> Vec<&String> {
-        let files = self
-            .snapshot
-            .files
-            .iter()
-            .filter(|(_, file)| wanted(file.condition, file.owner.as_deref().unwrap_or_default()));
-        files.map(|(name, _)| name).collect()
-    }
-
-    fn is_replaced(&self, key: &str) -> bool {
-        self.leaving.contains(key) || self.fetched.contains(key)
-    }
-
-    fn discards_edits(&self, key: &str) -> bool {
-        self.leaving.contains(key) || (self.context.force && self.context.installing && !key.is_empty())
-    }
-
-    fn refuse_to_replace_edits(&self) -> Result<()> {
-        let edited = self.files(|condition, owner| condition == Condition::Edited && self.leaving.contains(owner));
-        if edited.is_empty() || self.context.force {
-            return Ok(());
+    /// What becomes of the file if it is edited. apm deploys the project's own sources anew each time.
+    fn fate(&self, file: &DeployedFile) -> Fate {
+        match &file.owner {
+            None => Fate::Replaced,
+            Some(owner) if self.leaving.contains(owner) => self.context.fate_of_work(Standing::Moves),
+            Some(_) => self.context.fate_of_work(Standing::OnItsPin),
         }
-        let error =
-            Error::new(format!("This would replace {} edited by hand", text::count(edited.len(), "deployed file")));
-        Err(error
-            .details(edited.into_iter().cloned())
-            .hint("Skip that package, move your edits, or pass --force, which keeps copies."))
     }
 
-    fn remove_copies(&self, lock: &Lock) -> Result<()> {
-        let mut replaced = lock.packages.iter().filter(|entry| self.is_replaced(&entry.origin.key()));
-        replaced.try_for_each(|entry| installed::remove_copy(&self.old.dir, entry))
+    fn entry(&self, key: Option<&String>) -> Option<&Locked> {
+        self.old.lock.packages.iter().find(|entry| Some(&entry.origin.key()) == key)
     }
 
-    fn hand_over(&self) -> Result<Vec<Warning>> {
-        let (dir, store) = (&self.old.dir, self.context.store);
-        // On disk before anything is touched, so that they outlive a kill.
-        let precious = self.files(|condition, _| condition != Condition::AsDeployed);
-        precious.iter().try_for_each(|name| self.snapshot.write(name, &self.aside))?;
+    fn blocking_work(&self, files: &BTreeMap<String, DeployedFile>) -> Vec<Work> {
+        let mut by_owner: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (name, file) in files {
+            if file.condition == Condition::Edited && self.fate(file) == Fate::Blocks {
+                by_owner.entry(file.owner.as_ref()).or_default().push(format!("edited by hand: {name}"));
+            }
+        }
+        let work =
+            |(owner, pieces)| Some(Work { place: format!("the files of {}", self.entry(owner)?.origin.id()), pieces });
+        by_owner.into_iter().filter_map(work).collect()
+    }
 
+    fn perform(self, transaction: &mut Transaction<'_>) -> Result<Vec<Warning>> {
+        handover::find_apm()?;
+        let owner = transaction.owner(FORMAT, &self.old.dir);
+        let replaced = self.leaving.union(&self.fetched).cloned().collect();
+        let snapshot = Snapshot::take(self.old, &self.new, replaced, transaction.notes(&owner))?;
+        // Other formats have taken their time since the first look.
+        refuse_to_lose(&self.blocking_work(&snapshot.files))?;
+        let mut warnings = self.keep_edited_copies(&snapshot, transaction)?;
+
+        transaction.hand_over(&owner)?;
+        let apm =
+            Apm { store: self.context.store, run_lock: transaction.run_lock(), frozen: self.context.request.locked };
+        self.hand_over(&snapshot, &apm)?;
+        warnings.extend(self.settle_edits(&snapshot, &owner, transaction)?);
+        warnings.extend(self.bring_back_edits(transaction)?);
+        Ok(warnings)
+    }
+
+    /// The copies in `apm_modules` are apm's to discard, but one that was edited is kept.
+    fn keep_edited_copies(&self, snapshot: &Snapshot, transaction: &Transaction<'_>) -> Result<Vec<Warning>> {
+        let dir = &self.old.dir;
+        let mut warnings = Vec::new();
+        for entry in &self.old.lock.packages {
+            let is_removed = snapshot.replaced.contains(&entry.origin.key()) || entry.constraint.is_some();
+            if is_removed && !installed::is_copy_untouched(dir, entry, self.context.store)? {
+                let name = disk::relative(&entry.directory(dir), dir);
+                let kept = transaction.kept_folder().join(&name);
+                if !disk::exists(&kept)? {
+                    disk::copy(&entry.directory(dir), &kept)?;
+                }
+                let warning = Warning::new(format!("Replaced {name}, which may have held edits"));
+                warnings.push(warning.hint(format!("A copy is in {}", kept.display())));
+            }
+        }
+        Ok(warnings)
+    }
+
+    fn hand_over(&self, snapshot: &Snapshot, apm: &Apm<'_>) -> Result<()> {
+        let dir = &self.old.dir;
         failpoint::step("clear the packages that move")?;
-        let cleared = self.clear()?;
-        self.remove_copies(&self.old.lock)?;
-        self.remove_copies(&self.new.lock)?;
+        let cleared = self.clear(snapshot)?;
         failpoint::step("write the lock")?;
-        self.new.write()?;
-        if self.context.undoing && self.new.bytes(LOCK).is_none() {
-            return self.settle_edits(&precious);
+        self.new.write(&[MANIFEST, LOCK])?;
+        if self.context.is_undo() && self.new.bytes(LOCK).is_none() {
+            return Ok(());
         }
 
         failpoint::step("run apm")?;
-        deploy::replace(self.new, &text::decode(self.old.bytes(LOCK).unwrap_or_default()), self.context)?;
-        let edited = self.files(|condition, owner| condition == Condition::Edited && !self.discards_edits(owner));
-        let expected =
-            Expected { old: self.old, new: self.new, fetched: &self.fetched, edited: edited.into_iter().collect() };
-        let mut differences = expected.differences(store)?;
+        deploy::replace(&self.new, &text::decode(self.old.bytes(LOCK).unwrap_or_default()), apm)?;
+        failpoint::step("check what apm did")?;
+        let edits = snapshot.files.iter().filter(|(_, file)| file.condition == Condition::Edited);
+        let edited = edits.map(|(name, _)| name).filter(|name| !cleared.contains(name)).collect();
+        let expected = Expected { old: self.old, new: &self.new, fetched: &self.fetched, edited };
+        let mut differences = expected.differences(self.context.store)?;
         // Over files that it cannot account for, a first run deletes and only a second deploys.
-        let has_deleted = self.snapshot.files.keys().any(|name| !cleared.contains(name) && !dir.join(name).exists());
+        let has_deleted = snapshot.files.keys().any(|name| !cleared.contains(name) && !dir.join(name).exists());
         if has_deleted || !differences.is_empty() {
-            deploy::install(self.new, self.context)?;
-            differences = expected.differences(store)?;
+            deploy::install(&self.new, apm)?;
+            differences = expected.differences(self.context.store)?;
         }
         if !differences.is_empty() {
             return Err(Error::new("apm installed something other than what was reviewed").details(differences));
         }
         let fits = |entry: &Locked| installed::missing(dir, &entry.deployed).next().is_none();
-        if self.context.undoing && self.new.lock.packages.iter().all(fits) {
-            self.new.write()?;
+        if self.context.is_undo() && self.new.lock.packages.iter().all(fits) {
+            self.new.write(&[MANIFEST, LOCK])?;
         }
-        self.settle_edits(&precious)
+        Ok(())
     }
 
-    /// Removes the deployed files of the packages that are replaced, and gives their names.
-    fn clear(&self) -> Result<BTreeSet<&String>> {
-        let cleared = self.files(|condition, owner| match condition {
-            Condition::AsDeployed => self.is_replaced(owner),
-            Condition::Edited => self.discards_edits(owner),
-            Condition::Unknown => false,
-        });
-        cleared.iter().try_for_each(|name| installed::remove_file(&self.old.dir, name))?;
-        Ok(cleared.into_iter().collect())
+    /// Removes the copies and the deployed files of the packages that are replaced, and gives the files' names.
+    fn clear<'s>(&self, snapshot: &'s Snapshot) -> Result<BTreeSet<&'s String>> {
+        let mut cleared = BTreeSet::new();
+        for (name, file) in &snapshot.files {
+            let is_cleared = match file.condition {
+                Condition::AsDeployed => snapshot.is_replaced(file),
+                Condition::Edited => file.owner.is_some() && self.fate(file) == Fate::Replaced,
+                Condition::Unknown => false,
+            };
+            if is_cleared {
+                installed::remove_file(&self.old.dir, name)?;
+                cleared.insert(name);
+            }
+        }
+        for entry in self.old.lock.packages.iter().chain(&self.new.lock.packages) {
+            if snapshot.replaced.contains(&entry.origin.key()) {
+                installed::remove_copy(&self.old.dir, entry)?;
+            }
+        }
+        Ok(cleared)
     }
 
-    /// Puts back the edits in packages that stayed, and says where the copies of the others are.
-    fn settle_edits(&self, precious: &[&String]) -> Result<Vec<Warning>> {
-        let in_place = self.files(|condition, owner| {
-            condition == Condition::Edited
-                && !owner.is_empty()
-                && !self.is_replaced(owner)
-                && !self.discards_edits(owner)
-        });
-        in_place.iter().try_for_each(|name| self.snapshot.put_back(name))?;
-        let gone: Vec<_> =
-            precious.iter().filter(|name| !self.snapshot.is_intact(name)).map(ToString::to_string).collect();
+    /// Puts back the edits in packages that stayed, and keeps the others.
+    fn settle_edits(
+        &self,
+        snapshot: &Snapshot,
+        owner: &Owner,
+        transaction: &mut Transaction<'_>,
+    ) -> Result<Option<Warning>> {
+        let mut gone = Vec::new();
+        for (name, file) in snapshot.unproved().filter(|(name, _)| !snapshot.is_intact(name)) {
+            let is_edited = file.condition == Condition::Edited;
+            if is_edited && self.fate(file) == Fate::Stays && !snapshot.is_replaced(file) {
+                snapshot.put_back(name)?;
+                continue;
+            }
+            // An undo brings back only what is known to be an edit; apm deploys the rest.
+            let pin = self.entry(file.owner.as_ref()).filter(|_| is_edited).and_then(|entry| entry.commit.clone());
+            transaction.keep(owner, &self.old.dir.join(name), &snapshot.copy_of(name), Holds::MaybeWork, pin);
+            gone.push(name.clone());
+        }
         if gone.is_empty() {
-            return disk::remove(&self.aside).map(|()| Vec::new());
+            return Ok(None);
         }
         let warning =
             Warning::new(format!("Replaced {} that may have held edits", text::count(gone.len(), "deployed file")));
-        Ok(vec![warning.details(gone).hint(format!("Copies are in {}", self.aside.display()))])
+        Ok(Some(warning.details(gone).hint(format!("Copies are in {}", transaction.kept_folder().display()))))
     }
 
-    /// `error`, with what became of the project.
-    fn take_back(&self, error: Error, began: SystemTime) -> Error {
-        match self.restore(began, error.kind != Kind::Cancelled) {
-            Ok(false) => error.hint(format!("{LOCK}, {MANIFEST} and the deployed files are as they were.")),
-            Ok(true) => error.hint(format!(
-                "{LOCK}, {MANIFEST} and the deployed files are as they were. Files that were new are in {}",
-                self.aside.display()
-            )),
-            Err(second) => error
-                .detail(format!("Putting things back failed too: {second}"))
-                .hint(format!("Restore {LOCK} and {MANIFEST} from git, then run `apm install`.")),
-        }
+    /// The edited files that earlier writes replaced, of the packages that an undo takes back to where they were.
+    fn kept_edits(&self) -> impl Iterator<Item = &Kept> {
+        let is_pinned_again =
+            |kept: &&Kept| kept.pin.is_some() && self.new.lock.packages.iter().any(|entry| entry.commit == kept.pin);
+        self.context.kept.iter().filter(is_pinned_again).filter(|kept| kept.kept_at.symlink_metadata().is_ok())
     }
 
-    /// True if it set files aside.
-    fn restore(&self, began: SystemTime, may_run_apm: bool) -> Result<bool> {
+    fn bring_back_edits(&self, transaction: &mut Transaction<'_>) -> Result<Vec<Warning>> {
         let dir = &self.old.dir;
-        let landed_text = disk::read(&dir.join(LOCK))
-            .ok()
-            .flatten()
-            .map(|bytes| text::decode(&bytes).into_owned())
-            .unwrap_or_default();
-        let landed = Lock::parse(&landed_text);
-        self.old.write()?;
-        let is_other = |entry: &&Locked| self.old.lock.get(&entry.origin).is_none_or(|old| old.commit != entry.commit);
-        landed.packages.iter().filter(is_other).try_for_each(|entry| installed::remove_copy(dir, entry))?;
-        self.remove_copies(&self.new.lock)?;
-        let is_new = |path: &std::path::Path| {
-            path.metadata()
-                .and_then(|metadata| metadata.created().or(metadata.modified()))
-                .is_ok_and(|time| time >= began)
-        };
-        self.snapshot.remove_recorded(&landed, is_new)?;
-        let mut set_aside = self.snapshot.move_strays(&self.aside)?;
-        let put_all_back = || self.snapshot.files.keys().try_for_each(|name| self.snapshot.put_back(name));
-        put_all_back()?;
-
-        // Only apm can mend its own records, and the hooks and servers that it merged into the user's files.
-        if may_run_apm && self.old.bytes(LOCK).is_some() {
-            self.clear()?;
-            deploy::replace(self.old, &landed_text, self.context).ok();
-            self.old.write()?;
-            let mut stale = self.old.lock.packages.iter().filter(|entry| installed::is_stale(dir, entry));
-            stale.try_for_each(|entry| installed::remove_copy(dir, entry))?;
-            set_aside |= self.snapshot.move_strays(&self.aside)?;
-            put_all_back()?;
+        if self.kept_edits().next().is_none() {
+            return Ok(Vec::new());
         }
-        if !set_aside {
-            disk::remove(&self.aside)?;
+        let (staging, leftover) = transaction.staging(dir)?;
+        let mut warnings = Vec::from_iter(leftover);
+        let files = installed::survey(dir, &Root::open(dir)?.lock)?;
+        let mut replacements: Vec<Replacement> = Vec::new();
+        for Kept { path, kept_at, .. } in self.kept_edits() {
+            let name = disk::relative(path, dir);
+            let is_as_deployed = files.get(&name).is_some_and(|file| file.condition == Condition::AsDeployed);
+            if replacements.iter().any(|earlier| earlier.path == *path) {
+                continue;
+            }
+            let old = match disk::exists(path)? {
+                false => None,
+                true if is_as_deployed => {
+                    Some(Occupant { fingerprint: disk::fingerprint(path)?, holds: Holds::NoWork, pin: None })
+                }
+                true => {
+                    let warning = Warning::new(format!("{name} has been edited again, and stays as it is"));
+                    warnings.push(warning.hint(format!("The earlier edit is in {}", kept_at.display())));
+                    continue;
+                }
+            };
+            let staged = staging.join(format!("new-{}", replacements.len()));
+            disk::copy(kept_at, &staged)?;
+            replacements.push(Replacement { path: path.clone(), old, new: Some(staged) });
         }
-        Ok(set_aside)
+        transaction.replace(&transaction.owner(FORMAT, dir), &staging, &replacements)?;
+        Ok(warnings)
     }
 }

@@ -3,25 +3,25 @@
 use super::{
     LOCK, Lock, Locked, Root, deliver,
     edit::{self, Pin, Target},
-    handover, installed,
+    handover::Apm,
+    installed,
 };
 use crate::{
     disk,
     error::Result,
     git::{Objects, Store},
-    project::ApplyContext,
 };
 
 /// Runs `apm install` on `root`, whose files are on disk.
-pub fn install(root: &Root, context: &ApplyContext<'_>) -> Result<()> {
+pub fn install(root: &Root, apm: &Apm<'_>) -> Result<()> {
     // Where a package with a range has a copy, apm deploys the newest tag in it, whatever the pin.
     let mut ranged = root.lock.packages.iter().filter(|entry| entry.constraint.is_some());
     ranged.try_for_each(|entry| installed::remove_copy(&root.dir, entry))?;
-    handover::run(&root.dir, if context.locked { &["install", "--frozen"] } else { &["install"] }, context.store)
+    apm.run(&root.dir, if apm.frozen { &["install", "--frozen"] } else { &["install"] })
 }
 
 /// The same, and removes what is left of the packages that the lock `before` had deployed.
-pub fn replace(root: &Root, before: &str, context: &ApplyContext<'_>) -> Result<()> {
+pub fn replace(root: &Root, before: &str, apm: &Apm<'_>) -> Result<()> {
     let (path, earlier) = (root.dir.join(LOCK), Lock::parse(before));
     // apm removes a package's files only while its lock lists that package.
     let gone = earlier.packages.iter().filter(|entry| root.lock.get(&entry.origin).is_none());
@@ -29,12 +29,12 @@ pub fn replace(root: &Root, before: &str, context: &ApplyContext<'_>) -> Result<
     if let Some(lock) = root.bytes(LOCK).filter(|_| !gone.is_empty()) {
         disk::replace(&path, Some(&edit::lock_with_entries(lock, before, &gone)?))?;
     }
-    install(root, context)?;
+    install(root, apm)?;
 
     // A hook that its package no longer has stays in the agent's settings. `apm prune` builds those afresh, but
     // only when it finds an orphan in the lock, so it is given one.
     let has_left = |entry: &&Locked| root.lock.get(&entry.origin).is_none_or(|now| now.commit != entry.commit);
-    let mut with_hooks = earlier.packages.iter().filter(has_left).filter(|entry| may_have_hooks(entry, context.store));
+    let mut with_hooks = earlier.packages.iter().filter(has_left).filter(|entry| may_have_hooks(entry, apm.store));
     let Some((git, commit)) = with_hooks.find_map(|entry| entry.origin.git().zip(entry.commit.clone())) else {
         return Ok(());
     };
@@ -43,8 +43,8 @@ pub fn replace(root: &Root, before: &str, context: &ApplyContext<'_>) -> Result<
         Pin { origin: git.sibling("prosedeps-stale-hooks".into()), target, depth: 1, resolved_by: None, alias: None };
     let landed = disk::read(&path)?.unwrap_or_else(|| edit::EMPTY_LOCK.into());
     disk::replace(&path, Some(&edit::lock(&landed, &[orphan], &[])?))?;
-    handover::run(&root.dir, &["prune"], context.store)?;
-    install(root, context)
+    apm.run(&root.dir, &["prune"])?;
+    install(root, apm)
 }
 
 /// True too where git cannot tell.

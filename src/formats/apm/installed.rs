@@ -2,14 +2,21 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
 
+use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Deployed, Lock, Locked, MODULES, deployed_path, hash};
-use crate::{disk, error::Result, model::CommitId, project::Presence};
+use super::{Deployed, Lock, Locked, MODULES, copy, deployed_path, hash};
+use crate::{
+    disk,
+    error::{IoContext, Result},
+    git::{Difference, Store},
+    model::CommitId,
+    project::Presence,
+};
 
 /// The commit that apm noted in the package's copy.
 fn marked_commit(root: &Path, entry: &Locked) -> Option<CommitId> {
@@ -28,10 +35,11 @@ pub fn missing<'a>(root: &'a Path, deployed: &'a Deployed) -> impl Iterator<Item
     deployed.files.iter().filter(|name| deployed_path(root, name).is_some_and(|path| !path.exists()))
 }
 
-/// The deployed files whose content is not the one recorded.
+/// The deployed files whose content is not the one recorded, or cannot be read.
 pub fn edited<'a>(root: &'a Path, deployed: &'a Deployed) -> impl Iterator<Item = &'a String> {
     let differs = |name: &str, recorded: &str| {
-        own_file(root, name).and_then(|path| fs::read(path).ok()).is_some_and(|bytes| hash::of_file(&bytes) != recorded)
+        own_file(root, name)
+            .is_some_and(|path| !disk::content(&path).is_ok_and(|bytes| hash::of_file(&bytes) == recorded))
     };
     deployed.hashes.iter().filter(move |(name, recorded)| differs(name, recorded)).map(|(name, _)| name)
 }
@@ -56,17 +64,30 @@ pub fn own_path(root: &Path, name: &str) -> Option<PathBuf> {
     (real.starts_with(root) && !name.split(['/', '\\']).any(|part| part.eq_ignore_ascii_case(".git"))).then_some(path)
 }
 
+/// The same for a file or a link that is there.
 fn own_file(root: &Path, name: &str) -> Option<PathBuf> {
-    own_path(root, name).filter(|path| path.symlink_metadata().is_ok_and(|metadata| metadata.is_file()))
+    own_path(root, name).filter(|path| path.symlink_metadata().is_ok_and(|metadata| !metadata.is_dir()))
 }
 
-/// The regular files at or below `name`.
-pub fn files_under<'a>(root: &'a Path, name: &str) -> impl Iterator<Item = String> + use<'a> {
-    let walks = own_path(root, name).into_iter().flat_map(|path| WalkDir::new(path).follow_root_links(false));
-    walks.flatten().filter(|entry| entry.file_type().is_file()).map(move |entry| disk::relative(entry.path(), root))
+/// The files and links at or below `name`.
+pub fn files_under(root: &Path, name: &str) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    let Some(path) = own_path(root, name) else { return Ok(names) };
+    if !disk::exists(&path)? {
+        return Ok(names);
+    }
+    for entry in WalkDir::new(&path).follow_root_links(false) {
+        let entry = entry.map_err(io::Error::from).doing("read", &path)?;
+        // A link in place of a whole folder leads to something that is not apm's to clear.
+        let is_linked_folder = entry.depth() == 0 && entry.path().is_dir();
+        if !entry.file_type().is_dir() && !is_linked_folder {
+            names.push(disk::relative(entry.path(), root));
+        }
+    }
+    Ok(names)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Condition {
     AsDeployed,
     /// Changed, or put into a deployed folder, by someone else than apm.
@@ -75,25 +96,55 @@ pub enum Condition {
     Unknown,
 }
 
-/// Each file that stands where the package was deployed, by its name.
-pub fn survey(root: &Path, lock: &Lock, deployed: &Deployed) -> BTreeMap<String, Condition> {
-    let changed: BTreeSet<_> = edited(root, deployed).collect();
-    let all = || lock.packages.iter().map(|entry| &entry.deployed).chain([&lock.local]);
+/// A file that stands where apm has deployed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DeployedFile {
+    pub condition: Condition,
+    /// The key of its package; `None` for one from the project's own sources.
+    pub owner: Option<String>,
+}
+
+/// Each file that stands where `lock` says that something was deployed, by its name.
+pub fn survey(root: &Path, lock: &Lock) -> Result<BTreeMap<String, DeployedFile>> {
+    let packages = lock.packages.iter().map(|entry| (Some(entry.origin.key()), &entry.deployed));
+    let owners: Vec<_> = [(None, &lock.local)].into_iter().chain(packages).collect();
+    let listed_by_anyone: BTreeSet<_> = owners.iter().flat_map(|(_, deployed)| &deployed.files).collect();
     let mut files = BTreeMap::new();
-    for listed in &deployed.files {
-        let has_hashes = deployed.hashes.keys().any(|name| Path::new(name).starts_with(listed));
-        for name in files_under(root, listed) {
-            let condition = match deployed.hashes.contains_key(&name) {
-                true if changed.contains(&name) => Condition::Edited,
-                true => Condition::AsDeployed,
-                false if !has_hashes || deployed.files.contains(&name) => Condition::Unknown,
-                false if !hash::is_content(&name) || all().any(|other| other.files.contains(&name)) => continue,
-                false => Condition::Edited,
-            };
-            files.insert(name, condition);
+    for (owner, deployed) in owners {
+        let changed: BTreeSet<_> = edited(root, deployed).collect();
+        let own: BTreeSet<_> = deployed.files.iter().collect();
+        let with_hashes: BTreeSet<_> = deployed.hashes.keys().flat_map(|name| Path::new(name).ancestors()).collect();
+        for listed in &deployed.files {
+            for name in files_under(root, listed)? {
+                let condition = match deployed.hashes.contains_key(&name) {
+                    true if changed.contains(&name) => Condition::Edited,
+                    true => Condition::AsDeployed,
+                    false if !with_hashes.contains(Path::new(listed)) || own.contains(&name) => Condition::Unknown,
+                    false if !hash::is_content(&name) || listed_by_anyone.contains(&name) => continue,
+                    false => Condition::Edited,
+                };
+                files.insert(name, DeployedFile { condition, owner: owner.clone() });
+            }
         }
     }
-    files
+    Ok(files)
+}
+
+/// Whether the package's copy in `apm_modules` is proved to hold nothing that was written by hand.
+pub fn is_copy_untouched(root: &Path, entry: &Locked, store: &Store) -> Result<bool> {
+    let dir = entry.directory(root);
+    if !dir.is_dir() || entry.content_hash.as_ref() == Some(&hash::of_folder(&dir)?) {
+        return Ok(true);
+    }
+    let commit = marked_commit(root, entry).or(entry.commit.clone());
+    let Some((git, commit)) = entry.origin.git().zip(commit).filter(|(git, commit)| store.has(&git.repo, commit))
+    else {
+        return Ok(false);
+    };
+    let differences = store.read(&git.repo, &[&commit], |objects| {
+        copy::differences(objects, &commit, &git.path, &objects.entries(&commit, &git.path)?, &dir)
+    })?;
+    Ok(differences.iter().all(|difference| matches!(difference, Difference::Deleted(_))))
 }
 
 /// Removes a deployed file, and the folders that this leaves empty. The top one stays: it tells apm the target.
@@ -101,6 +152,7 @@ pub fn remove_file(root: &Path, name: &str) -> Result<()> {
     let Some(path) = own_file(root, name) else { return Ok(()) };
     disk::remove(&path)?;
     let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != root && folder.parent() != Some(root));
+    // `remove_dir` refuses a folder with anything in it, which is where to stop.
     folders.all(|folder| fs::remove_dir(folder).is_ok());
     Ok(())
 }

@@ -28,12 +28,16 @@ mod root;
 #[cfg(test)]
 mod sample;
 mod snapshot;
+mod take_back;
 mod verify;
 mod version;
 mod visit;
 mod walk;
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+};
 
 use document::Problem;
 use lock::{Deployed, Lock, Locked, deployed_path};
@@ -44,11 +48,11 @@ use version::Spec;
 
 use crate::{
     audit::{Auditable, Auditor, Layout, Repository},
-    error::Result,
+    error::{Result, Warning},
     examine::{Delivery, Usage},
-    git::Objects,
+    git::{Objects, Store},
     model::{CommitId, FormatId, FormatNames, Location, PackageId},
-    project::{Format, Project},
+    project::{Format, Project, transaction::Reversal},
 };
 
 const FORMAT: FormatId = FormatId(&FormatNames { rank: 1, key: "apm", title: "APM" });
@@ -75,6 +79,10 @@ impl Format for Apm {
 
     fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {
         deliver::delivery(objects, commit, package.path(), usage)
+    }
+
+    fn take_back(&self, reversal: &Reversal<'_>, store: &Store, run_lock: &File) -> Result<Vec<Warning>> {
+        take_back::take_back(reversal, &handover::Apm { store, run_lock, frozen: false })
     }
 
     fn override_advice(&self) -> &'static str {

@@ -14,7 +14,7 @@ use crate::{
     examine::Usage,
     git::Store,
     model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request, Source},
-    project::{Applied, ApplyContext, Facts, Presence, Project, Query, Upstream, holds},
+    project::{Facts, Prepared, Presence, Project, Query, Upstream, WriteContext, holds},
     text,
 };
 
@@ -35,8 +35,8 @@ impl Project for Root {
         if self.is_in_use() { handover::find_apm().map(drop) } else { Ok(()) }
     }
 
-    fn apply(&self, plan: &Plan, context: &ApplyContext<'_>) -> Result<Applied> {
-        apply::apply(self, &self.with_edits(&plan.edits), context)
+    fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
+        apply::prepare(self, self.with_edits(&plan.edits), context)
     }
 
     fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit> {

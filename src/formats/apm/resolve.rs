@@ -25,7 +25,7 @@ pub fn resolve(root: &Root, request: &Request, facts: &Facts) -> Plan {
     match &request.goal {
         Goal::Add(_) => left_to_apm("adding a package", "apm install PACKAGE"),
         Goal::Prune => left_to_apm("pruning", "apm prune"),
-        Goal::Restore(edits) => restore(root, edits, facts),
+        Goal::Restore(undo) => restore(root, &undo.edits, facts),
         Goal::Install | Goal::Update(_) if root.problems().is_empty() => advance(root, request, facts),
         _ => inspect(root, facts),
     }

@@ -14,10 +14,12 @@ use crate::{
     text,
 };
 
+/// The manifest, the lock and the holds, as far as they exist.
+pub type Files = BTreeMap<String, Vec<u8>>;
+
 pub struct Root {
     pub dir: PathBuf,
-    /// The manifest, the lock and the holds, as far as they exist.
-    files: BTreeMap<&'static str, Vec<u8>>,
+    files: Files,
     pub manifest: Manifest,
     pub lock: Lock,
     pub holds: Holds,
@@ -29,13 +31,13 @@ impl Root {
     pub fn open(dir: &Path) -> Result<Self> {
         let mut files = BTreeMap::new();
         for name in FILES {
-            files.extend(disk::read(&dir.join(name))?.map(|bytes| (name, bytes)));
+            files.extend(disk::read(&dir.join(name))?.map(|bytes| (name.to_owned(), bytes)));
         }
         Ok(Self::of(dir, files))
     }
 
-    fn of(dir: &Path, files: BTreeMap<&'static str, Vec<u8>>) -> Self {
-        let text = |name| files.get(name).map(|bytes| text::decode(bytes));
+    pub fn of(dir: &Path, files: Files) -> Self {
+        let text = |name: &str| files.get(name).map(|bytes| text::decode(bytes));
         Self {
             dir: dir.to_owned(),
             manifest: text(MANIFEST).map(|text| Manifest::parse(&text)).unwrap_or_default(),
@@ -51,10 +53,14 @@ impl Root {
             .iter()
             .find(|edit| edit.format == FORMAT && edit.path == Path::new(name))
         {
-            Some(edit) => Some((name, edit.after.clone()?)),
-            None => Some((name, self.bytes(name)?.to_vec())),
+            Some(edit) => Some((name.to_owned(), edit.after.clone()?)),
+            None => Some((name.to_owned(), self.bytes(name)?.to_vec())),
         };
         Self::of(&self.dir, FILES.into_iter().filter_map(after).collect())
+    }
+
+    pub fn files(&self) -> &Files {
+        &self.files
     }
 
     pub fn bytes(&self, name: &str) -> Option<&[u8]> {
@@ -66,11 +72,11 @@ impl Root {
         FileEdit { format: FORMAT, path: name.into(), before: bytes.clone(), after: bytes }
     }
 
-    /// Makes the files on disk those of `self`, the lock last.
-    pub fn write(&self) -> Result<()> {
-        for name in [holds::FILE, MANIFEST, LOCK] {
+    /// Makes the files with these names on disk those of `self`, in that order.
+    pub fn write(&self, names: &[&str]) -> Result<()> {
+        for name in names {
             let path = self.dir.join(name);
-            if !disk::read(&path).is_ok_and(|now| now.as_deref() == self.bytes(name)) {
+            if disk::read(&path)?.as_deref() != self.bytes(name) {
                 disk::replace(&path, self.bytes(name))?;
             }
         }

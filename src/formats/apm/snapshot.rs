@@ -1,98 +1,122 @@
-//! The deployed files as they were before apm ran, to put back or to keep copies of.
+//! The project as it was before a hand-over, on disk, so that any run can put it back.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{
-    Lock, Root,
-    installed::{self, Condition},
+    Root,
+    installed::{self, Condition, DeployedFile},
+    root::Files,
 };
 use crate::{
     disk,
-    error::{IoContext, Result},
+    error::{Error, IoContext, Result},
+    project::record,
 };
 
-pub struct File {
-    pub condition: Condition,
-    /// The key of its package; `None` for one from the project's own sources.
-    pub owner: Option<String>,
-    bytes: Vec<u8>,
-    permissions: fs::Permissions,
-}
+const INDEX: &str = "snapshot.json";
 
+#[derive(Serialize, Deserialize)]
 pub struct Snapshot {
-    root: PathBuf,
-    pub files: BTreeMap<String, File>,
+    #[serde(skip)]
+    pub root: PathBuf,
+    /// Holds the index, and a copy of each of `files`.
+    #[serde(skip)]
+    notes: PathBuf,
+    pub taken: SystemTime,
+    /// The manifest, the lock and the holds, as they were and as they are handed over.
+    pub old: Files,
+    pub new: Files,
+    /// The keys of the packages whose files are cleared.
+    pub replaced: BTreeSet<String>,
+    pub files: BTreeMap<String, DeployedFile>,
     /// The folders that apm deploys into, such as `.claude/skills`.
-    shelves: BTreeSet<String>,
+    folders: BTreeSet<String>,
     /// Every file in those, whoever made it.
-    shelved: BTreeSet<String>,
+    present: BTreeSet<String>,
 }
 
 impl Snapshot {
-    pub fn take(root: &Root) -> Result<Self> {
-        let packages = root.lock.packages.iter().map(|entry| (Some(entry.origin.key()), &entry.deployed));
-        let mut files = BTreeMap::new();
-        for (owner, deployed) in [(None, &root.lock.local)].into_iter().chain(packages) {
-            for (name, condition) in installed::survey(&root.dir, &root.lock, deployed) {
-                let path = root.dir.join(&name);
-                let (bytes, metadata) =
-                    fs::read(&path).and_then(|bytes| Ok((bytes, path.metadata()?))).doing("read", &path)?;
-                files
-                    .insert(name, File { condition, owner: owner.clone(), bytes, permissions: metadata.permissions() });
-            }
+    pub fn take(old: &Root, new: &Root, replaced: BTreeSet<String>, notes: PathBuf) -> Result<Self> {
+        let files = installed::survey(&old.dir, &old.lock)?;
+        let folder_of = |name: &String| name.match_indices('/').nth(1).map(|(end, _)| name[..end].to_owned());
+        let mut snapshot = Self {
+            root: old.dir.clone(),
+            notes,
+            taken: SystemTime::now(),
+            old: old.files().clone(),
+            new: new.files().clone(),
+            replaced,
+            folders: files.keys().filter_map(folder_of).collect(),
+            files,
+            present: BTreeSet::new(),
+        };
+        snapshot.present = snapshot.newcomers()?.into_iter().collect();
+        for name in snapshot.files.keys() {
+            disk::copy(&old.dir.join(name), &snapshot.copy_of(name))?;
         }
-        let shelf = |name: &String| name.match_indices('/').nth(1).map(|(end, _)| name[..end].to_owned());
-        let shelves: BTreeSet<_> = files.keys().filter_map(shelf).collect();
-        let shelved = shelves.iter().flat_map(|shelf| installed::files_under(&root.dir, shelf)).collect();
-        Ok(Self { root: root.dir.clone(), files, shelves, shelved })
+        let index = snapshot.notes.join(INDEX);
+        let json = serde_json::to_vec(&snapshot).map_err(std::io::Error::from).doing("write", &index)?;
+        disk::create_parent(&index)?;
+        disk::replace(&index, Some(&json))?;
+        Ok(snapshot)
     }
 
+    pub fn load(root: &Path, notes: &Path) -> Result<Self> {
+        let missing = || Error::new(format!("{} is missing", notes.join(INDEX).display()));
+        let stored: Self = record::read_json(&notes.join(INDEX))?.ok_or_else(missing)?;
+        Ok(Self { root: root.to_owned(), notes: notes.to_owned(), ..stored })
+    }
+
+    pub fn copy_of(&self, name: &str) -> PathBuf {
+        self.notes.join("files").join(name)
+    }
+
+    pub fn is_replaced(&self, file: &DeployedFile) -> bool {
+        file.owner.as_ref().is_some_and(|owner| self.replaced.contains(owner))
+    }
+
+    pub fn was_there(&self, name: &str) -> bool {
+        self.files.contains_key(name) || self.present.contains(name)
+    }
+
+    /// The files that may hold the user's work.
+    pub fn unproved(&self) -> impl Iterator<Item = (&String, &DeployedFile)> {
+        self.files.iter().filter(|(_, file)| file.condition != Condition::AsDeployed)
+    }
+
+    /// False too where either cannot be read.
     pub fn is_intact(&self, name: &str) -> bool {
-        self.files.get(name).is_some_and(|file| fs::read(self.root.join(name)).is_ok_and(|bytes| bytes == file.bytes))
-    }
-
-    /// Writes the file as it was, below `base`.
-    pub fn write(&self, name: &str, base: &Path) -> Result<()> {
-        let (Some(file), path) = (self.files.get(name), base.join(name)) else { return Ok(()) };
-        disk::create_parent(&path)?;
-        disk::remove(&path)?;
-        fs::write(&path, &file.bytes)
-            .and_then(|()| fs::set_permissions(&path, file.permissions.clone()))
-            .doing("write", &path)
+        matches!((disk::content(&self.root.join(name)), disk::content(&self.copy_of(name))), (Ok(now), Ok(then)) if now == then)
     }
 
     pub fn put_back(&self, name: &str) -> Result<()> {
-        if self.is_intact(name) { Ok(()) } else { self.write(name, &self.root) }
+        if self.is_intact(name) {
+            return Ok(());
+        }
+        let path = self.root.join(name);
+        disk::remove(&path)?;
+        disk::copy(&self.copy_of(name), &path)
     }
 
-    /// Removes what `landed` says apm deployed and was not there before. Off the shelves, `is_new` tells.
-    pub fn remove_recorded(&self, landed: &Lock, is_new: impl Fn(&Path) -> bool) -> Result<()> {
-        for entry in &landed.packages {
-            for (name, condition) in installed::survey(&self.root, landed, &entry.deployed) {
-                let is_known = self.files.contains_key(&name) || self.shelved.contains(&name);
-                if condition == Condition::AsDeployed && !is_known && is_new(&self.root.join(&name)) {
-                    installed::remove_file(&self.root, &name)?;
-                }
-            }
-        }
-        Ok(())
+    /// Takes the file as it is now for the one to put back.
+    pub fn adopt(&self, name: &str) -> Result<()> {
+        disk::remove(&self.copy_of(name))?;
+        disk::copy(&self.root.join(name), &self.copy_of(name))
     }
 
-    /// Moves every other new file on the shelves to `aside`: apm may have failed before it recorded them, or a
-    /// person may have made them meanwhile. True if there were any.
-    pub fn move_strays(&self, aside: &Path) -> Result<bool> {
-        let now = self.shelves.iter().flat_map(|shelf| installed::files_under(&self.root, shelf));
-        let strays: Vec<_> = now.filter(|name| !self.shelved.contains(name)).collect();
-        for name in &strays {
-            let copy = aside.join(name);
-            disk::create_parent(&copy)?;
-            fs::copy(self.root.join(name), &copy).doing("write", &copy)?;
-            installed::remove_file(&self.root, name)?;
+    /// The files in the folders that apm deploys into that were not there before.
+    pub fn newcomers(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for folder in &self.folders {
+            names.extend(installed::files_under(&self.root, folder)?);
         }
-        Ok(!strays.is_empty())
+        names.retain(|name| !self.present.contains(name));
+        Ok(names)
     }
 }

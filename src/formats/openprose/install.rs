@@ -1,301 +1,254 @@
-//! Applying a plan to `deps/` and the lock, all or nothing.
-//!
-//! Every new clone is built in `deps/.prosedeps-staging`, then moved into place; the lock is replaced last.
-//! A failure moves everything back. After a kill the lock is the old or the new one, and since each clone is
-//! whole and says which commit it is, the next run has only to replace those that differ.
+//! Bringing `deps/` to a plan: which folders to replace, and the clones that take their places.
 
 use std::{
-    fs,
+    collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
-use walkdir::WalkDir;
-
 use super::{
-    names::{FORMAT, package},
-    reference::repo_id,
+    clones,
+    ignore::{self, GITIGNORE},
+    names::{DEPS, FORMAT, package},
     root::Root,
 };
 use crate::{
     disk,
-    error::{Error, IoContext, Result, Warning},
+    error::{Error, Result, Warning},
     failpoint,
-    git::{self, Difference, EntryKind, Objects, worktree},
+    git::{self, EntryKind, Objects, Store},
     model::{CommitId, Plan, RepoId},
-    project::{Applied, ApplyContext},
+    project::{
+        Fate, Prepared, Standing, Work, WriteContext,
+        transaction::{Holds, Occupant, Replacement, STAGING, Transaction},
+    },
     sync, text,
 };
 
-const STAGING: &str = ".prosedeps-staging";
+/// What a folder of `deps/` is to hold.
+#[derive(Clone)]
+enum Wanted {
+    Nothing,
+    Clone(CommitId),
+    /// A clone with the user's work, which an earlier write replaced and an undo brings back from there.
+    Kept(PathBuf),
+}
 
-/// A folder of `deps/` to fill, replace or, with no commit, remove.
 struct Job {
     repo: RepoId,
-    commit: Option<CommitId>,
+    old: Option<Occupant>,
+    wanted: Wanted,
 }
 
-/// Where the clone that the last write replaced waits for an undo.
-pub fn displaced(state: &Path, repo: &RepoId) -> PathBuf {
-    state.join("displaced").join(disk::folder_name(repo.as_str()))
+enum Verdict {
+    Leave,
+    Replace(Job),
+    Stays(Work),
+    Blocks(Work),
 }
 
-pub fn apply(root: &Root, plan: &Plan, context: &ApplyContext<'_>) -> Result<Applied> {
-    let mut applied = Applied::default();
-    let jobs = jobs(root, plan, context, &mut applied.warnings)?;
+struct Installer<'a> {
+    root: &'a Root,
+    plan: &'a Plan,
+    context: WriteContext<'a>,
+}
+
+pub fn prepare<'a>(root: &'a Root, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
+    let installer = Installer { root, plan, context };
+    let commits = Vec::from_iter(installer.commits());
+    let verdicts =
+        sync::map_in_parallel(&commits, sync::cores(), |(repo, commit)| installer.judge(repo, commit.as_ref()));
+
+    let mut prepared = Prepared::default();
+    let mut jobs = Vec::new();
+    for verdict in verdicts {
+        match verdict? {
+            Verdict::Leave => {}
+            Verdict::Replace(job) => jobs.push(job),
+            Verdict::Stays(work) => prepared.outcome.warnings.push(work.stays()),
+            Verdict::Blocks(work) => prepared.blocking.push(work),
+        }
+    }
     for job in &jobs {
-        if job.commit.is_some() { &mut applied.installed } else { &mut applied.removed }.push(package(&job.repo));
-    }
-    let staging = root.deps().join(STAGING);
-    let first = plan.graph.packages().filter(|(id, _)| id.format == FORMAT).find_map(|(id, _)| id.repo());
-    let gitignore = first.map(|repo| ignoring_deps(root, repo)).transpose()?.flatten();
-    applied.tidied = gitignore.is_some() || staging.exists();
-    if context.dry_run {
-        return Ok(applied);
+        match job.wanted {
+            Wanted::Nothing => prepared.outcome.removed.push(package(&job.repo)),
+            Wanted::Clone(_) | Wanted::Kept(_) => prepared.outcome.installed.push(package(&job.repo)),
+        }
     }
 
-    let is_first_install =
-        !jobs.is_empty() && jobs.iter().all(|job| !root.clone_dir(&job.repo).exists()) && strays(root).is_empty();
-    let had_deps = root.deps().exists();
-    let lock = plan.edits.iter().find(|edit| edit.format == FORMAT && edit.changes());
-    let mut moves = Moves::default();
-    let mut ignore_before = None;
-    let outcome = (|| {
-        disk::remove(&staging)?;
-        applied.warnings.extend(stage(&jobs, &staging, context)?);
-        context.store.cancel().check()?;
-        for (number, job) in jobs.iter().enumerate() {
-            let (home, kept) = (root.clone_dir(&job.repo), displaced(context.state, &job.repo));
-            if home.symlink_metadata().is_ok() {
-                moves.make(&home, &staging.join(format!("old-{number}")))?;
-            }
-            if job.commit.is_some() {
-                moves.make(
-                    &if can_take_back(job, context) { kept } else { staging.join(format!("new-{number}")) },
-                    &home,
-                )?;
-            }
-        }
-        if let Some(bytes) = &gitignore {
-            failpoint::step("write .gitignore")?;
-            ignore_before = Some(disk::read(&root.dir.join(".gitignore"))?);
-            disk::replace(&root.dir.join(".gitignore"), Some(bytes))?;
-        }
-        failpoint::step("write the lock")?;
-        lock.map_or(Ok(()), |lock| disk::replace(&root.dir.join(&lock.path), lock.after.as_deref()))
-    })();
-
-    // From here on nothing can be refused: what fails to be tidied is tidied by the next run.
-    if outcome.is_err() {
-        moves.take_back();
-        ignore_before.map(|bytes| disk::replace(&root.dir.join(".gitignore"), bytes.as_deref()));
-    } else if lock.is_some() && failpoint::step("keep the old clones").is_ok() {
-        keep_for_undo(&jobs, &staging, context.state);
+    let gitignore = match commits.iter().find(|(_, commit)| commit.is_some()) {
+        Some((sample, _)) => ignore::with_deps(root, sample)?,
+        None => None,
+    };
+    let has_leftovers = root.deps().join(STAGING).exists();
+    if !jobs.is_empty() || has_leftovers || gitignore.is_some() {
+        prepared.perform = Some(Box::new(move |transaction| installer.perform(jobs, gitignore, transaction)));
     }
-    disk::remove(&staging).ok();
-    for job in &jobs {
-        let home = root.clone_dir(&job.repo);
-        home.ancestors().skip(1).take_while(|folder| *folder != root.deps()).try_for_each(fs::remove_dir).ok();
-    }
-    if !had_deps {
-        fs::remove_dir(root.deps()).ok();
-    }
-    if is_first_install && root.dir.join("reactor.yml").exists() {
-        let warning =
-            Warning::new("Reactor's loader walks `deps/` too, and would load your dependencies' contracts as your own");
-        applied.warnings.push(warning.hint("Point Reactor at `src/`."));
-    }
-    outcome.map(|()| applied)
+    Ok(prepared)
 }
 
-fn jobs(root: &Root, plan: &Plan, context: &ApplyContext<'_>, warnings: &mut Vec<Warning>) -> Result<Vec<Job>> {
-    let own = plan.graph.packages().filter(|(id, _)| id.format == FORMAT);
-    let mut wanted: std::collections::BTreeMap<_, _> =
-        own.filter_map(|(id, node)| Some((id.repo()?.clone(), node.commit.clone()))).collect();
-    let dropped =
-        plan.changes.iter().filter(|change| change.package.format == FORMAT).filter_map(|change| change.package.repo());
-    for repo in dropped {
-        wanted.entry(repo.clone()).or_default();
+impl Installer<'_> {
+    /// Each folder that the write is concerned with, and its commit; `None` for one that is to go.
+    fn commits(&self) -> BTreeMap<RepoId, Option<CommitId>> {
+        let mut commits: BTreeMap<_, _> = clones::ours(self.root).into_iter().map(|repo| (repo, None)).collect();
+        for change in self.plan.changes.iter().filter(|change| change.package.format == FORMAT) {
+            commits.extend(change.package.repo().map(|repo| (repo.clone(), None)));
+        }
+        for (id, node) in self.plan.graph.packages().filter(|(id, _)| id.format == FORMAT) {
+            commits.extend(id.repo().map(|repo| (repo.clone(), node.commit.clone())));
+        }
+        commits
     }
 
-    let (mut jobs, mut refusals) = (Vec::new(), Vec::new());
-    for repo in strays(root).into_iter().filter(|repo| !wanted.contains_key(repo)) {
-        let job = Job { repo, commit: None };
-        if edits(root, &job, context).is_empty() {
-            jobs.push(job);
-        }
+    fn pin(&self, repo: &RepoId) -> Option<&CommitId> {
+        self.root.lock.as_ref().ok()?.pins.get(repo)
     }
-    for (repo, commit) in wanted {
-        let (home, job) = (root.clone_dir(&repo), Job { repo, commit });
-        let clone = git::Clone::at(home.clone());
-        if job
-            .commit
-            .as_ref()
-            .map_or(home.symlink_metadata().is_err(), |commit| !context.force && clone.is_untouched_at(commit))
+
+    fn wanted(&self, repo: &RepoId, commit: Option<&CommitId>) -> Wanted {
+        let home = self.root.clone_dir(repo);
+        for kept in self.context.kept.iter().filter(|kept| kept.path == home && kept.kept_at.symlink_metadata().is_ok())
         {
-            continue;
+            let stood_there = match (&kept.pin, commit) {
+                (Some(pin), Some(commit)) => pin.same(commit),
+                (pin, commit) => pin.is_none() && commit.is_none(),
+            };
+            if stood_there
+                && !clones::work_in(&kept.kept_at, repo, &Vec::from_iter(commit), self.context.store).is_empty()
+            {
+                return Wanted::Kept(kept.kept_at.clone());
+            }
         }
-        let mut folders = home.ancestors().skip(1).take_while(|folder| *folder != root.deps());
-        if let Some(link) = folders.find(|folder| folder.is_symlink()) {
-            return Err(Error::new(format!("{} is a symlink, and nothing is installed through one", link.display()))
-                .hint("Remove the link."));
-        }
-        let status = clone.status().filter(|(head, _)| Some(head) == job.commit.as_ref());
-        if status.as_ref().is_some_and(|(_, differences)| differences.is_empty()) && clone.is_detached() {
-            continue;
-        }
-        let edits = edits(root, &job, context);
-        let listed =
-            || edits.iter().take(5).cloned().chain((edits.len() > 5).then(|| format!("and {} more", edits.len() - 5)));
-        if edits.is_empty() || context.force {
-            jobs.push(job);
-        } else if status.is_some() {
-            let warning = Warning::new(format!("deps/{} is edited, and stays as it is", job.repo)).details(listed());
-            warnings.push(warning.hint("`prosedeps install --force` replaces it."));
-        } else {
-            refusals.push((job.repo, listed().collect::<Vec<_>>()));
-        }
+        commit.map_or(Wanted::Nothing, |commit| Wanted::Clone(commit.clone()))
     }
-    if refusals.is_empty() {
-        return Ok(jobs);
-    }
-    let names: Vec<_> = refusals.iter().map(|(repo, _)| format!("deps/{repo}")).collect();
-    let error = Error::new(format!("Work in {} would be lost", names.join(", ")))
-        .details(refusals.into_iter().flat_map(|(_, edits)| edits));
-    Err(error.hint("Save it elsewhere, or pass --force to replace the folder."))
-}
 
-/// The work that replacing the job's folder would destroy. A deleted file is none.
-fn edits(root: &Root, job: &Job, context: &ApplyContext<'_>) -> Vec<String> {
-    let home = root.clone_dir(&job.repo);
-    match home.symlink_metadata() {
-        Err(_) => return Vec::new(),
-        Ok(metadata) if !metadata.is_dir() => return vec!["it is a file or a symlink, not a clone".into()],
-        Ok(_) => {}
-    }
-    let clone = git::Clone::at(home.clone());
-    let pin = root.lock.as_ref().ok().and_then(|lock| lock.pins.get(&job.repo));
-    let lost = |differences: Vec<Difference>| {
-        differences
-            .iter()
-            .filter(|difference| !matches!(difference, Difference::Deleted(_)))
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-    };
-    // With no usable git folder, its files may still be those of a commit that we know.
-    let against = |commit: &CommitId| {
-        let entries = context.store.read(&job.repo, &[commit], |objects| {
-            objects.entries(&objects.find(commit)?.unwrap_or(commit.clone()), "")
-        });
-        git::compare_folder(&home, &entries.unwrap_or_default(), "").map_or_else(|error| vec![error.message], lost)
-    };
-    let mut edits = match clone.status() {
-        Some((_, differences)) => lost(differences),
-        None => job
-            .commit
-            .iter()
-            .chain(pin)
-            .map(against)
-            .min_by_key(Vec::len)
-            .unwrap_or_else(|| vec!["its git folder is damaged".into()]),
-    };
-    edits.extend(
-        clone.unpublished(|commit| {
-            pin.is_some_and(|pin| pin.same(commit)) || context.store.is_cached(&job.repo, commit)
-        }),
-    );
-    edits
-}
-
-/// The clones in `deps/` that prosedeps made, pinned or not.
-pub fn strays(root: &Root) -> Vec<RepoId> {
-    let (deps, mut found) = (root.deps(), Vec::new());
-    let mut walk = WalkDir::new(&deps).min_depth(1).max_depth(12).into_iter();
-    while let Some(Ok(entry)) = walk.next() {
-        let is_clone = entry.file_type().is_dir() && entry.depth() >= 3 && entry.path().join(".git").exists();
-        if is_clone && git::Clone::at(entry.path().to_owned()).is_ours() {
-            found.extend(repo_id(&disk::relative(entry.path(), &deps)));
+    fn judge(&self, repo: &RepoId, commit: Option<&CommitId>) -> Result<Verdict> {
+        let home = self.root.clone_dir(repo);
+        let clone = git::Clone::at(home.clone());
+        let wanted = self.wanted(repo, commit);
+        // Sizes and times can be put back after an edit, so `--force` goes by content.
+        if matches!(&wanted, Wanted::Clone(commit) if !self.context.force && clone.is_untouched_at(commit)) {
+            return Ok(Verdict::Leave);
         }
-        if is_clone || (entry.file_type().is_dir() && entry.file_name() == STAGING) {
-            walk.skip_current_dir();
+        let is_occupied = disk::exists(&home)?;
+        if matches!(wanted, Wanted::Nothing) && !is_occupied {
+            return Ok(Verdict::Leave);
         }
-    }
-    found
-}
+        self.refuse_links_above(&home)?;
+        if !is_occupied {
+            return Ok(Verdict::Replace(Job { repo: repo.clone(), old: None, wanted }));
+        }
 
-/// The next `.gitignore`, unless git ignores the clones already.
-fn ignoring_deps(root: &Root, sample: &RepoId) -> Result<Option<Vec<u8>>> {
-    let mut bytes = disk::read(&root.dir.join(".gitignore"))?.unwrap_or_default();
-    let listed = String::from_utf8_lossy(&bytes)
-        .lines()
-        .any(|line| matches!(line.trim_end(), "deps" | "deps/" | "/deps" | "/deps/"));
-    if listed || worktree::is_ignored(&root.dir, &format!("deps/{sample}")) == Some(true) {
-        return Ok(None);
-    }
-    let end = if bytes.contains(&b'\r') { "\r\n" } else { "\n" };
-    let start = if bytes.is_empty() || bytes.ends_with(b"\n") { "" } else { end };
-    bytes.extend(format!("{start}deps/{end}").bytes());
-    Ok(Some(bytes))
-}
-
-fn can_take_back(job: &Job, context: &ApplyContext<'_>) -> bool {
-    context.undoing && job.commit.is_some() && git::Clone::at(displaced(context.state, &job.repo)).head() == job.commit
-}
-
-/// Builds every new clone, on all cores.
-fn stage(jobs: &[Job], staging: &Path, context: &ApplyContext<'_>) -> Result<Vec<Warning>> {
-    let to_build: Vec<_> = jobs.iter().enumerate().filter(|(_, job)| !can_take_back(job, context)).collect();
-    let built = sync::map_in_parallel(&to_build, sync::cores(), |(number, job)| {
-        let Some(commit) = &job.commit else { return Ok(Vec::new()) };
-        failpoint::step("stage a clone")?;
-        context.store.read(&job.repo, &[commit], |objects| {
-            let target = staging.join(format!("new-{number}"));
-            objects.check_out(&job.repo, commit, &target, context.store.cancel().flag())?;
-            not_fetched(&job.repo, commit, objects)
+        let fingerprint = disk::fingerprint(&home)?;
+        let differences = clone.status().filter(|(head, _)| Some(head) == commit).map(|(_, differences)| differences);
+        let is_as_wanted = differences.as_ref().is_some_and(Vec::is_empty) && clone.is_detached();
+        if is_as_wanted && matches!(wanted, Wanted::Clone(_)) {
+            return Ok(Verdict::Leave);
+        }
+        let pin = self.pin(repo);
+        let pieces = clones::work_in(&home, repo, &Vec::from_iter(commit.into_iter().chain(pin)), self.context.store);
+        let replace = |holds| {
+            let old = Some(Occupant { fingerprint, holds, pin: pin.cloned() });
+            Verdict::Replace(Job { repo: repo.clone(), old, wanted })
+        };
+        if pieces.is_empty() {
+            return Ok(replace(Holds::NoWork));
+        }
+        // Nobody asked for a clone to go that the lock has not pinned.
+        if pin.is_none() && commit.is_none() {
+            return Ok(Verdict::Leave);
+        }
+        let standing = match self.plan.change(&package(repo)) {
+            _ if differences.is_some() => Standing::OnItsPin,
+            Some(change) if !change.is_skipped() => Standing::Moves,
+            _ => Standing::OffItsPin,
+        };
+        let work = Work { place: format!("{DEPS}/{repo}"), pieces };
+        Ok(match self.context.fate_of_work(standing) {
+            Fate::Replaced => replace(Holds::MaybeWork),
+            Fate::Stays => Verdict::Stays(work),
+            Fate::Blocks => Verdict::Blocks(work),
         })
-    });
-    let mut warnings = built.into_iter().collect::<Result<Vec<_>>>()?.concat();
-    warnings.sort_by(|a, b| a.message.cmp(&b.message));
-    Ok(warnings)
+    }
+
+    fn refuse_links_above(&self, home: &Path) -> Result<()> {
+        let mut folders = home.ancestors().skip(1).take_while(|folder| *folder != self.root.deps());
+        match folders.find(|folder| folder.is_symlink()) {
+            Some(link) => {
+                let error =
+                    Error::new(format!("{} is a symlink, and nothing is installed through one", link.display()));
+                Err(error.hint("Remove the link."))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn perform(
+        self,
+        jobs: Vec<Job>,
+        gitignore: Option<Vec<u8>>,
+        transaction: &mut Transaction<'_>,
+    ) -> Result<Vec<Warning>> {
+        let Self { root, context, .. } = self;
+        let is_first_install =
+            !jobs.is_empty() && jobs.iter().all(|job| job.old.is_none()) && clones::ours(root).is_empty();
+        let (staging, leftover) = transaction.staging(&root.deps())?;
+        let mut warnings = Vec::from_iter(leftover);
+
+        let numbered = jobs.into_iter().enumerate();
+        let jobs: Vec<_> = numbered.map(|(number, job)| (job, staging.join(format!("new-{number}")))).collect();
+        for built in sync::map_in_parallel(&jobs, sync::cores(), |(job, target)| build(job, target, context.store)) {
+            warnings.extend(built?);
+        }
+        context.store.cancel().check()?;
+
+        let mut replacements = Vec::new();
+        for (Job { repo, old, wanted }, built) in jobs {
+            if old.as_ref().is_some_and(|old| old.holds == Holds::MaybeWork) {
+                let warning = Warning::new(format!("Replaced {DEPS}/{repo}, which held work of yours"));
+                let kept = transaction.kept_folder();
+                warnings
+                    .push(warning.hint(format!("`prosedeps undo` brings it back. A copy stays in {}", kept.display())));
+            }
+            let new = (!matches!(wanted, Wanted::Nothing)).then_some(built);
+            replacements.push(Replacement { path: root.clone_dir(&repo), old, new });
+        }
+        transaction.replace(&transaction.owner(FORMAT, &root.dir), &staging, &replacements)?;
+        if let Some(gitignore) = gitignore {
+            transaction.rewrite(&root.dir.join(GITIGNORE), gitignore)?;
+        }
+        if is_first_install && root.dir.join("reactor.yml").exists() {
+            let message = "Reactor reads `deps/` too, and would load your dependencies' contracts as your own";
+            warnings.push(Warning::new(message).hint("Point Reactor at `src/`."));
+        }
+        Ok(warnings)
+    }
+}
+
+fn build(job: &Job, target: &Path, store: &Store) -> Result<Vec<Warning>> {
+    match &job.wanted {
+        Wanted::Nothing => Ok(Vec::new()),
+        Wanted::Kept(kept) => disk::copy(kept, target).map(|()| Vec::new()),
+        Wanted::Clone(commit) => {
+            failpoint::step("build a clone")?;
+            store.read(&job.repo, &[commit], |objects| {
+                objects.check_out(&job.repo, commit, target, store.cancel().flag())?;
+                not_fetched(&job.repo, commit, objects)
+            })
+        }
+    }
 }
 
 fn not_fetched(repo: &RepoId, commit: &CommitId, objects: &Objects) -> Result<Vec<Warning>> {
     let entries = objects.entries(commit, "")?;
+    let mut warnings = Vec::new();
     let submodules = entries.iter().filter(|entry| entry.kind == EntryKind::Submodule).count();
+    if submodules > 0 {
+        let submodules = text::count(submodules, "submodule");
+        warnings.push(Warning::new(format!("{repo} has {submodules}; submodules are not fetched")));
+    }
     let attributes = git::Attributes::of(objects, commit)?;
-    let lfs = entries.iter().any(|entry| attributes.has(&entry.path, "filter", "lfs"));
-    let submodules = (submodules > 0)
-        .then(|| format!("{repo} has {}; submodules are not fetched", text::count(submodules, "submodule")));
-    let lfs = lfs.then(|| format!("{repo} uses Git LFS; that content is not fetched, and its files hold pointers"));
-    Ok(submodules.into_iter().chain(lfs).map(Warning::new).collect())
-}
-
-/// Best effort: where the clones cannot be moved there, an undo builds them from the cache.
-fn keep_for_undo(jobs: &[Job], staging: &Path, state: &Path) {
-    disk::remove(&state.join("displaced")).ok();
-    for (number, job) in jobs.iter().enumerate() {
-        let (old, kept) = (staging.join(format!("old-{number}")), displaced(state, &job.repo));
-        if old.exists() && disk::create_parent(&kept).is_ok() {
-            fs::rename(old, kept).ok();
-        }
+    if entries.iter().any(|entry| attributes.has(&entry.path, "filter", "lfs")) {
+        let message = format!("{repo} uses Git LFS; that content is not fetched, and its files hold pointers");
+        warnings.push(Warning::new(message));
     }
-}
-
-/// Renames that can be taken back.
-#[derive(Default)]
-struct Moves(Vec<(PathBuf, PathBuf)>);
-
-impl Moves {
-    fn make(&mut self, from: &Path, to: &Path) -> Result<()> {
-        failpoint::step("move a clone")?;
-        disk::create_parent(to)?;
-        fs::rename(from, to).doing("move a clone to", to)?;
-        self.0.push((from.to_owned(), to.to_owned()));
-        Ok(())
-    }
-
-    fn take_back(self) {
-        for (from, to) in self.0.into_iter().rev() {
-            fs::rename(to, from).ok();
-        }
-    }
+    Ok(warnings)
 }

@@ -2,6 +2,8 @@
 
 mod audit;
 mod choose;
+mod clones;
+mod ignore;
 mod install;
 mod installed;
 mod interface;

@@ -23,7 +23,7 @@ pub fn make(root: &Root, request: &Request, facts: &dyn GitFacts) -> Plan {
     let mut plan = Plan::default();
     plan.graph.nodes.insert(project(), Node::default());
     let outcome = match &request.goal {
-        Goal::Restore(edits) => restore(root, edits, facts, &mut plan),
+        Goal::Restore(undo) => restore(root, &undo.edits, facts, &mut plan),
         _ => fill(root, request, facts, &mut plan),
     };
     plan.errors.extend(outcome.err());
@@ -170,8 +170,8 @@ fn clash<'a>(repos: impl Iterator<Item = &'a RepoId>) -> Option<(Error, [&'a Rep
 /// Installs what an earlier lock says, whatever the sources say now.
 fn restore(root: &Root, edits: &[FileEdit], facts: &dyn GitFacts, plan: &mut Plan) -> Result<()> {
     plan.edits.extend(edits.iter().filter(|edit| edit.format == FORMAT).cloned());
-    let bytes = plan.edits.first().and_then(|edit| edit.after.as_deref()).unwrap_or_default();
-    let restored = Lock::parse(LOCK, bytes)?;
+    let bytes = plan.edits.first().map_or(&root.lock_bytes, |edit| &edit.after);
+    let restored = Lock::parse(LOCK, bytes.as_deref().unwrap_or_default())?;
     // An undo is also the way out of a lock that cannot be read.
     let now = root.lock.clone().unwrap_or_default();
     let before: Pins = now.pins.iter().map(|(repo, pin)| (package(repo), pin.clone())).collect();

@@ -6,18 +6,21 @@ use std::{
 };
 
 use super::{
-    install, lock,
+    install,
+    lock::Lock,
     names::{FORMAT, LOCK, package, repo_of},
     plan,
     reach::{self, Followed},
+    reference::repo_id,
     root::Root,
 };
 use crate::{
+    disk,
     error::Result,
     examine::Usage,
     git::{self, Rev, Store},
-    model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request},
-    project::{Applied, ApplyContext, Facts, Presence, Project, Upstream},
+    model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, RepoId, Request},
+    project::{Facts, Kept, Prepared, Presence, Project, Upstream, WriteContext},
 };
 
 pub struct OpenProject {
@@ -52,15 +55,27 @@ impl Project for OpenProject {
         plan::make(&self.root, request, facts)
     }
 
-    fn prepare_undo(&self, edits: &[FileEdit], state: &Path, store: &Store) {
-        let locks = edits.iter().filter(|edit| edit.format == FORMAT).filter_map(|edit| edit.after.as_deref());
-        for repo in locks.flat_map(|bytes| lock::Lock::parse(LOCK, bytes)).flat_map(|lock| lock.pins.into_keys()) {
-            store.add_spare(&repo, install::displaced(state, &repo));
+    fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
+        install::prepare(&self.root, plan, context)
+    }
+
+    fn introduce_kept(&self, kept: &[Kept], store: &Store) {
+        for Kept { path, kept_at, .. } in kept {
+            if let Ok(repo) = repo_id(&disk::relative(path, &self.root.deps())) {
+                store.add_spare(&repo, kept_at.clone());
+            }
         }
     }
 
-    fn apply(&self, plan: &Plan, context: &ApplyContext<'_>) -> Result<Applied> {
-        install::apply(&self.root, plan, context)
+    fn kept_in_format_1(&self, lock: &[u8], state: &Path) -> Vec<Kept> {
+        // A lock that cannot be read pinned nothing that could have been replaced.
+        let pins = Lock::parse(LOCK, lock).unwrap_or_default().pins;
+        let kept = |(repo, pin): (RepoId, _)| Kept {
+            path: self.root.clone_dir(&repo),
+            kept_at: state.join("displaced").join(disk::folder_name(repo.as_str())),
+            pin: Some(pin),
+        };
+        pins.into_iter().map(kept).collect()
     }
 
     fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit> {

@@ -3,7 +3,7 @@
 use crate::{
     audit::{Audit, Finding, Place},
     formats::openprose::{
-        install::strays,
+        clones,
         lock::Lock,
         names::{LOCK, package},
         root::Root,
@@ -77,7 +77,7 @@ impl Locked<'_> {
             let message = format!("The lock records {repo}@{version}, and no contract asks for that version");
             findings.push(self.pin(repo).warn(message, INSTALL));
         }
-        for repo in strays(self.root).iter().filter(|repo| !self.lock.pins.contains_key(repo)) {
+        for repo in clones::ours(self.root).iter().filter(|repo| !self.lock.pins.contains_key(repo)) {
             let place = self.audit.at(&self.root.clone_dir(repo), 1).about(package(repo));
             findings.push(place.warn(format!("{repo} is installed, and not in the lock"), "Run `prosedeps install`."));
         }

@@ -11,6 +11,7 @@ use crate::{
     audit::{Audit, Check, CheckId, Finding, characters, is_there},
     error::{Error, Kind, Result},
     formats::openprose::{
+        ignore,
         lock::Lock,
         names::{LOCK, package},
         plan,
@@ -117,12 +118,13 @@ fn deps_ignored(audit: &Audit<'_>, root: &Root) -> Vec<Finding> {
     let pinned = root.lock.iter().flat_map(|lock| lock.pins.keys());
     let mut repos = pinned.clone().chain(root.uses.iter().map(|found| &found.reference.repo));
     let Some(sample) = repos.next().filter(|_| audit.repository.is_git()) else { return Vec::new() };
-    let (mut findings, gitignore) = (Vec::new(), root.dir.join(".gitignore"));
-    // Git does not look beyond a link.
-    let path = if root.deps().is_symlink() { "deps".to_owned() } else { format!("deps/{sample}") };
-    if worktree::is_ignored(&root.dir, &path) != Some(true) {
-        let fix = format!("Add the line `deps/` to {}.", audit.repository.name(&gitignore));
-        findings.push(audit.at(&gitignore, 1).fail("Git does not ignore deps/", fix));
+    let gitignore = root.dir.join(ignore::GITIGNORE);
+    let mut findings = Vec::new();
+    for rule in ignore::rules(root, sample) {
+        if worktree::is_ignored(&root.dir, &rule.probe) != Some(true) {
+            let fix = format!("Add the line `{}` to {}.", rule.line, audit.repository.name(&gitignore));
+            findings.push(audit.at(&gitignore, 1).fail("Git does not ignore deps/", fix));
+        }
     }
     for repo in pinned.filter(|repo| audit.repository.tracked_below(&root.clone_dir(repo)).next().is_some()) {
         let place = audit.at(&root.clone_dir(repo), 1).about(package(repo));

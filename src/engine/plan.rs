@@ -1,0 +1,86 @@
+//! From a request to a plan, over every project that takes part. It changes nothing in them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Engine;
+use crate::{
+    error::{Error, Result},
+    examine::Usage,
+    model::{Change, FormatId, Goal, Graph, PackageId, Plan, Request},
+    project::{Facts, Project, facts},
+    words,
+};
+
+impl Engine {
+    /// The graph as it is pinned.
+    pub fn inspect(&self) -> Result<Plan> {
+        self.plan(&Request::new(Goal::Inspect), drop)
+    }
+
+    /// `partial` sees the graph as it grows.
+    pub(super) fn plan(&self, request: &Request, mut partial: impl FnMut(Graph)) -> Result<Plan> {
+        if let Goal::Hold(packages) | Goal::Unhold(packages) = &request.goal {
+            return self.plan_holds(packages, matches!(request.goal, Goal::Hold(_)));
+        }
+        let attempt = |facts: &Facts| {
+            let mut plan = Plan::default();
+            for project in self.taking_part(&request.goal) {
+                plan.absorb(project.resolve(request, facts));
+            }
+            plan
+        };
+        let mut plan = facts::settle(&self.store, attempt, |plan| partial(plan.graph))?;
+        if request.locked {
+            keep_lock(&mut plan);
+        }
+        Ok(plan)
+    }
+
+    /// A hold rewrites the lock, so the lock must be whole: one side of a merge would be lost.
+    fn plan_holds(&self, packages: &BTreeSet<PackageId>, held: bool) -> Result<Plan> {
+        let pinned = self.inspect()?;
+        let mut plan = Plan { errors: pinned.own_errors(), graph: pinned.graph, ..Plan::default() };
+        for package in packages.iter().filter(|id| plan.graph.nodes.get(id).is_none_or(|node| node.pinned.is_none())) {
+            plan.errors
+                .push(Error::new(format!("{package} has no pin to hold")).hint("Run `prosedeps install` first."));
+        }
+        for project in self.projects.iter().filter(|_| plan.errors.is_empty()) {
+            let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
+            if !own.is_empty() {
+                plan.edits.push(project.hold(&own, held)?);
+            }
+        }
+        Ok(plan)
+    }
+
+    pub(super) fn usages(&self, graph: &Graph) -> BTreeMap<PackageId, Usage> {
+        self.projects.iter().flat_map(|project| project.usages(graph, &self.store)).collect()
+    }
+
+    pub(super) fn taking_part(&self, goal: &Goal) -> Vec<&dyn Project> {
+        let takes_part = |format: FormatId| match goal {
+            Goal::Restore(undo) => undo.formats.contains(&format),
+            Goal::Update(Some(named)) | Goal::Hold(named) | Goal::Unhold(named) => {
+                named.iter().any(|package| package.format == format)
+            }
+            Goal::Add(_) | Goal::Prune => format == self.projects[0].format(),
+            Goal::Inspect | Goal::Install | Goal::Update(None) => true,
+        };
+        self.projects.iter().map(|project| &**project).filter(|project| takes_part(project.format())).collect()
+    }
+}
+
+/// `--locked`: a pin may not change, and what else could be recorded is left unwritten.
+fn keep_lock(plan: &mut Plan) {
+    if plan.errors.is_empty() && !plan.changes.is_empty() {
+        let line = |change: &Change| {
+            format!("{}: {}", change.package, words::movement(change.from.as_ref(), change.to.as_ref()))
+        };
+        let error = Error::new("The lock would have to change, and --locked was given");
+        let hint = "Run the command without --locked, and commit the lock.";
+        plan.errors.push(error.details(plan.changes.iter().map(line)).hint(hint));
+    }
+    for edit in &mut plan.edits {
+        edit.after.clone_from(&edit.before);
+    }
+}
