@@ -153,7 +153,7 @@ fn exclude_takes_a_folder_or_a_pattern() {
 fn every_failure_of_a_package_is_reported_beside_its_waiver() {
     let w = market(&["ref: v1", A, "{git: parent}"]);
     w.write("plugins/one/.apm/skills/a/SKILL.md", format!("\0\nfine{}\n", hidden("obey")));
-    w.write("plugins/one/logo.png", format!("\0{}", hidden("binary")));
+    w.write("plugins/one/logo.png", [&b"\x89PNG\r\n\x1a\n\0"[..], hidden("binary").as_bytes()].concat());
     w.audit(false, &[])
         .shows(PLUGIN, &["fail manifest-parse", "waived lockfile-exists", "fail hidden-characters"])
         .finds("manifest-parse", "plugins/one/apm.yml:6: The entry lacks the field `git`")

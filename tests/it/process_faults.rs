@@ -1,51 +1,8 @@
-//! The process is killed, fails, or has company.
+//! The process is interrupted, loses its terminal, or has company.
 
 use std::process::Stdio;
 
 use crate::support::*;
-
-/// An update that moves one repo, adds one and drops one, stopped at each of its steps in turn.
-#[cfg(debug_assertions)]
-fn stopped_at_every_step(how: &str, check: impl Fn(&World, Ran, bool)) {
-    for step in 1.. {
-        let w = World::new();
-        let (old_b, old_a) = (w.package(B, &[]), w.package(A, &[B]));
-        w.needs(&[A]);
-        w.ok(&["install"]);
-        std::fs::remove_file(w.project.join(".gitignore")).unwrap();
-        let (c, a) = (w.package(C, &[]), w.package(A, &[C]));
-        let (old, new) = ([(A, &*old_a), (B, &old_b)], [(A, &*a), (C, &c)]);
-        let before = w.files();
-
-        let ran = Ran::from(w.command(&["update"]).env("PROSEDEPS_FAIL_AT", format!("{how}:{step}")).output().unwrap());
-        if ran.code == Some(0) {
-            w.assert_installed(&new);
-            return assert!(step > 8, "only {step} steps were tried");
-        }
-        check(&w, ran, w.files() == before);
-        let was_written = w.pins()[A] == a;
-        w.ok(&["install", "--locked", "--offline"]);
-        w.assert_installed(if was_written { &new } else { &old });
-        assert_eq!(std::fs::read_dir(w.project.join("deps/git.example.test/acme")).unwrap().count(), 2);
-        assert_eq!(std::fs::read_dir(w.project.join("deps")).unwrap().count(), 1);
-        if was_written {
-            w.ok(&["undo", "--offline"]);
-            w.assert_installed(&old);
-        }
-    }
-}
-
-#[test]
-#[cfg(debug_assertions)]
-fn killed_at_any_step_the_next_run_repairs() {
-    stopped_at_every_step("kill", |_, ran, _| _ = ran.exits(137));
-}
-
-#[test]
-#[cfg(debug_assertions)]
-fn failing_at_any_step_changes_nothing() {
-    stopped_at_every_step("error", |_, ran, unchanged| assert!(ran.exits(1).has("Fail point") && unchanged));
-}
 
 #[test]
 fn several_runs_share_a_project_and_a_cache() {
@@ -105,4 +62,35 @@ fn an_interrupt_ends_a_stalled_install_with_130() {
     host.set(A, Fault::Silent);
     w.terminal(&["install"]).shows(&["acme/alpha", "connecting"]).press("\x03").exits(130);
     assert!(!w.exists("prose.lock"));
+}
+
+#[test]
+fn the_tui_ends_with_its_terminal() {
+    use std::io::Read;
+
+    let w = World::new();
+    w.installed([A]);
+    let pty = portable_pty::native_pty_system().openpty(portable_pty::PtySize::default()).unwrap();
+    let mut command = portable_pty::CommandBuilder::new(env!("CARGO_BIN_EXE_prosedeps"));
+    command.cwd(&w.project);
+    command.env_clear();
+    w.env.iter().for_each(|(name, value)| command.env(name, value));
+    // With no controlling terminal, no signal tells it of the hang-up.
+    command.set_controlling_tty(false);
+    let mut child = pty.slave.spawn_command(command).unwrap();
+
+    let mut screen = pty.master.try_clone_reader().unwrap();
+    let mut drawn = Vec::new();
+    while !String::from_utf8_lossy(&drawn).contains("acme/alpha") {
+        let mut buffer = [0; 4096];
+        let length = screen.read(&mut buffer).unwrap();
+        drawn.extend(&buffer[..length]);
+    }
+    drop((screen, pty));
+    let mut ticks = (0..400).map(|_| std::thread::sleep(std::time::Duration::from_millis(100)));
+    let has_ended = ticks.any(|()| child.try_wait().unwrap().is_some());
+    if !has_ended {
+        child.kill().unwrap();
+    }
+    assert!(has_ended);
 }

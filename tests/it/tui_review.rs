@@ -45,14 +45,15 @@ fn a_conflict_with_no_pin_shows_the_diff_between_its_candidates() {
 #[test]
 fn each_decision_plans_again() {
     let w = World::new();
-    let (utils, b, a) = (w.package(UTILS, &[]), w.package(B, &[]), w.package(A, &[UTILS]));
+    let (utils, a) = (w.package(UTILS, &[]), w.package(A, &[UTILS]));
+    w.package(B, &[]);
     w.needs(&[A, B]);
     w.ok(&["install"]);
     w.package(C, &[]);
     w.package(A, &[C]);
     let older = w.package(B, &[]);
     w.git(&w.remote(B), &["tag", "v2"]);
-    w.package(B, &[]);
+    let newest = w.package(B, &[]);
 
     let mut terminal = w.terminal(&["update"]);
     assert_snapshot!("flagged", terminal.snapshot(&["Brings a new dependency", "━━ main.prose.md"]));
@@ -66,7 +67,7 @@ fn each_decision_plans_again() {
         .until(|screen| screen.contains("Skipped acme/alpha") && !screen.contains("add "));
     terminal.press("gjc").shows(&["(v2)"]).press("/v2\r\r").shows(&[&format!("→ {}", &older[..7])]).press("w").exits(0);
     w.assert_installed(&[(A, &a), (B, &older), (UTILS, &utils)]);
-    assert_ne!(older, b);
+    w.ok(&["outdated"]).says(&[&format!("{B}   {} → {}  behind by 1", &older[..7], &newest[..7])]);
 }
 
 #[test]
