@@ -86,6 +86,7 @@ pub fn file_json(file: &FileReport) -> Value {
         "added": file.lines.map(|lines| lines.0),
         "removed": file.lines.map(|lines| lines.1),
         "interface": file.interface,
+        "contract": file.contract,
     })
 }
 
@@ -100,5 +101,8 @@ pub fn report_json(package: &PackageId, report: &Report) -> Value {
         "files": report.files.iter().map(file_json).collect::<Vec<_>>(),
         "newly_used": report.newly_used.iter().map(|file| file.change.path()).collect::<Vec<_>>(),
         "flags": report.flags,
+        "notes": report.notes,
+        "overview": report.overview,
+        "breaking": report.is_breaking(),
     })
 }

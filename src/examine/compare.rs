@@ -7,7 +7,7 @@ use super::{
     delivery::Delivery,
     diff::{self, Texts},
     powers,
-    report::{FileReport, ItemChange, Report},
+    report::{FileReport, InterfaceChange, Report},
 };
 use crate::{
     error::Result,
@@ -46,7 +46,7 @@ pub struct Comparison<'a> {
     pub is_bump: bool,
     pub detail: Detail,
     /// Given a file's path and its old and new text.
-    pub interface_changes: &'a dyn Fn(&str, &str, &str) -> Vec<ItemChange>,
+    pub interface_changes: &'a dyn Fn(&str, &str, &str) -> InterfaceChange,
 }
 
 impl Comparison<'_> {
@@ -70,6 +70,7 @@ impl Comparison<'_> {
             report.files.push(self.file_report(change, &flagged)?);
         }
         report.files.sort_by_key(|file| !(file.used || file.flagged));
+        report.touching = self.touching(&report)?;
         Ok(report)
     }
 
@@ -122,6 +123,20 @@ impl Comparison<'_> {
             }
         });
         Ok(())
+    }
+
+    /// The commits behind the changes to delivered files.
+    fn touching(&self, report: &Report) -> Result<BTreeSet<CommitId>> {
+        let (Some(old), Some(new)) = (self.old, self.new) else { return Ok(BTreeSet::new()) };
+        let mut touching = BTreeSet::new();
+        for path in used_parts(&report.files, self.folder) {
+            if path == self.folder {
+                return Ok(report.commits.iter().map(|commit| commit.id.clone()).collect());
+            }
+            let log = self.objects.log(&new.commit, Some(&old.commit), path, usize::MAX)?;
+            touching.extend(log.into_iter().map(|commit| commit.id));
+        }
+        Ok(touching)
     }
 
     fn flags(&self, new: &Side, changes: &[FileChange]) -> Result<Vec<Flag>> {
@@ -204,15 +219,30 @@ impl Comparison<'_> {
         let is_used = change.new.as_ref().is_some_and(|entry| self.is_delivered(entry));
         let used = was_used || is_used;
         let mut lines = None;
-        let mut interface = Vec::new();
+        let mut interface = InterfaceChange::default();
         if let Texts::Both { old, new } = diff::texts(self.objects, &change)? {
             lines = Some(diff::count(&old, &new));
             if used && change.old.is_some() && change.new.is_some() {
                 interface = (self.interface_changes)(change.path(), &old, &new);
             }
         }
-        Ok(FileReport { flagged: flagged.contains(change.path()), change, used, lines, interface })
+        let flagged = flagged.contains(change.path());
+        Ok(FileReport { change, used, flagged, lines, interface: interface.items, contract: interface.contract })
     }
+}
+
+/// The fewest files and folders that hold every change to a delivered file and no other change. Each costs a walk
+/// through the history.
+fn used_parts<'a>(files: &'a [FileReport], package: &str) -> BTreeSet<&'a str> {
+    let paths = |used: bool| {
+        let chosen = files.iter().filter(move |file| file.used == used);
+        chosen.flat_map(|file| file.change.old.iter().chain(&file.change.new)).map(|entry| entry.path.as_str())
+    };
+    let upwards =
+        |path: &'a str| std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| repo_path::parent(path)));
+    let mixed: HashSet<_> = paths(false).flat_map(upwards).collect();
+    let is_all_used = |folder: &&str| !mixed.contains(folder) && repo_path::below(folder, package).is_some();
+    paths(true).map(|path| upwards(path).take_while(is_all_used).last().unwrap_or(path)).collect()
 }
 
 fn hidden_in_name(path: &str) -> Option<Flag> {

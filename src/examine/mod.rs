@@ -11,4 +11,4 @@ mod report;
 
 pub use compare::{Comparison, Detail, Side};
 pub use delivery::{Delivery, Usage, referred_paths};
-pub use report::{FileReport, FileStatus, ItemChange, Report};
+pub use report::{ContractChange, FileReport, FileStatus, InterfaceChange, ItemChange, Report};

@@ -1,6 +1,6 @@
 //! Which changes give an agent new powers: scripts, hooks, servers, tools and skills.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ const SCRIPT_ENDINGS: [&str; 15] =
 
 /// The flags for what `new` delivers and `old` did not. A file is known by its name, which decides what it does.
 pub fn flags(objects: &Objects, package: &str, old: &Delivery, new: &Delivery) -> Result<Vec<Flag>> {
-    let mut flags = skill_flags(old, new);
+    let mut flags = Vec::new();
     for (link, target) in new.links() {
         let earlier = old.links().get(link);
         if earlier != Some(target) {
@@ -47,24 +47,6 @@ pub fn flags(objects: &Objects, package: &str, old: &Delivery, new: &Delivery) -
 
 fn freshness(is_new: bool) -> &'static str {
     if is_new { "New" } else { "Changed" }
-}
-
-/// A new package's skills are what it was asked for.
-fn skill_flags(old: &Delivery, new: &Delivery) -> Vec<Flag> {
-    fn skills(delivery: &Delivery) -> BTreeSet<&str> {
-        let definitions = delivery.files().keys().filter(|name| file_name(name).eq_ignore_ascii_case("SKILL.md"));
-        definitions
-            .map(|name| file_name(repo_path::parent(name)))
-            .map(|name| if name.is_empty() { "SKILL.md" } else { name })
-            .collect()
-    }
-    if old.files().is_empty() {
-        return Vec::new();
-    }
-    let (before, after) = (skills(old), skills(new));
-    let removed = before.difference(&after).map(|name| format!("Skill removed: {name}"));
-    let added = after.difference(&before).map(|name| format!("Skill added: {name}"));
-    removed.chain(added).map(|message| Flag::new(FlagKind::Skills, message)).collect()
 }
 
 /// The flags of one new or changed file. `inner` is its path inside the package.

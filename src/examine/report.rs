@@ -1,10 +1,12 @@
 //! What lies between two commits of one package.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use crate::{
     git::{Commit, FileChange},
-    model::{CommitId, Flag},
+    model::{CommitId, Flag, Note},
 };
 
 /// An item of a file's interface that came or went.
@@ -13,6 +15,22 @@ pub struct ItemChange {
     pub section: &'static str,
     pub added: bool,
     pub item: String,
+}
+
+/// How a contract changed for those who use it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct ContractChange {
+    /// `human-gate: service → function; inputs unchanged; 1 guarantee added`.
+    pub summary: String,
+    /// A caller of the old contract may not fit the new one.
+    pub breaking: bool,
+}
+
+/// What a format makes of the two texts of a file.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct InterfaceChange {
+    pub items: Vec<ItemChange>,
+    pub contract: Option<ContractChange>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -45,6 +63,8 @@ pub struct FileReport {
     /// Lines added and removed; `None` for a binary or huge file.
     pub lines: Option<(usize, usize)>,
     pub interface: Vec<ItemChange>,
+    /// For a contract in use that is on both sides.
+    pub contract: Option<ContractChange>,
 }
 
 impl FileReport {
@@ -68,18 +88,47 @@ pub struct Report {
     pub tip: Option<Commit>,
     /// Newest first. Empty for a new package.
     pub commits: Vec<Commit>,
+    /// Those of `commits` that touch delivered files.
+    pub touching: BTreeSet<CommitId>,
     /// What the old pin has and the new one lacks.
     pub lost: Vec<Commit>,
     /// The files that differ, those in use first.
     pub files: Vec<FileReport>,
     /// Files that do not differ, and were not delivered before. Each is given as if it were added.
     pub newly_used: Vec<FileReport>,
+    /// Worst first.
     pub flags: Vec<Flag>,
+    /// By kind.
+    pub notes: Vec<Note>,
+    /// What changes for the agent, in phrases to be joined by ` · `: `3 skills changed`, `1 agent removed`.
+    pub overview: Vec<String>,
 }
 
 impl Report {
     pub fn used(&self) -> impl Iterator<Item = &FileReport> {
         self.files.iter().filter(|file| file.used)
+    }
+
+    /// The commits that touch delivered files, newest first.
+    pub fn used_commits(&self) -> impl Iterator<Item = &Commit> {
+        self.commits.iter().filter(|commit| self.touching.contains(&commit.id))
+    }
+
+    /// The rest of the commits, newest first.
+    pub fn other_commits(&self) -> impl Iterator<Item = &Commit> {
+        self.commits.iter().filter(|commit| !self.touching.contains(&commit.id))
+    }
+
+    /// The changed contracts in use, breaking ones first.
+    pub fn contracts(&self) -> Vec<&ContractChange> {
+        let mut contracts: Vec<_> = self.files.iter().filter_map(|file| file.contract.as_ref()).collect();
+        contracts.sort_by_key(|contract| !contract.breaking);
+        contracts
+    }
+
+    /// Whether a commit that touches delivered files calls itself breaking, or a contract's change is.
+    pub fn is_breaking(&self) -> bool {
+        self.used_commits().any(|commit| commit.breaking) || self.contracts().iter().any(|contract| contract.breaking)
     }
 
     /// Lines added and removed, in all files.

@@ -1,4 +1,4 @@
-//! Reasons to stop and look at a change.
+//! Flags, which are reasons to stop and look at a change, and notes, which are facts about it.
 
 use serde::Serialize;
 
@@ -9,6 +9,18 @@ pub enum FlagKind {
     HiddenCharacters,
     /// The change, or a file of it, could not be examined.
     Unreadable,
+    RunsDownload,
+    SendsData,
+    ReadsSecrets,
+    Conceals,
+    DropsSafeguard,
+    Persists,
+    RunsOnLoad,
+    UnrenderedText,
+    Hook,
+    McpServer,
+    LspServer,
+    AllowedTools,
     ZeroWidth,
     FileGone,
     Rewritten,
@@ -16,13 +28,41 @@ pub enum FlagKind {
     TagMoved,
     NewDependency,
     Executable,
+    Script,
     Symlink,
     TooYoung,
-    Script,
-    Hook,
-    McpServer,
-    AllowedTools,
-    Skills,
+}
+
+impl FlagKind {
+    /// A heading for the flags of this kind.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::HiddenCharacters => "Hidden characters",
+            Self::Unreadable => "Could not be examined",
+            Self::RunsDownload => "Runs what it downloads",
+            Self::SendsData => "Sends data",
+            Self::ReadsSecrets => "Reads secrets",
+            Self::Conceals => "Goes round the user",
+            Self::DropsSafeguard => "Drops a safeguard",
+            Self::Persists => "Makes a lasting change",
+            Self::RunsOnLoad => "Runs as it loads",
+            Self::UnrenderedText => "Not what the page shows",
+            Self::Hook => "Hooks",
+            Self::McpServer => "MCP servers",
+            Self::LspServer => "Language servers",
+            Self::AllowedTools => "Allowed tools",
+            Self::ZeroWidth => "Zero-width characters",
+            Self::FileGone => "Files gone",
+            Self::Rewritten => "History rewritten",
+            Self::Downgrade => "Downgrade",
+            Self::TagMoved => "Tag moved",
+            Self::NewDependency => "New dependencies",
+            Self::Executable => "Executables",
+            Self::Script => "Scripts",
+            Self::Symlink => "Symlinks",
+            Self::TooYoung => "Too young",
+        }
+    }
 }
 
 /// What a flag does to a write that nobody reviews.
@@ -67,5 +107,49 @@ impl Flag {
 
     pub fn stops(&self) -> bool {
         self.effect == Effect::Stops
+    }
+}
+
+/// In the order in which they are shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoteKind {
+    /// The words that decide when a skill fires were changed.
+    Description,
+    /// A skill, agent, command, hook, server or contract went.
+    Removed,
+    /// One came. Every one of a new package did.
+    Added,
+    Host,
+    Program,
+    Package,
+    EnvironmentVariable,
+}
+
+/// A text before and after, each on one line.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rewording {
+    /// Whose text it is: `skill review`.
+    pub subject: String,
+    pub old: String,
+    pub new: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Note {
+    pub kind: NoteKind,
+    /// Complete without the other fields.
+    pub message: String,
+    /// Relative to the package's repo.
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    /// For a changed description, so that a screen can mark the words that differ.
+    #[serde(skip)]
+    pub rewording: Option<Rewording>,
+}
+
+impl Note {
+    pub fn new(kind: NoteKind, message: impl Into<String>, file: &str, line: Option<usize>) -> Self {
+        Self { kind, message: message.into(), file: Some(file.to_owned()), line, rewording: None }
     }
 }

@@ -7,7 +7,7 @@ mod id;
 mod outline;
 mod plan;
 
-pub use flag::{Flag, FlagKind};
+pub use flag::{Flag, FlagKind, Note, NoteKind, Rewording};
 pub use format::{FormatId, FormatNames};
 pub use graph::{Graph, MAX_DEPTH, MAX_PACKAGES, Node, Requirement, Site};
 pub use id::{CommitId, PackageId, RepoId, Source};

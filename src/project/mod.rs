@@ -23,7 +23,7 @@ pub use write::{Applied, Fate, Kept, Prepared, Standing, Work, WriteContext, ref
 use crate::{
     audit::Auditor,
     error::{Result, Warning},
-    examine::{Delivery, ItemChange, Usage},
+    examine::{Delivery, InterfaceChange, Usage},
     git::{Objects, Store},
     model::{CommitId, FileEdit, FormatId, Graph, Location, Node, PackageId, Plan, Request, Site},
 };
@@ -63,8 +63,8 @@ pub trait Format: Auditor {
     fn is_content(&self, path: &str) -> bool;
 
     /// What came or went in the interface of a file that the project uses.
-    fn interface_changes(&self, _path: &str, _old: &str, _new: &str) -> Vec<ItemChange> {
-        Vec::new()
+    fn interface_changes(&self, _path: &str, _old: &str, _new: &str) -> InterfaceChange {
+        InterfaceChange::default()
     }
 
     /// A project for the tests that every format must pass.

@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use super::scan;
-use crate::examine::ItemChange;
+use crate::examine::{InterfaceChange, ItemChange};
 
 const SECTIONS: [&str; 7] = ["Requires", "Ensures", "Parameters", "Returns", "Maintains", "Environment", "Tools"];
 
@@ -36,7 +36,7 @@ fn items(contract: &str) -> Vec<(&'static str, String)> {
 }
 
 /// Items that one version has and the other lacks, by section; a reworded item is one of each.
-pub fn changes(old: &str, new: &str) -> Vec<ItemChange> {
+pub fn changes(_path: &str, old: &str, new: &str) -> InterfaceChange {
     let (old, new) = (items(old), items(new));
     let only = |these: &[(&'static str, String)], those: &[(&'static str, String)], added| {
         let those: std::collections::HashSet<_> = those.iter().collect();
@@ -45,7 +45,7 @@ pub fn changes(old: &str, new: &str) -> Vec<ItemChange> {
     };
     let mut changes = [only(&old, &new, false), only(&new, &old, true)].concat();
     changes.sort_by_key(|change| SECTIONS.iter().position(|name| *name == change.section));
-    changes
+    InterfaceChange { items: changes, contract: None }
 }
 
 #[cfg(test)]
@@ -54,8 +54,11 @@ mod tests {
     fn only_items_of_interface_sections_count() {
         let old = "### Requires\n\n- `a`: one\n- `b`: two\n  lines\n\n### Notes\n\n- old\n";
         let new = "### requires\r\n\r\n* `b`: two lines\r\n\r\n### Tools\r\n\r\n- `cli:curl`\r\n\r\n### Notes\r\n\r\n- new\r\n";
-        let changes: Vec<_> =
-            super::changes(old, new).into_iter().map(|change| (change.section, change.added, change.item)).collect();
+        let changes: Vec<_> = super::changes("a.prose.md", old, new)
+            .items
+            .into_iter()
+            .map(|change| (change.section, change.added, change.item))
+            .collect();
         assert_eq!(changes, [("Requires", false, "`a`: one".into()), ("Tools", true, "`cli:curl`".into())]);
     }
 }

@@ -31,7 +31,7 @@ use names::{DEPS, FORMAT, LOCK, STANDARD_LIBRARY, is_contract};
 use crate::{
     audit::{Auditable, Auditor, Layout, Repository},
     error::Result,
-    examine::{Delivery, ItemChange, Usage},
+    examine::{Delivery, InterfaceChange, Usage},
     git::Objects,
     model::{CommitId, FormatId, Location, PackageId, Site},
     project::{Format, Project},
@@ -75,8 +75,8 @@ impl Format for OpenProse {
         is_contract(path)
     }
 
-    fn interface_changes(&self, path: &str, old: &str, new: &str) -> Vec<ItemChange> {
-        if is_contract(path) { interface::changes(old, new) } else { Vec::new() }
+    fn interface_changes(&self, path: &str, old: &str, new: &str) -> InterfaceChange {
+        if is_contract(path) { interface::changes(path, old, new) } else { InterfaceChange::default() }
     }
 
     #[cfg(test)]
