@@ -31,7 +31,10 @@ pub fn version(version: &str) -> String {
 
 /// The warning for a conflict that nobody reviews, in the form that OpenProse specifies.
 pub fn conflict_warning(conflict: &Conflict) -> Warning {
-    let required = |one: &Candidate| format!("Required by: {} ({})", one.by.short(), one.commit.short());
+    let required = |one: &Candidate| match one.is_required {
+        true => format!("Required by: {} ({})", one.by.short(), one.commit.short()),
+        false => format!("Pinned until now: {}", one.commit.short()),
+    };
     let winner = conflict.candidates.iter().find(|one| one.commit == conflict.preferred);
     let date = winner.map(|one| format!(", {}", text::date(one.time))).unwrap_or_default();
     Warning::new(format!("Version conflict for {}:", conflict.package.short()))

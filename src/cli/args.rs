@@ -18,6 +18,7 @@ const UPDATE_EXAMPLES: &str = "\
 Examples:
   prosedeps update                              Review all bumps
   prosedeps update acme/utils                   Review one
+  prosedeps update acme/utils@v1.2              Move one to a tag, a branch or a commit
   prosedeps update --yes --summary pr.md        Take them all, and describe them for a pull request
   prosedeps update --dry-run --min-age 7d       See what is on offer, and what is less than a week old";
 
@@ -101,19 +102,19 @@ pub enum Command {
     /// Move all pins, or those named, to the default branch's HEAD
     #[command(after_help = UPDATE_EXAMPLES)]
     Update {
-        #[arg(value_name = "REPO")]
+        #[arg(value_name = "REPO[@REV]")]
         repos: Vec<String>,
         #[command(flatten)]
         write: WriteArgs,
         #[command(flatten)]
         review: ReviewArgs,
     },
-    /// Print the absolute path of a referenced file, from the disk alone
+    /// Print the absolute path of a contract that a reference names
     #[command(after_help = "Example:\n  prosedeps resolve std/patterns/worker-critic")]
     Resolve {
         #[arg(value_name = "REF")]
         reference: String,
-        /// Look beside FILE first, as Forme does
+        /// Look for a contract beside FILE first
         #[arg(long, value_name = "FILE")]
         from: Option<PathBuf>,
     },
@@ -159,8 +160,17 @@ pub enum Command {
         #[arg(value_name = "REPO", required = true)]
         repos: Vec<String>,
     },
-    /// Restore the lock and deps/ from before the last write
-    Undo(WriteArgs),
+    /// Take back the last write: the lock and the installed files
+    Undo {
+        /// Take back the last N writes, of the last ten
+        #[arg(long, value_name = "N", default_value = "1")]
+        steps: NonZeroUsize,
+        /// List the writes that can be taken back, and change nothing
+        #[arg(long, conflicts_with = "steps")]
+        list: bool,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
     /// Check every manifest in the repository, each as an install root or as a package
     #[command(after_help = AUDIT_EXAMPLES)]
     Audit(AuditArgs),

@@ -1,6 +1,7 @@
 //! All that the command line prints. Foreign text is made visible here, whoever passes it.
 
 use std::{
+    collections::BTreeMap,
     io::{IsTerminal, Write},
     sync::{
         Arc, Mutex, Weak,
@@ -46,14 +47,21 @@ pub struct Console {
     quiet: bool,
     /// Progress bars, where stderr is a terminal.
     bars: Option<MultiProgress>,
-    shown: Mutex<Vec<ProgressBar>>,
+    /// Each repo's bar. `None` once no more may be drawn.
+    shown: Mutex<Option<BTreeMap<RepoId, ProgressBar>>>,
     lost_output: AtomicBool,
 }
 
 impl Console {
     pub fn new(json: bool, quiet: bool) -> Arc<Self> {
         let bars = (!quiet && std::io::stderr().is_terminal()).then(MultiProgress::new);
-        Arc::new(Self { json, quiet, bars, shown: Mutex::default(), lost_output: AtomicBool::new(false) })
+        Arc::new(Self {
+            json,
+            quiet,
+            bars,
+            shown: Mutex::new(Some(BTreeMap::new())),
+            lost_output: AtomicBool::new(false),
+        })
     }
 
     fn between_bars(&self, write: impl FnOnce()) {
@@ -127,15 +135,22 @@ impl Console {
 
     fn draw_bars(&self, store: &Weak<Store>) -> Option<()> {
         std::thread::sleep(Duration::from_millis(80));
+        let fetches = store.upgrade()?.progress();
         let mut shown = self.shown.locked();
-        let (bars, fetches) = (self.bars.as_ref()?, store.upgrade()?.progress());
-        let wanted = fetches.len().min(MOST_BARS);
-        while shown.len() > wanted {
-            shown.pop()?.finish_and_clear();
+        let (bars, shown) = (self.bars.as_ref()?, shown.as_mut()?);
+        for (_, bar) in shown.extract_if(.., |repo, _| !fetches.iter().any(|fetch| fetch.repo == *repo)) {
+            bar.finish_and_clear();
+            bars.remove(&bar);
         }
-        let style = ProgressStyle::with_template("{prefix:30!} {bar:12.cyan} {wide_msg}").ok()?.progress_chars("━╸─");
-        shown.resize_with(wanted, || bars.add(ProgressBar::new(1).with_style(style.clone())));
-        for (bar, fetch) in shown.iter().zip(fetches) {
+        // No line fills the width: the `^C` that a terminal echoes would wrap, and leave a bar behind.
+        let style = ProgressStyle::with_template("{prefix:22!} {bar:10.cyan} {msg:42!}").ok()?.progress_chars("━╸─");
+        for fetch in fetches {
+            if shown.len() == MOST_BARS && !shown.contains_key(&fetch.repo) {
+                continue;
+            }
+            let bar = shown
+                .entry(fetch.repo.clone())
+                .or_insert_with(|| bars.add(ProgressBar::new(1).with_style(style.clone())));
             bar.set_prefix(fetch.repo.path().to_owned());
             bar.set_length(fetch.total_objects.unwrap_or(1) as u64);
             bar.set_position(fetch.objects as u64);
@@ -145,7 +160,15 @@ impl Console {
     }
 
     pub fn clear_bars(&self) {
-        self.shown.locked().drain(..).for_each(|bar| bar.finish_and_clear());
+        if let Some(shown) = self.shown.locked().as_mut() {
+            std::mem::take(shown).into_values().for_each(|bar| bar.finish_and_clear());
+        }
+    }
+
+    /// For good: fetches may go on for a moment after the run is cancelled, and behind the TUI.
+    pub fn stop_bars(&self) {
+        let shown = self.shown.locked().take();
+        shown.into_iter().flat_map(BTreeMap::into_values).for_each(|bar| bar.finish_and_clear());
     }
 }
 

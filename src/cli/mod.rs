@@ -28,7 +28,7 @@ use crate::{
     error::{Error, IoContext, Result},
     formats,
     git::{Cache, Settings},
-    model::{Goal, Location},
+    model::{Goal, Location, Request},
     sync::{Cancel, RUNTIME},
     text, tui,
 };
@@ -54,7 +54,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = session(&cli.global, &cancel)
         .map_err(Failure::from)
         .and_then(|session| dispatch(cli.command, Context { session, console: console.clone() }));
-    console.clear_bars();
+    console.stop_bars();
     match outcome {
         Ok(()) if console.lost_output() => console.error(&Error::new("Cannot write to standard output")),
         Ok(()) => return ExitCode::SUCCESS,
@@ -124,20 +124,26 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
         None if context.is_interactive() => write::in_tui(&context, tui::Start::default(), &ReviewArgs::default()),
         None => browse::tree(&context, false, None),
         Some(Command::Install { update: None, write, review }) => {
-            write::run(&context, &context.engine_for(write)?, Goal::Install, write, &review)
+            write::run(&context, &context.engine_for(write)?, Request::new(Goal::Install), write, &review)
         }
         Some(Command::Install { update: Some(repos), write, review } | Command::Update { repos, write, review }) => {
             write::update(&context, &repos, write, &review)
         }
-        Some(Command::Add { reference, write }) => {
-            write::run(&context, &context.engine_for(write)?, Goal::Add(reference), write, &ReviewArgs::default())
-        }
+        Some(Command::Add { reference, write }) => write::run(
+            &context,
+            &context.engine_for(write)?,
+            Request::new(Goal::Add(reference)),
+            write,
+            &ReviewArgs::default(),
+        ),
         Some(Command::Prune(write)) => {
-            write::run(&context, &context.engine_for(write)?, Goal::Prune, write, &ReviewArgs::default())
+            write::run(&context, &context.engine_for(write)?, Request::new(Goal::Prune), write, &ReviewArgs::default())
         }
-        Some(Command::Undo(write)) => {
+        Some(Command::Undo { list: true, .. }) => write::list_writes(&context),
+        Some(Command::Undo { steps, write, .. }) => {
             let engine = context.engine_for(write)?;
-            write::run(&context, &engine, engine.undo_goal(1, write.force)?, write, &ReviewArgs::default())
+            let goal = engine.undo_goal(steps.get(), write.force)?;
+            write::run(&context, &engine, Request::new(goal), write, &ReviewArgs::default())
         }
         Some(Command::Hold { repos }) => write::hold(&context, &repos, true),
         Some(Command::Unhold { repos }) => write::hold(&context, &repos, false),
@@ -148,7 +154,9 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
         Some(Command::Audit(args)) => audit::run(&context, args),
         Some(Command::Resolve { reference, from }) => {
             let from = from.map(|from| context.path(&from));
-            let path = formats::resolve_reference(&context.session.location, &reference, from.as_deref())?;
+            let (path, doubt) =
+                formats::resolve_reference(&context.session.location, &reference, from.as_deref(), &context.store())?;
+            doubt.iter().for_each(|doubt| console.warning(doubt));
             print_value(console, "path", &path.to_string_lossy())
         }
         Some(Command::Demo { dir }) => {

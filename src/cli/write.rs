@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{
     Context, Failure, Outcome,
     args::{ReviewArgs, WriteArgs},
-    console::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW},
+    console::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW},
     fail_on, select, summary,
 };
 use crate::{
@@ -16,43 +16,44 @@ use crate::{
     error::{IoContext, Result, Warning},
     examine::Detail,
     git::{Event, Observer},
-    model::{Change, FileEdit, Goal, Request},
-    project::Applied,
+    model::{Change, Conflict, FileEdit, Goal, Request},
+    project::{Applied, record::Record},
     text, tui, words,
 };
 
 pub fn update(context: &Context, repos: &[String], write: WriteArgs, review: &ReviewArgs) -> Outcome {
     let engine = context.engine_for(write)?;
-    let mut named = None;
-    if !repos.is_empty() {
-        let graph = engine.inspect()?.graph;
-        let packages = select(&graph, repos)?;
-        for held in packages.iter().filter(|package| graph.nodes[package].held) {
-            context.console.warning(
-                &Warning::new(format!("{held} is held, and stays"))
-                    .hint(format!("`prosedeps unhold {held}` releases it.")),
-            );
-        }
-        named = Some(packages.into_iter().collect());
-    }
-    run(context, &engine, Goal::Update(named), write, review)
+    let (request, warnings) = engine::update_request(&engine, repos)?;
+    warnings.iter().for_each(|warning| context.console.warning(warning));
+    run(context, &engine, request, write, review)
 }
 
-pub fn run(context: &Context, engine: &Arc<Engine>, goal: Goal, write: WriteArgs, review: &ReviewArgs) -> Outcome {
+pub fn run(
+    context: &Context,
+    engine: &Arc<Engine>,
+    request: Request,
+    write: WriteArgs,
+    review: &ReviewArgs,
+) -> Outcome {
+    let goal = &request.goal;
     let console = &context.console;
     let may_review = context.is_interactive() && !(write.yes || write.dry_run || write.locked);
     let open_review = || {
-        in_tui(context, tui::Start { goal: Some(goal.clone()), force: write.force, min_age: review.min_age }, review)
+        in_tui(
+            context,
+            tui::Start { opening: tui::Opening::Command(request.clone()), force: write.force, min_age: review.min_age },
+            review,
+        )
     };
     if !write.dry_run && !matches!(goal, Goal::Restore(_)) {
-        engine.can_apply(&goal)?;
+        engine.can_apply(goal)?;
     }
     if may_review && matches!(goal, Goal::Update(_)) {
         return open_review();
     }
 
     let detail = if console.json || review.summary.is_some() { Detail::Full } else { Detail::Verdict };
-    let request = Request { locked: write.locked, ..Request::new(goal.clone()) };
+    let request = Request { locked: write.locked, ..request.clone() };
     let examined = Examiner::new(review.min_age, detail).examine(engine, &request, drop)?;
     console.clear_bars();
     let approver = if write.force { Approver::Force } else { Approver::Policy };
@@ -72,17 +73,18 @@ pub fn run(context: &Context, engine: &Arc<Engine>, goal: Goal, write: WriteArgs
 }
 
 fn warn_of_risks(context: &Context, examined: &Examined) {
-    for conflict in &examined.plan().conflicts {
+    let is_open = |conflict: &&Conflict| !examined.request().decisions.contains_key(&conflict.package);
+    for conflict in examined.plan().conflicts.iter().filter(is_open) {
         context.console.warning(&words::conflict_warning(conflict));
     }
     for row in examined.rows().iter().filter(|row| !row.flags.is_empty()) {
-        let movement = words::movement(row.change.from.as_ref(), row.change.target());
-        let warning = Warning::new(format!("{} {movement} needs a look:", row.package()));
+        let warning = Warning::new(format!("{} {} needs a look:", row.package(), row.movement()));
         context.console.warning(&warning.details(row.flags.iter().map(|flag| flag.message.clone())));
     }
 }
 
 pub fn in_tui(context: &Context, start: tui::Start, review: &ReviewArgs) -> Outcome {
+    context.console.stop_bars();
     let (exit, output) = tui::run(context.session.clone(), start)?;
     output.into_iter().for_each(|line| context.console.event(Event::Output(line)));
     match exit {
@@ -92,10 +94,10 @@ pub fn in_tui(context: &Context, start: tui::Start, review: &ReviewArgs) -> Outc
             context.console.summary(&[(PLAIN, "Discarded; nothing was written.")]);
             Err(Failure(Vec::new()))
         }
-        tui::Exit::Written(written) => {
-            written.examined.plan().warnings.iter().for_each(|warning| context.console.warning(warning));
-            report(context, &written.examined, &written.applied, false);
-            Ok(write_summary(context, review, written.examined.rows())?)
+        tui::Exit::Written(examined, applied) => {
+            examined.plan().warnings.iter().for_each(|warning| context.console.warning(warning));
+            report(context, &examined, &applied, false);
+            Ok(write_summary(context, review, examined.rows())?)
         }
     }
 }
@@ -153,11 +155,17 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
         let facts = facts
             .map(|report| format!("  {}, {}", text::count(report.commits.len(), "commit"), words::scope(report)))
             .unwrap_or_default();
+        let row = row_of(change).filter(|_| !change.is_skipped());
+        let tags =
+            row.filter(|row| row.tags != [None, None]).map(|row| format!("  {}", row.movement())).unwrap_or_default();
+        let breaking = if row.is_some_and(|row| row.report.is_breaking()) { "  breaking" } else { "" };
         console.summary(&[
             (style, sign),
             (BOLD, &change.package.to_string()),
             (PLAIN, " "),
             (style, &ids),
+            (CYAN, &tags),
+            (RED, breaking),
             (DIM, &facts),
         ]);
     }
@@ -198,6 +206,43 @@ pub fn hold(context: &Context, repos: &[String], held: bool) -> Outcome {
         context
             .console
             .summary(&[(BOLD, &package.to_string()), (PLAIN, if held { " is held." } else { " is not held." })]);
+    }
+    Ok(())
+}
+
+pub fn list_writes(context: &Context) -> Outcome {
+    const MOST_CHANGES: usize = 3;
+    let console = &context.console;
+    let history = context.engine(Recovery::IfIdle)?.history()?;
+    let files = |record: &Record| -> Vec<String> {
+        let changed = record.edits.iter().filter(|edit| edit.before != edit.after);
+        changed.map(|edit| edit.path.display().to_string()).collect()
+    };
+    if console.json {
+        let write = |(steps, record): (usize, &Record)| {
+            json!({
+                "steps": steps, "time": record.id.seconds(), "command": record.command,
+                "changes": record.changes, "written": files(record),
+            })
+        };
+        console.print_json(&json!({ "writes": Vec::from_iter((1..).zip(&history).map(write)) }));
+        return Ok(());
+    }
+    if history.is_empty() {
+        console.summary(&[(PLAIN, "There is nothing to undo.")]);
+    }
+    for (steps, record) in (1..).zip(&history) {
+        let mut what = if record.changes.is_empty() { files(record) } else { record.changes.clone() };
+        if what.len() > MOST_CHANGES {
+            let more = what.split_off(MOST_CHANGES).len();
+            what.push(format!("and {more} more"));
+        }
+        console.line(&[
+            (BOLD, &format!("{steps:>2}")),
+            (DIM, &format!("  {:>4} ago", text::age(record.id.seconds(), text::now()))),
+            (CYAN, &format!("  {:7}", record.command)),
+            (PLAIN, &format!("  {}", what.join(", "))),
+        ]);
     }
     Ok(())
 }

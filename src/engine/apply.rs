@@ -68,7 +68,14 @@ fn take_back(reversal: &Reversal<'_>, store: &Store, lock: &RunLock) -> Result<V
 impl Engine {
     pub fn apply(&self, approved: Approved<'_>, options: ApplyOptions) -> Result<Applied> {
         let examined = approved.examined();
-        let (request, plan) = (examined.request(), examined.plan());
+        let mut applied = self.write(examined.request(), examined.plan(), options)?;
+        if examined.request().reviewed && !options.dry_run {
+            applied.warnings.extend(self.remember_skips(examined).err());
+        }
+        Ok(applied)
+    }
+
+    fn write(&self, request: &Request, plan: &Plan, options: ApplyOptions) -> Result<Applied> {
         let projects = self.taking_part(&request.goal);
         let kept = projects.iter().map(|project| self.kept_for(*project, &request.goal)).collect::<Result<Vec<_>>>()?;
         let prepare = || self.prepare(&projects, &kept, request, plan, options.force);

@@ -8,7 +8,7 @@ use super::{
     row::{Row, RowKind},
 };
 use crate::{
-    error::{Error, Kind, Result},
+    error::{Error, Result},
     model::{CommitId, Decision, Flag, Goal, Graph, PackageId, Request},
 };
 
@@ -31,13 +31,16 @@ struct Seen {
 pub struct Decisions {
     request: Request,
     accepted: BTreeMap<PackageId, Seen>,
+    /// The commits that were chosen for rows that are skipped now.
+    chosen: BTreeMap<PackageId, Decision>,
     /// Accept also the rows that the next plan brings to light, unless they would stop an unattended write.
     accepting_all: bool,
 }
 
 impl Decisions {
-    pub fn new(goal: Goal) -> Self {
-        Self { request: Request::new(goal), accepted: BTreeMap::new(), accepting_all: false }
+    pub fn new(request: Request) -> Self {
+        let request = Request { reviewed: true, ..request };
+        Self { request, accepted: BTreeMap::new(), chosen: BTreeMap::new(), accepting_all: false }
     }
 
     pub fn request(&self) -> &Request {
@@ -65,19 +68,33 @@ impl Decisions {
     pub fn decide(&mut self, package: &PackageId, decision: Decision) {
         self.accepting_all = false;
         self.accepted.remove(package);
-        self.request.decisions.insert(package.clone(), decision);
+        self.request.holds.remove(package);
+        let is_a_skip = decision == Decision::Skip;
+        match self.request.decisions.insert(package.clone(), decision) {
+            Some(choice @ Decision::Take { .. }) if is_a_skip => _ = self.chosen.insert(package.clone(), choice),
+            _ if !is_a_skip => _ = self.chosen.remove(package),
+            _ => {}
+        }
+    }
+
+    /// Skips the row, and holds its package in the same write.
+    pub fn hold(&mut self, package: &PackageId) {
+        self.decide(package, Decision::Skip);
+        self.request.holds.insert(package.clone());
     }
 
     pub fn accept(&mut self, row: &Row) {
         if self.request.decisions.get(row.package()) == Some(&Decision::Skip) {
             self.request.decisions.remove(row.package());
+            self.request.decisions.extend(self.chosen.remove_entry(row.package()));
+            self.request.holds.remove(row.package());
         }
         let seen = Seen { commit: row.change.target().cloned(), flags: row.flags.clone() };
         self.accepted.insert(row.package().clone(), seen);
     }
 
-    pub fn accept_all(&mut self, rows: &[Row]) {
-        rows.iter().for_each(|row| self.accept(row));
+    pub fn accept_all<'a>(&mut self, rows: impl IntoIterator<Item = &'a Row>) {
+        rows.into_iter().for_each(|row| self.accept(row));
         self.accepting_all = true;
     }
 
@@ -114,23 +131,26 @@ impl Decisions {
         self.request.decisions.remove(package);
     }
 
-    /// Plans and examines, and again for as long as that shows flagged bumps on which nobody has decided: they
-    /// start skipped.
+    /// Plans and examines, and again for as long as that shows bumps on which nobody has decided and that are
+    /// flagged, or were skipped last time: they start skipped.
     pub fn examine(
         &mut self,
         engine: &Engine,
         examiner: &mut Examiner,
         mut partial: impl FnMut(Graph),
     ) -> Result<Examined> {
+        // What the sources ask for is not overruled by a skip in some earlier update.
+        let skips = if matches!(self.request.goal, Goal::Update(_)) { engine.remembered_skips() } else { Vec::new() };
         loop {
             let examined = examiner.examine(engine, &self.request, &mut partial)?;
-            if !self.request.reviewed && examined.plan().errors.iter().any(|error| error.kind == Kind::Merged) {
-                self.request.reviewed = true;
-                continue;
-            }
             let is_unheard = |row: &&Row| {
                 let is_decided = self.request.decisions.contains_key(row.package());
-                row.kind() == RowKind::Bump && !is_decided && self.mark(row) == Mark::Undecided
+                let was_skipped = || engine.skip_of(row).is_some_and(|skip| skips.contains(&skip));
+                let starts_skipped = match self.mark(row) {
+                    Mark::Undecided => true,
+                    _ => !self.accepting_all && !self.has_accepted(row) && was_skipped(),
+                };
+                row.kind() == RowKind::Bump && !is_decided && starts_skipped
             };
             let unheard: Vec<_> = examined.rows().iter().filter(is_unheard).map(|row| row.package().clone()).collect();
             if unheard.is_empty() {

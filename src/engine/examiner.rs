@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -10,11 +13,13 @@ use super::{
     Engine,
     report::{Transition, Version},
     row::Row,
+    tags,
 };
 use crate::{
     error::Result,
     examine::{Detail, Report, Usage},
     model::{Change, CommitId, Flag, FlagKind, Goal, Graph, PackageId, Plan, Request},
+    project::Work,
     sync::{self, map_in_parallel},
     text,
 };
@@ -90,17 +95,45 @@ impl Usages {
     }
 }
 
+/// How far an examination has come. Another thread may read it.
+#[derive(Debug, Default)]
+pub struct ExaminerProgress {
+    done: AtomicUsize,
+    total: AtomicUsize,
+}
+
+impl ExaminerProgress {
+    /// How many changes are examined, of how many; `None` while none is under way.
+    pub fn sample(&self) -> Option<(usize, usize)> {
+        let (done, total) = (self.done.load(Ordering::Relaxed), self.total.load(Ordering::Relaxed));
+        (done < total).then_some((done, total))
+    }
+}
+
 /// Remembers what it has examined, so that planning again is quick.
 #[derive(Default)]
 pub struct Examiner {
     min_age: Option<Duration>,
     detail: Detail,
+    progress: Arc<ExaminerProgress>,
     reports: HashMap<Transition, Arc<Report>>,
+    /// What was found of each package beside its report. Deciding changes none of it.
+    surroundings: HashMap<PackageId, Surroundings>,
     /// What a bump does to other packages can be seen only while it is accepted, and still counts once it is not.
     side_effects: HashMap<(PackageId, Option<CommitId>), BTreeSet<Flag>>,
 }
 
+#[derive(Default)]
+struct Surroundings {
+    tags: Vec<(String, CommitId)>,
+    work: Option<Work>,
+}
+
 impl Examiner {
+    pub fn reporting_to(self, progress: Arc<ExaminerProgress>) -> Self {
+        Self { progress, ..self }
+    }
+
     pub fn new(min_age: Option<Duration>, detail: Detail) -> Self {
         Self { min_age, detail, ..Self::default() }
     }
@@ -112,14 +145,14 @@ impl Examiner {
         let is_worth_it = plan.errors.is_empty() || self.detail == Detail::Full;
         let rows = match request.goal {
             Goal::Restore(_) => Vec::new(),
-            _ if is_worth_it => self.rows(engine, &plan),
+            _ if is_worth_it => self.rows(engine, request, &plan),
             _ => Vec::new(),
         };
         engine.store().cancel().check()?;
         Ok(Examined { request: request.clone(), plan, rows })
     }
 
-    fn rows(&mut self, engine: &Engine, plan: &Plan) -> Vec<Row> {
+    fn rows(&mut self, engine: &Engine, request: &Request, plan: &Plan) -> Vec<Row> {
         let changes = changes_and_conflicts(plan);
         if changes.is_empty() {
             return Vec::new();
@@ -129,6 +162,7 @@ impl Examiner {
         let transitions: Vec<_> = changes.iter().map(transition).collect();
         let reports = self.reports(engine, &transitions);
         self.note_newly_used(engine, plan, &usages);
+        self.look_around(engine, request, &changes);
 
         let by_package: BTreeMap<_, _> = plan.changes.iter().map(|change| (&change.package, change)).collect();
         let mut rows = Vec::new();
@@ -139,7 +173,9 @@ impl Examiner {
                 self.note_side_effect(by_package[bump], flag);
             }
             let conflict = plan.conflict(&change.package).cloned();
-            rows.push(Row { change, conflict, report, flags: Vec::new(), brought_by });
+            let tags = self.tags(&plan.graph, &change);
+            let work = self.surroundings.get(&change.package).and_then(|found| found.work.clone());
+            rows.push(Row { change, conflict, report, flags: Vec::new(), tags, work, brought_by });
         }
         for row in &mut rows {
             row.flags = self.flags(row);
@@ -151,9 +187,15 @@ impl Examiner {
     fn reports(&mut self, engine: &Engine, transitions: &[Transition]) -> Vec<Arc<Report>> {
         let store = engine.store();
         let threads = store.settings().jobs.min(4 * sync::cores());
-        let outcomes = map_in_parallel(transitions, threads, |transition| match self.reports.get(transition) {
-            Some(known) => Ok(known.clone()),
-            None => transition.report(store, self.detail).map(Arc::new),
+        self.progress.done.store(0, Ordering::Relaxed);
+        self.progress.total.store(transitions.len(), Ordering::Relaxed);
+        let outcomes = map_in_parallel(transitions, threads, |transition| {
+            let outcome = match self.reports.get(transition) {
+                Some(known) => Ok(known.clone()),
+                None => store.cancel().check().and_then(|()| transition.report(store, self.detail)).map(Arc::new),
+            };
+            self.progress.done.fetch_add(1, Ordering::Relaxed);
+            outcome
         });
         let mut reports = Vec::new();
         for (transition, outcome) in transitions.iter().zip(outcomes) {
@@ -163,6 +205,29 @@ impl Examiner {
             });
         }
         reports
+    }
+
+    /// Finds the tags of the packages that move, and for a review the user's edits in them.
+    fn look_around(&mut self, engine: &Engine, request: &Request, changes: &[Change]) {
+        let store = engine.store();
+        let pinned = changes.iter().filter(|change| change.from.is_some());
+        let unseen: Vec<_> = pinned.filter(|change| !self.surroundings.contains_key(&change.package)).collect();
+        let found = map_in_parallel(&unseen, store.settings().jobs, |change| {
+            let package = &change.package;
+            let repo = package.repo().filter(|_| change.target().is_some());
+            // A row without its tags shows its ids.
+            let tags = repo.and_then(|repo| store.tags(repo).ok()).unwrap_or_default();
+            let work = request.reviewed.then(|| engine.project(package.format).work_in(package, store)).flatten();
+            Surroundings { tags, work }
+        });
+        self.surroundings.extend(unseen.into_iter().map(|change| change.package.clone()).zip(found));
+    }
+
+    fn tags(&self, graph: &Graph, change: &Change) -> [Option<String>; 2] {
+        let known = self.surroundings.get(&change.package).map_or(&[][..], |found| &found.tags);
+        let asked = graph.nodes.get(&change.package).and_then(|node| node.version.as_deref());
+        [change.from.as_ref(), change.target()]
+            .map(|commit| tags::best(known, commit?, &change.package, asked).map(str::to_owned))
     }
 
     /// A package that comes or moves may lead the agent to more files of one that stays on its pin.

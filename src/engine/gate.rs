@@ -60,11 +60,10 @@ pub fn calls_for_a_person(examined: &Examined, unattended: Approver<'_>) -> bool
 pub fn has_decisions(examined: &Examined) -> bool {
     let is_update = matches!(examined.request().goal, Goal::Update(_));
     let is_flagged = examined.plan().errors.is_empty() && examined.rows().iter().any(|row| !row.flags.is_empty());
-    let is_merged = examined.request().reviewed;
-    is_merged
-        || is_flagged
-        || calls_for_a_person(examined, Approver::Policy)
-        || (is_update && !examined.rows().is_empty())
+    let chooses = !examined.request().decisions.is_empty();
+    let has_rows = !examined.rows().is_empty();
+    let ends_a_merge = examined.plan().is_merge;
+    ends_a_merge || is_flagged || chooses || calls_for_a_person(examined, Approver::Policy) || (is_update && has_rows)
 }
 
 fn refusal(row: &Row) -> Option<Error> {

@@ -6,6 +6,7 @@
 
 mod apply;
 mod conflict;
+mod contents;
 mod decisions;
 mod examiner;
 mod gate;
@@ -13,19 +14,22 @@ mod plan;
 mod report;
 mod row;
 mod select;
+mod skips;
 mod status;
+mod tags;
 mod undo;
 
 use std::sync::Arc;
 
 pub use apply::ApplyOptions;
 pub use conflict::Impact;
+pub use contents::Item;
 pub use decisions::{Decisions, Mark};
-pub use examiner::{Examined, Examiner};
+pub use examiner::{Examined, Examiner, ExaminerProgress};
 pub use gate::{Approver, approve, calls_for_a_person, has_decisions};
 pub use report::read_files;
 pub use row::{Row, RowKind};
-pub use select::select;
+pub use select::{select, update_request};
 pub use status::{Remote, State};
 
 use crate::{
@@ -105,6 +109,10 @@ impl Engine {
 
     pub fn store(&self) -> &Arc<Store> {
         &self.store
+    }
+
+    pub fn first_format(&self) -> FormatId {
+        self.projects[0].format()
     }
 
     /// The project of that format, or else the first.

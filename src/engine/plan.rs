@@ -14,7 +14,12 @@ use crate::{
 impl Engine {
     /// The graph as it is pinned.
     pub fn inspect(&self) -> Result<Plan> {
-        self.plan(&Request::new(Goal::Inspect), drop)
+        self.inspect_showing(drop)
+    }
+
+    /// The same. `partial` sees the graph as it grows.
+    pub fn inspect_showing(&self, partial: impl FnMut(Graph)) -> Result<Plan> {
+        self.plan(&Request::new(Goal::Inspect), partial)
     }
 
     /// `partial` sees the graph as it grows.
@@ -30,6 +35,7 @@ impl Engine {
             plan
         };
         let mut plan = facts::settle(&self.store, attempt, |plan| partial(plan.graph))?;
+        self.add_holds(&mut plan, &request.holds)?;
         if request.locked {
             keep_lock(&mut plan);
         }
@@ -51,6 +57,21 @@ impl Engine {
             }
         }
         Ok(plan)
+    }
+
+    /// A format that keeps its holds in its lock has put them into that edit itself.
+    fn add_holds(&self, plan: &mut Plan, packages: &BTreeSet<PackageId>) -> Result<()> {
+        for project in self.projects.iter().filter(|_| plan.errors.is_empty()) {
+            let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
+            if own.is_empty() {
+                continue;
+            }
+            let edit = project.hold(&own, true)?;
+            if !plan.edits.iter().any(|other| other.format == edit.format && other.path == edit.path) {
+                plan.edits.push(edit);
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn usages(&self, graph: &Graph) -> BTreeMap<PackageId, Usage> {

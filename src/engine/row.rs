@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::{
     examine::Report,
-    model::{Change, Conflict, Flag, PackageId},
+    model::{Change, CommitId, Conflict, Flag, PackageId},
+    project::Work,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +23,10 @@ pub struct Row {
     pub report: Arc<Report>,
     /// Worst first.
     pub flags: Vec<Flag>,
+    /// The tags at the pin and at the commit on offer.
+    pub tags: [Option<String>; 2],
+    /// The user's edits that this row would replace. Looked for only in a review.
+    pub work: Option<Work>,
     /// For a new package, the bumps without which it would not come.
     pub brought_by: Vec<PackageId>,
 }
@@ -38,6 +43,17 @@ impl Row {
             (.., None) => RowKind::Drop,
             _ => RowKind::Bump,
         }
+    }
+
+    /// `v1.0.0 → v2.0.0`, with an id for an end that has no tag.
+    pub fn movement(&self) -> String {
+        let [from, to] = self.ends();
+        format!("{} → {}", from.unwrap_or("new"), to.unwrap_or("dropped"))
+    }
+
+    pub fn ends(&self) -> [Option<&str>; 2] {
+        let [from, to] = [self.change.from.as_ref(), self.change.target()].map(|commit| commit.map(CommitId::short));
+        [self.tags[0].as_deref().or(from), self.tags[1].as_deref().or(to)]
     }
 
     /// The flag that stops a write of this row which nobody has reviewed.

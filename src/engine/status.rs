@@ -7,7 +7,7 @@ use crate::{
     error::{Error, Result},
     git::Commit,
     model::{Graph, Node, PackageId},
-    project::{Presence, Upstream},
+    project::{Absence, Presence, Upstream},
     sync::map_in_parallel,
 };
 
@@ -83,6 +83,10 @@ impl Engine {
 
     pub fn presence(&self, package: &PackageId, node: &Node) -> Presence {
         self.project(package.format).presence(package, node, &self.store)
+    }
+
+    pub fn absence(&self, package: &PackageId, node: &Node) -> Absence {
+        self.project(package.format).absence(package, node)
     }
 
     /// Asks about every pinned git package at once, and calls `answered` as each answer comes.

@@ -8,7 +8,8 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use crate::{
-    error::Result,
+    error::{Result, Warning},
+    git::Store,
     model::{FormatId, Location},
     project::Format,
 };
@@ -42,7 +43,12 @@ pub fn user_root(home: &Path) -> PathBuf {
     home.join(openprose::ATTACHED_ROOT)
 }
 
-/// The installed file that a reference names, from the disk alone. With `from`, a file beside that one comes first.
-pub fn resolve_reference(location: &Location, reference: &str, from: Option<&Path>) -> Result<PathBuf> {
-    openprose::resolve_reference(&outside_installed(location), reference, from)
+/// The installed file that a reference names, and any doubt about it. With `from`, a file beside that one comes first.
+pub fn resolve_reference(
+    location: &Location,
+    reference: &str,
+    from: Option<&Path>,
+    store: &Store,
+) -> Result<(PathBuf, Option<Warning>)> {
+    openprose::resolve_reference(&outside_installed(location), reference, from, store)
 }

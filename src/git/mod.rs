@@ -23,6 +23,7 @@ mod clone;
 mod fetcher;
 mod lease;
 mod local;
+mod message;
 mod network;
 mod objects;
 mod progress;

@@ -23,7 +23,6 @@ pub struct Progress {
 
 impl Progress {
     /// How much of the current phase is done, from 0 to 1. `None` until the number of objects is known.
-    #[allow(dead_code, reason = "for the TUI's status line")]
     pub fn fraction(&self) -> Option<f64> {
         let total = self.total_objects.filter(|total| *total > 0)?;
         Some(self.objects.min(total) as f64 / total as f64)

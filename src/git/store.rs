@@ -57,13 +57,11 @@ impl Store {
     }
 
     /// How many repos have been fetched from since [`Self::reset_tally`], and how many of those are finished.
-    #[allow(dead_code, reason = "for the TUI's status line")]
     pub fn tally(&self) -> Tally {
         self.fetcher.network.transfers.tally()
     }
 
     /// Starts the tally afresh. Repos that are being fetched stay in it.
-    #[allow(dead_code, reason = "for the TUI's status line")]
     pub fn reset_tally(&self) {
         self.fetcher.network.transfers.reset_tally();
     }

@@ -78,3 +78,30 @@ pub(super) fn ask_git_folder(git_dir: &Path, work_tree: &Path, arguments: &[&str
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
+
+/// The three versions of a file that a merge, a rebase or a cherry-pick left in conflict. `None` is no file.
+#[derive(Debug, Default)]
+pub struct MergeStages {
+    pub base: Option<Vec<u8>>,
+    pub ours: Option<Vec<u8>>,
+    pub theirs: Option<Vec<u8>>,
+}
+
+/// `None` where git's index has no conflict for the file, or cannot be read.
+pub fn merge_stages(path: &Path) -> Option<MergeStages> {
+    let (dir, name) = (path.parent()?, path.file_name()?.to_str()?);
+    top_level(dir)?;
+    let mut stages = None;
+    for line in list_files(dir, &["--unmerged", "--", &format!(":(literal){name}")]).ok()? {
+        let [_mode, id, stage] = line.split('\t').next()?.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let blob = git().current_dir(dir).args(["cat-file", "blob", id]).output().ok()?;
+        let bytes = Some(blob.status.success().then_some(blob.stdout)?);
+        let stages: &mut MergeStages = stages.get_or_insert_default();
+        match stage {
+            "1" => stages.base = bytes,
+            "2" => stages.ours = bytes,
+            _ => stages.theirs = bytes,
+        }
+    }
+    stages
+}

@@ -44,7 +44,7 @@ pub struct Node {
     pub held: bool,
     /// Pinned, though no source names it.
     pub unreferenced: bool,
-    /// Its requirers disagree on the commit.
+    /// Someone requires another commit of it, and no person has settled that.
     pub conflict: bool,
     /// Short remarks for the package's row: `dev`, `skills: a, b`, `mcp`.
     pub notes: Vec<String>,

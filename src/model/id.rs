@@ -64,6 +64,22 @@ impl RepoId {
     }
 }
 
+impl RepoId {
+    /// The host's page that compares two commits. Hosts that are not known are taken to spell it as GitHub, Gitea
+    /// and Forgejo do. `None` for those that have no such address.
+    pub fn compare_url(&self, from: &CommitId, to: &CommitId) -> Option<String> {
+        let repo = self.0.trim_end_matches(".git");
+        let host = repo.split('/').next().unwrap_or_default();
+        match host {
+            "bitbucket.org" => Some(format!("https://{repo}/branches/compare/{to}%0D{from}")),
+            "git.sr.ht" | "dev.azure.com" => None,
+            _ if host.ends_with(".visualstudio.com") => None,
+            _ if host.starts_with("gitlab.") => Some(format!("https://{repo}/-/compare/{from}...{to}")),
+            _ => Some(format!("https://{repo}/compare/{from}...{to}")),
+        }
+    }
+}
+
 impl TryFrom<String> for RepoId {
     type Error = Error;
 

@@ -82,7 +82,10 @@ pub enum Decision {
 pub struct Request {
     pub goal: Goal,
     pub decisions: BTreeMap<PackageId, Decision>,
-    /// A person will review the plan, so the two sides of a merged lock are a conflict and no error.
+    /// Packages to hold in the same write.
+    pub holds: BTreeSet<PackageId>,
+    /// A person will decide on every conflict before the plan is written. So a pin that both sides of a merge moved
+    /// is no error, and what is written counts as settled.
     pub reviewed: bool,
     /// No pin may change, and the lock is left as it is.
     pub locked: bool,
@@ -90,7 +93,7 @@ pub struct Request {
 
 impl Request {
     pub fn new(goal: Goal) -> Self {
-        Self { goal, decisions: BTreeMap::new(), reviewed: false, locked: false }
+        Self { goal, decisions: BTreeMap::new(), holds: BTreeSet::new(), reviewed: false, locked: false }
     }
 }
 
@@ -127,6 +130,9 @@ pub struct Candidate {
     pub commit: CommitId,
     /// Committer time, in seconds since the epoch.
     pub time: i64,
+    /// False for the pin of a repo that the project never names.
+    #[serde(skip)]
+    pub is_required: bool,
 }
 
 /// Requirements that differ, of which one is new in this run.
@@ -167,6 +173,8 @@ pub struct Plan {
     pub edits: Vec<FileEdit>,
     pub warnings: Vec<Warning>,
     pub errors: Vec<Error>,
+    /// It ends a git merge of a lock.
+    pub is_merge: bool,
 }
 
 impl Plan {
@@ -177,6 +185,7 @@ impl Plan {
         self.edits.extend(other.edits);
         self.warnings.extend(other.warnings);
         self.errors.extend(other.errors);
+        self.is_merge |= other.is_merge;
     }
 
     pub fn change(&self, package: &PackageId) -> Option<&Change> {

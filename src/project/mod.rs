@@ -18,7 +18,7 @@ use std::{
 pub use facts::{Answer, Facts, IsAncestor, Locate, Query, Unknown};
 use serde::Serialize;
 use transaction::Reversal;
-pub use write::{Applied, Fate, Kept, Prepared, Standing, Work, WriteContext, refuse_to_lose};
+pub use write::{Applied, EditedFile, Fate, Kept, Prepared, Standing, Work, WriteContext, refuse_to_lose};
 
 use crate::{
     audit::Auditor,
@@ -61,6 +61,16 @@ pub trait Format: Auditor {
 
     /// Whether the file is listed among a package's contents.
     fn is_content(&self, path: &str) -> bool;
+
+    /// What to type in order to use one of those files.
+    fn reference_to(&self, package: &PackageId, _file: &str) -> String {
+        package.to_string()
+    }
+
+    /// A package that a project with none can look through.
+    fn library(&self) -> Option<PackageId> {
+        None
+    }
 
     /// What came or went in the interface of a file that the project uses.
     fn interface_changes(&self, _path: &str, _old: &str, _new: &str) -> InterfaceChange {
@@ -127,6 +137,16 @@ pub trait Project: Send + Sync {
     /// How the installed files compare with the pin. Never uses the network.
     fn presence(&self, package: &PackageId, node: &Node, store: &Store) -> Presence;
 
+    /// Why a package is [missing](Presence::Missing).
+    fn absence(&self, _package: &PackageId, node: &Node) -> Absence {
+        if node.pinned.is_none() { Absence::NotPinned } else { Absence::NotInstalled }
+    }
+
+    /// The user's work that moving the package would replace.
+    fn work_in(&self, _package: &PackageId, _store: &Store) -> Option<Work> {
+        None
+    }
+
     /// How much the project takes of each git package, with all of them at their commits in `graph`. What cannot be
     /// told is left out, and counts as whole.
     fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage>;
@@ -149,4 +169,11 @@ pub enum Presence {
     /// Not there, or at another commit.
     Missing,
     Edited,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Absence {
+    NotPinned,
+    NotInstalled,
+    OtherCommit(CommitId),
 }

@@ -4,6 +4,7 @@
 //! run.lock                    held during a write
 //! journal-v2                  the steps of a write that is under way, or was cut short
 //! writes-v2/<time>/           one of the last writes: its record, and the clean clones that it replaced
+//! skipped-v1.json             the bumps that were skipped in a review
 //! kept/<time>/<path>          what a write replaced that may hold somebody's work. Never deleted
 //! ```
 
@@ -38,6 +39,10 @@ impl Workspace {
 
     pub fn journal(&self) -> PathBuf {
         self.dir.join("journal-v2")
+    }
+
+    pub fn skips(&self) -> PathBuf {
+        self.dir.join("skipped-v1.json")
     }
 
     pub fn writes(&self) -> PathBuf {
@@ -88,3 +93,9 @@ impl StoredPath {
 /// When a write began, in microseconds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct WriteId(pub i64);
+
+impl WriteId {
+    pub fn seconds(self) -> i64 {
+        self.0 / 1_000_000
+    }
+}

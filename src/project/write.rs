@@ -76,6 +76,15 @@ pub struct Work {
     pub place: String,
     /// One line for each piece.
     pub pieces: Vec<String>,
+    /// Those of the pieces that have a diff to show. Empty in a write, which shows none.
+    pub files: Vec<EditedFile>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct EditedFile {
+    pub path: PathBuf,
+    /// The path in the package's repo of the file that it would be without the edit.
+    pub original: Option<String>,
 }
 
 impl Work {

@@ -3,59 +3,45 @@
 
 mod app;
 mod browse;
-mod detail;
+mod columns;
+mod cursor;
 mod document;
+mod fit;
 mod keys;
 mod message;
 mod pager;
+mod pane;
 mod picker;
+mod planned;
 mod review;
 mod rows;
+mod scene;
+mod session;
 mod terminal;
+mod theme;
 mod view;
 mod worker;
 
 use std::{
-    sync::{Arc, mpsc},
+    sync::mpsc,
     time::{Duration, Instant},
 };
 
 use app::App;
 use message::{Effect, Message};
+pub use session::{Changes, Exit, Opening, Start};
 use terminal::Screen;
 use worker::Worker;
 
 use crate::{
-    engine::{Examined, Session},
+    engine::Session,
     error::{Error, Result},
-    model::Goal,
-    project::Applied,
 };
 
-/// How often results and progress are looked for while no key comes.
-/// Just over a whole number of milliseconds: crossterm sleeps for those, and spins for the rest.
+/// How often results are looked for while no key comes. Just over a whole number of milliseconds: crossterm sleeps
+/// for those, and spins for the rest.
 const TICK: Duration = Duration::from_micros(20_100);
-const PROGRESS_TICK: Duration = Duration::from_millis(100);
-
-#[derive(Default)]
-pub struct Start {
-    /// Go straight to planning this, and exit once it is written or discarded.
-    pub goal: Option<Goal>,
-    pub force: bool,
-    pub min_age: Option<Duration>,
-}
-
-pub struct Written {
-    pub examined: Arc<Examined>,
-    pub applied: Applied,
-}
-
-pub enum Exit {
-    Closed,
-    Discarded,
-    Failed(Vec<Error>),
-    Written(Box<Written>),
-}
+const PULSE_TICK: Duration = Duration::from_millis(100);
 
 /// Also gives what other programs printed meanwhile, for the scrollback.
 pub fn run(session: Session, start: Start) -> Result<(Exit, Vec<String>)> {
@@ -63,12 +49,15 @@ pub fn run(session: Session, start: Start) -> Result<(Exit, Vec<String>)> {
     let (sender, messages) = mpsc::channel();
     let worker = Worker::new(session, &start, sender);
     let mut screen = Screen::enter()?;
-    let (mut app, mut effects) = App::new(start.goal);
-    let (mut dirty, mut sampled) = (true, Instant::now());
+    let (mut app, mut effects) = App::new(start.opening);
+    let mut needs_drawing = true;
+    let mut last_pulse = Instant::now();
     loop {
         for effect in std::mem::take(&mut effects) {
             match effect {
                 Effect::Interrupt => interrupt.cancel(),
+                Effect::Suspend => screen.suspend()?,
+                Effect::Copy(text) => screen.copy(&text)?,
                 Effect::Edit(path) => effects.extend(app.update(Message::Edited(screen.edit(&path)))),
                 Effect::Work(job) => worker.start(job),
             }
@@ -86,22 +75,24 @@ pub fn run(session: Session, start: Start) -> Result<(Exit, Vec<String>)> {
         if let Some(exit) = app.exit.take() {
             return Ok((exit, app.output));
         }
-        if std::mem::take(&mut dirty) {
+        if std::mem::take(&mut needs_drawing) {
             screen.draw(|frame| view::draw(frame, &mut app))?;
         }
 
         let mut incoming = Vec::from_iter(screen.input(TICK)?.map(Message::Input));
         incoming.extend(messages.try_iter());
-        if sampled.elapsed() >= PROGRESS_TICK {
-            sampled = Instant::now();
-            incoming.extend(Some(worker.progress()).filter(|now| *now != app.progress).map(Message::Progress));
+        if last_pulse.elapsed() >= PULSE_TICK {
+            last_pulse = Instant::now();
+            incoming.extend(Some(worker.pulse()).filter(|pulse| *pulse != app.pulse).map(Message::Pulse));
         }
         for message in incoming {
-            dirty = true;
+            needs_drawing = true;
             match message {
-                Message::Prompt { repo, go, done } => {
-                    screen.lend(&format!("Signing in for {repo}"), || _ = (go.send(()), done.recv()))?
-                }
+                Message::Prompt { repo, go, done } => screen.lend(&format!("Signing in for {repo}"), || {
+                    // Either fails only once the fetch has ended, which is what is waited for.
+                    go.send(()).ok();
+                    done.recv().ok();
+                })?,
                 other => effects.extend(app.update(other)),
             }
         }

@@ -8,27 +8,49 @@ use ratatui::{
 };
 
 use super::{
-    document::{Document, Paragraph},
-    view::theme,
+    document::{Document, Link, Paragraph},
+    theme,
 };
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Back,
+}
 
 #[derive(Default)]
 pub struct Pager {
     pub document: Document,
     /// The first paragraph on the screen, and how many of its rows are above it.
     top: (usize, usize),
+    /// The first paragraph that was not wholly on the screen when it was last drawn.
+    bottom: usize,
+    /// An index into the document's links.
+    link: Option<usize>,
     pub query: String,
     /// Where it was last drawn.
     pub area: Rect,
 }
 
 impl Pager {
-    pub fn show(&mut self, document: Document, from_the_top: bool) {
-        self.top = if from_the_top {
-            (0, 0)
-        } else {
-            (self.top.0.min(document.paragraphs.len().saturating_sub(1)), self.top.1)
-        };
+    pub fn of(document: Document) -> Self {
+        let mut pager = Self::default();
+        pager.open(document);
+        pager
+    }
+
+    /// Shows another document, from its start.
+    pub fn open(&mut self, document: Document) {
+        self.go_to(0);
+        self.replace(document);
+    }
+
+    /// Shows a newer version of the document, from the same place.
+    pub fn replace(&mut self, document: Document) {
+        self.top.0 = self.top.0.min(document.paragraphs.len().saturating_sub(1));
+        if let Some(paragraph) = document.opens_at {
+            self.go_to(paragraph);
+        }
         self.document = document;
     }
 
@@ -38,6 +60,30 @@ impl Pager {
 
     pub fn go_to(&mut self, paragraph: usize) {
         self.top = (paragraph, 0);
+        self.link = None;
+    }
+
+    pub fn link(&self) -> Option<&Link> {
+        self.document.links.get(self.link?).map(|(_, link)| link)
+    }
+
+    /// Moves to the next link on the screen. Where there is none, scrolls by a row.
+    pub fn step(&mut self, direction: Direction) {
+        let on_screen = self.top.0..self.bottom;
+        let links = self.document.links.iter().enumerate().filter(|(_, (at, _))| on_screen.contains(at));
+        let mut links = links.map(|(index, _)| index);
+        let next = match direction {
+            Direction::Forward => links.find(|index| self.link.is_none_or(|link| *index > link)),
+            Direction::Back => links.rfind(|index| self.link.is_none_or(|link| *index < link)),
+        };
+        match next {
+            Some(index) => self.link = Some(index),
+            None => self.scroll(if direction == Direction::Forward { 1 } else { -1 }),
+        }
+    }
+
+    pub fn leave_links(&mut self) {
+        self.link = None;
     }
 
     fn text_area(&self, paragraph: &Paragraph) -> Rect {
@@ -69,48 +115,84 @@ impl Pager {
             return;
         }
         for _ in 0..by.abs() {
-            self.top = match self.top {
-                (at, row) if by > 0 => if row + 1 < self.rows(at) { (at, row + 1) } else { (at + 1, 0) }.min(last),
-                (0, 0) => break,
-                (at, 0) => (at - 1, self.rows(at - 1) - 1),
-                (at, row) => (at, row - 1),
-            };
+            self.top = if by > 0 { self.row_below().min(last) } else { self.row_above() };
+        }
+    }
+
+    /// Scrolls by so many screens, less a row to keep one's place by.
+    pub fn turn(&mut self, screens: isize) {
+        self.scroll(screens * (self.area.height as isize - 1).max(1));
+    }
+
+    fn row_below(&self) -> (usize, usize) {
+        let (at, row) = self.top;
+        if row + 1 < self.rows(at) { (at, row + 1) } else { (at + 1, 0) }
+    }
+
+    fn row_above(&self) -> (usize, usize) {
+        match self.top {
+            (0, 0) => (0, 0),
+            (at, 0) => (at - 1, self.rows(at - 1) - 1),
+            (at, row) => (at, row - 1),
         }
     }
 
     /// Goes to the next of `stops`, or the previous. False if there is none.
-    pub fn jump(&mut self, stops: Vec<usize>, direction: isize) -> bool {
+    pub fn jump(&mut self, stops: Vec<usize>, direction: Direction) -> bool {
         let mut stops = stops.into_iter().map(|stop| (stop, 0));
-        let stop =
-            if direction > 0 { stops.find(|stop| *stop > self.top) } else { stops.rfind(|stop| *stop < self.top) };
+        let stop = match direction {
+            Direction::Forward => stops.find(|stop| *stop > self.top),
+            Direction::Back => stops.rfind(|stop| *stop < self.top),
+        };
         stop.inspect(|stop| self.top = *stop).is_some()
     }
 
-    /// Goes to the next match, round the end; with 0, the top paragraph counts too. False if there is none.
-    pub fn find(&mut self, direction: isize) -> bool {
-        let (query, count) = (self.query.to_ascii_lowercase(), self.document.paragraphs.len());
-        let place = |step: usize| if direction < 0 { self.top.0 + count - 1 - step } else { self.top.0 + step + direction as usize } % count;
-        let found =
-            (0..count).map(place).find(|at| !query.is_empty() && self.document.paragraphs[*at].folded.contains(&query));
+    /// Goes to the first match from the top of the screen on, round the end. False if there is none.
+    pub fn find_from_here(&mut self) -> bool {
+        let (top, count) = (self.top.0, self.document.paragraphs.len());
+        self.find_among((top..count).chain(0..top))
+    }
+
+    /// Goes to the next match, or the previous.
+    pub fn find_again(&mut self, direction: Direction) -> bool {
+        let (top, count) = (self.top.0, self.document.paragraphs.len());
+        match direction {
+            Direction::Forward => self.find_among((top + 1..count).chain(0..count.min(top + 1))),
+            Direction::Back => self.find_among((0..top).rev().chain((top..count).rev())),
+        }
+    }
+
+    fn find_among(&mut self, mut places: impl Iterator<Item = usize>) -> bool {
+        let query = self.query.to_ascii_lowercase();
+        let found = places.find(|at| self.document.paragraphs[*at].folded.contains(&query));
         found.inspect(|at| self.go_to(*at)).is_some()
     }
 
     /// Whether the document goes on below.
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer) -> bool {
         self.area = area;
-        let (mut y, mut above) = (area.y, self.top.1.min(self.rows(self.top.0) - 1));
+        let chosen = self.link.and_then(|link| self.document.links.get(link)).map(|(at, _)| *at);
+        let mut y = area.y;
+        let mut rows_above = self.top.1.min(self.rows(self.top.0) - 1);
         for (at, paragraph) in self.document.paragraphs.iter().enumerate().skip(self.top.0) {
-            let (rows, room) = (self.rows(at) - above, area.bottom() - y);
+            let rows = self.rows(at) - rows_above;
+            let room = area.bottom() - y;
             let place = Rect { y, height: room.min(rows as u16), ..self.text_area(paragraph) };
-            if above == 0 && room > 0 {
+            if rows_above == 0 && room > 0 {
                 buffer.set_span(area.x, y, &paragraph.gutter, place.x - area.x);
             }
-            wrapped(self.marked(paragraph)).scroll((above as u16, 0)).render(place, buffer);
+            wrapped(self.marked(paragraph)).scroll((rows_above as u16, 0)).render(place, buffer);
+            if chosen == Some(at) {
+                buffer.set_style(Rect { x: area.x, width: area.width, ..place }, theme::SELECTED);
+            }
             if rows > usize::from(room) {
+                self.bottom = at;
                 return true;
             }
-            (y, above) = (place.bottom(), 0);
+            y = place.bottom();
+            rows_above = 0;
         }
+        self.bottom = self.document.paragraphs.len();
         false
     }
 
@@ -122,14 +204,19 @@ impl Pager {
             .match_indices(&query)
             .filter(|_| !query.is_empty())
             .flat_map(|(at, found)| [at, at + found.len()]);
-        let (mut edges, mut line, mut offset, mut inside) = (edges.peekable(), Line::default(), 0, false);
+        let mut edges = edges.peekable();
+        let mut line = Line::default();
+        let mut offset = 0;
+        let mut is_in_a_match = false;
         for piece in &paragraph.text.spans {
             let mut rest = &*piece.content;
             while !rest.is_empty() {
                 let edge = edges.next_if(|edge| *edge < offset + rest.len());
                 let (part, more) = rest.split_at(edge.map_or(rest.len(), |edge| edge - offset));
-                line.push_span(Span::styled(part.to_owned(), if inside { theme::MATCH } else { piece.style }));
-                (rest, offset, inside) = (more, offset + part.len(), inside ^ edge.is_some());
+                line.push_span(Span::styled(part.to_owned(), if is_in_a_match { theme::MATCH } else { piece.style }));
+                rest = more;
+                offset += part.len();
+                is_in_a_match ^= edge.is_some();
             }
         }
         line

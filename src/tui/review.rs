@@ -1,156 +1,219 @@
-//! The review's state: a plan, its rows, and what the user has decided so far.
+//! The review's state: a plan, the rows that are listed, and what the user has decided so far.
 
-use std::sync::{Arc, Mutex};
+use std::{collections::BTreeSet, sync::Arc};
 
-use super::picker::Cursor;
+use super::{cursor::Cursor, pager::Direction, planned::Planned};
 use crate::{
-    engine::{self, Approver, Decisions, Engine, Examined, Examiner, Mark, Row},
-    error::{Error, Result},
-    model::{Branch, Decision, Graph, PackageId, Plan},
-    project::chains,
-    sync::Unpoisoned,
+    engine::{self, Approver, Decisions, Mark, Row},
+    error::Error,
+    model::{CommitId, Decision, PackageId},
 };
 
-/// One plan with all that the screen shows of it.
-pub struct Planned {
-    pub engine: Arc<Engine>,
-    pub examiner: Arc<Mutex<Examiner>>,
-    pub decisions: Decisions,
-    pub examined: Arc<Examined>,
-    /// The packages that could not be fetched or read. They are listed above the rows.
-    pub failures: Vec<(PackageId, Error)>,
-    /// The tree, cut down to the rows and the way to them: each package after its connecting lines.
-    pub outline: Vec<(String, PackageId)>,
-}
-
-impl Planned {
-    /// Runs git.
-    pub fn make(
-        engine: Arc<Engine>,
-        examiner: Arc<Mutex<Examiner>>,
-        mut decisions: Decisions,
-        growing: impl FnMut(Graph),
-    ) -> Result<Self> {
-        let examined = Arc::new(decisions.examine(&engine, &mut examiner.locked(), growing)?);
-        let graph = &examined.plan().graph;
-        let mut failures = Vec::new();
-        for (id, node) in &graph.nodes {
-            failures.extend(node.error.clone().map(|error| (id.clone(), error.details(chains::origin(graph, id)))));
-        }
-        let outline = outline(graph, examined.rows());
-        Ok(Self { engine, examiner, decisions, examined, failures, outline })
-    }
-
-    pub fn plan(&self) -> &Plan {
-        self.examined.plan()
-    }
-
-    pub fn rows(&self) -> &[Row] {
-        self.examined.rows()
-    }
-}
-
-fn outline(graph: &Graph, rows: &[Row]) -> Vec<(String, PackageId)> {
-    let wanted = graph.ancestors(rows.iter().map(Row::package));
-    let nodes = graph.nodes.iter().filter(|(id, _)| wanted.contains(id)).map(|(id, node)| (id.clone(), node.clone()));
-    let outline = Graph { nodes: nodes.collect() }.outline(false);
-    Branch::rows(&outline).into_iter().map(|(lead, _, branch)| (lead, branch.package.clone())).collect()
-}
-
-pub enum Entry<'a> {
-    Failure(&'a PackageId, &'a Error),
-    Row(&'a Row),
-}
-
-impl Entry<'_> {
-    pub fn package(&self) -> &PackageId {
-        match self {
-            Self::Failure(package, _) => package,
-            Self::Row(row) => row.package(),
-        }
-    }
+/// A line of the list, as an index into the plan's failures or rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Entry {
+    Failure(usize),
+    Row(usize),
 }
 
 pub struct Review {
     pub planned: Arc<Planned>,
-    /// Ahead of `planned` while a plan is being made.
-    pub decisions: Decisions,
+    /// Ahead of `planned` while a plan is being made. `None` where there is nothing to decide.
+    pub decisions: Option<Decisions>,
+    /// Says what is shown where there is nothing to decide.
+    pub title: String,
+    /// Leaving would lose something that the user has decided.
+    pub has_decided: bool,
+    /// Those that the filter leaves.
+    pub entries: Vec<Entry>,
+    pub query: String,
     pub cursor: Cursor,
+    /// The rows whose diff has been opened, with the commit that it led to.
+    viewed: BTreeSet<(PackageId, Option<CommitId>)>,
     /// Why the last write failed.
     pub refusal: Option<Error>,
 }
 
 impl Review {
-    pub fn new(planned: Arc<Planned>) -> Self {
-        Self { decisions: planned.decisions.clone(), planned, cursor: Cursor::default(), refusal: None }
+    pub fn new(planned: Arc<Planned>, decisions: Option<Decisions>) -> Self {
+        let mut review = Self {
+            planned,
+            decisions,
+            title: String::new(),
+            has_decided: false,
+            entries: Vec::new(),
+            query: String::new(),
+            cursor: Cursor::default(),
+            viewed: BTreeSet::new(),
+            refusal: None,
+        };
+        review.list(None);
+        review
     }
 
     /// Takes a newer plan, with the cursor on the same package.
-    pub fn replace(&mut self, planned: Arc<Planned>) {
-        let before = self.selected().map(|entry| entry.package().clone());
-        (self.decisions, self.planned, self.refusal) = (planned.decisions.clone(), planned, None);
-        let same =
-            (0..self.len()).find(|at| self.entry(*at).is_some_and(|entry| Some(entry.package()) == before.as_ref()));
+    pub fn replace(&mut self, planned: Arc<Planned>, decisions: Decisions) {
+        let before = self.package().cloned();
+        self.planned = planned;
+        self.decisions = Some(decisions);
+        self.refusal = None;
+        self.list(before.as_ref());
+    }
+
+    /// Puts the cursor on the first match; with no query, leaves it on its package.
+    pub fn filter(&mut self, query: String) {
+        let stays_on = self.package().cloned().filter(|_| query.is_empty());
+        self.query = query;
+        self.cursor.at = 0;
+        self.list(stays_on.as_ref());
+    }
+
+    pub fn list(&mut self, cursor_on: Option<&PackageId>) {
+        let query = self.query.to_lowercase();
+        let failures = (0..self.planned.failures.len()).map(Entry::Failure);
+        let all = failures.chain((0..self.planned.rows().len()).map(Entry::Row));
+        self.entries =
+            all.filter(|entry| self.package_of(*entry).to_string().to_lowercase().contains(&query)).collect();
+        let same = self.entries.iter().position(|entry| Some(self.package_of(*entry)) == cursor_on);
         self.cursor.at = same.unwrap_or(self.cursor.at);
-        self.cursor.step(0, self.len());
+        self.cursor.step(0, self.entries.len());
     }
 
-    pub fn len(&self) -> usize {
-        self.planned.failures.len() + self.planned.rows().len()
-    }
-
-    pub fn entry(&self, at: usize) -> Option<Entry<'_>> {
-        match self.planned.failures.get(at) {
-            Some((package, error)) => Some(Entry::Failure(package, error)),
-            None => self.planned.rows().get(at - self.planned.failures.len()).map(Entry::Row),
+    fn package_of(&self, entry: Entry) -> &PackageId {
+        match entry {
+            Entry::Failure(at) => &self.planned.failures[at].0,
+            Entry::Row(at) => self.planned.rows()[at].package(),
         }
     }
 
-    pub fn selected(&self) -> Option<Entry<'_>> {
-        self.entry(self.cursor.at)
+    pub fn selected(&self) -> Option<Entry> {
+        self.entries.get(self.cursor.at).copied()
+    }
+
+    pub fn package(&self) -> Option<&PackageId> {
+        Some(self.package_of(self.selected()?))
+    }
+
+    /// The index of the row under the cursor.
+    pub fn row_index(&self) -> Option<usize> {
+        match self.selected()? {
+            Entry::Row(at) => Some(at),
+            Entry::Failure(_) => None,
+        }
     }
 
     pub fn row(&self) -> Option<&Row> {
-        self.planned.rows().get(self.cursor.at.checked_sub(self.planned.failures.len())?)
+        self.planned.rows().get(self.row_index()?)
+    }
+
+    pub fn mark(&self, row: &Row) -> Option<Mark> {
+        self.decisions.as_ref().map(|decisions| decisions.mark(row))
+    }
+
+    pub fn is_held(&self, row: &Row) -> bool {
+        self.decisions.as_ref().is_some_and(|decisions| decisions.request().holds.contains(row.package()))
     }
 
     pub fn count(&self, mark: Mark) -> usize {
-        self.planned.rows().iter().filter(|row| self.decisions.mark(row) == mark).count()
+        self.planned.rows().iter().filter(|row| self.mark(row) == Some(mark)).count()
     }
 
-    /// Accepts or skips the row under the cursor. Gives what there is to say about that, or why not.
-    pub fn toggle(&mut self) -> Result<String, String> {
-        let planned = self.planned.clone();
-        if let Some((package, _)) = planned.failures.get(self.cursor.at) {
-            if planned.plan().graph.nodes.get(package).is_none_or(|node| node.pinned.is_none()) {
-                return Err(format!("{} has no pin to stay on; skip the bump that brings it", package.short()));
+    pub fn note_viewed(&mut self) {
+        let viewed = self.row().map(|row| (row.package().clone(), row.change.target().cloned()));
+        self.viewed.extend(viewed);
+    }
+
+    pub fn was_viewed(&self, row: &Row) -> bool {
+        self.viewed.contains(&(row.package().clone(), row.change.target().cloned()))
+    }
+
+    /// Moves to the next entry that has failed, is flagged or is undecided, round the end. False if there is none.
+    pub fn go_to_open(&mut self, direction: Direction) -> bool {
+        let count = self.entries.len();
+        let is_open = |at: &usize| match self.entries[*at] {
+            Entry::Failure(_) => true,
+            Entry::Row(at) => {
+                let row = &self.planned.rows()[at];
+                !row.flags.is_empty() || self.mark(row) == Some(Mark::Undecided)
             }
-            self.decisions.decide(package, Decision::Skip);
-            return Ok(format!("{} stays on its pin", package.short()));
-        }
-        let row = self.row().cloned().ok_or("There is nothing to decide")?;
-        let skipped = self.decisions.toggle(&row).map_err(|error| error.message)?;
-        if skipped.is_empty() {
-            return Ok(String::new());
-        }
-        let names: Vec<_> = skipped.iter().map(PackageId::short).collect();
-        Ok(format!("Skipped {}, which would bring it", names.join(" and ")))
+        };
+        let place = |step: usize| match direction {
+            Direction::Forward => (self.cursor.at + step) % count,
+            Direction::Back => (self.cursor.at + count - step) % count,
+        };
+        let found = (1..=count).map(place).find(is_open);
+        found.inspect(|at| self.cursor.at = *at).is_some()
     }
 
-    pub fn accept_all(&mut self) {
-        self.decisions.accept_all(self.planned.rows());
+    /// The decisions, in order to change them.
+    pub fn deciding(&mut self) -> Result<&mut Decisions, String> {
+        self.has_decided = true;
+        self.decisions.as_mut().ok_or_else(|| "There is nothing to decide".into())
+    }
+
+    /// Gives the entry under the cursor that mark; with `None`, the one it does not have. Says what came of it.
+    pub fn decide(&mut self, mark: Option<Mark>) -> Result<Option<String>, String> {
+        let planned = self.planned.clone();
+        let row = match self.selected().ok_or("There is nothing to decide")? {
+            Entry::Row(at) => &planned.rows()[at],
+            Entry::Failure(at) => return self.leave_on_pin(&planned.failures[at].0).map(Some),
+        };
+        let decisions = self.deciding()?;
+        let skipped_instead = match mark {
+            Some(Mark::Accepted) => {
+                decisions.accept(row);
+                Ok(Vec::new())
+            }
+            Some(Mark::Skipped | Mark::Undecided) => decisions.skip(row),
+            None => decisions.toggle(row),
+        };
+        let names: Vec<_> = skipped_instead.map_err(|error| error.message)?.iter().map(PackageId::short).collect();
+        Ok((!names.is_empty()).then(|| format!("Skipped {}, which would bring it", names.join(" and "))))
+    }
+
+    fn leave_on_pin(&mut self, package: &PackageId) -> Result<String, String> {
+        if self.planned.plan().graph.nodes.get(package).is_none_or(|node| node.pinned.is_none()) {
+            return Err(format!("{} has no pin to stay on; skip the bump that brings it", package.short()));
+        }
+        self.deciding()?.decide(package, Decision::Skip);
+        Ok(format!("{} stays on its pin", package.short()))
+    }
+
+    /// Gives every row that is listed that mark, as far as it can have it.
+    pub fn decide_all(&mut self, mark: Mark) -> Result<(), String> {
+        let planned = self.planned.clone();
+        let row_of = |entry: &Entry| match entry {
+            Entry::Row(at) => Some(&planned.rows()[*at]),
+            Entry::Failure(_) => None,
+        };
+        let rows: Vec<_> = self.entries.iter().filter_map(row_of).collect();
+        let is_filtered = !self.query.is_empty();
+        let decisions = self.deciding()?;
+        match mark {
+            Mark::Accepted if is_filtered => rows.iter().for_each(|row| decisions.accept(row)),
+            Mark::Accepted => decisions.accept_all(rows),
+            Mark::Skipped | Mark::Undecided => {
+                let pinned = rows.iter().filter(|row| row.change.from.is_some() && row.change.proposed.is_some());
+                pinned.for_each(|row| decisions.decide(row.package(), Decision::Skip));
+            }
+        }
+        Ok(())
     }
 
     /// Forgets that failures were skipped, so that they are tried again.
     pub fn retry(&mut self) {
-        let decided: Vec<_> = self.decisions.request().decisions.keys().cloned().collect();
-        for package in decided.iter().filter(|package| self.planned.examined.row(package).is_none()) {
-            self.decisions.forget(package);
-        }
+        let Some(decisions) = &mut self.decisions else { return };
+        let skipped = decisions.request().decisions.iter().filter(|(_, decision)| **decision == Decision::Skip);
+        let without_a_row: Vec<_> = skipped
+            .map(|(package, _)| package.clone())
+            .filter(|package| self.planned.examined.row(package).is_none())
+            .collect();
+        without_a_row.iter().for_each(|package| decisions.forget(package));
     }
 
     pub fn cannot_write(&self) -> Option<String> {
-        let refusal = engine::approve(&self.planned.examined, Approver::Person(&self.decisions)).err()?.swap_remove(0);
+        let Some(decisions) = &self.decisions else { return Some("There is nothing to write".into()) };
+        let refusal = engine::approve(&self.planned.examined, Approver::Person(decisions)).err()?.swap_remove(0);
         Some(match self.planned.plan().errors.is_empty() {
             true => format!("Not written: {refusal}. Space accepts, c chooses"),
             false => format!("Cannot write: {refusal}"),

@@ -8,6 +8,7 @@ use std::{
 };
 
 use crossterm::{
+    clipboard::CopyToClipboard,
     cursor::Show,
     event::{self, DisableMouseCapture, EnableMouseCapture, Event, MouseEventKind},
     execute, queue,
@@ -40,6 +41,7 @@ fn take() -> io::Result<Terminal<Backend>> {
 
 fn give_back() {
     if TAKEN.swap(false, Ordering::SeqCst) {
+        // A terminal that is gone needs nothing put back.
         execute!(io::stdout(), EndSynchronizedUpdate, DisableMouseCapture, LeaveAlternateScreen, Show).ok();
         terminal::disable_raw_mode().ok();
     }
@@ -99,21 +101,53 @@ impl Screen {
         Ok(result)
     }
 
+    /// Ctrl-Z, which a terminal in raw mode passes on as a key.
+    pub fn suspend(&mut self) -> Result<()> {
+        #[cfg(unix)]
+        self.lend("", || rustix::process::kill_current_process_group(rustix::process::Signal::TSTP))?
+            .map_err(|cause| failed(cause.into()))?;
+        Ok(())
+    }
+
+    /// Asks the terminal to put `text` on the clipboard (OSC 52), which works over ssh too.
+    pub fn copy(&mut self, text: &str) -> Result<()> {
+        execute!(self.terminal.backend_mut(), CopyToClipboard::to_clipboard_from(text)).map_err(failed)
+    }
+
     /// `path` is absolute, so no editor takes it for an option; and no shell sees it.
     pub fn edit(&mut self, path: &Path) -> Result<()> {
         let setting = ["VISUAL", "EDITOR"]
             .iter()
             .filter_map(|name| std::env::var(name).ok())
             .find(|value| !value.trim().is_empty());
-        let words = setting.and_then(|setting| shell_words::split(&setting).ok()).unwrap_or_default();
+        let words = setting.map_or(Ok(Vec::new()), |setting| editor_words(&setting, std::path::MAIN_SEPARATOR))?;
         let (program, options) = words.split_first().ok_or_else(|| Error::new("Set $EDITOR to open files"))?;
         let ran = self.lend("", || std::process::Command::new(program).args(options).arg(path).status())?;
         ran.map(drop).map_err(|cause| Error::new(format!("Cannot run {program}: {cause}")))
     }
 }
 
+/// Where a backslash separates folders, it escapes nothing.
+fn editor_words(setting: &str, separator: char) -> Result<Vec<String>> {
+    let words = match separator {
+        '\\' => shell_words::split(&setting.replace('\\', "\0"))
+            .map(|words| words.iter().map(|word| word.replace('\0', "\\")).collect()),
+        _ => shell_words::split(setting),
+    };
+    words.map_err(|cause| Error::new(format!("$EDITOR cannot be read: {cause}")))
+}
+
 impl Drop for Screen {
     fn drop(&mut self) {
         give_back();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_windows_path_keeps_its_backslashes() {
+        let words = super::editor_words(r#""C:\Program Files\Editor\e.exe" -f C:\rc"#, '\\').unwrap();
+        assert_eq!(words, [r"C:\Program Files\Editor\e.exe", "-f", r"C:\rc"]);
     }
 }

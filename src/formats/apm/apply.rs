@@ -103,8 +103,9 @@ impl Write<'_> {
                 by_owner.entry(file.owner.as_ref()).or_default().push(format!("edited by hand: {name}"));
             }
         }
-        let work =
-            |(owner, pieces)| Some(Work { place: format!("the files of {}", self.entry(owner)?.origin.id()), pieces });
+        let work = |(owner, pieces)| {
+            Some(Work { place: format!("the files of {}", self.entry(owner)?.origin.id()), pieces, files: Vec::new() })
+        };
         by_owner.into_iter().filter_map(work).collect()
     }
 

@@ -13,6 +13,7 @@ mod deliver;
 mod deploy;
 mod document;
 mod edit;
+mod edits;
 mod handover;
 mod hash;
 mod installed;
@@ -90,7 +91,9 @@ impl Format for Apm {
     }
 
     fn is_content(&self, path: &str) -> bool {
-        path.to_lowercase().ends_with(".md")
+        let is_listed_folder = |folder: &str| matches!(folder, "agents" | "commands");
+        let is_agent_or_command = path.ends_with(".md") && path.rsplit('/').nth(1).is_some_and(is_listed_folder);
+        deliver::skill_folder(path).is_some() || is_single_file(path) || is_agent_or_command
     }
 
     #[cfg(test)]

@@ -63,6 +63,10 @@ impl Project for Root {
         Ok(Upstream { tied: offered.is_tied, commit: offered.newest.commit, tag: offered.newest.tag })
     }
 
+    fn work_in(&self, package: &PackageId, store: &Store) -> Option<crate::project::Work> {
+        super::edits::work_in(self, package, store)
+    }
+
     fn directory(&self, package: &PackageId) -> PathBuf {
         match (&package.source, self.entry(package)) {
             (Source::Local(path), _) => origin::local_directory(&self.dir, path),

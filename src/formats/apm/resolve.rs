@@ -174,7 +174,13 @@ fn disagreement(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>, facts: &Fact
     let mut candidates = Vec::new();
     for (edge, target) in &wishes {
         let time = facts.ask(Locate(origin.repo.clone(), Rev::Commit(target.commit.clone())))?.time;
-        candidates.push(Candidate { by: edge.by.clone(), via: via(target), commit: target.commit.clone(), time });
+        candidates.push(Candidate {
+            by: edge.by.clone(),
+            via: via(target),
+            commit: target.commit.clone(),
+            time,
+            is_required: true,
+        });
     }
     let reason = if visit.winner().by.is_project() { "the project's ref" } else { "apm's choice" };
     Ok(Disagreement::Settled(Some(Conflict {

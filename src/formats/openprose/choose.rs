@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
+    entries::Settlement,
     lock::Lock,
     names::{package, project},
     snapshot::{Scan, Snapshot},
@@ -57,17 +58,57 @@ pub struct Choice {
     pub proposed: Option<CommitId>,
     pub versions: BTreeMap<String, CommitId>,
     pub conflict: Option<Conflict>,
-    /// Someone requires another commit, newly or not.
+    /// Someone requires another commit, and no person has settled that.
     pub disputed: bool,
+    pub settlement: Option<Settlement>,
     pub flags: Vec<Flag>,
     pub warnings: Vec<Warning>,
 }
 
-struct Tie {
+/// Why a commit is wanted.
+#[derive(Clone, PartialEq)]
+enum Via {
+    Version(String),
+    /// The pin in a requirer's own lock.
+    RequirersLock,
+    /// The project's pin.
+    Pin,
+    Head,
+    OurSide,
+    TheirSide,
+}
+
+impl Via {
+    fn label(&self) -> String {
+        match self {
+            Self::Version(version) => format!("@{version}"),
+            Self::RequirersLock => "its lock".into(),
+            Self::Pin => "lock".into(),
+            Self::Head => "HEAD".into(),
+            Self::OurSide => "merge: ours".into(),
+            Self::TheirSide => "merge: theirs".into(),
+        }
+    }
+}
+
+/// A commit that someone wants the repo at.
+struct Wish {
     by: PackageId,
-    via: String,
+    via: Via,
     commit: CommitId,
-    new: bool,
+    /// It was not there when the lock was written.
+    is_new: bool,
+}
+
+impl Wish {
+    /// Whether it is written in a contract or in a dependency's lock, and so outlasts this run.
+    fn is_written(&self) -> bool {
+        matches!(self.via, Via::Version(_) | Via::RequirersLock)
+    }
+}
+
+fn written(wishes: &[Wish]) -> impl Iterator<Item = &CommitId> {
+    wishes.iter().filter(|wish| wish.is_written()).map(|wish| &wish.commit)
 }
 
 pub struct Chooser<'a> {
@@ -85,33 +126,22 @@ impl Chooser<'_> {
 
     pub fn choose(&self, repo: &RepoId, needs: &[Need]) -> Answer<Choice> {
         let pin = self.lock.pins.get(repo);
+        let decision = self.request.decisions.get(&package(repo));
         let mut choice = Choice::default();
-        let skipped = self.request.decisions.get(&package(repo)) == Some(&Decision::Skip);
-        let ties = match self.ties(repo, needs, &mut choice) {
+        let wishes = match self.wishes(repo, needs, &mut choice) {
             // A remote that cannot be reached need not hold up the other updates.
-            Err(Unknown::Failed(error)) if skipped && self.updates(repo) => {
+            Err(Unknown::Failed(error)) if decision == Some(&Decision::Skip) && self.updates(repo) => {
                 let request = &Request { goal: Goal::Install, ..self.request.clone() };
                 let mut choice = Chooser { request, ..*self }.choose(repo, needs)?;
                 choice.warnings.push(Warning::new(format!("{repo} was left on its pin")).detail(error.message));
                 return Ok(choice);
             }
-            ties => ties?,
+            wishes => wishes?,
         };
-        let differs = |from: &CommitId| ties.iter().any(|tie| !tie.commit.same(from));
-        let own_new_version = ties.iter().any(|tie| tie.new && tie.by.is_project());
-        let held = pin.filter(|_| self.lock.holds.contains(repo) && !own_new_version);
+        let is_named = needs.iter().any(|need| need.requirement.by.is_project());
+        self.propose(repo, &wishes, is_named, &mut choice)?;
 
-        choice.proposed = match ties.first() {
-            _ if self.request.goal == Goal::Inspect => pin.cloned(),
-            _ if pin.is_some() && !ties.iter().any(|tie| tie.new) => pin.cloned(),
-            None => Some(self.facts.locate(repo, Rev::Head)?.id.clone()),
-            Some(first) if !differs(held.unwrap_or(&first.commit)) => Some(first.commit.clone()),
-            Some(_) => {
-                let conflict = self.conflict(repo, &ties, held)?;
-                Some(choice.conflict.insert(conflict).preferred.clone())
-            }
-        };
-        choice.commit = match self.request.decisions.get(&package(repo)) {
+        choice.commit = match decision {
             Some(Decision::Take { commit, .. }) => Some(commit.clone()),
             Some(Decision::Skip) if pin.is_some() => {
                 // A moved tag that is skipped keeps its old record, so that the next update shows it again.
@@ -122,56 +152,136 @@ impl Chooser<'_> {
             }
             _ => choice.proposed.clone(),
         };
-        let asks_for_another = |commit: &CommitId| {
-            ties.iter().any(|tie| !tie.commit.same(commit) && !matches!(&*tie.via, "lock" | "HEAD"))
-        };
-        choice.disputed = choice.commit.as_ref().is_some_and(asks_for_another);
+        self.weigh_outcome(repo, &wishes, &mut choice);
         Ok(choice)
+    }
+
+    /// Where the repo goes without a decision, and whether that is a conflict.
+    fn propose(&self, repo: &RepoId, wishes: &[Wish], is_named: bool, choice: &mut Choice) -> Answer<()> {
+        let pin = self.lock.pins.get(repo);
+        let is_settled = pin.is_some_and(|pin| self.is_settled(repo, pin, wishes));
+        // A requirer that has moved, and still asks for what a person decided against, brings no news.
+        let is_news = |wish: &&Wish| wish.is_new && !(is_settled && wish.is_written() && !wish.by.is_project());
+        let news: Vec<_> = wishes.iter().filter(is_news).collect();
+        if self.request.goal == Goal::Inspect || (pin.is_some() && news.is_empty()) {
+            choice.proposed = pin.cloned();
+            return Ok(());
+        }
+        let Some(first) = wishes.first() else {
+            choice.proposed = Some(self.facts.locate(repo, Rev::Head)?.id.clone());
+            return Ok(());
+        };
+        let has_own_news = news.iter().any(|wish| wish.by.is_project());
+        let held = pin.filter(|_| self.lock.holds.contains(repo) && !has_own_news);
+        let all_agree = wishes.iter().all(|wish| wish.commit.same(held.unwrap_or(&first.commit)));
+        let only_head_is_new = news.iter().all(|wish| wish.via == Via::Head);
+        if all_agree || (is_settled && only_head_is_new) {
+            choice.proposed = Some(first.commit.clone());
+            return Ok(());
+        }
+
+        let mut conflict = self.conflict(repo, wishes, held)?;
+        choice.proposed = Some(conflict.preferred.clone());
+        if !is_named && first.via == Via::Head {
+            // The project requires nothing of a repo that it never names, so only the requirers can disagree.
+            conflict.candidates.remove(0);
+            let requirers_agree = conflict.candidates.windows(2).all(|pair| pair[0].commit == pair[1].commit);
+            if requirers_agree || only_head_is_new {
+                return Ok(());
+            }
+        }
+        if !is_named && first.via == Via::Pin {
+            conflict.candidates[0].is_required = false;
+            if conflict.candidates[1..].iter().any(|other| other.commit == conflict.candidates[0].commit) {
+                conflict.candidates.remove(0);
+            }
+        }
+        choice.conflict = Some(conflict);
+        Ok(())
+    }
+
+    fn is_settled(&self, repo: &RepoId, commit: &CommitId, wishes: &[Wish]) -> bool {
+        self.lock.settled.get(repo).is_some_and(|settlement| settlement.covers(commit, written(wishes)))
+    }
+
+    /// Notes who is overruled by the commit that was taken, and whether a person chose that.
+    fn weigh_outcome(&self, repo: &RepoId, wishes: &[Wish], choice: &mut Choice) {
+        let Some(commit) = choice.commit.clone() else { return };
+        let overruled: Vec<_> = wishes.iter().filter(|wish| wish.is_written() && !wish.commit.same(&commit)).collect();
+        if overruled.is_empty() {
+            return;
+        }
+        let moves = self.lock.pins.get(repo).is_none_or(|pin| !pin.same(&commit));
+        let is_chosen = matches!(self.request.decisions.get(&package(repo)), Some(Decision::Take { .. }));
+        let is_reviewed = self.request.reviewed && (choice.conflict.is_some() || moves);
+        if is_chosen || is_reviewed {
+            let against = overruled.iter().map(|wish| wish.commit.clone()).collect();
+            choice.settlement = Some(Settlement { commit: commit.clone(), against });
+        } else if self.is_settled(repo, &commit, wishes) {
+            choice.settlement = self.lock.settled.get(repo).cloned();
+        }
+        choice.disputed = choice.settlement.is_none();
+
+        if moves && (is_chosen || choice.conflict.is_none()) {
+            let asks =
+                |wish: &&Wish| format!("{} asks for {} ({})", wish.by.short(), wish.commit.short(), wish.via.label());
+            let warning =
+                Warning::new(format!("{repo} goes to {}, which is not what its requirers ask for", commit.short()));
+            choice.warnings.push(warning.details(overruled.iter().map(asks)));
+        }
     }
 
     fn recorded(&self, repo: &RepoId, version: &str) -> Option<&CommitId> {
         self.lock.versions.get(&(repo.clone(), version.to_owned()))
     }
 
-    /// Every commit that someone ties the repo to; the project's come first.
-    fn ties(&self, repo: &RepoId, needs: &[Need], choice: &mut Choice) -> Answer<Vec<Tie>> {
+    /// Every commit that someone wants the repo at. The project's come first.
+    fn wishes(&self, repo: &RepoId, needs: &[Need], choice: &mut Choice) -> Answer<Vec<Wish>> {
         let pin = self.lock.pins.get(repo);
-        let wanted = |version: &String| needs.iter().any(|need| need.requirement.version.as_ref() == Some(version));
+        let is_asked_for =
+            |version: &String| needs.iter().any(|need| need.requirement.version.as_ref() == Some(version));
         let mut records =
             self.lock.versions.range((repo.clone(), String::new())..).take_while(|((other, _), _)| other == repo);
-        // The pin came from a version that nobody asks for any more, so those that remain get a new hearing.
-        let given_up =
-            records.any(|((_, version), commit)| !wanted(version) && pin.is_some_and(|pin| pin.same(commit)));
+        // If the pin came from a version that nobody asks for any more, the other versions count as new, so that the
+        // pin is chosen again among them.
+        let pin_lost_its_reason =
+            records.any(|((_, version), commit)| !is_asked_for(version) && pin.is_some_and(|pin| pin.same(commit)));
 
-        let mut ties = Vec::new();
+        let mut wishes = Vec::new();
         for Need { requirement, moved } in needs {
             let by = requirement.by.clone();
             if let Some(version) = &requirement.version {
                 let Some(commit) = self.version(repo, version, choice)? else { continue };
-                let new =
-                    *moved || given_up || !self.recorded(repo, version).is_some_and(|recorded| recorded.same(&commit));
+                let is_recorded = self.recorded(repo, version).is_some_and(|recorded| recorded.same(&commit));
                 choice.versions.insert(version.clone(), commit.clone());
-                ties.push(Tie { by, via: format!("@{version}"), commit, new });
+                let is_new = *moved || pin_lost_its_reason || !is_recorded;
+                wishes.push(Wish { by, via: Via::Version(version.clone()), commit, is_new });
             } else if let Some(commit) = requirement.commit.clone() {
-                ties.push(Tie { by, via: "its lock".into(), commit, new: *moved });
+                wishes.push(Wish { by, via: Via::RequirersLock, commit, is_new: *moved });
             }
         }
+        wishes.splice(0..0, self.own_wishes(repo, needs)?);
+        Ok(wishes)
+    }
 
-        let mut own = needs.iter().map(|need| &need.requirement).filter(|requirement| requirement.by.is_project());
-        let direct = own.clone().next().is_some();
-        let by = project();
-        let tie =
-            |via: &str, commit: &CommitId, new| Tie { by: by.clone(), via: via.into(), commit: commit.clone(), new };
-        if let Some((ours, theirs)) = pin.zip(self.lock.merge.as_ref().and_then(|merge| merge.theirs.get(repo))) {
-            ties.splice(0..0, [tie("merge: ours", ours, true), tie("merge: theirs", theirs, true)]);
-        } else if own.any(|requirement| requirement.version.is_some()) {
-        } else if self.updates(repo) || (direct && pin.is_none() && self.request.goal != Goal::Inspect) {
-            let head = &self.facts.locate(repo, Rev::Head)?.id;
-            ties.insert(0, tie("HEAD", head, !pin.is_some_and(|pin| pin.same(head))));
-        } else if let Some(pin) = pin {
-            ties.insert(0, tie("lock", pin, false));
+    /// What the project wants where it gives no version.
+    fn own_wishes(&self, repo: &RepoId, needs: &[Need]) -> Answer<Vec<Wish>> {
+        let pin = self.lock.pins.get(repo);
+        let wish = |via, commit: &CommitId, is_new| Wish { by: project(), via, commit: commit.clone(), is_new };
+        if let Some((ours, theirs)) = pin.zip(self.lock.merge.as_ref().and_then(|merge| merge.conflicts.get(repo))) {
+            return Ok(vec![wish(Via::OurSide, ours, true), wish(Via::TheirSide, theirs, true)]);
         }
-        Ok(ties)
+        let own: Vec<_> =
+            needs.iter().map(|need| &need.requirement).filter(|requirement| requirement.by.is_project()).collect();
+        if own.iter().any(|requirement| requirement.version.is_some()) {
+            return Ok(Vec::new());
+        }
+        let needs_a_first_pin = !own.is_empty() && pin.is_none() && self.request.goal != Goal::Inspect;
+        if self.updates(repo) || needs_a_first_pin {
+            let head = &self.facts.locate(repo, Rev::Head)?.id;
+            return Ok(vec![wish(Via::Head, head, !pin.is_some_and(|pin| pin.same(head)))]);
+        }
+        Ok(Vec::from_iter(pin.map(|pin| wish(Via::Pin, pin, false))))
     }
 
     /// A recorded version outlives a moved tag until the repo is updated.
@@ -205,19 +315,16 @@ impl Chooser<'_> {
         }
     }
 
-    fn conflict(&self, repo: &RepoId, ties: &[Tie], held: Option<&CommitId>) -> Answer<Conflict> {
+    fn conflict(&self, repo: &RepoId, wishes: &[Wish], held: Option<&CommitId>) -> Answer<Conflict> {
         // All are asked for before any is waited on.
-        let located: Vec<_> = ties.iter().map(|tie| self.facts.locate(repo, Rev::Commit(tie.commit.clone()))).collect();
+        let located: Vec<_> =
+            wishes.iter().map(|wish| self.facts.locate(repo, Rev::Commit(wish.commit.clone()))).collect();
         let mut candidates = Vec::new();
-        for (tie, commit) in ties.iter().zip(located) {
-            let commit = commit
-                .map_err(|unknown| unknown.detail(format!("That commit is required by {} ({})", tie.by, tie.via)))?;
-            candidates.push(Candidate {
-                by: tie.by.clone(),
-                via: tie.via.clone(),
-                commit: commit.id.clone(),
-                time: commit.time,
-            });
+        for (wish, commit) in wishes.iter().zip(located) {
+            let (by, via) = (wish.by.clone(), wish.via.label());
+            let commit =
+                commit.map_err(|unknown| unknown.detail(format!("That commit is required by {by} ({via})")))?;
+            candidates.push(Candidate { by, via, commit: commit.id.clone(), time: commit.time, is_required: true });
         }
         let (preferred, reason) = match held {
             Some(pin) => (self.facts.locate(repo, Rev::Commit(pin.clone()))?.id.clone(), "held"),

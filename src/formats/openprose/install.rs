@@ -161,7 +161,7 @@ impl Installer<'_> {
             Some(change) if !change.is_skipped() => Standing::Moves,
             _ => Standing::OffItsPin,
         };
-        let work = Work { place: format!("{DEPS}/{repo}"), pieces };
+        let work = Work { place: format!("{DEPS}/{repo}"), pieces, files: Vec::new() };
         Ok(match self.context.fate_of_work(standing) {
             Fate::Replaced => replace(Holds::MaybeWork),
             Fate::Stays => Verdict::Stays(work),

@@ -1,4 +1,4 @@
-//! From a reference to the installed file, from the disk alone.
+//! From a reference to the installed file.
 
 use std::path::{Path, PathBuf};
 
@@ -13,13 +13,20 @@ use super::{
 };
 use crate::{
     disk,
-    error::{Error, IoContext, Result},
-    model::Location,
+    error::{Error, IoContext, Result, Warning},
+    git::{self, Rev, Store},
+    model::{CommitId, Location},
     text,
 };
 
-/// The absolute path of `name`, from the disk alone. With `from`, a contract beside that file comes first.
-pub fn resolve_reference(location: &Location, name: &str, from: Option<&Path>) -> Result<PathBuf> {
+/// The absolute path of `name`, and a warning if its clone is not at the pin. With `from`, a contract beside that file
+/// comes first. Only a version that nothing on the disk explains is asked of the remote.
+pub fn resolve_reference(
+    location: &Location,
+    name: &str,
+    from: Option<&Path>,
+    store: &Store,
+) -> Result<(PathBuf, Option<Warning>)> {
     let root = &root::find(location);
     let deps = root.join(DEPS);
     let reference = Reference::parse(name)?;
@@ -28,10 +35,10 @@ pub fn resolve_reference(location: &Location, name: &str, from: Option<&Path>) -
         let folder = from.parent().unwrap_or(&from);
         // What a dependency names stays in its clone.
         let installed = dunce::canonicalize(&deps).is_ok_and(|deps| from.starts_with(deps));
-        let fence = crate::git::worktree::top_level(folder).filter(|_| installed);
+        let fence = git::worktree::top_level(folder).filter(|_| installed);
         let mut siblings = candidates(name).into_iter().filter(|file| is_contract(file)).map(|file| folder.join(file));
         if let Some(sibling) = siblings.find(|file| file.is_file()) {
-            return inside(&sibling, fence, name);
+            return Ok((inside(&sibling, fence, name)?, None));
         }
         if reference.is_none() && !is_registry_name(name) {
             let error = Error::new(format!("No contract `{}` beside {}", text::redact(name), from.display()));
@@ -45,12 +52,31 @@ pub fn resolve_reference(location: &Location, name: &str, from: Option<&Path>) -
     if !clone.join(".git").exists() {
         return Err(Error::new(format!("Dependency not found: {}", reference.repo)).detail(install));
     }
-    if let Some(version) = reference.version.as_ref().filter(|version| !is_installed(root, &reference, version)) {
-        let error = Error::new(format!("Dependency not found: {}@{version}", reference.repo));
-        return Err(error.detail("Another commit of it is installed.").detail(install));
+    let lock = disk::read(&root.join(LOCK)).and_then(|bytes| Lock::parse(LOCK, &bytes.unwrap_or_default()));
+    let head = git::Clone::at(clone.clone()).head();
+    if let Some(version) = &reference.version {
+        let not_found = || Error::new(format!("Dependency not found: {}@{version}", reference.repo));
+        match commit_of(root, &reference, version, lock.as_ref().ok(), store) {
+            Ok(None) => {}
+            Ok(Some(wanted)) if head.as_ref().is_some_and(|head| head.same(&wanted)) => {}
+            Ok(Some(_)) => return Err(not_found().detail("Another commit of it is installed.").detail(install)),
+            Err(error) => return Err(Error { hint: error.hint, ..not_found().detail(error.message) }),
+        }
     }
+    let warning = match lock.map(|lock| lock.pins.get(&reference.repo).cloned()) {
+        Ok(Some(pin)) if head.as_ref().is_some_and(|head| head.same(&pin)) => None,
+        Ok(Some(pin)) => {
+            let installed = head.as_ref().map_or("an unknown commit", CommitId::short);
+            Some(
+                Warning::new(format!("{} is installed at {installed}, and pinned at {}", reference.repo, pin.short()))
+                    .hint(install),
+            )
+        }
+        Ok(None) => Some(Warning::new(format!("{} is installed, and not in the lock", reference.repo)).hint(install)),
+        Err(error) => Some(error),
+    };
     match candidates(&reference.path).iter().map(|file| clone.join(file)).find(|file| file.is_file()) {
-        Some(file) => inside(&file, Some(&clone), name).map(|_| file),
+        Some(file) => inside(&file, Some(&clone), name).map(|_| (file, warning)),
         None => {
             let walk = WalkDir::new(&clone).into_iter().filter_entry(|entry| entry.file_name() != ".git");
             let files: Vec<_> = walk.flatten().map(|entry| disk::relative(entry.path(), &clone)).collect();
@@ -61,19 +87,25 @@ pub fn resolve_reference(location: &Location, name: &str, from: Option<&Path>) -
     }
 }
 
-fn is_installed(root: &Path, reference: &Reference, version: &str) -> bool {
-    let lock = disk::read(&root.join(LOCK)).ok().flatten().and_then(|bytes| Lock::parse("", &bytes).ok());
-    let recorded = lock.and_then(|mut lock| lock.versions.remove(&(reference.repo.clone(), version.to_owned())));
-    let head = crate::git::Clone::at(root.join("deps").join(reference.repo.as_str())).head();
-    match recorded.or_else(|| crate::model::CommitId::parse(version)) {
-        Some(commit) => head.is_some_and(|head| head.same(&commit)),
-        // A lock from another tool records no versions, so the sources are asked what they tie the repo to.
-        None => Root::open(root.to_owned()).is_ok_and(|root| {
-            root.uses
-                .iter()
-                .any(|found| found.reference.repo == reference.repo && found.reference.version == reference.version)
-        }),
+/// The commit that `version` names. `None` where it is whatever is pinned.
+fn commit_of(
+    root: &Path,
+    reference: &Reference,
+    version: &str,
+    lock: Option<&Lock>,
+    store: &Store,
+) -> Result<Option<CommitId>> {
+    let repo = &reference.repo;
+    let recorded = lock.and_then(|lock| lock.versions.get(&(repo.clone(), version.to_owned())).cloned());
+    if let Some(known) = recorded.or_else(|| store.last_named(repo, version)).or_else(|| CommitId::parse(version)) {
+        return Ok(Some(known));
     }
+    // A lock from another tool records no versions, so the sources are asked what they tie the repo to.
+    let sources = Root::open(root.to_owned())?.uses;
+    if sources.iter().any(|found| found.reference.repo == *repo && found.reference.version == reference.version) {
+        return Ok(None);
+    }
+    store.locate(repo, &Rev::Name(version.to_owned())).map(Some)
 }
 
 /// The real path of `file`, unless it leaves `fence` or enters its git folder.

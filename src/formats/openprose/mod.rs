@@ -3,6 +3,7 @@
 mod audit;
 mod choose;
 mod clones;
+mod entries;
 mod ignore;
 mod install;
 mod installed;
@@ -61,6 +62,18 @@ impl Format for OpenProse {
             Ok(Some(reference)) => Usage::Parts([reference.path].into()),
             _ => Usage::Whole,
         }
+    }
+
+    fn reference_to(&self, package: &PackageId, file: &str) -> String {
+        let path = target::stem(file);
+        match path.strip_prefix("packages/").filter(|_| package.to_string() == STANDARD_LIBRARY) {
+            Some(short) if short.starts_with("std/") || short.starts_with("co/") => short.to_owned(),
+            _ => format!("{package}/{path}"),
+        }
+    }
+
+    fn library(&self) -> Option<PackageId> {
+        reference::repo_id(STANDARD_LIBRARY).ok().map(|repo| names::package(&repo))
     }
 
     fn full_name(&self, shorthand: &str) -> Option<&'static str> {

@@ -10,7 +10,7 @@ use super::{
     target,
 };
 use crate::{
-    error::{Error, Result, Warning},
+    error::{Error, Kind, Result, Warning},
     git::Rev,
     model::{FileEdit, Goal, Node, Plan, RepoId, Request, Requirement},
     project::{
@@ -35,7 +35,12 @@ fn fill(root: &Root, request: &Request, facts: &dyn GitFacts, plan: &mut Plan) -
     plan.warnings.clone_from(&root.warnings);
     plan.errors.clone_from(&root.errors);
     let lock = root.lock.as_ref().map_err(Clone::clone)?;
-    plan.errors.extend(lock.merge_error(LOCK).filter(|_| !request.reviewed));
+    if let Some(merge) = &lock.merge {
+        let needs_no_choice = merge.has_base && merge.conflicts.is_empty();
+        let can_end_it = !request.locked && request.goal != Goal::Inspect && (request.reviewed || needs_no_choice);
+        plan.is_merge = true;
+        plan.errors.extend(lock.merge_error(LOCK).filter(|_| !can_end_it));
+    }
     if !plan.errors.is_empty() && request.goal != Goal::Inspect {
         return Ok(());
     }
@@ -78,7 +83,13 @@ fn fill(root: &Root, request: &Request, facts: &dyn GitFacts, plan: &mut Plan) -
     if !complete || !plan.errors.is_empty() || request.goal == Goal::Inspect {
         return Ok(());
     }
-    let next = next_lock(lock, &resolution);
+    if let Goal::Add(text) = &request.goal {
+        let reference = Reference::from_argument(text)?;
+        plan.warnings.extend(resolution.repos.get(&reference.repo).and_then(|added| missing_file(&reference, added)));
+    }
+    let mut next = next_lock(lock, &resolution);
+    let held = request.holds.iter().filter(|package| package.format == FORMAT).filter_map(|package| package.repo());
+    next.holds.extend(held.cloned());
     for (repo, pin) in lock.pins.iter().filter(|(repo, _)| !next.pins.contains_key(repo)) {
         plan.changes.push(pins::dropped(&package(repo), pin));
     }
@@ -116,17 +127,19 @@ pub fn next_lock(lock: &Lock, resolution: &Resolution) -> Lock {
     let mut next = lock.clone();
     next.pins.clear();
     next.versions.clear();
+    next.settled.clear();
     next.merge = None;
     for (repo, resolved) in &resolution.repos {
         let (Ok(choice), Some(Ok(snapshot))) = (&resolved.choice, &resolved.snapshot) else { continue };
         next.pins.insert(repo.clone(), snapshot.commit.clone());
+        next.settled.extend(choice.settlement.clone().map(|settlement| (repo.clone(), settlement)));
         // A version that only `add` gave ties nothing later, so it is not recorded.
         let written =
             resolved.needs.iter().map(|need| &need.requirement).filter(|requirement| !requirement.sites.is_empty());
         let versions = written.filter_map(|requirement| choice.versions.get_key_value(requirement.version.as_ref()?));
         next.versions.extend(versions.map(|(version, commit)| ((repo.clone(), version.clone()), commit.clone())));
     }
-    next.holds.retain(|repo| next.pins.contains_key(repo));
+    next.holds = lock.holds.iter().filter(|repo| next.pins.contains_key(repo)).cloned().collect();
     next
 }
 
@@ -137,19 +150,25 @@ fn warnings(repo: &RepoId, resolved: &Resolved) -> Vec<Warning> {
         snapshot.warnings.iter().map(|message| Warning::new(format!("In {repo}, {message}"))).collect();
     for Requirement { by, sites, .. } in resolved.needs.iter().map(|need| &need.requirement) {
         for site in sites {
-            let Ok(Some(Reference { path, .. })) = Reference::parse(&site.reference) else { continue };
-            if target::exists(&path, &snapshot.files) {
-                continue;
-            }
-            let mut warning =
-                Warning::new(format!("`{}` does not exist in {repo} at {}", site.reference, snapshot.commit.short()));
-            warning.kind = crate::error::Kind::Absent;
-            warning.hint = target::nearest(&path, snapshot.files.iter().map(String::as_str))
-                .map(|nearest| format!("The nearest is {nearest}."));
+            let Ok(Some(reference)) = Reference::parse(&site.reference) else { continue };
+            let Some(warning) = missing_file(&reference, resolved) else { continue };
             warnings.push(warning.details((!by.is_project()).then(|| format!("In {by}"))).at(&site.file, site.line));
         }
     }
     warnings
+}
+
+fn missing_file(reference: &Reference, resolved: &Resolved) -> Option<Warning> {
+    let Some(Ok(snapshot)) = &resolved.snapshot else { return None };
+    if target::exists(&reference.path, &snapshot.files) {
+        return None;
+    }
+    let message = format!("`{}` does not exist in {} at {}", reference.text, reference.repo, snapshot.commit.short());
+    let nearest = target::nearest(&reference.path, snapshot.files.iter().map(String::as_str));
+    Some(Warning {
+        hint: nearest.map(|nearest| format!("The nearest is {nearest}.")),
+        ..Warning::new(message).kind(Kind::Absent)
+    })
 }
 
 /// Two repos that cannot both have a folder in `deps/` on every file system.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    install,
+    clones, install,
     lock::Lock,
     names::{FORMAT, LOCK, package, repo_of},
     plan,
@@ -18,9 +18,9 @@ use crate::{
     disk,
     error::Result,
     examine::Usage,
-    git::{self, Rev, Store},
+    git::{self, Difference, Rev, Store},
     model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, RepoId, Request},
-    project::{Facts, Kept, Prepared, Presence, Project, Upstream, WriteContext},
+    project::{Absence, EditedFile, Facts, Kept, Prepared, Presence, Project, Upstream, Work, WriteContext},
 };
 
 pub struct OpenProject {
@@ -69,7 +69,7 @@ impl Project for OpenProject {
 
     fn kept_in_format_1(&self, lock: &[u8], state: &Path) -> Vec<Kept> {
         // A lock that cannot be read pinned nothing that could have been replaced.
-        let pins = Lock::parse(LOCK, lock).unwrap_or_default().pins;
+        let pins = Lock::parse(LOCK, lock).unwrap_or_default().pins.clone();
         let kept = |(repo, pin): (RepoId, _)| Kept {
             path: self.root.clone_dir(&repo),
             kept_at: state.join("displaced").join(disk::folder_name(repo.as_str())),
@@ -107,6 +107,33 @@ impl Project for OpenProject {
             Some((head, _)) if head.same(pin) => Presence::Installed,
             _ => Presence::Missing,
         }
+    }
+
+    fn absence(&self, package: &PackageId, node: &Node) -> Absence {
+        match (&node.pinned, git::Clone::at(self.directory(package)).head()) {
+            (None, _) => Absence::NotPinned,
+            (_, Some(head)) => Absence::OtherCommit(head),
+            (_, None) => Absence::NotInstalled,
+        }
+    }
+
+    fn work_in(&self, package: &PackageId, store: &Store) -> Option<Work> {
+        let repo = package.repo()?;
+        let dir = self.root.clone_dir(repo);
+        let pin = self.root.lock.as_ref().ok()?.pins.get(repo)?;
+        let pieces =
+            if dir.symlink_metadata().is_ok() { clones::work_in(&dir, repo, &[pin], store) } else { Vec::new() };
+        if pieces.is_empty() {
+            return None;
+        }
+        let differences = git::Clone::at(dir.clone()).status().map(|(_, differences)| differences).unwrap_or_default();
+        let file = |path: &str| EditedFile { path: dir.join(path), original: Some(path.to_owned()) };
+        let files = differences
+            .iter()
+            .filter(|one| !matches!(one, Difference::Deleted(_)))
+            .map(|one| file(one.path()))
+            .collect();
+        Some(Work { place: disk::relative(&dir, &self.root.dir), pieces, files })
     }
 
     fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage> {

@@ -67,7 +67,10 @@ impl Reference {
 
     /// A reference given on the command line, where nothing else would do.
     pub fn from_argument(text: &str) -> Result<Self> {
-        Self::parse(text)?.ok_or_else(|| {
+        let whole_library =
+            matches!(text.trim().trim_end_matches('/'), "std" | "co").then(|| STANDARD_LIBRARY.to_owned());
+        let spelled = whole_library.or_else(|| from_url(text)).unwrap_or_else(|| text.to_owned());
+        Self::parse(&spelled)?.ok_or_else(|| {
             let why = if is_registry_name(text) {
                 "is reserved for the OpenProse registry"
             } else {
@@ -77,6 +80,28 @@ impl Reference {
                 .hint("Write `host/owner/repo/path`, or use `std/` or `co/`.")
         })
     }
+}
+
+/// The reference that a pasted address stands for: a clone URL, or a host's page for a file or folder. Any
+/// credentials in it are dropped.
+pub fn from_url(url: &str) -> Option<String> {
+    let url = url.trim();
+    let address = match url.split_once("://") {
+        Some((scheme, rest)) if ["https", "http", "ssh", "git"].contains(&&*scheme.to_lowercase()) => rest.to_owned(),
+        Some(_) => return None,
+        None => url.strip_prefix("git@")?.replacen(':', "/", 1),
+    };
+    let (authority, path) = address.split(['?', '#']).next()?.split_once('/')?;
+    let host = authority.rsplit('@').next()?;
+    let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | "-")).collect();
+    Some(match &parts[..] {
+        [owner, repo, "tree" | "blob", rev, file @ ..] => {
+            let name = [&[host, *owner, *repo], file].concat().join("/");
+            // The default branch is what a reference follows anyway.
+            if matches!(*rev, "main" | "master" | "HEAD") { name } else { format!("{name}@{rev}") }
+        }
+        _ => format!("{host}/{}", parts.join("/")),
+    })
 }
 
 /// A repo's name as the lock has it: `.git` stays only where it tells how far a longer path reaches.

@@ -141,7 +141,7 @@ fn walk(
             selection.entry(repo.clone()).or_insert_with(|| chooser.choose(&repo, &resolved.needs).ok()?.commit);
         resolved.snapshot = commit.as_ref().map(|commit| chooser.facts.snapshot(&repo, commit));
         let Some(Ok(snapshot)) = resolved.snapshot.clone() else { continue };
-        let moved = !chooser.lock.pins.get(&repo).is_some_and(|pin| pin.same(&snapshot.commit));
+        let moved = !chooser.lock.has_pinned(&repo, &snapshot.commit);
         for (child, need) in needs_of(&package(&repo), &snapshot.uses, &snapshot.pins, moved) {
             edges.entry(repo.clone()).or_default().insert(child.clone());
             meet(&mut repos, &mut queue, child, Some(need), depth + 1);

@@ -70,7 +70,12 @@ impl Root {
     /// With those of its sources that are `wanted`.
     pub fn open_with(dir: PathBuf, wanted: impl Fn(&Path) -> bool) -> Result<Self> {
         let lock_bytes = disk::read(&dir.join(LOCK))?;
-        let lock = lock_bytes.as_ref().map_or_else(|| Ok(Lock::new_file()), |bytes| Lock::parse(LOCK, bytes));
+        let mut lock = lock_bytes.as_ref().map_or_else(|| Ok(Lock::new_file()), |bytes| Lock::parse(LOCK, bytes));
+        if let Ok(lock) = &mut lock
+            && lock.merge.is_some()
+        {
+            lock.merge_sides(merge_base(&dir).as_deref());
+        }
         let mut root = Self { lock_bytes, lock, ..Self::empty(dir) };
         let mut reserved = BTreeSet::new();
         for path in source_files(&root.dir.clone()).filter(|path| path.as_ref().map_or(true, |path| wanted(path))) {
@@ -147,6 +152,12 @@ impl Root {
         };
         Ok(FileEdit { format: FORMAT, path: LOCK.into(), before, after })
     }
+}
+
+/// What both sides of a merged lock started from. `None` where git's index does not tell, or that is no whole lock.
+fn merge_base(root: &Path) -> Option<Lock> {
+    let base = worktree::merge_stages(&root.join(LOCK))?.base.unwrap_or_default();
+    Lock::parse(LOCK, &base).ok().filter(|base| base.merge.is_none())
 }
 
 /// Symlinks among the user's own sources are followed; a dangling or looping one is passed over.

@@ -199,6 +199,11 @@ impl Scanner<'_> {
     }
 
     fn use_statement(&mut self, name: &str, line: usize) {
+        if let Some(meant) = reference::from_url(name).filter(|meant| matches!(Reference::parse(meant), Ok(Some(_)))) {
+            let warning =
+                Warning::new("A URL in a `use` line is not installed").hint(format!("Write `use \"{meant}\"`."));
+            return self.found.warnings.push(warning.at(self.file, line));
+        }
         if Reference::parse(name) == Ok(None) && reference::is_registry_name(name) {
             self.found.registry.push((line, name.to_owned()));
         }

@@ -74,7 +74,7 @@ fn read(repo: &RepoId, commit: &CommitId, objects: &Objects) -> Result<Snapshot>
     if let Some(entry) = find(LOCK).or_else(|| find(&format!("{ATTACHED_ROOT}/{LOCK}"))).filter(|_| !uses.is_empty()) {
         let lock = Lock::parse(&entry.path, objects.text(entry)?.as_bytes());
         match lock.and_then(|lock| lock.merge_error(&entry.path).map_or(Ok(lock), Err)) {
-            Ok(lock) => pins = lock.pins,
+            Ok(lock) => pins.clone_from(&lock.pins),
             Err(error) => warnings.push(format!("{}, so its pins are not used", error.message)),
         }
         pins.retain(|pinned, _| uses.iter().any(|found| found.reference.repo == *pinned));

@@ -16,10 +16,6 @@ pub fn candidates(path: &str) -> Vec<String> {
 
 /// The contract that `path` was most likely meant to be: one of the same name, else the closest spelling.
 pub fn nearest<'a>(path: &str, files: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    fn stem(path: &str) -> &str {
-        let stem = path.strip_suffix(EXTENSION).unwrap_or(path);
-        stem.strip_suffix("/index").unwrap_or(stem)
-    }
     let stems: Vec<_> = files.filter(|file| is_contract(file)).map(stem).collect();
     let moved = stems.iter().copied().filter(|other| other.rsplit('/').next() == stem(path).rsplit('/').next());
     text::nearest(stem(path), moved).or_else(|| text::nearest(stem(path), stems))
@@ -31,4 +27,10 @@ pub fn exists(path: &str, files: &BTreeSet<String>) -> bool {
     let is_a_file = || candidates(path).iter().any(|file| files.contains(file));
     let is_behind_a_link = || path.match_indices('/').any(|(end, _)| files.contains(&path[..end]));
     path.is_empty() || is_a_file() || is_behind_a_link()
+}
+
+/// The path by which a contract is referred to.
+pub fn stem(file: &str) -> &str {
+    let stem = file.strip_suffix(EXTENSION).unwrap_or(file);
+    stem.strip_suffix("/index").unwrap_or(stem)
 }

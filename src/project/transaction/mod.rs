@@ -172,7 +172,7 @@ impl<'a> Transaction<'a> {
     }
 
     /// Says that another program is about to change the project. The notes must be on disk by now. The format then
-    /// writes its own edits.
+    /// writes the files that the program reads.
     pub fn hand_over(&mut self, owner: &Owner) -> Result<()> {
         self.journal.append([Step::HandOver(owner.clone())])
     }
@@ -184,7 +184,9 @@ impl<'a> Transaction<'a> {
         for edit in &mut edits {
             let path = self.workspace.path(&edit.owner.root).join(&edit.path);
             let on_disk = disk::read(&path)?;
-            if self.journal.steps().iter().any(|step| matches!(step, Step::HandOver(owner) if *owner == edit.owner)) {
+            let is_handed_over =
+                self.journal.steps().iter().any(|step| matches!(step, Step::HandOver(owner) if *owner == edit.owner));
+            if is_handed_over && on_disk != edit.before {
                 // The other program may have rewritten it, so the disk has the last word.
                 edit.after = on_disk;
             } else if edit.before != edit.after {

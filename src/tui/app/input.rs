@@ -1,353 +1,206 @@
-//! What keys and the mouse do.
+//! From keys and the mouse to actions, and the actions that mean the same on every screen.
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::{Activity, App, Layer};
+use super::{Activity, App, Focus, Layer, Prompt, Refusal, Status};
 use crate::{
-    model::{Decision, Goal},
-    project::Presence,
+    model::{CommitId, PackageId},
     tui::{
-        Exit,
-        document::Document,
         keys::{self, Action, Mode},
-        message::{DiffSource, Effect, Job, Reading},
-        pager::Pager,
-        picker::{Cursor, Pick, Picker},
+        message::{Effect, Job},
+        pager::{Direction, Pager},
+        pane,
     },
 };
 
-/// Why a key does nothing here.
-type Refusal = Result<(), String>;
+/// Rows for one turn of the wheel over text.
+const WHEEL: isize = 3;
 
-fn page(document: Document) -> Pager {
-    let mut pager = Pager::default();
-    pager.show(document, true);
-    pager
+/// Windows reports AltGr as Ctrl and Alt together.
+fn is_control(key: KeyEvent) -> bool {
+    key.modifiers.contains(KeyModifiers::CONTROL) && !key.modifiers.contains(KeyModifiers::ALT)
 }
 
 impl App {
     pub(super) fn input(&mut self, event: Event) {
         match event {
             Event::Key(key) if key.kind == KeyEventKind::Release => {}
-            Event::Key(key) if key.modifiers.contains(KeyModifiers::CONTROL) => match key.code {
+            Event::Key(key) if is_control(key) => match key.code {
                 KeyCode::Char('c') => self.effects.push(Effect::Interrupt),
-                KeyCode::Char('d') => self.act(Action::Leaf(1)),
-                KeyCode::Char('u') => self.act(Action::Leaf(-1)),
+                KeyCode::Char('z') => self.effects.push(Effect::Suspend),
+                KeyCode::Char('d' | 'f') => self.act(Action::Page(1)),
+                KeyCode::Char('u' | 'b') => self.act(Action::Page(-1)),
                 _ => {}
             },
-            Event::Key(key) if self.typing.is_some() => self.type_key(key),
-            Event::Key(key) => keys::action(self.mode(), key).into_iter().for_each(|action| self.act(action)),
+            Event::Key(key) => match self.prompt.take() {
+                Some(Prompt::Query(query)) => self.type_key(query, key),
+                Some(Prompt::Discard) => self.answer_discard(key),
+                None => self.press(key),
+            },
             Event::Mouse(mouse) => self.mouse(mouse),
             _ => {}
         }
     }
 
-    fn act(&mut self, action: Action) {
-        self.status = None;
-        self.browse.refresh();
-        let changes =
-            matches!(action, Action::Toggle | Action::AcceptAll | Action::Choose | Action::Write | Action::Retry);
-        let outcome = match action {
-            _ if self.is_writing() && (changes || (action == Action::Back && self.layers.is_empty())) => {
-                Err("Wait for the write to end; ctrl-c takes it back".into())
-            }
-            Action::Help => {
-                self.layers.push(Layer::Page(page(Document::help(self.mode()))));
-                Ok(())
-            }
-            Action::Find => {
-                self.typing = Some(String::new());
-                Ok(())
-            }
-            Action::Back if !self.layers.is_empty() => {
-                self.layers.pop();
-                if self.tickets.reading.1 > self.layers.len() {
-                    self.tickets.reading = (0, 0);
-                    self.describe();
-                }
-                Ok(())
-            }
-            _ => match self.mode() {
-                Mode::Browse => self.in_tree(action),
-                Mode::Review => self.in_review(action),
-                Mode::Commits | Mode::Contracts => self.in_picker(action),
-                Mode::Diff | Mode::Page => self.in_pager(action),
-            },
-        };
-        self.status = outcome.err().map(Err).or(self.status.take());
+    fn press(&mut self, key: KeyEvent) {
+        // The review of a commit that was chosen in the tree is on its way, and takes its `w` when it comes.
+        if key.code == KeyCode::Char('w') && self.mode() == Mode::Tree && self.is_planning_a_choice() {
+            return self.write_review();
+        }
+        if let Some(action) = keys::action(self.mode(), key) {
+            self.act(action);
+        }
     }
 
-    fn type_key(&mut self, key: KeyEvent) {
-        let mut query = self.typing.take().unwrap_or_default();
+    pub(super) fn act(&mut self, action: Action) {
+        self.status = None;
+        self.browse.refresh();
+        if let Err(why) = self.try_to(action) {
+            self.status = Some(Status::Failed(why));
+        }
+    }
+
+    fn try_to(&mut self, action: Action) -> Refusal {
+        use Action::*;
+        let decides = matches!(action, Toggle | Accept | Skip | AcceptAll | SkipAll | Commits | Write | Retry | Hold);
+        if self.is_writing() && (decides || (action == Leave && self.layers.is_empty())) {
+            return Err("Wait for the write to end; ctrl-c takes it back".into());
+        }
+        let has_two_panes = !matches!(self.layers.last(), Some(Layer::Diff(_) | Layer::Page(_)));
+        match action {
+            Help => self.layers.push(Layer::Page(Pager::of(pane::help::page(self.mode())))),
+            Find => self.prompt = Some(Prompt::Query(String::new())),
+            Leave if !self.layers.is_empty() => self.close_layer(),
+            SwitchPane => self.switch_pane(),
+            ScrollPane(by) => self.with_pane(|pane| pane.scroll(by)),
+            Clear if self.focus == Focus::Pane => self.switch_pane(),
+            Move(_) | Page(_) if has_two_panes && self.focus == Focus::Pane => self.move_in_pane(action),
+            _ => {
+                return match (self.layers.last(), &self.review) {
+                    (Some(Layer::Picker(_)), _) => self.in_picker(action),
+                    (Some(_), _) => self.in_text(action),
+                    (None, Some(_)) => self.in_review(action),
+                    (None, None) => self.in_tree(action),
+                };
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        matches!(self.activity, Activity::Idle)
+    }
+
+    fn with_pane(&mut self, change: impl FnOnce(&mut Pager)) {
+        if let Some(pane) = self.pager_at(self.layers.len()) {
+            change(pane);
+        }
+    }
+
+    fn switch_pane(&mut self) {
+        self.with_pane(Pager::leave_links);
+        self.focus = match self.focus {
+            Focus::List => Focus::Pane,
+            Focus::Pane => Focus::List,
+        };
+    }
+
+    fn move_in_pane(&mut self, action: Action) {
+        self.with_pane(|pane| match action {
+            Action::Move(1) => pane.step(Direction::Forward),
+            Action::Move(-1) => pane.step(Direction::Back),
+            Action::Move(by) => pane.scroll(by),
+            Action::Page(by) => pane.turn(by),
+            _ => {}
+        });
+    }
+
+    pub(super) fn copy(&mut self, text: &str) {
+        self.effects.push(Effect::Copy(text.to_owned()));
+        self.status = Some(Status::Done(format!("Copied {text}")));
+    }
+
+    pub(super) fn compare(&mut self, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Refusal {
+        let (from, to) =
+            from.zip(to).filter(|(from, to)| !from.same(to)).ok_or("There are no two commits to compare")?;
+        let url = package.repo().and_then(|repo| repo.compare_url(from, to));
+        self.start(Job::OpenUrl(url.ok_or("Its host has no page that compares two commits")?));
+        Ok(())
+    }
+
+    fn type_key(&mut self, mut query: String, key: KeyEvent) {
         match key.code {
             KeyCode::Char(c) => query.push(c),
             KeyCode::Backspace => _ = query.pop(),
             KeyCode::Esc => query.clear(),
             _ => {}
         }
-        self.typing = (!matches!(key.code, KeyCode::Enter | KeyCode::Esc)).then(|| query.clone());
-        match self.layers.last_mut() {
-            None => self.browse.filter(query),
-            Some(Layer::Commits(picker) | Layer::Contracts(picker, _)) => picker.filter(query),
-            Some(Layer::Diff { pager, .. } | Layer::Page(pager)) => {
-                pager.query = query;
-                if key.code == KeyCode::Enter {
-                    self.act(Action::FindAgain(0));
-                }
-            }
+        if !matches!(key.code, KeyCode::Enter | KeyCode::Esc) {
+            self.prompt = Some(Prompt::Query(query.clone()));
+        }
+        self.status = None;
+        self.focus = Focus::List;
+        match (self.layers.last_mut(), &mut self.review) {
+            (None, None) => self.browse.filter(query),
+            (None, Some(review)) => review.filter(query),
+            (Some(Layer::Picker(picker)), _) => picker.filter(query),
+            (Some(_), _) => return self.search(query, key.code == KeyCode::Enter),
         }
         self.describe();
     }
 
-    fn in_tree(&mut self, action: Action) -> Refusal {
-        let starts_work =
-            matches!(action, Action::Update | Action::Install | Action::Undo | Action::Hold | Action::Retry);
-        if starts_work && !matches!(self.activity, Activity::Idle) {
-            return Err("Still working; ctrl-c cancels".into());
+    fn search(&mut self, query: String, is_whole: bool) {
+        let Some(pager) = self.pager_at(self.layers.len()) else { return };
+        pager.query.clone_from(&query);
+        if is_whole && !pager.find_from_here() {
+            self.status = Some(Status::Failed(format!("No match for {query}")));
         }
-        let tree = &mut self.browse.tree;
-        match action {
-            Action::Leaf(by) => return self.in_tree(Action::Move(by * self.browse.area.height as isize)),
-            Action::Move(by) => {
-                tree.select_relative(|at| at.map_or(0, |at| at.saturating_add_signed(by)));
-                self.describe();
-            }
-            Action::Peek(by) => self.detail.scroll(by),
-            Action::Fold => {
-                let (selected, is_leaf) = (tree.selected().to_vec(), self.browse.is_on_a_leaf());
-                if (is_leaf || !self.browse.tree.close(&selected)) && selected.len() > 1 {
-                    self.browse.tree.select(selected[..selected.len() - 1].to_vec());
-                }
-            }
-            Action::Unfold => _ = tree.key_right(),
-            Action::Invert => self.browse.invert(),
-            Action::Clear => self.browse.filter(String::new()),
-            Action::Install | Action::Update if self.one_shot => {
-                return Err("r tries this command again, q ends it".into());
-            }
-            Action::Update => self.plan(Some(Goal::Update(None))),
-            Action::Install => self.plan(Some(Goal::Install)),
-            Action::Undo if self.one_shot => return Err("Finish this command first".into()),
-            Action::Undo => self.plan(None),
-            Action::Retry => {
-                self.browse.remotes.clear();
-                let goal = self.failed.take().map(|(goal, _)| goal);
-                self.load(goal.is_none());
-                goal.into_iter().for_each(|goal| self.plan(Some(goal)));
-            }
-            Action::Back => {
-                self.exit = Some(match self.failed.take() {
-                    _ if !self.one_shot => Exit::Closed,
-                    Some((_, errors)) => Exit::Failed(errors),
-                    None => Exit::Discarded,
-                });
-            }
-            _ => return self.on_package(action),
-        }
-        Ok(())
-    }
-
-    fn on_package(&mut self, action: Action) -> Refusal {
-        let (id, node) =
-            self.browse.selected().filter(|(id, _)| id.repo().is_some()).ok_or("Move to a git package first")?;
-        let (id, held) = (id.clone(), node.held);
-        let pin = node.pinned.clone().ok_or_else(|| format!("{} is not pinned yet; i installs it", id.short()))?;
-        match action {
-            Action::Hold => {
-                self.activity = Activity::Writing(None);
-                self.start(Job::Hold(id, !held));
-            }
-            Action::Contracts => {
-                self.layers.push(Layer::Contracts(Picker::new(id.clone()), Pager::default()));
-                self.tickets.items = self.ticket();
-                self.start(Job::Contracts(self.tickets.items, id, pin));
-            }
-            Action::Diff => {
-                let remote = self.browse.remote(&id).ok_or("Its remote has not answered")?;
-                if !remote.is_outdated {
-                    return Err(format!("{} is current: there is no diff", id.short()));
-                }
-                self.open_diff(DiffSource::Pin(self.browse.graph.clone(), id, remote.upstream.commit.clone()));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn open_diff(&mut self, source: DiffSource) {
-        self.layers.push(Layer::Diff {
-            pager: page(Document::titled("Loading…")),
-            files: Cursor::default(),
-            source: source.clone(),
-            all_files: false,
-        });
-        self.read(Reading::Diff { source, all_files: false });
-    }
-
-    fn in_review(&mut self, action: Action) -> Refusal {
-        let Some(review) = &mut self.review else { return Ok(()) };
-        let planned = review.planned.clone();
-        let row = || review.row().cloned().map(Box::new).ok_or("There is no change under the cursor");
-        match action {
-            Action::Move(by) => {
-                review.cursor.step(by, review.len());
-                self.describe();
-            }
-            Action::Leaf(by) => self.detail.scroll(by * self.detail.area.height as isize),
-            Action::Peek(by) => self.detail.scroll(by),
-            Action::Toggle => {
-                self.status =
-                    Some(Ok(review.toggle()?)).filter(|said| said.as_ref().is_ok_and(|said: &String| !said.is_empty()));
-                self.replan();
-            }
-            Action::AcceptAll => {
-                review.accept_all();
-                self.replan();
-            }
-            Action::Retry => {
-                review.retry();
-                self.replan();
-            }
-            Action::Choose => {
-                let row = row()?;
-                row.change.proposed.as_ref().ok_or("A dropped package has no commit to choose")?;
-                self.layers.push(Layer::Commits(Picker::new(row.package().clone())));
-                self.tickets.items = self.ticket();
-                self.start(Job::Commits(self.tickets.items, row));
-            }
-            Action::Diff => {
-                let source = DiffSource::Row(planned, row()?);
-                self.open_diff(source);
-            }
-            Action::LockDiff if !matches!(self.activity, Activity::Idle) => {
-                return Err("Still planning; try again in a moment".into());
-            }
-            Action::LockDiff => {
-                self.layers.push(Layer::Page(Pager::default()));
-                self.read(Reading::Lock(planned));
-            }
-            Action::Write => self.write_review(),
-            Action::Back if self.one_shot => {
-                self.exit = Some(review.refusal.take().map_or(Exit::Discarded, |error| Exit::Failed(vec![error])))
-            }
-            Action::Back => {
-                self.close_review();
-                self.status = Some(Ok("Discarded; nothing was written".into()));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn in_picker(&mut self, action: Action) -> Refusal {
-        let (picker, pager) = match self.layers.last_mut() {
-            Some(Layer::Commits(picker)) => (picker, None),
-            Some(Layer::Contracts(picker, pager)) => (picker, Some(pager)),
-            _ => return Ok(()),
-        };
-        let package = picker.package.clone();
-        match (action, picker.pick().cloned()) {
-            (Action::Leaf(by), _) => {
-                let rows = by * picker.cursor.area.height as isize;
-                return self.in_picker(Action::Move(rows));
-            }
-            (Action::Move(by), _) => {
-                picker.cursor.step(by, picker.shown.len());
-                self.describe();
-            }
-            (Action::Peek(by), _) => pager.into_iter().for_each(|pager| pager.scroll(by)),
-            (Action::Confirm, Some(Pick::Commit(decision))) => {
-                self.layers.pop();
-                let Some(review) = &mut self.review else { return Ok(()) };
-                let pin = review.planned.plan().graph.nodes.get(&package).and_then(|node| node.pinned.as_ref());
-                let stays =
-                    matches!(&decision, Decision::Take { commit, .. } if pin.is_some_and(|pin| pin.same(commit)));
-                review.decisions.decide(&package, if stays { Decision::Skip } else { decision });
-                self.replan();
-            }
-            (Action::Confirm, Some(Pick::File(path))) => {
-                let pin = self
-                    .browse
-                    .graph
-                    .nodes
-                    .get(&package)
-                    .and_then(|node| node.pinned.clone())
-                    .ok_or("It is no longer pinned")?;
-                self.layers.push(Layer::Page(Pager::default()));
-                self.read(Reading::File(package, pin, path));
-            }
-            (Action::Edit, Some(Pick::File(path))) => {
-                let installed =
-                    self.browse.presence.get(&package).is_some_and(|presence| *presence != Presence::Missing);
-                let folder = self
-                    .browse
-                    .roots
-                    .get(&package)
-                    .filter(|_| installed)
-                    .ok_or("It is not installed; i installs it")?;
-                let inside = path.strip_prefix(package.path()).unwrap_or(&path).trim_start_matches('/');
-                self.effects.push(Effect::Edit(if inside.is_empty() { folder.clone() } else { folder.join(inside) }));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn in_pager(&mut self, action: Action) -> Refusal {
-        if let (Action::AllFiles, Some(Layer::Diff { source, all_files, .. })) = (action, self.layers.last_mut()) {
-            *all_files ^= true;
-            let reading = Reading::Diff { source: source.clone(), all_files: *all_files };
-            self.read(reading);
-        }
-        let Some(Layer::Diff { pager, .. } | Layer::Page(pager)) = self.layers.last_mut() else { return Ok(()) };
-        match action {
-            Action::Move(by) => pager.scroll(by),
-            Action::Leaf(by) => pager.scroll(by * (pager.area.height as isize - 1).max(1)),
-            Action::Hunk(way) if !pager.jump(pager.document.hunks.clone(), way) => {
-                return Err("No more hunks that way".into());
-            }
-            Action::Section(way)
-                if !pager.jump(pager.document.files.iter().map(|(_, start)| *start).collect(), way) =>
-            {
-                return Err("No more files that way".into());
-            }
-            Action::FindAgain(_) if pager.query.is_empty() => return Err("Search with / first".into()),
-            Action::FindAgain(way) if !pager.find(way) => return Err(format!("No match for {}", pager.query)),
-            _ => {}
-        }
-        Ok(())
     }
 
     fn mouse(&mut self, mouse: MouseEvent) {
         let at = Position::new(mouse.column, mouse.row);
-        let wheel = match mouse.kind {
+        let turns = match mouse.kind {
             MouseEventKind::ScrollDown => 1,
             MouseEventKind::ScrollUp => -1,
             MouseEventKind::Down(MouseButton::Left) => return self.click(at),
             _ => return,
         };
-        match self.layers.last_mut() {
-            None if self.detail.area.contains(at) => self.detail.scroll(3 * wheel),
-            Some(Layer::Contracts(_, pager)) if pager.area.contains(at) => pager.scroll(3 * wheel),
-            Some(Layer::Diff { pager, .. } | Layer::Page(pager)) => pager.scroll(3 * wheel),
-            _ => self.act(Action::Move(wheel)),
+        let is_all_text = matches!(self.layers.last(), Some(Layer::Diff(_) | Layer::Page(_)));
+        match self.pager_at(self.layers.len()) {
+            Some(pager) if is_all_text || pager.area.contains(at) => pager.scroll(WHEEL * turns),
+            _ => {
+                self.focus = Focus::List;
+                self.act(Action::Move(turns));
+            }
         }
     }
 
     fn click(&mut self, at: Position) {
         match (self.layers.last_mut(), &mut self.review) {
-            (Some(Layer::Diff { pager, files, .. }), _) if files.area.contains(at) => {
-                files.click(at.y, pager.document.files.len());
-                pager.go_to(pager.document.files.get(files.at).map_or(0, |(_, start)| *start));
+            (Some(Layer::Diff(diff)), _) if diff.files.area.contains(at) => {
+                diff.files.click(at.y, diff.pager.document.files.len());
+                diff.pager.go_to(diff.pager.document.files.get(diff.files.at).map_or(0, |file| file.start));
             }
-            (Some(Layer::Commits(picker) | Layer::Contracts(picker, _)), _) if picker.cursor.area.contains(at) => {
+            (Some(Layer::Picker(picker)), _) if picker.cursor.area.contains(at) => {
                 picker.cursor.click(at.y, picker.shown.len())
             }
-            (None, Some(review)) if review.cursor.area.contains(at) => review.cursor.click(at.y, review.len()),
-            (None, None) if self.browse.area.contains(at) => _ = self.browse.tree.click_at(at),
+            (None, Some(review)) if review.cursor.area.contains(at) => review.cursor.click(at.y, review.entries.len()),
+            (None, None) if self.browse.area.contains(at) => self.browse.click(at),
             _ => return,
         }
+        self.focus = Focus::List;
         self.describe();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn altgr_is_not_control() {
+        let key = |modifiers| KeyEvent::new(KeyCode::Char('['), modifiers);
+        assert!(is_control(key(KeyModifiers::CONTROL)) && !is_control(key(KeyModifiers::CONTROL | KeyModifiers::ALT)));
     }
 }

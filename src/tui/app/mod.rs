@@ -1,57 +1,94 @@
 //! The UI's state, and how each message changes it. Nothing here waits for anything.
 
 mod input;
+mod layers;
+mod review;
+mod tree;
+mod work;
 
 use std::sync::Arc;
 
 use super::{
-    Exit, Written,
     browse::Browse,
-    detail,
+    cursor::Cursor,
     document::Document,
     keys::Mode,
-    message::{DiffSource, Effect, Job, Message, Reading, Ticket},
+    message::{Aim, DiffSource, Effect, FileAt, Job, Message, Pulse, Reading, Refetch, Ticket},
     pager::Pager,
-    picker::{Cursor, Pick, Picker},
-    review::{Planned, Review},
+    pane::{self, diff::Extent},
+    picker::{Pick, Picker, PickerKind},
+    planned::Planned,
+    review::Review,
+    session::{Exit, Opening},
+    theme,
 };
-use crate::{
-    engine,
-    error::{Error, Kind, Result},
-    git::Progress,
-    model::Goal,
-    project::Applied,
-    text,
-};
+use crate::error::{Error, Result};
+
+/// Why a key does nothing here.
+type Refusal = Result<(), String>;
 
 /// A screen on top of the tree or the review.
 pub enum Layer {
-    Commits(Picker),
-    Contracts(Picker, Pager),
-    Diff { pager: Pager, files: Cursor, source: DiffSource, all_files: bool },
+    Picker(Box<Picker>),
+    Diff(Box<DiffLayer>),
     Page(Pager),
+}
+
+pub struct DiffLayer {
+    pub pager: Pager,
+    pub files: Cursor,
+    source: DiffSource,
+    extent: Extent,
 }
 
 #[derive(Default)]
 pub enum Activity {
     #[default]
     Idle,
-    Planning {
-        /// `w` came before the plan did.
-        then_write: bool,
-    },
-    Writing(Option<Arc<Planned>>),
+    Planning(AfterPlanning),
+    Writing(Arc<Planned>),
+    Holding,
 }
 
-/// The newest request of each kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AfterPlanning {
+    Show,
+    /// `w` came before the plan did.
+    Write,
+}
+
+/// Which of a screen's two panes the keys move in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Focus {
+    #[default]
+    List,
+    Pane,
+}
+
+/// What the status line is waiting for.
+pub enum Prompt {
+    /// The text being typed after `/`.
+    Query(String),
+    /// Whether to discard the decisions.
+    Discard,
+}
+
+/// Stands in the status line until the next key.
+pub enum Status {
+    Done(String),
+    Failed(String),
+}
+
+/// The newest request of each kind. Tickets start at 1.
 #[derive(Default)]
 struct Tickets {
     last: Ticket,
     load: Ticket,
     plan: Ticket,
     items: Ticket,
-    /// With the depth of the layer that it is for.
-    reading: (Ticket, usize),
+    reading: Ticket,
+    /// How many layers were open when that reading was asked for.
+    reading_depth: usize,
 }
 
 #[derive(Default)]
@@ -60,86 +97,93 @@ pub struct App {
     pub review: Option<Review>,
     pub layers: Vec<Layer>,
     /// Beside the tree or the review's rows.
-    pub detail: Pager,
+    pub pane: Pager,
+    pub focus: Focus,
     pub activity: Activity,
-    pub progress: Vec<Progress>,
-    /// The text being typed after `/`.
-    pub typing: Option<String>,
-    /// Until the next key. `Err` is a refusal or a failure.
-    pub status: Option<Result<String, String>>,
+    pub pulse: Pulse,
+    pub prompt: Option<Prompt>,
+    pub status: Option<Status>,
     /// What other programs have printed.
     pub output: Vec<String>,
     pub exit: Option<Exit>,
-    /// Opened by `install` or `update`, and to end with it.
-    one_shot: bool,
-    /// The goal that failed, and why.
-    failed: Option<(Goal, Vec<Error>)>,
-    goal: Option<Goal>,
+    opening: Opening,
+    /// Which of the opening's sets of changes is shown.
+    shown_changes: usize,
+    /// What is being planned, or was last.
+    aim: Option<Aim>,
+    /// Why that failed.
+    failure: Vec<Error>,
     tickets: Tickets,
     effects: Vec<Effect>,
 }
 
 impl App {
-    pub fn new(goal: Option<Goal>) -> (Self, Vec<Effect>) {
-        let mut app = Self { one_shot: goal.is_some(), ..Self::default() };
-        app.load(false);
-        if goal.is_some() {
-            app.plan(goal);
+    pub fn new(opening: Opening) -> (Self, Vec<Effect>) {
+        let mut app = Self { opening: opening.clone(), ..Self::default() };
+        match opening {
+            Opening::Tree => app.load(Refetch::Nothing),
+            Opening::Command(request) => {
+                app.load(Refetch::Nothing);
+                app.plan(Aim::Request(request));
+            }
+            Opening::Changes(_) => app.show_changes(0),
         }
         let effects = std::mem::take(&mut app.effects);
         (app, effects)
     }
 
     pub fn mode(&self) -> Mode {
+        let is_deciding = self.review.as_ref().is_some_and(|review| review.decisions.is_some());
         match self.layers.last() {
-            Some(Layer::Commits(_)) => Mode::Commits,
-            Some(Layer::Contracts(..)) => Mode::Contracts,
-            Some(Layer::Diff { .. }) => Mode::Diff,
+            Some(Layer::Picker(picker)) => match picker.kind {
+                PickerKind::Choice => Mode::Choice,
+                PickerKind::Log => Mode::Log,
+                PickerKind::Contents => Mode::Contents,
+            },
+            Some(Layer::Diff(diff)) if is_deciding && matches!(diff.source, DiffSource::Row(..)) => Mode::RowDiff,
+            Some(Layer::Diff(_)) => Mode::Diff,
             Some(Layer::Page(_)) => Mode::Page,
-            None if self.review.is_some() => Mode::Review,
-            None => Mode::Browse,
+            None if is_deciding => Mode::Review,
+            None if matches!(self.opening, Opening::Changes(_)) => Mode::Changes,
+            None => Mode::Tree,
         }
     }
 
     pub fn is_writing(&self) -> bool {
-        matches!(self.activity, Activity::Writing(_))
+        matches!(self.activity, Activity::Writing(_) | Activity::Holding)
     }
 
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
         let Tickets { load, plan, items, reading, .. } = self.tickets;
         match message {
             Message::Input(event) => self.input(event),
-            Message::Progress(progress) => self.progress = progress,
+            Message::Pulse(pulse) => self.pulse = pulse,
             Message::Output(line) => self.output.push(line),
+            Message::Said(said) => self.say(said),
             Message::Loaded(ticket, loaded) if ticket == load => self.loaded(loaded.map(|loaded| *loaded)),
-            Message::Remote(ticket, package, remote) if ticket == load => {
-                _ = self.browse.remotes.insert(package, remote)
-            }
+            Message::Remote(ticket, package, remote) if ticket == load => self.browse.hear(package, remote),
             Message::Findings(ticket, findings) if ticket == load => self.browse.findings = findings,
-            Message::Growing(ticket, graph) if ticket == plan => self.browse.grow(&graph),
-            Message::Planned(ticket, planned) if ticket == plan => self.planned(planned.map(Arc::from)),
+            Message::Growing(ticket, graph) if ticket == plan || ticket == load => self.browse.grow(&graph),
+            Message::Planned(ticket, planned) if ticket == plan => self.planned(planned),
             Message::Written(applied) => self.written(applied),
             Message::Held(said) => {
-                (self.activity, self.status) = (Activity::Idle, Some(said.map_err(|error| error.message)));
-                self.load(false);
+                self.activity = Activity::Idle;
+                self.say(said);
+                self.load(Refetch::Nothing);
             }
             Message::Edited(outcome) => {
-                self.status = outcome.err().map(|error| Err(error.message));
-                self.load(false);
+                self.status = outcome.err().map(|error| Status::Failed(error.message));
+                self.load(Refetch::Nothing);
             }
-            Message::Document(ticket, document) if ticket == reading.0 => self.show(reading.1, document),
-            Message::Items(ticket, found) if ticket == items => {
-                if let Some(Layer::Commits(picker) | Layer::Contracts(picker, _)) = self.layers.first_mut() {
-                    picker.fill(found.unwrap_or_else(|error| {
-                        self.status = Some(Err(error.message));
-                        Vec::new()
-                    }));
-                    self.describe();
-                }
-            }
+            Message::Document(ticket, document) if ticket == reading => self.show(document),
+            Message::Items(ticket, found) if ticket == items => self.listed(found),
             _ => {}
         }
         std::mem::take(&mut self.effects)
+    }
+
+    fn say(&mut self, said: Result<String>) {
+        self.status = Some(said.map_or_else(|error| Status::Failed(error.message), Status::Done));
     }
 
     fn ticket(&mut self) -> Ticket {
@@ -151,175 +195,59 @@ impl App {
         self.effects.push(Effect::Work(job));
     }
 
-    fn load(&mut self, afresh: bool) {
-        self.tickets.load = self.ticket();
-        self.start(Job::Load { ticket: self.tickets.load, afresh });
-    }
-
-    /// With `None`, an undo.
-    fn plan(&mut self, goal: Option<Goal>) {
-        (self.tickets.plan, self.activity) = (self.ticket(), Activity::Planning { then_write: false });
-        (self.goal, self.failed) = (goal.clone(), None);
-        self.browse.failures.clear();
-        self.start(Job::Plan(self.tickets.plan, goal));
-    }
-
-    fn replan(&mut self) {
-        let Some((planned, decisions)) =
-            self.review.as_ref().map(|review| (review.planned.clone(), review.decisions.clone()))
-        else {
-            return;
-        };
-        (self.tickets.plan, self.activity) = (self.ticket(), Activity::Planning { then_write: false });
-        self.start(Job::Replan(self.tickets.plan, planned, decisions));
-    }
-
     /// Asks for the text of the topmost screen.
     fn read(&mut self, reading: Reading) {
-        self.tickets.reading = (self.ticket(), self.layers.len());
-        self.start(Job::Read(self.tickets.reading.0, Box::new(reading)));
+        self.tickets.reading = self.ticket();
+        self.tickets.reading_depth = self.layers.len();
+        self.start(Job::Read(self.tickets.reading, Box::new(reading)));
     }
 
-    fn show(&mut self, depth: usize, document: Result<Document>) {
-        let pager = match depth.checked_sub(1).map(|at| self.layers.get_mut(at)) {
-            None => &mut self.detail,
-            Some(Some(Layer::Contracts(_, pager) | Layer::Diff { pager, .. } | Layer::Page(pager))) => pager,
-            Some(_) => return,
-        };
+    fn stop_reading(&mut self) {
+        self.tickets.reading = 0;
+    }
+
+    /// The text of the screen with that many layers open.
+    fn pager_at(&mut self, depth: usize) -> Option<&mut Pager> {
+        let Some(top) = depth.checked_sub(1) else { return Some(&mut self.pane) };
+        Some(match self.layers.get_mut(top)? {
+            Layer::Picker(picker) => &mut picker.preview,
+            Layer::Diff(diff) => &mut diff.pager,
+            Layer::Page(pager) => pager,
+        })
+    }
+
+    fn show(&mut self, document: Result<Document>) {
+        let Some(pager) = self.pager_at(self.tickets.reading_depth) else { return };
         match document {
-            Ok(document) => pager.show(document, false),
-            Err(error) => pager.document.problem("✗ ", super::view::theme::BAD, &error),
+            Ok(document) => pager.replace(document),
+            Err(error) => pager.document.problem("✗ ", theme::BAD, &error),
         }
     }
 
     /// Fills the pane that goes with the cursor's row. The tree's is filled as it is drawn.
     fn describe(&mut self) {
-        match (self.layers.last_mut(), &self.review) {
-            (Some(Layer::Contracts(picker, pager)), _) => {
-                pager.show(Document::default(), true);
-                let pin = self.browse.graph.nodes.get(&picker.package).and_then(|node| node.pinned.clone());
-                if let (Some(Pick::File(path)), Some(pin)) = (picker.pick(), pin) {
-                    let reading = Reading::File(picker.package.clone(), pin, path.clone());
-                    self.read(reading);
-                }
+        let reading = match (self.layers.last_mut(), &self.review) {
+            (Some(Layer::Picker(picker)), _) => {
+                picker.preview.open(Document::default());
+                let (scene, package) = (picker.scene.clone(), picker.package.clone());
+                picker.pick().cloned().map(|pick| match pick {
+                    Pick::Commit { commit, .. } => Reading::Choice(scene, package, commit),
+                    Pick::File { commit, path, reference } => {
+                        Reading::Rendered(FileAt { scene, package, commit, path, reference })
+                    }
+                })
             }
-            (Some(_), _) => {}
+            (Some(_), _) => return,
             (None, Some(review)) => {
-                let mut facts = detail::entry(review);
-                let row = review.row().cloned();
-                let reading =
-                    row.clone().map(|row| Reading::Detail(facts.clone(), review.planned.clone(), Box::new(row)));
-                row.iter().filter(|row| row.conflict.is_none()).for_each(|row| detail::report(&mut facts, &row.report));
-                self.detail.show(facts, true);
-                self.tickets.reading = (0, 0);
-                reading.into_iter().for_each(|reading| self.read(reading));
+                let facts = pane::row::entry(review);
+                self.pane.open(facts.clone());
+                review.row_index().map(|index| Reading::Row(facts, review.planned.clone(), index))
             }
-            (None, None) => self.detail.go_to(0),
-        }
-    }
-
-    fn loaded(&mut self, loaded: Result<super::message::Loaded>) {
-        match loaded {
-            Ok(loaded) => self.browse.load(loaded),
-            Err(error) => self.browse.errors = vec![error],
-        }
-        let merged = self.browse.errors.iter().any(|error| error.kind == Kind::Merged);
-        if merged && self.tickets.plan == 0 {
-            self.plan(Some(Goal::Install));
-        }
-        self.browse.errors.extend(
-            self.failed
-                .iter()
-                .flat_map(|(_, errors)| errors)
-                .filter(|error| !self.browse.errors.contains(error))
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
-    }
-
-    fn planned(&mut self, planned: Result<Arc<Planned>>) {
-        let then_write = matches!(std::mem::take(&mut self.activity), Activity::Planning { then_write: true });
-        let planned = match planned {
-            Ok(planned) => planned,
-            Err(error) => return self.fail(vec![error]),
+            (None, None) => return self.pane.go_to(0),
         };
-        match &mut self.review {
-            Some(review) => review.replace(planned),
-            None if engine::has_decisions(&planned.examined) => {
-                (self.review, self.typing, self.status) = (Some(Review::new(planned)), None, None);
-                self.layers.clear();
-            }
-            None if planned.plan().errors.is_empty() => return self.write(planned),
-            None => {
-                self.browse.grow(&planned.plan().graph);
-                self.fail(planned.plan().errors.clone());
-                return planned.failures.iter().take(1).for_each(|(package, _)| self.browse.select(package));
-            }
+        match reading {
+            Some(reading) => self.read(reading),
+            None => self.stop_reading(),
         }
-        self.describe();
-        if then_write {
-            self.write_review();
-        }
-    }
-
-    fn fail(&mut self, errors: Vec<Error>) {
-        self.status = errors.first().map(|error| Err(error.message.clone()));
-        if let Some(review) = &mut self.review {
-            review.refusal = errors.into_iter().next();
-            return self.describe();
-        }
-        self.browse.errors.clone_from(&errors);
-        let project = self.browse.graph.projects().next().cloned();
-        if let Some(project) = project {
-            self.browse.select(&project);
-        }
-        self.failed = self.goal.clone().map(|goal| (goal, errors));
-    }
-
-    fn write_review(&mut self) {
-        let Some(review) = &self.review else { return };
-        match (&mut self.activity, review.cannot_write()) {
-            (Activity::Planning { then_write }, _) => *then_write = true,
-            (_, Some(why)) => self.status = Some(Err(why)),
-            _ => self.write(review.planned.clone()),
-        }
-    }
-
-    fn write(&mut self, planned: Arc<Planned>) {
-        self.activity = Activity::Writing(Some(planned.clone()));
-        self.start(Job::Write(planned));
-    }
-
-    fn written(&mut self, applied: Result<Applied>) {
-        let Activity::Writing(Some(planned)) = std::mem::take(&mut self.activity) else { return };
-        let applied = match applied {
-            Ok(applied) => applied,
-            Err(error) => return self.fail(vec![error]),
-        };
-        if self.one_shot {
-            self.exit = Some(Exit::Written(Box::new(Written { examined: planned.examined.clone(), applied })));
-            return;
-        }
-        let moved = text::count(planned.plan().changes.iter().filter(|change| !change.is_skipped()).count(), "pin");
-        self.status = Some(match (&planned.decisions.request().goal, applied.warnings.first()) {
-            (_, Some(warning)) => Err(warning.message.clone()),
-            (Goal::Restore(_), _) => Ok(format!("Undone: {moved} restored. U again redoes it")),
-            _ if planned.plan().edits.iter().any(|edit| edit.changes()) => {
-                Ok(format!("Wrote the lock: {moved} changed. U undoes it"))
-            }
-            _ if applied.is_idle() => Ok("Nothing to change".into()),
-            _ => Ok(format!("Installed {}", text::count(applied.installed.len(), "package"))),
-        });
-        self.close_review();
-    }
-
-    fn close_review(&mut self) {
-        (self.review, self.activity, self.tickets.plan, self.tickets.reading) =
-            (None, Activity::Idle, self.ticket(), (0, 0));
-        self.layers.clear();
-        self.browse.remotes.clear();
-        self.browse.failures.clear();
-        self.load(false);
-        self.describe();
     }
 }

@@ -1,77 +1,85 @@
 //! The screens that open on top: the diff, the pickers and pages of text.
 
-use ratatui::{
-    Frame,
-    layout::{Constraint, Layout, Rect},
-    text::Line,
+use ratatui::{Frame, layout::Rect, text::Line};
+
+use super::widgets::{self, Border, WIDE};
+use crate::tui::{
+    app::{DiffLayer, Layer},
+    document::FileEntry,
+    fit,
+    picker::{Picker, PickerKind},
+    theme::{self, span},
 };
 
-use super::{
-    WIDE, border_note, list_row, pane, text_pane,
-    theme::{self, span, tail},
-};
-use crate::tui::{app::Layer, picker::Picker};
-
-pub fn draw(frame: &mut Frame<'_>, body: Rect, layer: &mut Layer) {
+pub fn draw(frame: &mut Frame<'_>, body: Rect, layer: &mut Layer, borders: [Border; 2]) {
     match layer {
-        Layer::Page(pager) => text_pane(frame, body, pager, true),
-        Layer::Commits(picker) => list(frame, body, picker, "Choose a commit of", false),
-        Layer::Contracts(picker, pager) => {
-            let [files, preview] = split(body, picker.shown.len(), 7);
-            list(frame, files, picker, "Contracts of", true);
-            text_pane(frame, preview, pager, false);
-        }
-        Layer::Diff { pager, files, .. } => {
-            let entries = &pager.document.files;
-            let [left, right] = split(body, entries.len(), 4);
-            let inner = pane(frame, left, "Files", false);
-            files.at = entries.partition_point(|(_, start)| *start <= pager.top()).saturating_sub(1);
-            for (at, row) in files.window(inner, entries.len()) {
-                list_row(frame, row, cut_path(&entries[at].0, row), at == files.at);
-            }
-            position(frame, left, files.at, entries.len());
-            text_pane(frame, right, pager, true);
-        }
+        Layer::Page(pager) => widgets::text_pane(frame, body, pager, Border::Focused),
+        Layer::Picker(state) => picker(frame, body, state, borders),
+        Layer::Diff(state) => diff(frame, body, state),
     }
 }
 
-/// A list of `rows` beside its text; on a narrow screen above it, and no higher than `most`.
-fn split(body: Rect, rows: usize, most: usize) -> [Rect; 2] {
-    body.layout(&match body.width {
-        ..WIDE => Layout::vertical([Constraint::Length(rows.clamp(1, most) as u16 + 2), Constraint::Fill(1)]),
-        _ => Layout::horizontal([Constraint::Length((body.width * 3 / 10).min(60)), Constraint::Fill(1)]),
-    })
-}
-
-/// The line with its last span, a path, cut from the left to fit.
-fn cut_path(line: &Line<'static>, row: Rect) -> Line<'static> {
-    let mut line = line.clone();
-    if let Some(path) = line.spans.pop() {
-        line.push_span(span(tail(&path.content, usize::from(row.width).saturating_sub(line.width())), path.style));
-    }
-    line
-}
-
-fn position(frame: &mut Frame<'_>, area: Rect, at: usize, count: usize) {
-    if count > usize::from(area.height.saturating_sub(2)) {
-        border_note(frame, area, area.bottom() - 1, &format!("{} of {count}", at + 1));
-    }
-}
-
-fn list(frame: &mut Frame<'_>, area: Rect, picker: &mut Picker, title: &str, of_paths: bool) {
-    let filter = if picker.query.is_empty() { String::new() } else { format!(" /{}", picker.query) };
-    let inner = pane(frame, area, &format!("{title} {}{filter}", picker.package.short()), true);
+fn picker(frame: &mut Frame<'_>, body: Rect, picker: &mut Picker, [list_border, pane_border]: [Border; 2]) {
+    // By all of its items, so that the panes stay put while a filter is typed.
+    let count = picker.items.as_ref().map_or(1, Vec::len);
+    let [list, preview] = match body.width {
+        ..WIDE => widgets::list_above_pane(body, count, 40),
+        width => widgets::side_by_side(body, width * 9 / 20),
+    };
+    let title = match picker.kind {
+        PickerKind::Choice => "Choose a commit of",
+        PickerKind::Log => "Commits of",
+        PickerKind::Contents => "Contents of",
+    };
+    let title = widgets::filtered(&format!("{title} {}", picker.package.short()), &picker.query);
+    let inner = widgets::pane(frame, list, &title, list_border);
     if picker.shown.is_empty() {
         frame.render_widget(span(if picker.items.is_none() { "Loading…" } else { "None" }, theme::DIM), inner);
     }
     for (at, row) in picker.cursor.window(inner, picker.shown.len()) {
         let Some(item) = picker.item(at) else { break };
-        list_row(
-            frame,
-            row,
-            if of_paths { cut_path(&item.line, row) } else { item.line.clone() },
-            at == picker.cursor.at,
-        );
+        let mut line = item.line.clone();
+        if picker.kind == PickerKind::Contents {
+            line.spans[1].content = fit::path(&line.spans[1].content, usize::from(row.width).saturating_sub(3)).into();
+        }
+        frame.render_widget(fit::words(line, row.width.into()), row);
+        if at == picker.cursor.at {
+            widgets::mark_row(frame, row, list_border);
+        }
     }
-    position(frame, area, picker.cursor.at, picker.shown.len());
+    widgets::position(frame, list, picker.cursor.at, picker.shown.len());
+    widgets::text_pane(frame, preview, &mut picker.preview, pane_border);
+}
+
+fn diff(frame: &mut Frame<'_>, body: Rect, DiffLayer { pager, files: cursor, .. }: &mut DiffLayer) {
+    const WIDEST_LIST: u16 = 64;
+    let files = &pager.document.files;
+    let [list, text] = match body.width {
+        ..WIDE => widgets::list_above_pane(body, files.len(), 30),
+        width => widgets::side_by_side(body, (width * 3 / 10).min(WIDEST_LIST)),
+    };
+    let inner = widgets::pane(frame, list, "Files", Border::Quiet);
+    cursor.at = files.partition_point(|file| file.start <= pager.top()).saturating_sub(1);
+    for (at, row) in cursor.window(inner, files.len()) {
+        frame.render_widget(file_line(&files[at], row.width.into()), row);
+        if at == cursor.at {
+            widgets::mark_row(frame, row, Border::Focused);
+        }
+    }
+    widgets::position(frame, list, cursor.at, files.len());
+    widgets::text_pane(frame, text, pager, Border::Focused);
+}
+
+/// `M  path  +3 −1`.
+fn file_line(file: &FileEntry, width: usize) -> Line<'static> {
+    const MARK_WIDTH: usize = 3;
+    let counts = file
+        .lines
+        .map(|(added, removed)| [span(format!(" +{added}"), theme::GOOD), span(format!(" −{removed}"), theme::BAD)]);
+    let counts = Line::from_iter(counts.into_iter().flatten());
+    let room = width.saturating_sub(MARK_WIDTH + counts.width());
+    let mut line = Line::from_iter(fit::padded(file.mark.clone(), MARK_WIDTH));
+    line.extend(fit::padded(span(fit::path(&file.path.content, room), file.path.style), room));
+    line.extend(counts);
+    line
 }

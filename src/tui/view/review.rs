@@ -2,154 +2,137 @@
 
 use ratatui::{
     Frame,
-    layout::{Constraint, Layout, Rect},
+    layout::Rect,
     text::{Line, Span},
 };
 
-use super::{
-    WIDE, border_note, list_row, pane, text_pane,
-    theme::{self, span, tail},
-};
+use super::widgets::{self, Border, WIDE};
 use crate::{
     engine::{Mark, Row, RowKind},
-    model::CommitId,
     text,
     tui::{
+        cursor::Cursor,
+        fit,
         pager::Pager,
-        picker::Cursor,
         review::{Entry, Review},
+        theme::{self, span},
     },
 };
 
-pub fn draw(frame: &mut Frame<'_>, body: Rect, review: &mut Review, detail: &mut Pager) {
-    let count = review.len();
-    let height = count.clamp(1, usize::from(body.height / 3)) as u16 + 2;
-    let [list, mut below] = body.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]));
-    let inner = pane(frame, list, "Review", true);
-    if count > usize::from(inner.height) {
-        border_note(frame, list, list.bottom() - 1, &format!("{} of {count}", review.cursor.at + 1));
+pub fn draw(
+    frame: &mut Frame<'_>,
+    body: Rect,
+    review: &mut Review,
+    pane: &mut Pager,
+    [list_border, pane_border]: [Border; 2],
+) {
+    // By all of its rows, so that the panes stay put while a filter is typed.
+    let all = review.planned.failures.len() + review.planned.rows().len();
+    let [list, mut below] = widgets::list_above_pane(body, all, 43);
+    let title = if review.decisions.is_some() { "Review" } else { "Changes" };
+    let inner = widgets::pane(frame, list, &widgets::filtered(title, &review.query), list_border);
+    let count = review.entries.len();
+    for (at, row) in review.cursor.window(inner, count) {
+        frame.render_widget(line(review, review.entries[at], row.width.into()), row);
+        if at == review.cursor.at {
+            widgets::mark_row(frame, row, list_border);
+        }
     }
-    let longest = review.planned.rows().iter().map(|row| row.package().short().len()).max().unwrap_or(0);
-    for (at, area) in review.cursor.window(inner, count) {
-        let line = match review.entry(at) {
-            Some(Entry::Row(row)) => row_line(row, review.decisions.mark(row), longest, area.width.into()),
-            Some(Entry::Failure(package, error)) => {
-                let reason = super::reason(error, package);
-                vec![
-                    span(" ✗    failed   ", theme::BAD),
-                    span(package.short(), theme::PLAIN),
-                    span(format!("  {reason}"), theme::BAD),
-                ]
-                .into()
-            }
-            None => break,
-        };
-        list_row(frame, area, line, at == review.cursor.at);
-    }
+    widgets::position(frame, list, review.cursor.at, count);
     if count == 0 {
-        frame.render_widget(span("No pin changes; w writes the lock as shown below", theme::DIM), inner);
+        let why = match (all, &review.decisions) {
+            (0, Some(_)) => "No pin changes; w writes the lock as shown below",
+            (0, None) => "No pin changes",
+            _ => "Nothing matches; esc clears the filter",
+        };
+        frame.render_widget(span(why, theme::DIM), inner);
     }
     if body.width >= WIDE {
-        let [left, right] = below
-            .layout(&Layout::horizontal([Constraint::Length((body.width / 4).clamp(34, 50)), Constraint::Fill(1)]));
+        let [left, right] = widgets::side_by_side(below, (body.width / 4).clamp(34, 50));
         outline(frame, left, review);
         below = right;
     }
-    text_pane(frame, below, detail, false);
+    widgets::text_pane(frame, below, pane, pane_border);
 }
 
-fn check_box(mark: Mark) -> Span<'static> {
-    match mark {
-        Mark::Accepted => span("[x]", theme::GOOD),
-        Mark::Skipped => span("[ ]", theme::PLAIN),
-        Mark::Undecided => span("[?]", theme::WARN.bold()),
+fn check_box(review: &Review, row: &Row) -> Span<'static> {
+    match review.mark(row) {
+        None => Span::default(),
+        Some(Mark::Accepted) => span("[x]", theme::GOOD),
+        Some(Mark::Skipped) if review.is_held(row) => span("[H]", theme::PLAIN),
+        Some(Mark::Skipped) => span("[ ]", theme::PLAIN),
+        Some(Mark::Undecided) => span("[?]", theme::WARN.bold()),
     }
 }
 
-fn row_line(row: &Row, mark: Mark, longest: usize, width: usize) -> Line<'static> {
+fn line(review: &Review, entry: Entry, width: usize) -> Line<'static> {
+    let planned = &review.planned;
+    let index = match entry {
+        Entry::Row(index) => index,
+        Entry::Failure(index) => {
+            let (package, error) = &planned.failures[index];
+            let mark = span(if review.decisions.is_some() { " ✗    failed   " } else { " ✗ failed   " }, theme::BAD);
+            let reason = span(format!("  {}", widgets::reason(error, package)), theme::BAD);
+            return fit::words(vec![mark, span(planned.names.name(package), theme::PLAIN), reason].into(), width);
+        }
+    };
+    let row = &planned.rows()[index];
     let (kind, style) = match row.kind() {
-        RowKind::Conflict => ("conflict", theme::WARN),
+        RowKind::Conflict if review.mark(row) == Some(Mark::Undecided) => ("conflict", theme::WARN),
+        RowKind::Conflict => ("conflict", theme::PLAIN),
         RowKind::Bump => ("bump", theme::PLAIN),
         RowKind::Add => ("add", theme::GOOD),
         RowKind::Drop => ("drop", theme::BAD),
     };
-    let (report, (added, removed)) = (&row.report, row.report.lines());
-    let id = |commit: Option<&CommitId>| commit.map_or("       ", CommitId::short).to_owned();
-    let wide = width >= usize::from(WIDE);
-    let commits = match report.commits.len() {
-        0 => String::new(),
-        count if wide => text::count(count, "commit"),
-        count => format!("↑{count}"),
-    };
-    let age = report.tip.as_ref().map(|tip| text::age(tip.time, text::now())).unwrap_or_default();
-    // Five digits and more are given in thousands, to keep the columns.
-    let brief = |sign: char, lines: usize| {
-        if lines > 9_999 { format!("{sign}{}k", lines / 1000) } else { format!("{sign}{lines}") }
-    };
-    let facts = [
-        span(format!(" {} → {}", id(row.change.from.as_ref()), id(row.change.target())), theme::ID),
-        span(format!(" {commits:>0$} {age:>4}", if wide { 12 } else { 4 }), theme::PLAIN),
-        span(format!(" {:>5}", brief('+', added)), theme::GOOD),
-        span(format!(" {:<5}", brief('−', removed)), theme::BAD),
-    ];
-    let mut line = Line::from(vec![
-        check_box(mark),
-        span(if row.flags.is_empty() { "  " } else { " !" }, theme::BAD.bold()),
-        span(format!(" {kind:<9}"), style),
-    ]);
-    let room =
-        width.saturating_sub(line.width() + facts.iter().map(Span::width).sum::<usize>()).clamp(8, longest.max(8) + 1);
-    line.push_span(span(format!("{:<room$}", tail(&row.package().short(), room)), theme::BOLD));
-    line.extend(facts);
-    if wide {
-        line.push_span(match &row.flags[..] {
-            [] if report.used().count() == report.files.len() || row.kind() == RowKind::Drop => {
-                span(format!("  {}", text::count(report.files.len(), "file")), theme::DIM)
-            }
-            [] => span(
-                format!("  you use {} of {}", report.used().count(), text::count(report.files.len(), "file")),
-                theme::DIM,
-            ),
-            flags => span(format!("  {}", text::count(flags.len(), "flag")), theme::BAD),
-        });
-    }
+    let flag = span(if row.flags.is_empty() { "  " } else { " !" }, theme::BAD.bold());
+    let mut line = Line::from(vec![check_box(review, row), flag, span(format!(" {kind:<9}"), style)]);
+    let viewed = span(if review.was_viewed(row) { " ✓" } else { "  " }, theme::GOOD);
+    line.extend(planned.table.line(index, viewed, width.saturating_sub(line.width())));
     line
 }
 
 fn outline(frame: &mut Frame<'_>, area: Rect, review: &Review) {
-    let (inner, planned) = (pane(frame, area, "Tree", false), &review.planned);
-    let selected = review.selected();
-    let is_selected = |package: &_| selected.as_ref().is_some_and(|entry| entry.package() == package);
-    let mut cursor = Cursor::default();
-    cursor.at = planned.outline.iter().position(|(_, package)| is_selected(package)).unwrap_or(0);
-    for (at, row) in cursor.window(inner, planned.outline.len()) {
-        let (lead, package) = &planned.outline[at];
-        let mark =
-            planned.rows().iter().find(|row| row.package() == package).map(|row| check_box(review.decisions.mark(row)));
-        let lead = tail(lead, usize::from(row.width / 2));
-        let room = usize::from(row.width).saturating_sub(lead.chars().count() + 4);
-        let style = if is_selected(package) {
-            theme::HEADING
-        } else if mark.is_some() {
-            theme::PLAIN
-        } else {
-            theme::DIM
+    let inner = widgets::pane(frame, area, "Tree", Border::Quiet);
+    let planned = &review.planned;
+    let selected = review.package();
+    let mut cursor = Cursor::at(planned.outline.iter().position(|(_, package)| Some(package) == selected).unwrap_or(0));
+    for (at, area) in cursor.window(inner, planned.outline.len()) {
+        let (guide, package) = &planned.outline[at];
+        let row = planned.examined.row(package);
+        let style = match row {
+            _ if Some(package) == selected => theme::HEADING,
+            Some(_) => theme::PLAIN,
+            None => theme::DIM,
         };
-        let name = span(format!("{:<room$} ", tail(&package.short(), room)), style);
-        frame.render_widget(Line::from_iter([span(lead, theme::DIM), name].into_iter().chain(mark)), row);
+        let guide = span(fit::path(guide, usize::from(area.width / 2)), theme::DIM);
+        let room = usize::from(area.width).saturating_sub(guide.width() + "[x] ".len());
+        let mut line = Line::from(guide);
+        line.extend(fit::padded(span(fit::path(&planned.names.name(package), room), style), room + 1));
+        line.extend(row.map(|row| check_box(review, row)));
+        frame.render_widget(line, area);
     }
 }
 
-pub fn summary(review: &Review) -> Vec<Span<'static>> {
-    let counts = [
-        (review.count(Mark::Skipped), "skipped", theme::PLAIN),
-        (review.count(Mark::Undecided), "undecided", theme::WARN),
-        (review.planned.rows().iter().filter(|row| !row.flags.is_empty()).count(), "flagged", theme::BAD),
-    ];
-    let mut spans = vec![
-        span("Nothing is written until w", theme::BOLD),
-        span(format!("  {} accepted", review.count(Mark::Accepted)), theme::GOOD),
-    ];
-    spans.extend(super::tally(counts));
+/// For the header, in at most `width` columns if the counts allow.
+pub fn summary(review: &Review, width: usize) -> Vec<Span<'static>> {
+    let rows = review.planned.rows();
+    let counted = |count: usize, word: &str, style| (count, format!("{count} {word}"), style);
+    let flagged = counted(rows.iter().filter(|row| !row.flags.is_empty()).count(), "flagged", theme::BAD);
+    if review.decisions.is_none() {
+        let mut spans = vec![span(text::count(rows.len(), "change"), theme::PLAIN)];
+        spans.extend(widgets::tally([flagged]));
+        spans.push(span(format!("  {}", review.title), theme::BOLD));
+        return spans;
+    }
+    let mut spans = vec![span(format!("{} accepted", review.count(Mark::Accepted)), theme::GOOD)];
+    spans.extend(widgets::tally([
+        counted(review.count(Mark::Skipped), "skipped", theme::PLAIN),
+        counted(review.count(Mark::Undecided), "undecided", theme::WARN),
+        flagged,
+    ]));
+    let promise = span("Nothing is written until w  ", theme::BOLD);
+    if promise.width() + spans.iter().map(Span::width).sum::<usize>() <= width {
+        spans.insert(0, promise);
+    }
     spans
 }

@@ -27,7 +27,8 @@ pub fn check(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) ->
             Ok(commit) => {
                 let message = format!("{repo}@{version} is {}, and the lock pins {}", commit.short(), pin.short());
                 match install_keeps(locked, repo, node, pin) {
-                    Ok(true) => place.warn(message, "If that was not chosen on purpose, run `prosedeps update`."),
+                    Ok(true) if !node.conflict => continue,
+                    Ok(true) => place.warn(message, format!("Settle it with `prosedeps update {repo}@VERSION`.")),
                     Ok(false) => place.fail(message, INSTALL),
                     Err(error) => place.error(&error),
                 }

@@ -2,7 +2,6 @@
 //! Colour only repeats what a word or a mark already says.
 
 use ratatui::{style::Style, text::Span};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::text;
 
@@ -21,16 +20,4 @@ pub const MATCH: Style = WARN.reversed().underlined();
 /// The one way for text to get on the screen.
 pub fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
     Span::styled(text::visible(text.as_ref()).into_owned(), style)
-}
-
-/// The end of `text`, which for a path says the most, in at most `width` columns.
-pub fn tail(text: &str, width: usize) -> String {
-    let text = text::visible(text);
-    if text.width() <= width {
-        return text.into_owned();
-    }
-    let mut room = width.saturating_sub(1);
-    let fits = |(_, c): &(usize, char)| room.checked_sub(c.width().unwrap_or(0)).inspect(|left| room = *left).is_some();
-    let start = text.char_indices().rev().take_while(fits).last().map_or(text.len(), |(at, _)| at);
-    format!("…{}", &text[start..])
 }

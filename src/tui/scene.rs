@@ -1,0 +1,44 @@
+//! A graph on the screen, with the engine that can say more about it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use crate::{
+    engine::Engine,
+    model::{Graph, PackageId},
+};
+
+#[derive(Clone)]
+pub struct Scene {
+    pub engine: Arc<Engine>,
+    pub graph: Arc<Graph>,
+}
+
+/// How packages are named on the screen: without their host, unless that would make two of them look alike.
+#[derive(Default)]
+pub struct Names {
+    ambiguous: BTreeSet<String>,
+}
+
+impl Names {
+    pub fn of<'a>(packages: impl IntoIterator<Item = &'a PackageId>) -> Self {
+        let mut repos: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for repo in packages.into_iter().filter_map(PackageId::repo) {
+            repos.entry(repo.path()).or_default().insert(repo);
+        }
+        Self {
+            ambiguous: repos
+                .into_iter()
+                .filter(|(_, hosts)| hosts.len() > 1)
+                .map(|(path, _)| path.to_owned())
+                .collect(),
+        }
+    }
+
+    pub fn name(&self, package: &PackageId) -> String {
+        let is_ambiguous = package.repo().is_some_and(|repo| self.ambiguous.contains(repo.path()));
+        if is_ambiguous { package.to_string() } else { package.short() }
+    }
+}

@@ -1,0 +1,41 @@
+//! How the TUI is opened, and how it ends.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::{
+    engine::{Engine, Examined},
+    error::Error,
+    model::Request,
+    project::Applied,
+};
+
+#[derive(Default)]
+pub struct Start {
+    pub opening: Opening,
+    pub force: bool,
+    pub min_age: Option<Duration>,
+}
+
+#[derive(Default, Clone)]
+pub enum Opening {
+    #[default]
+    Tree,
+    /// Plan this, and exit once it is written or discarded.
+    Command(Request),
+    /// Show these changes, on which there is nothing to decide.
+    Changes(Vec<Changes>),
+}
+
+#[derive(Clone)]
+pub struct Changes {
+    pub title: String,
+    pub engine: Arc<Engine>,
+    pub examined: Arc<Examined>,
+}
+
+pub enum Exit {
+    Closed,
+    Discarded,
+    Failed(Vec<Error>),
+    Written(Arc<Examined>, Applied),
+}

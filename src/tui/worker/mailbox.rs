@@ -1,0 +1,53 @@
+//! How the threads behind the screen reach it.
+
+use std::sync::{
+    atomic::{AtomicBool, Ordering},
+    mpsc::{self, Sender},
+};
+
+use crate::{
+    git::{Event, Observer},
+    model::RepoId,
+    tui::message::Message,
+};
+
+pub struct Mailbox {
+    sender: Sender<Message>,
+    /// Off until the user asks for a fetch, so that merely opening the tree never prompts.
+    may_prompt: AtomicBool,
+}
+
+impl Mailbox {
+    pub fn new(sender: Sender<Message>) -> Self {
+        Self { sender, may_prompt: AtomicBool::new(false) }
+    }
+
+    pub fn send(&self, message: Message) {
+        // Once the screen has closed, nobody waits for it.
+        self.sender.send(message).ok();
+    }
+
+    pub fn allow_prompts(&self) {
+        self.may_prompt.store(true, Ordering::SeqCst);
+    }
+}
+
+impl Observer for Mailbox {
+    fn event(&self, event: Event) {
+        if let Event::Output(line) = event {
+            self.send(Message::Output(line));
+        }
+    }
+
+    fn lend_terminal(&self, repo: &RepoId, ask: &mut dyn FnMut()) {
+        if !self.may_prompt.load(Ordering::SeqCst) {
+            return;
+        }
+        let (go, screen_is_clear) = mpsc::channel();
+        let (_until_done, done) = mpsc::channel();
+        self.send(Message::Prompt { repo: repo.clone(), go, done });
+        if screen_is_clear.recv().is_ok() {
+            ask();
+        }
+    }
+}
