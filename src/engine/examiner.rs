@@ -187,6 +187,7 @@ impl Examiner {
     fn reports(&mut self, engine: &Engine, transitions: &[Transition]) -> Vec<Arc<Report>> {
         let store = engine.store();
         let threads = store.settings().jobs.min(4 * sync::cores());
+        transitions.iter().for_each(|transition| transition.expect_files(store));
         self.progress.done.store(0, Ordering::Relaxed);
         self.progress.total.store(transitions.len(), Ordering::Relaxed);
         let outcomes = map_in_parallel(transitions, threads, |transition| {

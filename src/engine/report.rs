@@ -28,7 +28,7 @@ impl Transition {
         let Some(repo) = self.package.repo() else { return Ok(self.empty_report()) };
         let locate = |version: &Version| store.locate(repo, &Rev::Commit(version.commit.clone()));
         let to = self.to.as_ref().map(locate).transpose()?;
-        let from = match self.from.as_ref().map(locate).transpose() {
+        let mut from = match self.from.as_ref().map(locate).transpose() {
             // Dropping a package risks nothing, even where it can no longer be read.
             Err(_) if to.is_none() => return Ok(self.empty_report()),
             Err(error) if error.kind == Kind::Absent => None,
@@ -36,9 +36,8 @@ impl Transition {
         };
 
         let format = formats::get(self.package.format);
-        let commits: Vec<_> = from.iter().chain(&to).collect();
-        let mut report = store.read(repo, &commits, |objects| {
-            let old = self.side(objects, from.as_ref(), self.from.as_ref())?;
+        let compare = |objects: &Objects, from: Option<&CommitId>| {
+            let old = self.side(objects, from, self.from.as_ref())?;
             let new = self.side(objects, to.as_ref(), self.to.as_ref())?;
             let comparison = Comparison {
                 objects,
@@ -50,13 +49,30 @@ impl Transition {
                 interface_changes: &|path, old, new| format.interface_changes(path, old, new),
             };
             comparison.report()
-        })?;
+        };
+        let commits: Vec<_> = from.iter().chain(&to).collect();
+        let mut report = match store.read(repo, &commits, |objects| compare(objects, from.as_ref())) {
+            // The cache may have the old pin without its files, which the remote has lost since.
+            Err(error) if error.kind == Kind::Absent && from.is_some() => {
+                from = None;
+                store.read(repo, &Vec::from_iter(&to), |objects| compare(objects, None))?
+            }
+            report => report?,
+        };
         if self.from.is_some() && from.is_none() {
             let message = "History was rewritten: the remote no longer has the pinned commit";
             report.flags.push(Flag::new(FlagKind::Rewritten, message));
         }
         let Report { from, to, .. } = self.empty_report();
         Ok(Report { from, to, ..report })
+    }
+
+    /// Lets the files of many reports come in one request for each repo.
+    pub fn expect_files(&self, store: &Store) {
+        let Some(repo) = self.package.repo() else { return };
+        for version in self.from.iter().chain(&self.to) {
+            store.expect(repo, &version.commit, self.package.path());
+        }
     }
 
     /// What stands in for a report that could not be made.

@@ -106,6 +106,9 @@ impl Engine {
         }
         let pin = &self.store.locate(repo, &crate::git::Rev::Commit(pin.clone()))?;
         let (tip, path) = (&upstream.commit, package.path());
+        // A diff may follow, and then one request brings the files of all the repo's packages.
+        self.store.expect(repo, pin, path);
+        self.store.expect(repo, tip, path);
         let commits = self.store.read(repo, &[pin, tip], |objects| {
             let same = !path.is_empty() && objects.is_unchanged(pin, tip, path)?;
             (!same).then(|| objects.log(tip, Some(pin), path, usize::MAX)).transpose()

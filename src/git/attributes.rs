@@ -30,6 +30,7 @@ impl Attributes {
         files.retain(|file| file.is_file() && repo_path::file_name(&file.path) == ".gitattributes");
         // Patterns that are added later win, and so must those of deeper folders.
         files.sort_by_key(|file| file.path.len());
+        objects.prefetch(&files)?;
         for file in files {
             let path = Path::new(&file.path);
             let may_define_macros = repo_path::parent(&file.path).is_empty();

@@ -11,12 +11,18 @@ use etcetera::BaseStrategy;
 use serde::{Serialize, de::DeserializeOwned};
 use walkdir::WalkDir;
 
-use super::lease::{self, Leased};
+use super::{
+    lease::{self, Leased},
+    want::Extent,
+};
 use crate::{
     disk,
     error::{Error, IoContext, Result},
     model::RepoId,
 };
+
+/// Ends the name of a partial repo. It has a folder of its own, so a whole one stays whole for every release.
+const PARTIAL: &str = "-partial";
 
 #[derive(Debug, Clone)]
 pub struct Cache {
@@ -54,8 +60,16 @@ impl Cache {
         format!("{readable}-{}", disk::folder_name(key))
     }
 
-    fn repo(&self, repo: &RepoId) -> PathBuf {
-        self.repos().join(Self::folder_of(repo))
+    /// `folder` is from [`Self::folder_of`].
+    pub(super) fn git_dir(&self, folder: &str, extent: Extent) -> PathBuf {
+        match extent {
+            Extent::Whole => self.repos().join(folder),
+            Extent::Partial => self.repos().join(format!("{folder}{PARTIAL}")),
+        }
+    }
+
+    fn note(&self, repo: &RepoId, name: &str) -> PathBuf {
+        self.git_dir(&Self::folder_of(repo), Extent::Whole).join(name)
     }
 
     pub(super) fn lock_of(repo_dir: &Path) -> PathBuf {
@@ -65,13 +79,13 @@ impl Cache {
     /// A value derived from the repo's objects, stored under a name that says how and from which commit.
     /// `None` also where it cannot be read: it is then derived again.
     pub fn recall<T: DeserializeOwned>(&self, repo: &RepoId, name: &str) -> Option<T> {
-        serde_json::from_slice(&fs::read(self.repo(repo).join(name)).ok()?).ok()
+        serde_json::from_slice(&fs::read(self.note(repo, name)).ok()?).ok()
     }
 
     /// Best effort: a note that is missing or cut short is derived again.
     pub fn remember(&self, repo: &RepoId, name: &str, value: &impl Serialize) {
         if let Ok(json) = serde_json::to_vec(value) {
-            fs::write(self.repo(repo).join(name), json).ok();
+            fs::write(self.note(repo, name), json).ok();
         }
     }
 
@@ -93,8 +107,9 @@ impl Cache {
         for entry in entries {
             let entry = entry.doing("read", &repos)?;
             let dir = entry.path();
-            if !dir.is_dir() || was_written_within(&dir, idle) || leased.contains(&entry.file_name().to_string_lossy())
-            {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let is_in_use = leased.contains(name.strip_suffix(PARTIAL).unwrap_or(&name));
+            if is_in_use || !dir.is_dir() || was_written_within(&dir, idle) {
                 continue;
             }
             // A run of an older release takes no lease, but holds this lock while it fetches.

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::{Objects, cache, clone, damaged, damaged_by, describe, disk_fault, objects, verify};
 use crate::{
     disk,
-    error::{Error, IoContext, Kind, Result},
+    error::{Error, IoContext, Result},
     model::{CommitId, RepoId},
 };
 
@@ -28,12 +28,17 @@ impl Objects {
     /// the commit's whole history, and no ref but a detached HEAD.
     pub fn check_out(&self, repo: &RepoId, commit: &CommitId, target: &Path, interrupt: &AtomicBool) -> Result<()> {
         // This also refuses a commit that is past the limits.
-        let file_count = self.entries(commit, "")?.len();
-        let hash = self.0.object_hash();
+        let file_count = self.list(commit, "")?.len();
+        let source = self.whole()?;
+        let hash = source.object_hash();
         let git_dir = target.join(".git");
         disk::remove(target)?;
         init_clone(&git_dir, hash, repo, commit)?;
-        link_objects(&self.0.git_dir().join("objects"), &git_dir.join("objects"), hash, interrupt)?;
+        link_objects(&source.git_dir().join("objects"), &git_dir.join("objects"), hash, interrupt)?;
+        // Where the remote's own history is cut short, so is the clone's.
+        if source.is_shallow().map_err(damaged)? {
+            fs::copy(source.git_dir().join("shallow"), git_dir.join("shallow")).doing("write in", &git_dir)?;
+        }
 
         let clone = objects::open(&git_dir)?;
         verify::history(&clone, objects::object_id(commit)?, interrupt)?;
@@ -58,40 +63,67 @@ fn init_clone(git_dir: &Path, hash: gix::hash::Kind, repo: &RepoId, commit: &Com
 
 /// Brings every finished pack and loose object across, and checks it, so that damage never reaches `deps/`.
 fn link_objects(from: &Path, to: &Path, hash: gix::hash::Kind, interrupt: &AtomicBool) -> Result<()> {
-    let mut has_loose_objects = false;
+    // Another run may be merging packs. It writes the new one before it removes any, so a second look finds that.
+    if link_all(from, to)? == Linked::SomeHaveGone {
+        link_all(from, to)?;
+    }
+    for entry in fs::read_dir(to.join("pack")).doing("read", to)? {
+        let path = entry.doing("read", to)?.path();
+        if is_index(&path) {
+            verify::pack(&path, hash, interrupt)?;
+        }
+    }
+    verify::loose_objects(to, hash, interrupt)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Linked {
+    All,
+    SomeHaveGone,
+}
+
+fn link_all(from: &Path, to: &Path) -> Result<Linked> {
+    let mut linked = Linked::All;
     for entry in WalkDir::new(from).min_depth(2).max_depth(2) {
         let source = entry.map_err(damaged_by)?.into_path();
         let name = PathBuf::from(disk::relative(&source, from));
         let target = to.join(&name);
         let is_loose = name.parent().is_some_and(|folder| folder.as_os_str().len() == 2);
-        let is_index = name.extension().is_some_and(|extension| extension == "idx");
-        if is_loose {
+        let outcome = if is_loose {
             disk::create_parent(&target)?;
-            link_or_copy(&source, &target)?;
-            has_loose_objects = true;
-        } else if is_index && source.with_extension("pack").exists() {
-            link_or_copy(&source.with_extension("pack"), &target.with_extension("pack"))?;
-            link_or_copy(&source, &target)?;
-            verify::pack(&target, hash, interrupt)?;
+            link_or_copy(&source, &target)
+        } else if is_index(&source) {
+            link_pack(&source, &target)
+        } else {
+            continue;
+        };
+        match outcome {
+            // Whether that leaves a gap is checked afterwards.
+            Err(error) if error.kind() == ErrorKind::NotFound => linked = Linked::SomeHaveGone,
+            outcome => outcome.doing("copy to", &target)?,
         }
     }
-    if has_loose_objects {
-        verify::loose_objects(to, hash, interrupt)?;
-    }
-    Ok(())
+    Ok(linked)
 }
 
-fn link_or_copy(source: &Path, target: &Path) -> Result<()> {
-    // File systems refuse a link in many words. A fault that matters fails the copy too.
-    if fs::hard_link(source, target).is_ok() {
-        return Ok(());
-    }
-    match fs::copy(source, target) {
-        Ok(_) => Ok(()),
-        Err(error) if error.kind() == ErrorKind::NotFound && !source.exists() => {
-            Err(Error::new(format!("{} has gone", source.display())).kind(Kind::Damaged))
-        }
-        Err(error) => Err(error).doing("copy to", target),
+fn is_index(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "idx")
+}
+
+/// Links both the index and its pack, or neither.
+fn link_pack(source_index: &Path, target_index: &Path) -> io::Result<()> {
+    link_or_copy(source_index, target_index)?;
+    link_or_copy(&source_index.with_extension("pack"), &target_index.with_extension("pack"))
+        .or_else(|error| fs::remove_file(target_index).and(Err(error)))
+}
+
+fn link_or_copy(source: &Path, target: &Path) -> io::Result<()> {
+    match fs::hard_link(source, target) {
+        Ok(()) => Ok(()),
+        // To copy a file onto a link to itself would empty it.
+        Err(_) if target.exists() => Ok(()),
+        // File systems refuse a link in many words. A fault that matters fails the copy too.
+        Err(_) => fs::copy(source, target).map(drop),
     }
 }
 

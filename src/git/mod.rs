@@ -1,9 +1,10 @@
 //! The cache, the network, history and checkouts. The only module that names gix.
 //!
 //! ```text
-//! <cache>/git-v1/<repo>-<hash>/       a bare repo with full history
-//! <cache>/git-v1/<repo>-<hash>.lock   held while it is written
-//! <cache>/git-v1/run-<N>.*            the repos that a run uses; see `lease`
+//! <cache>/git-v1/<repo>-<hash>/           a bare repo with full history
+//! <cache>/git-v1/<repo>-<hash>-partial/   the same, with only those blobs that were read
+//! <cache>/git-v1/<either>.lock            held while it is written
+//! <cache>/git-v1/run-<N>.*                the repos that a run uses; see `lease`
 //! ```
 //!
 //! Each of these uses only those below it.
@@ -11,26 +12,35 @@
 //! | Module | Job |
 //! |---|---|
 //! | `store` | What the rest of the program asks: which commit a name means, and a repo to read it in |
+//! | `blobs` | Fetches the blobs that a partial repo lacks, many in one request |
 //! | `fetcher` | Fetches each thing once in a run, and empties a damaged repo |
 //! | `network` | One fetch: by the built-in client or the system's git, with retries and prompts |
 //! | `local` | The places on this machine that may hold a commit |
 //! | `objects` | Commits, trees and blobs of one of those places |
+//! | `history` | Walks that the packages of one repo share |
 
 mod attributes;
+mod blobs;
 mod cache;
+mod changes;
 mod checkout;
 mod clone;
 mod fetcher;
+mod handles;
+mod history;
 mod lease;
 mod local;
 mod message;
 mod network;
 mod objects;
+mod packs;
+mod partial;
 mod progress;
 pub mod seed;
 mod settings;
 mod store;
 mod system;
+mod tree_change;
 mod verify;
 mod want;
 pub mod worktree;
@@ -39,7 +49,6 @@ pub use attributes::Attributes;
 pub use cache::Cache;
 pub use clone::{Clone, Difference, compare_folder};
 pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};
-#[allow(unused_imports, reason = "for the TUI's status line")]
 pub use progress::{Progress, Tally};
 pub use settings::{Event, Observer, Settings};
 pub use store::{Rev, Store};

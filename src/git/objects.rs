@@ -1,17 +1,24 @@
 //! Commits, trees and blobs of one local repository.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashSet,
     path::Path,
+    sync::{Arc, Mutex},
 };
 
-use gix::{ObjectId, bstr::ByteSlice, object::tree::diff::ChangeDetached, revision::walk::Sorting};
+use gix::{ObjectId, bstr::ByteSlice, revision::walk::Sorting};
 use serde::Serialize;
 
-use super::{damaged, damaged_by, want};
+use super::{
+    damaged, damaged_by,
+    history::{History, Range},
+    partial::{Batch, Partial},
+    want,
+};
 use crate::{
     error::{Error, Kind, Result},
     model::CommitId,
+    sync::{Cancel, Unpoisoned},
 };
 
 /// The most files and folders that a commit may hold. A few nested trees can stand for billions.
@@ -83,9 +90,9 @@ impl FileChange {
     }
 }
 
-/// Whether `path` is `folder` or lies in it. Everything lies in the empty one.
-fn is_under(path: &str, folder: &str) -> bool {
-    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+/// The ids of those entries that are blobs. A submodule's is that of a commit in another repository.
+pub(super) fn blob_ids<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<ObjectId> {
+    entries.into_iter().filter(|entry| entry.kind != EntryKind::Submodule).map(|entry| entry.id).collect()
 }
 
 /// Opens a git folder with none of the user's configuration or environment.
@@ -99,11 +106,35 @@ pub(super) fn object_id(id: &CommitId) -> Result<ObjectId> {
     ObjectId::from_hex(id.as_str().as_bytes()).map_err(|_| Error::new(format!("{id} is not a full commit id")))
 }
 
-pub struct Objects(pub(super) gix::Repository);
+/// Every method works on a partial repo too: a blob that it lacks is fetched, or the read fails with
+/// `Kind::Offline`. To be quick about many files, list their folder first, or call [`Self::prefetch`].
+pub struct Objects(pub(super) gix::Repository, Run);
+
+/// What ties a repository to the run that reads it.
+#[derive(Default)]
+struct Run {
+    history: Arc<Mutex<History>>,
+    cancel: Cancel,
+    partial: Option<Partial>,
+}
 
 impl Objects {
     pub(super) fn open(git_dir: &Path) -> Result<Self> {
-        open(git_dir).map(Self)
+        Ok(Self(open(git_dir)?, Run::default()))
+    }
+
+    /// `history` is shared by all repositories of one remote.
+    pub(super) fn in_run(repository: gix::Repository, history: Arc<Mutex<History>>, cancel: Cancel) -> Self {
+        Self(repository, Run { history, cancel, partial: None })
+    }
+
+    pub(super) fn into_partial(mut self, partial: Partial) -> Self {
+        self.1.partial = Some(partial);
+        self
+    }
+
+    pub(super) fn cancel(&self) -> &Cancel {
+        &self.1.cancel
     }
 
     /// The full id of the commit that `id` names or abbreviates, if it is here.
@@ -148,6 +179,11 @@ impl Objects {
         matches!(self.0.try_find_reference(name), Ok(Some(_)))
     }
 
+    pub(super) fn has_refs_below(&self, prefix: &str) -> bool {
+        // Refs that cannot be read are reported by whoever needs them.
+        self.refs(prefix).map_or(true, |refs| !refs.is_empty())
+    }
+
     /// Whether a branch or tag of the last fetch leads to the commit.
     pub(super) fn is_on_a_fetched_ref(&self, id: &CommitId) -> Result<bool> {
         let mut tips = Vec::from_iter(self.peel(want::HEAD_REF));
@@ -160,6 +196,7 @@ impl Objects {
         let wanted = object_id(id)?;
         let tips = tips.iter().map(object_id).collect::<Result<Vec<_>>>()?;
         for commit in self.0.rev_walk(tips).all().map_err(damaged)? {
+            self.cancel().check()?;
             if commit.map_err(damaged)?.id == wanted {
                 return Ok(true);
             }
@@ -204,50 +241,41 @@ impl Objects {
     }
 
     pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
-        let ancestor = object_id(ancestor)?;
-        Ok(self.0.merge_base(ancestor, object_id(of)?).map_err(damaged)?.is_some_and(|base| base == ancestor))
+        let (ancestor, of) = (object_id(ancestor)?, object_id(of)?);
+        // The way down to an ancestor ends with a child of it, which it lacks.
+        Ok(ancestor == of || self.range(of, Some(ancestor))?.has_child_of(ancestor))
     }
 
     /// The commits of `tip` that `known` lacks, newest first. With a `path`, those that `git log -- path` lists.
     pub fn log(&self, tip: &CommitId, known: Option<&CommitId>, path: &str, limit: usize) -> Result<Vec<Commit>> {
         let tip = object_id(tip)?;
-        let walk = self.0.rev_walk([tip]).with_hidden(known.map(object_id).transpose()?);
-        let walk = walk.sorting(Sorting::ByCommitTime(Default::default())).all().map_err(damaged)?;
-        let walk = walk.take(if path.is_empty() { limit } else { usize::MAX });
-        let mut range = walk
-            .map(|info| info.map(|info| (info.id, info.parent_ids.to_vec())))
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(damaged)?;
-        if !path.is_empty() {
-            let touching = self.touching(tip, &range.iter().cloned().collect(), path)?;
-            range.retain(|(id, _)| touching.contains(id));
-        }
-        range.iter().take(limit).map(|(id, _)| self.commit(&CommitId::from_digest(id.as_bytes()))).collect()
+        let known = known.map(object_id).transpose()?;
+        let ids = if !path.is_empty() {
+            let range = self.range(tip, known)?;
+            // The first to come compares the trees, and those who wait find that done.
+            let _turn = self.1.history.locked();
+            range.touching(&self.0, path, self.cancel())?
+        } else if known.is_some() {
+            self.range(tip, known)?.ids()
+        } else {
+            self.newest(tip, limit)?
+        };
+        ids.iter().take(limit).map(|id| self.commit(&CommitId::from_digest(id.as_bytes()))).collect()
     }
 
-    /// The commits that change `path` against every parent. Behind a merge that took it from one parent,
-    /// only that parent is followed.
-    fn touching(
-        &self,
-        tip: ObjectId,
-        parents: &HashMap<ObjectId, Vec<ObjectId>>,
-        path: &str,
-    ) -> Result<HashSet<ObjectId>> {
-        let (mut touching, mut followed, mut open) = (HashSet::new(), HashSet::new(), vec![tip]);
-        while let Some(id) = open.pop() {
-            let Some(parents) = parents.get(&id).filter(|_| followed.insert(id)) else { continue };
-            let here = self.lookup(id, path)?;
-            let there = parents.iter().map(|parent| self.lookup(*parent, path)).collect::<Result<Vec<_>>>()?;
-            match there.iter().position(|there| *there == here) {
-                Some(same) => open.push(parents[same]),
-                None if parents.is_empty() && here.is_none() => {}
-                None => {
-                    touching.insert(id);
-                    open.extend(parents);
-                }
-            }
+    /// Reads no more of the history than it gives.
+    fn newest(&self, tip: ObjectId, limit: usize) -> Result<Vec<ObjectId>> {
+        let walk = self.0.rev_walk([tip]).sorting(Sorting::ByCommitTime(Default::default()));
+        let mut ids = Vec::new();
+        for commit in walk.all().map_err(damaged)?.take(limit) {
+            self.cancel().check()?;
+            ids.push(commit.map_err(damaged)?.id);
         }
-        Ok(touching)
+        Ok(ids)
+    }
+
+    fn range(&self, tip: ObjectId, known: Option<ObjectId>) -> Result<Range> {
+        self.1.history.locked().range(&self.0, tip, known, self.cancel())
     }
 
     /// Whether the file or folder at `path` is the same in both commits.
@@ -268,8 +296,18 @@ impl Objects {
         Ok(self.lookup(object_id(commit)?, path)?.and_then(|(mode, id)| Entry::new(path.to_owned(), mode, id)))
     }
 
-    /// Everything at or below `path`, sorted by path.
+    /// Everything at or below `path`, sorted by path. In a partial repo, the first of them that is read and is
+    /// missing brings the others along.
     pub fn entries(&self, commit: &CommitId, path: &str) -> Result<Vec<Entry>> {
+        let entries = self.list(commit, path)?;
+        if self.1.partial.as_ref().is_some_and(|partial| !path.is_empty() || !partial.supplier.serves_only_folders()) {
+            self.expect(&entries);
+        }
+        Ok(entries)
+    }
+
+    /// [`Self::entries`], with no thought of reading them.
+    pub(super) fn list(&self, commit: &CommitId, path: &str) -> Result<Vec<Entry>> {
         let mut open =
             Vec::from_iter(self.lookup(object_id(commit)?, path)?.map(|(mode, id)| (path.to_owned(), mode, id, 0)));
         let (mut entries, mut seen) = (Vec::new(), 0);
@@ -293,10 +331,38 @@ impl Objects {
         Ok(entries)
     }
 
+    /// Fetches, in one request, those of `entries` whose content is not here. They may be of any commits.
+    pub fn prefetch<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<()> {
+        if let Some(partial) = &self.1.partial {
+            partial.repository_with(&self.0, &blob_ids(entries), Batch::AsNamed)?;
+        }
+        Ok(())
+    }
+
+    /// Notes that `entries` will probably be read.
+    pub(super) fn expect<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) {
+        if let Some(partial) = &self.1.partial {
+            partial.supplier.expect(blob_ids(entries));
+        }
+    }
+
+    /// A repository in which the content of `entries` can be read.
+    pub(super) fn repository_with<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<&gix::Repository> {
+        match &self.1.partial {
+            Some(partial) => partial.repository_with(&self.0, &blob_ids(entries), Batch::WithExpected),
+            None => Ok(&self.0),
+        }
+    }
+
+    /// A repository that has every blob of the commits that are being read.
+    pub(super) fn whole(&self) -> Result<&gix::Repository> {
+        self.1.partial.as_ref().map_or(Ok(&self.0), Partial::whole)
+    }
+
     pub fn size(&self, entry: &Entry) -> Result<u64> {
         match entry.kind {
             EntryKind::Submodule => Ok(0),
-            _ => Ok(self.0.find_header(entry.id).map_err(damaged)?.size()),
+            _ => Ok(self.repository_with([entry])?.find_header(entry.id).map_err(damaged)?.size()),
         }
     }
 
@@ -305,7 +371,7 @@ impl Objects {
         if entry.kind == EntryKind::Submodule {
             return Ok(format!("Subproject commit {}\n", entry.id).into_bytes());
         }
-        let bytes = self.0.find_blob(entry.id).map_err(damaged)?.take_data();
+        let bytes = self.repository_with([entry])?.find_blob(entry.id).map_err(damaged)?.take_data();
         if !is_blob(&bytes, &entry.id) {
             return Err(
                 Error::new(format!("The stored content of {} does not match its id", entry.path)).kind(Kind::Damaged)
@@ -318,45 +384,6 @@ impl Objects {
     pub fn text(&self, entry: &Entry) -> Result<String> {
         crate::disk::check_size(&entry.path, self.size(entry)?)?;
         Ok(crate::text::decode(&self.bytes(entry)?).into_owned())
-    }
-
-    /// What differs at or below `path`, with renames, sorted by path. `None` is the empty commit.
-    pub fn changes(&self, from: Option<&CommitId>, to: Option<&CommitId>, path: &str) -> Result<Vec<FileChange>> {
-        let tree = |commit: Option<&CommitId>| match commit {
-            Some(commit) => {
-                self.entries(commit, "")?;
-                self.0.find_commit(object_id(commit)?).map_err(damaged)?.tree().map_err(damaged)
-            }
-            None => Ok(self.0.empty_tree()),
-        };
-        let options = gix::diff::Options::default().with_rewrites(Some(Default::default()));
-        let side = |location: gix::bstr::BString, mode, id| {
-            Entry::new(location.to_string(), mode, id).filter(|entry| is_under(&entry.path, path))
-        };
-        let mut changes = Vec::new();
-        for change in self.0.diff_tree_to_tree(&tree(from)?, &tree(to)?, options).map_err(damaged)? {
-            let (old, new) = match change {
-                ChangeDetached::Addition { location, entry_mode, id, .. } => (None, side(location, entry_mode, id)),
-                ChangeDetached::Deletion { location, entry_mode, id, .. } => (side(location, entry_mode, id), None),
-                ChangeDetached::Modification { location, previous_entry_mode, previous_id, entry_mode, id } => {
-                    (side(location.clone(), previous_entry_mode, previous_id), side(location, entry_mode, id))
-                }
-                ChangeDetached::Rewrite {
-                    source_location,
-                    source_entry_mode,
-                    source_id,
-                    location,
-                    entry_mode,
-                    id,
-                    ..
-                } => (side(source_location, source_entry_mode, source_id), side(location, entry_mode, id)),
-            };
-            if old.is_some() || new.is_some() {
-                changes.push(FileChange { old, new });
-            }
-        }
-        changes.sort_by(|a, b| a.path().cmp(b.path()));
-        Ok(changes)
     }
 }
 

@@ -30,6 +30,11 @@ pub enum Event {
 pub trait Observer: Send + Sync {
     fn event(&self, event: Event);
 
+    /// Whether a person expects to be asked for a password now, on the terminal or by an askpass program.
+    fn may_prompt(&self) -> bool {
+        true
+    }
+
     /// Clears the terminal for `ask`, in which git or ssh prompts for `repo`. Without one, does nothing.
     fn lend_terminal(&self, repo: &RepoId, ask: &mut dyn FnMut());
 }

@@ -3,13 +3,15 @@
 use std::{path::PathBuf, sync::Arc};
 
 use super::{
+    blobs::{Backlogs, BlobSupplier},
     fetcher::{Fetcher, Healing},
-    local::LocalRepos,
+    local::{LocalRepos, Place},
     network::Network,
     objects::Objects,
+    partial::Partial,
     progress::{Progress, Tally},
     settings::{Event, Observer, Settings},
-    want::{self, Want},
+    want::{self, Extent, Want},
 };
 use crate::{
     error::{Error, Kind, Result},
@@ -28,15 +30,15 @@ pub enum Rev {
 }
 
 pub struct Store {
-    local: Arc<LocalRepos>,
-    fetcher: Fetcher,
+    fetcher: Arc<Fetcher>,
+    backlogs: Backlogs,
 }
 
 impl Store {
     pub fn new(settings: Settings, observer: Arc<dyn Observer>, cancel: Cancel) -> Arc<Self> {
-        let local = Arc::new(LocalRepos::new(settings.cache.clone(), cancel.clone()));
-        let fetcher = Fetcher::new(Network::new(settings, observer, cancel), local.clone());
-        Arc::new(Self { local, fetcher })
+        let local = LocalRepos::new(settings.cache.clone(), cancel.clone());
+        let fetcher = Arc::new(Fetcher::new(Network::new(settings, observer, cancel), local));
+        Arc::new(Self { fetcher, backlogs: Backlogs::default() })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -71,9 +73,22 @@ impl Store {
         self.fetcher.use_url(repo, url);
     }
 
+    /// Says that a package is the folder or file at `path` of `repo`; an empty path is all of it. Where that is said
+    /// only of folders and files before the first fetch, commits and trees are fetched, and blobs as they are read.
+    /// It bears on cost alone: whatever is read later is there, and a checkout is whole.
+    pub fn use_path(&self, repo: &RepoId, path: &str) {
+        self.local().use_path(repo, path);
+    }
+
+    /// Says that the files at or below `path` will probably be read. Nothing is fetched now. If a read meets a
+    /// missing blob of `repo`, these come in the same request, so that many packages need only one.
+    pub fn expect(&self, repo: &RepoId, commit: &CommitId, path: &str) {
+        self.backlogs.of(repo).expect_path(commit, path);
+    }
+
     /// Names a clone to read `repo` from where the cache lacks a commit.
     pub fn add_spare(&self, repo: &RepoId, clone: PathBuf) {
-        self.local.add_spare(repo, clone);
+        self.local().add_spare(repo, clone);
     }
 
     /// Lets fetches that failed be tried again; with `all`, those that worked too.
@@ -95,16 +110,16 @@ impl Store {
 
     /// The remote's tags and their commits. Brings every branch too, in one fetch.
     pub fn tags(&self, repo: &RepoId) -> Result<Vec<(String, CommitId)>> {
-        match self.fetcher.fetch(repo, &Want::Refs) {
+        match self.fetch(repo, &Want::Refs) {
             Ok(()) => {}
-            Err(offline) if offline.kind == Kind::Offline => return self.local.cached(repo).or(Err(offline))?.tags(),
+            Err(offline) if offline.kind == Kind::Offline => return self.local().cached(repo).or(Err(offline))?.tags(),
             Err(error) => return Err(error),
         }
-        let stored_tags = || self.local.cached(repo)?.tags();
+        let stored_tags = || self.local().cached(repo)?.tags();
         match stored_tags() {
             Err(error) if error.kind == Kind::Damaged => {
                 self.fetcher.heal(repo)?;
-                self.fetcher.fetch(repo, &Want::Refs)?;
+                self.fetch(repo, &Want::Refs)?;
                 stored_tags()
             }
             outcome => outcome,
@@ -113,24 +128,24 @@ impl Store {
 
     /// What a tag, else a branch, named when the repo's refs were last fetched. Never uses the network.
     pub fn last_named(&self, repo: &RepoId, name: &str) -> Option<CommitId> {
-        self.local.peel(repo, &want::refs_named(name))
+        self.local().peel(repo, &want::refs_named(name))
     }
 
     /// Whether the commit is on this machine.
     pub fn has(&self, repo: &RepoId, id: &CommitId) -> bool {
-        matches!(self.local.find(repo, id), Ok(Some(_)))
+        matches!(self.local().find(repo, id), Ok(Some(_)))
     }
 
     /// Whether the commit came from the remote, as far as the cache can tell.
     pub fn is_cached(&self, repo: &RepoId, id: &CommitId) -> bool {
-        self.local.is_cached(repo, id)
+        [Extent::Whole, Extent::Partial].into_iter().any(|extent| self.local().is_cached(repo, extent, id))
     }
 
     /// Fails unless the remote has the commit now, whatever the cache holds.
     pub fn prove(&self, repo: &RepoId, id: &CommitId) -> Result<()> {
-        self.fetcher.fetch(repo, &Want::Refs)?;
+        self.fetch(repo, &Want::Refs)?;
         let id = self.locate_commit(repo, id)?;
-        match self.local.cached(repo)?.is_on_a_fetched_ref(&id) {
+        match self.local().cached(repo)?.is_on_a_fetched_ref(&id) {
             Ok(true) => Ok(()),
             Err(error) if error.kind != Kind::Damaged => Err(error),
             // Where the cache cannot tell, the remote does.
@@ -164,8 +179,8 @@ impl Store {
         work: impl Fn(&Objects) -> Result<T>,
     ) -> Result<T> {
         let mut damage = None;
-        for objects in self.local.holding(repo, commits) {
-            match work(&objects) {
+        for place in self.local().holding(repo, commits) {
+            match work(&self.supplied(repo, commits, place)) {
                 Err(error) if error.kind == Kind::Damaged => damage = Some(error),
                 outcome => return outcome,
             }
@@ -178,18 +193,39 @@ impl Store {
 
     /// The cache's repo, once it holds all of `commits`.
     fn cache_with(&self, repo: &RepoId, commits: &[&CommitId]) -> Result<Objects> {
+        let extent = self.local().settle_extent(repo);
         for id in commits {
-            if !self.is_cached(repo, id) {
-                self.fetch_commit(repo, id)?;
-            }
+            self.fetcher.bring_commit(repo, extent, id)?;
         }
-        self.local.cached(repo)
+        let objects = self.local().open(repo, extent)?;
+        Ok(self.supplied(repo, commits, Place { objects, extent }))
+    }
+
+    /// The place's objects, with the means to get the blobs that it lacks.
+    fn supplied(&self, repo: &RepoId, commits: &[&CommitId], place: Place) -> Objects {
+        if place.extent == Extent::Whole {
+            return place.objects;
+        }
+        place.objects.into_partial(Partial::new(BlobSupplier {
+            fetcher: self.fetcher.clone(),
+            backlog: self.backlogs.of(repo),
+            repo: repo.clone(),
+            commits: commits.iter().copied().cloned().collect(),
+        }))
+    }
+
+    fn local(&self) -> &LocalRepos {
+        &self.fetcher.local
+    }
+
+    fn fetch(&self, repo: &RepoId, want: &Want) -> Result<()> {
+        self.fetcher.fetch(repo, self.local().settle_extent(repo), want)
     }
 
     fn locate_commit(&self, repo: &RepoId, id: &CommitId) -> Result<CommitId> {
-        match self.local.find(repo, id)? {
+        match self.local().find(repo, id)? {
             Some(full) => Ok(full),
-            None => self.fetch_commit(repo, id),
+            None => self.fetcher.bring_commit(repo, self.local().settle_extent(repo), id),
         }
     }
 
@@ -207,7 +243,7 @@ impl Store {
             Err(error) => return Err(error),
         };
         if let Some(abbreviated) = &id
-            && let Some(commit) = self.local.find(repo, abbreviated)?
+            && let Some(commit) = self.local().find(repo, abbreviated)?
         {
             return Ok(commit);
         }
@@ -216,53 +252,27 @@ impl Store {
 
     /// The commit of the first of `refs` that there is once `want` has been fetched.
     fn locate_ref(&self, repo: &RepoId, want: &Want, refs: &[String]) -> Result<Option<CommitId>> {
-        match self.fetcher.fetch(repo, want) {
+        match self.fetch(repo, want) {
             Ok(()) => {}
             Err(offline) if offline.kind == Kind::Offline => {
-                return self.local.peel(repo, refs).map(Some).ok_or(offline);
+                return self.local().peel(repo, refs).map(Some).ok_or(offline);
             }
             Err(error) => return Err(error),
         }
-        if let Some(commit) = self.local.peel(repo, refs) {
+        if let Some(commit) = self.local().peel(repo, refs) {
             return Ok(Some(commit));
         }
-        let leads_nowhere = self.local.cached(repo).is_ok_and(|objects| refs.iter().any(|name| objects.has_ref(name)));
+        let leads_nowhere =
+            self.local().cached(repo).is_ok_and(|objects| refs.iter().any(|name| objects.has_ref(name)));
         if leads_nowhere && self.fetcher.heal(repo)? == Healing::Emptied {
             return self.locate_ref(repo, want, refs);
         }
         Ok(None)
     }
 
-    /// Asks for the commit itself; then for all refs, since an abbreviated id cannot be asked for and some
-    /// hosts serve only what they advertise.
-    fn fetch_commit(&self, repo: &RepoId, id: &CommitId) -> Result<CommitId> {
-        let by_id = id.is_full().then(|| Want::Commit(id.clone()));
-        for want in by_id.into_iter().chain([Want::Refs]) {
-            match self.fetcher.fetch(repo, &want) {
-                Ok(()) => {}
-                Err(error) if error.kind == Kind::Absent => continue,
-                Err(error) if error.kind == Kind::Offline => {
-                    return Err(want::not_cached(format_args!("{repo} at {}", id.short())));
-                }
-                Err(error) => return Err(error),
-            }
-            let is_damaged = match self.local.cached(repo).and_then(|objects| objects.find(id)) {
-                Ok(Some(full)) => return Ok(full),
-                // A fetch by id has worked, so the commit ought to be there.
-                Ok(None) => want != Want::Refs,
-                Err(error) if error.kind == Kind::Damaged => true,
-                Err(error) => return Err(error.detail(format!("In {repo}"))),
-            };
-            if is_damaged && self.fetcher.heal(repo)? == Healing::Emptied {
-                return self.fetch_commit(repo, id);
-            }
-        }
-        Err(want::no_such_commit(repo, id))
-    }
-
     fn no_such_version(&self, repo: &RepoId, name: &str) -> Error {
         // The tags serve only the hint.
-        let tags = self.local.cached(repo).and_then(|objects| objects.tags()).unwrap_or_default();
+        let tags = self.local().cached(repo).and_then(|objects| objects.tags()).unwrap_or_default();
         let hint = match text::nearest(name, tags.iter().map(|(tag, _)| tag.as_str())) {
             Some(tag) => format!("The nearest tag is {tag}."),
             None => "It has no tags. Name a commit, or leave the version out.".to_owned(),

@@ -1,8 +1,15 @@
 //! Starting the system's git.
 
-use std::process::{Command, Stdio};
+use std::{
+    fs::File,
+    io::{Seek, Write},
+    process::{Command, Stdio},
+};
 
-use crate::error::Error;
+use crate::error::{Error, IoContext, Result};
+
+/// It brought `git fetch --no-write-fetch-head` and `--stdin`.
+const OLDEST_GIT: (u32, u32) = (2, 29);
 
 /// Inside a hook, these point at the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 12] = [
@@ -36,6 +43,40 @@ pub(super) fn git() -> Command {
     git
 }
 
+/// A file for git's standard input, with one id on each line.
+pub(super) fn ids_as_input<'a>(ids: impl IntoIterator<Item = &'a gix::ObjectId>) -> Result<File> {
+    let lines: String = ids.into_iter().map(|id| format!("{id}\n")).collect();
+    let write = || {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(lines.as_bytes())?;
+        file.rewind()?;
+        Ok(file)
+    };
+    write().doing("write in", &std::env::temp_dir())
+}
+
 pub(super) fn cannot_start(cause: std::io::Error) -> Error {
-    Error::new(format!("Cannot run git: {cause}")).hint("Install git, and put it on the PATH.")
+    Error::new(format!("Cannot run git: {cause}")).hint(install_hint())
+}
+
+/// Fails if the system's git is known to be too old.
+pub(super) fn check_version() -> Result<()> {
+    let output = git().arg("--version").output().map_err(cannot_start)?;
+    match parse_version(&String::from_utf8_lossy(&output.stdout)) {
+        Some((major, minor)) if (major, minor) < OLDEST_GIT => {
+            Err(Error::new(format!("git {major}.{minor} is too old")).hint(install_hint()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The 2 and 39 of "git version 2.39.5 (Apple Git-154)".
+fn parse_version(said: &str) -> Option<(u32, u32)> {
+    let mut numbers = said.split_whitespace().nth(2)?.split('.');
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}
+
+fn install_hint() -> String {
+    let (major, minor) = OLDEST_GIT;
+    format!("Install git {major}.{minor} or later, and put it on the PATH.")
 }

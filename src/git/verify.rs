@@ -34,6 +34,7 @@ pub(super) fn loose_objects(objects_dir: &Path, hash: gix::hash::Kind, interrupt
 /// whole pack may be missing.
 pub(super) fn history(repository: &gix::Repository, tip: ObjectId, interrupt: &AtomicBool) -> Result<()> {
     let objects = &repository.objects;
+    let shallow_commits = repository.shallow_commits().map_err(damaged)?;
     let mut seen = HashSet::default();
     let mut buffer = Vec::new();
     let mut commits = vec![tip];
@@ -43,7 +44,9 @@ pub(super) fn history(repository: &gix::Repository, tip: ObjectId, interrupt: &A
             return Err(Error::cancelled());
         }
         let mut commit = objects.find_commit_iter(&id, &mut buffer).map_err(damaged)?;
-        commits.extend(commit.parent_ids().filter(|parent| seen.insert(*parent)));
+        if !shallow_commits.as_ref().is_some_and(|oldest| oldest.contains(&id)) {
+            commits.extend(commit.parent_ids().filter(|parent| seen.insert(*parent)));
+        }
         let root = commit.tree_id().map_err(damaged)?;
         if seen.insert(root) {
             trees.push(root);

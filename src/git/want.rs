@@ -10,12 +10,26 @@ pub(super) const HEAD_REF: &str = "refs/prosedeps/head";
 pub(super) const BRANCHES: &str = "refs/remotes/origin/";
 pub(super) const TAGS: &str = "refs/tags/";
 
+/// The filter that makes a fetch partial.
+pub(super) const NO_BLOBS: &str = "blob:none";
+
+/// How much of its commits a repo in the cache holds. Both kinds hold every commit and tree of their history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Extent {
+    /// Every blob too. One that is missing is damage.
+    Whole,
+    /// The blobs that have been read. One that is missing is fetched.
+    Partial,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) enum Want {
     Head,
     /// Every branch and tag, and HEAD.
     Refs,
     Commit(CommitId),
+    /// File contents that a partial repo lacks.
+    Blobs(Vec<gix::ObjectId>),
 }
 
 impl Want {
@@ -26,7 +40,13 @@ impl Want {
             Self::Refs => vec![head, format!("+refs/heads/*:{BRANCHES}*"), format!("+{TAGS}*:{TAGS}*")],
             // With no prefix among the refspecs, the remote would list every ref that it has.
             Self::Commit(id) => vec![head, format!("+{id}:refs/prosedeps/{id}")],
+            Self::Blobs(_) => Vec::new(),
         }
+    }
+
+    /// A host need not serve what it does not list.
+    pub fn is_by_id(&self) -> bool {
+        matches!(self, Self::Commit(_) | Self::Blobs(_))
     }
 
     /// The error for a remote that answered, and does not have this.
@@ -34,6 +54,7 @@ impl Want {
         match self {
             Self::Commit(id) => no_such_commit(repo, id),
             Self::Head | Self::Refs => no_head(repo),
+            Self::Blobs(_) => no_such_files(repo),
         }
     }
 }
@@ -47,6 +68,12 @@ pub(super) fn no_such_commit(repo: &RepoId, id: &CommitId) -> Error {
     Error::new(format!("{repo} has no commit {id}")).kind(Kind::Absent).hint(format!(
         "Its history may have been rewritten. Correct the pin, or review a new one with `prosedeps update {repo}`."
     ))
+}
+
+pub(super) fn no_such_files(repo: &RepoId) -> Error {
+    Error::new(format!("{repo} no longer has the files of that commit"))
+        .kind(Kind::Absent)
+        .hint("Its history may have been rewritten.")
 }
 
 pub(super) fn no_head(repo: &RepoId) -> Error {

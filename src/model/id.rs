@@ -60,7 +60,11 @@ impl RepoId {
 
     /// The clone URL before the user's `insteadOf`.
     pub fn url(&self) -> String {
-        format!("https://{}.git", self.0.strip_suffix(".git").unwrap_or(&self.0))
+        let name = self.0.strip_suffix(".git").unwrap_or(&self.0);
+        // To Azure DevOps and sourcehut, a name with `.git` is another repo's.
+        let is_azure = name.contains("/_git/");
+        let is_sourcehut = name.starts_with("git.sr.ht/");
+        if is_azure || is_sourcehut { format!("https://{name}") } else { format!("https://{name}.git") }
     }
 }
 

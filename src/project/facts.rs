@@ -113,6 +113,16 @@ impl Facts {
         self.store.use_url(repo, url);
     }
 
+    /// Says that a package is the folder or file at `path` of `repo`, so that the rest need not be fetched.
+    pub fn tell_path(&self, repo: &RepoId, path: &str) {
+        self.store.use_path(repo, path);
+    }
+
+    /// Says that a query will read `path`, so that one request can bring the files of many.
+    pub fn expect_to_read(&self, repo: &RepoId, commit: &CommitId, path: &str) {
+        self.store.expect(repo, commit, path);
+    }
+
     fn look_up<Q: Query>(&self, query: Q) -> Answer<Arc<Q::Output>> {
         let mut memo = self.shared.memo.locked();
         if let Some(answer) = memo.table::<Q>().get(&query) {

@@ -27,13 +27,19 @@ fn full_id(origin: &GitOrigin, commit: &CommitId, store: &Store) -> Result<Commi
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ManifestAt(pub GitOrigin, pub CommitId);
 
+impl ManifestAt {
+    /// From the top of the repo.
+    pub fn path(&self) -> String {
+        format!("{}/{MANIFEST}", self.0.path).trim_start_matches('/').to_owned()
+    }
+}
+
 impl Query for ManifestAt {
     type Output = Manifest;
 
     fn run(&self, store: &Store) -> Result<Manifest> {
         let commit = full_id(&self.0, &self.1, store)?;
-        let path = format!("{}/{MANIFEST}", self.0.path);
-        store.read(&self.0.repo, &[&commit], |objects| match objects.entry(&commit, path.trim_start_matches('/'))? {
+        store.read(&self.0.repo, &[&commit], |objects| match objects.entry(&commit, &self.path())? {
             Some(entry) if entry.is_file() => Ok(Manifest::parse(&objects.text(&entry)?)),
             _ => Ok(Manifest::default()),
         })

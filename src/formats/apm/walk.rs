@@ -122,6 +122,7 @@ impl<'a> Walk<'a> {
                 let Some(mut visit) = self.visits.remove(&key) else { continue };
                 if let Some(git) = visit.git() {
                     self.facts.tell_url(&git.repo, &git.url);
+                    self.facts.tell_path(&git.repo, &git.path);
                 }
                 let step = match is_past_limit {
                     true => Err(Error::new(format!(
@@ -177,7 +178,9 @@ impl<'a> Walk<'a> {
         {
             return Ok(Some(Arc::default()));
         }
-        match self.facts.ask(ManifestAt(git.clone(), target.commit.clone())) {
+        let query = ManifestAt(git.clone(), target.commit.clone());
+        self.facts.expect_to_read(&git.repo, &target.commit, &query.path());
+        match self.facts.ask(query) {
             // The lock tells what a pin requires, so a remote that is out of reach stops nothing.
             Err(Unknown::Failed(error)) if error.kind != Kind::Absent && entry.is_some() => {
                 let warning = error.detail("What its packages require is taken from the lock");

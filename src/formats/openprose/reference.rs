@@ -59,8 +59,7 @@ impl Reference {
         if segments.len() < 3 {
             return Err(malformed("it names no owner and repo"));
         }
-        let marked = segments.iter().skip(2).position(|segment| segment.ends_with(".git")).filter(|_| !shorthand);
-        let (repo, path) = segments.split_at(marked.unwrap_or(0) + 3);
+        let (repo, path) = segments.split_at(if shorthand { 3 } else { length_of_repo(&segments) });
         let repo = repo_id(&repo.join("/")).map_err(|error| malformed(&error.message))?;
         Ok(Some(Self { text: text.to_owned(), repo, path: path.join("/"), version: version.map(Into::into) }))
     }
@@ -80,6 +79,17 @@ impl Reference {
                 .hint("Write `host/owner/repo/path`, or use `std/` or `co/`.")
         })
     }
+}
+
+/// How many of a name's segments are the repo's: `host/owner/repo`, unless a mark says that it reaches further.
+fn length_of_repo(segments: &[&str]) -> usize {
+    let ends_repo = |index: &usize| segments[*index].ends_with(".git") || is_azure_repo(&segments[..=*index]);
+    (2..segments.len()).find(ends_repo).map_or(3, |index| index + 1)
+}
+
+/// Azure DevOps, on any host, puts `_git` before a repo's name. On GitHub it can only be a folder.
+fn is_azure_repo(segments: &[&str]) -> bool {
+    matches!(segments, [host, _, .., "_git", _] if !host.eq_ignore_ascii_case("github.com"))
 }
 
 /// The reference that a pasted address stands for: a clone URL, or a host's page for a file or folder. Any
@@ -110,7 +120,8 @@ pub fn repo_id(text: &str) -> Result<RepoId> {
     let depth = path.split('/').count();
     let path = path.strip_suffix(".git").filter(|_| depth == 2).unwrap_or(path);
     let repo = RepoId::new(&format!("{}/{path}", host.to_ascii_lowercase()))?;
-    if !host.contains('.') || depth < 2 || (depth > 2) != path.ends_with(".git") {
+    let has_its_end_marked = path.ends_with(".git") || is_azure_repo(&Vec::from_iter(text.split('/')));
+    if !host.contains('.') || depth < 2 || (depth > 2) != has_its_end_marked {
         return Err(Error::new(format!("`{text}` is neither `host/owner/repo` nor a longer path that ends in `.git`")));
     }
     Ok(repo)
@@ -154,6 +165,12 @@ mod tests {
             ("gitlab.com/g/sub/r.git/p@release/1", "gitlab.com/g/sub/r.git", "p", Some("release/1")),
             ("a.b:8443/c/d/@scope/e", "a.b:8443/c/d", "@scope/e", None),
             ("a.b/c/d", "a.b/c/d", "", None),
+            ("dev.azure.com/org/project/_git/kit/main@v1", "dev.azure.com/org/project/_git/kit", "main", Some("v1")),
+            ("org.visualstudio.com/project/_git/kit", "org.visualstudio.com/project/_git/kit", "", None),
+            ("dev.azure.com/org/project/_git/kit.git/main", "dev.azure.com/org/project/_git/kit.git", "main", None),
+            ("a.b/c/d.git/_git/e", "a.b/c/d", "_git/e", None),
+            ("github.com/c/d/_git/e", "github.com/c/d", "_git/e", None),
+            ("git.sr.ht/~acme/kit/main", "git.sr.ht/~acme/kit", "main", None),
         ] {
             assert_eq!(parts(text), (repo.into(), path.into(), version.map(Into::into)));
         }

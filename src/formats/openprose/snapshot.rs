@@ -43,6 +43,7 @@ impl Query for Scan {
 
     fn run(&self, store: &Store) -> Result<Snapshot> {
         let Self(repo, id) = self;
+        store.use_path(repo, "");
         let commit = if id.is_full() { id.clone() } else { store.locate(repo, &Rev::Commit(id.clone()))? };
         let (cache, note) = (&store.settings().cache, format!("scan-v{SCANNER_VERSION}-{commit}.json"));
         if let Some(snapshot) = cache.recall(repo, &note) {

@@ -1,90 +1,73 @@
-//! A fetch with gix, in this process.
+//! A fetch in this process: connecting, and signing in.
 
-use std::collections::HashSet;
-
-use gix::{
-    bstr::BString,
-    remote::{Direction, fetch::Tags},
-};
 use gix_transport::{Protocol, client::blocking_io};
 
-use super::{fault::Fault, http::Pooled, request::Request, shared::Network};
-use crate::git::{
-    describe, disk_fault,
-    want::{BRANCHES, HEAD_REF, TAGS, Want},
+use super::{
+    credential::{Authorization, Credential},
+    credential_helper,
+    fault::Fault,
+    http::Pooled,
+    keyring::Scope,
+    protocol,
+    request::Attempt,
 };
 
-pub(super) fn over_http(
-    network: &Network,
-    request: &Request<'_>,
-    repository: &gix::Repository,
-    url: gix::Url,
-) -> Result<(), Fault> {
-    let client = network.http_client()?.ok_or(Fault::NeedsGit)?;
-    let http = Pooled::new(client, network.cancel.clone());
-    let transport = blocking_io::http::Transport::new_http(http.clone(), url.clone(), Protocol::V2, false);
-    fetch(network, request, repository, url, transport).map_err(|fault| http.take_fault().unwrap_or(fault))
-}
-
-pub(super) fn from_folder(
-    network: &Network,
-    request: &Request<'_>,
-    repository: &gix::Repository,
-    url: gix::Url,
-) -> Result<(), Fault> {
+pub(super) fn from_folder(attempt: &Attempt<'_>, repository: &gix::Repository, url: &gix::Url) -> Result<(), Fault> {
     match blocking_io::file::connect(url.path.clone(), Protocol::V2, false) {
-        Ok(transport) => fetch(network, request, repository, url, transport),
+        Ok(transport) => protocol::fetch(attempt, repository, transport, || {}),
+        // git says why.
         Err(_) => Err(Fault::NeedsGit),
     }
 }
 
-fn fetch(
-    network: &Network,
-    request: &Request<'_>,
-    repository: &gix::Repository,
-    url: gix::Url,
-    transport: impl blocking_io::Transport,
-) -> Result<(), Fault> {
-    let fault = |error: gix::Error| match disk_fault(&error) {
-        Some(error) => Fault::Final(error),
-        None if describe(&error).contains("not our ref") => request.absent(),
-        None => Fault::NeedsGit,
-    };
-    let refspecs = request.want.refspecs();
-    let remote = repository.remote_at_without_url_rewrite(url).map_err(fault)?.with_fetch_tags(Tags::None);
-    let remote = remote.with_refspecs(refspecs.iter().map(String::as_str), Direction::Fetch).map_err(fault)?;
-    let mut progress = request.transfer.counters.add_child("fetch");
-    let connection = remote.to_connection_with_transport(transport).with_credentials(|_| Ok(None));
-    let prepared = connection.prepare_fetch(&mut progress, Default::default()).map_err(fault)?;
+/// A credential that the host turns down is not rejected here. The system's git runs next, and it may know another
+/// way to sign in; where it fails too, it has the helpers erase the credential.
+pub(super) fn over_http(attempt: &Attempt<'_>, repository: &gix::Repository, url: &gix::Url) -> Result<(), Fault> {
+    let send = |authorization, on_accepted: &dyn Fn()| request(attempt, repository, url, authorization, on_accepted);
+    if let Some((username, password)) = url.user().zip(url.password()) {
+        let basic = Authorization::Basic { username: username.to_owned(), password: password.to_owned() };
+        return send(Some(basic), &|| {});
+    }
 
-    let map = prepared.ref_map();
-    if map.object_hash != repository.object_hash() {
-        return Err(Fault::Restart(map.object_hash));
+    let keyring = &attempt.network.keyring;
+    let scope = Scope::of(url, attempt.config);
+    let send_with = |credential: &Credential| {
+        let approve = || credential_helper::approve_once(attempt, credential);
+        let outcome = send(Some(credential.authorization.clone()), &approve);
+        if matches!(outcome, Err(Fault::Unauthorized(_))) {
+            keyring.turned_down(&scope, credential);
+        }
+        outcome
+    };
+    // What the host has taken once is sent at once, which saves a round trip for each further repo.
+    if let Some(credential) = keyring.accepted(&scope) {
+        return send_with(&credential);
     }
-    let born = map.mappings.iter().filter(|mapping| mapping.remote.as_id().is_some());
-    let listed: HashSet<_> = born.filter_map(|mapping| mapping.local.clone()).collect();
-    if listed.is_empty() {
-        return Err(request.absent());
+    let challenges = match send(None, &|| {}) {
+        Err(Fault::Unauthorized(challenges)) => challenges,
+        outcome => return outcome,
+    };
+    if !credential_helper::can_answer(url, &challenges) {
+        return Err(Fault::NeedsGit);
     }
-    request.transfer.enter("negotiating");
-    prepared.receive(&mut progress, network.cancel.flag()).map_err(fault)?;
-    delete_stale_refs(repository, request.want, &listed).map_err(fault)
+    match keyring.get_or_ask(&scope, || credential_helper::fill(attempt, url, &challenges)) {
+        Some(credential) => send_with(&credential),
+        None => Err(Fault::NeedsGit),
+    }
 }
 
-/// Deletes the refs that `want` covers and the remote no longer lists.
-fn delete_stale_refs(repository: &gix::Repository, want: &Want, listed: &HashSet<BString>) -> gix::Result<()> {
-    let mut covered = Vec::from_iter(repository.try_find_reference(HEAD_REF)?);
-    let references = repository.references()?;
-    if *want == Want::Refs {
-        for prefix in [BRANCHES, TAGS] {
-            // A ref that cannot be read names nothing, so it cannot mislead either.
-            covered.extend(references.prefixed(prefix)?.flatten());
-        }
-    }
-    for reference in covered {
-        if !listed.contains(reference.name().as_bstr()) {
-            reference.delete()?;
-        }
-    }
-    Ok(())
+fn request(
+    attempt: &Attempt<'_>,
+    repository: &gix::Repository,
+    url: &gix::Url,
+    authorization: Option<Authorization>,
+    on_accepted: &dyn Fn(),
+) -> Result<(), Fault> {
+    let client = attempt.network.http_client(attempt.config).ok_or(Fault::NeedsGit)?;
+    let http = Pooled::new(client, authorization, attempt.network.cancel.clone());
+    let mut address = url.clone();
+    address.set_password(None);
+    address.set_user(None);
+    let transport = blocking_io::http::Transport::new_http(http.clone(), address, Protocol::V2, false);
+    protocol::fetch(attempt, repository, transport, on_accepted).map_err(|fault| http.take_fault().unwrap_or(fault))
 }

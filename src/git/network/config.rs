@@ -1,17 +1,26 @@
 //! The user's git configuration, as far as it decides how a repo is reached.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     env,
     path::{Path, PathBuf},
+    sync::{Arc, Mutex},
 };
 
-use gix::bstr::ByteSlice;
+use gix::config::{
+    File,
+    file::{includes, init},
+    path::interpolate,
+};
 
 use crate::{
     error::{Error, Result},
     git::describe,
+    sync::Unpoisoned,
 };
+
+/// The name under which git is given a repo's URL. It is not `origin`, for which the user may have settings.
+pub(super) const REMOTE: &str = "prosedeps";
 
 /// `http.*` keys that the built-in client honours, or that cannot change what is reachable.
 const UNDERSTOOD: [&str; 4] = ["sslcainfo", "postbuffer", "maxrequests", "maxrequestbuffer"];
@@ -30,70 +39,110 @@ const GIT_ONLY_VARIABLES: [&str; 10] = [
     "GIT_CONFIG_PARAMETERS",
 ];
 
+/// Safeguards that only git's own client keeps.
+const GIT_ONLY_KEYS: [&str; 5] =
+    ["protocol.allow", "protocol.http.allow", "protocol.https.allow", "transfer.fsckObjects", "fetch.fsckObjects"];
+
 pub(super) enum Route {
+    /// The URL may hold a user and a password only if it is an https one.
     Http(gix::Url),
     Local(gix::Url),
-    /// ssh, a proxy, credentials in the URL, or any setting that gix would not honour.
+    /// ssh, a proxy, or any setting that gix would not honour.
     SystemGit,
+}
+
+/// Reads the configuration once, or once for each URL where an `includeIf` looks at the URL.
+pub(super) struct Configs {
+    project: PathBuf,
+    overrides: Vec<String>,
+    loaded: Mutex<HashMap<String, Arc<UserConfig>>>,
+}
+
+impl Configs {
+    /// `overrides` are `key=value` settings on top of the user's.
+    pub fn new(project: PathBuf, overrides: Vec<String>) -> Self {
+        Self { project, overrides, loaded: Mutex::default() }
+    }
+
+    pub fn for_url(&self, url: &str) -> Result<Arc<UserConfig>> {
+        let mut loaded = self.loaded.locked();
+        let for_every_url = loaded.values().next().filter(|config| !config.depends_on_url);
+        if let Some(config) = for_every_url.or(loaded.get(url)) {
+            return Ok(config.clone());
+        }
+        let config = UserConfig::load(&self.project, &self.overrides, url)
+            .map_err(|error| Error::new(format!("Cannot read git's configuration: {}", describe(&error))))?;
+        Ok(loaded.entry(url.to_owned()).or_insert(Arc::new(config)).clone())
+    }
 }
 
 pub(super) struct UserConfig {
     /// `insteadOf` prefix and its replacement.
     rewrites: Vec<(String, String)>,
-    /// The `<url>` of each `http.<url>.*` section.
-    special_urls: Vec<String>,
-    git_only: bool,
+    /// The `<url>` of each `http.<url>.*` section, in lower case.
+    http_urls: Vec<String>,
+    /// The same of `credential.<url>.*`.
+    credential_urls: Vec<String>,
+    needs_system_git: bool,
+    depends_on_url: bool,
+    pub has_askpass: bool,
     pub ca_file: Option<PathBuf>,
+    /// Every file that was read.
+    pub files: Vec<PathBuf>,
     /// `key=value` settings that a clone inside the project would see, and one in the cache would not.
     pub overrides: Vec<String>,
 }
 
 impl UserConfig {
-    pub fn load(project: &Path, overrides: &[String]) -> Result<Self> {
-        let options = gix::open::Options::default().cli_overrides(overrides.iter().map(String::as_str));
-        let load = |git_dir: Option<&Path>| {
-            gix::config(git_dir, &options)
-                .map_err(|error| Error::new(format!("Cannot read git's configuration: {}", describe(&error))))
-        };
-        let file = load(Some(&project.join("deps/clone/.git")))?;
-        let files = |config: &gix::config::File| {
-            config.sections().filter_map(|section| section.meta().path.clone()).collect::<BTreeSet<_>>()
-        };
-        let mut overrides = overrides.to_vec();
-        if file.sections_by_name("includeIf").is_some() {
-            overrides.extend(
-                files(&file).difference(&files(&load(None)?)).map(|path| format!("include.path={}", path.display())),
-            );
-        }
+    /// The configuration of a clone of `url` in the project's `deps/`.
+    fn load(project: &Path, overrides: &[String], url: &str) -> gix::Result<Self> {
+        let config = read(Some(&project.join("deps/clone/.git")), overrides, url)?;
+        let files = files_of(&config);
+        let conditions = subsections(&config, "includeIf");
 
-        let sections = |name: &'static str| file.sections_by_name(name).into_iter().flatten();
-        let mut rewrites = Vec::new();
-        for section in sections("url") {
-            let base = section.header().subsection_name().map(ToString::to_string).unwrap_or_default();
-            rewrites.extend(section.values("insteadOf").iter().map(|prefix| (prefix.to_string(), base.clone())));
+        let mut all_overrides = overrides.to_vec();
+        if !conditions.is_empty() {
+            let elsewhere = files_of(&read(None, overrides, url)?);
+            all_overrides.extend(files.difference(&elsewhere).map(|path| format!("include.path={}", path.display())));
         }
-        let mut special_urls = Vec::new();
-        let mut git_only =
-            GIT_ONLY_VARIABLES.iter().any(|name| env::var_os(name).is_some_and(|value| !value.is_empty()));
-        for section in sections("http") {
-            match section.header().subsection_name() {
-                Some(url) => special_urls.push(url.to_str_lossy().to_lowercase()),
-                None => git_only |= section.value_names().any(|key| !UNDERSTOOD.contains(&key.to_lowercase().as_str())),
-            }
-        }
-        let guards = [
-            "protocol.allow",
-            "protocol.http.allow",
-            "protocol.https.allow",
-            "transfer.fsckObjects",
-            "fetch.fsckObjects",
-        ];
-        git_only |= guards.iter().any(|key| file.string(*key).is_some());
-        git_only |= file.string("protocol.file.allow").is_some_and(|policy| policy == "never");
+        let configured_ca_file = config.string("http.sslCAInfo").map(|path| PathBuf::from(path.to_string()));
+        Ok(Self {
+            rewrites: rewrites(&config),
+            http_urls: subsections(&config, "http"),
+            credential_urls: subsections(&config, "credential"),
+            needs_system_git: needs_system_git(&config),
+            depends_on_url: conditions.iter().any(|condition| condition.starts_with("hasconfig:")),
+            has_askpass: is_set("GIT_ASKPASS") || is_set("SSH_ASKPASS") || config.string("core.askPass").is_some(),
+            ca_file: env::var_os("GIT_SSL_CAINFO").map(PathBuf::from).or(configured_ca_file),
+            files: files.into_iter().collect(),
+            overrides: all_overrides,
+        })
+    }
 
-        let configured = file.string("http.sslCAInfo").map(|path| PathBuf::from(path.to_string()));
-        let ca_file = env::var_os("GIT_SSL_CAINFO").map(PathBuf::from).or(configured);
-        Ok(Self { rewrites, special_urls, git_only, ca_file, overrides })
+    pub fn route(&self, url: &str) -> Route {
+        // git knows URLs that gix does not, and has the better words for a malformed one.
+        let Ok(url) = gix::Url::try_from(self.rewrite(url).as_str()) else { return Route::SystemGit };
+        if self.needs_system_git {
+            return Route::SystemGit;
+        }
+        let host = url.host().unwrap_or_default().to_lowercase();
+        let has_own_settings = self.http_urls.iter().any(|pattern| may_match(pattern, &host));
+        let has_credentials = url.user().is_some() || url.password().is_some();
+        match url.scheme {
+            gix::url::Scheme::File => Route::Local(url),
+            gix::url::Scheme::Https if !has_own_settings => Route::Http(url),
+            gix::url::Scheme::Http if !has_own_settings && !has_credentials => Route::Http(url),
+            _ => Route::SystemGit,
+        }
+    }
+
+    /// Whether a `credential.<url>` section may apply to some repos of `host` and not to others.
+    pub fn credentials_depend_on_path(&self, host: &str) -> bool {
+        self.credential_urls.iter().any(|pattern| {
+            let address = pattern.split_once("://").map_or(pattern.as_str(), |(_, address)| address);
+            let (pattern_host, path) = address.split_once('/').unwrap_or((address, ""));
+            !path.is_empty() && (pattern_host.is_empty() || may_match(pattern_host, host))
+        })
     }
 
     /// The URL after `insteadOf`: the longest prefix wins, and the first among equals.
@@ -104,22 +153,68 @@ impl UserConfig {
             None => url.to_owned(),
         }
     }
+}
 
-    pub fn route(&self, url: &str) -> Route {
-        // git knows URLs that gix does not, and has the better words for a malformed one.
-        let Some(url) = gix::Url::try_from(self.rewrite(url).as_str()).ok().filter(|_| !self.git_only) else {
-            return Route::SystemGit;
-        };
-        let host = url.host().unwrap_or_default().to_lowercase();
-        let special = self.special_urls.iter().any(|pattern| pattern.contains('*') || pattern.contains(&host));
-        match url.scheme {
-            gix::url::Scheme::File => Route::Local(url),
-            gix::url::Scheme::Https | gix::url::Scheme::Http
-                if !special && url.user().is_none() && url.password().is_none() =>
-            {
-                Route::Http(url)
-            }
-            _ => Route::SystemGit,
-        }
+/// Errs towards yes, which only costs speed.
+fn may_match(url_pattern: &str, host: &str) -> bool {
+    url_pattern.contains('*') || url_pattern.contains(host)
+}
+
+/// All configuration that a repo at `git_dir`, with a remote at `url`, would see from outside itself.
+fn read(git_dir: Option<&Path>, overrides: &[String], url: &str) -> gix::Result<File> {
+    let mut permissions = gix::open::Permissions::default();
+    // A git from Homebrew, conda or Nix keeps its system configuration beside itself, not in /etc.
+    permissions.config.git_binary = true;
+    // gix would follow them before it has seen the remote.
+    permissions.config.includes = false;
+    let remote = format!("remote.{REMOTE}.url={url}");
+    let settings = overrides.iter().chain([&remote]).map(String::as_str);
+    let mut config =
+        gix::config(git_dir, &gix::open::Options::default().permissions(permissions).cli_overrides(settings))?;
+
+    let home = gix::path::env::home_dir();
+    let paths = interpolate::Context {
+        git_install_dir: gix::path::env::system_prefix(),
+        home_dir: home.as_deref(),
+        home_for_user: Some(interpolate::home_for_user),
+    };
+    let includes = includes::Options::follow(paths, includes::conditional::Context { git_dir, branch_name: None });
+    config.resolve_includes(init::Options { includes, ..Default::default() })?;
+    Ok(config)
+}
+
+fn files_of(config: &File) -> BTreeSet<PathBuf> {
+    config.sections().filter_map(|section| section.meta().path.clone()).collect()
+}
+
+/// The `<name>` of each `[section "<name>"]`, in lower case.
+fn subsections(config: &File, section: &str) -> Vec<String> {
+    let sections = config.sections_by_name(section).into_iter().flatten();
+    sections.filter_map(|section| Some(section.header().subsection_name()?.to_string().to_lowercase())).collect()
+}
+
+fn rewrites(config: &File) -> Vec<(String, String)> {
+    let mut rewrites = Vec::new();
+    for section in config.sections_by_name("url").into_iter().flatten() {
+        let base = section.header().subsection_name().map(ToString::to_string).unwrap_or_default();
+        rewrites.extend(section.values("insteadOf").iter().map(|prefix| (prefix.to_string(), base.clone())));
     }
+    rewrites
+}
+
+fn needs_system_git(config: &File) -> bool {
+    let has_other_http_key = config
+        .sections_by_name("http")
+        .into_iter()
+        .flatten()
+        .filter(|section| section.header().subsection_name().is_none())
+        .any(|section| section.value_names().any(|key| !UNDERSTOOD.contains(&key.to_lowercase().as_str())));
+    has_other_http_key
+        || GIT_ONLY_VARIABLES.into_iter().any(is_set)
+        || GIT_ONLY_KEYS.into_iter().any(|key| config.string(key).is_some())
+        || config.string("protocol.file.allow").is_some_and(|policy| policy == "never")
+}
+
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| !value.is_empty())
 }

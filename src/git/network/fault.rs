@@ -21,10 +21,18 @@ pub(super) enum Fault {
     },
     /// A page for people, such as a sign-in form, came where git's protocol was expected.
     WebPage,
+    /// HTTP 401, with the host's `WWW-Authenticate` challenges.
+    Unauthorized(Vec<String>),
     /// Only the system's git can do this, or say why it cannot be done.
     NeedsGit,
     /// The local repo is damaged, or uses another hash than the remote. It must start afresh with this one.
     Restart(gix::hash::Kind),
+    NoSuchRepo(Error),
+    /// Signing in failed.
+    Denied(Error),
+    /// git failed in some other way.
+    GitFailed(Error),
+    /// No other request to the host would fare better.
     Final(Error),
 }
 
@@ -43,10 +51,23 @@ impl Fault {
         }
     }
 
+    /// Whether a host might answer so to a request for an object that it does not serve by id.
+    pub fn may_be_a_refusal(&self) -> bool {
+        match self {
+            Self::Busy { status, .. } => matches!(status, 500 | 501),
+            // "Not found" may be said of the object as well as of the repo.
+            Self::NoSuchRepo(_) => true,
+            Self::GitFailed(_) | Self::Cut | Self::Restart(_) | Self::NeedsGit => true,
+            Self::Silent | Self::WebPage | Self::Unauthorized(_) | Self::Denied(_) | Self::Final(_) => false,
+        }
+    }
+
     /// The error for a fetch whose last attempt ended so. `silence` is how long the host may be silent.
     pub fn explain(self, repo: &RepoId, silence: Duration) -> Error {
         let (why, hint) = match self {
-            Self::Final(error) => return error,
+            Self::NoSuchRepo(error) | Self::Denied(error) | Self::GitFailed(error) | Self::Final(error) => {
+                return error;
+            }
             Self::Silent => (
                 format!("the host was silent for {} s", silence.as_secs_f64()),
                 "Check the network, or raise PROSEDEPS_HTTP_TIMEOUT.",
@@ -60,7 +81,7 @@ impl Fault {
             Self::Busy { status, wait: None } => {
                 (format!("the host keeps answering HTTP {status}"), "Try again later.")
             }
-            Self::NeedsGit | Self::Restart(_) => {
+            Self::NeedsGit | Self::Unauthorized(_) | Self::Restart(_) => {
                 ("git cannot store what the host sends".to_owned(), "Try `git clone` on it, to see why.")
             }
             Self::WebPage => (

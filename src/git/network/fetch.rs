@@ -1,6 +1,6 @@
 //! Chooses the way for a fetch, and tries again where that may help.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use backon::{BlockingRetryable, ExponentialBuilder};
 
@@ -8,48 +8,70 @@ use super::{
     builtin,
     config::Route,
     fault::{Fault, RETRIES},
-    request::Request,
+    request::{Attempt, Request},
     shared::Network,
     system_git,
 };
 use crate::{
     error::{Kind, Result},
-    git::{cache, objects, settings::Event, want::Want},
-    model::RepoId,
+    git::{cache, objects, progress::Transfer, settings::Event},
     sync::Cancel,
 };
 
-/// Fetches `want` into the bare repo at `dir`, which is made if need be. The caller holds that repo's lock.
-pub fn fetch(network: &Network, repo: &RepoId, url: &str, want: &Want, dir: &Path) -> Result<()> {
-    let size_of_packs = || cache::size_of_folder(&dir.join("objects/pack"));
+/// Fetches into the request's repo, which is made if need be. The caller holds that repo's lock.
+///
+/// Where objects are asked for by id, whatever may be the host's refusal is `Kind::Absent`. Hosts refuse in many
+/// ways, so the caller asks for the refs next, and that shows whether the host can be reached at all.
+pub fn fetch(network: &Network, request: Request<'_>) -> Result<()> {
+    let size_of_packs = || cache::size_of_folder(&request.dir.join("objects/pack"));
     let size_before = size_of_packs();
-    let transfer = network.transfers.begin(repo);
-    with_retries(network, &Request { repo, url, want, dir, transfer: &transfer })?;
-    drop(transfer);
+    let outcome = under_either_name(network, request, &network.transfers.begin(request.repo));
+    network.cancel.check()?;
 
+    if let Err(fault) = outcome {
+        let is_refusal = request.want.is_by_id() && fault.may_be_a_refusal();
+        let error = fault.explain(request.repo, network.settings.silence);
+        return Err(if is_refusal { request.want.absent_from(request.repo).details(error.details) } else { error });
+    }
     let bytes = size_of_packs().saturating_sub(size_before);
     if bytes > 0 {
-        network.report(Event::Fetched { repo: repo.clone(), bytes });
+        network.report(Event::Fetched { repo: request.repo.clone(), bytes });
     }
     Ok(())
 }
 
-fn with_retries(network: &Network, request: &Request<'_>) -> Result<()> {
+/// Most hosts know a repo with and without `.git`. Some know only one of the two.
+fn under_either_name(network: &Network, request: Request<'_>, transfer: &Transfer) -> Result<(), Fault> {
+    let not_found = match with_retries(network, request, transfer) {
+        Err(fault @ Fault::NoSuchRepo(_)) => fault,
+        outcome => return outcome,
+    };
+    let other_url = match request.url.strip_suffix(".git") {
+        Some(bare) => bare.to_owned(),
+        None => format!("{}.git", request.url),
+    };
+    match with_retries(network, Request { url: &other_url, ..request }, transfer) {
+        Err(Fault::NoSuchRepo(_) | Fault::Denied(_) | Fault::GitFailed(_) | Fault::WebPage) => Err(not_found),
+        outcome => outcome,
+    }
+}
+
+fn with_retries(network: &Network, request: Request<'_>, transfer: &Transfer) -> Result<(), Fault> {
+    let config = network.configs.for_url(request.url)?;
+    let attempt = Attempt { request, network, config: &config, transfer };
     let cancel = network.cancel.clone();
     let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(RETRIES);
-    let outcome = (|| attempt(network, request))
+    (|| with_restarts(&attempt))
         .retry(pauses)
         .sleep(move |pause| sleep(&cancel, pause))
         .when(Fault::is_worth_a_retry)
         .notify(|fault, pause| {
-            request.transfer.enter("waiting to retry");
+            transfer.enter("waiting to retry");
             if let Fault::Busy { wait: Some(wait), .. } = fault {
                 sleep(&network.cancel, wait.saturating_sub(pause));
             }
         })
-        .call();
-    network.cancel.check()?;
-    outcome.map_err(|fault| fault.explain(request.repo, network.settings.silence))
+        .call()
 }
 
 /// A cancel ends the pause early, and the next attempt reports it.
@@ -57,32 +79,33 @@ fn sleep(cancel: &Cancel, pause: Duration) {
     cancel.block_on(async { tokio::time::sleep(pause).await });
 }
 
-fn attempt(network: &Network, request: &Request<'_>) -> Result<(), Fault> {
-    network.cancel.check()?;
-    let mut outcome = by_any_means(network, request);
+fn with_restarts(attempt: &Attempt<'_>) -> Result<(), Fault> {
+    attempt.network.cancel.check()?;
+    let mut outcome = by_any_means(attempt);
     // Once to make or mend the repo, and once more if the remote turns out to use SHA-256.
     for _ in 0..2 {
         let Err(Fault::Restart(hash)) = outcome else { break };
-        cache::reset(request.dir, hash)?;
-        outcome = by_any_means(network, request);
+        cache::reset(attempt.request.dir, hash)?;
+        outcome = by_any_means(attempt);
     }
     outcome
 }
 
-fn by_any_means(network: &Network, request: &Request<'_>) -> Result<(), Fault> {
+fn by_any_means(attempt: &Attempt<'_>) -> Result<(), Fault> {
     // Whyever the repo does not open, a new one will.
-    let Ok(repository) = objects::open(request.dir) else { return Err(Fault::Restart(gix::hash::Kind::Sha1)) };
-    let outcome = match network.config()?.route(request.url) {
-        Route::Http(url) => builtin::over_http(network, request, &repository, url),
-        Route::Local(url) => builtin::from_folder(network, request, &repository, url),
+    let Ok(repository) = objects::open(attempt.request.dir) else {
+        return Err(Fault::Restart(gix::hash::Kind::Sha1));
+    };
+    let outcome = match attempt.config.route(attempt.request.url) {
+        Route::Http(url) => builtin::over_http(attempt, &repository, &url),
+        Route::Local(url) => builtin::from_folder(attempt, &repository, &url),
         Route::SystemGit => Err(Fault::NeedsGit),
     };
-    network.cancel.check()?;
-    let with_system_git = || system_git::fetch(network, request, repository.object_hash());
+    attempt.network.cancel.check()?;
     match outcome {
-        Err(Fault::NeedsGit) => with_system_git(),
+        Err(Fault::NeedsGit | Fault::Unauthorized(_)) => system_git::fetch(attempt, repository.object_hash()),
         // git may get past the page with credentials.
-        Err(Fault::WebPage) => match with_system_git() {
+        Err(Fault::WebPage) => match system_git::fetch(attempt, repository.object_hash()) {
             // It takes a page, which lists no refs, for an empty repo.
             Err(Fault::Final(error)) if error.kind == Kind::Absent => Err(Fault::WebPage),
             other => other,

@@ -1,7 +1,7 @@
 //! gix's `Http` on one shared reqwest client, for pooled connections, a silence limit and prompt cancelling.
 //!
-//! It speaks only to hosts that answer 200. Whatever needs more, such as credentials or a redirect, is
-//! left to the system's git.
+//! It follows no redirect, so a credential reaches no host but the one that was asked. Redirects are left to the
+//! system's git.
 
 use std::{
     io::{self, BufRead, Cursor, Read, Write},
@@ -14,8 +14,10 @@ use bytes::{Buf, Bytes};
 use gix_transport::client::blocking_io::http::{GetResponse, Http, PostBodyDataKind, PostResponse};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
 
-use super::fault::Fault;
+use super::{credential::Authorization, fault::Fault};
 use crate::sync::{Cancel, Unpoisoned};
+
+const LONGEST_DISCARDED_BODY: u64 = 1 << 16;
 
 /// `None` where the CA file or the system's roots cannot be used; git then gives its own verdict.
 pub(super) fn client(ca_file: Option<&Path>, silence: Duration) -> Option<Client> {
@@ -36,14 +38,15 @@ pub(super) fn client(ca_file: Option<&Path>, silence: Duration) -> Option<Client
 #[derive(Clone)]
 pub(super) struct Pooled {
     client: Client,
+    authorization: Option<Authorization>,
     cancel: Cancel,
     /// gix flattens errors into messages, so the reason for a failure is left here.
     fault: Arc<Mutex<Option<Fault>>>,
 }
 
 impl Pooled {
-    pub fn new(client: Client, cancel: Cancel) -> Self {
-        Self { client, cancel, fault: Arc::default() }
+    pub fn new(client: Client, authorization: Option<Authorization>, cancel: Cancel) -> Self {
+        Self { client, authorization, cancel, fault: Arc::default() }
     }
 
     pub fn take_fault(&self) -> Option<Fault> {
@@ -77,6 +80,11 @@ impl Pooled {
                 request = request.header(name, value.trim());
             }
         }
+        request = match &self.authorization {
+            Some(Authorization::Basic { username, password }) => request.basic_auth(username, Some(password)),
+            Some(Authorization::Encoded(value)) => request.header(header::AUTHORIZATION, value),
+            None => request,
+        };
         let exchange = Arc::new(Mutex::new(Exchange {
             http: self.clone(),
             request: Some(request),
@@ -102,24 +110,35 @@ impl Exchange {
             let upload = std::mem::take(&mut self.upload);
             let request = if upload.is_empty() { request } else { request.body(upload) };
             let response = self.http.wait(async { request.send().await })?;
-            let status = response.status();
-            if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() {
-                return Err(self.http.fail(Fault::Busy { status: status.as_u16(), wait: retry_after(&response) }));
-            }
-            if status != StatusCode::OK {
-                return Err(self.http.fail(Fault::NeedsGit));
-            }
-            if response
-                .headers()
-                .get(header::CONTENT_TYPE)
-                .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
-            {
-                return Err(self.http.fail(Fault::WebPage));
+            if let Some(fault) = fault_in(&response) {
+                // A connection goes back to the pool only once its reply has been read.
+                if response.content_length().is_some_and(|length| length <= LONGEST_DISCARDED_BODY) {
+                    self.http.cancel.block_on(response.bytes());
+                }
+                return Err(self.http.fail(fault));
             }
             self.response = Some(response);
         }
         self.response.as_mut().ok_or_else(|| io::Error::other("the request failed"))
     }
+}
+
+fn fault_in(response: &Response) -> Option<Fault> {
+    let status = response.status();
+    let headers = response.headers();
+    if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() {
+        return Some(Fault::Busy { status: status.as_u16(), wait: retry_after(response) });
+    }
+    if status == StatusCode::UNAUTHORIZED {
+        // A challenge that is not ASCII is none that the built-in client could answer.
+        let challenges = headers.get_all(header::WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+        return Some(Fault::Unauthorized(challenges.map(str::to_owned).collect()));
+    }
+    if status != StatusCode::OK {
+        return Some(Fault::NeedsGit);
+    }
+    let is_page = headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+    is_page.then_some(Fault::WebPage)
 }
 
 /// `None` also for a value that does not parse, or a time that has passed: the usual pauses then apply.

@@ -2,13 +2,23 @@
 //! git, so that all that `git clone` reaches is reached.
 
 mod builtin;
+mod complaint;
 mod config;
+mod credential;
+mod credential_helper;
 mod fault;
 mod fetch;
 mod http;
+mod invocation;
+mod keyring;
+mod negotiation;
+mod prompts;
+mod protocol;
+mod refs;
 mod request;
 mod shared;
 mod system_git;
 
 pub(super) use fetch::fetch;
+pub(super) use request::Request;
 pub(super) use shared::Network;

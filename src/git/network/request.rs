@@ -2,25 +2,38 @@
 
 use std::path::Path;
 
-use super::fault::Fault;
+use super::{config::UserConfig, fault::Fault, shared::Network};
 use crate::{
-    git::{progress::Transfer, want::Want},
+    git::{
+        progress::Transfer,
+        want::{Extent, Want},
+    },
     model::RepoId,
 };
 
-pub(super) struct Request<'a> {
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
     pub repo: &'a RepoId,
     /// Before the user's `insteadOf`.
     pub url: &'a str,
     pub want: &'a Want,
+    pub extent: Extent,
     /// The bare repo to fetch into.
     pub dir: &'a Path,
+}
+
+/// One try at a request, with all that it needs.
+pub(super) struct Attempt<'a> {
+    pub request: Request<'a>,
+    pub network: &'a Network,
+    /// git's configuration, as it applies to the request's URL.
+    pub config: &'a UserConfig,
     pub transfer: &'a Transfer,
 }
 
 impl Request<'_> {
     /// The remote answered, and does not have what is wanted.
-    pub fn absent(&self) -> Fault {
+    pub(super) fn absent(&self) -> Fault {
         Fault::Final(self.want.absent_from(self.repo))
     }
 }

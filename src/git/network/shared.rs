@@ -1,10 +1,18 @@
-//! What all fetches of a run share: git's configuration, connections, turns at the system's git, and the terminal.
+//! What all fetches of a run share: git's configuration, connections, credentials, turns and the terminal.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::{config::UserConfig, http};
+use super::{
+    config::{Configs, UserConfig},
+    http,
+    keyring::Keyring,
+};
 use crate::{
     error::{Error, Result},
     git::{
@@ -18,29 +26,39 @@ use crate::{
 /// sshd drops connections beyond ten that are still signing in.
 const SYSTEM_GIT_JOBS: usize = 8;
 
+/// A fetch holds a lock, a connection, a pack and an index, and opens a few more files on the way.
+const OPEN_FILES_PER_FETCH: u64 = 8;
+/// Kept free for all else that the run does meanwhile.
+const OTHER_OPEN_FILES: u64 = 64;
+
 pub struct Network {
     pub settings: Settings,
     pub cancel: Cancel,
     pub transfers: Transfers,
+    pub(super) configs: Configs,
+    pub(super) keyring: Keyring,
     observer: Arc<dyn Observer>,
+    fetches: Semaphore,
     system_git_jobs: Semaphore,
     /// Held during a prompt.
     terminal: Mutex<()>,
-    config: OnceLock<Result<UserConfig>>,
-    http: OnceLock<Option<reqwest::Client>>,
+    /// By CA file.
+    http_clients: Mutex<HashMap<Option<PathBuf>, Option<reqwest::Client>>>,
 }
 
 impl Network {
     pub fn new(settings: Settings, observer: Arc<dyn Observer>, cancel: Cancel) -> Self {
         Self {
+            configs: Configs::new(settings.project.clone(), settings.git_config.clone()),
             settings,
             cancel,
             transfers: Transfers::default(),
+            keyring: Keyring::default(),
             observer,
+            fetches: Semaphore::new(most_fetches_at_once()),
             system_git_jobs: Semaphore::new(SYSTEM_GIT_JOBS),
             terminal: Mutex::default(),
-            config: OnceLock::new(),
-            http: OnceLock::new(),
+            http_clients: Mutex::default(),
         }
     }
 
@@ -48,24 +66,38 @@ impl Network {
         self.observer.event(event);
     }
 
-    pub(super) fn config(&self) -> Result<&UserConfig> {
-        let loaded = self.config.get_or_init(|| UserConfig::load(&self.settings.project, &self.settings.git_config));
-        loaded.as_ref().map_err(Clone::clone)
+    /// Lets git be asked again for the credentials that it did not have.
+    pub fn forget_failures(&self) {
+        self.keyring.forget_failures();
     }
 
-    /// `None` where the built-in client cannot use the certificates.
-    pub(super) fn http_client(&self) -> Result<Option<reqwest::Client>> {
-        let ca_file = self.config()?.ca_file.as_deref();
-        Ok(self.http.get_or_init(|| http::client(ca_file, self.settings.silence)).clone())
+    /// Waits until there are files enough for one more fetch.
+    pub fn fetch_turn(&self) -> Result<SemaphorePermit<'_>> {
+        self.wait_for(&self.fetches)
     }
 
     /// Waits until one more run of the system's git may start.
     pub(super) fn system_git_turn(&self) -> Result<SemaphorePermit<'_>> {
-        match self.cancel.block_on(self.system_git_jobs.acquire()) {
+        self.wait_for(&self.system_git_jobs)
+    }
+
+    fn wait_for<'a>(&self, turns: &'a Semaphore) -> Result<SemaphorePermit<'a>> {
+        match self.cancel.block_on(turns.acquire()) {
             Some(Ok(turn)) => Ok(turn),
-            // The semaphore is never closed.
+            // The semaphores are never closed.
             Some(Err(_)) | None => Err(Error::cancelled()),
         }
+    }
+
+    /// `None` where the built-in client cannot use the certificates.
+    pub(super) fn http_client(&self, config: &UserConfig) -> Option<reqwest::Client> {
+        let mut clients = self.http_clients.locked();
+        let new_client = || http::client(config.ca_file.as_deref(), self.settings.silence);
+        clients.entry(config.ca_file.clone()).or_insert_with(new_client).clone()
+    }
+
+    pub(super) fn may_prompt(&self) -> bool {
+        !self.cancel.is_cancelled() && self.observer.may_prompt()
     }
 
     /// Runs `ask` with the terminal to itself. `None` where there is no terminal.
@@ -77,4 +109,14 @@ impl Network {
         }
         answer
     }
+}
+
+/// macOS allows a process 256 open files unless told otherwise.
+fn most_fetches_at_once() -> usize {
+    #[cfg(unix)]
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    #[cfg(not(unix))]
+    let limit: Option<u64> = None;
+    let fetches = limit.unwrap_or(u64::MAX).saturating_sub(OTHER_OPEN_FILES) / OPEN_FILES_PER_FETCH;
+    fetches.clamp(1, u16::MAX.into()) as usize
 }

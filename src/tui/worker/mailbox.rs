@@ -39,8 +39,12 @@ impl Observer for Mailbox {
         }
     }
 
+    fn may_prompt(&self) -> bool {
+        self.may_prompt.load(Ordering::SeqCst)
+    }
+
     fn lend_terminal(&self, repo: &RepoId, ask: &mut dyn FnMut()) {
-        if !self.may_prompt.load(Ordering::SeqCst) {
+        if !self.may_prompt() {
             return;
         }
         let (go, screen_is_clear) = mpsc::channel();

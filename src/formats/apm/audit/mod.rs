@@ -208,6 +208,10 @@ fn root(audit: &Audit<'_>, dir: &Path, mut manifest: Manifest, mut faults: Vec<F
     let origins = manifest.dependencies.iter().map(|entry| &entry.origin);
     for git in origins.chain(lock.packages.iter().map(|entry| &entry.origin)).filter_map(Origin::git) {
         audit.store.use_url(&git.repo, &git.url);
+        audit.store.use_path(&git.repo, &git.path);
+    }
+    for (git, pin) in lock.packages.iter().filter_map(|entry| entry.origin.git().zip(entry.commit.as_ref())) {
+        audit.store.expect(&git.repo, pin, &git.path);
     }
     let root = Root { audit, dir, manifest, lock };
     let mut mismatches = root.ref_consistency(no_lock.is_none());

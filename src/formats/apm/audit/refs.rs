@@ -80,6 +80,7 @@ pub fn local(dir: &Path, path: &str, place: &Place) -> Option<Finding> {
 
 fn prove(store: &Store, git: &GitOrigin, version: Option<&str>) -> Result<CommitId> {
     store.use_url(&git.repo, &git.url);
+    store.use_path(&git.repo, &git.path);
     // All refs come in one fetch, which then serves every other question about the repo.
     store.tags(&git.repo)?;
     let commit = Named(git.clone(), version.map(Into::into)).run(store)?.commit;
