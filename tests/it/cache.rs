@@ -1,4 +1,4 @@
-//! The cache loses a part of a repo, or is pruned while it is in use.
+//! The cache loses a part of a repo, fills up with packs, or is pruned while it is in use.
 
 use std::{fs, path::PathBuf};
 
@@ -94,4 +94,23 @@ fn a_tag_whose_commit_was_lost_is_fetched_again() {
 
     w.ok(&["install"]);
     w.assert_installed(&[(A, &tagged)]);
+}
+
+#[test]
+fn packs_are_merged_and_no_old_pin_is_lost() {
+    let w = World::new();
+    let [first] = w.installed([A]);
+    // After this no ref of the remote leads to the first pin, and none of the cache does.
+    fs::remove_dir_all(w.remote(A)).unwrap();
+    for _ in 0..20 {
+        w.package(A, &[]);
+        w.ok(&["update"]);
+    }
+    assert!(packs(&w.cache).len() <= 16, "{:?}", packs(&w.cache));
+    w.git(&w.clone_of(A), &["fsck", "--full"]);
+
+    w.shell("rm -r deps .git/prosedeps").exits(0);
+    w.write("prose.lock", lock_text(&[(A, &first)]));
+    w.ok(&["install", "--offline"]);
+    w.assert_installed(&[(A, &first)]);
 }

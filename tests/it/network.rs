@@ -28,7 +28,7 @@ fn assert_no_secret(w: &World, ran: Ran) {
 
 #[test]
 fn silence_and_cut_transfers_end_in_an_error_with_the_old_state_intact() {
-    for config in ["", "[http]\nuserAgent = through-system-git"] {
+    for config in CLIENTS {
         let (mut w, host, pin) = served();
         w.configure(config);
         w.ok(&["install"]);

@@ -25,7 +25,7 @@ fn a_missing_repo_is_reported_with_its_chain() {
 
 #[test]
 fn an_empty_repo_is_said_to_be_empty() {
-    for config in ["", "[http]\nuserAgent = through-system-git"] {
+    for config in CLIENTS {
         let w = World::new();
         let _host = w.serve();
         w.configure(config);
@@ -63,14 +63,17 @@ fn rewritten_history_is_flagged_with_the_commits_lost() {
 
 #[test]
 fn a_renamed_default_branch_is_followed() {
-    let w = World::new();
-    w.installed([A]);
-    let new = w.package(A, &[]);
-    w.git(&w.remote(A), &["branch", "-m", "main", "trunk"]);
-    w.ok(&["update"]);
-    w.assert_installed(&[(A, &new)]);
-    w.git(&w.remote(A), &["symbolic-ref", "HEAD", "refs/heads/gone"]);
-    w.fails(&["update"]).says(&["default branch does not exist"]);
+    for client in CLIENTS {
+        let w = World::new();
+        w.configure(client);
+        w.installed([A]);
+        let new = w.package(A, &[]);
+        w.git(&w.remote(A), &["branch", "-m", "main", "trunk"]);
+        w.ok(&["update"]);
+        w.assert_installed(&[(A, &new)]);
+        w.git(&w.remote(A), &["symbolic-ref", "HEAD", "refs/heads/gone"]);
+        w.fails(&["update"]).says(&["default branch does not exist"]);
+    }
 }
 
 #[test]

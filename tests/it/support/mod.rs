@@ -2,7 +2,7 @@ mod host;
 mod terminal;
 mod world;
 
-pub use host::{Fault, Host};
+pub use host::{CLIENTS, Fault, Host, Refusal};
 pub use terminal::Terminal;
 pub use world::{File, Ran, World, contract, hidden, lock_text};
 
