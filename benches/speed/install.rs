@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    support::{World, contract, lock_text},
+    support::{Fault, World, contract, lock_text},
     timing,
 };
 
@@ -20,8 +20,19 @@ const CASES: [(&str, &str, &str, &str); 5] = [
     ("update, nothing new", "", "update", LIST),
 ];
 
+const HELPER: &str = r#"helper = "!f() { cat >/dev/null; echo username=me; echo password=hunter2; }; f""#;
+/// `me:hunter2`.
+const SIGNED_IN: &str = "Basic bWU6aHVudGVyMg==";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Public,
+    /// Every repo wants a password, which a credential helper gives.
+    Private,
+}
+
 /// A fifth of the repos are direct, and each of those uses four more. Each holds 20 contracts of 500 words.
-fn build(w: &World, count: usize) {
+fn build(w: &World, count: usize) -> Vec<String> {
     let repos: Vec<_> = (0..count).map(|n| format!("git.example.test/bench/r{n}")).collect();
     let direct = count.div_ceil(5);
     let mut pins = String::new();
@@ -40,14 +51,20 @@ fn build(w: &World, count: usize) {
     }
     w.needs(&repos[..direct].iter().map(String::as_str).collect::<Vec<_>>());
     w.write("pins", pins);
+    repos
 }
 
-pub fn run(count: usize) {
+pub fn run(count: usize, access: Access) {
     let w = World::new();
-    build(&w, count);
+    let repos = build(&w, count);
     let host = w.serve();
     host.set_round_trip(Duration::from_millis(50));
-    println!("{count} repos, 50 ms round trip, median of {}", timing::RUNS);
+    if access == Access::Private {
+        w.configure(&format!("[credential]\n{HELPER}"));
+        repos.iter().for_each(|repo| host.set(repo, Fault::Private(SIGNED_IN)));
+    }
+    let kind = if access == Access::Private { "private" } else { "public" };
+    println!("{count} {kind} repos, 50 ms round trip, median of {}", timing::RUNS);
     for (name, stale, arguments, script) in CASES {
         let git = format!("xargs -P8 -L1 sh -c '{script}' <pins");
         timing::compare(&w, name, stale, &format!(r#""$0" {arguments}"#), ("git", &git));
