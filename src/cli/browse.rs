@@ -45,7 +45,8 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
         let children = graph.children();
         let package = |(id, node): (&PackageId, &Node)| {
             json!({
-                "package": id, "format": id.format, "repo": id.repo(), "path": id.path(), "commit": node.pinned,
+                "package": id, "format": id.format, "name": id.name(), "repo": id.repo(), "path": node.folder_of(id),
+                "commit": node.pinned,
                 "version": node.version, "presence": presence.get(id), "held": node.held, "unreferenced": node.unreferenced,
                 "conflict": node.conflict, "notes": node.notes, "required_by": node.requirements,
                 "requires": children.get(id).cloned().unwrap_or_default(),
@@ -65,6 +66,8 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
         let (id, node) = (&branch.package, &graph.nodes[&branch.package]);
         let mut remarks = words::remarks(node);
         remarks.extend(id.is_project().then(|| id.format.to_string()));
+        // Its group says the rest.
+        let label = id.name().filter(|_| !invert).map_or_else(|| id.to_string(), str::to_owned);
         let trouble = match presence.get(id) {
             Some(Presence::Missing) => " missing",
             Some(Presence::Edited) => " edited",
@@ -72,7 +75,7 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
         };
         context.console.line(&[
             (DIM, &lead),
-            (if id.is_project() { BOLD } else { PLAIN }, &id.to_string()),
+            (if id.is_project() { BOLD } else { PLAIN }, &label),
             (YELLOW, &node.pinned.as_ref().map(|pin| format!(" {}", pin.short())).unwrap_or_default()),
             (CYAN, &if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) }),
             (RED, if node.conflict { " conflict" } else { "" }),

@@ -53,7 +53,8 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
     if console.json {
         let package = |(id, remote): (&PackageId, &Remote)| {
             json!({
-                "package": id, "format": id.format, "pinned": graph.nodes[id].pinned, "remote": remote.upstream.commit,
+                "package": id, "format": id.format, "name": id.name(),
+                "pinned": graph.nodes[id].pinned, "remote": remote.upstream.commit,
                 "tag": remote.upstream.tag, "outdated": remote.is_outdated, "behind": remote.commits.len(),
                 "held": graph.nodes[id].held, "tied": remote.upstream.tied,
             })

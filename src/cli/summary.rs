@@ -93,6 +93,7 @@ pub fn report_json(package: &PackageId, report: &Report) -> Value {
     json!({
         "package": package,
         "format": package.format,
+        "name": package.name(),
         "from": report.from,
         "to": report.to,
         "commits": report.commits,

@@ -38,6 +38,8 @@ pub struct Node {
     pub pinned: Option<CommitId>,
     /// What the lock will say once the plan is applied.
     pub commit: Option<CommitId>,
+    /// Where a named package was last known to lie in its repo.
+    pub folder: Option<String>,
     /// The tag, branch or range in force.
     pub version: Option<String>,
     pub requirements: Vec<Requirement>,
@@ -52,7 +54,14 @@ pub struct Node {
     pub error: Option<Error>,
 }
 
-/// Holds a node for each project too. Edges are the `requirements` of the node they point to.
+impl Node {
+    /// The folder or file of the package in its repo, at its pin.
+    pub fn folder_of<'a>(&'a self, package: &'a PackageId) -> &'a str {
+        self.folder.as_deref().unwrap_or(package.path())
+    }
+}
+
+/// Holds a node for each project and group too. Edges are the `requirements` of the node they point to.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Graph {
     pub nodes: BTreeMap<PackageId, Node>,
@@ -63,9 +72,9 @@ impl Graph {
         self.nodes.keys().filter(|id| id.is_project())
     }
 
-    /// Every node but the projects.
+    /// Every node but the projects and the groups.
     pub fn packages(&self) -> impl Iterator<Item = (&PackageId, &Node)> {
-        self.nodes.iter().filter(|(id, _)| !id.is_project())
+        self.nodes.iter().filter(|(id, _)| !id.is_project() && !id.is_group())
     }
 
     /// Those who name `id`. A package that nobody names hangs from its project.
@@ -84,7 +93,7 @@ impl Graph {
     /// What each node requires, in order of name.
     pub fn children(&self) -> BTreeMap<&PackageId, Vec<&PackageId>> {
         let mut children: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for id in self.nodes.keys() {
+        for (id, _) in self.packages() {
             for parent in self.parents(id) {
                 children.entry(parent).or_default().push(id);
             }

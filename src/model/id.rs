@@ -132,6 +132,10 @@ pub enum Source {
     Project,
     /// A whole repo where `path` is empty, else one folder or file of it.
     Git { repo: RepoId, path: Arc<str> },
+    /// A folder of a repo that is known by a name, and may lie elsewhere in another commit.
+    Named { repo: RepoId, name: Arc<str> },
+    /// No package, but the heading in the tree for the named ones of a repo.
+    Group(RepoId),
     /// A folder of the user's own.
     Local(Arc<str>),
     /// Listed and left alone: `mcp`, `registry`, `marketplace` and the like.
@@ -160,12 +164,32 @@ impl PackageId {
 
     pub fn repo(&self) -> Option<&RepoId> {
         match &self.source {
-            Source::Git { repo, .. } => Some(repo),
+            Source::Git { repo, .. } | Source::Named { repo, .. } => Some(repo),
             _ => None,
         }
     }
 
-    /// The folder or file inside the repo; empty for a whole one.
+    pub fn is_group(&self) -> bool {
+        matches!(self.source, Source::Group(_))
+    }
+
+    /// The heading that it stands under, if the graph has that.
+    pub fn group(&self) -> Option<Self> {
+        match &self.source {
+            Source::Named { repo, .. } => Some(Self { format: self.format, source: Source::Group(repo.clone()) }),
+            _ => None,
+        }
+    }
+
+    /// Its own name, where it has one.
+    pub fn name(&self) -> Option<&str> {
+        match &self.source {
+            Source::Named { name, .. } | Source::Other { name, .. } => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The folder or file inside the repo; empty for a whole one. For a named package see `Node::folder_of`.
     pub fn path(&self) -> &str {
         match &self.source {
             Source::Git { path, .. } => path,
@@ -176,8 +200,8 @@ impl PackageId {
     /// The name less its host.
     pub fn short(&self) -> String {
         let name = self.to_string();
-        match (self.repo(), name.split_once('/')) {
-            (Some(_), Some((_, rest))) => rest.to_owned(),
+        match name.split_once('/') {
+            Some((_host, rest)) if self.repo().is_some() || self.is_group() => rest.to_owned(),
             _ => name,
         }
     }
@@ -189,6 +213,8 @@ impl fmt::Display for PackageId {
             Source::Project => f.pad("your-project"),
             Source::Git { repo, path } if path.is_empty() => repo.fmt(f),
             Source::Git { repo, path } => f.pad(&format!("{repo}/{path}")),
+            Source::Named { repo, name } => f.pad(&format!("{repo}/{name}")),
+            Source::Group(repo) => repo.fmt(f),
             Source::Local(name) | Source::Other { name, .. } => f.pad(name),
         }
     }

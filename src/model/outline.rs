@@ -32,7 +32,7 @@ impl Graph {
     /// From the projects down; or, inverted, from each package that requires nothing up to the projects.
     /// A package is unfolded where it is nearest the top, so the tree grows with the edges, not the paths.
     pub fn outline(&self, inverted: bool) -> Vec<Branch> {
-        let mut edges = self.children();
+        let mut edges = if inverted { self.children() } else { self.children_in_groups() };
         let mut tops: Vec<_> = self.projects().collect();
         if inverted {
             tops = self.packages().map(|(id, _)| id).filter(|id| !edges.contains_key(id)).collect();
@@ -57,6 +57,26 @@ impl Graph {
             }
         }
         tops.into_iter().map(|top| branch(top, None, &edges, &unfolded_under)).collect()
+    }
+
+    /// [`Self::children`], with each group between its packages and their parents.
+    fn children_in_groups(&self) -> BTreeMap<&PackageId, Vec<&PackageId>> {
+        let mut edges: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (parent, children) in self.children() {
+            for child in children {
+                let group = child.group().and_then(|group| self.nodes.get_key_value(&group));
+                let Some((group, _)) = group else {
+                    edges.entry(parent).or_default().push(child);
+                    continue;
+                };
+                let siblings = edges.entry(parent).or_default();
+                if !siblings.contains(&group) {
+                    siblings.push(group);
+                }
+                edges.entry(group).or_default().push(child);
+            }
+        }
+        edges
     }
 }
 

@@ -147,6 +147,7 @@ impl Visit<'_> {
                 .map(|repo| format!("through a package of {repo}")),
         );
         Node {
+            folder: None,
             pinned: self.pinned().cloned(),
             commit: self.target.as_ref().map(|target| target.commit.clone()),
             version: self.version().map(Into::into),

@@ -100,6 +100,7 @@ fn node(lock: &Lock, repo: &RepoId, resolved: &Resolved, complete: bool) -> Node
         requirement.commit.as_ref().zip(commit.as_ref()).is_none_or(|(asked, got)| asked.same(got))
     };
     Node {
+        folder: None,
         pinned: lock.pins.get(repo).map(|pin| commit.as_ref().filter(|full| full.same(pin)).unwrap_or(pin).clone()),
         version: requirements.iter().filter(in_force).find_map(|requirement| requirement.version.clone()),
         held: lock.holds.contains(repo),

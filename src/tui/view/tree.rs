@@ -102,7 +102,8 @@ fn facts(browse: &Browse, id: &PackageId, node: &Node, progress: &[Progress], wi
         }
         Source::Local(_) => return column("local folder".into(), theme::DIM).into(),
         Source::Other { kind, .. } => return column(format!("{kind}, left alone"), theme::DIM).into(),
-        Source::Git { .. } => {}
+        Source::Group(_) => return Line::default(),
+        Source::Git { .. } | Source::Named { .. } => {}
     }
     let short = |commit: Option<&CommitId>, style| {
         commit.map_or(span("·        ", theme::DIM), |commit| span(format!("{}  ", commit.short()), style))
