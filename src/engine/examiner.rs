@@ -50,6 +50,8 @@ impl Examined {
 struct Usages {
     before: BTreeMap<PackageId, Usage>,
     after: BTreeMap<PackageId, Usage>,
+    /// Where each named package was last known to lie.
+    folders: BTreeMap<PackageId, String>,
 }
 
 impl Engine {
@@ -68,13 +70,14 @@ impl Engine {
 impl Usages {
     fn of(engine: &Engine, graph: &Graph) -> Self {
         let after = engine.usages(graph);
+        let folders = graph.packages().filter_map(|(id, node)| Some((id.clone(), node.folder.clone()?))).collect();
         let moves_a_pin = graph.nodes.values().any(|node| node.pinned.is_some() && node.pinned != node.commit);
         if !moves_a_pin && graph.nodes.values().all(|node| node.pinned.is_none() == node.commit.is_none()) {
-            return Self { before: after.clone(), after };
+            return Self { before: after.clone(), after, folders };
         }
         let mut pinned = graph.clone();
         pinned.nodes.values_mut().for_each(|node| node.commit.clone_from(&node.pinned));
-        Self { before: engine.usages(&pinned), after }
+        Self { before: engine.usages(&pinned), after, folders }
     }
 
     fn transition(&self, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Transition {
@@ -84,6 +87,7 @@ impl Usages {
         };
         Transition {
             package: package.clone(),
+            folder: self.folders.get(package).map_or(package.path(), String::as_str).to_owned(),
             from: from.map(|commit| version(commit, &self.before)),
             to: to.map(|commit| version(commit, &self.after)),
         }

@@ -2,9 +2,9 @@
 
 use crate::{
     error::{Kind, Result},
-    examine::{Comparison, Delivery, Detail, Report, Side, Usage},
+    examine::{Basis, Comparison, Delivery, Detail, Report, Side, Usage},
     formats,
-    git::{Objects, Rev, Store},
+    git::{Commit, Objects, Rev, Store},
     model::{CommitId, Flag, FlagKind, PackageId},
 };
 
@@ -19,6 +19,8 @@ pub struct Version {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Transition {
     pub package: PackageId,
+    /// Where the package was last known to lie in its repo.
+    pub folder: String,
     pub from: Option<Version>,
     pub to: Option<Version>,
 }
@@ -35,21 +37,14 @@ impl Transition {
             from => from?,
         };
 
-        let format = formats::get(self.package.format);
         let commits: Vec<_> = from.iter().chain(&to).collect();
         let mut report = store.read(repo, &commits, |objects| {
             let old = self.side(objects, from.as_ref(), self.from.as_ref())?;
             let new = self.side(objects, to.as_ref(), self.to.as_ref())?;
-            let comparison = Comparison {
-                objects,
-                folder: self.package.path(),
-                old: old.as_ref(),
-                new: new.as_ref(),
-                is_bump: self.from.is_some(),
-                detail,
-                interface_changes: &|path, old, new| format.interface_changes(path, old, new),
-            };
-            comparison.report()
+            match (old, new) {
+                (Some(old), Some(new)) if old.folder != new.folder => self.compare_moved(objects, old, &new, detail),
+                (old, new) => self.compare(objects, old.as_ref(), new.as_ref(), Basis::Commits, detail),
+            }
         })?;
         if self.from.is_some() && from.is_none() {
             let message = "History was rewritten: the remote no longer has the pinned commit";
@@ -70,11 +65,66 @@ impl Transition {
         Report { from, to, ..Report::default() }
     }
 
-    fn side(&self, objects: &Objects, commit: Option<&CommitId>, version: Option<&Version>) -> Result<Option<Side>> {
-        let Some((commit, version)) = commit.zip(version) else { return Ok(None) };
-        let delivery = delivery(objects, &self.package, commit, &version.usage)?;
-        Ok(Some(Side { commit: commit.clone(), delivery }))
+    fn side(&self, objects: &Objects, commit: Option<&CommitId>, version: Option<&Version>) -> Result<Option<Located>> {
+        let (Some(repo), Some(commit), Some(version)) = (self.package.repo(), commit, version) else { return Ok(None) };
+        let folder = formats::get(self.package.format).locate(objects, &self.package, commit, &self.folder)?;
+        let at_that_path = PackageId::git(self.package.format, repo.clone(), &folder);
+        let delivery = delivery(objects, &at_that_path, commit, &version.usage)?;
+        Ok(Some(Located { folder, side: Side { commit: commit.clone(), delivery } }))
     }
+
+    fn compare(
+        &self,
+        objects: &Objects,
+        old: Option<&Located>,
+        new: Option<&Located>,
+        basis: Basis,
+        detail: Detail,
+    ) -> Result<Report> {
+        let format = formats::get(self.package.format);
+        let comparison = Comparison {
+            objects,
+            folder: new.or(old).map_or(&self.folder, |located| &located.folder),
+            old: old.map(|old| &old.side),
+            new: new.map(|new| &new.side),
+            basis,
+            is_bump: self.from.is_some(),
+            detail,
+            interface_changes: &|path, old, new| format.interface_changes(path, old, new),
+        };
+        comparison.report()
+    }
+
+    /// The move itself is no news: the old files are compared as if they had lain in the new folder.
+    fn compare_moved(&self, objects: &Objects, mut old: Located, new: &Located, detail: Detail) -> Result<Report> {
+        old.side.delivery = old.side.delivery.moved(&old.folder, &new.folder);
+        let mut report = self.compare(objects, Some(&old), Some(new), Basis::Deliveries, detail)?;
+        report.commits = log_of_folders(objects, &new.side.commit, &old.side.commit, [&old.folder, &new.folder])?;
+        Ok(report)
+    }
+}
+
+/// A side, and the folder in which the package lies there.
+struct Located {
+    folder: String,
+    side: Side,
+}
+
+/// The commits of `tip` that `known` lacks and that touch either folder, newest first.
+pub(super) fn log_of_folders(
+    objects: &Objects,
+    tip: &CommitId,
+    known: &CommitId,
+    [old, new]: [&str; 2],
+) -> Result<Vec<Commit>> {
+    let mut commits = objects.log(tip, Some(known), new, usize::MAX)?;
+    if old != new {
+        let mut before_the_move = objects.log(tip, Some(known), old, usize::MAX)?;
+        before_the_move.retain(|commit| !commits.contains(commit));
+        commits.append(&mut before_the_move);
+        commits.sort_by_key(|commit| std::cmp::Reverse(commit.time));
+    }
+    Ok(commits)
 }
 
 pub fn delivery(objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {

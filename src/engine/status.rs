@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use super::Engine;
+use super::{Engine, report::log_of_folders};
 use crate::{
     error::{Error, Result},
+    formats,
     git::Commit,
     model::{Graph, Node, PackageId},
     project::{Presence, Upstream},
@@ -101,10 +102,13 @@ impl Engine {
             return Ok(Remote { upstream, commits: Vec::new(), is_outdated: false });
         }
         let pin = &self.store.locate(repo, &crate::git::Rev::Commit(pin.clone()))?;
-        let (tip, path) = (&upstream.commit, package.path());
+        let (tip, path) = (&upstream.commit, node.folder_of(package));
         let commits = self.store.read(repo, &[pin, tip], |objects| {
-            let same = !path.is_empty() && objects.is_unchanged(pin, tip, path)?;
-            (!same).then(|| objects.log(tip, Some(pin), path, usize::MAX)).transpose()
+            if !path.is_empty() && objects.is_unchanged(pin, tip, path)? {
+                return Ok(None);
+            }
+            let path_at_tip = formats::get(package.format).locate(objects, package, tip, path)?;
+            log_of_folders(objects, tip, pin, [path, &path_at_tip]).map(Some)
         })?;
         Ok(Remote { upstream, is_outdated: commits.is_some(), commits: commits.unwrap_or_default() })
     }

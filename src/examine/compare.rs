@@ -35,6 +35,15 @@ pub struct Side {
     pub delivery: Delivery,
 }
 
+/// What is compared.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    /// The package's folder in the two commits.
+    Commits,
+    /// The delivered files alone, since the old ones do not lie in that folder of the old commit.
+    Deliveries,
+}
+
 pub struct Comparison<'a> {
     pub objects: &'a Objects,
     /// The package's folder or file in its repo.
@@ -42,6 +51,7 @@ pub struct Comparison<'a> {
     /// `None` for a new package, and for a pin that the remote has lost.
     pub old: Option<&'a Side>,
     pub new: Option<&'a Side>,
+    pub basis: Basis,
     /// The package was pinned before.
     pub is_bump: bool,
     pub detail: Detail,
@@ -83,6 +93,9 @@ impl Comparison<'_> {
 
     /// What differs in the package's folder, and in the files elsewhere that its links lead to.
     fn changes(&self) -> Result<Vec<FileChange>> {
+        if let (Basis::Deliveries, Some(old), Some(new)) = (self.basis, self.old, self.new) {
+            return Ok(old.delivery.changes_to(&new.delivery));
+        }
         let [from, to] = [self.old, self.new].map(|side| side.map(|side| &side.commit));
         let mut changes = self.objects.changes(from, to, self.folder)?;
         let delivered = self.old.iter().chain(&self.new).flat_map(|side| side.delivery.paths());

@@ -6,7 +6,7 @@ use super::content::Content;
 use crate::{
     disk::MAX_FILE_BYTES,
     error::Result,
-    git::{Entry, EntryKind, Objects},
+    git::{Entry, EntryKind, FileChange, Objects},
     model::CommitId,
     repo_path,
 };
@@ -54,6 +54,28 @@ impl Delivery {
 
     pub fn includes(&self, path: &str) -> bool {
         self.paths.contains(path)
+    }
+
+    /// What it would be, had the folder `from` been at `to`.
+    pub fn moved(mut self, from: &str, to: &str) -> Self {
+        let rename = |path: String| match repo_path::below(&path, from) {
+            Some(inside) => repo_path::join(to, inside).unwrap_or_else(|| path.clone()),
+            None => path,
+        };
+        for entry in self.files.values_mut() {
+            entry.path = rename(std::mem::take(&mut entry.path));
+        }
+        self.files = self.files.into_iter().map(|(name, entry)| (rename(name), entry)).collect();
+        self.links = self.links.into_iter().map(|(link, target)| (rename(link), target)).collect();
+        self.paths = self.paths.into_iter().map(rename).collect();
+        self
+    }
+
+    /// The files that differ in a `later` delivery, by the names under which the agent finds them.
+    pub fn changes_to(&self, later: &Self) -> Vec<FileChange> {
+        let names: BTreeSet<_> = self.files.keys().chain(later.files.keys()).collect();
+        let change = |name| FileChange { old: self.files.get(name).cloned(), new: later.files.get(name).cloned() };
+        names.into_iter().map(change).filter(|change| change.old != change.new).collect()
     }
 
     /// Delivers `entry`; for a link, what it leads to inside the repo. Gives the files that are new, by name.

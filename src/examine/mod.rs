@@ -9,6 +9,6 @@ pub mod diff;
 mod powers;
 mod report;
 
-pub use compare::{Comparison, Detail, Side};
+pub use compare::{Basis, Comparison, Detail, Side};
 pub use delivery::{Delivery, Usage, referred_paths};
 pub use report::{FileReport, FileStatus, ItemChange, Report};

@@ -37,6 +37,12 @@ pub trait Format: Auditor {
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>>;
 
+    /// Where the package lies in `commit`. Only a named one can have left the folder in which it was last known.
+    /// [`Self::delivery`] is then asked about that folder, as a package with that path.
+    fn locate(&self, _objects: &Objects, _package: &PackageId, _commit: &CommitId, last_known: &str) -> Result<String> {
+        Ok(last_known.to_owned())
+    }
+
     /// The one question that the review and the audit both ask: which files does this package, at this commit,
     /// deliver to the agent?
     fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery>;
