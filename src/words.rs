@@ -4,7 +4,7 @@ use crate::{
     error::Warning,
     examine::Report,
     formats,
-    model::{Candidate, CommitId, Conflict, Node},
+    model::{Candidate, Change, CommitId, Conflict, Node},
     text,
 };
 
@@ -12,6 +12,9 @@ use crate::{
 pub fn remarks(node: &Node) -> Vec<String> {
     let mut remarks = Vec::from_iter(node.version.as_deref().map(version));
     remarks.extend(node.notes.iter().cloned());
+    if node.pin_is_unknown {
+        remarks.push("version unknown".into());
+    }
     if node.held {
         remarks.push("held".into());
     }
@@ -45,10 +48,22 @@ pub fn movement(from: Option<&CommitId>, to: Option<&CommitId>) -> String {
     format!("{} → {}", from.map_or("new", CommitId::short), to.map_or("dropped", CommitId::short))
 }
 
+/// [`movement`] from the old pin of a change to its target.
+pub fn movement_of(change: &Change) -> String {
+    match change.target() {
+        Some(target) if change.leaves_an_unknown_pin() => movement_from_unknown(target),
+        target => movement(change.from.as_ref(), target),
+    }
+}
+
+pub fn movement_from_unknown(to: &CommitId) -> String {
+    format!("unknown → {}", to.short())
+}
+
 /// How much of a change concerns this project, as a sentence.
 pub fn scope(report: &Report) -> String {
     let verb = match (&report.from, &report.to) {
-        (None, _) => "added",
+        (None, _) if report.files.iter().all(|file| file.change.old.is_none()) => "added",
         (_, None) => "removed",
         _ => "changed",
     };

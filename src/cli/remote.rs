@@ -69,10 +69,16 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
             let mut remarks = words::remarks(node);
             remarks.extend(remote.upstream.tag.iter().map(|tag| format!("newest tag {tag}")));
             remarks.extend(remote.upstream.tied.then(|| "stays on its version".to_owned()));
+            let (movement, state) = match &node.pinned {
+                Some(pin) => {
+                    (words::movement(Some(pin), Some(&remote.upstream.commit)), format!("  {}", remote.state()))
+                }
+                None => (words::movement_from_unknown(&remote.upstream.commit), String::new()),
+            };
             console.line(&[
                 (PLAIN, &format!("{id:width$}  ")),
-                (YELLOW, &words::movement(node.pinned.as_ref(), Some(&remote.upstream.commit))),
-                (PLAIN, &format!("  {}", remote.state())),
+                (YELLOW, &movement),
+                (PLAIN, &state),
                 (DIM, &if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) }),
             ]);
         }
@@ -116,8 +122,12 @@ fn patches(engine: &Engine, package: &PackageId, report: &Report) -> Result<Vec<
 
 fn print(context: &Context, package: &PackageId, report: &Report, patches: &[Vec<String>]) {
     let console = &context.console;
-    console
-        .line(&[(BOLD, &format!("{package} ")), (YELLOW, &words::movement(report.from.as_ref(), report.to.as_ref()))]);
+    // Only packages of the lock are compared.
+    let movement = match (&report.from, &report.to) {
+        (None, Some(to)) => words::movement_from_unknown(to),
+        (from, to) => words::movement(from.as_ref(), to.as_ref()),
+    };
+    console.line(&[(BOLD, &format!("{package} ")), (YELLOW, &movement)]);
     console.line(&[(PLAIN, &format!("  {}, {}", text::count(report.commits.len(), "commit"), words::scope(report)))]);
     report.flags.iter().for_each(|flag| console.line(&[(RED, "  ! "), (RED, &flag.message)]));
     for (mark, commits) in [("  ", &report.commits), ("  lost ", &report.lost)] {

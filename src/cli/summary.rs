@@ -8,7 +8,7 @@ use crate::{
     git::Commit,
     model::PackageId,
     text::{self, markdown_code as code},
-    words::{self, movement},
+    words,
 };
 
 /// GitHub takes 65,536 characters in a pull request's description.
@@ -22,11 +22,7 @@ pub fn markdown(rows: &[Row]) -> String {
     for row in rows {
         let (report, (added, removed)) = (&row.report, row.report.lines());
         let skipped = if row.change.is_skipped() && row.change.proposed != row.change.to { " (skipped)" } else { "" };
-        lines.push(format!(
-            "### {}: {}{skipped}\n",
-            code(&row.package().to_string()),
-            movement(row.change.from.as_ref(), row.change.target())
-        ));
+        lines.push(format!("### {}: {}{skipped}\n", code(&row.package().to_string()), words::movement_of(&row.change)));
         let commits = if report.commits.is_empty() {
             String::new()
         } else {

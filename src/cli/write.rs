@@ -76,7 +76,7 @@ fn warn_of_risks(context: &Context, examined: &Examined) {
         context.console.warning(&words::conflict_warning(conflict));
     }
     for row in examined.rows().iter().filter(|row| !row.flags.is_empty()) {
-        let movement = words::movement(row.change.from.as_ref(), row.change.target());
+        let movement = words::movement_of(&row.change);
         let warning = Warning::new(format!("{} {movement} needs a look:", row.package()));
         context.console.warning(&warning.details(row.flags.iter().map(|flag| flag.message.clone())));
     }
@@ -144,6 +144,8 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
     for change in &plan.changes {
         let (style, sign, ids) = match (&change.from, &change.to) {
             (Some(pin), _) if change.is_skipped() => (DIM, "= ", format!("stays at {}", pin.short())),
+            _ if change.is_skipped() && change.leaves_an_unknown_pin() => (DIM, "= ", "stays as it is".to_owned()),
+            _ if change.leaves_an_unknown_pin() => (YELLOW, "~ ", words::movement_of(change)),
             (None, Some(new)) => (GREEN, "+ ", new.short().to_owned()),
             (Some(old), None) => (RED, "- ", old.short().to_owned()),
             (from, to) => (YELLOW, "~ ", words::movement(from.as_ref(), to.as_ref())),

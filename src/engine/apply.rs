@@ -160,9 +160,7 @@ impl Engine {
 }
 
 fn describe(plan: &Plan) -> Vec<String> {
-    let line = |change: &Change| {
-        format!("{} {}", change.package.short(), words::movement(change.from.as_ref(), change.to.as_ref()))
-    };
+    let line = |change: &Change| format!("{} {}", change.package.short(), words::movement_of(change));
     plan.changes.iter().filter(|change| !change.is_skipped()).map(line).collect()
 }
 

@@ -92,7 +92,7 @@ impl Decisions {
 
     /// A new package has no pin to stay on, so the bumps that bring it are skipped. Those are given.
     pub fn skip(&mut self, row: &Row) -> Result<Vec<PackageId>> {
-        if row.change.from.is_some() {
+        if !row.change.is_new() {
             self.decide(row.package(), Decision::Skip);
             return Ok(Vec::new());
         }

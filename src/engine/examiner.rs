@@ -15,6 +15,7 @@ use crate::{
     error::Result,
     examine::{Detail, Report, Usage},
     model::{Change, CommitId, Flag, FlagKind, Goal, Graph, PackageId, Plan, Request},
+    project::InstalledFile,
     sync::{self, map_in_parallel},
     text,
 };
@@ -52,6 +53,8 @@ struct Usages {
     after: BTreeMap<PackageId, Usage>,
     /// Where each named package was last known to lie.
     folders: BTreeMap<PackageId, String>,
+    /// The files of each package whose pin is unknown.
+    installed: BTreeMap<PackageId, Result<Vec<InstalledFile>>>,
 }
 
 impl Engine {
@@ -71,13 +74,15 @@ impl Usages {
     fn of(engine: &Engine, graph: &Graph) -> Self {
         let after = engine.usages(graph);
         let folders = graph.packages().filter_map(|(id, node)| Some((id.clone(), node.folder.clone()?))).collect();
+        let unknown = graph.packages().filter(|(_, node)| node.pin_is_unknown);
+        let installed = unknown.map(|(id, _)| (id.clone(), engine.project(id.format).installed_files(id))).collect();
         let moves_a_pin = graph.nodes.values().any(|node| node.pinned.is_some() && node.pinned != node.commit);
         if !moves_a_pin && graph.nodes.values().all(|node| node.pinned.is_none() == node.commit.is_none()) {
-            return Self { before: after.clone(), after, folders };
+            return Self { before: after.clone(), after, folders, installed };
         }
         let mut pinned = graph.clone();
         pinned.nodes.values_mut().for_each(|node| node.commit.clone_from(&node.pinned));
-        Self { before: engine.usages(&pinned), after, folders }
+        Self { before: engine.usages(&pinned), after, folders, installed }
     }
 
     fn transition(&self, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Transition {
@@ -89,6 +94,7 @@ impl Usages {
             package: package.clone(),
             folder: self.folders.get(package).map_or(package.path(), String::as_str).to_owned(),
             from: from.map(|commit| version(commit, &self.before)),
+            installed: self.installed.get(package).cloned(),
             to: to.map(|commit| version(commit, &self.after)),
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! | Found | With nobody reviewing | In a review |
 //! |---|---|---|
-//! | Hidden characters that can carry words, or a delivered file that could not be examined | Stops, unless forced | Starts unaccepted |
+//! | Hidden characters that can carry words, a delivered file that could not be examined, or installed files of an unknown version | Stops, unless forced | Starts unaccepted |
 //! | Any other flag, or a version conflict | A warning | Starts unaccepted |
 
 use super::{
@@ -73,11 +73,14 @@ fn refusal(row: &Row) -> Option<Error> {
         FlagKind::HiddenCharacters => {
             Error::new(format!("{package} would bring hidden characters, so nothing was written"))
         }
+        FlagKind::UnknownVersion => {
+            Error::new(format!("The installed version of {package} is unknown, so nothing was written"))
+        }
         _ => Error::new(format!("{package} could not be examined, so nothing was written")),
     };
-    Some(error.hint(match row.change.from {
-        Some(_) => format!("Read the change with `prosedeps diff {package}`. Then hold the repo, or pass --force."),
-        None => "Run the command in a terminal to review the package, or pass --force.".to_owned(),
+    Some(error.hint(match row.change.is_new() {
+        false => format!("Read the change with `prosedeps diff {package}`. Then hold the repo, or pass --force."),
+        true => "Run the command in a terminal to review the package, or pass --force.".to_owned(),
     }))
 }
 

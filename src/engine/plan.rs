@@ -40,7 +40,7 @@ impl Engine {
     fn plan_holds(&self, packages: &BTreeSet<PackageId>, held: bool) -> Result<Plan> {
         let pinned = self.inspect()?;
         let mut plan = Plan { errors: pinned.own_errors(), graph: pinned.graph, ..Plan::default() };
-        for package in packages.iter().filter(|id| plan.graph.nodes.get(id).is_none_or(|node| node.pinned.is_none())) {
+        for package in packages.iter().filter(|id| plan.graph.nodes.get(id).is_none_or(|node| !node.is_locked())) {
             plan.errors
                 .push(Error::new(format!("{package} has no pin to hold")).hint("Run `prosedeps install` first."));
         }

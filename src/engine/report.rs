@@ -6,6 +6,8 @@ use crate::{
     formats,
     git::{Commit, Objects, Rev, Store},
     model::{CommitId, Flag, FlagKind, PackageId},
+    project::InstalledFile,
+    repo_path,
 };
 
 /// A package at a commit, and how much of it is taken.
@@ -22,6 +24,8 @@ pub struct Transition {
     /// Where the package was last known to lie in its repo.
     pub folder: String,
     pub from: Option<Version>,
+    /// What is installed, in the place of `from`, where the pin is unknown.
+    pub installed: Option<Result<Vec<InstalledFile>>>,
     pub to: Option<Version>,
 }
 
@@ -43,6 +47,7 @@ impl Transition {
             let new = self.side(objects, to.as_ref(), self.to.as_ref())?;
             match (old, new) {
                 (Some(old), Some(new)) if old.folder != new.folder => self.compare_moved(objects, old, &new, detail),
+                (None, Some(new)) if self.installed.is_some() => self.compare_with_installed(objects, &new, detail),
                 (old, new) => self.compare(objects, old.as_ref(), new.as_ref(), Basis::Commits, detail),
             }
         })?;
@@ -88,11 +93,22 @@ impl Transition {
             old: old.map(|old| &old.side),
             new: new.map(|new| &new.side),
             basis,
-            is_bump: self.from.is_some(),
+            is_bump: self.from.is_some() || self.installed.is_some(),
             detail,
             interface_changes: &|path, old, new| format.interface_changes(path, old, new),
         };
         comparison.report()
+    }
+
+    fn compare_with_installed(&self, objects: &Objects, new: &Located, detail: Detail) -> Result<Report> {
+        // With the new commit on both sides, there is no history to tell of.
+        let mut old = Side { commit: new.side.commit.clone(), delivery: Delivery::default() };
+        for file in self.installed.clone().transpose()?.unwrap_or_default() {
+            let path = repo_path::join(&new.folder, &file.path).unwrap_or(file.path);
+            old.delivery.add(objects, &old.commit, &objects.entry_of(path, file.kind, file.bytes)?)?;
+        }
+        let old = Located { folder: new.folder.clone(), side: old };
+        self.compare(objects, Some(&old), Some(new), Basis::Deliveries, detail)
     }
 
     /// The move itself is no news: the old files are compared as if they had lain in the new folder.

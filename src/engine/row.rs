@@ -32,9 +32,9 @@ impl Row {
     }
 
     pub fn kind(&self) -> RowKind {
-        match (&self.conflict, &self.change.from, self.change.target()) {
+        match (&self.conflict, self.change.is_new(), self.change.target()) {
             (Some(_), ..) => RowKind::Conflict,
-            (_, None, _) => RowKind::Add,
+            (_, true, _) => RowKind::Add,
             (.., None) => RowKind::Drop,
             _ => RowKind::Bump,
         }

@@ -37,6 +37,8 @@ pub enum State {
     Edited,
     Missing,
     Conflict,
+    /// The lock's version of it cannot be told.
+    Unknown,
     Behind(usize),
     /// The remote differs, and has no commit that the pin lacks.
     Diverged,
@@ -49,6 +51,7 @@ pub enum State {
 impl State {
     pub fn of(node: &Node, presence: Presence, remote: Option<&Remote>) -> Self {
         match (presence, remote) {
+            _ if node.pin_is_unknown => Self::Unknown,
             (Presence::Edited, _) => Self::Edited,
             (Presence::Missing, _) => Self::Missing,
             _ if node.conflict => Self::Conflict,
@@ -66,6 +69,7 @@ impl fmt::Display for State {
             Self::Edited => "edited",
             Self::Missing => "missing",
             Self::Conflict => "conflict",
+            Self::Unknown => "unknown",
             Self::Behind(commits) => return f.pad(&format!("behind by {commits}")),
             Self::Diverged => "diverged",
             Self::Unreferenced => "unreferenced",
@@ -88,16 +92,17 @@ impl Engine {
 
     /// Asks about every pinned git package at once, and calls `answered` as each answer comes.
     pub fn remotes(&self, graph: &Graph, answered: impl Fn(PackageId, Result<Remote>) + Sync) {
-        let pinned: Vec<_> =
-            graph.packages().filter(|(id, node)| id.repo().is_some() && node.pinned.is_some()).collect();
+        let pinned: Vec<_> = graph.packages().filter(|(id, node)| id.repo().is_some() && node.is_locked()).collect();
         let jobs = self.store.settings().jobs;
         map_in_parallel(&pinned, jobs, |(id, node)| answered((*id).clone(), self.remote(id, node)));
     }
 
     fn remote(&self, package: &PackageId, node: &Node) -> Result<Remote> {
-        let (repo, pin) =
-            package.repo().zip(node.pinned.as_ref()).ok_or_else(|| Error::new(format!("{package} is not pinned")))?;
+        let repo = package.repo().ok_or_else(|| Error::new(format!("{package} is not in git")))?;
         let upstream = self.project(package.format).upstream(package, node, &self.store)?;
+        let Some(pin) = &node.pinned else {
+            return Ok(Remote { upstream, commits: Vec::new(), is_outdated: true });
+        };
         if upstream.commit.same(pin) {
             return Ok(Remote { upstream, commits: Vec::new(), is_outdated: false });
         }

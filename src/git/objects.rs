@@ -29,7 +29,7 @@ pub struct Commit {
     pub breaking: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EntryKind {
     File,
@@ -39,12 +39,20 @@ pub enum EntryKind {
 }
 
 /// Anything in a commit but a folder.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Eq)]
 pub struct Entry {
     /// From the top of the repo.
     pub path: String,
     pub kind: EntryKind,
     pub(super) id: ObjectId,
+    /// The content of a file that is in no commit.
+    pub(super) content: Option<std::sync::Arc<[u8]>>,
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path && self.kind == other.kind && self.id == other.id
+    }
 }
 
 impl Entry {
@@ -57,7 +65,7 @@ impl Entry {
             Link => EntryKind::Symlink,
             Commit => EntryKind::Submodule,
         };
-        Some(Self { path, kind, id })
+        Some(Self { path, kind, id, content: None })
     }
 
     /// Its path from `folder`, in which it lies; empty where that names the entry itself.
@@ -293,7 +301,16 @@ impl Objects {
         Ok(entries)
     }
 
+    /// A file that is in no commit, to be read and compared like one that is. Nothing is stored.
+    pub fn entry_of(&self, path: String, kind: EntryKind, content: std::sync::Arc<[u8]>) -> Result<Entry> {
+        let id = gix::objs::compute_hash(self.0.object_hash(), gix::objs::Kind::Blob, &content).map_err(damaged_by)?;
+        Ok(Entry { path, kind, id, content: Some(content) })
+    }
+
     pub fn size(&self, entry: &Entry) -> Result<u64> {
+        if let Some(content) = &entry.content {
+            return Ok(content.len() as u64);
+        }
         match entry.kind {
             EntryKind::Submodule => Ok(0),
             _ => Ok(self.0.find_header(entry.id).map_err(damaged)?.size()),
@@ -302,6 +319,9 @@ impl Objects {
 
     /// A file's content, a symlink's target, or a submodule's line as git shows it.
     pub fn bytes(&self, entry: &Entry) -> Result<Vec<u8>> {
+        if let Some(content) = &entry.content {
+            return Ok(content.to_vec());
+        }
         if entry.kind == EntryKind::Submodule {
             return Ok(format!("Subproject commit {}\n", entry.id).into_bytes());
         }

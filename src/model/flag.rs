@@ -9,6 +9,8 @@ pub enum FlagKind {
     HiddenCharacters,
     /// The change, or a file of it, could not be examined.
     Unreadable,
+    /// The commit that the package is to leave cannot be told.
+    UnknownVersion,
     ZeroWidth,
     FileGone,
     Rewritten,
@@ -47,7 +49,7 @@ pub struct Flag {
 impl Flag {
     pub fn new(kind: FlagKind, message: impl Into<String>) -> Self {
         let effect = match kind {
-            FlagKind::HiddenCharacters | FlagKind::Unreadable => Effect::Stops,
+            FlagKind::HiddenCharacters | FlagKind::Unreadable | FlagKind::UnknownVersion => Effect::Stops,
             _ => Effect::Warns,
         };
         Self { kind, message: message.into(), file: None, line: None, effect }

@@ -36,6 +36,8 @@ pub struct Requirement {
 pub struct Node {
     /// What the lock on disk says.
     pub pinned: Option<CommitId>,
+    /// The lock has the package, and its commit cannot be told.
+    pub pin_is_unknown: bool,
     /// What the lock will say once the plan is applied.
     pub commit: Option<CommitId>,
     /// Where a named package was last known to lie in its repo.
@@ -55,6 +57,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// Whether the lock has it, at a known commit or not.
+    pub fn is_locked(&self) -> bool {
+        self.pinned.is_some() || self.pin_is_unknown
+    }
+
     /// The folder or file of the package in its repo, at its pin.
     pub fn folder_of<'a>(&'a self, package: &'a PackageId) -> &'a str {
         self.folder.as_deref().unwrap_or(package.path())

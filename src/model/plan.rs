@@ -7,7 +7,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{CommitId, Flag, FormatId, Graph, PackageId};
+use super::{CommitId, Flag, FlagKind, FormatId, Graph, PackageId};
 use crate::error::{Error, Warning};
 
 /// Where the user says the project is.
@@ -98,7 +98,7 @@ impl Request {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change {
     pub package: PackageId,
-    /// `None` for a new package.
+    /// `None` for a new package, and for one whose pin is unknown.
     pub from: Option<CommitId>,
     /// Where the package goes without a decision; `None` for a dropped one.
     pub proposed: Option<CommitId>,
@@ -109,6 +109,15 @@ pub struct Change {
 }
 
 impl Change {
+    pub fn leaves_an_unknown_pin(&self) -> bool {
+        self.flags.iter().any(|flag| flag.kind == FlagKind::UnknownVersion)
+    }
+
+    /// Whether the lock lacks the package, which then has nothing to stay on.
+    pub fn is_new(&self) -> bool {
+        self.from.is_none() && !self.leaves_an_unknown_pin()
+    }
+
     pub fn is_skipped(&self) -> bool {
         self.from == self.to
     }

@@ -13,6 +13,7 @@ use std::{
     collections::BTreeMap,
     fs::File,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 pub use facts::{Answer, Facts, IsAncestor, Locate, Query, Unknown};
@@ -24,7 +25,7 @@ use crate::{
     audit::Auditor,
     error::{Result, Warning},
     examine::{Delivery, ItemChange, Usage},
-    git::{Objects, Store},
+    git::{EntryKind, Objects, Store},
     model::{CommitId, FileEdit, FormatId, Graph, Location, Node, PackageId, Plan, Request, Site},
 };
 
@@ -133,9 +134,22 @@ pub trait Project: Send + Sync {
     /// How the installed files compare with the pin. Never uses the network.
     fn presence(&self, package: &PackageId, node: &Node, store: &Store) -> Presence;
 
+    /// The files of a package whose pin is unknown. They stand in for its old version.
+    fn installed_files(&self, _package: &PackageId) -> Result<Vec<InstalledFile>> {
+        Ok(Vec::new())
+    }
+
     /// How much the project takes of each git package, with all of them at their commits in `graph`. What cannot be
     /// told is left out, and counts as whole.
     fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct InstalledFile {
+    /// From the top of the package.
+    pub path: String,
+    pub kind: EntryKind,
+    pub bytes: Arc<[u8]>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

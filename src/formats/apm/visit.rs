@@ -148,6 +148,7 @@ impl Visit<'_> {
         );
         Node {
             folder: None,
+            pin_is_unknown: false,
             pinned: self.pinned().cloned(),
             commit: self.target.as_ref().map(|target| target.commit.clone()),
             version: self.version().map(Into::into),

@@ -101,6 +101,7 @@ fn node(lock: &Lock, repo: &RepoId, resolved: &Resolved, complete: bool) -> Node
     };
     Node {
         folder: None,
+        pin_is_unknown: false,
         pinned: lock.pins.get(repo).map(|pin| commit.as_ref().filter(|full| full.same(pin)).unwrap_or(pin).clone()),
         version: requirements.iter().filter(in_force).find_map(|requirement| requirement.version.clone()),
         held: lock.holds.contains(repo),

@@ -86,7 +86,7 @@ fn name(browse: &Browse, id: &PackageId, node: &Node, repeated: bool, room: usiz
 fn state_style(state: State) -> Style {
     match state {
         State::Current => theme::GOOD,
-        State::Behind(_) | State::Diverged => theme::WARN,
+        State::Behind(_) | State::Diverged | State::Unknown => theme::WARN,
         State::Edited | State::Missing | State::Conflict => theme::BAD,
         State::Unreferenced | State::Installed => theme::DIM,
     }
