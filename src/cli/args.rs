@@ -149,6 +149,12 @@ pub enum Command {
     },
     /// Drop the pins that no source names, with their checkouts
     Prune(WriteArgs),
+    /// Write the commit of each package into a lock that lacks it, and move nothing
+    Pin {
+        /// Say what would change, and change nothing in the project
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Keep a pin out of updates
     Hold {
         #[arg(value_name = "REPO", required = true)]

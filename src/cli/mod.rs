@@ -135,6 +135,10 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
         Some(Command::Prune(write)) => {
             write::run(&context, &context.engine_for(write)?, Goal::Prune, write, &ReviewArgs::default())
         }
+        Some(Command::Pin { dry_run }) => {
+            let write = WriteArgs { dry_run, yes: true, ..WriteArgs::default() };
+            write::run(&context, &context.engine_for(write)?, Goal::Pin, write, &ReviewArgs::default())
+        }
         Some(Command::Undo(write)) => {
             let engine = context.engine_for(write)?;
             write::run(&context, &engine, engine.undo_goal(1, write.force)?, write, &ReviewArgs::default())

@@ -176,6 +176,7 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
     let sentence = match plan.graph.packages().count() {
         _ if dry_run && !done.is_empty() => format!("Dry run: would {}.", done.join(", ")),
         _ if !done.is_empty() => format!("Done: {}.", done.join(", ")),
+        0 if examined.request().goal == Goal::Pin => "No lock here lacks its commits.".to_owned(),
         0 => "No dependencies.".to_owned(),
         packages => format!("Nothing to change in {}.", text::count(packages, "package")),
     };

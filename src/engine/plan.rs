@@ -64,6 +64,7 @@ impl Engine {
                 named.iter().any(|package| package.format == format)
             }
             Goal::Add(_) | Goal::Prune => format == self.projects[0].format(),
+            Goal::Pin => self.project(format).may_lack_commits(),
             Goal::Inspect | Goal::Install | Goal::Update(None) => true,
         };
         self.projects.iter().map(|project| &**project).filter(|project| takes_part(project.format())).collect()

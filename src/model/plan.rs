@@ -31,6 +31,8 @@ pub enum Goal {
     Add(String),
     /// Drop the pins that no source names.
     Prune,
+    /// Write the commits that were worked out into the locks that lack them, and move nothing.
+    Pin,
     /// Keep these packages out of updates.
     Hold(BTreeSet<PackageId>),
     Unhold(BTreeSet<PackageId>),
@@ -55,6 +57,7 @@ impl Goal {
             Self::Update(_) => "update",
             Self::Add(_) => "add",
             Self::Prune => "prune",
+            Self::Pin => "pin",
             Self::Hold(_) => "hold",
             Self::Unhold(_) => "unhold",
             Self::Restore(_) => "undo",

@@ -105,6 +105,11 @@ pub trait Project: Send + Sync {
     /// still pending; the engine calls it again until nothing is.
     fn resolve(&self, request: &Request, facts: &Facts) -> Plan;
 
+    /// Whether its lock may lack the commits. Only such a project is asked to resolve `Goal::Pin`.
+    fn may_lack_commits(&self) -> bool {
+        false
+    }
+
     /// Fails if this machine lacks what applying needs. Asked before a review starts.
     fn can_apply(&self) -> Result<()> {
         Ok(())
