@@ -4,7 +4,7 @@ use crate::{
     error::Warning,
     examine::Report,
     formats,
-    model::{Candidate, Change, CommitId, Conflict, Node},
+    model::{Candidate, Change, CommitId, Conflict, FormatId, Node},
     text,
 };
 
@@ -41,6 +41,10 @@ pub fn conflict_warning(conflict: &Conflict) -> Warning {
         .details(conflict.candidates.iter().map(required))
         .detail(format!("Resolved to: {} ({}{date})", conflict.preferred.short(), conflict.reason))
         .detail(format!("Override: {}", formats::get(conflict.package.format).override_advice()))
+}
+
+pub fn left_out(format: FormatId) -> Warning {
+    Warning::new(format!("{format} is left out; `--include {}` takes it in", format.key()))
 }
 
 /// `1234567 → 89abcde`, with `new` or `dropped` for a missing end.

@@ -18,13 +18,23 @@ use globset::Glob;
 pub use report::{Audited, Check, CheckId, Finding, PackageFindings, Place, Report, Role, Severity, Status};
 pub use repository::{Layout, Repository, is_there};
 
-use crate::{error::Result, git::Store, model::Location, sync::map_in_parallel};
+use crate::{
+    error::Result,
+    git::Store,
+    model::{FormatId, Inclusion, Location},
+    sync::map_in_parallel,
+};
 
 /// How many manifests are audited at a time. They share the store's jobs between them.
 const MANIFESTS_AT_ONCE: usize = 4;
 
 /// A format's part in the audit.
 pub trait Auditor: Layout {
+    /// The format, if it is one that joins others only when it is included.
+    fn optional(&self) -> Option<FormatId> {
+        None
+    }
+
     /// Its install roots and packages in the repository.
     fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>>;
 }
@@ -42,6 +52,7 @@ pub struct Options {
     pub online: bool,
     /// Nested manifests to leave out, by their path or that of a folder above them.
     pub exclude: Vec<Glob>,
+    pub inclusion: Inclusion,
 }
 
 /// Audits the repository that holds `location`. Blocks, may fill the cache, and writes nothing else.
@@ -55,12 +66,19 @@ pub fn run(
 ) -> Result<Report> {
     let layouts = auditors.iter().map(|auditor| *auditor as &dyn Layout).collect();
     let repository = &Repository::open(location, layouts, &options.exclude)?;
-    let manifests: Vec<_> = auditors.iter().flat_map(|auditor| auditor.manifests(repository)).collect();
+    let mut found: Vec<_> =
+        auditors.iter().map(|auditor| (auditor.optional(), auditor.manifests(repository))).collect();
+    found.retain(|(_, manifests)| !manifests.is_empty());
+    let left_out = options.inclusion.left_out(&Vec::from_iter(found.iter().map(|(optional, _)| *optional)));
+    found.retain(|(optional, _)| optional.is_none_or(|format| !left_out.contains(&format)));
+    let manifests: Vec<_> = found.into_iter().flat_map(|(_, manifests)| manifests).collect();
 
     let jobs = store.settings().jobs.max(1);
     let at_once = manifests.len().clamp(1, MANIFESTS_AT_ONCE.min(jobs));
     let audit = &Audit { repository, store, online: options.online, jobs: jobs / at_once };
     let audited = map_in_parallel(&manifests, at_once, |manifest| manifest.audit(audit));
     store.cancel().check()?;
-    Ok(Report::new(audited, options.ci))
+    let mut report = Report::new(audited, options.ci);
+    report.left_out = left_out;
+    Ok(report)
 }

@@ -284,6 +284,9 @@ impl Audited {
 pub struct Report {
     passed: bool,
     manifests: Vec<Audited>,
+    /// The formats that were there, and were not included.
+    #[serde(skip)]
+    pub left_out: Vec<FormatId>,
 }
 
 impl Report {
@@ -294,7 +297,7 @@ impl Report {
             Severity::Unchecked => !ci,
             Severity::Fail => false,
         });
-        Self { passed, manifests }
+        Self { passed, manifests, left_out: Vec::new() }
     }
 
     pub fn passed(&self) -> bool {

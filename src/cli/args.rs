@@ -2,8 +2,14 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum, error::ErrorKind};
+use clap::{
+    Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+    error::ErrorKind,
+};
 use globset::Glob;
+
+use crate::{formats, model::FormatId};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -69,6 +75,9 @@ pub struct Global {
     /// Take ~/.agents/prose as the root
     #[arg(long, global = true, conflicts_with = "root")]
     pub global: bool,
+    /// Take in a format that is left out where it stands beside another
+    #[arg(long, global = true, value_name = "FORMAT", value_parser = optional_format())]
+    pub include: Vec<FormatId>,
     /// Use only what is on this machine
     #[arg(long, global = true)]
     pub offline: bool,
@@ -233,6 +242,11 @@ pub enum ReportFormat {
     Text,
     Json,
     Sarif,
+}
+
+fn optional_format() -> impl TypedValueParser<Value = FormatId> {
+    let keys = PossibleValuesParser::new(formats::optional().map(FormatId::key));
+    keys.try_map(|key| formats::by_key(&key).map(|format| format.id()).ok_or("no such format"))
 }
 
 fn path_glob(written: &str) -> Result<Glob, globset::Error> {

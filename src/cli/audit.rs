@@ -11,16 +11,18 @@ use super::{
 };
 use crate::{
     audit::{self, Audited, Check, Finding, Options, Report, Role, Status},
-    engine, text,
+    engine, text, words,
 };
 
 const INDENT: &str = "           ";
 
 pub fn run(context: &Context, args: AuditArgs) -> Outcome {
     let console = &context.console;
-    let options = Options { ci: args.ci, online: args.online, exclude: args.exclude };
+    let options =
+        Options { ci: args.ci, online: args.online, exclude: args.exclude, inclusion: context.inclusion.clone() };
     let report = engine::audit(&context.session.location, &context.store(), &options)?;
     console.clear_bars();
+    report.left_out.iter().for_each(|format| console.warning(&words::left_out(*format)));
     match args.format.unwrap_or(if console.json { ReportFormat::Json } else { ReportFormat::Text }) {
         ReportFormat::Json => console.print_json(&report),
         ReportFormat::Sarif => console.print_json(&audit::sarif::document(&report)),

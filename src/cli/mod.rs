@@ -28,7 +28,7 @@ use crate::{
     error::{Error, IoContext, Result},
     formats,
     git::{Cache, Settings},
-    model::{Goal, Location},
+    model::{Goal, Inclusion, Location},
     sync::{Cancel, RUNTIME},
     text, tui,
 };
@@ -51,9 +51,10 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     }
     let (console, cancel) = (Console::new(cli.global.json, cli.global.quiet), Cancel::default());
     cancel_on_interrupt(cancel.clone());
+    let inclusion = Inclusion::Only(cli.global.include.clone());
     let outcome = session(&cli.global, &cancel)
         .map_err(Failure::from)
-        .and_then(|session| dispatch(cli.command, Context { session, console: console.clone() }));
+        .and_then(|session| dispatch(cli.command, Context { session, console: console.clone(), inclusion }));
     console.clear_bars();
     match outcome {
         Ok(()) if console.lost_output() => console.error(&Error::new("Cannot write to standard output")),
@@ -87,6 +88,7 @@ fn fail_on(errors: &[Error]) -> Outcome {
 struct Context {
     session: Session,
     console: Arc<Console>,
+    inclusion: Inclusion,
 }
 
 impl Context {
@@ -97,7 +99,7 @@ impl Context {
     }
 
     fn engine(&self, recovery: Recovery) -> Result<Arc<Engine>> {
-        let engine = Engine::open(&self.session.location, self.store(), recovery)?;
+        let engine = Engine::open_including(&self.session.location, self.store(), recovery, &self.inclusion)?;
         engine.notices().iter().for_each(|notice| self.console.warning(notice));
         Ok(Arc::new(engine))
     }
@@ -112,13 +114,20 @@ impl Context {
         capable && !self.console.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
     }
 
+    fn may_review(&self, write: WriteArgs) -> bool {
+        self.is_interactive() && !(write.yes || write.dry_run || write.locked)
+    }
+
     /// A path from the command line, which is relative to `-C`.
     fn path(&self, given: &Path) -> PathBuf {
         self.session.location.dir.join(given)
     }
 }
 
-fn dispatch(command: Option<Command>, context: Context) -> Outcome {
+fn dispatch(command: Option<Command>, mut context: Context) -> Outcome {
+    if command.as_ref().is_some_and(|command| includes_every_format(command, &context)) {
+        context.inclusion = Inclusion::All;
+    }
     let console = &context.console;
     match command {
         None if context.is_interactive() => write::in_tui(&context, tui::Start::default(), &ReviewArgs::default()),
@@ -162,7 +171,7 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
                 .as_ref()
                 .map_or_else(|| context.path(&dir.unwrap_or_default()), |scratch| scratch.path().to_owned());
             let session = demo::open(&dir, context.session.clone(), Console::new(false, true))?;
-            dispatch(None, Context { session, console: console.clone() })
+            dispatch(None, Context { session, ..context })
         }
         Some(Command::Cache(command)) => cache(console, &context.session.settings.cache, command),
         Some(Command::Completions { shell }) => {
@@ -171,6 +180,15 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
             console.raw(&String::from_utf8_lossy(&script));
             Ok(())
         }
+    }
+}
+
+/// The commands that no script of the first release can be running.
+fn includes_every_format(command: &Command, context: &Context) -> bool {
+    match command {
+        Command::Pin { .. } => true,
+        Command::Update { write, .. } | Command::Install { update: Some(_), write, .. } => context.may_review(*write),
+        _ => false,
     }
 }
 

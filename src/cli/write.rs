@@ -40,7 +40,7 @@ pub fn update(context: &Context, repos: &[String], write: WriteArgs, review: &Re
 
 pub fn run(context: &Context, engine: &Arc<Engine>, goal: Goal, write: WriteArgs, review: &ReviewArgs) -> Outcome {
     let console = &context.console;
-    let may_review = context.is_interactive() && !(write.yes || write.dry_run || write.locked);
+    let may_review = context.may_review(write);
     let open_review = || {
         in_tui(context, tui::Start { goal: Some(goal.clone()), force: write.force, min_age: review.min_age }, review)
     };

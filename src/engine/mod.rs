@@ -33,9 +33,10 @@ use crate::{
     error::{Result, Warning},
     formats,
     git::{Observer, Settings, Store},
-    model::{FormatId, Goal, Location},
+    model::{FormatId, Goal, Inclusion, Location},
     project::{Project, workspace::Workspace},
     sync::Cancel,
+    words,
 };
 
 /// All that a front end needs to open an engine, and to open it afresh after a write.
@@ -80,25 +81,38 @@ pub struct Engine {
 
 impl Engine {
     pub fn open(location: &Location, store: Arc<Store>, recovery: Recovery) -> Result<Self> {
+        Self::open_including(location, store, recovery, &Inclusion::All)
+    }
+
+    pub fn open_including(
+        location: &Location,
+        store: Arc<Store>,
+        recovery: Recovery,
+        inclusion: &Inclusion,
+    ) -> Result<Self> {
         let location = formats::outside_installed(location);
         let find_roots = || formats::ALL.iter().filter_map(|format| Some((format, format.find_root(&location)?)));
         let roots: Vec<_> = find_roots().map(|(_, root)| root).collect();
         let workspace = Workspace::around(&roots, store.settings().cache.dir());
-        let notices = apply::recover(&workspace, &store, recovery)?;
+        let mut notices = apply::recover(&workspace, &store, recovery)?;
 
         let mut projects = Vec::new();
         for (format, root) in find_roots() {
             projects.push(format.open(&root)?);
         }
-        match projects.iter().any(|project| project.exists()) {
-            true => projects.retain(|project| project.exists()),
-            false => projects.truncate(1),
-        }
+        let existing = projects.iter().filter(|project| project.exists());
+        let present: Vec<_> = existing.map(|project| formats::get(project.format()).optional()).collect();
+        let left_out = inclusion.left_out(&present);
+        notices.extend(left_out.iter().copied().map(words::left_out));
+        // Where there is no project but an optional one, `add` starts one of the first format.
+        let to_start = (!present.contains(&None)).then(|| projects[0].format());
+        projects.retain(|project| project.exists() || Some(project.format()) == to_start);
+        projects.retain(|project| !left_out.contains(&project.format()));
         projects.iter().for_each(|project| project.introduce(&store));
         Ok(Self { store, workspace, projects, notices })
     }
 
-    /// What became of a write that was found cut short.
+    /// What became of a write that was found cut short, and which formats were left out.
     pub fn notices(&self) -> &[Warning] {
         &self.notices
     }

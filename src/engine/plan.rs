@@ -65,7 +65,9 @@ impl Engine {
             }
             Goal::Add(_) | Goal::Prune => format == self.projects[0].format(),
             Goal::Pin => self.project(format).may_lack_commits(),
-            Goal::Inspect | Goal::Install | Goal::Update(None) => true,
+            Goal::Inspect | Goal::Install | Goal::Update(None) => {
+                self.projects.len() == 1 || self.project(format).exists()
+            }
         };
         self.projects.iter().map(|project| &**project).filter(|project| takes_part(project.format())).collect()
     }

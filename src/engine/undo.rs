@@ -11,6 +11,7 @@ use super::Engine;
 use crate::{
     disk,
     error::{Error, Result},
+    formats,
     git::worktree,
     model::{FileEdit, Goal, Restore},
     project::{
@@ -100,7 +101,11 @@ impl Engine {
         let found = self.projects.iter().map(|project| &**project).find(|project| self.owner(*project) == *owner);
         found.ok_or_else(|| {
             let root = self.workspace.path(&owner.root);
-            Error::new(format!("That write also changed the project in {}", root.display())).hint("Run the undo there.")
+            let hint = match formats::optional().find(|format| format.key() == owner.format) {
+                Some(format) => format!("Run the undo there, with `--include {}`.", format.key()),
+                None => "Run the undo there.".to_owned(),
+            };
+            Error::new(format!("That write also changed the project in {}", root.display())).hint(hint)
         })
     }
 

@@ -24,6 +24,11 @@ pub fn by_key(key: &str) -> Option<&'static dyn Format> {
     ALL.iter().copied().find(|format| format.id().key() == key)
 }
 
+/// The formats that `--include` can name.
+pub fn optional() -> impl Iterator<Item = FormatId> {
+    ALL.iter().filter_map(|format| format.optional())
+}
+
 /// Whether any format installs its packages in `dir`.
 fn is_install_folder(dir: &Path) -> bool {
     ALL.iter().any(|format| format.is_install_folder(dir))

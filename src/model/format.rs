@@ -21,6 +21,27 @@ impl FormatId {
     }
 }
 
+/// Which optional formats take part where they stand beside another. A script that was written for a project before
+/// such a format was known must not start to change its files.
+#[derive(Debug, Clone, Default)]
+pub enum Inclusion {
+    #[default]
+    All,
+    Only(Vec<FormatId>),
+}
+
+impl Inclusion {
+    /// `present` has an item for each format that is there: its id if it is optional.
+    pub fn left_out(&self, present: &[Option<FormatId>]) -> Vec<FormatId> {
+        match self {
+            Self::Only(included) if present.contains(&None) => {
+                present.iter().flatten().copied().filter(|format| !included.contains(format)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
 impl PartialEq for FormatId {
     fn eq(&self, other: &Self) -> bool {
         self.0.rank == other.0.rank

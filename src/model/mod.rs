@@ -8,7 +8,7 @@ mod outline;
 mod plan;
 
 pub use flag::{Flag, FlagKind};
-pub use format::{FormatId, FormatNames};
+pub use format::{FormatId, FormatNames, Inclusion};
 pub use graph::{Graph, MAX_DEPTH, MAX_PACKAGES, Node, Requirement, Site};
 pub use id::{CommitId, PackageId, RepoId, Source};
 pub use outline::Branch;
