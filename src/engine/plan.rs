@@ -6,9 +6,9 @@ use super::Engine;
 use crate::{
     error::{Error, Result},
     examine::Usage,
-    model::{Change, FormatId, Goal, Graph, PackageId, Plan, Request},
-    project::{Facts, Project, facts},
-    words,
+    model::{Change, FileEdit, FormatId, Goal, Graph, PackageId, Plan, Request},
+    project::{Facts, Project, facts, holds},
+    text, words,
 };
 
 impl Engine {
@@ -46,8 +46,18 @@ impl Engine {
         }
         for project in self.projects.iter().filter(|_| plan.errors.is_empty()) {
             let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
-            if !own.is_empty() {
-                plan.edits.push(project.hold(&own, held)?);
+            if own.is_empty() {
+                continue;
+            }
+            let edit = project.hold(&own, held)?;
+            // Two formats in one root share the file of holds.
+            let file = |edit: &FileEdit| self.project(edit.format).root().join(&edit.path);
+            match plan.edits.iter_mut().find(|earlier| file(earlier) == file(&edit)) {
+                Some(earlier) => {
+                    let so_far = earlier.after.as_deref().map(text::decode);
+                    earlier.after = holds::edit(so_far.as_deref(), &own, held).map(String::into_bytes);
+                }
+                None => plan.edits.push(edit),
             }
         }
         Ok(plan)

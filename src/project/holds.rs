@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use crate::model::PackageId;
 
 pub const FILE: &str = ".prosedeps-holds";
-const HEADING: &str = "# APM packages that `prosedeps update` leaves at their pins.\n";
+const HEADING: &str = "# Packages that `prosedeps update` leaves at their pins.\n";
+/// As the first release wrote it.
+const OLD_HEADING: &str = "# APM packages that `prosedeps update` leaves at their pins.\n";
 
 /// One name on each line, as the tree shows it; `#` starts a comment.
 #[derive(Debug, Clone, Default)]
@@ -37,5 +39,6 @@ pub fn edit(text: Option<&str>, packages: &[PackageId], held: bool) -> Option<St
         let gap = if edited.is_empty() || edited.ends_with('\n') { "" } else { end };
         edited += &format!("{gap}{package}{end}");
     }
-    (edited.trim() != HEADING.trim()).then_some(edited)
+    let says_nothing = [HEADING, OLD_HEADING].iter().any(|heading| edited.trim() == heading.trim());
+    (!says_nothing).then_some(edited)
 }
