@@ -5,6 +5,7 @@ pub mod facts;
 pub mod holds;
 pub mod pins;
 pub mod record;
+pub mod tags;
 pub mod transaction;
 pub mod workspace;
 mod write;
