@@ -21,6 +21,7 @@ mod cache;
 mod checkout;
 mod clone;
 mod fetcher;
+mod folders;
 mod lease;
 mod local;
 mod network;
@@ -34,9 +35,10 @@ mod verify;
 mod want;
 pub mod worktree;
 
-pub use attributes::Attributes;
+pub use attributes::{Attributes, ToCrlf};
 pub use cache::Cache;
 pub use clone::{Clone, Difference, compare_folder};
+pub use folders::{FolderFilter, MarkedFolder};
 pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};
 #[allow(unused_imports, reason = "for the TUI's status line")]
 pub use progress::{Progress, Tally};
