@@ -2,6 +2,7 @@
 
 mod apm;
 mod openprose;
+mod skills;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +15,7 @@ use crate::{
 };
 
 /// In the order of their ranks. A folder with no project at all is an empty one of the first.
-pub static ALL: &[&dyn Format] = &[&openprose::OpenProse, &apm::Apm];
+pub static ALL: &[&dyn Format] = &[&openprose::OpenProse, &apm::Apm, &skills::Skills];
 
 pub fn get(id: FormatId) -> &'static dyn Format {
     by_key(id.key()).expect("every format's id comes from the list")

@@ -1,0 +1,101 @@
+//! The format of `npx skills`: `skills-lock.json`, and a copy of each skill in the agents' folders.
+//!
+//! The lock has a hash of each skill's folder and no commit, so the commit is recovered from the repo's history.
+//!
+//! ```text
+//! lock ──recover (search, hash)──▶ pins ──resolve (upstream)──▶ Plan ──install (merge)──▶ copies + lock
+//! ```
+
+mod audit;
+mod copies;
+mod files;
+mod folder;
+mod hash;
+mod install;
+mod lock;
+mod merge;
+mod names;
+mod project;
+mod recover;
+mod resolve;
+mod root;
+#[cfg(test)]
+mod sample;
+mod search;
+mod source;
+mod stage;
+mod undo;
+mod upstream;
+
+use std::path::{Path, PathBuf};
+
+use names::FORMAT;
+
+use crate::{
+    audit::{Auditable, Auditor, Layout, Repository},
+    error::Result,
+    examine::{Delivery, Usage},
+    git::Objects,
+    model::{CommitId, FormatId, Location, PackageId},
+    project::{Format, Project},
+    repo_path,
+};
+
+pub struct Skills;
+
+impl Format for Skills {
+    fn id(&self) -> FormatId {
+        FORMAT
+    }
+
+    fn find_root(&self, location: &Location) -> Option<PathBuf> {
+        root::find(location)
+    }
+
+    fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
+        Ok(Box::new(root::Root::open(root)))
+    }
+
+    fn locate(&self, objects: &Objects, package: &PackageId, commit: &CommitId, last_known: &str) -> Result<String> {
+        let found = folder::find(objects, commit, package.name().unwrap_or_default(), last_known)?;
+        Ok(found.unwrap_or_else(|| last_known.to_owned()))
+    }
+
+    fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, _usage: &Usage) -> Result<Delivery> {
+        folder::delivery(objects, commit, package.path())
+    }
+
+    fn override_advice(&self) -> &'static str {
+        "name the ref that you want in skills-lock.json"
+    }
+
+    fn is_content(&self, path: &str) -> bool {
+        repo_path::ending(path) == "md"
+    }
+
+    #[cfg(test)]
+    fn sample(&self) -> crate::project::Sample {
+        sample::three_behind()
+    }
+}
+
+/// The agents' folders also hold the project's own files, and those of other formats. So no folder is set apart.
+impl Layout for Skills {
+    fn install_folder(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn marks_top(&self, _dir: &Path) -> bool {
+        false
+    }
+}
+
+impl Auditor for Skills {
+    fn optional(&self) -> Option<FormatId> {
+        Some(FORMAT)
+    }
+
+    fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>> {
+        audit::find(repository)
+    }
+}

@@ -1,0 +1,118 @@
+//! A folder with a `skills-lock.json`, as the engine sees it.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    copies::AgentFolders,
+    files::{self, Digests},
+    install,
+    names::FORMAT,
+    recover, resolve,
+    root::Root,
+    undo,
+    upstream::{Follow, Line, Offer, Offered},
+};
+use crate::{
+    error::{Error, Result},
+    examine::Usage,
+    git::Store,
+    model::{FileEdit, FormatId, Goal, Graph, Node, PackageId, Plan, Request},
+    project::{Facts, InstalledFile, Prepared, Presence, Project, Query, Upstream, WriteContext, holds},
+    text,
+};
+
+impl Project for Root {
+    fn format(&self) -> FormatId {
+        FORMAT
+    }
+
+    fn introduce(&self, store: &Store) {
+        self.tell_of_repos(store);
+    }
+
+    fn root(&self) -> &Path {
+        &self.dir
+    }
+
+    fn resolve(&self, request: &Request, facts: &Facts) -> Plan {
+        let plan = match &request.goal {
+            Goal::Restore(restore) => undo::resolve(self, &restore.edits, facts),
+            _ => self.contents().and_then(|contents| resolve::resolve(contents, request, facts)),
+        };
+        plan.unwrap_or_else(|error| Plan { errors: vec![error], ..resolve::empty_plan() })
+    }
+
+    fn may_lack_commits(&self) -> bool {
+        true
+    }
+
+    fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
+        match context.request.goal {
+            Goal::Pin => Ok(Prepared::default()),
+            Goal::Restore(_) => undo::prepare(self, plan, context),
+            _ => install::prepare(self, plan, context),
+        }
+    }
+
+    fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit> {
+        let is_unfit = |c: char| c == '#' || c.is_control();
+        if let Some(package) = packages.iter().find(|package| package.to_string().contains(is_unfit)) {
+            return Err(Error::new(format!("{} cannot hold the name {package}", holds::FILE)));
+        }
+        let before = self.contents()?.holds_bytes.clone();
+        let after = holds::edit(before.as_deref().map(text::decode).as_deref(), packages, held);
+        Ok(FileEdit { format: FORMAT, path: holds::FILE.into(), before, after: after.map(String::into_bytes) })
+    }
+
+    fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream> {
+        let skill = &self.entry(package)?.skill;
+        let tip = Follow(skill.repo.clone(), skill.followed().map(str::to_owned)).run(store)?;
+        let offer = Offer {
+            repo: skill.repo.clone(),
+            name: skill.name.clone(),
+            commit: tip.commit.clone(),
+            last_known_folder: node.folder_of(package).to_owned(),
+            known: recover::recall(store, self.entry(package)?).map(|pin| pin.version),
+        };
+        let tag = match tip.of {
+            Line::Tag(tag) => Some(tag),
+            Line::DefaultBranch | Line::OtherBranch => None,
+        };
+        Ok(Upstream { commit: tip.commit, tag, tied: offer.run(store)? == Offered::Nothing })
+    }
+
+    fn directory(&self, package: &PackageId) -> PathBuf {
+        let first_copy = self.entry(package).ok().and_then(|locked| locked.copies.first().cloned());
+        match package.name() {
+            Some(name) => first_copy.unwrap_or_else(|| AgentFolders::main_place(&self.dir, name)),
+            None => self.dir.clone(),
+        }
+    }
+
+    fn presence(&self, package: &PackageId, _node: &Node, store: &Store) -> Presence {
+        if !self.directory(package).is_dir() {
+            return Presence::Missing;
+        }
+        let Ok(locked) = self.entry(package) else { return Presence::Installed };
+        // With no version to compare it with, the node says that the version is unknown.
+        let Some(pin) = recover::recall(store, locked) else { return Presence::Installed };
+        let is_unedited = |copy: &PathBuf| {
+            files::read(copy).is_ok_and(|files| pin.version.digests.is_installed_as(&Digests::of(&files)))
+        };
+        if locked.copies.iter().all(is_unedited) { Presence::Installed } else { Presence::Edited }
+    }
+
+    fn installed_files(&self, package: &PackageId) -> Result<Vec<InstalledFile>> {
+        let Some(copy) = self.entry(package)?.copies.first() else { return Ok(Vec::new()) };
+        let installed =
+            |(path, file): (String, files::File)| InstalledFile { path, kind: file.kind, bytes: file.with_lf().into() };
+        Ok(files::read(copy)?.into_iter().map(installed).collect())
+    }
+
+    fn usages(&self, _graph: &Graph, _store: &Store) -> BTreeMap<PackageId, Usage> {
+        BTreeMap::new()
+    }
+}
