@@ -116,6 +116,7 @@ impl Transition {
         old.side.delivery = old.side.delivery.moved(&old.folder, &new.folder);
         let mut report = self.compare(objects, Some(&old), Some(new), Basis::Deliveries, detail)?;
         report.commits = log_of_folders(objects, &new.side.commit, &old.side.commit, [&old.folder, &new.folder])?;
+        report.touching = report.commits.iter().map(|commit| commit.id.clone()).collect();
         Ok(report)
     }
 }
