@@ -1,5 +1,5 @@
 //! Times the real binary, with the loopback host and the pseudo-terminal of the tests. `cargo bench` runs every part;
-//! `cargo bench -- PART` runs `install [REPOS]`, `repo [PATH]`, `apm` or `keys`.
+//! `cargo bench -- PART` runs `install [REPOS]`, `repo [PATH]`, `apm`, `skills` or `keys`.
 //! Like those tests, it needs Unix.
 
 mod apm;
@@ -9,6 +9,7 @@ mod apm_world;
 mod install;
 mod keys;
 mod repo;
+mod skills;
 #[allow(dead_code, unused_imports, reason = "the benchmarks use a part of what the tests do")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
@@ -26,6 +27,9 @@ fn main() {
     }
     if wanted("apm") {
         apm::run();
+    }
+    if wanted("skills") {
+        skills::run();
     }
     if wanted("keys") {
         keys::run();

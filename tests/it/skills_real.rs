@@ -1,0 +1,131 @@
+//! Against the real `skills`, which must be on the PATH with Node. `.ci/run` installs both.
+
+use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::PathBuf};
+
+use crate::{
+    skills_world::{LOCK, definition},
+    support::{File, Ran, World},
+};
+
+/// Not on GitHub, for which `skills` would call an API whatever git is told.
+const REPO: &str = "git.example.test/acme/skills";
+
+fn skills(w: &World, args: &[&str]) {
+    let mut command = w.program("skills");
+    command.args(args).env("DO_NOT_TRACK", "1").env("DISABLE_TELEMETRY", "1");
+    Ran::from(command.output().expect("skills is on the PATH")).exits(0);
+}
+
+fn add(w: &World, reference: &str) {
+    let source = format!("https://{REPO}.git{reference}");
+    skills(w, &["add", &source, "--skill", "one", "Two Words", "-a", "claude-code", "codex", "-y"]);
+}
+
+/// Two skills, with all that bears on the hash or on the copy.
+fn publish(w: &World, folder: &str, text: &str) -> String {
+    let one = definition("one", text);
+    let own = [
+        ("SKILL.md", File::Text(&one)),
+        ("_first.md", File::Text("a\n")),
+        ("a-b.md", File::Text("b\n")),
+        ("a_b.md", File::Text("c\n")),
+        ("a/b.md", File::Text("d\n")),
+        ("Éclair.md", File::Text("e\n")),
+        ("rule10.md", File::Text("f\n")),
+        ("rule2.md", File::Text("g\n")),
+        (".hidden", File::Text("h\n")),
+        ("README.md", File::Text("i\n")),
+        ("logo.bin", File::Bytes(b"\0\n\xff")),
+        ("mixed.txt", File::Text("j\r\nk\n")),
+        ("metadata.json", File::Text("{}\n")),
+        ("node_modules/x/index.txt", File::Text("l\n")),
+        ("scripts/__pycache__/x.pyc", File::Text("m\n")),
+        ("scripts/run.sh", File::Executable("#!/bin/sh\n")),
+        ("scripts/run.bat", File::Text("echo\n")),
+        ("style.md", File::Symlink("../../shared/style.md")),
+        ("shared", File::Symlink("../../shared")),
+        ("broken", File::Symlink("nothing")),
+    ];
+    let paths = own.map(|(path, _)| format!("{folder}/{path}"));
+    let two = definition("Two Words", text);
+    let mut files = vec![
+        ("skills", File::Deleted),
+        (".gitattributes", File::Text("*.bat eol=crlf\n*.sh eol=lf\n")),
+        ("shared/style.md", File::Text("Style\n")),
+        ("skills/second/SKILL.md", File::Text(&two)),
+    ];
+    files.extend(paths.iter().zip(own).map(|(path, (_, file))| (path.as_str(), file)));
+    w.commit(REPO, text, &files)
+}
+
+/// Each file below `folder`, with its bytes or its target, and whether it is executable.
+fn installed(w: &World, folder: &str) -> BTreeMap<PathBuf, (Vec<u8>, bool)> {
+    let paths = walkdir::WalkDir::new(w.project.join(folder)).into_iter().map(|entry| entry.unwrap().into_path());
+    let describe = |path: PathBuf| {
+        let content = match fs::read_link(&path) {
+            Ok(target) => (target.into_os_string().into_encoded_bytes(), false),
+            Err(_) => (fs::read(&path).unwrap(), path.metadata().unwrap().permissions().mode() & 0o100 != 0),
+        };
+        (path, content)
+    };
+    paths.filter(|path| path.is_symlink() || path.is_file()).map(describe).collect()
+}
+
+fn assert_recovered(w: &World, commit: &str) {
+    let tree = w.ok(&["tree", "--json"]).json();
+    let packages = tree["packages"].as_array().unwrap();
+    assert_eq!(packages.len(), 2);
+    for package in packages {
+        assert_eq!([&package["commit"], &package["presence"]], [commit, "installed"]);
+        assert_eq!(package["notes"], serde_json::json!([]), "it is found by its hash, and not by its copy");
+    }
+}
+
+#[test]
+#[ignore = "needs the real skills"]
+fn what_it_installed_is_recovered_whatever_the_line_ends() {
+    for autocrlf in ["false", "true"] {
+        let w = World::new();
+        w.configure(&format!("[core]\nautocrlf = {autocrlf}"));
+        publish(&w, "skills/one", "first");
+        let pin = publish(&w, "skills/one", "second");
+        add(&w, "");
+        publish(&w, "skills/one", "third");
+        assert_recovered(&w, &pin);
+        w.ok(&["audit", "--ci"]).never_says("differs");
+    }
+}
+
+#[test]
+#[ignore = "needs the real skills"]
+fn both_install_the_same_files() {
+    let w = World::new();
+    let pin = publish(&w, "skills/one", "first");
+    publish(&w, "skills/one", "second");
+    add(&w, &format!("#{pin}"));
+    let theirs = [installed(&w, ".agents"), installed(&w, ".claude")];
+    assert!(theirs[0].len() > 15 && theirs[1].len() == 2);
+    w.shell("rm -r .agents .claude/skills").exits(0);
+    w.ok(&["install", "--locked"]);
+    assert_eq!([installed(&w, ".agents"), installed(&w, ".claude")], theirs);
+}
+
+#[test]
+#[ignore = "needs the real skills"]
+fn after_an_update_or_a_pin_it_restores_the_same_bytes_and_the_same_lock() {
+    for command in ["update", "pin"] {
+        let w = World::new();
+        let first = publish(&w, "skills/one", "first");
+        add(&w, "");
+        let second = publish(&w, "skills/moved", "second");
+        w.ok(&[command]);
+        assert_recovered(&w, if command == "pin" { &first } else { &second });
+        let (ours, lock) = (installed(&w, ".agents"), w.read(LOCK));
+
+        publish(&w, "skills/moved", "never reviewed");
+        w.shell("rm -r .agents").exits(0);
+        skills(&w, &["experimental_install"]);
+        assert_eq!(installed(&w, ".agents"), ours);
+        assert_eq!(w.read(LOCK), lock);
+    }
+}
