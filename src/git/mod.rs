@@ -24,6 +24,7 @@ mod fetcher;
 mod folders;
 mod lease;
 mod local;
+mod message;
 mod network;
 mod objects;
 mod progress;

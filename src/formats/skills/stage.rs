@@ -70,7 +70,7 @@ impl<'a> Steps<'a> {
         content: Content,
         (standing, pieces): (Standing, Vec<String>),
     ) {
-        let work = Work { place: disk::relative(path, self.root), pieces };
+        let work = Work { place: disk::relative(path, self.root), pieces, files: Vec::new() };
         match self.context.fate_of_work(standing) {
             Fate::Stays => self.warn(work.stays()),
             Fate::Blocks => self.prepared.blocking.push(work),
@@ -85,7 +85,7 @@ impl<'a> Steps<'a> {
         let Merged { files, carried, collisions } = merged;
         let place = disk::relative(path, self.root);
         if !carried.is_empty() {
-            let work = Work { place, pieces: carried };
+            let work = Work { place, pieces: carried, files: Vec::new() };
             self.warn(Warning::new(format!("Your edits in {} are carried over", work.place)).details(work.listed()));
         }
         if collisions.is_empty() {
