@@ -35,7 +35,7 @@ impl Engine {
             plan
         };
         let mut plan = facts::settle(&self.store, attempt, |plan| partial(plan.graph))?;
-        self.add_holds(&mut plan, &request.holds)?;
+        self.add_holds(&mut plan, &request.holds, true)?;
         if request.locked {
             keep_lock(&mut plan);
         }
@@ -50,35 +50,27 @@ impl Engine {
             plan.errors
                 .push(Error::new(format!("{package} has no pin to hold")).hint("Run `prosedeps install` first."));
         }
+        self.add_holds(&mut plan, packages, held)?;
+        Ok(plan)
+    }
+
+    fn add_holds(&self, plan: &mut Plan, packages: &BTreeSet<PackageId>, held: bool) -> Result<()> {
         for project in self.projects.iter().filter(|_| plan.errors.is_empty()) {
             let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
             if own.is_empty() {
                 continue;
             }
             let edit = project.hold(&own, held)?;
-            // Two formats in one root share the file of holds.
             let file = |edit: &FileEdit| self.project(edit.format).root().join(&edit.path);
             match plan.edits.iter_mut().find(|earlier| file(earlier) == file(&edit)) {
-                Some(earlier) => {
+                // Two formats in one root share the file of holds.
+                Some(earlier) if earlier.path.ends_with(holds::FILE) => {
                     let so_far = earlier.after.as_deref().map(text::decode);
                     earlier.after = holds::edit(so_far.as_deref(), &own, held).map(String::into_bytes);
                 }
+                // A format that keeps its holds in its lock has put them into that edit itself.
+                Some(_) => {}
                 None => plan.edits.push(edit),
-            }
-        }
-        Ok(plan)
-    }
-
-    /// A format that keeps its holds in its lock has put them into that edit itself.
-    fn add_holds(&self, plan: &mut Plan, packages: &BTreeSet<PackageId>) -> Result<()> {
-        for project in self.projects.iter().filter(|_| plan.errors.is_empty()) {
-            let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
-            if own.is_empty() {
-                continue;
-            }
-            let edit = project.hold(&own, true)?;
-            if !plan.edits.iter().any(|other| other.format == edit.format && other.path == edit.path) {
-                plan.edits.push(edit);
             }
         }
         Ok(())
