@@ -30,9 +30,11 @@ impl Engine {
         let usage =
             graph.nodes.contains_key(package).then(|| self.usages(graph).remove(package).unwrap_or(Usage::Whole));
         let mut items = self.store.read(repo, &[commit], |objects| {
-            let delivered = usage.as_ref().map(|usage| delivery(objects, package, commit, usage)).transpose()?;
+            let folder = format.locate(objects, package, commit, graph.folder_of(package))?;
+            let at_that_path = PackageId::git(package.format, repo.clone(), &folder);
+            let delivered = usage.as_ref().map(|usage| delivery(objects, &at_that_path, commit, usage)).transpose()?;
             let mut items = Vec::new();
-            for entry in objects.entries(commit, package.path())? {
+            for entry in objects.entries(commit, &folder)? {
                 if !entry.is_file() || !format.is_content(&entry.path) {
                     continue;
                 }

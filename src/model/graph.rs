@@ -84,6 +84,11 @@ impl Graph {
         self.nodes.iter().filter(|(id, _)| !id.is_project() && !id.is_group())
     }
 
+    /// [`Node::folder_of`], also for a package that is not in the graph.
+    pub fn folder_of<'a>(&'a self, package: &'a PackageId) -> &'a str {
+        self.nodes.get(package).map_or(package.path(), |node| node.folder_of(package))
+    }
+
     /// Those who name `id`. A package that nobody names hangs from its project.
     pub fn parents(&self, id: &PackageId) -> Vec<&PackageId> {
         let requirements = self.nodes.get(id).map_or(&[][..], |node| &node.requirements);

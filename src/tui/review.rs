@@ -172,7 +172,7 @@ impl Review {
     }
 
     fn leave_on_pin(&mut self, package: &PackageId) -> Result<String, String> {
-        if self.planned.plan().graph.nodes.get(package).is_none_or(|node| node.pinned.is_none()) {
+        if self.planned.plan().graph.nodes.get(package).is_none_or(|node| !node.is_locked()) {
             return Err(format!("{} has no pin to stay on; skip the bump that brings it", package.short()));
         }
         self.deciding()?.decide(package, Decision::Skip);
@@ -193,7 +193,7 @@ impl Review {
             Mark::Accepted if is_filtered => rows.iter().for_each(|row| decisions.accept(row)),
             Mark::Accepted => decisions.accept_all(rows),
             Mark::Skipped | Mark::Undecided => {
-                let pinned = rows.iter().filter(|row| row.change.from.is_some() && row.change.proposed.is_some());
+                let pinned = rows.iter().filter(|row| !row.change.is_new() && row.change.proposed.is_some());
                 pinned.for_each(|row| decisions.decide(row.package(), Decision::Skip));
             }
         }

@@ -114,7 +114,7 @@ impl App {
                 let installed =
                     self.browse.installed.get(&package).filter(|installed| installed.presence != Presence::Missing);
                 let folder = &installed.ok_or("It is not installed")?.directory;
-                let inside = repo_path::below(&path, package.path()).unwrap_or(&path);
+                let inside = repo_path::below(&path, self.browse.graph.folder_of(&package)).unwrap_or(&path);
                 self.effects.push(Effect::Edit(if inside.is_empty() { folder.clone() } else { folder.join(inside) }));
             }
             _ => {}

@@ -91,15 +91,14 @@ impl App {
                     CommitList { scene, package, preselected: pin.clone(), pin, tip: upstream, candidates: Vec::new() };
                 self.open_commits(PickerKind::Choice, list);
             }
+            Action::Hold | Action::Diff if !node.is_locked() => return Err(not_pinned()),
             Action::Hold => {
-                node.pinned.ok_or_else(not_pinned)?;
                 self.activity = Activity::Holding;
                 self.start(if node.held { Job::Unhold(id) } else { Job::Hold(id) });
             }
             Action::Copy => self.copy(node.pinned.ok_or_else(not_pinned)?.as_str()),
             Action::Compare => return self.compare(&id, node.pinned.as_ref(), upstream.as_ref()),
             Action::Diff => {
-                node.pinned.ok_or_else(not_pinned)?;
                 let remote = remote.ok_or("Its remote has not answered")?;
                 if !remote.is_outdated {
                     return Err(format!("{} is current: there is no diff", id.short()));

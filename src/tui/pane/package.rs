@@ -18,9 +18,20 @@ use crate::{
 
 pub fn selected(browse: &Browse, progress: &[Progress]) -> Document {
     match browse.selected() {
+        Some((id, _)) if id.is_group() => group(browse, id),
         Some((id, node)) if !id.is_project() => package(browse, id, node, progress),
         other => project(browse, other.map(|(id, _)| id)),
     }
+}
+
+fn group(browse: &Browse, id: &PackageId) -> Document {
+    let members = browse.graph.packages().filter(|(member, _)| member.group().as_ref() == Some(id));
+    let mut document = Document::titled(id.to_string());
+    document.say(
+        format!("The repo of {}, each with a pin of its own.", text::count(members.count(), "package")),
+        theme::PLAIN,
+    );
+    document
 }
 
 fn package(browse: &Browse, id: &PackageId, node: &Node, progress: &[Progress]) -> Document {
@@ -58,6 +69,9 @@ fn package(browse: &Browse, id: &PackageId, node: &Node, progress: &[Progress]) 
 
 /// Why the row has the state that it has.
 fn reasons(browse: &Browse, id: &PackageId, node: &Node) -> Vec<String> {
+    if node.pin_is_unknown {
+        return vec!["Unknown: no version in its repo matches the lock. u offers the newest for review.".to_owned()];
+    }
     let mut reasons = Vec::new();
     reasons.extend(browse.absence(id).map(|absence| match absence {
         Absence::NotPinned => "Missing: the lock has no pin for it. i installs it.".to_owned(),

@@ -98,7 +98,7 @@ fn requirers(document: &mut Document, row: &Row, graph: &Graph) {
         }
     }
     let parents: Vec<_> = graph.parents(row.package()).into_iter().take(LISTED).map(PackageId::short).collect();
-    let ids = crate::words::movement(row.change.from.as_ref(), row.change.target());
+    let ids = crate::words::movement_of(&row.change);
     match &parents[..] {
         [] => document.say(ids, theme::DIM),
         _ => document.say(format!("{ids} · required by {}", parents.join(", ")), theme::DIM),

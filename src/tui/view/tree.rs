@@ -128,7 +128,10 @@ fn name(browse: &Browse, path: &[RowId], id: &PackageId, node: &Node, room: usiz
     }
     let room_for_name = room.saturating_sub(line.width() + marks.iter().map(Span::width).sum::<usize>());
     let style = if id.is_project() { theme::BOLD } else { theme::PLAIN };
-    line.push_span(span(fit::path(&browse.names.name(id), room_for_name), style));
+    // Its group says the rest.
+    let own_name = id.name().filter(|_| browse.orientation == Orientation::Upright);
+    let label = own_name.map_or_else(|| browse.names.name(id), str::to_owned);
+    line.push_span(span(fit::path(&label, room_for_name), style));
     line.extend(marks);
 
     for remark in remarks(browse, path, id, node) {
@@ -168,6 +171,7 @@ fn facts(browse: &Browse, id: &PackageId, node: &Node, activity: Activity<'_>) -
     match &id.source {
         Source::Project if browse.errors.is_empty() => return Vec::new(),
         Source::Project => return without_ids(format!("✗ {}", text::count(browse.errors.len(), "error")), theme::BAD),
+        Source::Group(_) => return Vec::new(),
         Source::Local(_) => return without_ids("local folder".into(), theme::DIM),
         Source::Other { .. } => return without_ids("left alone".into(), theme::DIM),
         _ => {}
@@ -213,6 +217,7 @@ fn state(browse: &Browse, id: &PackageId, node: &Node, activity: Activity<'_>) -
     let first = match browse.absence(id) {
         Some(_) if activity.is_installing && browse.fetched.contains(id) => span("fetched", theme::ACCENT),
         Some(_) if activity.is_installing => span("waiting", theme::DIM),
+        _ if state == State::Unknown => return vec![span("version unknown", state_style(state))],
         Some(Absence::OtherCommit(commit)) => span(format!("at {}", commit.short()), theme::BAD),
         Some(Absence::NotPinned) => span("missing, no pin", theme::BAD),
         _ => span(state.to_string(), state_style(state)),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use crate::{
     engine,
     error::Result,
+    formats,
     git::{Commit, Rev},
     model::{CommitId, PackageId},
     tui::{
@@ -35,7 +36,9 @@ pub fn commits(list: &CommitList) -> Result<Vec<Item>> {
         tags_at.entry(commit).or_default().push(tag.clone());
     }
     let mut log = store.read(repo, &[tip], |objects| {
-        let mut log = objects.log(tip, None, list.package.path(), MOST_COMMITS)?;
+        let last_known = list.scene.graph.folder_of(&list.package);
+        let folder = formats::get(list.package.format).locate(objects, &list.package, tip, last_known)?;
+        let mut log = objects.log(tip, None, &folder, MOST_COMMITS)?;
         let mut listed: HashSet<_> = log.iter().map(|commit| commit.id.clone()).collect();
         let named = askers.iter().map(|(commit, _)| commit).chain(tags_at.keys().copied());
         for id in named.chain(&list.pin).chain(&head).chain([tip]) {

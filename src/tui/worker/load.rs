@@ -58,7 +58,8 @@ impl Loader<'_> {
         let Self { ticket, engine, mailbox, .. } = self;
         let is_uncached = |(id, node): (&PackageId, &Node)| match (id.repo(), &node.pinned) {
             (Some(repo), Some(pin)) => !engine.store().has(repo, pin),
-            _ => false,
+            // A commit that has to be recovered from the history is not known without it.
+            _ => id.group().is_some(),
         };
         let lacks_commits = graph.packages().any(is_uncached);
         std::thread::scope(|scope| {
@@ -67,7 +68,12 @@ impl Loader<'_> {
             });
             // What the cache lacked may add to the tree.
             if lacks_commits {
-                self.show(engine.inspect_showing(|graph| mailbox.send(Message::Growing(*ticket, graph)))?);
+                let mut found =
+                    self.show(engine.inspect_showing(|graph| mailbox.send(Message::Growing(*ticket, graph)))?);
+                found.nodes.retain(|id, node| {
+                    graph.nodes.get(id).is_some_and(|known| known.pinned != node.pinned || !known.is_locked())
+                });
+                engine.remotes(&found, |package, remote| mailbox.send(Message::Remote(*ticket, package, remote)));
             }
             mailbox.send(Message::Findings(*ticket, self.findings()));
             Ok(())
