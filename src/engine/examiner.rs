@@ -19,7 +19,7 @@ use crate::{
     error::Result,
     examine::{Detail, Report, Usage},
     model::{Change, CommitId, Flag, FlagKind, Goal, Graph, PackageId, Plan, Request},
-    project::{InstalledFile, Work},
+    project::{Carry, InstalledFile, Work},
     sync::{self, map_in_parallel},
     text,
 };
@@ -184,7 +184,8 @@ impl Examiner {
             let conflict = plan.conflict(&change.package).cloned();
             let tags = self.tags(&plan.graph, &change);
             let work = self.surroundings.get(&change.package).and_then(|found| found.work.clone());
-            rows.push(Row { change, conflict, report, flags: Vec::new(), tags, work, brought_by });
+            let carry = if work.is_some() { carry_of(engine, &change) } else { Carry::Never };
+            rows.push(Row { change, conflict, report, flags: Vec::new(), tags, work, carry, brought_by });
         }
         for row in &mut rows {
             row.flags = self.flags(row);
@@ -279,6 +280,12 @@ impl Examiner {
         let message = format!("Committed on {}, so younger than --min-age {least}", text::date(tip.time));
         (moves && is_young).then(|| Flag::new(FlagKind::TooYoung, message))
     }
+}
+
+fn carry_of(engine: &Engine, change: &Change) -> Carry {
+    let Some(commit) = change.target() else { return Carry::Never };
+    // A merge that cannot be tried promises nothing, and the write reports the fault.
+    engine.project(change.package.format).carry(&change.package, commit, engine.store()).unwrap_or_default()
 }
 
 /// The plan's changes, and for each conflict that leaves its pin where it is, a change that goes nowhere.

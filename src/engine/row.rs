@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     examine::Report,
     model::{Change, CommitId, Conflict, Flag, PackageId},
-    project::Work,
+    project::{Carry, Work},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,8 +25,10 @@ pub struct Row {
     pub flags: Vec<Flag>,
     /// The tags at the pin and at the commit on offer.
     pub tags: [Option<String>; 2],
-    /// The user's edits that this row would replace. Looked for only in a review.
+    /// The user's edits in the package. Looked for only in a review.
     pub work: Option<Work>,
+    /// What this row would do with them.
+    pub carry: Carry,
     /// For a new package, the bumps without which it would not come.
     pub brought_by: Vec<PackageId>,
 }

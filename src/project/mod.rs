@@ -20,7 +20,7 @@ use std::{
 pub use facts::{Answer, Facts, IsAncestor, Locate, Query, Unknown};
 use serde::Serialize;
 use transaction::Reversal;
-pub use write::{Applied, EditedFile, Fate, Kept, Prepared, Standing, Work, WriteContext, refuse_to_lose};
+pub use write::{Applied, Carry, EditedFile, Fate, Kept, Prepared, Standing, Work, WriteContext, refuse_to_lose};
 
 use crate::{
     audit::Auditor,
@@ -163,6 +163,11 @@ pub trait Project: Send + Sync {
     /// The user's work that moving the package would replace.
     fn work_in(&self, _package: &PackageId, _store: &Store) -> Option<Work> {
         None
+    }
+
+    /// What becomes of [that work](Self::work_in) if the package moves to `commit`.
+    fn carry(&self, _package: &PackageId, _commit: &CommitId, _store: &Store) -> Result<Carry> {
+        Ok(Carry::Never)
     }
 
     /// How much the project takes of each git package, with all of them at their commits in `graph`. What cannot be

@@ -87,6 +87,18 @@ pub struct EditedFile {
     pub original: Option<String>,
 }
 
+/// What becomes of the user's edits when their package moves.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Carry {
+    /// They would be replaced.
+    #[default]
+    Never,
+    /// They are merged into the new version.
+    Merged,
+    /// They are merged, but for those in these files.
+    Collides(Vec<String>),
+}
+
 impl Work {
     pub fn listed(&self) -> Vec<String> {
         let mut lines: Vec<_> = self.pieces.iter().take(MOST_LISTED).cloned().collect();

@@ -10,6 +10,7 @@ use crate::{
     engine::{Row, RowKind},
     examine::Report,
     model::CommitId,
+    project::Carry,
     text,
 };
 
@@ -88,6 +89,7 @@ fn cell(column: Column, row: &Row, report: &Report) -> Span<'static> {
     match column {
         Movement => span(movement(row), theme::ID),
         Breaking if report.is_breaking() => span("breaking", theme::BAD.bold()),
+        Edited if row.carry == Carry::Merged => span("edited", theme::PLAIN),
         Edited if row.work.is_some() => span("edited", theme::BAD.bold()),
         Commits if !report.commits.is_empty() => span(format!(" ↑{}", report.commits.len()), theme::PLAIN),
         Age => span(report.tip.as_ref().map(|tip| text::age(tip.time, text::now())).unwrap_or_default(), theme::PLAIN),

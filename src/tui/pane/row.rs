@@ -4,6 +4,7 @@ use super::{LISTED, diff, report};
 use crate::{
     engine::{Impact, Mark, Row, RowKind},
     model::{Conflict, Graph, PackageId},
+    project::Carry,
     text,
     tui::{
         document::{Document, indent},
@@ -29,9 +30,7 @@ pub fn entry(review: &Review) -> Document {
         Some(Entry::Row(at)) => {
             let row = &planned.rows()[at];
             if let Some(work) = row.work.as_ref().filter(|_| row.change.from.as_ref() != row.change.target()) {
-                let advice =
-                    "Taking this would replace work of yours. Skip it, or run with --force, which keeps a copy.";
-                document.push(span("✗ ", theme::BAD.bold()), [span(advice, theme::BAD)]);
+                fate_of_edits(&mut document, &row.carry);
                 work.listed().iter().for_each(|piece| document.push(indent(), [span(piece, theme::PLAIN)]));
             }
             if let Some(conflict) = &row.conflict {
@@ -103,6 +102,18 @@ fn requirers(document: &mut Document, row: &Row, graph: &Graph) {
         [] => document.say(ids, theme::DIM),
         _ => document.say(format!("{ids} · required by {}", parents.join(", ")), theme::DIM),
     }
+}
+
+fn fate_of_edits(document: &mut Document, carry: &Carry) {
+    let fault = match carry {
+        Carry::Merged => {
+            return document.push(span("· ", theme::GOOD), [span("Your edits are carried over.", theme::GOOD)]);
+        }
+        Carry::Never => "Taking this would replace work of yours.".to_owned(),
+        Carry::Collides(files) => format!("Your edits collide with upstream's in {}.", files.join(", ")),
+    };
+    let advice = format!("{fault} Skip it, or run with --force, which keeps a copy.");
+    document.push(span("✗ ", theme::BAD.bold()), [span(advice, theme::BAD)]);
 }
 
 pub fn impacts(document: &mut Document, impacts: &[Impact]) {
