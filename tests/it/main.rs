@@ -22,6 +22,7 @@ mod remote_faults;
 mod review;
 mod skills_real;
 mod skills_recover;
+mod skills_tui;
 mod skills_world;
 mod skills_write;
 mod stored;

@@ -191,3 +191,16 @@ fn nothing_is_written_through_a_link_that_leaves_the_project() {
     w.fails(&["install", "--force"]).says(&[".agents is no folder of the project's own"]);
     assert_eq!(fs::read_dir(elsewhere).unwrap().count(), 0);
 }
+
+#[test]
+fn a_commit_can_be_chosen_also_behind_the_pin() {
+    let w = World::new();
+    let first = w.install_first();
+    let second = w.release("second");
+    w.release("third");
+    for (commit, text) in [(&second, "second"), (&first, "first")] {
+        w.ok(&["update", &format!("one@{}", &commit[..8])]);
+        assert_eq!(w.locked_skill("one")["ref"], *commit);
+        w.assert_copy(COPY, text);
+    }
+}

@@ -133,7 +133,7 @@ fn of_ref(audit: &Audit<'_>, skill: &Skill, pin: Option<&Pin>, place: &Place) ->
 
 fn drift(audit: &Audit<'_>, copy: &Path, pin: &Pin, place: &Place) -> Result<Vec<Finding>> {
     let edits = pin.version.digests.edits_in(&Digests::of(&files::read(copy)?));
-    let warning = |edit: String| {
+    let warning = |edit: files::Edit| {
         let message = format!("{} differs from {}: {edit}", audit.repository.name(copy), pin.version.commit.short());
         place.warn(message, "Keep the edit, which updates carry over, or run `prosedeps install --force`.")
     };

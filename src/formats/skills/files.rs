@@ -1,6 +1,6 @@
 //! The files of one skill, in memory, and how an installed copy differs from a version.
 
-use std::{borrow::Cow, collections::BTreeMap, fs, io, path::Path};
+use std::{borrow::Cow, collections::BTreeMap, fmt, fs, io, path::Path};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -50,6 +50,11 @@ impl File {
         Cow::Owned(bytes)
     }
 
+    fn digest(&self) -> String {
+        let hash = Sha256::new().chain_update([u8::from(self.is_link())]).chain_update(self.with_lf());
+        disk::hex(&hash.finalize()[..16])
+    }
+
     /// Apart from line ends and modes.
     pub fn reads_like(&self, other: &Self) -> bool {
         self.is_link() == other.is_link() && self.with_lf() == other.with_lf()
@@ -61,7 +66,7 @@ impl File {
 pub struct SizeLimit(u64);
 
 impl SizeLimit {
-    pub fn add(&mut self, bytes: u64, skill: impl std::fmt::Display) -> Result<()> {
+    pub fn add(&mut self, bytes: u64, skill: impl fmt::Display) -> Result<()> {
         self.0 += bytes;
         if self.0 > MAX_SKILL_BYTES {
             return Err(Error::new(format!(
@@ -119,36 +124,54 @@ pub struct Digests(BTreeMap<String, String>);
 
 impl Digests {
     pub fn of(files: &Files) -> Self {
-        let digest = |file: &File| {
-            let hash = Sha256::new().chain_update([u8::from(file.is_link())]).chain_update(file.with_lf());
-            disk::hex(&hash.finalize()[..16])
-        };
         let is_litter = |path: &str| path.split('/').any(|part| LITTER.contains(&part));
         Self(
             files
                 .iter()
                 .filter(|(path, _)| !is_litter(path))
-                .map(|(path, file)| (path.clone(), digest(file)))
+                .map(|(path, file)| (path.clone(), file.digest()))
                 .collect(),
         )
     }
 
-    /// One line for each file in which `copy` differs from this version.
-    pub fn edits_in(&self, copy: &Self) -> Vec<String> {
+    /// Each file in which `copy` differs from this version.
+    pub fn edits_in(&self, copy: &Self) -> Vec<Edit> {
         let mut edits = Vec::new();
         for (path, digest) in &copy.0 {
             match self.0.get(path) {
-                None => edits.push(format!("{path} was added")),
-                Some(original) if original != digest => edits.push(format!("{path} was changed")),
+                None => edits.push(Edit::Added(path.clone())),
+                Some(original) if original != digest => edits.push(Edit::Changed(path.clone())),
                 Some(_) => {}
             }
         }
         let deleted = self.0.keys().filter(|path| !copy.0.contains_key(*path) && !may_be_left_out(path));
-        edits.extend(deleted.map(|path| format!("{path} was deleted")));
+        edits.extend(deleted.cloned().map(Edit::Deleted));
         edits
+    }
+
+    pub fn has(&self, path: &str, file: &File) -> bool {
+        self.0.get(path) == Some(&file.digest())
     }
 
     pub fn is_installed_as(&self, copy: &Self) -> bool {
         self.edits_in(copy).is_empty()
+    }
+}
+
+/// What the user did to the file at this path.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Edit {
+    Added(String),
+    Changed(String),
+    Deleted(String),
+}
+
+impl fmt::Display for Edit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Added(path) => write!(f, "{path} was added"),
+            Self::Changed(path) => write!(f, "{path} was changed"),
+            Self::Deleted(path) => write!(f, "{path} was deleted"),
+        }
     }
 }

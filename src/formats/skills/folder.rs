@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     files::{Digests, File, Files, SizeLimit},
     hash,
+    lock::Skill,
     names::{DEFINITION, folder_name},
 };
 use crate::{
@@ -37,6 +38,18 @@ impl Version {
     pub fn files(&self, store: &Store, repo: &RepoId) -> Result<Files> {
         store.read(repo, &[&self.commit], |objects| files(objects, &self.commit, &self.folder))
     }
+}
+
+/// The skill at a commit that it moves to, found as the review finds it.
+pub fn version_at(store: &Store, skill: &Skill, commit: &CommitId, last_known: &str) -> Result<Version> {
+    store.read(&skill.repo, &[commit], |objects| {
+        let folder = find(objects, commit, &skill.name, last_known)?.ok_or_else(|| not_in(skill, commit))?;
+        Version::read(objects, commit, &folder)
+    })
+}
+
+pub fn not_in(skill: &Skill, commit: &CommitId) -> Error {
+    Error::new(format!("{} has no skill `{}` at {}", skill.repo, skill.name, commit.short()))
 }
 
 /// The folder of the skill called `name`: `last_known` if it is still there, else the likeliest of that name.

@@ -7,20 +7,20 @@ use std::{
 
 use super::{
     copies::AgentFolders,
+    edits,
     files::{self, Digests},
     folder::{self, Version},
     lock::Skill,
     merge::merge,
     recover::{self, Locked},
     root::Root,
-    search::History,
     stage::{Content, Steps},
 };
 use crate::{
     disk,
     error::{Error, Result},
     git::Store,
-    model::{CommitId, Goal, Plan},
+    model::{Goal, Plan},
     project::{
         Prepared, Standing, WriteContext,
         transaction::{Holds, Occupant},
@@ -105,7 +105,7 @@ fn tasks<'a>(root: &'a Root, plan: &Plan, folders: &AgentFolders, context: Write
         }
         let new = match &old {
             Some(old) if old.commit == *commit => old.clone(),
-            _ => reviewed_version(context.store, skill, commit, node.folder.as_deref().unwrap_or_default())?,
+            _ => folder::version_at(context.store, skill, commit, node.folder.as_deref().unwrap_or_default())?,
         };
         let mut task = Task { skill, old, new, copies: Vec::new() };
         // Only `install` is there to put right what no plan shows.
@@ -117,15 +117,6 @@ fn tasks<'a>(root: &'a Root, plan: &Plan, folders: &AgentFolders, context: Write
     tasks.into_iter().collect()
 }
 
-/// Found as the review found it.
-fn reviewed_version(store: &Store, skill: &Skill, commit: &CommitId, last_known: &str) -> Result<Version> {
-    store.read(&skill.repo, &[commit], |objects| {
-        let gone = || Error::new(format!("{} has no skill `{}` at {}", skill.repo, skill.name, commit.short()));
-        let folder = folder::find(objects, commit, &skill.name, last_known)?.ok_or_else(gone)?;
-        Version::read(objects, commit, &folder)
-    })
-}
-
 fn read_copy(path: PathBuf) -> Result<Copy> {
     let fingerprint = disk::fingerprint(&path)?;
     let digests = Digests::of(&files::read(&path)?);
@@ -134,20 +125,17 @@ fn read_copy(path: PathBuf) -> Result<Copy> {
 
 /// The copies that differ from the pin only by being another of upstream's versions, as after a pull of the lock.
 fn copies_of_other_versions(tasks: &[Task<'_>], store: &Store) -> Result<BTreeSet<PathBuf>> {
-    let mut by_history: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut by_repo: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for task in tasks.iter().filter(|task| task.old.is_some()) {
         for copy in task.copies.iter().filter(|copy| !task.is_unedited(copy)) {
-            let sought = recover::by_copy(task.skill, copy.digests.clone());
-            by_history.entry((&task.skill.repo, task.skill.followed())).or_default().push((&copy.path, sought));
+            by_repo.entry(&task.skill.repo).or_default().push((task.skill, copy));
         }
     }
-    let searches = Vec::from_iter(by_history);
-    let found = sync::map_in_parallel(&searches, store.settings().jobs, |&((repo, followed), ref copies)| {
-        let soughts: Vec<_> = copies.iter().map(|(_, sought)| sought.clone()).collect();
-        // Where the history cannot be searched, nothing is proved, and the copies count as edited.
-        let versions = History { store, repo, followed }.search(&soughts).unwrap_or_default();
-        let matched = copies.iter().zip(versions).filter(|(_, version)| version.is_some());
-        Vec::from_iter(matched.map(|((path, _), _)| PathBuf::clone(path)))
+    let repos = Vec::from_iter(by_repo.into_values());
+    let found = sync::map_in_parallel(&repos, store.settings().jobs, |copies| {
+        let questions: Vec<_> = copies.iter().map(|(skill, copy)| (*skill, &copy.digests)).collect();
+        let matched = copies.iter().zip(edits::are_upstreams(store, &questions)).filter(|(_, is)| *is);
+        Vec::from_iter(matched.map(|((_, copy), _)| copy.path.clone()))
     });
     store.cancel().check()?;
     Ok(found.into_iter().flatten().collect())
@@ -181,7 +169,7 @@ fn bring_copy(
             steps.put_merged(skill, &copy.path, occupant, merged);
         }
         Some(old) => {
-            let edits = old.digests.edits_in(&copy.digests);
+            let edits = old.digests.edits_in(&copy.digests).iter().map(ToString::to_string).collect();
             steps.put_over_work(skill, &copy.path, occupant, upstreams, (Standing::OnItsPin, edits));
         }
     }

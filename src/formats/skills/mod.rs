@@ -8,6 +8,7 @@
 
 mod audit;
 mod copies;
+mod edits;
 mod files;
 mod folder;
 mod hash;

@@ -7,6 +7,7 @@ use std::{
 
 use super::{
     copies::AgentFolders,
+    edits,
     files::{self, Digests},
     install,
     names::FORMAT,
@@ -19,8 +20,8 @@ use crate::{
     error::{Error, Result},
     examine::Usage,
     git::Store,
-    model::{FileEdit, FormatId, Goal, Graph, Node, PackageId, Plan, Request},
-    project::{Facts, InstalledFile, Prepared, Presence, Project, Query, Upstream, WriteContext, holds},
+    model::{CommitId, FileEdit, FormatId, Goal, Graph, Node, PackageId, Plan, Request},
+    project::{Carry, Facts, InstalledFile, Prepared, Presence, Project, Query, Upstream, Work, WriteContext, holds},
     text,
 };
 
@@ -103,6 +104,14 @@ impl Project for Root {
             files::read(copy).is_ok_and(|files| pin.version.digests.is_installed_as(&Digests::of(&files)))
         };
         if locked.copies.iter().all(is_unedited) { Presence::Installed } else { Presence::Edited }
+    }
+
+    fn work_in(&self, package: &PackageId, store: &Store) -> Option<Work> {
+        edits::work_in(store, &self.dir, self.entry(package).ok()?)
+    }
+
+    fn carry(&self, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Carry> {
+        edits::carry(store, self.entry(package)?, commit)
     }
 
     fn installed_files(&self, package: &PackageId) -> Result<Vec<InstalledFile>> {

@@ -156,10 +156,7 @@ fn at_commit(store: &Store, skill: &Skill, commit: &CommitId) -> Recovered {
         located => located?,
     };
     let pin = store.read(&skill.repo, &[&commit], |objects| in_commit(objects, skill, &commit))?;
-    let pin = pin.ok_or_else(|| {
-        let error = Error::new(format!("{} has no skill `{}` at {}", skill.repo, skill.name, commit.short()));
-        error.hint("Correct the entry's `ref`.")
-    })?;
+    let pin = pin.ok_or_else(|| folder::not_in(skill, &commit).hint("Correct the entry's `ref`."))?;
     store.settings().cache.remember(&skill.repo, &note_on_commit(skill, &commit), &pin);
     Ok(Some(pin))
 }

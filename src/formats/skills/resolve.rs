@@ -1,7 +1,7 @@
 //! From the lock and a request to a plan. A skill requires nothing, so each is decided alone.
 
 use super::{
-    folder::Version,
+    folder::{self, Version},
     hash::Listing,
     lock::{self, Reference, Revision, Skill},
     names::{FORMAT, LOCK},
@@ -242,9 +242,7 @@ impl Resolver<'_> {
     ) -> Answer<Target> {
         let commit = self.facts.ask(Locate(skill.repo.clone(), Rev::Commit(commit.clone())))?.id.clone();
         let Offered::New { folder, hash } = (*self.facts.ask(offer(skill, pin, &commit))?).clone() else {
-            return Err(
-                Error::new(format!("{} has no skill `{}` at {}", skill.repo, skill.name, commit.short())).into()
-            );
+            return Err(folder::not_in(skill, &commit).into());
         };
         // The `ref` must lead `skills` to what was reviewed.
         let reference = match (&tip.of, tag) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{
-    files::Digests,
+    files::{Digests, File},
     folder::{self, Version},
     hash::{self, Listing},
     names::DEFINITION,
@@ -202,6 +202,11 @@ impl Search<'_> {
                 hashes.contains(hash).then(|| Version::read(self.objects, commit, path)).transpose()
             }
             Evidence::Copy(copy) => {
+                // Most versions are told apart by this one file.
+                let bytes = self.objects.bytes(&candidate.marker)?;
+                if !copy.has(DEFINITION, &File { kind: candidate.marker.kind, bytes, permissions: None }) {
+                    return Ok(None);
+                }
                 let version = Version::read(self.objects, commit, path)?;
                 Ok(version.digests.is_installed_as(copy).then_some(version))
             }

@@ -1,0 +1,86 @@
+//! Telling the user's edits in a skill's copies from upstream's versions, and showing them in a review.
+
+use std::{collections::BTreeMap, path::Path};
+
+use super::{
+    files::{self, Digests, Edit},
+    folder::{self, Version},
+    lock::Skill,
+    merge::merge,
+    recover::{self, Locked},
+    search::History,
+};
+use crate::{
+    disk,
+    error::Result,
+    git::Store,
+    model::CommitId,
+    project::{Carry, EditedFile, Work},
+    repo_path,
+};
+
+/// For each copy, whether it is some version from upstream, as after a pull of the lock. All are of one repo.
+pub fn are_upstreams(store: &Store, copies: &[(&Skill, &Digests)]) -> Vec<bool> {
+    let mut by_history: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (index, (skill, _)) in copies.iter().enumerate() {
+        by_history.entry((&skill.repo, None)).or_default().push(index);
+        if let Some(name) = skill.followed() {
+            by_history.entry((&skill.repo, Some(name))).or_default().push(index);
+        }
+    }
+    let mut answers = vec![false; copies.len()];
+    for ((repo, followed), indices) in by_history {
+        let sought = |index: &usize| recover::by_copy(copies[*index].0, copies[*index].1.clone());
+        let soughts: Vec<_> = indices.iter().map(sought).collect();
+        // Where the history cannot be searched, nothing is proved, and the copies count as edited.
+        let versions = History { store, repo, followed }.search(&soughts).unwrap_or_default();
+        for (index, version) in indices.into_iter().zip(versions) {
+            answers[index] |= version.is_some();
+        }
+    }
+    answers
+}
+
+/// Each copy that holds the user's work, with its edits.
+fn edited_copies<'a>(store: &Store, locked: &'a Locked, pinned: &Version) -> Result<Vec<(&'a Path, Vec<Edit>)>> {
+    let mut edited = Vec::new();
+    for copy in &locked.copies {
+        let digests = Digests::of(&files::read(copy)?);
+        let edits = pinned.digests.edits_in(&digests);
+        if !edits.is_empty() && are_upstreams(store, &[(&locked.skill, &digests)]) == [false] {
+            edited.push((copy.as_path(), edits));
+        }
+    }
+    Ok(edited)
+}
+
+pub fn work_in(store: &Store, root: &Path, locked: &Locked) -> Option<Work> {
+    let pinned = recover::recall(store, locked)?.version;
+    let mut work = Work { place: locked.skill.name.clone(), pieces: Vec::new(), files: Vec::new() };
+    let copies = match edited_copies(store, locked, &pinned) {
+        Ok(copies) => copies,
+        Err(error) => return Some(Work { pieces: vec![error.message], ..work }),
+    };
+    for (copy, edits) in copies {
+        for edit in edits {
+            work.pieces.push(format!("{}/{edit}", disk::relative(copy, root)));
+            let (Edit::Added(path) | Edit::Changed(path) | Edit::Deleted(path)) = &edit;
+            work.files.push(EditedFile { path: copy.join(path), original: repo_path::join(&pinned.folder, path) });
+        }
+    }
+    (!work.pieces.is_empty()).then_some(work)
+}
+
+pub fn carry(store: &Store, locked: &Locked, commit: &CommitId) -> Result<Carry> {
+    let skill = &locked.skill;
+    let Some(pinned) = recover::recall(store, locked).map(|pin| pin.version) else { return Ok(Carry::Never) };
+    let base = pinned.files(store, &skill.repo)?;
+    let other = folder::version_at(store, skill, commit, &pinned.folder)?.files(store, &skill.repo)?;
+    let mut collisions = Vec::new();
+    for (copy, _) in edited_copies(store, locked, &pinned)? {
+        collisions.extend(merge(&base, &files::read(copy)?, &other).collisions);
+    }
+    collisions.sort();
+    collisions.dedup();
+    Ok(if collisions.is_empty() { Carry::Merged } else { Carry::Collides(collisions) })
+}

@@ -1,0 +1,50 @@
+//! Skills in the tree and in the review, in a real pseudo-terminal.
+
+use serde_json::json;
+
+use crate::{
+    skills_world::{COPY, DEFINITION, LOCK},
+    support::{A, World},
+};
+
+#[test]
+fn the_tree_recovers_the_pins_from_a_cold_cache_also_beside_another_format() {
+    let w = World::new();
+    w.installed([A]);
+    let pin = w.release("first");
+    w.release("second");
+    w.lock_one("first", json!({}));
+    w.write_copy(COPY, "first");
+    let mut terminal = w.terminal(&[]);
+    terminal.shows(&["acme/skills", "─ one", &pin[..7], "behind by 1"]);
+    terminal.press("q").exits(0);
+}
+
+#[test]
+fn the_review_says_whether_edits_are_carried_over() {
+    let w = World::new();
+    w.install_first();
+    w.release("second");
+    w.edit(DEFINITION, "The end.", "Our end.");
+    w.terminal(&["update"]).shows(&["Your edits are carried over.", "SKILL.md was changed"]).press("w").exits(0);
+    assert!(w.read(DEFINITION).ends_with("second\n\nThe middle.\n\nOur end.\n"));
+
+    w.edit(DEFINITION, "second", "our wording");
+    w.release("third");
+    w.terminal(&["update"]).shows(&["Your edits collide with upstream's in SKILL.md."]).press("q").exits(1);
+}
+
+#[test]
+fn an_unknown_version_starts_skipped_and_can_be_accepted() {
+    let w = World::new();
+    let tip = w.release("first");
+    w.lock_one("never published", json!({}));
+    w.write_copy(COPY, "never published");
+    let lock = w.read(LOCK);
+    let mut terminal = w.terminal(&["update"]);
+    terminal.shows(&["unknown → ", "1 skipped"]);
+    assert_eq!(w.read(LOCK), lock);
+    terminal.press(" ").shows(&["1 accepted"]).press("w").exits(0);
+    assert_eq!(w.locked_skill("one")["ref"], tip);
+    w.assert_copy(COPY, "first");
+}
