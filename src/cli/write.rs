@@ -37,7 +37,7 @@ pub fn run(
 ) -> Outcome {
     let goal = &request.goal;
     let console = &context.console;
-    let may_review = context.is_interactive() && !(write.yes || write.dry_run || write.locked);
+    let may_review = context.may_review(write);
     let open_review = || {
         in_tui(
             context,
@@ -146,6 +146,8 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
     for change in &plan.changes {
         let (style, sign, ids) = match (&change.from, &change.to) {
             (Some(pin), _) if change.is_skipped() => (DIM, "= ", format!("stays at {}", pin.short())),
+            _ if change.is_skipped() && change.leaves_an_unknown_pin() => (DIM, "= ", "stays as it is".to_owned()),
+            _ if change.leaves_an_unknown_pin() => (YELLOW, "~ ", words::movement_of(change)),
             (None, Some(new)) => (GREEN, "+ ", new.short().to_owned()),
             (Some(old), None) => (RED, "- ", old.short().to_owned()),
             (from, to) => (YELLOW, "~ ", words::movement(from.as_ref(), to.as_ref())),
@@ -182,6 +184,7 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
     let sentence = match plan.graph.packages().count() {
         _ if dry_run && !done.is_empty() => format!("Dry run: would {}.", done.join(", ")),
         _ if !done.is_empty() => format!("Done: {}.", done.join(", ")),
+        0 if examined.request().goal == Goal::Pin => "No lock here lacks its commits.".to_owned(),
         0 => "No dependencies.".to_owned(),
         packages => format!("Nothing to change in {}.", text::count(packages, "package")),
     };

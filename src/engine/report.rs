@@ -2,10 +2,12 @@
 
 use crate::{
     error::{Kind, Result},
-    examine::{Comparison, Delivery, Detail, Report, Side, Usage},
+    examine::{Basis, Comparison, Delivery, Detail, Report, Side, Usage},
     formats,
-    git::{Objects, Rev, Store},
+    git::{Commit, Objects, Rev, Store},
     model::{CommitId, Flag, FlagKind, PackageId},
+    project::InstalledFile,
+    repo_path,
 };
 
 /// A package at a commit, and how much of it is taken.
@@ -19,7 +21,11 @@ pub struct Version {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Transition {
     pub package: PackageId,
+    /// Where the package was last known to lie in its repo.
+    pub folder: String,
     pub from: Option<Version>,
+    /// What is installed, in the place of `from`, where the pin is unknown.
+    pub installed: Option<Result<Vec<InstalledFile>>>,
     pub to: Option<Version>,
 }
 
@@ -35,20 +41,14 @@ impl Transition {
             from => from?,
         };
 
-        let format = formats::get(self.package.format);
         let compare = |objects: &Objects, from: Option<&CommitId>| {
             let old = self.side(objects, from, self.from.as_ref())?;
             let new = self.side(objects, to.as_ref(), self.to.as_ref())?;
-            let comparison = Comparison {
-                objects,
-                folder: self.package.path(),
-                old: old.as_ref(),
-                new: new.as_ref(),
-                is_bump: self.from.is_some(),
-                detail,
-                interface_changes: &|path, old, new| format.interface_changes(path, old, new),
-            };
-            comparison.report()
+            match (old, new) {
+                (Some(old), Some(new)) if old.folder != new.folder => self.compare_moved(objects, old, &new, detail),
+                (None, Some(new)) if self.installed.is_some() => self.compare_with_installed(objects, &new, detail),
+                (old, new) => self.compare(objects, old.as_ref(), new.as_ref(), Basis::Commits, detail),
+            }
         };
         let commits: Vec<_> = from.iter().chain(&to).collect();
         let mut report = match store.read(repo, &commits, |objects| compare(objects, from.as_ref())) {
@@ -71,7 +71,7 @@ impl Transition {
     pub fn expect_files(&self, store: &Store) {
         let Some(repo) = self.package.repo() else { return };
         for version in self.from.iter().chain(&self.to) {
-            store.expect(repo, &version.commit, self.package.path());
+            store.expect(repo, &version.commit, &self.folder);
         }
     }
 
@@ -86,11 +86,78 @@ impl Transition {
         Report { from, to, ..Report::default() }
     }
 
-    fn side(&self, objects: &Objects, commit: Option<&CommitId>, version: Option<&Version>) -> Result<Option<Side>> {
-        let Some((commit, version)) = commit.zip(version) else { return Ok(None) };
-        let delivery = delivery(objects, &self.package, commit, &version.usage)?;
-        Ok(Some(Side { commit: commit.clone(), delivery }))
+    fn side(&self, objects: &Objects, commit: Option<&CommitId>, version: Option<&Version>) -> Result<Option<Located>> {
+        let (Some(repo), Some(commit), Some(version)) = (self.package.repo(), commit, version) else { return Ok(None) };
+        let folder = formats::get(self.package.format).locate(objects, &self.package, commit, &self.folder)?;
+        let at_that_path = PackageId::git(self.package.format, repo.clone(), &folder);
+        let delivery = delivery(objects, &at_that_path, commit, &version.usage)?;
+        Ok(Some(Located { folder, side: Side { commit: commit.clone(), delivery } }))
     }
+
+    fn compare(
+        &self,
+        objects: &Objects,
+        old: Option<&Located>,
+        new: Option<&Located>,
+        basis: Basis,
+        detail: Detail,
+    ) -> Result<Report> {
+        let format = formats::get(self.package.format);
+        let comparison = Comparison {
+            objects,
+            folder: new.or(old).map_or(&self.folder, |located| &located.folder),
+            old: old.map(|old| &old.side),
+            new: new.map(|new| &new.side),
+            basis,
+            is_bump: self.from.is_some() || self.installed.is_some(),
+            detail,
+            interface_changes: &|path, old, new| format.interface_changes(path, old, new),
+        };
+        comparison.report()
+    }
+
+    fn compare_with_installed(&self, objects: &Objects, new: &Located, detail: Detail) -> Result<Report> {
+        // With the new commit on both sides, there is no history to tell of.
+        let mut old = Side { commit: new.side.commit.clone(), delivery: Delivery::default() };
+        for file in self.installed.clone().transpose()?.unwrap_or_default() {
+            let path = repo_path::join(&new.folder, &file.path).unwrap_or(file.path);
+            old.delivery.add(objects, &old.commit, &objects.entry_of(path, file.kind, file.bytes)?)?;
+        }
+        let old = Located { folder: new.folder.clone(), side: old };
+        self.compare(objects, Some(&old), Some(new), Basis::Deliveries, detail)
+    }
+
+    /// The move itself is no news: the old files are compared as if they had lain in the new folder.
+    fn compare_moved(&self, objects: &Objects, mut old: Located, new: &Located, detail: Detail) -> Result<Report> {
+        old.side.delivery = old.side.delivery.moved(&old.folder, &new.folder);
+        let mut report = self.compare(objects, Some(&old), Some(new), Basis::Deliveries, detail)?;
+        report.commits = log_of_folders(objects, &new.side.commit, &old.side.commit, [&old.folder, &new.folder])?;
+        report.touching = report.commits.iter().map(|commit| commit.id.clone()).collect();
+        Ok(report)
+    }
+}
+
+/// A side, and the folder in which the package lies there.
+struct Located {
+    folder: String,
+    side: Side,
+}
+
+/// The commits of `tip` that `known` lacks and that touch either folder, newest first.
+pub(super) fn log_of_folders(
+    objects: &Objects,
+    tip: &CommitId,
+    known: &CommitId,
+    [old, new]: [&str; 2],
+) -> Result<Vec<Commit>> {
+    let mut commits = objects.log(tip, Some(known), new, usize::MAX)?;
+    if old != new {
+        let mut before_the_move = objects.log(tip, Some(known), old, usize::MAX)?;
+        before_the_move.retain(|commit| !commits.contains(commit));
+        commits.append(&mut before_the_move);
+        commits.sort_by_key(|commit| std::cmp::Reverse(commit.time));
+    }
+    Ok(commits)
 }
 
 pub fn delivery(objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {

@@ -2,6 +2,7 @@
 
 mod apm;
 mod openprose;
+mod skills;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +16,7 @@ use crate::{
 };
 
 /// In the order of their ranks. A folder with no project at all is an empty one of the first.
-pub static ALL: &[&dyn Format] = &[&openprose::OpenProse, &apm::Apm];
+pub static ALL: &[&dyn Format] = &[&openprose::OpenProse, &apm::Apm, &skills::Skills];
 
 pub fn get(id: FormatId) -> &'static dyn Format {
     by_key(id.key()).expect("every format's id comes from the list")
@@ -23,6 +24,11 @@ pub fn get(id: FormatId) -> &'static dyn Format {
 
 pub fn by_key(key: &str) -> Option<&'static dyn Format> {
     ALL.iter().copied().find(|format| format.id().key() == key)
+}
+
+/// The formats that `--include` can name.
+pub fn optional() -> impl Iterator<Item = FormatId> {
+    ALL.iter().filter_map(|format| format.optional())
 }
 
 /// Whether any format installs its packages in `dir`.

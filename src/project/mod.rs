@@ -5,6 +5,7 @@ pub mod facts;
 pub mod holds;
 pub mod pins;
 pub mod record;
+pub mod tags;
 pub mod transaction;
 pub mod workspace;
 mod write;
@@ -13,18 +14,19 @@ use std::{
     collections::BTreeMap,
     fs::File,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 pub use facts::{Answer, Facts, IsAncestor, Locate, Query, Unknown};
 use serde::Serialize;
 use transaction::Reversal;
-pub use write::{Applied, EditedFile, Fate, Kept, Prepared, Standing, Work, WriteContext, refuse_to_lose};
+pub use write::{Applied, Carry, EditedFile, Fate, Kept, Prepared, Standing, Work, WriteContext, refuse_to_lose};
 
 use crate::{
     audit::Auditor,
     error::{Result, Warning},
     examine::{Delivery, InterfaceChange, Usage},
-    git::{Objects, Store},
+    git::{EntryKind, Objects, Store},
     model::{CommitId, FileEdit, FormatId, Graph, Location, Node, PackageId, Plan, Request, Site},
 };
 
@@ -36,6 +38,12 @@ pub trait Format: Auditor {
     fn find_root(&self, location: &Location) -> Option<PathBuf>;
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>>;
+
+    /// Where the package lies in `commit`. Only a named one can have left the folder in which it was last known.
+    /// [`Self::delivery`] is then asked about that folder, as a package with that path.
+    fn locate(&self, _objects: &Objects, _package: &PackageId, _commit: &CommitId, last_known: &str) -> Result<String> {
+        Ok(last_known.to_owned())
+    }
 
     /// The one question that the review and the audit both ask: which files does this package, at this commit,
     /// deliver to the agent?
@@ -108,6 +116,11 @@ pub trait Project: Send + Sync {
     /// still pending; the engine calls it again until nothing is.
     fn resolve(&self, request: &Request, facts: &Facts) -> Plan;
 
+    /// Whether its lock may lack the commits. Only such a project is asked to resolve `Goal::Pin`.
+    fn may_lack_commits(&self) -> bool {
+        false
+    }
+
     /// Fails if this machine lacks what applying needs. Asked before a review starts.
     fn can_apply(&self) -> Result<()> {
         Ok(())
@@ -137,6 +150,11 @@ pub trait Project: Send + Sync {
     /// How the installed files compare with the pin. Never uses the network.
     fn presence(&self, package: &PackageId, node: &Node, store: &Store) -> Presence;
 
+    /// The files of a package whose pin is unknown. They stand in for its old version.
+    fn installed_files(&self, _package: &PackageId) -> Result<Vec<InstalledFile>> {
+        Ok(Vec::new())
+    }
+
     /// Why a package is [missing](Presence::Missing).
     fn absence(&self, _package: &PackageId, node: &Node) -> Absence {
         if node.pinned.is_none() { Absence::NotPinned } else { Absence::NotInstalled }
@@ -147,9 +165,22 @@ pub trait Project: Send + Sync {
         None
     }
 
+    /// What becomes of [that work](Self::work_in) if the package moves to `commit`.
+    fn carry(&self, _package: &PackageId, _commit: &CommitId, _store: &Store) -> Result<Carry> {
+        Ok(Carry::Never)
+    }
+
     /// How much the project takes of each git package, with all of them at their commits in `graph`. What cannot be
     /// told is left out, and counts as whole.
     fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct InstalledFile {
+    /// From the top of the package.
+    pub path: String,
+    pub kind: EntryKind,
+    pub bytes: Arc<[u8]>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
