@@ -148,6 +148,9 @@ pub enum Command {
     Diff {
         #[arg(value_name = "REPO")]
         repos: Vec<String>,
+        /// Only the files that the agent gets, and the commits that touch them
+        #[arg(long)]
+        used: bool,
     },
     /// Pin and install a repo that no source names
     #[command(after_help = "Example:\n  prosedeps add github.com/openprose/prose@v0.14.0")]

@@ -105,6 +105,13 @@ impl Console {
         self.raw(&(text::json(value) + "\n"));
     }
 
+    /// On stderr, why there is no result; `-q` leaves it out.
+    pub fn remark(&self, text: &str) {
+        if !self.quiet {
+            self.aside(&render(&[(PLAIN, text)]));
+        }
+    }
+
     fn aside(&self, text: &str) {
         self.between_bars(|| _ = anstream::stderr().write_all(text.as_bytes()));
     }

@@ -163,7 +163,9 @@ fn dispatch(command: Option<Command>, mut context: Context) -> Outcome {
         Some(Command::Tree { invert, depth }) => browse::tree(&context, invert, depth),
         Some(Command::Why { repo }) => browse::why(&context, &repo),
         Some(Command::Outdated { exit_code }) => remote::outdated(&context, exit_code),
-        Some(Command::Diff { repos }) => remote::diff(&context, &repos),
+        Some(Command::Diff { repos, used }) => {
+            remote::diff(&context, &repos, if used { remote::Shown::Used } else { remote::Shown::All })
+        }
         Some(Command::Audit(args)) => audit::run(&context, args),
         Some(Command::Resolve { reference, from }) => {
             let from = from.map(|from| context.path(&from));

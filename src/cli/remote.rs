@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Context, Failure, Outcome,
@@ -88,7 +88,14 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
     if exit_code && waiting { Err(Failure(Vec::new())) } else { Ok(()) }
 }
 
-pub fn diff(context: &Context, names: &[String]) -> Outcome {
+/// Which files and commits `diff` prints.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shown {
+    All,
+    Used,
+}
+
+pub fn diff(context: &Context, names: &[String], shown: Shown) -> Outcome {
     let (engine, graph) = inspect(context)?;
     let (named, mut asked) = (select(&graph, names)?, graph.clone());
     asked.nodes.retain(|id, _| names.is_empty() || named.contains(id));
@@ -96,22 +103,39 @@ pub fn diff(context: &Context, names: &[String]) -> Outcome {
     let mut documents = Vec::new();
     for (id, remote) in remotes.iter().filter(|(_, remote)| remote.is_outdated) {
         let report = engine.report(&graph, id, graph.nodes[id].pinned.as_ref(), Some(&remote.upstream.commit));
-        match report.and_then(|report| Ok((patches(&engine, id, &report)?, report))) {
+        match report.and_then(|report| show(context, &engine, id, report, shown)) {
+            Ok(document) => documents.extend(document),
             Err(error) => errors.push(error),
-            Ok((patches, report)) if context.console.json => {
-                let mut document = summary::report_json(id, &report);
-                for (file, patch) in document["files"].as_array_mut().into_iter().flatten().zip(patches) {
-                    file["patch"] = json!(patch.join("\n") + "\n");
-                }
-                documents.push(document);
-            }
-            Ok((patches, report)) => print(context, id, &report, &patches),
         }
     }
     if context.console.json {
         context.console.print_json(&json!({ "packages": documents, "errors": errors }));
+    } else if !names.is_empty() {
+        let current = remotes.iter().filter(|(_, remote)| !remote.is_outdated);
+        current.for_each(|(id, remote)| context.console.remark(&format!("{id}: {}; no diff.", remote.state())));
+    } else if errors.is_empty() && remotes.values().all(|remote| !remote.is_outdated) {
+        context.console.remark("Every pin is current, so there is no diff.");
     }
     finish(context, &errors)
+}
+
+/// Prints the report, or with `--json` gives its document.
+fn show(context: &Context, engine: &Engine, id: &PackageId, mut report: Report, shown: Shown) -> Result<Option<Value>> {
+    let size = format!("{}, {}", text::count(report.commits.len(), "commit"), words::scope(&report));
+    if shown == Shown::Used {
+        report.commits = report.used_commits().cloned().collect();
+        report.files.retain(|file| file.used);
+    }
+    let patches = patches(engine, id, &report)?;
+    if !context.console.json {
+        print(context, id, &report, &size, &patches);
+        return Ok(None);
+    }
+    let mut document = summary::report_json(id, &report);
+    for (file, patch) in document["files"].as_array_mut().into_iter().flatten().zip(patches) {
+        file["patch"] = json!(patch.join("\n") + "\n");
+    }
+    Ok(Some(document))
 }
 
 fn patches(engine: &Engine, package: &PackageId, report: &Report) -> Result<Vec<Vec<String>>> {
@@ -120,7 +144,7 @@ fn patches(engine: &Engine, package: &PackageId, report: &Report) -> Result<Vec<
     })
 }
 
-fn print(context: &Context, package: &PackageId, report: &Report, patches: &[Vec<String>]) {
+fn print(context: &Context, package: &PackageId, report: &Report, size: &str, patches: &[Vec<String>]) {
     let console = &context.console;
     // Only packages of the lock are compared.
     let movement = match (&report.from, &report.to) {
@@ -128,17 +152,27 @@ fn print(context: &Context, package: &PackageId, report: &Report, patches: &[Vec
         (from, to) => words::movement(from.as_ref(), to.as_ref()),
     };
     console.line(&[(BOLD, &format!("{package} ")), (YELLOW, &movement)]);
-    console.line(&[(PLAIN, &format!("  {}, {}", text::count(report.commits.len(), "commit"), words::scope(report)))]);
+    if !report.overview.is_empty() {
+        console.line(&[(BOLD, &format!("  {}", report.overview.join(" · ")))]);
+    }
     report.flags.iter().for_each(|flag| console.line(&[(RED, "  ! "), (RED, &flag.message)]));
-    for (mark, commits) in [("  ", &report.commits), ("  lost ", &report.lost)] {
-        for commit in commits {
-            console.line(&[
-                (RED, mark),
-                (YELLOW, CommitId::short(&commit.id)),
-                (DIM, &format!(" {} ", text::date(commit.time))),
-                (PLAIN, &commit.subject),
-            ]);
-        }
+    for contract in report.contracts() {
+        let mark = if contract.breaking { " (breaking)" } else { "" };
+        console.line(&[(CYAN, "  ~ "), (PLAIN, &contract.summary), (RED, mark)]);
+    }
+    report.notes.iter().for_each(|note| console.line(&[(CYAN, "  · "), (PLAIN, &note.message)]));
+
+    console.line(&[(PLAIN, "  "), (PLAIN, size)]);
+    let used = report.used_commits().map(|commit| ("  ", PLAIN, commit));
+    let others = report.other_commits().map(|commit| ("  ", DIM, commit));
+    let lost = report.lost.iter().map(|commit| ("  lost ", PLAIN, commit));
+    for (mark, style, commit) in used.chain(others).chain(lost) {
+        console.line(&[
+            (RED, mark),
+            (YELLOW, CommitId::short(&commit.id)),
+            (DIM, &format!(" {} ", text::date(commit.time))),
+            (style, &commit.subject),
+        ]);
     }
     for (file, item) in report.files.iter().flat_map(|file| file.interface.iter().map(move |item| (file, item))) {
         let verb = if item.added { "gains" } else { "loses" };

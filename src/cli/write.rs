@@ -106,7 +106,7 @@ fn write_summary(context: &Context, review: &ReviewArgs, rows: &[Row]) -> Result
     let Some(path) = review.summary.as_ref().map(|path| context.path(path)) else { return Ok(()) };
     disk::create_parent(&path)?;
     // In place, since it may be a pipe or a file that CI holds open.
-    std::fs::write(&path, summary::markdown(rows)).doing("write", &path)
+    std::fs::write(&path, summary::markdown("Dependency updates", rows, &[])).doing("write", &path)
 }
 
 fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bool) {

@@ -112,6 +112,7 @@ impl Transition {
             is_bump: self.from.is_some() || self.installed.is_some(),
             detail,
             interface_changes: &|path, old, new| format.interface_changes(path, old, new),
+            contract: &|path, text| format.contract(path, text),
         };
         comparison.report()
     }

@@ -6,7 +6,8 @@ use super::{
     content::{self, MAX_SCANNED_BYTES},
     delivery::Delivery,
     diff::{self, Texts},
-    powers,
+    news::{News, Package},
+    parts::Contract,
     report::{FileReport, InterfaceChange, Report},
 };
 use crate::{
@@ -57,6 +58,8 @@ pub struct Comparison<'a> {
     pub detail: Detail,
     /// Given a file's path and its old and new text.
     pub interface_changes: &'a dyn Fn(&str, &str, &str) -> InterfaceChange,
+    /// Given a file's path and text.
+    pub contract: &'a dyn Fn(&str, &str) -> Option<Contract>,
 }
 
 impl Comparison<'_> {
@@ -64,6 +67,10 @@ impl Comparison<'_> {
     pub fn report(&self) -> Result<Report> {
         let mut report = Report::default();
         let changes = if self.is_bump || self.detail == Detail::Full { self.changes()? } else { Vec::new() };
+        let News { flags, notes, overview } = self.news()?;
+        report.flags = flags;
+        report.notes = notes;
+        report.overview = overview;
         if let Some(new) = self.new {
             report.tip = Some(self.objects.commit(&new.commit)?);
             self.read_history(&mut report)?;
@@ -82,6 +89,19 @@ impl Comparison<'_> {
         report.files.sort_by_key(|file| !(file.used || file.flagged));
         report.touching = self.touching(&report)?;
         Ok(report)
+    }
+
+    fn news(&self) -> Result<News> {
+        let nothing = Delivery::default();
+        let [old, new] = [self.old, self.new].map(|side| side.map_or(&nothing, |side| &side.delivery));
+        let mut news =
+            Package { objects: self.objects, folder: self.folder, old, new, contract: self.contract }.news()?;
+        if news.overview.is_empty() && self.old.is_some() && self.new.is_some() {
+            let is_same = old.files() == new.files() && old.links() == new.links();
+            let phrase = if is_same { "delivers nothing new" } else { "only links or layout changed" };
+            news.overview.push(phrase.to_owned());
+        }
+        Ok(news)
     }
 
     fn was_delivered(&self, entry: &Entry) -> bool {
@@ -155,7 +175,7 @@ impl Comparison<'_> {
     fn flags(&self, new: &Side, changes: &[FileChange]) -> Result<Vec<Flag>> {
         let nothing = Delivery::default();
         let before = self.old.map_or(&nothing, |old| &old.delivery);
-        let mut flags = powers::flags(self.objects, self.folder, before, &new.delivery)?;
+        let mut flags = Vec::new();
         for (path, why) in &new.delivery.unreadable {
             let message = format!("{path} could not be examined in full: {why}");
             flags.push(Flag::new(FlagKind::Unreadable, message).in_file(path));

@@ -51,6 +51,21 @@ impl<'a> Content<'a> {
     }
 }
 
+/// All that an agent could read in a file. Of data that is its passages of text, on their lines.
+pub fn readable<'a>(path: &str, bytes: &'a [u8]) -> Cow<'a, str> {
+    match Content::of(path, bytes) {
+        Content::Text(text) => text,
+        Content::Media => Cow::Borrowed(""),
+        Content::Data => {
+            let passage_or_line_ends = |text: &'a str| match text.len() >= SHORTEST_PASSAGE {
+                true => Cow::Borrowed(text),
+                false => Cow::Owned(text.matches('\n').collect()),
+            };
+            Cow::Owned(bytes.utf8_chunks().map(|chunk| passage_or_line_ends(chunk.valid())).collect())
+        }
+    }
+}
+
 /// The hidden characters of a file, with the line that each run stands on.
 pub fn hidden_runs(path: &str, bytes: &[u8]) -> Vec<(Run, String)> {
     let mut runs = match Content::of(path, bytes) {

@@ -1,183 +1,209 @@
-//! Which changes give an agent new powers: scripts, hooks, servers, tools and skills.
+//! What a file makes the agent's host run or allow: scripts, hooks, servers and tools.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::delivery::Delivery;
-use crate::{
-    error::Result,
-    git::{Entry, EntryKind, Objects},
-    model::{Flag, FlagKind},
-    repo_path::{self, file_name},
-    text, yaml,
-};
+use super::{file::File, quote, settings};
+use crate::{git::EntryKind, model::FlagKind, repo_path};
 
 const SCRIPT_ENDINGS: [&str; 15] =
     ["sh", "bash", "zsh", "fish", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1", "bat", "cmd"];
 
-/// The flags for what `new` delivers and `old` did not. A file is known by its name, which decides what it does.
-pub fn flags(objects: &Objects, package: &str, old: &Delivery, new: &Delivery) -> Result<Vec<Flag>> {
-    let mut flags = Vec::new();
-    for (link, target) in new.links() {
-        let earlier = old.links().get(link);
-        if earlier != Some(target) {
-            let message = format!("{} symlink: {link} → {target}", freshness(earlier.is_none()));
-            flags.push(Flag::new(FlagKind::Symlink, message).in_file(link));
-        }
-    }
-    for (name, entry) in new.files() {
-        let earlier = old.files().get(name);
-        if earlier == Some(entry) {
-            continue;
-        }
-        let text_of = |entry: &Entry| Delivery::text_of(objects, name, entry).map(Option::unwrap_or_default);
-        let old_text = earlier.map(text_of).transpose()?;
-        let inner = repo_path::below(name, package).filter(|inner| !inner.is_empty()).unwrap_or(name);
-        let mut own = powers(name, inner, old_text.as_deref(), &text_of(entry)?);
-        if entry.kind == EntryKind::Executable && !own.iter().any(|flag| flag.kind == FlagKind::Hook) {
-            let is_new = earlier.is_none_or(|earlier| earlier.kind != entry.kind);
-            own.retain(|flag| flag.kind != FlagKind::Script);
-            own.push(Flag::new(FlagKind::Executable, format!("{} executable: {name}", freshness(is_new))));
-        }
-        flags.extend(own.into_iter().map(|flag| flag.in_file(&entry.path)));
-    }
-    Ok(flags)
+/// A host reads such a file only under that name, and only in certain folders.
+const SETTINGS_FILES: [&str; 9] = [
+    "apm.yml",
+    "plugin.json",
+    "hooks.json",
+    "settings.json",
+    "settings.local.json",
+    ".mcp.json",
+    "mcp.json",
+    ".lsp.json",
+    "lsp.json",
+];
+
+/// The keys whose value says what a hook or a server does.
+const ACTIONS: [&str; 7] = ["command", "bash", "powershell", "windows", "url", "prompt", "script"];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Power {
+    pub kind: FlagKind,
+    /// A server's name; empty where the power is the file's.
+    pub name: String,
+    /// All that decides what it does. It is compared and never shown, since it may hold secrets.
+    pub setting: String,
+    /// What it runs or allows, without secrets; empty for a script.
+    pub shown: String,
+    pub line: Option<usize>,
 }
 
-fn freshness(is_new: bool) -> &'static str {
-    if is_new { "New" } else { "Changed" }
+pub fn of(file: &File<'_>) -> Vec<Power> {
+    let is_hook_list = file.ending() == "json" && (file.lies_in("hooks") || file.file_name().ends_with("hooks.json"));
+    let has_settings = is_hook_list || file.is_markdown() || SETTINGS_FILES.contains(&&*file.file_name());
+    let mut powers = Vec::new();
+    if has_settings {
+        match settings::of(file.name, &file.text) {
+            Some(settings) => powers.extend(declared(file, &settings, is_hook_list)),
+            None => powers.push(unparsed(file, is_hook_list)),
+        }
+    }
+    // The mode of a list of hooks means nothing.
+    if !is_hook_list {
+        powers.extend(program(file));
+    }
+    powers
 }
 
-/// The flags of one new or changed file. `inner` is its path inside the package.
-fn powers(path: &str, inner: &str, old: Option<&str>, new: &str) -> Vec<Flag> {
-    let inner = inner.to_lowercase();
-    let name = file_name(&inner);
-    let ending = &*repo_path::ending(name);
-    let lies_in = |folder: &str| repo_path::parent(&inner).split('/').any(|part| part == folder);
-    let flag = |kind, what: &str, is_new: bool| Flag::new(kind, format!("{} {what}: {path}", freshness(is_new)));
-    let mut flags = Vec::new();
-    let is_text = matches!(ending, "md" | "txt");
-    if name == "hooks.json" || (lies_in("hooks") && !is_text) {
-        flags.push(flag(FlagKind::Hook, "hook", old.is_none()));
-    } else if SCRIPT_ENDINGS.contains(&ending)
-        || new.starts_with("#!")
-        || ((lies_in("scripts") || lies_in("bin")) && !is_text)
-    {
-        flags.push(flag(FlagKind::Script, "script", old.is_none()));
-    }
-
-    let settings = |text: &str| match name {
-        _ if ending == "md" => front_matter(text),
-        "plugin.json" | ".mcp.json" | "mcp.json" => serde_json::from_str(text).unwrap_or_else(|_| unreadable(text)),
-        "apm.yml" => yaml::parse(text).unwrap_or_else(|_| unreadable(text)),
-        _ => Value::Null,
+/// The file itself as something to run.
+fn program(file: &File<'_>) -> Option<Power> {
+    let is_executable = file.entry.kind == EntryKind::Executable;
+    let is_code = SCRIPT_ENDINGS.contains(&&*file.ending()) || file.text.starts_with("#!");
+    let may_be_code = is_code || is_executable || !(file.is_markdown() || file.ending() == "txt");
+    // Scripts of React's `hooks/` are taken for hooks too, and would be flagged as scripts anyway.
+    let kind = if file.lies_in("hooks") && may_be_code {
+        FlagKind::Hook
+    } else if is_executable {
+        FlagKind::Executable
+    } else if is_code || (may_be_code && (file.lies_in("scripts") || file.lies_in("bin"))) {
+        FlagKind::Script
+    } else {
+        return None;
     };
-    let (before, after) = (old.map(settings).unwrap_or_default(), settings(new));
-    for (key, kind, what) in
-        [("allowed-tools", FlagKind::AllowedTools, "allowed-tools"), ("hooks", FlagKind::Hook, "hook")]
-    {
-        // Without `allowed-tools` an agent may be less confined than with it, so its removal counts too.
-        if before[key] != after[key] && (!after[key].is_null() || kind == FlagKind::AllowedTools) {
-            flags.push(flag(kind, what, before[key].is_null()));
+    // What lies in `bin/` is on the PATH under its name.
+    let command = if file.lies_in("bin") { file.file_name() } else { String::new() };
+    let setting = format!("{} {is_executable} {command}", file.digest);
+    Some(Power { kind, name: String::new(), setting, shown: String::new(), line: None })
+}
+
+/// A file that cannot be parsed may declare anything, so each change of it counts.
+fn unparsed(file: &File<'_>, is_hook_list: bool) -> Power {
+    let kind = match &*file.file_name() {
+        _ if is_hook_list => FlagKind::Hook,
+        ".lsp.json" | "lsp.json" => FlagKind::LspServer,
+        _ => FlagKind::McpServer,
+    };
+    let name = if is_hook_list { "" } else { "(unreadable)" };
+    let setting = format!("{} {}", place(file), file.digest);
+    Power { kind, name: name.to_owned(), setting, shown: "it could not be parsed".to_owned(), line: None }
+}
+
+/// As much of a file's name as decides whether a host reads its settings.
+fn place(file: &File<'_>) -> String {
+    match file.file_name() {
+        name if name == "skill.md" => name,
+        name if SETTINGS_FILES.contains(&&*name) => file.inner.to_owned(),
+        _ => repo_path::parent(file.inner).to_owned(),
+    }
+}
+
+fn declared(file: &File<'_>, settings: &Value, is_hook_list: bool) -> Vec<Power> {
+    let place = place(file);
+    let mut powers = Vec::new();
+    let mut add = |kind, name: &str, setting: String, shown: &str, key: &str| {
+        let line = settings::line_of(&file.text, key);
+        powers.push(Power {
+            kind,
+            name: quote::value(name),
+            setting: format!("{place} {setting}"),
+            shown: quote::value(shown),
+            line,
+        });
+    };
+
+    let whole_file = is_hook_list.then_some(settings);
+    for (event, hook) in settings.get("hooks").or(whole_file).map(hooks).unwrap_or_default() {
+        let shown = [event, &actions(hook).join("; ")].join(" → ");
+        let key = if event.is_empty() { "hooks" } else { event };
+        add(FlagKind::Hook, "", format!("{event} {hook}"), shown.trim_matches([' ', '→']), key);
+    }
+    for (kind, protocol) in [(FlagKind::McpServer, "mcp"), (FlagKind::LspServer, "lsp")] {
+        for (name, server) in servers(file, settings, protocol) {
+            let action = if server.as_str() == Some(&name) { String::new() } else { actions(server).join("; ") };
+            add(kind, &name, format!("{name} {server}"), &action, &name);
         }
     }
-    let is_server_list = name.ends_with("mcp.json");
-    let known = servers(&before, is_server_list);
-    for (server, _) in
-        servers(&after, is_server_list).iter().filter(|(server, setting)| known.get(*server) != Some(setting))
-    {
-        flags.push(flag(
-            FlagKind::McpServer,
-            &format!("MCP server {}", text::redact(server)),
-            !known.contains_key(server),
-        ));
+    if let Some(tools) = settings.get("allowed-tools").filter(|tools| !tools.is_null()) {
+        let tools = tool_names(&settings::as_text(tools, ", ")).into_iter().collect::<Vec<_>>().join("\n");
+        add(FlagKind::AllowedTools, "", format!("\n{tools}"), &tools, "allowed-tools");
     }
-    flags
+    powers
 }
 
-/// A file that cannot be parsed may hold any server, so each change of it counts as one.
-fn unreadable(text: &str) -> Value {
-    serde_json::json!({ "mcpServers": { "(unreadable)": text } })
+/// Each hook with its event, which is empty where none is named.
+fn hooks(declared: &Value) -> Vec<(&str, &Value)> {
+    let events: Vec<(&str, &Value)> = match declared {
+        Value::Object(events) => {
+            let is_an_event = |key: &str| !matches!(key, "$schema" | "description" | "version");
+            events.iter().filter(|(key, _)| is_an_event(key)).map(|(key, hooks)| (key.as_str(), hooks)).collect()
+        }
+        other => vec![("", other)],
+    };
+    let mut hooks = Vec::new();
+    for (event, listed) in events {
+        let listed = listed.as_array().map_or(std::slice::from_ref(listed), Vec::as_slice);
+        let is_empty =
+            |hook: &Value| settings::is_empty(hook.get("hooks").filter(|_| actions(hook).is_empty()).unwrap_or(hook));
+        hooks.extend(listed.iter().filter(|hook| !is_empty(hook)).map(|hook| (event, hook)));
+    }
+    hooks
 }
 
-/// Each server by name. Its settings are compared and never shown, since they may hold secrets.
-fn servers(settings: &Value, is_server_list: bool) -> BTreeMap<String, &Value> {
-    let keyed = ["mcpServers", "mcp-servers", "servers"]
-        .iter()
-        .take(if is_server_list { 3 } else { 2 })
-        .find_map(|key| settings.get(key));
-    match keyed.or(settings.pointer("/dependencies/mcp")).or(is_server_list.then_some(settings)) {
-        Some(Value::Object(servers)) => servers.iter().map(|(name, server)| (name.clone(), server)).collect(),
-        Some(Value::Array(servers)) => servers
-            .iter()
-            .map(|server| (server.get("name").unwrap_or(server).as_str().unwrap_or("(unnamed)").to_owned(), server))
-            .collect(),
-        Some(file @ Value::String(name)) => BTreeMap::from([(name.clone(), file)]),
-        _ => BTreeMap::new(),
+/// The commands and addresses anywhere in a hook or a server. Its environment and headers are never among them.
+fn actions(value: &Value) -> Vec<String> {
+    match value {
+        // A path to more settings, or the raw lines of front matter that is no YAML.
+        Value::String(text) => {
+            let commands = text.lines().filter_map(|line| Some(line.split_once("command:")?.1.to_owned()));
+            if text.contains('\n') || text.contains(": ") { commands.collect() } else { vec![text.clone()] }
+        }
+        Value::Array(items) => items.iter().filter(|item| !item.is_string()).flat_map(actions).collect(),
+        Value::Object(entries) => {
+            let arguments = settings::as_text(&value["args"], " ");
+            let own = ACTIONS.iter().filter_map(|key| entries.get(*key));
+            let own = own.map(|action| format!("{} {arguments}", settings::as_text(action, " ")).trim().to_owned());
+            own.chain(entries.get("hooks").into_iter().flat_map(actions)).collect()
+        }
+        _ => Vec::new(),
     }
 }
 
-/// Agents read front matter that is not valid YAML too, so for such each key keeps its raw lines.
-fn front_matter(text: &str) -> Value {
-    let mut lines = text.trim_start().lines().map(str::trim_end);
-    if lines.next() != Some("---") {
-        return Value::Null;
+/// Each server by name. `protocol` is `mcp` or `lsp`.
+fn servers<'a>(file: &File<'_>, settings: &'a Value, protocol: &str) -> Vec<(String, &'a Value)> {
+    let is_server_list = file.file_name().ends_with(&format!("{protocol}.json"));
+    let mut keys =
+        vec![format!("/{protocol}Servers"), format!("/{protocol}-servers"), format!("/dependencies/{protocol}")];
+    keys.extend(is_server_list.then(|| "/servers".to_owned()));
+    let mut lists: Vec<_> = keys.iter().filter_map(|key| settings.pointer(key)).collect();
+    if lists.is_empty() && is_server_list {
+        lists.push(settings);
     }
-    let lines: Vec<_> = lines.take_while(|line| *line != "---").collect();
-    if let Ok(map @ Value::Object(_)) = yaml::parse(&lines.join("\n")) {
-        return map;
-    }
-    let keys =
-        lines.chunk_by(|_, next| next.is_empty() || next.starts_with([' ', '\t', '-'])).map(|lines| lines.join("\n"));
-    keys.filter_map(|raw| {
-        raw.split_once(':')
-            .map(|(key, value)| (key.trim_matches([' ', '"', '\'']).to_owned(), Value::from(value.trim())))
-    })
-    .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn messages(path: &str, old: Option<&str>, new: &str) -> Vec<String> {
-        powers(path, path, old, new).into_iter().map(|flag| flag.message).collect()
-    }
-
-    #[test]
-    fn scripts_and_hooks_are_known_by_name_place_or_first_line() {
-        assert_eq!(messages("a/run.PY", None, ""), ["New script: a/run.PY"]);
-        assert_eq!(messages("tool", Some(""), "#!/bin/sh"), ["Changed script: tool"]);
-        assert_eq!(messages(".apm/hooks/start.json", None, "{}"), ["New hook: .apm/hooks/start.json"]);
-        assert!(messages("scripts/README.md", None, "Run it").is_empty());
-    }
-
-    #[test]
-    fn allowed_tools_count_only_when_they_change() {
-        let skill = |description: &str, tools: &str| {
-            format!("---\r\ndescription: {description}\r\nallowed-tools: {tools}\r\n---\r\nText")
-        };
-        for description in ["plain", "not: valid: YAML"] {
-            let old = skill(description, "Read");
-            assert!(messages("SKILL.md", Some(&old), &skill(&format!("{description}!"), "Read")).is_empty());
-            assert_eq!(
-                messages("SKILL.md", Some(&old), &skill(description, "Read, Bash")),
-                ["Changed allowed-tools: SKILL.md"]
-            );
-            assert_eq!(messages("SKILL.md", Some("Text"), &old), ["New allowed-tools: SKILL.md"]);
+    let named = |server: &'a Value| {
+        let name = server.get("name").unwrap_or(server).as_str().filter(|name| !name.contains('\n'));
+        (name.unwrap_or("(unnamed)").to_owned(), server)
+    };
+    let mut servers = Vec::new();
+    for list in lists.into_iter().filter(|list| !settings::is_empty(list)) {
+        match list {
+            Value::Object(entries) => servers.extend(entries.iter().map(|(name, server)| (name.clone(), server))),
+            Value::Array(items) => servers.extend(items.iter().map(named)),
+            other => servers.push(named(other)),
         }
     }
+    servers
+}
 
-    #[test]
-    fn servers_are_named_and_their_settings_are_not() {
-        let manifest = |rest: &str| format!("dependencies:\n  mcp:\n  - same\n  - {{name: own, {rest}");
-        let found = messages("apm.yml", Some(&manifest("command: a}")), &manifest("command: secret}\n  - more"));
-        assert_eq!(found, ["New MCP server more: apm.yml", "Changed MCP server own: apm.yml"]);
-        assert_eq!(
-            messages(".mcp.json", None, r#"{"mcpServers": {"db": {"url": "secret"}}}"#),
-            ["New MCP server db: .mcp.json"]
-        );
-        assert_eq!(messages(".mcp.json", None, "{"), ["New MCP server (unreadable): .mcp.json"]);
-    }
+/// `Read, Bash(git add:*)` has two.
+fn tool_names(list: &str) -> BTreeSet<String> {
+    let mut depth = 0_usize;
+    let names = list.split(|c: char| {
+        depth = if c == ')' { depth.saturating_sub(1) } else { depth + usize::from(c == '(') };
+        depth == 0 && (c == ',' || c.is_whitespace())
+    });
+    names.filter(|name| !matches!(*name, "" | "-")).map(quote::one_line).collect()
+}
+
+/// The tools of an `allowed-tools` power.
+pub fn tools(power: &Power) -> BTreeSet<&str> {
+    power.setting.lines().skip(1).collect()
 }

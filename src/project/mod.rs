@@ -25,7 +25,7 @@ pub use write::{Applied, Carry, EditedFile, Fate, Kept, Prepared, Standing, Work
 use crate::{
     audit::Auditor,
     error::{Result, Warning},
-    examine::{Delivery, InterfaceChange, Usage},
+    examine::{Contract, Delivery, InterfaceChange, Usage},
     git::{EntryKind, Objects, Store},
     model::{CommitId, FileEdit, FormatId, Graph, Location, Node, PackageId, Plan, Request, Site},
 };
@@ -69,6 +69,11 @@ pub trait Format: Auditor {
 
     /// Whether the file is listed among a package's contents.
     fn is_content(&self, path: &str) -> bool;
+
+    /// The name and description of a file that is a contract.
+    fn contract(&self, _path: &str, _text: &str) -> Option<Contract> {
+        None
+    }
 
     /// What to type in order to use one of those files.
     fn reference_to(&self, package: &PackageId, _file: &str) -> String {

@@ -149,6 +149,6 @@ fn the_summary_describes_the_update_for_a_pull_request() {
     );
     w.ok(&["update", "--summary", "out/pr.md"]);
     let summary =
-        regex_lite::Regex::new("[0-9a-f]{7}").unwrap().replace_all(&w.read("out/pr.md"), "#######").into_owned();
+        regex_lite::Regex::new("[0-9a-f]{7,}").unwrap().replace_all(&w.read("out/pr.md"), "#######").into_owned();
     insta::assert_snapshot!(summary);
 }

@@ -32,7 +32,7 @@ use names::{DEPS, FORMAT, LOCK, STANDARD_LIBRARY, is_contract};
 use crate::{
     audit::{Auditable, Auditor, Layout, Repository},
     error::Result,
-    examine::{Delivery, InterfaceChange, Usage},
+    examine::{Contract, Delivery, InterfaceChange, Usage},
     git::Objects,
     model::{CommitId, FormatId, Location, PackageId, Site},
     project::{Format, Project},
@@ -86,6 +86,10 @@ impl Format for OpenProse {
 
     fn is_content(&self, path: &str) -> bool {
         is_contract(path)
+    }
+
+    fn contract(&self, path: &str, text: &str) -> Option<Contract> {
+        is_contract(path).then(|| interface::describe(path, text))
     }
 
     fn interface_changes(&self, path: &str, old: &str, new: &str) -> InterfaceChange {

@@ -1,0 +1,60 @@
+//! The settings that a file holds: its front matter, or all of it.
+
+use serde_json::Value;
+
+use crate::{repo_path, yaml};
+
+/// `None` where the file should parse and does not.
+pub fn of(name: &str, text: &str) -> Option<Value> {
+    match &*repo_path::ending(name) {
+        "json" => serde_json::from_str(text).ok(),
+        "yml" | "yaml" => yaml::parse(text).ok(),
+        _ => Some(front_matter(text)),
+    }
+}
+
+/// Agents read front matter that is not valid YAML too, so for such each key keeps its raw lines.
+pub fn front_matter(text: &str) -> Value {
+    let mut lines = text.trim_start().lines().map(str::trim_end);
+    if lines.next() != Some("---") {
+        return Value::Null;
+    }
+    let lines: Vec<_> = lines.take_while(|line| *line != "---").collect();
+    if let Ok(map @ Value::Object(_)) = yaml::parse(&lines.join("\n")) {
+        return map;
+    }
+    let belongs_to_the_last = |_: &&str, next: &&str| next.is_empty() || next.starts_with([' ', '\t', '-']);
+    let entry = |lines: &[&str]| {
+        let raw = lines.join("\n");
+        let (key, value) = raw.split_once(':')?;
+        Some((key.trim_matches([' ', '"', '\'']).to_owned(), Value::from(value.trim())))
+    };
+    lines.chunk_by(belongs_to_the_last).filter_map(entry).collect()
+}
+
+/// Whether there is nothing in it but empty lists and maps.
+pub fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => matches!(text.as_str(), "" | "{}" | "[]"),
+        Value::Array(items) => items.iter().all(is_empty),
+        Value::Object(entries) => entries.values().all(is_empty),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
+/// A string as it is, and the items of a list with `separator` between them.
+pub fn as_text(value: &Value, separator: &str) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(|item| as_text(item, separator)).collect::<Vec<_>>().join(separator),
+        other => other.to_string(),
+    }
+}
+
+/// The first line on which `word` stands, counted from 1.
+pub fn line_of(text: &str, word: &str) -> Option<usize> {
+    let at = text.find(word).filter(|_| !word.is_empty())?;
+    Some(text[..at].matches('\n').count() + 1)
+}
