@@ -91,6 +91,14 @@ fn has_password(authority: &str) -> bool {
 }
 
 /// `1 commit`, `2 commits`.
+/// Text with its CRLF line ends as LF. Anything else is left as it is.
+pub fn with_lf(bytes: &[u8]) -> Cow<'_, [u8]> {
+    if !bytes.contains(&b'\r') || is_binary(bytes) {
+        return Cow::Borrowed(bytes);
+    }
+    Cow::Owned(gix::bstr::ByteSlice::replace(bytes, "\r\n", "\n"))
+}
+
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }

@@ -4,7 +4,7 @@ use crate::{
     error::Warning,
     examine::Report,
     formats,
-    model::{Candidate, Change, CommitId, Conflict, FormatId, Node},
+    model::{Candidate, Change, CommitId, Conflict, FormatId, LeftOut, Node, Reason},
     text,
 };
 
@@ -83,5 +83,19 @@ pub fn scope(report: &Report) -> String {
     match report.newly_used.len() {
         0 => sentence,
         more => format!("{sentence}; {more} more now in use"),
+    }
+}
+
+/// Why an update did not take something, to follow the package's name.
+pub fn why_left_out(one: &LeftOut) -> String {
+    let offered = one.offered.as_ref().map_or("what is on offer", CommitId::short);
+    match one.reason {
+        Reason::TooYoung => format!("{offered} is younger than the cooldown"),
+        Reason::Flagged => format!("{offered} is flagged"),
+        Reason::Conflict => format!("{offered} is in a version conflict"),
+        Reason::Breaking => format!("{offered} is a breaking change"),
+        Reason::MajorVersion => format!("{offered} is a new major version"),
+        Reason::Requires => format!("{offered} needs what was left out"),
+        Reason::Unreachable => "it could not be fetched or read".to_owned(),
     }
 }

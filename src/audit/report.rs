@@ -59,6 +59,25 @@ impl CheckId {
     pub fn meaning(self) -> &'static str {
         self.words().1
     }
+
+    /// What is at stake when it does not.
+    pub fn purpose(self) -> &'static str {
+        match self {
+            Self::ManifestParse => "An entry that cannot be read is neither installed nor checked.",
+            Self::LockfileExists => "Without one, each install takes whatever the remote has that day.",
+            Self::NoLockInPackage => "Those who install a package use their own lock, so this one misleads.",
+            Self::RefConsistency => "Otherwise the next install moves a pin that nobody has reviewed.",
+            Self::NoOrphanedPackages => "A pin that nothing requires is still installed for the agent.",
+            Self::DepsIgnored => "A clone that is committed is a submodule without an address.",
+            Self::TargetsExist => "A reference to a missing file fails only once an agent follows it.",
+            Self::NoCycles => "A circle of requirements cannot be installed.",
+            Self::DeployedFilesPresent => "An agent works without the instructions that are missing.",
+            Self::ContentIntegrity => "An agent obeys the deployed file, whatever the lock says of it.",
+            Self::Drift => "Otherwise an agent reads something other than what was reviewed.",
+            Self::HiddenCharacters => "A model reads such characters, and a reviewer does not.",
+            Self::RefsExist => "A fresh machine cannot install what the remote has lost.",
+        }
+    }
 }
 
 impl Serialize for CheckId {

@@ -12,7 +12,7 @@ const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os
 
 pub fn document(report: &Report) -> Value {
     let ids: BTreeSet<_> = report.manifests().iter().flat_map(Audited::checks).map(|check| check.id()).collect();
-    let rules = ids.iter().map(|id| json!({ "id": id, "shortDescription": { "text": id.meaning() } }));
+    let rules = ids.into_iter().map(rule);
     let results = report
         .manifests()
         .iter()
@@ -29,6 +29,18 @@ pub fn document(report: &Report) -> Value {
             "results": results.collect::<Vec<_>>(),
             "properties": { "passed": report.passed() },
         }],
+    })
+}
+
+/// GitHub's code scanning requires all three texts.
+fn rule(id: CheckId) -> Value {
+    let full = format!("{}. {}", id.meaning(), id.purpose());
+    let help = format!("{full} Each result ends with its fix; `prosedeps audit` shows the same on your machine.");
+    json!({
+        "id": id,
+        "shortDescription": { "text": id.meaning() },
+        "fullDescription": { "text": full },
+        "help": { "text": help },
     })
 }
 

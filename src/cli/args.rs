@@ -17,6 +17,7 @@ Examples:
   prosedeps                          Browse this project's dependencies
   prosedeps install --locked         Install exactly what the lock says, as in CI
   prosedeps update                   Review every bump before the lock is written
+  prosedeps review --base main       Review what a branch does to the locks
   prosedeps why acme/utils           Show every chain that leads to a repo
   prosedeps audit --ci               Check every manifest in the repository";
 
@@ -26,7 +27,20 @@ Examples:
   prosedeps update acme/utils                   Review one
   prosedeps update acme/utils@v1.2              Move one to a tag, a branch or a commit
   prosedeps update --yes --summary pr.md        Take them all, and describe them for a pull request
-  prosedeps update --dry-run --min-age 7d       See what is on offer, and what is less than a week old";
+  prosedeps update --dry-run --min-age 7d       See what is on offer, and what is less than a week old
+  prosedeps update -y --cooldown 7d --skip-flagged --keep-going    Unattended: take only what needs nobody";
+
+const REVIEW_EXAMPLES: &str = "\
+Examples:
+  prosedeps review                                  What is not yet committed
+  prosedeps review --base main --head their-branch  A branch, without checking it out
+  prosedeps review --base origin/main --exit-code   As a check in CI";
+
+const INSPECT_EXAMPLES: &str = "\
+Examples:
+  prosedeps inspect std/patterns/worker-critic
+  prosedeps inspect obra/superpowers@v5.0.7
+  prosedeps inspect https://github.com/anthropics/skills/tree/main/skills/pdf";
 
 const AUDIT_EXAMPLES: &str = "\
 Examples:
@@ -152,6 +166,12 @@ pub enum Command {
         #[arg(long)]
         used: bool,
     },
+    /// Review how the locks differ between two points of this repository's history
+    #[command(after_help = REVIEW_EXAMPLES)]
+    Review(ChangesArgs),
+    /// Read a package that is not a dependency, with all that it would bring
+    #[command(after_help = INSPECT_EXAMPLES)]
+    Inspect(InspectArgs),
     /// Pin and install a repo that no source names
     #[command(after_help = "Example:\n  prosedeps add github.com/openprose/prose@v0.14.0")]
     Add {
@@ -232,6 +252,44 @@ pub struct ReviewArgs {
     /// Describe the changes in Markdown, for a pull request
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
+    /// Take the newest commit or tag that is at least this old, such as 7d
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    pub cooldown: Option<Duration>,
+    /// Leave bumps that are flagged, breaking or of a major version on their pins
+    #[arg(long)]
+    pub skip_flagged: bool,
+    /// Leave a repo that cannot be fetched on its pin, with a warning
+    #[arg(long)]
+    pub keep_going: bool,
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct ChangesArgs {
+    /// Start where this and the head parted [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// End at this commit [default: the work tree]
+    #[arg(long, value_name = "REV")]
+    pub head: Option<String>,
+    /// Also write the Markdown to FILE
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+    /// Exit 1 if a change is flagged
+    #[arg(long)]
+    pub exit_code: bool,
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct InspectArgs {
+    /// A reference, owner/repo/folder on GitHub, or a URL
+    #[arg(value_name = "REF[@REV]")]
+    pub reference: String,
+    /// Also write the Markdown to FILE
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+    /// Exit 1 if a package is flagged
+    #[arg(long)]
+    pub exit_code: bool,
 }
 
 #[derive(Debug, Clone, Args)]

@@ -5,6 +5,7 @@ mod audit;
 mod browse;
 mod console;
 mod remote;
+mod review;
 mod summary;
 mod write;
 
@@ -118,6 +119,13 @@ impl Context {
         self.is_interactive() && !(write.yes || write.dry_run || write.locked)
     }
 
+    fn write_summary(&self, given: &Path, markdown: &str) -> Result<()> {
+        let path = self.path(given);
+        crate::disk::create_parent(&path)?;
+        // In place, since it may be a pipe or a file that CI holds open.
+        std::fs::write(&path, markdown).doing("write", &path)
+    }
+
     /// A path from the command line, which is relative to `-C`.
     fn path(&self, given: &Path) -> PathBuf {
         self.session.location.dir.join(given)
@@ -166,6 +174,8 @@ fn dispatch(command: Option<Command>, mut context: Context) -> Outcome {
         Some(Command::Diff { repos, used }) => {
             remote::diff(&context, &repos, if used { remote::Shown::Used } else { remote::Shown::All })
         }
+        Some(Command::Review(args)) => review::review(&context, &args),
+        Some(Command::Inspect(args)) => review::inspect(&context, &args),
         Some(Command::Audit(args)) => audit::run(&context, args),
         Some(Command::Resolve { reference, from }) => {
             let from = from.map(|from| context.path(&from));

@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::Row,
+    error::Error,
     examine::{FileReport, ItemChange, Report},
     git::Commit,
-    model::{Candidate, PackageId},
+    model::{Candidate, Change, LeftOut, PackageId, Reason},
     text::{self, markdown_code},
     words,
 };
@@ -174,7 +175,7 @@ fn commit(commit: &Commit) -> String {
     format!("{} {}{mark}", commit.id.short(), code(&commit.subject))
 }
 
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     match text.char_indices().nth(LONGEST_QUOTE) {
         Some((end, _)) => markdown_code(&format!("{}…", &text[..end])),
         None => markdown_code(text),
@@ -183,6 +184,33 @@ fn code(text: &str) -> String {
 
 fn html_text(text: &str) -> String {
     text::visible(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+pub fn errors(title: &str, errors: &[Error]) -> Section {
+    let line = |error: &Error| code(&[&[error.message.clone()], &error.details[..]].concat().join("; "));
+    Section { title: title.to_owned(), lines: errors.iter().map(line).collect() }
+}
+
+pub fn left_out(all: &[&LeftOut]) -> Section {
+    let line = |one: &&LeftOut| {
+        let line = format!("{}: {}", code(&one.package.to_string()), words::why_left_out(one));
+        // Flags have lists of their own.
+        match one.details.first().filter(|_| one.reason != Reason::Flagged) {
+            Some(detail) => format!("{line} ({})", code(detail)),
+            None => line,
+        }
+    };
+    Section { title: "Left out".to_owned(), lines: all.iter().map(line).collect() }
+}
+
+pub fn change_json(change: &Change, row: Option<&Row>) -> Value {
+    let mut value = row.map_or_else(|| json!({}), |row| report_json(row.package(), &row.report));
+    value["package"] = json!(change.package);
+    value["format"] = json!(change.package.format);
+    value["from"] = json!(change.from);
+    value["to"] = json!(change.to);
+    value["flags"] = json!(row.map_or(&change.flags, |row| &row.flags));
+    value
 }
 
 pub fn file_json(file: &FileReport) -> Value {

@@ -11,9 +11,8 @@ use super::{
     fail_on, select, summary,
 };
 use crate::{
-    disk,
-    engine::{self, ApplyOptions, Approver, Engine, Examined, Examiner, Recovery, Row},
-    error::{IoContext, Result, Warning},
+    engine::{self, ApplyOptions, Approver, Engine, Examined, Examiner, Leaving, Recovery},
+    error::{Result, Warning},
     examine::Detail,
     git::{Event, Observer},
     model::{Change, Conflict, FileEdit, Goal, Request},
@@ -35,35 +34,36 @@ pub fn run(
     write: WriteArgs,
     review: &ReviewArgs,
 ) -> Outcome {
-    let goal = &request.goal;
     let console = &context.console;
     let may_review = context.may_review(write);
-    let open_review = || {
-        in_tui(
-            context,
-            tui::Start { opening: tui::Opening::Command(request.clone()), force: write.force, min_age: review.min_age },
-            review,
-        )
+    let open_review = |request: &Request| {
+        let opening = tui::Opening::Command(request.clone());
+        in_tui(context, tui::Start { opening, force: write.force, min_age: review.min_age }, review)
     };
-    if !write.dry_run && !matches!(goal, Goal::Restore(_)) {
-        engine.can_apply(goal)?;
+    if !write.dry_run && !matches!(request.goal, Goal::Restore(_)) {
+        engine.can_apply(&request.goal)?;
     }
-    if may_review && matches!(goal, Goal::Update(_)) {
-        return open_review();
+    let cutoff = review.cooldown.map(|age| text::now().saturating_sub_unsigned(age.as_secs()));
+    let request = Request { locked: write.locked, cutoff, ..request };
+    let leaving = Leaving { flagged: review.skip_flagged, unreachable: review.keep_going };
+    let always_reviews = may_review && matches!(request.goal, Goal::Update(_));
+    if always_reviews && !leaving.flagged && !leaving.unreachable {
+        return open_review(&request);
     }
 
-    let detail = if console.json || review.summary.is_some() { Detail::Full } else { Detail::Verdict };
-    let request = Request { locked: write.locked, ..request.clone() };
-    let examined = Examiner::new(review.min_age, detail).examine(engine, &request, drop)?;
+    // Whether a change is breaking is a detail.
+    let needs_details = console.json || review.summary.is_some() || leaving.flagged;
+    let detail = if needs_details { Detail::Full } else { Detail::Verdict };
+    let examined = Examiner::new(review.min_age, detail).examine_leaving(engine, request, leaving)?;
     console.clear_bars();
     let approver = if write.force { Approver::Force } else { Approver::Policy };
-    if may_review && engine::calls_for_a_person(&examined, approver) {
-        return open_review();
+    if always_reviews || (may_review && engine::calls_for_a_person(&examined, approver)) {
+        return open_review(examined.request());
     }
-    examined.plan().warnings.iter().for_each(|warning| console.warning(warning));
+    warnings(&examined).iter().for_each(|warning| console.warning(warning));
     if examined.plan().errors.is_empty() {
         warn_of_risks(context, &examined);
-        write_summary(context, review, examined.rows())?;
+        write_summary(context, review, &examined)?;
     }
 
     let approved = engine::approve(&examined, approver).map_err(Failure)?;
@@ -77,7 +77,7 @@ fn warn_of_risks(context: &Context, examined: &Examined) {
     for conflict in examined.plan().conflicts.iter().filter(is_open) {
         context.console.warning(&words::conflict_warning(conflict));
     }
-    for row in examined.rows().iter().filter(|row| !row.flags.is_empty()) {
+    for row in examined.rows().iter().filter(|row| !row.flags.is_empty() && !row.change.is_skipped()) {
         let warning = Warning::new(format!("{} {} needs a look:", row.package(), row.movement()));
         context.console.warning(&warning.details(row.flags.iter().map(|flag| flag.message.clone())));
     }
@@ -95,18 +95,26 @@ pub fn in_tui(context: &Context, start: tui::Start, review: &ReviewArgs) -> Outc
             Err(Failure(Vec::new()))
         }
         tui::Exit::Written(examined, applied) => {
-            examined.plan().warnings.iter().for_each(|warning| context.console.warning(warning));
+            warnings(&examined).iter().for_each(|warning| context.console.warning(warning));
             report(context, &examined, &applied, false);
-            Ok(write_summary(context, review, examined.rows())?)
+            Ok(write_summary(context, review, &examined)?)
         }
     }
 }
 
-fn write_summary(context: &Context, review: &ReviewArgs, rows: &[Row]) -> Result<()> {
-    let Some(path) = review.summary.as_ref().map(|path| context.path(path)) else { return Ok(()) };
-    disk::create_parent(&path)?;
-    // In place, since it may be a pipe or a file that CI holds open.
-    std::fs::write(&path, summary::markdown("Dependency updates", rows, &[])).doing("write", &path)
+fn write_summary(context: &Context, review: &ReviewArgs, examined: &Examined) -> Result<()> {
+    let Some(file) = &review.summary else { return Ok(()) };
+    let sections = [summary::left_out(&examined.left_out())];
+    context.write_summary(file, &summary::markdown("Dependency updates", examined.rows(), &sections))
+}
+
+/// The plan's own, and one for each package that was left out.
+fn warnings(examined: &Examined) -> Vec<Warning> {
+    let left_out = examined.left_out().into_iter().map(|one| {
+        let warning = Warning::new(format!("Left out for {}: {}", one.package, words::why_left_out(one)));
+        warning.details(one.details.iter().cloned())
+    });
+    examined.plan().warnings.iter().cloned().chain(left_out).collect()
 }
 
 fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bool) {
@@ -122,16 +130,7 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
         .map(|edit: &FileEdit| edit.path.display().to_string())
         .collect();
     if console.json {
-        let change = |change: &Change| {
-            let mut value =
-                row_of(change).map_or_else(|| json!({}), |row| summary::report_json(row.package(), &row.report));
-            value["package"] = json!(change.package);
-            value["format"] = json!(change.package.format);
-            value["from"] = json!(change.from);
-            value["to"] = json!(change.to);
-            value["flags"] = json!(row_of(change).map_or(&change.flags, |row| &row.flags));
-            value
-        };
+        let change = |change: &Change| summary::change_json(change, row_of(change));
         return console.print_json(&json!({
             "dry_run": dry_run,
             "written": written,
@@ -139,7 +138,8 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
             "conflicts": plan.conflicts,
             "installed": applied.installed,
             "removed": applied.removed,
-            "warnings": plan.warnings.iter().chain(&applied.warnings).collect::<Vec<_>>(),
+            "left_out": examined.left_out(),
+            "warnings": warnings(examined).iter().chain(&applied.warnings).collect::<Vec<_>>(),
         }));
     }
 

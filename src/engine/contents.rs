@@ -12,13 +12,14 @@ use crate::{
     yaml,
 };
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize)]
 pub struct Item {
     /// In the package's repo.
     pub path: String,
     /// What to type in order to use it.
     pub reference: String,
     pub description: String,
+    #[serde(skip)]
     pub is_used: bool,
 }
 

@@ -18,13 +18,13 @@ use super::{
 use crate::{
     error::Result,
     examine::{Detail, Report, Usage},
-    model::{Change, CommitId, Flag, FlagKind, Goal, Graph, PackageId, Plan, Request},
+    model::{Change, CommitId, Decision, Flag, FlagKind, Goal, Graph, LeftOut, PackageId, Plan, Request},
     project::{Carry, InstalledFile, Work},
     sync::{self, map_in_parallel},
     text,
 };
 
-/// A plan and its rows. Only [`Examiner::examine`] makes one.
+/// A plan and its rows. Only an [`Examiner`] makes one.
 #[derive(Debug)]
 pub struct Examined {
     request: Request,
@@ -44,6 +44,12 @@ impl Examined {
     /// Conflicts first, then bumps, adds and drops.
     pub fn rows(&self) -> &[Row] {
         &self.rows
+    }
+
+    /// What the update had on offer and did not take, other than by a person's word.
+    pub fn left_out(&self) -> Vec<&LeftOut> {
+        let is_still_skipped = |one: &&LeftOut| self.request.decisions.get(&one.package) == Some(&Decision::Skip);
+        self.request.left_out.iter().filter(is_still_skipped).chain(&self.plan.left_out).collect()
     }
 
     pub fn row(&self, package: &PackageId) -> Option<&Row> {
@@ -161,16 +167,47 @@ impl Examiner {
         Ok(Examined { request: request.clone(), plan, rows })
     }
 
+    /// Examines a plan that was made elsewhere, and can never be approved. `before` is how much was taken of each
+    /// package at the old pins.
+    pub(super) fn examine_to_read(
+        &mut self,
+        engine: &Engine,
+        plan: Plan,
+        before: BTreeMap<PackageId, Usage>,
+    ) -> Result<Examined> {
+        let request = Request::new(Goal::Inspect);
+        let usages = Usages { before, installed: BTreeMap::new(), ..Usages::of(engine, &plan.graph) };
+        let mut changes = changes_and_conflicts(&plan);
+        // A lock can take more of a package and leave its pin alone.
+        let staying = plan.graph.packages().filter(|(id, node)| node.commit.is_some() && plan.change(id).is_none());
+        let widened = staying.filter(|(id, _)| usages.before.get(id) != usages.after.get(id));
+        changes.extend(widened.map(|(id, node)| Change::nowhere(id.clone(), node.commit.clone())));
+        let mut rows = self.rows_of(engine, &request, &plan, changes, &usages);
+        rows.retain(|row| !row.change.is_skipped() || !row.flags.is_empty() || !row.report.newly_used.is_empty());
+        engine.store().cancel().check()?;
+        Ok(Examined { request, plan, rows })
+    }
+
     fn rows(&mut self, engine: &Engine, request: &Request, plan: &Plan) -> Vec<Row> {
         let changes = changes_and_conflicts(plan);
         if changes.is_empty() {
             return Vec::new();
         }
-        let usages = Usages::of(engine, &plan.graph);
+        self.rows_of(engine, request, plan, changes, &Usages::of(engine, &plan.graph))
+    }
+
+    fn rows_of(
+        &mut self,
+        engine: &Engine,
+        request: &Request,
+        plan: &Plan,
+        changes: Vec<Change>,
+        usages: &Usages,
+    ) -> Vec<Row> {
         let transition = |change: &Change| usages.transition(&change.package, change.from.as_ref(), change.target());
         let transitions: Vec<_> = changes.iter().map(transition).collect();
         let reports = self.reports(engine, &transitions);
-        self.note_newly_used(engine, plan, &usages);
+        self.note_newly_used(engine, plan, usages);
         self.look_around(engine, request, &changes);
 
         let by_package: BTreeMap<_, _> = plan.changes.iter().map(|change| (&change.package, change)).collect();
@@ -188,7 +225,7 @@ impl Examiner {
             rows.push(Row { change, conflict, report, flags: Vec::new(), tags, work, carry, brought_by });
         }
         for row in &mut rows {
-            row.flags = self.flags(row);
+            row.flags = self.flags(row, request);
         }
         rows.sort_by(|a, b| (a.kind(), a.package()).cmp(&(b.kind(), b.package())));
         rows
@@ -263,11 +300,11 @@ impl Examiner {
         self.side_effects.entry((cause.package.clone(), cause.to.clone())).or_default().insert(flag);
     }
 
-    fn flags(&self, row: &Row) -> Vec<Flag> {
+    fn flags(&self, row: &Row, request: &Request) -> Vec<Flag> {
         let mut flags = [&row.change.flags[..], &row.report.flags].concat();
         let key = (row.package().clone(), row.change.target().cloned());
         flags.extend(self.side_effects.get(&key).into_iter().flatten().cloned());
-        flags.extend(self.too_young(row));
+        flags.extend(self.too_young(row).or_else(|| past_the_cutoff(row, request)));
         flags.sort();
         flags
     }
@@ -283,6 +320,14 @@ impl Examiner {
     }
 }
 
+/// `--cooldown` cannot hold back a new package, or a commit that a requirer names.
+fn past_the_cutoff(row: &Row, request: &Request) -> Option<Flag> {
+    let (tip, cutoff) = row.report.tip.as_ref().zip(request.cutoff)?;
+    let moves = row.change.from.as_ref() != row.change.target();
+    let message = format!("Committed on {}, so younger than the cooldown", text::date(tip.time));
+    (moves && tip.time > cutoff).then(|| Flag::new(FlagKind::TooYoung, message))
+}
+
 fn carry_of(engine: &Engine, change: &Change) -> Carry {
     let Some(commit) = change.target() else { return Carry::Never };
     // A merge that cannot be tried promises nothing, and the write reports the fault.
@@ -295,7 +340,7 @@ fn changes_and_conflicts(plan: &Plan) -> Vec<Change> {
     for conflict in plan.conflicts.iter().filter(|conflict| plan.change(&conflict.package).is_none()) {
         let package = conflict.package.clone();
         let pin = plan.graph.nodes.get(&package).and_then(|node| node.commit.clone());
-        changes.push(Change { package, from: pin.clone(), proposed: pin.clone(), to: pin, flags: Vec::new() });
+        changes.push(Change::nowhere(package, pin));
     }
     changes
 }

@@ -39,6 +39,9 @@ pub fn approve<'a>(examined: &'a Examined, approver: Approver<'_>) -> Result<App
     if !examined.plan().errors.is_empty() {
         return Err(examined.plan().errors.clone());
     }
+    if examined.request().goal == Goal::Inspect {
+        return Err(vec![Error::new("These changes are only to be read")]);
+    }
     let refusals = match approver {
         Approver::Policy => examined.rows().iter().filter_map(refusal).collect(),
         Approver::Force => Vec::new(),

@@ -4,6 +4,7 @@
 //! sources + lock ─resolve─▶ Plan ─examine─▶ Examined ─approve─▶ Approved ─apply─▶ files + lock
 //! ```
 
+mod address;
 mod apply;
 mod conflict;
 mod contents;
@@ -12,11 +13,14 @@ mod examiner;
 mod gate;
 mod plan;
 mod report;
+mod review;
 mod row;
 mod select;
 mod skips;
 mod status;
 mod tags;
+mod trial;
+mod unattended;
 mod undo;
 
 use std::sync::Arc;
@@ -28,9 +32,12 @@ pub use decisions::{Decisions, Mark};
 pub use examiner::{Examined, Examiner, ExaminerProgress};
 pub use gate::{Approver, approve, calls_for_a_person, has_decisions};
 pub use report::read_files;
+pub use review::{Changes, Range, review};
 pub use row::{Row, RowKind};
 pub use select::{select, update_request};
 pub use status::{Remote, State};
+pub use trial::try_package;
+pub use unattended::Leaving;
 
 use crate::{
     audit::{self, Auditor},
@@ -78,7 +85,7 @@ pub enum Recovery {
 pub struct Engine {
     store: Arc<Store>,
     workspace: Workspace,
-    /// In the order of their formats. Never empty.
+    /// In the order of their formats. Empty only at the base of a review.
     projects: Vec<Box<dyn Project>>,
     notices: Vec<Warning>,
 }
@@ -114,6 +121,14 @@ impl Engine {
         projects.retain(|project| !left_out.contains(&project.format()));
         projects.iter().for_each(|project| project.introduce(&store));
         Ok(Self { store, workspace, projects, notices })
+    }
+
+    /// For projects in a scratch folder, which are only read.
+    fn reading(projects: Vec<Box<dyn Project>>, store: Arc<Store>) -> Self {
+        let roots: Vec<_> = projects.iter().map(|project| project.root().to_owned()).collect();
+        let workspace = Workspace::around(&roots, store.settings().cache.dir());
+        projects.iter().for_each(|project| project.introduce(&store));
+        Self { store, workspace, projects, notices: Vec::new() }
     }
 
     /// What became of a write that was found cut short, and which formats were left out.

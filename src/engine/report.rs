@@ -31,7 +31,8 @@ pub struct Transition {
 
 impl Transition {
     pub fn report(&self, store: &Store, detail: Detail) -> Result<Report> {
-        let Some(repo) = self.package.repo() else { return Ok(self.empty_report()) };
+        let has_a_commit = self.from.is_some() || self.to.is_some();
+        let Some(repo) = self.package.repo().filter(|_| has_a_commit) else { return Ok(self.empty_report()) };
         let locate = |version: &Version| store.locate(repo, &Rev::Commit(version.commit.clone()));
         let to = self.to.as_ref().map(locate).transpose()?;
         let mut from = match self.from.as_ref().map(locate).transpose() {

@@ -49,8 +49,10 @@ impl Row {
 
     /// `v1.0.0 → v2.0.0`, with an id for an end that has no tag.
     pub fn movement(&self) -> String {
-        let [from, to] = self.ends();
-        format!("{} → {}", from.unwrap_or("new"), to.unwrap_or("dropped"))
+        match self.ends() {
+            [None, None] => "no commit".to_owned(),
+            [from, to] => format!("{} → {}", from.unwrap_or("new"), to.unwrap_or("dropped")),
+        }
     }
 
     pub fn ends(&self) -> [Option<&str>; 2] {

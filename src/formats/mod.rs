@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use crate::{
     error::{Result, Warning},
     git::Store,
-    model::{FormatId, Location},
+    model::{FormatId, Location, RepoId},
     project::Format,
 };
 
@@ -57,4 +57,9 @@ pub fn resolve_reference(
     store: &Store,
 ) -> Result<(PathBuf, Option<Warning>)> {
     openprose::resolve_reference(&outside_installed(location), reference, from, store)
+}
+
+/// The repo, path and version in `host/owner/repo/path@version`, or in a shorthand for that.
+pub fn parse_reference(reference: &str) -> Result<(RepoId, String, Option<String>)> {
+    openprose::parse_reference(reference)
 }

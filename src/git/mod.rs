@@ -43,6 +43,7 @@ mod store;
 mod system;
 mod tree_change;
 mod verify;
+pub mod version;
 mod want;
 pub mod worktree;
 

@@ -248,6 +248,11 @@ impl Objects {
         })
     }
 
+    pub fn first_parent(&self, id: &CommitId) -> Result<Option<CommitId>> {
+        let commit = self.0.find_commit(object_id(id)?).map_err(damaged)?;
+        Ok(commit.parent_ids().next().map(|parent| CommitId::from_digest(parent.as_bytes())))
+    }
+
     pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
         let (ancestor, of) = (object_id(ancestor)?, object_id(of)?);
         // The way down to an ancestor ends with a child of it, which it lacks.

@@ -153,6 +153,13 @@ impl Store {
         }
     }
 
+    /// Whether a branch or tag of the remote leads to the commit. Offline, those that were last fetched count.
+    pub fn is_on_a_branch_or_tag(&self, repo: &RepoId, id: &CommitId) -> Result<bool> {
+        self.tags(repo)?;
+        let id = self.locate_commit(repo, id)?;
+        self.local().cached(repo)?.is_on_a_fetched_ref(&id)
+    }
+
     /// Runs `work` on a repository that holds all of `commits`, which are fetched if need be. If that repository
     /// turns out to be damaged, `work` runs again: on a spare clone, and at last on a cache that is fetched afresh.
     pub fn read<T>(&self, repo: &RepoId, commits: &[&CommitId], work: impl Fn(&Objects) -> Result<T>) -> Result<T> {

@@ -11,6 +11,12 @@ pub enum FlagKind {
     Unreadable,
     /// The commit that the package is to leave cannot be told.
     UnknownVersion,
+    /// A pin that no branch or tag of its repo leads to.
+    Unpublished,
+    /// A package has the name of one that went, and another repo.
+    OtherSource,
+    /// A committed copy of a package's file is not what its pin delivers.
+    UnexplainedFile,
     RunsDownload,
     SendsData,
     ReadsSecrets,
@@ -42,6 +48,9 @@ impl FlagKind {
             Self::HiddenCharacters => "Hidden characters",
             Self::Unreadable => "Could not be examined",
             Self::UnknownVersion => "Unknown version",
+            Self::Unpublished => "On no branch or tag",
+            Self::OtherSource => "From another repo",
+            Self::UnexplainedFile => "Unexplained files",
             Self::RunsDownload => "Runs what it downloads",
             Self::SendsData => "Sends data",
             Self::ReadsSecrets => "Reads secrets",

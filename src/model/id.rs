@@ -189,6 +189,10 @@ impl PackageId {
         }
     }
 
+    pub fn is_local(&self) -> bool {
+        matches!(self.source, Source::Local(_))
+    }
+
     pub fn is_group(&self) -> bool {
         matches!(self.source, Source::Group(_))
     }

@@ -7,7 +7,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{CommitId, Flag, FlagKind, FormatId, Graph, PackageId};
+use super::{CommitId, Flag, FlagKind, FormatId, Graph, LeftOut, PackageId, Reason};
 use crate::error::{Error, Warning};
 
 /// Where the user says the project is.
@@ -92,11 +92,29 @@ pub struct Request {
     pub reviewed: bool,
     /// No pin may change, and the lock is left as it is.
     pub locked: bool,
+    /// An update takes nothing that was committed after this time, in seconds since the epoch.
+    pub cutoff: Option<i64>,
+    /// Why some of the skips in `decisions` are there.
+    pub left_out: Vec<LeftOut>,
 }
 
 impl Request {
     pub fn new(goal: Goal) -> Self {
-        Self { goal, decisions: BTreeMap::new(), holds: BTreeSet::new(), reviewed: false, locked: false }
+        Self {
+            goal,
+            decisions: BTreeMap::new(),
+            holds: BTreeSet::new(),
+            reviewed: false,
+            locked: false,
+            cutoff: None,
+            left_out: Vec::new(),
+        }
+    }
+
+    /// Whether the package is to stay as it is, though nothing of it can be read.
+    pub fn does_without(&self, package: &PackageId) -> bool {
+        let is_unreachable = |one: &LeftOut| one.package == *package && one.reason == Reason::Unreachable;
+        self.decisions.get(package) == Some(&Decision::Skip) && self.left_out.iter().any(is_unreachable)
     }
 }
 
@@ -115,6 +133,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// For a row on a package that stays where it is.
+    pub fn nowhere(package: PackageId, pin: Option<CommitId>) -> Self {
+        Self { package, from: pin.clone(), proposed: pin.clone(), to: pin, flags: Vec::new() }
+    }
+
     pub fn leaves_an_unknown_pin(&self) -> bool {
         self.flags.iter().any(|flag| flag.kind == FlagKind::UnknownVersion)
     }
@@ -187,6 +210,7 @@ pub struct Plan {
     pub errors: Vec<Error>,
     /// It ends a git merge of a lock.
     pub is_merge: bool,
+    pub left_out: Vec<LeftOut>,
 }
 
 impl Plan {
@@ -198,6 +222,7 @@ impl Plan {
         self.warnings.extend(other.warnings);
         self.errors.extend(other.errors);
         self.is_merge |= other.is_merge;
+        self.left_out.extend(other.left_out);
     }
 
     pub fn change(&self, package: &PackageId) -> Option<&Change> {

@@ -1,6 +1,7 @@
 //! What a format implements, [`Format`] and [`Project`], and what every format is given.
 
 pub mod chains;
+pub mod cooldown;
 pub mod facts;
 pub mod holds;
 pub mod pins;
@@ -27,7 +28,7 @@ use crate::{
     error::{Result, Warning},
     examine::{Contract, Delivery, InterfaceChange, Usage},
     git::{EntryKind, Objects, Store},
-    model::{CommitId, FileEdit, FormatId, Graph, Location, Node, PackageId, Plan, Request, Site},
+    model::{CommitId, FileEdit, FormatId, Graph, Location, Node, PackageId, Plan, RepoId, Request, Site},
 };
 
 /// A format of lock: what holds for all of its projects.
@@ -38,6 +39,23 @@ pub trait Format: Auditor {
     fn find_root(&self, location: &Location) -> Option<PathBuf>;
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>>;
+
+    /// The names that its lock may have.
+    fn locks(&self) -> &'static [&'static str];
+
+    /// Whether opening a root reads this file of it, beside the lock.
+    fn reads(&self, path: &str) -> bool;
+
+    /// The name and text of the one file of a project that requires what is at `address`. `None` where the format finds
+    /// nothing of its own there.
+    fn project_requiring(&self, _objects: &Objects, _address: &Address) -> Result<Option<(&'static str, String)>> {
+        Ok(None)
+    }
+
+    /// Whether installing could have made `file` of a package's files, other than by copying one.
+    fn is_converted_from(&self, _file: &DeployedFile<'_>, _sources: &[Vec<u8>]) -> bool {
+        false
+    }
 
     /// Where the package lies in `commit`. Only a named one can have left the folder in which it was last known.
     /// [`Self::delivery`] is then asked about that folder, as a package with that path.
@@ -149,6 +167,11 @@ pub trait Project: Send + Sync {
     /// What the remote has for a pinned git package.
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream>;
 
+    /// The package that a file of the project, named from the root, is a deployed copy from.
+    fn owner_of(&self, _path: &str) -> Option<PackageId> {
+        None
+    }
+
     /// Where the package's files are installed.
     fn directory(&self, package: &PackageId) -> PathBuf;
 
@@ -212,4 +235,20 @@ pub enum Absence {
     NotPinned,
     NotInstalled,
     OtherCommit(CommitId),
+}
+
+/// A folder or file of a repo, at a commit.
+pub struct Address {
+    pub repo: RepoId,
+    pub path: String,
+    pub commit: CommitId,
+}
+
+/// A copy of a package's file in the project.
+pub struct DeployedFile<'a> {
+    /// From the install root.
+    pub path: &'a str,
+    pub content: &'a [u8],
+    /// What it held before the change.
+    pub earlier: Option<&'a [u8]>,
 }

@@ -2,9 +2,25 @@
 
 use semver::Version;
 
-use crate::model::CommitId;
+use super::Query;
+use crate::{
+    error::Result,
+    git::Store,
+    model::{CommitId, RepoId},
+};
 
 pub type Tag = (String, CommitId);
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Tags(pub RepoId);
+
+impl Query for Tags {
+    type Output = Vec<Tag>;
+
+    fn run(&self, store: &Store) -> Result<Vec<Tag>> {
+        store.tags(&self.0)
+    }
+}
 
 /// A tag's series and version: `kit-v1.2.0` gives `kit-v`. A short `v1.2` counts as `1.2.0`.
 pub fn split_tag(tag: &str) -> Option<(&str, Version)> {
@@ -28,6 +44,20 @@ pub fn newest_after<'t>(tags: &'t [Tag], current: &str) -> Option<&'t Tag> {
             .then_some((version, tag))
     });
     later.max().map(|(_, tag)| tag)
+}
+
+/// The tags that `last` follows and that follow `first`, highest first.
+pub fn leading_up_to<'t>(tags: &'t [Tag], last: &str, first: Option<&str>) -> Vec<&'t Tag> {
+    let follows = |tag: &Tag, earlier: &str| newest_after(std::slice::from_ref(tag), earlier).is_some();
+    let is_a_prerelease = |tag: &str| split_tag(tag).is_some_and(|(_, version)| !version.pre.is_empty());
+    let Some(last) = tags.iter().find(|(tag, _)| tag == last) else { return Vec::new() };
+    let is_between = |tag: &&Tag| {
+        let is_as_stable = !is_a_prerelease(&tag.0) || is_a_prerelease(&last.0);
+        follows(last, &tag.0) && is_as_stable && first.is_none_or(|first| follows(tag, first))
+    };
+    let mut between: Vec<_> = tags.iter().filter(is_between).collect();
+    between.sort_by_key(|(tag, _)| std::cmp::Reverse(split_tag(tag).map(|(_, version)| version)));
+    between
 }
 
 #[cfg(test)]

@@ -106,6 +106,9 @@ fn cell(column: Column, row: &Row, report: &Report) -> Span<'static> {
 }
 
 fn movement(row: &Row) -> String {
+    if row.ends() == [None, None] {
+        return row.movement();
+    }
     let ids = [row.change.from.as_ref(), row.change.target()].map(|commit| commit.map(CommitId::short));
     let end = |side: usize| row.ends()[side].filter(|tag| tag.len() <= LONGEST_TAG).or(ids[side]);
     format!("{:>7} → {}", end(0).unwrap_or("new"), end(1).unwrap_or("dropped"))

@@ -13,10 +13,9 @@ use super::{
     picker::Item,
     planned::Planned,
     scene::Scene,
-    session::Changes,
 };
 use crate::{
-    engine::{Decisions, Remote},
+    engine::{Changes, Decisions, Remote},
     error::Result,
     git::{Progress, Tally},
     model::{Candidate, CommitId, Graph, PackageId, RepoId, Request},

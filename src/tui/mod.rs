@@ -29,7 +29,7 @@ use std::{
 
 use app::App;
 use message::{Effect, Message};
-pub use session::{Changes, Exit, Opening, Start};
+pub use session::{Exit, Opening, Start};
 use terminal::Screen;
 use worker::Worker;
 

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    engine::{Engine, Examined},
+    engine::{Changes, Examined},
     error::Error,
     model::Request,
     project::Applied,
@@ -22,15 +22,8 @@ pub enum Opening {
     Tree,
     /// Plan this, and exit once it is written or discarded.
     Command(Request),
-    /// Show these changes, on which there is nothing to decide.
-    Changes(Vec<Changes>),
-}
-
-#[derive(Clone)]
-pub struct Changes {
-    pub title: String,
-    pub engine: Arc<Engine>,
-    pub examined: Arc<Examined>,
+    /// Show these changes, each under its title. There is nothing to decide.
+    Changes(Vec<(String, Changes)>),
 }
 
 pub enum Exit {

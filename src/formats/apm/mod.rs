@@ -8,6 +8,8 @@
 mod apply;
 mod audit;
 mod choose;
+mod converted;
+mod cooldown;
 mod copy;
 mod deliver;
 mod deploy;
@@ -30,6 +32,7 @@ mod root;
 mod sample;
 mod snapshot;
 mod take_back;
+mod trial;
 mod verify;
 mod version;
 mod visit;
@@ -53,7 +56,7 @@ use crate::{
     examine::{Delivery, Usage},
     git::{Objects, Store},
     model::{CommitId, FormatId, FormatNames, Location, PackageId},
-    project::{Format, Project, transaction::Reversal},
+    project::{Address, DeployedFile, Format, Project, transaction::Reversal},
 };
 
 const FORMAT: FormatId = FormatId(&FormatNames { rank: 1, key: "apm", title: "APM" });
@@ -76,6 +79,23 @@ impl Format for Apm {
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
         Ok(Box::new(Root::open(root)?))
+    }
+
+    fn locks(&self) -> &'static [&'static str] {
+        &[LOCK, LEGACY_LOCK]
+    }
+
+    /// A local package has a manifest too.
+    fn reads(&self, path: &str) -> bool {
+        crate::repo_path::file_name(path) == MANIFEST
+    }
+
+    fn project_requiring(&self, objects: &Objects, address: &Address) -> Result<Option<(&'static str, String)>> {
+        Ok(trial::manifest(objects, address)?.map(|text| (MANIFEST, text)))
+    }
+
+    fn is_converted_from(&self, file: &DeployedFile<'_>, sources: &[Vec<u8>]) -> bool {
+        converted::is_converted_from(file, sources)
     }
 
     fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {

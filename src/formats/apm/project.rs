@@ -67,6 +67,17 @@ impl Project for Root {
         super::edits::work_in(self, package, store)
     }
 
+    fn owner_of(&self, path: &str) -> Option<PackageId> {
+        let holds = |deployed: &String| crate::repo_path::below(path, deployed.trim_end_matches('/')).is_some();
+        let lists = |entry: &&super::Locked| {
+            entry.deployed.hashes.contains_key(path)
+                || entry.deployed.files.iter().any(|name| !name.is_empty() && holds(name))
+        };
+        // A local package is the project's own, so its claim on a file must not hide that of a package from git.
+        let owners = self.lock.packages.iter().filter(lists).map(|entry| entry.origin.id());
+        owners.min_by_key(PackageId::is_local)
+    }
+
     fn directory(&self, package: &PackageId) -> PathBuf {
         match (&package.source, self.entry(package)) {
             (Source::Local(path), _) => origin::local_directory(&self.dir, path),

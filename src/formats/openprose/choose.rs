@@ -12,7 +12,12 @@ use crate::{
     error::{Error, Kind, Warning},
     git::{Commit, Rev},
     model::{Candidate, CommitId, Conflict, Decision, Flag, Goal, PackageId, RepoId, Request, Requirement},
-    project::{Answer, Facts, IsAncestor, Locate, Unknown, pins},
+    project::{
+        Answer, Facts, IsAncestor, Locate, Unknown,
+        cooldown::{OldEnough, Point},
+        pins,
+        tags::Tags,
+    },
 };
 
 /// What resolving asks of git.
@@ -20,6 +25,8 @@ pub trait GitFacts {
     fn locate(&self, repo: &RepoId, rev: Rev) -> Answer<Arc<Commit>>;
     fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>>;
     fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Answer<bool>;
+    fn old_enough(&self, query: OldEnough) -> Answer<Arc<Option<Point>>>;
+    fn is_a_tag(&self, repo: &RepoId, name: &str) -> Answer<bool>;
     /// The repo's HEAD will probably be asked for.
     fn expect_head(&self, _repo: &RepoId) {}
 }
@@ -35,6 +42,14 @@ impl GitFacts for Facts {
 
     fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Answer<bool> {
         self.ask(IsAncestor(repo.clone(), ancestor.clone(), of.clone())).map(|answer| *answer)
+    }
+
+    fn old_enough(&self, query: OldEnough) -> Answer<Arc<Option<Point>>> {
+        self.ask(query)
+    }
+
+    fn is_a_tag(&self, repo: &RepoId, name: &str) -> Answer<bool> {
+        Ok(self.ask(Tags(repo.clone()))?.iter().any(|(tag, _)| tag == name))
     }
 
     fn expect_head(&self, repo: &RepoId) {
@@ -58,6 +73,8 @@ pub struct Choice {
     pub proposed: Option<CommitId>,
     pub versions: BTreeMap<String, CommitId>,
     pub conflict: Option<Conflict>,
+    /// What `--cooldown` passed over.
+    pub too_young: Option<CommitId>,
     /// Someone requires another commit, and no person has settled that.
     pub disputed: bool,
     pub settlement: Option<Settlement>,
@@ -133,7 +150,9 @@ impl Chooser<'_> {
             Err(Unknown::Failed(error)) if decision == Some(&Decision::Skip) && self.updates(repo) => {
                 let request = &Request { goal: Goal::Install, ..self.request.clone() };
                 let mut choice = Chooser { request, ..*self }.choose(repo, needs)?;
-                choice.warnings.push(Warning::new(format!("{repo} was left on its pin")).detail(error.message));
+                if !self.request.does_without(&package(repo)) {
+                    choice.warnings.push(Warning::new(format!("{repo} was left on its pin")).detail(error.message));
+                }
                 return Ok(choice);
             }
             wishes => wishes?,
@@ -260,12 +279,12 @@ impl Chooser<'_> {
                 wishes.push(Wish { by, via: Via::RequirersLock, commit, is_new: *moved });
             }
         }
-        wishes.splice(0..0, self.own_wishes(repo, needs)?);
+        wishes.splice(0..0, self.own_wishes(repo, needs, choice)?);
         Ok(wishes)
     }
 
     /// What the project wants where it gives no version.
-    fn own_wishes(&self, repo: &RepoId, needs: &[Need]) -> Answer<Vec<Wish>> {
+    fn own_wishes(&self, repo: &RepoId, needs: &[Need], choice: &mut Choice) -> Answer<Vec<Wish>> {
         let pin = self.lock.pins.get(repo);
         let wish = |via, commit: &CommitId, is_new| Wish { by: project(), via, commit: commit.clone(), is_new };
         if let Some((ours, theirs)) = pin.zip(self.lock.merge.as_ref().and_then(|merge| merge.conflicts.get(repo))) {
@@ -278,7 +297,8 @@ impl Chooser<'_> {
         }
         let needs_a_first_pin = !own.is_empty() && pin.is_none() && self.request.goal != Goal::Inspect;
         if self.updates(repo) || needs_a_first_pin {
-            let head = &self.facts.locate(repo, Rev::Head)?.id;
+            let head = Point { commit: self.facts.locate(repo, Rev::Head)?.id.clone(), tag: None };
+            let head = &self.old_enough(repo, pin, head, choice)?;
             return Ok(vec![wish(Via::Head, head, !pin.is_some_and(|pin| pin.same(head)))]);
         }
         Ok(Vec::from_iter(pin.map(|pin| wish(Via::Pin, pin, false))))
@@ -306,12 +326,39 @@ impl Chooser<'_> {
                 Ok(Some(recorded.clone()))
             }
             (found, _) => {
-                let now = found?.id.clone();
+                let mut now = found?.id.clone();
+                if self.request.cutoff.is_some() && recorded.is_some_and(|was| !was.same(&now)) {
+                    let tag = self.facts.is_a_tag(repo, version)?.then(|| version.to_owned());
+                    now = self.old_enough(repo, recorded, Point { commit: now, tag }, choice)?;
+                }
                 if let Some(was) = recorded.filter(|_| first_time) {
                     choice.flags.extend(pins::moved_tag(version, was, &now));
                 }
                 Ok(Some(now))
             }
+        }
+    }
+
+    /// `offer`, or what `--cooldown` takes in its place. With no `pin` to stay on, it is `offer`.
+    fn old_enough(&self, repo: &RepoId, pin: Option<&CommitId>, offer: Point, choice: &mut Choice) -> Answer<CommitId> {
+        let (Some(cutoff), Some(pin)) = (self.request.cutoff, pin.filter(|pin| !pin.same(&offer.commit))) else {
+            return Ok(offer.commit);
+        };
+        let offered = offer.commit.clone();
+        let from = Point { commit: pin.clone(), tag: offer.tag.clone() };
+        let query = OldEnough { repo: repo.clone(), path: String::new(), pin: Some(from), offer, cutoff };
+        let taken = (*self.facts.old_enough(query)?).clone().map_or_else(|| pin.clone(), |point| point.commit);
+        if taken != offered {
+            choice.too_young = Some(offered);
+        }
+        Ok(taken)
+    }
+
+    /// What the repo requires at `commit`. Of one that `--keep-going` does without, nothing is known.
+    pub fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>> {
+        match self.facts.snapshot(repo, commit) {
+            Err(Unknown::Failed(_)) if self.request.does_without(&package(repo)) => Ok(Snapshot::unread(commit).into()),
+            answer => answer,
         }
     }
 

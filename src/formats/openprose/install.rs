@@ -96,6 +96,7 @@ impl Installer<'_> {
         for (id, node) in self.plan.graph.packages().filter(|(id, _)| id.format == FORMAT) {
             commits.extend(id.repo().map(|repo| (repo.clone(), node.commit.clone())));
         }
+        commits.retain(|repo, _| !self.context.request.does_without(&package(repo)));
         commits
     }
 

@@ -22,6 +22,7 @@ mod scan;
 mod script;
 mod snapshot;
 mod target;
+mod trial;
 
 use std::path::{Path, PathBuf};
 
@@ -34,9 +35,14 @@ use crate::{
     error::Result,
     examine::{Contract, Delivery, InterfaceChange, Usage},
     git::Objects,
-    model::{CommitId, FormatId, Location, PackageId, Site},
-    project::{Format, Project},
+    model::{CommitId, FormatId, Location, PackageId, RepoId, Site},
+    project::{Address, Format, Project},
 };
+
+pub fn parse_reference(text: &str) -> Result<(RepoId, String, Option<String>)> {
+    let reference = reference::Reference::from_argument(text)?;
+    Ok((reference.repo, reference.path, reference.version))
+}
 
 pub struct OpenProse;
 
@@ -51,6 +57,18 @@ impl Format for OpenProse {
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
         Ok(Box::new(project::OpenProject::new(root::Root::open(root.to_owned())?)))
+    }
+
+    fn locks(&self) -> &'static [&'static str] {
+        &[LOCK]
+    }
+
+    fn reads(&self, path: &str) -> bool {
+        is_contract(path)
+    }
+
+    fn project_requiring(&self, objects: &Objects, address: &Address) -> Result<Option<(&'static str, String)>> {
+        Ok(trial::source(objects, address)?.map(|text| (trial::SOURCE, text)))
     }
 
     fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {

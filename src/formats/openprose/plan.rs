@@ -12,7 +12,7 @@ use super::{
 use crate::{
     error::{Error, Kind, Result, Warning},
     git::Rev,
-    model::{FileEdit, Goal, Node, Plan, RepoId, Request, Requirement},
+    model::{FileEdit, Goal, LeftOut, Node, Plan, Reason, RepoId, Request, Requirement},
     project::{
         chains,
         pins::{self, Pins},
@@ -59,6 +59,8 @@ fn fill(root: &Root, request: &Request, facts: &dyn GitFacts, plan: &mut Plan) -
         let node = node(lock, repo, resolved, complete);
         if let Ok(choice) = &resolved.choice {
             plan.conflicts.extend(choice.conflict.clone());
+            let too_young = choice.too_young.clone().filter(|offer| choice.commit.as_ref() != Some(offer));
+            plan.left_out.extend(too_young.map(|offer| LeftOut::new(&package(repo), Reason::TooYoung, Some(offer))));
             plan.warnings.extend(choice.warnings.iter().cloned());
             // Spared by a decision, where the plan would drop it.
             let is_dropped = resolved.needs.is_empty() && !resolution.kept.contains(repo);
@@ -71,7 +73,7 @@ fn fill(root: &Root, request: &Request, facts: &dyn GitFacts, plan: &mut Plan) -
                 plan.changes.push(change);
             }
         }
-        if complete {
+        if complete && !request.does_without(&package(repo)) {
             plan.warnings.extend(warnings(repo, resolved));
         }
         plan.graph.nodes.insert(package(repo), node);
@@ -88,6 +90,12 @@ fn fill(root: &Root, request: &Request, facts: &dyn GitFacts, plan: &mut Plan) -
         plan.warnings.extend(resolution.repos.get(&reference.repo).and_then(|added| missing_file(&reference, added)));
     }
     let mut next = next_lock(lock, &resolution);
+    if lock.pins.keys().any(|repo| request.does_without(&package(repo))) {
+        // A repo that could not be read may be the one that asks for a recorded version.
+        let stays = |repo: &RepoId| next.pins.get(repo) == lock.pins.get(repo);
+        let recorded: Vec<_> = lock.versions.clone().into_iter().filter(|((repo, _), _)| stays(repo)).collect();
+        next.versions.extend(recorded);
+    }
     let held = request.holds.iter().filter(|package| package.format == FORMAT).filter_map(|package| package.repo());
     next.holds.extend(held.cloned());
     for (repo, pin) in lock.pins.iter().filter(|(repo, _)| !next.pins.contains_key(repo)) {

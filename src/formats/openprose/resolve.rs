@@ -139,7 +139,7 @@ fn walk(
         let Some(resolved) = repos.get_mut(&repo) else { continue };
         let commit =
             selection.entry(repo.clone()).or_insert_with(|| chooser.choose(&repo, &resolved.needs).ok()?.commit);
-        resolved.snapshot = commit.as_ref().map(|commit| chooser.facts.snapshot(&repo, commit));
+        resolved.snapshot = commit.as_ref().map(|commit| chooser.snapshot(&repo, commit));
         let Some(Ok(snapshot)) = resolved.snapshot.clone() else { continue };
         let moved = !chooser.lock.has_pinned(&repo, &snapshot.commit);
         for (child, need) in needs_of(&package(&repo), &snapshot.uses, &snapshot.pins, moved) {
@@ -157,9 +157,16 @@ fn unnamed_pins(direct: &[(RepoId, Need)], chooser: &Chooser<'_>) -> BTreeSet<Re
         return BTreeSet::new();
     }
     for (repo, pin) in &chooser.lock.pins {
-        // A pin that cannot be read must not keep an update from replacing it.
-        if let Ok(snapshot) = chooser.facts.snapshot(repo, pin) {
-            edges.insert(repo.clone(), snapshot.uses.iter().map(|found| found.reference.repo.clone()).collect());
+        match chooser.facts.snapshot(repo, pin) {
+            Ok(snapshot) => {
+                edges.insert(repo.clone(), snapshot.uses.iter().map(|found| found.reference.repo.clone()).collect());
+            }
+            // It stays, and may require any other pin.
+            Err(Unknown::Failed(_)) if chooser.request.does_without(&package(repo)) => {
+                return chooser.lock.pins.keys().cloned().collect();
+            }
+            // A pin that cannot be read must not keep an update from replacing it.
+            Err(_) => {}
         }
     }
     let required: BTreeSet<_> = edges.values().flatten().collect();

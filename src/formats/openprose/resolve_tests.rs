@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use proptest::prelude::*;
 
 use super::*;
+use crate::project::cooldown::{OldEnough, Point};
 use crate::{
     formats::openprose::{choose::GitFacts, lock::Lock, reference::Reference},
     git::{Commit, Rev},
@@ -96,6 +97,14 @@ impl GitFacts for World {
             files: BTreeSet::new(),
             warnings: Vec::new(),
         }))
+    }
+
+    fn old_enough(&self, query: OldEnough) -> Answer<Arc<Option<Point>>> {
+        Ok(Arc::new(Some(query.offer)))
+    }
+
+    fn is_a_tag(&self, _repo: &RepoId, _name: &str) -> Answer<bool> {
+        Ok(true)
     }
 
     fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Answer<bool> {

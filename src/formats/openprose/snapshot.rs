@@ -30,6 +30,13 @@ pub struct Snapshot {
     pub warnings: Vec<String>,
 }
 
+impl Snapshot {
+    pub fn unread(commit: &CommitId) -> Self {
+        let (uses, pins, files, warnings) = Default::default();
+        Self { commit: commit.clone(), uses, pins, files, warnings }
+    }
+}
+
 /// Whether a dependency's file is scanned.
 pub fn is_scanned(path: &str) -> bool {
     is_contract(path) && !path.split('/').any(|folder| matches!(folder, "deps" | "runs" | "node_modules"))

@@ -22,6 +22,13 @@ const CLAUDE: &str = ".claude";
 /// there they cannot be told from the project's own sources.
 const DEEPER: [&str; 2] = [".posit/assistant/skills", ".tabnine/agent/skills"];
 
+/// The name of the skill's folder that `path`, from the root, is or lies in.
+pub fn folder_holding(path: &str) -> Option<&str> {
+    let in_the_usual_place = || path.strip_prefix('.')?.split_once('/')?.1.strip_prefix("skills/");
+    let in_a_deeper_one = || DEEPER.iter().find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/'));
+    in_the_usual_place().or_else(in_a_deeper_one)?.split('/').next()
+}
+
 pub struct AgentFolders {
     root: PathBuf,
     /// Those that exist inside the project, each once and by its real path. The main one is the first.

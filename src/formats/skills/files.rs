@@ -37,17 +37,7 @@ impl File {
 
     /// Git changes line ends as it checks a committed copy out, so they are no edit.
     pub fn with_lf(&self) -> Cow<'_, [u8]> {
-        if !self.bytes.contains(&b'\r') || text::is_binary(&self.bytes) {
-            return Cow::Borrowed(&self.bytes);
-        }
-        let mut bytes = Vec::with_capacity(self.bytes.len());
-        for line in self.bytes.split_inclusive(|byte| *byte == b'\n') {
-            match line.strip_suffix(b"\r\n") {
-                Some(text) => bytes.extend(text.iter().chain(b"\n")),
-                None => bytes.extend(line),
-            }
-        }
-        Cow::Owned(bytes)
+        text::with_lf(&self.bytes)
     }
 
     fn digest(&self) -> String {

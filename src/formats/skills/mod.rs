@@ -57,6 +57,15 @@ impl Format for Skills {
         Ok(Box::new(root::Root::open(root)))
     }
 
+    fn locks(&self) -> &'static [&'static str] {
+        &[names::LOCK]
+    }
+
+    /// A skill whose hash is of no commit may be known by its copy.
+    fn reads(&self, path: &str) -> bool {
+        copies::folder_holding(path).is_some()
+    }
+
     fn locate(&self, objects: &Objects, package: &PackageId, commit: &CommitId, last_known: &str) -> Result<String> {
         let found = folder::find(objects, commit, package.name().unwrap_or_default(), last_known)?;
         Ok(found.unwrap_or_else(|| last_known.to_owned()))

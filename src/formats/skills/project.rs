@@ -6,11 +6,11 @@ use std::{
 };
 
 use super::{
-    copies::AgentFolders,
+    copies::{self, AgentFolders},
     edits,
     files::{self, Digests},
     install,
-    names::FORMAT,
+    names::{FORMAT, folder_name},
     recover, resolve,
     root::Root,
     undo,
@@ -83,6 +83,13 @@ impl Project for Root {
             Line::DefaultBranch | Line::OtherBranch => None,
         };
         Ok(Upstream { commit: tip.commit, tag, tied: offer.run(store)? == Offered::Nothing })
+    }
+
+    fn owner_of(&self, path: &str) -> Option<PackageId> {
+        let folder = copies::folder_holding(path)?;
+        // A lock that cannot be read is an error of the plan.
+        let skills = &self.contents().ok()?.lock.skills;
+        skills.iter().find(|skill| folder_name(&skill.name) == folder).map(|skill| skill.id())
     }
 
     fn directory(&self, package: &PackageId) -> PathBuf {

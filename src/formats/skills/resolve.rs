@@ -12,8 +12,15 @@ use super::{
 use crate::{
     error::{Error, Result, Warning},
     git::{Rev, Store},
-    model::{CommitId, Decision, Flag, FlagKind, Goal, Node, PackageId, Plan, RepoId, Request, Requirement, Site},
-    project::{Answer, Facts, Locate, Query, Unknown, pins},
+    model::{
+        CommitId, Decision, Flag, FlagKind, Goal, LeftOut, Node, PackageId, Plan, Reason, RepoId, Request, Requirement,
+        Site,
+    },
+    project::{
+        Answer, Facts, Locate, Query, Unknown,
+        cooldown::{OldEnough, Point},
+        pins,
+    },
     text,
 };
 
@@ -178,7 +185,8 @@ impl Resolver<'_> {
         let id = skill.id();
         let from = pin.map(|pin| &pin.version.commit);
         let tip = self.facts.ask(Follow(skill.repo.clone(), skill.followed().map(str::to_owned)))?;
-        let proposal = if is_updated { self.proposal(skill, pin, &tip)? } else { None };
+        let on_offer = if is_updated { self.old_enough(skill, pin, &tip)? } else { None };
+        let proposal = on_offer.map(|tip| self.proposal(skill, pin, &tip)).transpose()?.flatten();
         let taken = match self.request.decisions.get(&id) {
             None => proposal.clone(),
             Some(Decision::Skip) => None,
@@ -203,6 +211,34 @@ impl Resolver<'_> {
         self.plan.changes.push(change);
         self.revisions.extend(taken.map(|target| target.revision));
         Ok(())
+    }
+
+    /// `tip`, or what `--cooldown` takes in its place.
+    fn old_enough(&mut self, skill: &Skill, pin: Option<&Pin>, tip: &Tip) -> Answer<Option<Tip>> {
+        let Some(cutoff) = self.request.cutoff else { return Ok(Some(tip.clone())) };
+        let known = pin.map(|pin| pin.version.clone());
+        if !matches!(*self.facts.ask(Offer { known, ..offer(skill, pin, &tip.commit) })?, Offered::New { .. }) {
+            return Ok(Some(tip.clone()));
+        }
+        let tag = match &tip.of {
+            Line::Tag(tag) => Some(tag.clone()),
+            Line::DefaultBranch | Line::OtherBranch => None,
+        };
+        let own_tag = skill.followed().filter(|_| tag.is_some()).map(str::to_owned);
+        let found = self.facts.ask(OldEnough {
+            repo: skill.repo.clone(),
+            path: String::new(),
+            pin: pin.map(|pin| Point { commit: pin.version.commit.clone(), tag: own_tag }),
+            offer: Point { commit: tip.commit.clone(), tag },
+            cutoff,
+        })?;
+        if found.as_ref().as_ref().is_some_and(|point| point.commit == tip.commit) {
+            return Ok(Some(tip.clone()));
+        }
+        self.plan.left_out.push(LeftOut::new(&skill.id(), Reason::TooYoung, Some(tip.commit.clone())));
+        // `skills` installs the tip of a branch that the lock names, so there is no part of the way to go.
+        let part_of_the_way = (*found).clone().filter(|_| tip.of != Line::OtherBranch);
+        Ok(part_of_the_way.map(|Point { commit, tag }| Tip { commit, of: tag.map_or(Line::DefaultBranch, Line::Tag) }))
     }
 
     /// `None` where the tip has nothing new.

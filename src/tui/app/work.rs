@@ -68,7 +68,7 @@ impl App {
 
     pub(super) fn show_changes(&mut self, index: usize) {
         let Opening::Changes(all) = &self.opening else { return };
-        let Some(changes) = all.get(index).cloned() else { return };
+        let Some((_, changes)) = all.get(index).cloned() else { return };
         self.shown_changes = index;
         self.begin_planning();
         self.start(Job::Show(self.tickets.plan, changes));
@@ -97,7 +97,7 @@ impl App {
     fn open_review(&mut self, planned: Arc<Planned>, decisions: Option<Decisions>) {
         let mut review = Review::new(planned, decisions);
         if let Opening::Changes(all) = &self.opening {
-            review.title.clone_from(&all[self.shown_changes].title);
+            review.title.clone_from(&all[self.shown_changes].0);
             if all.len() > 1 {
                 review.title += &format!(" · project {} of {}, ] for the next", self.shown_changes + 1, all.len());
             }

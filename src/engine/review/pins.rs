@@ -1,0 +1,90 @@
+//! From the graphs at two points to a plan, with the flags that only someone else's change can earn.
+
+use crate::{
+    git::Store,
+    model::{Change, Flag, FlagKind, Graph, Node, PackageId, Plan},
+    project::pins::{self, Pins},
+    repo_path,
+    sync::map_in_parallel,
+};
+
+pub fn plan(old: &Graph, new: &Graph, store: &Store) -> Plan {
+    let (mut before, after) = (pins_of(old), pins_of(new));
+    let unexamined: Vec<_> = new.packages().filter_map(|(id, node)| unexamined(id, old.nodes.get(id), node)).collect();
+    before.retain(|id, _| unexamined.iter().all(|change| change.package != *id));
+
+    let mut graph = new.clone();
+    for (id, node) in old.nodes.iter().filter(|(id, _)| before.contains_key(id) || id.repo().is_none()) {
+        graph.nodes.entry(id.clone()).or_insert_with(|| Node { error: None, ..node.clone() });
+    }
+    for (id, node) in &mut graph.nodes {
+        node.pinned = before.get(id).cloned();
+        node.commit = after.get(id).cloned();
+        // Whoever names it may be a package that could not be read.
+        node.unreferenced |= id.repo().is_some() && node.requirements.iter().all(|one| one.sites.is_empty());
+    }
+
+    let mut changes = pins::between(&before, &after);
+    let flags = map_in_parallel(&changes, store.settings().jobs, |change| {
+        let flags = [unpublished(change, store), other_source(change, &changes)];
+        Vec::from_iter(flags.into_iter().flatten())
+    });
+    for (change, flags) in changes.iter_mut().zip(flags) {
+        change.flags = flags;
+    }
+    changes.extend(unexamined);
+    // The fault of a package that stays has no bearing on the change, and that of one that moves is on its row.
+    graph.nodes.values_mut().for_each(|node| node.error = None);
+    Plan { graph, changes, ..Plan::default() }
+}
+
+fn pins_of(graph: &Graph) -> Pins {
+    graph.packages().filter_map(|(id, node)| Some((id.clone(), node.pinned.clone()?))).collect()
+}
+
+/// A row for what has come or changed and has no commit to read.
+fn unexamined(id: &PackageId, old: Option<&Node>, new: &Node) -> Option<Change> {
+    let is_as_it_was = old.is_some_and(|old| old.pinned.is_none() && old.version == new.version);
+    let why = match &new.error {
+        _ if new.pinned.is_some() || id.is_group() => return None,
+        // An entry that cannot be looked up cannot be shown to be as it was.
+        Some(error) if id.repo().is_some() => error.message.as_str(),
+        _ if is_as_it_was => return None,
+        _ if new.pin_is_unknown => "no commit has the content that the lock names",
+        // The lock has no pin for it, so it is no part of the lock's change.
+        _ if id.repo().is_some() => return None,
+        _ if id.is_local() => return None,
+        _ => "it is new or has another version, and is not in git",
+    };
+    let flag = Flag::new(FlagKind::Unreadable, format!("Could not be examined: {why}"));
+    Some(Change { package: id.clone(), from: None, proposed: None, to: None, flags: vec![flag] })
+}
+
+/// A host serves the commits of a repo's forks under that repo's name too.
+fn unpublished(change: &Change, store: &Store) -> Option<Flag> {
+    let (repo, commit) = change.package.repo().zip(change.to.as_ref())?;
+    let message = match store.is_on_a_branch_or_tag(repo, commit) {
+        Ok(true) => return None,
+        Ok(false) => format!("{} is on no branch or tag of {repo}, and may be a fork's", commit.short()),
+        Err(error) => format!("{} cannot be shown to be on a branch or tag: {}", commit.short(), error.message),
+    };
+    Some(Flag::new(FlagKind::Unpublished, message))
+}
+
+fn other_source(change: &Change, all: &[Change]) -> Option<Flag> {
+    let package = &change.package;
+    let repo = package.repo().filter(|_| change.from.is_none())?;
+    let name = own_name(package)?;
+    let is_its_namesake = |other: &&Change| {
+        let has_the_name = own_name(&other.package).is_some_and(|other| other.eq_ignore_ascii_case(name));
+        other.from.is_some() && other.to.is_none() && other.package.repo() != Some(repo) && has_the_name
+    };
+    let earlier = all.iter().find(is_its_namesake)?.package.repo()?;
+    Some(Flag::new(FlagKind::OtherSource, format!("{name} now comes from {repo}, and came from {earlier}")))
+}
+
+/// The name that it is installed under.
+fn own_name(package: &PackageId) -> Option<&str> {
+    let path = if package.path().is_empty() { package.repo()?.as_str() } else { package.path() };
+    Some(package.name().unwrap_or_else(|| repo_path::file_name(path).trim_end_matches(".git")))
+}

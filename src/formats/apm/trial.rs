@@ -1,0 +1,32 @@
+//! A manifest that requires a package, for `inspect`.
+
+use serde_json::json;
+
+use super::deliver;
+use crate::{error::Result, examine::Usage, git::Objects, project::Address};
+
+/// It requires the package at the address, and each skill below that which the package does not deliver. `None` where
+/// there is nothing for apm to deploy.
+pub fn manifest(objects: &Objects, address: &Address) -> Result<Option<String>> {
+    let Address { repo, path, commit } = address;
+    let entries = objects.entries(commit, path)?;
+    let delivery = deliver::delivery(objects, commit, path, &Usage::Whole)?;
+    let has_a_primitive = entries.iter().any(|entry| deliver::is_primitive(entry.path_in(path)));
+    let is_a_package = has_a_primitive || super::is_single_file(path) && !entries.is_empty();
+
+    let mut paths = Vec::from_iter(is_a_package.then_some(path.as_str()));
+    let left_out = entries.iter().filter(|entry| entry.is_file() && !(is_a_package && delivery.includes(&entry.path)));
+    paths.extend(left_out.filter_map(|entry| deliver::skill_folder(&entry.path)));
+    paths.dedup();
+
+    let entry = |path: &&str| {
+        let mut entry = json!({ "git": repo.url(), "ref": commit });
+        if !path.is_empty() {
+            entry["path"] = json!(path);
+        }
+        entry
+    };
+    let dependencies: Vec<_> = paths.iter().map(entry).collect();
+    let manifest = json!({ "name": "trial", "version": "0.0.0", "dependencies": { "apm": dependencies } });
+    Ok((!paths.is_empty()).then(|| format!("{manifest:#}\n")))
+}
