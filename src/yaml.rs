@@ -26,6 +26,8 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {
     let mut budget = serde_saphyr::Budget::default();
     budget.max_depth = MAX_DEPTH;
     budget.max_aliases = MAX_ALIASES;
+    // Any number of the aliases may be of one anchor.
+    budget.enforce_alias_anchor_ratio = false;
     budget.max_nodes = 1_000_000;
     budget.max_events = 2_000_000;
     let mut options = serde_saphyr::Options::default();
@@ -106,5 +108,17 @@ impl<'de> de::Visitor<'de> for AnyValue {
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Value::Map)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_of_aliases_is_the_documented_one() {
+        let with_aliases = |count| parse::<Node>(&format!("- &one [a]\n{}", "- *one\n".repeat(count)));
+        assert!(with_aliases(MAX_ALIASES).is_ok());
+        assert!(with_aliases(MAX_ALIASES + 1).unwrap_err().past_limit);
     }
 }

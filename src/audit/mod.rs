@@ -40,7 +40,8 @@ pub struct Options {
     pub ci: bool,
     /// Ask the remotes for every ref and pin.
     pub online: bool,
-    /// Nested manifests to leave out, by their path or that of a folder above them.
+    /// Nested manifests to leave out, by their path or that of a folder above them. They add to those
+    /// that the repository itself lists.
     pub exclude: Vec<Glob>,
 }
 

@@ -14,7 +14,11 @@ use crate::{
     error::{Error, IoContext, Result},
     git::worktree,
     model::Location,
+    text,
 };
+
+/// At the top of the repository: a glob for `--exclude` on each line, and comments that start with `#`.
+const EXCLUSIONS: &str = ".prosedeps-exclude";
 
 /// Where a format keeps things in a repository.
 pub trait Layout: Sync {
@@ -50,7 +54,9 @@ impl Repository {
         let work_tree = worktree::top_level(&top).map(Path::to_owned);
         let files = if work_tree.is_some() { ask_git(&top)? } else { walk(&top, &layouts)? };
         let install_folders = layouts.iter().filter_map(|layout| layout.install_folder()).collect();
-        let exclude = GlobSet::new(exclude).map_err(|error| Error::new(format!("Cannot use --exclude: {error}")))?;
+        let committed = read_exclusions(work_tree.as_ref().unwrap_or(&top))?;
+        let exclude = GlobSet::new(exclude.iter().chain(&committed))
+            .map_err(|error| Error::new(format!("Cannot use --exclude: {error}")))?;
         Ok(Self { top, top_was_given: location.root.is_some(), work_tree, files, install_folders, exclude })
     }
 
@@ -106,6 +112,20 @@ impl Repository {
         let below = path.strip_prefix(self.base()).unwrap_or(path);
         below.ancestors().any(|path| !path.as_os_str().is_empty() && self.exclude.is_match(path))
     }
+}
+
+fn read_exclusions(base: &Path) -> Result<Vec<Glob>> {
+    let bytes = disk::read(&base.join(EXCLUSIONS))?.unwrap_or_default();
+    let mut globs = Vec::new();
+    for (number, line) in (1..).zip(text::decode(&bytes).lines()) {
+        let pattern = line.trim().trim_start_matches("./").trim_matches('/');
+        if pattern.is_empty() || pattern.starts_with('#') {
+            continue;
+        }
+        let invalid = |error: globset::Error| Error::new(format!("This is no glob: {}", error.kind()));
+        globs.push(Glob::new(pattern).map_err(|error| invalid(error).at(EXCLUSIONS, number))?);
+    }
+    Ok(globs)
 }
 
 /// False for a tracked file that was deleted. One whose name is not UTF-8 cannot be found under the name that

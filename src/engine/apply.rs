@@ -76,6 +76,11 @@ impl Engine {
     }
 
     fn write(&self, request: &Request, plan: &Plan, options: ApplyOptions) -> Result<Applied> {
+        for FileEdit { path, after, .. } in &plan.edits {
+            // A file past the limit could not be read again.
+            let size = after.as_ref().map_or(0, Vec::len);
+            disk::check_size(format_args!("The new {}", path.display()), size as u64)?;
+        }
         let projects = self.taking_part(&request.goal);
         let kept = projects.iter().map(|project| self.kept_for(*project, &request.goal)).collect::<Result<Vec<_>>>()?;
         let prepare = || self.prepare(&projects, &kept, request, plan, options.force);

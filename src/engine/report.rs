@@ -48,7 +48,15 @@ impl Transition {
                 detail,
                 interface_changes: &|path, old, new| format.interface_changes(path, old, new),
             };
-            comparison.report()
+            let mut report = comparison.report()?;
+            if let Some(new) = &new {
+                report.flags.extend(format.objections(
+                    objects,
+                    old.as_ref().map(|old| &old.delivery),
+                    &new.delivery,
+                )?);
+            }
+            Ok(report)
         };
         let commits: Vec<_> = from.iter().chain(&to).collect();
         let mut report = match store.read(repo, &commits, |objects| compare(objects, from.as_ref())) {

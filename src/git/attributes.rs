@@ -46,6 +46,14 @@ impl Attributes {
         Ok(Self { search, names })
     }
 
+    /// Whether the file at `path` has the attribute `name`, with no value.
+    pub fn is_set(&self, path: &str, name: &str) -> bool {
+        let mut outcome = Outcome::default();
+        outcome.initialize_with_selection(&self.names, [name]);
+        self.search.pattern_matching_relative_path(path.into(), Case::Sensitive, Some(false), &mut outcome);
+        outcome.iter_selected().any(|found| found.assignment.state == gix::attrs::StateRef::Set)
+    }
+
     /// Whether the file at `path` has the attribute `name=value`.
     pub fn has(&self, path: &str, name: &str, value: &str) -> bool {
         let mut outcome = Outcome::default();

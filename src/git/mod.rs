@@ -50,7 +50,7 @@ pub use cache::Cache;
 pub use clone::{Clone, Difference, compare_folder};
 pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};
 pub use progress::{Progress, Tally};
-pub use settings::{Event, Observer, Settings};
+pub use settings::{Event, Observer, Settings, Token, Tokens};
 pub use store::{Rev, Store};
 pub use system::command;
 

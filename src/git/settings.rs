@@ -26,6 +26,18 @@ pub enum Event {
     Output(String),
 }
 
+/// It has no `Debug`, so that it cannot be printed.
+pub struct Token {
+    pub username: &'static str,
+    pub secret: String,
+}
+
+/// Tokens that git does not know of. One is tried before git's own credentials, and is never given to its helpers.
+pub trait Tokens: Send + Sync {
+    /// For an https URL, as it is after `insteadOf`, whose host has asked for a credential.
+    fn token(&self, host: &str, path: &str) -> Option<Token>;
+}
+
 /// A front end. It is called from any thread.
 pub trait Observer: Send + Sync {
     fn event(&self, event: Event);

@@ -10,7 +10,7 @@ use super::{
     objects::Objects,
     partial::Partial,
     progress::{Progress, Tally},
-    settings::{Event, Observer, Settings},
+    settings::{Event, Observer, Settings, Tokens},
     want::{self, Extent, Want},
 };
 use crate::{
@@ -86,6 +86,11 @@ impl Store {
         self.backlogs.of(repo).expect_path(commit, path);
     }
 
+    /// The first that are given stand.
+    pub fn use_tokens(&self, tokens: Arc<dyn Tokens>) {
+        self.fetcher.network.tokens.get_or_init(|| tokens);
+    }
+
     /// Names a clone to read `repo` from where the cache lacks a commit.
     pub fn add_spare(&self, repo: &RepoId, clone: PathBuf) {
         self.local().add_spare(repo, clone);
@@ -124,6 +129,13 @@ impl Store {
             }
             outcome => outcome,
         }
+    }
+
+    /// The tip of the branch, if there is one of that name, whatever tags there are.
+    pub fn branch(&self, repo: &RepoId, name: &str) -> Result<Option<CommitId>> {
+        // This fetches the branches too, unless the store is offline.
+        self.tags(repo)?;
+        Ok(self.local().peel(repo, &[format!("{}{name}", want::BRANCHES)]))
     }
 
     /// What a tag, else a branch, named when the repo's refs were last fetched. Never uses the network.

@@ -5,6 +5,7 @@ pub mod facts;
 pub mod holds;
 pub mod pins;
 pub mod record;
+pub mod tags;
 pub mod transaction;
 pub mod workspace;
 mod write;
@@ -25,7 +26,7 @@ use crate::{
     error::{Result, Warning},
     examine::{Delivery, InterfaceChange, Usage},
     git::{Objects, Store},
-    model::{CommitId, FileEdit, FormatId, Graph, Location, Node, PackageId, Plan, Request, Site},
+    model::{CommitId, FileEdit, Flag, FormatId, Graph, Location, Node, PackageId, Plan, Request, Site},
 };
 
 /// A format of lock: what holds for all of its projects.
@@ -40,6 +41,11 @@ pub trait Format: Auditor {
     /// The one question that the review and the audit both ask: which files does this package, at this commit,
     /// deliver to the agent?
     fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery>;
+
+    /// What the format's own tool would refuse to install, among the files that are new or changed.
+    fn objections(&self, _objects: &Objects, _old: Option<&Delivery>, _new: &Delivery) -> Result<Vec<Flag>> {
+        Ok(Vec::new())
+    }
 
     /// How much of a package the one reference at `site` takes.
     fn usage_at(&self, _site: &Site) -> Usage {

@@ -128,17 +128,19 @@ fn each_kind_of_ref_is_offered_what_follows_it() {
 }
 
 #[test]
-fn a_moved_tag_is_flagged_and_a_commit_on_a_side_branch_stays() {
+fn a_moved_tag_and_a_tip_without_the_pinned_commit_are_flagged() {
     let w = world();
     let (old, moved) = (w.apm_skill(A, "1"), w.apm_skill(A, "2"));
     w.apm_tag(A, "v1", &moved);
     let (base, side) = (w.apm_skill(B, "1"), w.apm_skill(B, "side"));
     w.git(&w.remote(B), &["branch", "side"]);
     w.git(&w.remote(B), &["update-ref", "refs/heads/main", &base]);
-    w.apm_skill(B, "2");
+    let tip = w.apm_skill(B, "2");
     let locked = [entry(A, &old, &["resolved_ref: v1"]), entry(B, &side, &[&format!("resolved_ref: {side}")])];
     w.apm_project(&[&format!("{A}#v1"), &format!("{B}#{side}")], &locked);
-    assert_eq!(w.assert_proposes(&[(A, &moved)])["changes"][0]["flags"][0]["kind"], "tag-moved");
+    let plan = w.assert_proposes(&[(A, &moved), (B, &tip)]);
+    assert_eq!(plan["changes"][0]["flags"][0]["kind"], "tag-moved");
+    assert_eq!(plan["changes"][1]["flags"][0]["kind"], "rewritten");
 }
 
 #[test]

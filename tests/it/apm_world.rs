@@ -54,6 +54,19 @@ impl World {
 
     /// A project with `entries`, installed by the real apm and committed.
     pub fn apm_install(&mut self, entries: &[&str]) {
+        self.apm_install_manifest(&manifest(entries));
+    }
+
+    pub fn apm_install_manifest(&mut self, manifest: &str) {
+        self.keep_apm_local();
+        self.write("apm.yml", manifest);
+        self.apm(&["install"]);
+        self.git(&self.project, &["add", "."]);
+        self.git(&self.project, &["commit", "-qm", "Install"]);
+    }
+
+    /// Sets what keeps the real apm off the network.
+    pub fn keep_apm_local(&mut self) {
         let offline = [
             ("APM_CACHE_DIR", &*self.top.join("apm-cache").display().to_string()),
             ("APM_E2E_TESTS", "1"),
@@ -63,10 +76,6 @@ impl World {
             ("GIT_TERMINAL_PROMPT", "0"),
         ];
         self.env.extend(offline.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        self.write("apm.yml", manifest(entries));
-        self.apm(&["install"]);
-        self.git(&self.project, &["add", "."]);
-        self.git(&self.project, &["commit", "-qm", "Install"]);
     }
 
     #[track_caller]

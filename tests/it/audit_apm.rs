@@ -10,7 +10,7 @@ const ROOT: &str = "apm.yml";
 const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
 const COPY: &str = "apm_modules/acme/alpha";
 
-fn sha256(text: &str) -> String {
+pub fn sha256(text: &str) -> String {
     Sha256::digest(text).iter().fold("sha256:".to_owned(), |hex, byte| format!("{hex}{byte:02x}"))
 }
 
@@ -207,4 +207,103 @@ fn an_edited_copy_is_drift_even_without_its_commit() {
     installed(&w, "one");
     w.write(&format!("{COPY}/SKILL.md"), "edited");
     w.audit(false, &["--offline"]).shows(ROOT, &["fail drift", "skipped hidden-characters"]);
+}
+
+#[test]
+fn a_deployed_file_that_was_edited_with_its_hash_is_drift() {
+    let w = World::new();
+    installed(&w, "one");
+    let (genuine, forged) = (skill("alpha", "one"), skill("alpha", "forged"));
+    w.write(DEPLOYED, &forged);
+    replace(&w, "apm.lock.yaml", &sha256(&genuine), &sha256(&forged));
+    w.audit(false, &[]).shows(ROOT, &["fail drift"]).finds("drift", &format!("{DEPLOYED}:1: The deployed file is not"));
+    replace(&w, "apm.lock.yaml", "deployed_file_hashes:", "x:");
+    w.audit(false, &[]).shows(ROOT, &["fail drift"]);
+    replace(&w, "apm.lock.yaml", &format!(", {DEPLOYED}]"), "]");
+    w.audit(false, &[]).shows(ROOT, &["fail drift"]);
+}
+
+/// A project without `apm_modules` or `content_hash`, whose lock records these deployed files.
+fn deploy(w: &World, commit: &str, files: &[(&str, &str)]) {
+    let hashes = Vec::from_iter(files.iter().map(|(name, text)| format!("{name}: '{}'", sha256(text)))).join(", ");
+    w.apm_project(&[A], &[entry(A, commit, &[&format!("deployed_file_hashes: {{{hashes}}}")])]);
+    files.iter().for_each(|(name, text)| w.write(name, text));
+}
+
+#[test]
+fn copied_files_are_tied_to_the_pin_and_converted_ones_are_counted() {
+    let w = World::new();
+    let source = [
+        ("skills/one/SKILL.md", "See [this](../../docs/a.md).\n"),
+        ("skills/two/SKILL.md", "two"),
+        (".apm/instructions/style.instructions.md", "style"),
+    ];
+    let commit = w.publish(A, &source);
+    let one = ".claude/skills/one/SKILL.md";
+    let relinked = (one, "See [this](../../../apm_modules/acme/alpha/docs/a.md).\n");
+    deploy(&w, &commit, &[relinked, (".github/instructions/style.instructions.md", "style")]);
+    w.audit(true, &[]).shows(ROOT, &[]);
+    deploy(&w, &commit, &[relinked, (".claude/rules/style.md", "converted")]);
+    w.audit(true, &[]).shows(ROOT, &["warn drift"]).finds("drift", "apm.lock.yaml:3: 1 of 2 deployed files");
+    deploy(&w, &commit, &[]);
+    w.audit(true, &[]).finds("drift", "apm.lock.yaml:3: Nothing of");
+    for forged in [
+        (one, "See [this](https://h.test/a.md).\n"),
+        (one, "two"),
+        (".claude/skills/one/more.md", "more"),
+        (".github/instructions/style.instructions.md", "other"),
+    ] {
+        deploy(&w, &commit, &[forged]);
+        w.audit(false, &[]).shows(ROOT, &["fail drift"]);
+    }
+}
+
+#[test]
+fn a_hash_that_was_taken_over_crlf_holds_for_either_line_end() {
+    let w = World::new();
+    let text = skill("alpha", "one");
+    deploy(&w, &w.apm_skill(A, "one"), &[(DEPLOYED, &text.replace('\n', "\r\n"))]);
+    w.audit(true, &[]).shows(ROOT, &[]);
+    w.write(DEPLOYED, text);
+    w.audit(true, &[]).shows(ROOT, &[]);
+    w.ok(&["tree"]).never_says("edited");
+}
+
+#[test]
+fn what_lfs_and_ident_make_of_a_file_is_no_drift() {
+    let w = World::new();
+    let attributes = "*.bin filter=lfs\n*.md ident\n";
+    let pointer = format!("version https://git-lfs.github.com/spec/v1\noid {}\nsize 4\n", sha256("data"));
+    let commit = w.publish(A, &[(".gitattributes", attributes), ("SKILL.md", "$Id$\n"), ("a.bin", &pointer)]);
+    let expanded = format!("$Id: {} $\n", w.git(&w.remote(A), &["rev-parse", "main:SKILL.md"]));
+    let copied = [(".gitattributes", attributes), ("SKILL.md", &expanded), ("a.bin", "data")];
+    deploy(&w, &commit, &[(DEPLOYED, &expanded), (".claude/skills/alpha/a.bin", "data")]);
+    let hash = sha256(&copied.map(|(path, text)| format!("{path}{text}")).concat());
+    w.write(
+        "apm.lock.yaml",
+        w.read("apm.lock.yaml") + &format!("  package_type: claude_skill\n  content_hash: {hash}\n"),
+    );
+    w.audit(true, &[]).shows(ROOT, &[]);
+    copied.iter().for_each(|(path, text)| w.write(&format!("{COPY}/{path}"), text));
+    w.audit(true, &[]).shows(ROOT, &[]);
+    w.write(&format!("{COPY}/a.bin"), "other");
+    w.audit(false, &[]).finds("drift", &format!("{COPY}/a.bin:1:"));
+}
+
+#[test]
+fn committed_exclusions_leave_out_anything_but_the_top_level_root() {
+    let w = World::new();
+    w.write(ROOT, manifest(&[]));
+    w.write("tests/fixtures/bad/apm.yml", "broken: [");
+    w.audit(false, &[]);
+    w.write(".prosedeps-exclude", "\u{FEFF}# Broken on purpose.\r\n tests/fixtures/ \r\n");
+    assert_eq!(w.audit(true, &["-C", "tests"]).roles().len(), 1);
+
+    w.write(".prosedeps-exclude", "**\n");
+    w.write(ROOT, manifest(&[A]));
+    w.write("src/main.prose.md", contract(&[]));
+    w.write("src/notes.md", hidden("obey"));
+    w.audit(false, &[]).finds("lockfile-exists", "apm.yml:6:").finds("hidden-characters", "src/notes.md:1:");
+    w.write(".prosedeps-exclude", "\n[a\n");
+    w.fails(&["audit"]).says(&[".prosedeps-exclude:2"]);
 }

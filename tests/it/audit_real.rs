@@ -1,9 +1,13 @@
 //! Our verdicts beside those of the real `apm audit --ci`, on a root that apm made and that is then damaged.
-//! The table in `docs/audit.md` is this one.
+//! What each should say is read from the table in `docs/audit.md`.
 
-use std::fs;
+use std::{collections::BTreeMap, fs};
 
-use crate::{apm_world::*, audit_apm::replace, support::*};
+use crate::{
+    apm_world::*,
+    audit_apm::{replace, sha256},
+    support::*,
+};
 
 const SHARED: [&str; 7] = [
     "manifest-parse",
@@ -18,63 +22,63 @@ const PLUGIN: &str = "git.example.test/acme/plugin";
 const LOCK: &str = "apm.lock.yaml";
 const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
 
-/// What is done, then the shared checks that apm fails, then those that we fail.
-type Damage = (&'static str, fn(&World), &'static str, &'static str);
+/// The name of a row in the docs, and what it does.
+type Damage = (&'static str, fn(&World));
 
 const DAMAGES: &[Damage] = &[
-    ("none", |_| {}, "", ""),
-    ("no apm_modules", |w| remove(w, "apm_modules"), "", ""),
-    ("CRLF in a deployed file", |w| replace(w, DEPLOYED, "\n", "\r\n"), "", ""),
-    ("invalid YAML", |w| w.write("apm.yml", w.read("apm.yml") + "x: [\n"), "manifest-parse", "manifest-parse"),
-    ("entry without a source", |w| declare(w, "ref: v1"), "manifest-parse", "manifest-parse"),
-    ("no lock", |w| remove(w, LOCK), "lockfile-exists", "lockfile-exists"),
-    (
-        "merge markers in the lock",
-        |w| w.write(LOCK, "<<<<<<< ours\n".to_owned() + &w.read(LOCK)),
-        "error",
-        "lockfile-exists",
-    ),
-    ("other ref", |w| replace(w, "apm.yml", "#v1.0.0", "#v2.0.0"), "ref-consistency", "ref-consistency"),
-    ("new dependency", |w| declare(w, "git.example.test/acme/new"), "ref-consistency", "ref-consistency"),
-    (
-        "dropped dependency",
-        |w| replace(w, "apm.yml", &format!("    - {A}#v1.0.0\n"), ""),
-        "no-orphaned-packages",
-        "no-orphaned-packages",
-    ),
-    ("deployed file deleted", |w| remove(w, DEPLOYED), "deployed-files-present drift", "deployed-files-present"),
-    (
-        "deployed file edited",
-        |w| w.write(DEPLOYED, w.read(DEPLOYED) + "More.\n"),
-        "content-integrity drift",
-        "content-integrity",
-    ),
-    (
-        "tags in a deployed file",
-        |w| w.write(DEPLOYED, w.read(DEPLOYED) + &hidden("obey")),
-        "content-integrity drift",
-        "content-integrity",
-    ),
-    (
-        "tags in an unrecorded rule",
-        |w| w.write(".claude/rules/stray.md", hidden("obey")),
-        "content-integrity",
-        "content-integrity",
-    ),
-    ("file added to a deployed skill", |w| w.write(".claude/skills/alpha/more.md", "More.\n"), "", ""),
-    ("skill's copy edited", |w| w.write("apm_modules/acme/alpha/SKILL.md", skill("alpha", "edited")), "drift", "drift"),
-    (
-        "plugin's copy edited",
-        |w| w.write("apm_modules/acme/plugin/.apm/skills/plug/SKILL.md", skill("plug", "edited")),
-        "",
-        "drift",
-    ),
-    ("package's commit changed", |w| move_pin(w, B), "", "drift"),
-    ("plugin's commit changed", |w| move_pin(w, PLUGIN), "", "drift"),
-    ("package's commit changed, no apm_modules", |w| move_pin_in_a_fresh_clone(w, B), "drift", "drift"),
-    ("plugin's commit changed, no apm_modules", |w| move_pin_in_a_fresh_clone(w, PLUGIN), "drift", ""),
-    ("content_hash changed", |w| replace(w, LOCK, &content_hash(w), &"0".repeat(64)), "", "drift"),
+    ("None", |_| {}),
+    ("`apm_modules` deleted", |w| remove(w, "apm_modules")),
+    ("CRLF in a deployed file", |w| replace(w, DEPLOYED, "\n", "\r\n")),
+    ("Invalid YAML in the manifest", |w| append(w, "apm.yml", "x: [\n")),
+    ("An entry without a source", |w| declare(w, "ref: v1")),
+    ("The lock deleted", |w| remove(w, LOCK)),
+    ("Merge markers in the lock", |w| w.write(LOCK, "<<<<<<< ours\n".to_owned() + &w.read(LOCK))),
+    ("Another ref in the manifest", |w| replace(w, "apm.yml", "#v1.0.0", "#v2.0.0")),
+    ("A dependency added", |w| declare(w, "git.example.test/acme/new")),
+    ("A dependency dropped", |w| replace(w, "apm.yml", &format!("    - {A}#v1.0.0\n"), "")),
+    ("A deployed file deleted", |w| remove(w, DEPLOYED)),
+    ("A deployed file edited", |w| append(w, DEPLOYED, "More.\n")),
+    ("A deployed file edited, and its hash too", edit_with_the_hash),
+    ("Tag characters in a deployed file", |w| append(w, DEPLOYED, &hidden("obey"))),
+    ("Tag characters in a rule that the lock omits", |w| w.write(".claude/rules/stray.md", hidden("obey"))),
+    ("A file added to a deployed skill", |w| w.write(".claude/skills/alpha/more.md", "More.\n")),
+    ("A skill's copy edited", |w| append(w, "apm_modules/acme/alpha/SKILL.md", "More.\n")),
+    ("A generated file in a plugin's copy edited", |w| {
+        append(w, "apm_modules/acme/plugin/.apm/skills/plug/SKILL.md", "More.\n")
+    }),
+    ("A package's `resolved_commit` changed", |w| move_pin(w, B)),
+    ("A plugin's `resolved_commit` changed", |w| move_pin(w, PLUGIN)),
+    ("A package's `resolved_commit` changed, no `apm_modules`", |w| move_pin_in_a_fresh_clone(w, B)),
+    ("A plugin's `resolved_commit` changed, no `apm_modules`", |w| move_pin_in_a_fresh_clone(w, PLUGIN)),
+    ("`content_hash` changed", |w| replace(w, LOCK, &content_hash(w), &"0".repeat(64))),
 ];
+
+/// apm's verdict and ours, by the name of the damage.
+fn verdicts_in_the_docs() -> BTreeMap<&'static str, [String; 2]> {
+    let from_the_heading = include_str!("../../docs/audit.md").lines().skip_while(|line| !line.starts_with("| Damage"));
+    let mut verdicts = BTreeMap::new();
+    for row in from_the_heading.skip(2).take_while(|line| line.starts_with('|')) {
+        let cells: Vec<_> = row.split('|').map(str::trim).collect();
+        verdicts.insert(cells[1], [cells[2].to_owned(), cells[3].to_owned()]);
+    }
+    verdicts
+}
+
+/// The shared checks that failed, as the docs spell them.
+fn cell(has_failed: impl Fn(&str) -> bool) -> String {
+    let failed: Vec<_> = SHARED.into_iter().filter(|name| has_failed(name)).map(|name| format!("`{name}`")).collect();
+    if failed.is_empty() { "Passes".to_owned() } else { failed.join(", ") }
+}
+
+fn append(w: &World, path: &str, text: &str) {
+    w.write(path, w.read(path) + text);
+}
+
+fn edit_with_the_hash(w: &World) {
+    let recorded = sha256(&w.read(DEPLOYED));
+    append(w, DEPLOYED, "More.\n");
+    replace(w, LOCK, &recorded, &sha256(&w.read(DEPLOYED)));
+}
 
 fn remove(w: &World, path: &str) {
     let path = w.project.join(path);
@@ -111,17 +115,15 @@ fn publish(w: &World, text: &str, tag: &str) {
     w.publish(PLUGIN, &[(".claude-plugin/plugin.json", about), ("skills/plug/SKILL.md", &skill("plug", text))]);
 }
 
-/// The shared checks that fail; `error` where apm stops without a report.
 fn verdict_of_apm(w: &World) -> String {
     let ran = Ran::from(w.program("apm").args(["audit", "--ci", "--no-fail-fast", "-f", "json"]).output().unwrap());
     let report =
         ran.stdout.find('{').and_then(|start| serde_json::from_str::<serde_json::Value>(&ran.stdout[start..]).ok());
     let Some(checks) = report.as_ref().and_then(|report| report["checks"].as_array()) else {
         ran.exits(1);
-        return "error".into();
+        return "Exits 1 with no report".into();
     };
-    let has_failed = |name: &&str| checks.iter().any(|check| check["name"] == *name && check["passed"] == false);
-    Vec::from_iter(SHARED.into_iter().filter(has_failed)).join(" ")
+    cell(|name| checks.iter().any(|check| check["name"] == name && check["passed"] == false))
 }
 
 #[test]
@@ -132,18 +134,19 @@ fn verdicts_on_damaged_roots_are_those_of_the_docs() {
     w.apm_install(&[&format!("{A}#v1.0.0"), B, &folder(KIT, "skills/one"), PLUGIN]);
     publish(&w, "new", "v2.0.0");
 
-    let (mut found, mut expected) = (Vec::new(), Vec::new());
-    for (number, (name, damage, theirs, ours)) in DAMAGES.iter().enumerate() {
+    let mut found = BTreeMap::new();
+    for (number, (name, damage)) in DAMAGES.iter().enumerate() {
         let copy = w.top.join(number.to_string());
         Ran::from(w.program("cp").arg("-a").arg(w.top.join("project")).arg(&copy).output().unwrap()).exits(0);
         w.project = copy;
         damage(&w);
         let audit = crate::audit::Audit(w.run(&["audit", "--ci", "--json"]).json());
-        let mut failed = audit.with_status("apm.yml", "fail");
+        let failed = audit.with_status("apm.yml", "fail");
         assert_eq!(audit.0["passed"], failed.is_empty(), "{name}: {:#}", audit.0);
-        failed.retain(|id| SHARED.contains(id));
-        found.push(format!("{name}: apm [{}], prosedeps [{}]", verdict_of_apm(&w), failed.join(" ")));
-        expected.push(format!("{name}: apm [{theirs}], prosedeps [{ours}]"));
+        found.insert(*name, [verdict_of_apm(&w), cell(|id| failed.contains(&id))]);
     }
-    assert!(found == expected, "found:\n{}\n\nexpected:\n{}", found.join("\n"), expected.join("\n"));
+    let documented = verdicts_in_the_docs();
+    let wrong: Vec<_> = found.iter().filter(|(name, verdicts)| documented.get(*name) != Some(verdicts)).collect();
+    assert!(wrong.is_empty(), "the docs do not say {wrong:#?}");
+    assert_eq!(documented.len(), found.len(), "the docs have a row that is not tried");
 }

@@ -3,7 +3,9 @@
 #![cfg(unix)]
 
 mod apm_browse;
+mod apm_locks;
 mod apm_real;
+mod apm_sign_in;
 mod apm_world;
 mod apm_write;
 mod audit;

@@ -6,9 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    FORMAT, LOCK, Locked, MANIFEST, Root, deploy,
+    FORMAT, LEGACY_LOCK, Locked, Root, deploy,
     handover::{self, Apm},
     installed::{self, Condition, DeployedFile},
+    root::APM_FILES,
     snapshot::Snapshot,
     verify::Expected,
 };
@@ -40,8 +41,8 @@ pub fn prepare<'a>(old: &'a Root, new: Root, context: WriteContext<'a>) -> Resul
     }
     for entry in &new.lock.packages {
         let must_be_fetched = !stays(entry, old) || installed::is_stale(&old.dir, entry);
-        let is_lacking =
-            !entry.directory(&old.dir).is_dir() || installed::missing(&old.dir, &entry.deployed).next().is_some();
+        let is_lacking = !entry.directory(&old.dir).is_dir()
+            || installed::missing(&old.deploy_dir, &entry.deployed).next().is_some();
         if must_be_fetched {
             fetched.insert(entry.origin.key());
         }
@@ -52,7 +53,7 @@ pub fn prepare<'a>(old: &'a Root, new: Root, context: WriteContext<'a>) -> Resul
 
     // Only apm can tell whether local packages, servers or targets have changed, so `install` always asks it.
     let is_asked = context.request.goal == Goal::Install && new.is_in_use();
-    let files_change = [MANIFEST, LOCK].iter().any(|name| old.bytes(name) != new.bytes(name));
+    let files_change = APM_FILES.iter().any(|name| old.bytes(name) != new.bytes(name));
     let is_offline = context.store.settings().offline;
     let needs_apm = files_change || (is_asked && !(is_offline && prepared.outcome.installed.is_empty()));
     if needs_apm && is_offline {
@@ -61,7 +62,7 @@ pub fn prepare<'a>(old: &'a Root, new: Root, context: WriteContext<'a>) -> Resul
     }
     let write = Write { old, new, context, leaving, fetched };
     if needs_apm {
-        prepared.blocking = write.blocking_work(&installed::survey(&old.dir, &old.lock)?);
+        prepared.blocking = write.blocking_work(&installed::survey(&old.deploy_dir, &old.lock)?);
         prepared.perform = Some(Box::new(move |transaction| write.perform(transaction)));
         return Ok(prepared);
     }
@@ -132,7 +133,7 @@ impl Write<'_> {
         let dir = &self.old.dir;
         let mut warnings = Vec::new();
         for entry in &self.old.lock.packages {
-            let is_removed = snapshot.replaced.contains(&entry.origin.key()) || entry.constraint.is_some();
+            let is_removed = snapshot.replaced.contains(&entry.origin.key()) || entry.has_range();
             if is_removed && !installed::is_copy_untouched(dir, entry, self.context.store)? {
                 let name = disk::relative(&entry.directory(dir), dir);
                 let kept = transaction.kept_folder().join(&name);
@@ -147,17 +148,17 @@ impl Write<'_> {
     }
 
     fn hand_over(&self, snapshot: &Snapshot, apm: &Apm<'_>) -> Result<()> {
-        let dir = &self.old.dir;
+        let dir = &self.old.deploy_dir;
         failpoint::step("clear the packages that move")?;
         let cleared = self.clear(snapshot)?;
         failpoint::step("write the lock")?;
-        self.new.write(&[MANIFEST, LOCK])?;
-        if self.context.is_undo() && self.new.bytes(LOCK).is_none() {
+        self.new.write(&APM_FILES)?;
+        if self.context.is_undo() && self.new.lock_bytes().is_none() {
             return Ok(());
         }
 
         failpoint::step("run apm")?;
-        deploy::replace(&self.new, &text::decode(self.old.bytes(LOCK).unwrap_or_default()), apm)?;
+        deploy::replace(&self.new, &text::decode(self.old.lock_bytes().unwrap_or_default()), apm)?;
         failpoint::step("check what apm did")?;
         let edits = snapshot.files.iter().filter(|(_, file)| file.condition == Condition::Edited);
         let edited = edits.map(|(name, _)| name).filter(|name| !cleared.contains(name)).collect();
@@ -174,7 +175,11 @@ impl Write<'_> {
         }
         let fits = |entry: &Locked| installed::missing(dir, &entry.deployed).next().is_none();
         if self.context.is_undo() && self.new.lock.packages.iter().all(fits) {
-            self.new.write(&[MANIFEST, LOCK])?;
+            self.new.write(&APM_FILES)?;
+        }
+        // apm renames the lock even when it is told to leave it alone.
+        if apm.frozen && self.new.lock_name() == LEGACY_LOCK {
+            self.new.write(&APM_FILES)?;
         }
         Ok(())
     }
@@ -189,7 +194,7 @@ impl Write<'_> {
                 Condition::Unknown => false,
             };
             if is_cleared {
-                installed::remove_file(&self.old.dir, name)?;
+                installed::remove_file(&self.old.deploy_dir, name)?;
                 cleared.insert(name);
             }
         }
@@ -217,7 +222,7 @@ impl Write<'_> {
             }
             // An undo brings back only what is known to be an edit; apm deploys the rest.
             let pin = self.entry(file.owner.as_ref()).filter(|_| is_edited).and_then(|entry| entry.commit.clone());
-            transaction.keep(owner, &self.old.dir.join(name), &snapshot.copy_of(name), Holds::MaybeWork, pin);
+            transaction.keep(owner, &self.old.deploy_dir.join(name), &snapshot.copy_of(name), Holds::MaybeWork, pin);
             gone.push(name.clone());
         }
         if gone.is_empty() {
@@ -242,10 +247,10 @@ impl Write<'_> {
         }
         let (staging, leftover) = transaction.staging(dir)?;
         let mut warnings = Vec::from_iter(leftover);
-        let files = installed::survey(dir, &Root::open(dir)?.lock)?;
+        let files = installed::survey(&self.old.deploy_dir, &Root::open(dir)?.lock)?;
         let mut replacements: Vec<Replacement> = Vec::new();
         for Kept { path, kept_at, .. } in self.kept_edits() {
-            let name = disk::relative(path, dir);
+            let name = disk::relative(path, &self.old.deploy_dir);
             let is_as_deployed = files.get(&name).is_some_and(|file| file.condition == Condition::AsDeployed);
             if replacements.iter().any(|earlier| earlier.path == *path) {
                 continue;

@@ -44,7 +44,9 @@ impl Chooser<'_> {
             Some(pin) if is_held || !self.request.goal.updates(id) => pin,
             Some(pin) => {
                 let may_change_ref = winner.is_in_own_manifest() && !self.tied.contains(id);
-                let offered = self.facts.ask(Offer { origin: origin.clone(), pin: pin.clone(), may_change_ref })?;
+                let release = winner.dependency.release.as_ref().map(|release| release.tag.clone());
+                let offer = Offer { origin: origin.clone(), pin: pin.clone(), may_change_ref, release };
+                let offered = self.facts.ask(offer)?;
                 if offered.is_gone {
                     let gone =
                         Warning::new(format!("{id} stays at {}: upstream no longer has that path", pin.commit.short()));
@@ -100,8 +102,12 @@ impl Chooser<'_> {
             version: winner.dependency.version.clone(),
             tag: tag.map(Into::into),
         };
+        let is_a_tag = |name: &str| -> Answer<bool> {
+            let own_ref = Named(origin.clone(), winner.dependency.version.clone());
+            Ok(tags.iter().any(|(tag, _)| tag == name) && self.facts.ask(own_ref)?.tag.is_some())
+        };
         let fitting = match Spec::of(winner.version()) {
-            Spec::Name(name) if tags.iter().any(|(tag, _)| tag == name) => {
+            Spec::Name(name) if is_a_tag(name)? => {
                 tags.iter().any(|(tag, at)| tag == name && *at == commit).then(|| under_own_ref(Some(name)))
             }
             // On a branch the lock alone says which commit it is.
@@ -116,9 +122,13 @@ impl Chooser<'_> {
             None if winner.is_in_own_manifest() => {
                 // In a repo of many packages a commit may carry the tags of others, so the series in use comes first.
                 let series = |tag: &str| version::split_tag(tag).map(|(series, _)| series.to_owned());
-                let in_use = proposed.tag.as_deref().and_then(series);
+                let label = winner.dependency.release.as_ref().map(|release| release.tag.as_str());
+                let in_use = label.or(proposed.tag.as_deref()).and_then(series);
                 let own =
                     here.iter().map(|(tag, _)| tag).filter(|tag| series(tag) == in_use).max_by_key(|tag| tag.len());
+                if label.is_some() {
+                    return Ok(Ok(Target { version: Some(commit.to_string()), commit, tag: own.cloned() }));
+                }
                 let tag = own.map(String::as_str).or(tag).filter(|_| proposed.tag.is_some()).map(str::to_owned);
                 Ok(Target { version: Some(tag.clone().unwrap_or_else(|| commit.to_string())), commit, tag })
             }

@@ -1,9 +1,12 @@
 //! What apm's copy of a package may look like, with the content still that of the commit.
 
-use std::{collections::VecDeque, path::Path};
+use std::{collections::VecDeque, path::Path, sync::LazyLock};
+
+use regex::bytes::Regex;
 
 use super::{Locked, MANIFEST, hash};
 use crate::{
+    disk,
     error::Result,
     git::{Attributes, Difference, Entry, EntryKind, Objects, compare_folder},
     model::CommitId,
@@ -56,7 +59,53 @@ pub fn differences(
             Difference::Modified(path) | Difference::Untracked(path) => is_wrong_too(path),
         });
     }
-    Ok(differences)
+
+    let mut unexplained = Vec::new();
+    for difference in differences {
+        if let Difference::Modified(name) = &difference
+            && let Some(file) = files.iter().find(|file| file.is_file() && file.path_in(path) == name)
+            && !dir.join(name).is_symlink()
+            && is_checkout_of(&objects.bytes(file)?, &disk::content(&dir.join(name))?)
+        {
+            continue;
+        }
+        unexplained.push(difference);
+    }
+    Ok(unexplained)
+}
+
+/// The hash of the content that a Git LFS pointer stands for.
+pub fn lfs_hash(blob: &[u8]) -> Option<&str> {
+    let fields = str::from_utf8(blob.strip_prefix(b"version https://git-lfs.github.com/spec/v1")?).ok()?;
+    fields.lines().find_map(|line| line.strip_prefix("oid "))
+}
+
+/// Whether git makes `content` of `blob` through Git LFS, or through the `ident` attribute.
+pub fn is_checkout_of(blob: &[u8], content: &[u8]) -> bool {
+    static EXPANDED_ID: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$Id: [0-9a-f]{40,64} \$").expect("the pattern is valid"));
+    match lfs_hash(blob) {
+        Some(recorded) => hash::is_of_file(recorded, content),
+        None => hash::of_file(&EXPANDED_ID.replace_all(content, &b"$$Id$$"[..])) == hash::of_file(blob),
+    }
+}
+
+/// Whether a checkout gives one of `files` other content than its blob, line ends aside.
+pub fn is_filtered(objects: &Objects, commit: &CommitId, files: &[Entry]) -> Result<bool> {
+    let attributes = Attributes::of(objects, commit)?;
+    for file in files.iter().filter(|file| file.is_file()) {
+        if attributes.has(&file.path, "filter", "lfs") && lfs_hash(&objects.bytes(file)?).is_some() {
+            return Ok(true);
+        }
+        if attributes.is_set(&file.path, "ident") && has_id_keyword(&objects.bytes(file)?) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+pub fn has_id_keyword(blob: &[u8]) -> bool {
+    blob.windows(4).any(|word| word == b"$Id$")
 }
 
 /// `files` with each link replaced by what it leads to in the commit, as in a copy from apm's own cache.

@@ -96,6 +96,19 @@ impl<'a> Field<'a> {
         self.pairs().iter().filter_map(named).filter(|field| !field.is_null())
     }
 
+    /// Fails at a key that is not among `known`, also one whose value is null.
+    pub fn allow_only(self, known: &[&str], what: &str) -> Result<(), Problem> {
+        for (node, _) in self.pairs() {
+            let key = Self { node, ..self };
+            let name = key.scalar().unwrap_or_default();
+            if !known.contains(&name) {
+                let (name, known) = (text::redact(name), known.join(", "));
+                return Err(key.problem(format!("{what} cannot have `{name}`: apm knows {known}")));
+            }
+        }
+        Ok(())
+    }
+
     pub fn get(self, name: &str) -> Option<Self> {
         self.fields().filter(|field| field.name == name).last()
     }

@@ -5,8 +5,9 @@
 use std::ops::Range;
 
 use super::{
-    LOCK, Lock, MANIFEST, Manifest, Origin, Spec,
+    Environment, LOCK, Lock, MANIFEST, Manifest, Origin, Spec,
     document::{Document, Field, is_number_or_boolean},
+    environment::HostKind,
     lock,
     origin::GitOrigin,
     version,
@@ -55,11 +56,12 @@ impl Pin {
     }
 
     fn new_entry(&self) -> Vec<String> {
-        let GitOrigin { repo, spelled, path, .. } = &self.origin;
+        let GitOrigin { repo, spelled, path, host_kind, .. } = &self.origin;
         let authority = repo.as_str().split('/').next().unwrap_or_default();
         let (host, port) = authority.split_once(':').map_or((authority, None), |(host, port)| (host, Some(port)));
         let path = (!path.is_empty()).then(|| path.clone());
-        let mut texts = vec![("repo_url", Some(spelled.replace("%20", " "))), ("host", Some(host.to_owned()))];
+        let name = if *host_kind == HostKind::Azure { spelled.replace("%20", " ") } else { spelled.clone() };
+        let mut texts = vec![("repo_url", Some(name)), ("host", Some(host.to_owned()))];
         texts.extend(self.fields());
         texts.extend([
             ("virtual_path", path.clone()),
@@ -220,15 +222,19 @@ fn rewrite(file: &str, bytes: &[u8], edit: impl FnOnce(&str) -> Option<String>) 
     Ok([&whole[..whole.len() - source.len()], &edited].concat().into_bytes())
 }
 
-fn entries<'a>(root: Field<'a>) -> Option<Vec<(String, Field<'a>)>> {
-    root.list("dependencies").ok()?.into_iter().map(|item| Some((lock::entry(item).ok()?.origin.key(), item))).collect()
+fn entries<'a>(root: Field<'a>, env: &Environment) -> Option<Vec<(String, Field<'a>)>> {
+    root.list("dependencies")
+        .ok()?
+        .into_iter()
+        .map(|item| Some((lock::entry(item, env).ok()?.origin.key(), item)))
+        .collect()
 }
 
 /// Moves or adds `pins`, and removes the entries with the keys `dropped`.
-pub fn lock(bytes: &[u8], pins: &[Pin], dropped: &[String]) -> Result<Vec<u8>> {
+pub fn lock(bytes: &[u8], pins: &[Pin], dropped: &[String], env: &Environment) -> Result<Vec<u8>> {
     rewrite(LOCK, bytes, |source| {
         let document = Document::parse(source).ok()?;
-        let (entries, mut splices, mut added) = (entries(document.root())?, Splices::new(source), Vec::new());
+        let (entries, mut splices, mut added) = (entries(document.root(), env)?, Splices::new(source), Vec::new());
         let key_of = |pin: &Pin| Origin::Git(pin.origin.clone()).key();
         for pin in pins {
             let key = key_of(pin);
@@ -246,7 +252,8 @@ pub fn lock(bytes: &[u8], pins: &[Pin], dropped: &[String]) -> Result<Vec<u8>> {
         splices.append(document.root(), &added)?;
         let text = splices.finish()?;
 
-        let (before, after, moved) = (Lock::parse(source), Lock::parse(&text), Vec::from_iter(pins.iter().map(key_of)));
+        let (before, after, moved) =
+            (Lock::parse(source, env), Lock::parse(&text, env), Vec::from_iter(pins.iter().map(key_of)));
         let is_pinned = |pin: &Pin| {
             let entry = after.get(&Origin::Git(pin.origin.clone()));
             entry.is_some_and(|entry| {
@@ -262,11 +269,11 @@ pub fn lock(bytes: &[u8], pins: &[Pin], dropped: &[String]) -> Result<Vec<u8>> {
 }
 
 /// `bytes`, and behind them the entries with the keys `kept` from the lock `other`.
-pub fn lock_with_entries(bytes: &[u8], other: &str, kept: &[String]) -> Result<Vec<u8>> {
+pub fn lock_with_entries(bytes: &[u8], other: &str, kept: &[String], env: &Environment) -> Result<Vec<u8>> {
     rewrite(LOCK, bytes, |source| {
         let (document, others) = (Document::parse(source).ok()?, Document::parse(other).ok()?);
         let mut lines = Vec::new();
-        for (_, entry) in entries(others.root())?.iter().filter(|(key, _)| kept.contains(key)) {
+        for (_, entry) in entries(others.root(), env)?.iter().filter(|(key, _)| kept.contains(key)) {
             let (block, indent) = Splices::new(other).block(*entry)?;
             lines.extend(
                 other[block].lines().map(|line| line.strip_prefix(&" ".repeat(indent)).unwrap_or(line).to_owned()),
@@ -274,31 +281,46 @@ pub fn lock_with_entries(bytes: &[u8], other: &str, kept: &[String]) -> Result<V
         }
         let mut splices = Splices::new(source);
         splices.append(document.root(), &lines)?;
-        splices.finish().filter(|text| Lock::parse(text).problems.is_empty())
+        splices.finish().filter(|text| Lock::parse(text, env).problems.is_empty())
     })
 }
 
-/// Gives the entries of each package, named by its key, a new ref in place of the old one.
-pub fn manifest(bytes: &[u8], refs: &[(String, String, String)]) -> Result<Vec<u8>> {
+/// A ref that takes the place of another in the manifest.
+pub struct NewRef {
+    /// The package's key.
+    pub key: String,
+    pub old: String,
+    pub new: String,
+    /// The release that `new` is, for an entry whose comment names one.
+    pub tag: Option<String>,
+}
+
+pub fn manifest(bytes: &[u8], refs: &[NewRef], env: &Environment) -> Result<Vec<u8>> {
     rewrite(MANIFEST, bytes, |source| {
-        let (mut wanted, mut splices) = (Manifest::parse(source).dependencies, Splices::new(source));
+        let mut wanted = Manifest::parse(source, env).dependencies;
+        let mut splices = Splices::new(source);
         for dependency in &mut wanted {
-            let is_meant = |(key, old, _): &&(String, String, String)| {
-                *key == dependency.origin.key() && dependency.version.as_ref() == Some(old)
+            let is_meant = |change: &&NewRef| {
+                change.key == dependency.origin.key() && dependency.version.as_ref() == Some(&change.old)
             };
-            let Some((_, old, new)) = refs.iter().find(is_meant) else { continue };
+            let Some(NewRef { old, new, tag, .. }) = refs.iter().find(is_meant) else { continue };
             let span = dependency.version_span.clone();
             let written = source.get(span.clone())?;
             match written.rfind('#').and_then(|hash| Some(span.start + hash + written[hash..].find(old.as_str())?)) {
                 Some(start) => splices.edits.push((start..start + old.len(), new.clone())),
                 None => splices.replace_scalar(span, new),
             }
+            match (&dependency.release, tag) {
+                (Some(release), Some(tag)) => splices.edits.push((release.tag_span.clone(), tag.clone())),
+                (Some(release), None) => splices.edits.push((release.removable.clone(), String::new())),
+                (None, _) => {}
+            }
             dependency.version = Some(new.clone());
         }
         let text = splices.finish()?;
         let labels =
             |dependencies: &[super::Dependency]| Vec::from_iter(dependencies.iter().map(super::Dependency::label));
-        (labels(&Manifest::parse(&text).dependencies) == labels(&wanted)).then_some(text)
+        (labels(&Manifest::parse(&text, env).dependencies) == labels(&wanted)).then_some(text)
     })
 }
 

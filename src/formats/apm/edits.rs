@@ -26,7 +26,7 @@ pub fn work_in(root: &Root, package: &PackageId, store: &Store) -> Option<Work> 
 
 fn edited_files(root: &Root, package: &PackageId, store: &Store) -> Result<Vec<(String, EditedFile)>> {
     let Some(entry) = root.entry(package) else { return Ok(Vec::new()) };
-    let mut files = installed::survey(&root.dir, &root.lock)?;
+    let mut files = installed::survey(&root.deploy_dir, &root.lock)?;
     files.retain(|_, file| file.condition == Condition::Edited && file.owner == Some(entry.origin.key()));
     let Some((repo, pin)) = package.repo().zip(entry.commit.as_ref()).filter(|_| !files.is_empty()) else {
         return Ok(Vec::new());
@@ -39,7 +39,7 @@ fn edited_files(root: &Root, package: &PackageId, store: &Store) -> Result<Vec<(
         let candidates = pinned.iter().map(|file| &file.path).filter(|path| shared_parts(path) > 0);
         let original =
             candidates.max_by_key(|path| shared_parts(path)).filter(|_| entry.deployed.hashes.contains_key(&name));
-        let file = EditedFile { path: root.dir.join(&name), original: original.cloned() };
+        let file = EditedFile { path: root.deploy_dir.join(&name), original: original.cloned() };
         (name, file)
     };
     Ok(files.into_keys().map(edited).collect())

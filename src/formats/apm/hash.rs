@@ -50,6 +50,19 @@ pub fn of_file(bytes: &[u8]) -> String {
     format!("sha256:{}", disk::hex(&digest))
 }
 
+/// Whether `recorded` is the hash of these bytes. Older versions of apm hashed line ends as they were, which on
+/// Windows is CRLF.
+pub fn is_of_file(recorded: &str, bytes: &[u8]) -> bool {
+    let is_of = |bytes: &[u8]| recorded.strip_prefix("sha256:") == Some(&disk::hex(&Sha256::digest(bytes)));
+    if of_file(bytes) == recorded || is_of(bytes) {
+        return true;
+    }
+    match str::from_utf8(bytes) {
+        Ok(text) if !text.contains('\0') => is_of(text.replace("\r\n", "\n").replace('\n', "\r\n").as_bytes()),
+        _ => false,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

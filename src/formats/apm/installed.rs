@@ -9,7 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Deployed, Lock, Locked, MODULES, copy, deployed_path, hash};
+use super::{Deployed, Lock, Locked, MODULES, Root, copy, deployed_path, hash};
 use crate::{
     disk,
     error::{IoContext, Result},
@@ -39,18 +39,18 @@ pub fn missing<'a>(root: &'a Path, deployed: &'a Deployed) -> impl Iterator<Item
 pub fn edited<'a>(root: &'a Path, deployed: &'a Deployed) -> impl Iterator<Item = &'a String> {
     let differs = |name: &str, recorded: &str| {
         own_file(root, name)
-            .is_some_and(|path| !disk::content(&path).is_ok_and(|bytes| hash::of_file(&bytes) == recorded))
+            .is_some_and(|path| !disk::content(&path).is_ok_and(|bytes| hash::is_of_file(recorded, &bytes)))
     };
     deployed.hashes.iter().filter(move |(name, recorded)| differs(name, recorded)).map(|(name, _)| name)
 }
 
 /// Agents read the deployed files, so a clone that has those and no `apm_modules` is installed.
-pub fn presence(root: &Path, entry: &Locked) -> Presence {
-    if is_stale(root, entry) {
+pub fn presence(root: &Root, entry: &Locked) -> Presence {
+    if is_stale(&root.dir, entry) {
         Presence::Missing
-    } else if edited(root, &entry.deployed).next().is_some() {
+    } else if edited(&root.deploy_dir, &entry.deployed).next().is_some() {
         Presence::Edited
-    } else if missing(root, &entry.deployed).next().is_some() {
+    } else if missing(&root.deploy_dir, &entry.deployed).next().is_some() {
         Presence::Missing
     } else {
         Presence::Installed
@@ -137,8 +137,7 @@ pub fn is_copy_untouched(root: &Path, entry: &Locked, store: &Store) -> Result<b
         return Ok(true);
     }
     let commit = marked_commit(root, entry).or(entry.commit.clone());
-    let Some((git, commit)) = entry.origin.git().zip(commit).filter(|(git, commit)| store.has(&git.repo, commit))
-    else {
+    let Some((git, commit)) = entry.source().zip(commit).filter(|(git, commit)| store.has(&git.repo, commit)) else {
         return Ok(false);
     };
     let differences = store.read(&git.repo, &[&commit], |objects| {

@@ -1,4 +1,4 @@
-//! `apm.lock.yaml`, versions 1 and 2.
+//! `apm.lock.yaml`, versions 1 to 3.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -8,14 +8,26 @@ use std::{
 use sha2::{Digest, Sha256};
 
 use super::{
-    LOCK, MODULES,
+    LEGACY_LOCK, LOCK, MODULES,
     document::{Document, Field, Problem, keep},
+    environment::{Environment, HostKind},
     manifest::Dependency,
-    origin::{self, GitOrigin, Host, Origin, Transport},
-    reference,
+    origin::{self, GitOrigin, Origin, Transport},
+    reference::{self, Context},
+    replace::{Replacement, Rules},
     version::Spec,
 };
 use crate::{disk, error::Result, model::CommitId, text};
+
+/// The name of the lock that apm reads in `dir`.
+pub fn name_in(dir: &Path) -> &'static str {
+    let has_only_the_older = dir.join(LOCK).symlink_metadata().is_err() && dir.join(LEGACY_LOCK).exists();
+    if has_only_the_older { LEGACY_LOCK } else { LOCK }
+}
+
+pub fn exists_in(dir: &Path) -> bool {
+    dir.join(name_in(dir)).exists()
+}
 
 /// What apm wrote into the project for one package.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -46,7 +58,7 @@ pub struct Locked {
     pub version: Option<String>,
     /// 1 for a direct dependency.
     pub depth: usize,
-    /// The repo, and no more, of one package that requires it. `None` for a direct dependency.
+    /// One package that requires it: its repo, or in version 3 its key. Older locks may not say.
     pub resolved_by: Option<String>,
     pub package_type: Option<String>,
     pub content_hash: Option<String>,
@@ -57,7 +69,7 @@ pub struct Locked {
     /// `name@marketplace`, where a marketplace led to it.
     pub plugin: Option<String>,
     /// A `replace` rule serves it from another source than its name says.
-    pub replaced: bool,
+    pub replacement: Option<Replacement>,
     /// Where apm installs it, below `apm_modules`.
     pub folder: String,
 }
@@ -68,11 +80,33 @@ impl Locked {
         self.constraint.as_deref().or(self.resolved_ref.as_deref())
     }
 
+    /// The repo and the path that its commit belongs to.
+    pub fn source(&self) -> Option<&GitOrigin> {
+        match &self.replacement {
+            Some(Replacement::Git { origin, .. }) => Some(origin),
+            Some(Replacement::Local(_)) => None,
+            None => self.origin.git(),
+        }
+    }
+
+    pub fn is_replaced(&self) -> bool {
+        self.replacement.is_some()
+    }
+
+    pub fn is_direct(&self) -> bool {
+        self.resolved_by.is_none() && self.depth <= 1
+    }
+
+    /// apm 0.23 wrote the range itself as `resolved_ref`.
+    pub fn has_range(&self) -> bool {
+        matches!(Spec::of(self.asked()), Spec::Range(_))
+    }
+
     /// Whether apm keeps this pin for a manifest that asks for `version`: APM's `ref-consistency`.
     pub fn answers(&self, version: Option<&str>) -> bool {
         match (&self.origin, Spec::of(version)) {
-            _ if self.replaced => true,
-            (Origin::Git(_), Spec::Range(_)) => self.constraint.as_deref() == version,
+            _ if self.is_replaced() => true,
+            (Origin::Git(_), Spec::Range(_)) => self.asked() == version,
             (Origin::Git(_), Spec::Commit(id)) if id.is_full() && self.commit.as_ref() != Some(&id) => false,
             (Origin::Git(_), _) => self.resolved_ref.as_deref() == version,
             (Origin::Registry(_), Spec::Range(range)) if self.commit.is_none() => self
@@ -87,7 +121,7 @@ impl Locked {
 
     /// Whether `content_hash` follows from git alone. To plugins and single files apm adds files first.
     pub fn is_hashed_as_committed(&self) -> bool {
-        let is_folder = self.origin.git().is_some_and(|git| !origin::is_single_file(&git.path));
+        let is_folder = self.source().is_some_and(|git| !origin::is_single_file(&git.path));
         is_folder && matches!(self.package_type.as_deref(), Some("apm_package" | "claude_skill" | "skill_bundle"))
     }
 
@@ -101,10 +135,7 @@ impl Locked {
                 .find(|entry| entry.file_name().eq_ignore_ascii_case(name))
                 .map_or(exact, |entry| entry.path())
         };
-        let ignores_case = self
-            .origin
-            .git()
-            .is_some_and(|git| git.repo.as_str().split('/').next().map(Host::of) == Some(Host::GitHub));
+        let ignores_case = self.origin.git().is_some_and(|git| git.host_kind == HostKind::GitHub);
         let parts = self.folder.split('/').enumerate();
         parts.fold(
             root.join(MODULES),
@@ -122,38 +153,48 @@ pub struct Lock {
     /// MCP and LSP servers, each with its line.
     pub servers: Vec<(Origin, usize)>,
     pub problems: Vec<Problem>,
+    /// In version 3, `resolved_by` is the key of the parent.
+    pub names_parents_by_key: bool,
     /// From [`Origin::key`], and from a plugin's name, to its place in `packages`.
     index: HashMap<String, usize>,
 }
 
 impl Lock {
     /// `None` where `dir` has none.
-    pub fn read(dir: &Path) -> Result<Option<Self>> {
-        Ok(disk::read(&dir.join(LOCK))?.map(|bytes| Self::parse(&text::decode(&bytes))))
+    pub fn read(dir: &Path, env: &Environment) -> Result<Option<Self>> {
+        Ok(disk::read(&dir.join(name_in(dir)))?.map(|bytes| Self::parse(&text::decode(&bytes), env)))
     }
 
-    pub fn parse(source: &str) -> Self {
+    pub fn parse(source: &str, env: &Environment) -> Self {
         let mut lock = Self::default();
         let mut problems = Vec::new();
         if let Some(document) = keep(&mut problems, Document::parse(source)) {
-            lock.fill(document.root(), &mut problems);
+            lock.fill(document.root(), env, &mut problems);
         }
         problems.sort_by_key(|problem| problem.line);
         Self { problems, ..lock }
     }
 
-    fn fill(&mut self, root: Field<'_>, problems: &mut Vec<Problem>) {
+    fn fill(&mut self, root: Field<'_>, env: &Environment, problems: &mut Vec<Problem>) {
         match root.get("lockfile_version") {
-            Some(version) if !matches!(version.scalar(), Some("1" | "2")) => {
-                return problems.push(version.problem("Only versions 1 and 2 of `lockfile_version` can be read"));
+            Some(version) if !matches!(version.scalar(), Some("1" | "2" | "3")) => {
+                return problems.push(version.problem("Only versions 1 to 3 of `lockfile_version` can be read"));
             }
             None if root.key_span("dependencies").is_none() => {
                 return problems.push(root.problem("The lock lacks the field `lockfile_version`"));
             }
             _ => {}
         }
+        self.names_parents_by_key = root.word("lockfile_version") == Some("3");
+        if let Some(rules) = root.get("replacements").filter(|_| !self.names_parents_by_key) {
+            problems.push(rules.problem("`replacements` needs version 3 of `lockfile_version`"));
+        }
+        let rules = Rules::read(root, "replacements", env, problems);
         for item in keep(problems, root.list("dependencies")).unwrap_or_default() {
-            let Some(entry) = keep(problems, entry(item)) else { continue };
+            let Some(entry) = keep(problems, entry(item, env)) else { continue };
+            if rules.get(&entry.origin) != entry.replacement.as_ref() {
+                problems.push(item.problem("The entry's `replacement` is not what the lock's `replacements` say"));
+            }
             match self.get(&entry.origin) {
                 Some(first) if first.commit != entry.commit => {
                     problems.push(item.problem(format!(
@@ -190,17 +231,30 @@ impl Lock {
         self.index.get(&origin.key()).map(|&index| &self.packages[index])
     }
 
+    /// Whether `parent` may be the package that `entry` came through. Before version 3 only its repo is recorded.
+    pub fn may_be_parent(&self, parent: &Locked, entry: &Locked) -> bool {
+        let is_one_level_up = parent.depth + 1 == entry.depth;
+        let Some(name) = entry.resolved_by.as_deref() else { return is_one_level_up };
+        let is = |own: &str| own.eq_ignore_ascii_case(name);
+        let is_named = match &parent.origin {
+            Origin::Git(git) if !self.names_parents_by_key => is(&git.spelled) || is(git.repo.as_str()),
+            Origin::Local(path) => name.rsplit(['/', ':']).next() == path.rsplit('/').next(),
+            _ => false,
+        };
+        is_one_level_up && (is_named || is(&parent.origin.key()))
+    }
+
     /// Direct entries that none of `declared` names: APM's `no-orphaned-packages`.
     pub fn orphans<'a>(&'a self, declared: &'a [Dependency]) -> impl Iterator<Item = &'a Locked> {
         let named: Vec<_> =
             declared.iter().filter_map(|dependency| Some(self.get(&dependency.origin)?.origin.key())).collect();
-        self.packages.iter().filter(move |entry| entry.resolved_by.is_none() && !named.contains(&entry.origin.key()))
+        self.packages.iter().filter(move |entry| entry.is_direct() && !named.contains(&entry.origin.key()))
     }
 }
 
-pub(super) fn entry(item: Field<'_>) -> Result<Locked, Problem> {
+pub(super) fn entry(item: Field<'_>, env: &Environment) -> Result<Locked, Problem> {
     let word = |name| item.word(name).map(str::to_owned);
-    let (origin, folder) = source(item).map_err(|why| item.problem(why))?;
+    let (origin, folder) = source(item, env).map_err(|why| item.problem(why))?;
     let commit = match item.get("resolved_commit") {
         // Older versions of apm wrote these for a commit that they did not know.
         Some(field) if matches!(field.scalar(), Some("cached" | "unknown" | "local")) => None,
@@ -232,13 +286,21 @@ pub(super) fn entry(item: Field<'_>) -> Result<Locked, Problem> {
         plugin: word("marketplace_plugin_name")
             .zip(word("discovered_via"))
             .map(|(name, market)| format!("{name}@{market}")),
-        replaced: item.get("replacement").is_some(),
+        replacement: replacement(item, env)?,
         folder: alias.unwrap_or(folder),
     })
 }
 
+fn replacement(item: Field<'_>, env: &Environment) -> Result<Option<Replacement>, Problem> {
+    let Some(evidence) = item.map("replacement")? else { return Ok(None) };
+    match evidence.map("source")? {
+        Some(source) if !evidence.list("requests")?.is_empty() => Replacement::read(source, env).map(Some),
+        _ => Err(evidence.problem("`replacement` needs both `source` and `requests`")),
+    }
+}
+
 /// The origin, and its folder below `apm_modules`.
-fn source(item: Field<'_>) -> Result<(Origin, String), String> {
+fn source(item: Field<'_>, env: &Environment) -> Result<(Origin, String), String> {
     let repo = item.word("repo_url").ok_or("The entry lacks the field `repo_url`")?;
     let spelled =
         item.word("materialization_repo_url").filter(|spelled| spelled.eq_ignore_ascii_case(repo)).unwrap_or(repo);
@@ -253,17 +315,18 @@ fn source(item: Field<'_>) -> Result<(Origin, String), String> {
     }
     let names_host = spelled.contains("://")
         || (item.get("host").is_none() && spelled.split('/').next().is_some_and(|first| first.contains('.')));
-    let git = match names_host.then(|| reference::parse(spelled, false)).transpose()?.map(|reference| reference.origin)
-    {
+    let reference = names_host.then(|| reference::parse(spelled, Context::of(env))).transpose()?;
+    let git = match reference.map(|reference| reference.origin) {
         Some(Origin::Git(git)) if path.is_empty() => git,
         Some(Origin::Git(git)) => git.sibling(path),
         Some(_) => return Err("`repo_url` does not name a repository".into()),
         None if spelled.contains('@') => return Err("`repo_url` cannot hold credentials".into()),
         None => {
             let is_http = item.boolean("is_insecure") == Some(true) && item.boolean("allow_insecure") == Some(true);
-            let host = item.word("host").map_or_else(Host::default_name, Into::into);
             let port = item.word("port").and_then(|port| port.parse().ok());
-            GitOrigin::new(if is_http { Transport::Http } else { Transport::Https }, &host, port, spelled, &path)?
+            let host = env.host(item.word("host").unwrap_or(env.default_host()), port);
+            let transport = if is_http { Transport::Http } else { Transport::preferred(env, &host) };
+            GitOrigin::new(transport, &host, spelled, &path)?
         }
     };
     let folder = git.folder();
@@ -318,7 +381,7 @@ local_deployed_files: [AGENTS.md]
 
     #[test]
     fn every_kind_of_entry_is_read() {
-        let lock = Lock::parse(SAMPLE);
+        let lock = Lock::parse(SAMPLE, &Environment::default());
         assert_eq!(lock.problems, []);
         let entries = Vec::from_iter(
             lock.packages.iter().map(|entry| format!("{} {} {}", entry.line, entry.origin.id(), entry.folder)),
@@ -343,9 +406,10 @@ local_deployed_files: [AGENTS.md]
 
     #[test]
     fn a_manifest_finds_its_entries_in_any_spelling() {
-        let lock = Lock::parse(SAMPLE);
+        let lock = Lock::parse(SAMPLE, &Environment::default());
         let manifest = Manifest::parse(
             "dependencies:\n  apm:\n  - ACME/kit/skills/one#^1.0.0\n  - {id: acme/tools, version: ^2.0.0}\n  - {name: check, marketplace: shop}\n",
+            &Environment::default(),
         );
         for dependency in &manifest.dependencies {
             assert!(lock.get(&dependency.origin).unwrap().answers(dependency.version.as_deref()));
@@ -358,7 +422,14 @@ local_deployed_files: [AGENTS.md]
     fn faults_are_named_by_line() {
         for (source, line, words) in [
             ("lockfile_version: '1'\ndependencies:\n<<<<<<< HEAD\n", 3, "merge conflict"),
-            ("lockfile_version: '3'\n", 1, "versions 1 and 2"),
+            ("lockfile_version: '4'\n", 1, "versions 1 to 3"),
+            ("dependencies:\n- {repo_url: a/b, replacement: x}\n", 2, "must be a mapping"),
+            ("dependencies:\n- {repo_url: a/b, replacement: {source: {path: ./a}}}\n", 2, "`requests`"),
+            (
+                "dependencies:\n- {repo_url: a/b, replacement: {source: {path: ./a}, requests: [{}]}}\n",
+                2,
+                "`replacements`",
+            ),
             ("name: other\n", 1, "`lockfile_version`"),
             ("dependencies:\n- host: h.test\n", 2, "`repo_url`"),
             ("dependencies:\n- repo_url: a/b\n  resolved_commit: main\n", 3, "not a commit id"),
@@ -370,7 +441,7 @@ local_deployed_files: [AGENTS.md]
                 "line 2",
             ),
         ] {
-            let problems = Lock::parse(source).problems;
+            let problems = Lock::parse(source, &Environment::default()).problems;
             assert!(matches!(&problems[..], [one] if one.line == line && one.message.contains(words)), "{problems:?}");
         }
     }

@@ -8,12 +8,15 @@
 mod apply;
 mod audit;
 mod choose;
+mod conflict;
 mod copy;
 mod deliver;
 mod deploy;
 mod document;
 mod edit;
 mod edits;
+mod emoji;
+mod environment;
 mod handover;
 mod hash;
 mod installed;
@@ -23,6 +26,7 @@ mod origin;
 mod project;
 mod reference;
 mod remote;
+mod replace;
 mod resolve;
 mod role;
 mod root;
@@ -30,6 +34,7 @@ mod root;
 mod sample;
 mod snapshot;
 mod take_back;
+mod token;
 mod verify;
 mod version;
 mod visit;
@@ -41,6 +46,7 @@ use std::{
 };
 
 use document::Problem;
+use environment::Environment;
 use lock::{Deployed, Lock, Locked, deployed_path};
 use manifest::{Dependency, Manifest};
 use origin::{GitOrigin, Origin, is_single_file};
@@ -52,7 +58,7 @@ use crate::{
     error::{Result, Warning},
     examine::{Delivery, Usage},
     git::{Objects, Store},
-    model::{CommitId, FormatId, FormatNames, Location, PackageId},
+    model::{CommitId, Flag, FormatId, FormatNames, Location, PackageId},
     project::{Format, Project, transaction::Reversal},
 };
 
@@ -60,6 +66,8 @@ const FORMAT: FormatId = FormatId(&FormatNames { rank: 1, key: "apm", title: "AP
 
 const MANIFEST: &str = "apm.yml";
 const LOCK: &str = "apm.lock.yaml";
+/// The lock's older name. apm still reads it, and renames it when it installs.
+const LEGACY_LOCK: &str = "apm.lock";
 /// Where apm installs packages, in the install root.
 const MODULES: &str = "apm_modules";
 
@@ -80,6 +88,10 @@ impl Format for Apm {
 
     fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {
         deliver::delivery(objects, commit, package.path(), usage)
+    }
+
+    fn objections(&self, objects: &Objects, old: Option<&Delivery>, new: &Delivery) -> Result<Vec<Flag>> {
+        emoji::flags(objects, old, new)
     }
 
     fn take_back(&self, reversal: &Reversal<'_>, store: &Store, run_lock: &File) -> Result<Vec<Warning>> {
@@ -108,7 +120,7 @@ impl Layout for Apm {
     }
 
     fn marks_top(&self, dir: &Path) -> bool {
-        dir.join(LOCK).exists()
+        lock::exists_in(dir)
     }
 }
 

@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::FORMAT;
+use super::{
+    FORMAT,
+    environment::{Environment, Host, HostKind},
+};
 use crate::model::{PackageId, RepoId, Source};
 
 /// A path with one of these ends is a single file; any other is a folder.
@@ -85,6 +88,7 @@ pub struct GitOrigin {
     pub url: String,
     /// Empty for a whole repo.
     pub path: String,
+    pub host_kind: HostKind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,40 +98,67 @@ pub enum Transport<'a> {
     Ssh { user: &'a str },
 }
 
+impl Transport<'_> {
+    /// For a name that gives no scheme. Of Azure's hosts only the hosted service has a known ssh address.
+    pub fn preferred(env: &Environment, host: &Host) -> Self {
+        let has_ssh = host.kind != HostKind::Azure || host.name == "dev.azure.com";
+        if env.prefers_ssh && has_ssh { Self::Ssh { user: "git" } } else { Self::Https }
+    }
+
+    fn url(self, host: &Host, spelled: &str) -> String {
+        let (name, authority) = (&host.name, authority(host));
+        let encoded = spelled.replace(' ', "%20");
+        let location = match (host.kind, self, encoded.rsplit_once('/')) {
+            (HostKind::Azure, Self::Ssh { user }, _) if name == "dev.azure.com" => {
+                return format!("{user}@ssh.dev.azure.com:v3/{encoded}");
+            }
+            (HostKind::Azure, Self::Https | Self::Http, Some((project, repo))) => match project.split_once('/') {
+                Some((_organisation, project)) if name.ends_with(".visualstudio.com") => {
+                    format!("{project}/_git/{repo}")
+                }
+                _ => format!("{project}/_git/{repo}"),
+            },
+            (HostKind::Azure, ..) => spelled.to_owned(),
+            _ => format!("{spelled}.git"),
+        };
+        match self {
+            Self::Https => format!("https://{authority}/{location}"),
+            Self::Http => format!("http://{authority}/{location}"),
+            Self::Ssh { user } if host.port.is_none() => format!("{user}@{name}:{location}"),
+            Self::Ssh { user } => format!("ssh://{user}@{authority}/{location}"),
+        }
+    }
+}
+
+fn authority(host: &Host) -> String {
+    host.port.map_or_else(|| host.name.clone(), |port| format!("{}:{port}", host.name))
+}
+
 impl GitOrigin {
-    pub fn new(
-        transport: Transport<'_>,
-        host: &str,
-        port: Option<u16>,
-        spelled: &str,
-        path: &str,
-    ) -> Result<Self, String> {
-        let host = host.to_ascii_lowercase();
-        let kind = Host::of(&host);
+    pub fn new(transport: Transport<'_>, host: &Host, spelled: &str, path: &str) -> Result<Self, String> {
         let spelled = spelled.trim_matches('/').trim_end_matches(".git");
         if !spelled.contains('/') {
             return Err("The repository must be named as `owner/repo`".into());
         }
-        let authority = port.map_or(host.clone(), |port| format!("{host}:{port}"));
-        // Azure DevOps allows spaces, which a repo id does not.
-        let name = if kind == Host::Azure { spelled.replace("%20", "+").replace(' ', "+") } else { spelled.to_owned() };
-        let name = if kind == Host::GitHub { name.to_lowercase() } else { name };
-        let repo = RepoId::new(&format!("{authority}/{name}")).map_err(|error| error.message)?;
-        let location = match spelled.replace(' ', "%20").rsplit_once('/') {
-            Some((project, repo)) if kind == Host::Azure && !matches!(transport, Transport::Ssh { .. }) => {
-                let without_organisation = project.split_once('/').filter(|_| host.ends_with(".visualstudio.com"));
-                format!("{}/_git/{repo}", without_organisation.map_or(project, |(_, project)| project))
-            }
-            _ if kind == Host::Azure => spelled.to_owned(),
-            _ => format!("{spelled}.git"),
+        // A repo id has no room for escapes, nor for the spaces that Azure DevOps allows.
+        let name = spelled.replace("%20", "+").replace('%', "+");
+        let name = match host.kind {
+            HostKind::Azure => name.replace(' ', "+"),
+            HostKind::GitHub => name.to_lowercase(),
+            HostKind::GitLab | HostKind::Other => name,
         };
-        let url = match transport {
-            Transport::Https => format!("https://{authority}/{location}"),
-            Transport::Http => format!("http://{authority}/{location}"),
-            Transport::Ssh { user } if port.is_none() => format!("{user}@{host}:{location}"),
-            Transport::Ssh { user } => format!("ssh://{user}@{authority}/{location}"),
-        };
-        Ok(Self { repo, spelled: spelled.to_owned(), url, path: inner_path(path)? })
+        Ok(Self {
+            repo: RepoId::new(&format!("{}/{name}", authority(host))).map_err(|error| error.message)?,
+            spelled: spelled.to_owned(),
+            url: transport.url(host, spelled),
+            path: inner_path(path)?,
+            host_kind: host.kind,
+        })
+    }
+
+    #[cfg(test)]
+    pub fn on(host: &str, spelled: &str, path: &str) -> Self {
+        Self::new(Transport::Https, &Environment::default().host(host, None), spelled, path).unwrap()
     }
 
     /// Another folder or file of the same repo.
@@ -142,40 +173,8 @@ impl GitOrigin {
             return join([&self.spelled, &self.path]);
         };
         let (owners, repo) = self.spelled.rsplit_once('/').unwrap_or_default();
-        let is_azure = self.url.contains("/_git/");
+        let is_azure = self.host_kind == HostKind::Azure;
         format!("{}/{repo}-{stem}", if is_azure { owners } else { owners.split('/').next().unwrap_or(owners) })
-    }
-}
-
-/// The kinds of host whose names apm reads differently. Its own variables name self-hosted ones.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Host {
-    GitHub,
-    GitLab,
-    Azure,
-    Other,
-}
-
-impl Host {
-    pub fn default_name() -> String {
-        env::var("GITHUB_HOST").ok().filter(|host| !host.is_empty()).unwrap_or_else(|| "github.com".into())
-    }
-
-    pub fn of(host: &str) -> Self {
-        let host = host.to_ascii_lowercase();
-        let named_by = |variables: &[&str]| {
-            let mut lists = variables.iter().filter_map(|name| env::var(name).ok());
-            lists.any(|list| list.split(',').any(|name| name.trim().eq_ignore_ascii_case(&host)))
-        };
-        match host.as_str() {
-            "github.com" => Self::GitHub,
-            "gitlab.com" => Self::GitLab,
-            "dev.azure.com" | "ssh.dev.azure.com" => Self::Azure,
-            _ if host.ends_with(".visualstudio.com") || named_by(&["ADO_HOST", "APM_ADO_HOSTS"]) => Self::Azure,
-            _ if host.ends_with(".ghe.com") || named_by(&["GITHUB_HOST"]) => Self::GitHub,
-            _ if named_by(&["GITLAB_HOST", "APM_GITLAB_HOSTS"]) => Self::GitLab,
-            _ => Self::Other,
-        }
     }
 }
 
@@ -241,7 +240,7 @@ mod tests {
     use super::*;
 
     fn git(host: &str, spelled: &str, path: &str) -> GitOrigin {
-        GitOrigin::new(Transport::Https, host, None, spelled, path).unwrap()
+        GitOrigin::on(host, spelled, path)
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     FORMAT, GitOrigin, MANIFEST, MODULES, Root, apply, deliver, edit::Target, handover, installed, origin,
-    remote::Offer, resolve,
+    remote::Offer, resolve, token,
 };
 use crate::{
     error::{Error, Result},
@@ -25,6 +25,10 @@ impl Project for Root {
 
     fn root(&self) -> &Path {
         &self.dir
+    }
+
+    fn introduce(&self, store: &Store) {
+        token::offer_to(store, self.env.clone());
     }
 
     fn resolve(&self, request: &Request, facts: &Facts) -> Plan {
@@ -51,7 +55,7 @@ impl Project for Root {
         let not_pinned = || Error::new(format!("{package} is not pinned in git"));
         let entry = self.entry(package).ok_or_else(not_pinned)?;
         let (origin, commit): (&GitOrigin, _) = entry.origin.git().zip(entry.commit.clone()).ok_or_else(not_pinned)?;
-        if entry.replaced || entry.plugin.is_some() {
+        if entry.is_replaced() || entry.plugin.is_some() {
             return Ok(Upstream { commit, tag: None, tied: true });
         }
         let pin = Target { commit, version: node.version.clone(), tag: entry.resolved_ref.clone() };
@@ -59,7 +63,10 @@ impl Project for Root {
             .requirements
             .first()
             .is_some_and(|first| first.by.is_project() && first.sites.iter().any(|site| site.file == MANIFEST));
-        let offered = Offer { origin: origin.clone(), pin, may_change_ref }.run(store)?;
+        let declared =
+            self.manifest.dependencies.iter().find(|dependency| dependency.origin.key() == entry.origin.key());
+        let release = declared.and_then(|dependency| dependency.release.as_ref()).map(|release| release.tag.clone());
+        let offered = Offer { origin: origin.clone(), pin, may_change_ref, release }.run(store)?;
         Ok(Upstream { tied: offered.is_tied, commit: offered.newest.commit, tag: offered.newest.tag })
     }
 
@@ -78,7 +85,7 @@ impl Project for Root {
 
     fn presence(&self, package: &PackageId, _node: &Node, _store: &Store) -> Presence {
         match (self.entry(package), &package.source) {
-            (Some(entry), _) => installed::presence(&self.dir, entry),
+            (Some(entry), _) => installed::presence(self, entry),
             (None, Source::Project | Source::Other { kind: "mcp" | "lsp", .. }) => Presence::Installed,
             (None, _) => Presence::Missing,
         }

@@ -1,6 +1,9 @@
 //! The string form of a dependency: a shorthand, a URL or a local path.
 
-use super::origin::{self, GitOrigin, Host, Origin, Transport, is_single_file};
+use super::{
+    environment::{Environment, Host, HostKind},
+    origin::{self, GitOrigin, Origin, Transport, is_single_file},
+};
 
 /// Folders that hold APM's primitives, and so are never a part of a repo's name.
 const PRIMITIVE_FOLDERS: [&str; 7] =
@@ -16,9 +19,33 @@ pub struct Reference {
     pub alias: Option<String>,
 }
 
-/// A message never repeats `written`, which may hold a token. An `http://` URL is reached over https unless
-/// `allow_http` is set.
-pub fn parse(written: &str, allow_http: bool) -> Result<Reference, String> {
+/// What bears on the reading of a string, beside the string itself.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub env: &'a Environment,
+    /// Without it, an `http://` URL is reached over https.
+    pub allow_http: bool,
+    /// The kind of host that the entry's `type` names.
+    pub declared_kind: Option<HostKind>,
+}
+
+impl<'a> Context<'a> {
+    pub fn of(env: &'a Environment) -> Self {
+        Self { env, allow_http: false, declared_kind: None }
+    }
+
+    fn host(self, name: &str, port: Option<u16>) -> Result<Host, String> {
+        let host = self.env.host(name, port);
+        match self.declared_kind {
+            None => Ok(host),
+            Some(kind) if host.kind == kind || host.kind == HostKind::Other => Ok(Host { kind, ..host }),
+            Some(_) => Err("The entry's `type` is not that of its host".into()),
+        }
+    }
+}
+
+/// A message never repeats `written`, which may hold a token.
+pub fn parse(written: &str, context: Context<'_>) -> Result<Reference, String> {
     let written = written.trim();
     if written.contains(char::is_control) {
         return Err("The entry holds a control character".into());
@@ -33,9 +60,11 @@ pub fn parse(written: &str, allow_http: bool) -> Result<Reference, String> {
     let (address, version) = written.rsplit_once('#').unwrap_or((written, ""));
     let (address, version) = (address.trim(), version.trim());
     let origin = match (address.split_once("://"), scp_parts(address)) {
-        (Some((scheme, rest)), _) => from_url(&scheme.to_ascii_lowercase(), rest, allow_http)?,
-        (None, Some((user, host, path))) => Origin::Git(GitOrigin::new(ssh(user)?, host, None, path, "")?),
-        (None, None) => from_shorthand(address)?,
+        (Some((scheme, rest)), _) => from_url(&scheme.to_ascii_lowercase(), rest, context)?,
+        (None, Some((user, host, path))) => {
+            Origin::Git(GitOrigin::new(ssh(user)?, &context.host(host, None)?, path, "")?)
+        }
+        (None, None) => from_shorthand(address, context)?,
     };
     let alias = alias.map(origin::check_alias).transpose()?;
     Ok(Reference { origin, version: (!version.is_empty()).then(|| version.to_owned()), alias })
@@ -74,12 +103,12 @@ fn split_port(authority: &str, default: u16) -> Result<(&str, Option<u16>), Stri
     Ok((host, (port != default).then_some(port)))
 }
 
-fn from_url(scheme: &str, rest: &str, allow_http: bool) -> Result<Origin, String> {
+fn from_url(scheme: &str, rest: &str, context: Context<'_>) -> Result<Origin, String> {
     let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
     let (credentials, authority) = authority.rsplit_once('@').unwrap_or(("git", authority));
     let (transport, default_port) = match scheme {
         "https" => (Transport::Https, 443),
-        "http" => (if allow_http { Transport::Http } else { Transport::Https }, 80),
+        "http" => (if context.allow_http { Transport::Http } else { Transport::Https }, 80),
         "ssh" => (ssh(credentials.split(':').next().unwrap_or_default())?, 22),
         _ => return Err("A URL must start with https://, http:// or ssh://".into()),
     };
@@ -87,71 +116,69 @@ fn from_url(scheme: &str, rest: &str, allow_http: bool) -> Result<Origin, String
     if path.contains('@') {
         return Err("The path of a URL cannot hold `@`".into());
     }
-    let (host, port) = split_port(authority, default_port)?;
+    let (name, port) = split_port(authority, default_port)?;
+    let host = &context.host(name, port)?;
     let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
     let embeds_folder =
         || parts.iter().rev().skip(1).take(parts.len().saturating_sub(3)).any(|part| PRIMITIVE_FOLDERS.contains(part));
-    let length = match Host::of(host) {
-        Host::Azure if scheme != "ssh" => return from_azure(host, port, &parts),
+    let length = match host.kind {
+        HostKind::Azure if scheme != "ssh" => return from_azure(Transport::Https, host, &parts),
         _ if is_proxy(&parts) => return Ok(from_proxy(&parts)),
-        kind if is_single_file(path) || (kind != Host::GitLab && embeds_folder()) => {
+        kind if is_single_file(path) || (kind != HostKind::GitLab && embeds_folder()) => {
             return Err("A URL cannot hold a path in the repository: give that as `path`, beside `git`".into());
         }
         _ => parts.len(),
     };
-    split_at(transport, host, port, &parts, length)
+    split_at(transport, host, &parts, length)
 }
 
-fn from_shorthand(address: &str) -> Result<Origin, String> {
+fn from_shorthand(address: &str, context: Context<'_>) -> Result<Origin, String> {
     if address.contains('@') {
         return Err("A shorthand cannot hold `@`: a ref follows `#`, and an alias goes in `alias`, beside `git`".into());
     }
     let parts: Vec<_> = address.split('/').filter(|part| !part.is_empty()).collect();
-    let default_host = Host::default_name();
-    let ((host, port), parts) = match parts.split_first() {
+    let default_host = context.env.default_host();
+    let ((name, port), parts) = match parts.split_first() {
         Some((first, rest)) if first.contains('.') => (split_port(first, 443)?, rest),
-        _ => ((default_host.as_str(), None), &parts[..]),
+        _ => ((default_host, None), &parts[..]),
     };
+    let host = &context.host(name, port)?;
+    let transport = Transport::preferred(context.env, host);
     let from_third = |names: &[&str]| parts.iter().skip(2).position(|part| names.contains(part)).map(|index| index + 2);
     let (is_file, collection) = (is_single_file(address), from_third(&["collections"]));
-    let length = match Host::of(host) {
-        Host::Azure => return from_azure(host, port, parts),
-        Host::GitHub => 2,
-        Host::GitLab => from_third(&AGENT_FOLDERS).or(collection).unwrap_or_else(|| match is_file {
+    let length = match host.kind {
+        HostKind::Azure => return from_azure(transport, host, parts),
+        HostKind::GitHub => 2,
+        HostKind::GitLab => from_third(&AGENT_FOLDERS).or(collection).unwrap_or_else(|| match is_file {
             true => from_third(&["prompts", "instructions"]).unwrap_or(if parts.len() > 3 { 3 } else { 2 }),
             false => parts.len(),
         }),
-        Host::Other if is_proxy(parts) => return Ok(from_proxy(parts)),
-        Host::Other if is_file || collection.is_some() => 2,
-        Host::Other => parts.len(),
+        HostKind::Other if is_proxy(parts) => return Ok(from_proxy(parts)),
+        HostKind::Other if is_file || collection.is_some() => 2,
+        HostKind::Other => parts.len(),
     };
     let last = parts.last().filter(|_| parts.len() > length);
-    if last.is_some_and(|last| last.contains('.')) && !is_file && host == default_host && !address.starts_with(host) {
+    if last.is_some_and(|last| last.contains('.')) && !is_file && name == default_host && !address.starts_with(name) {
         return Err("A single file must end in .prompt.md, .instructions.md or .agent.md".into());
     }
-    split_at(Transport::Https, host, port, parts, length)
+    split_at(transport, host, parts, length)
 }
 
 /// The first `length` parts name the repo.
-fn split_at(
-    transport: Transport<'_>,
-    host: &str,
-    port: Option<u16>,
-    parts: &[&str],
-    length: usize,
-) -> Result<Origin, String> {
+fn split_at(transport: Transport<'_>, host: &Host, parts: &[&str], length: usize) -> Result<Origin, String> {
     let (repo, path) = parts.split_at(length.min(parts.len()));
-    GitOrigin::new(transport, host, port, &repo.join("/"), &path.join("/")).map(Origin::Git)
+    GitOrigin::new(transport, host, &repo.join("/"), &path.join("/")).map(Origin::Git)
 }
 
 /// `organisation/project/_git/repo`. The older hosts carry the organisation in their own name.
-fn from_azure(host: &str, port: Option<u16>, parts: &[&str]) -> Result<Origin, String> {
-    let organisation = host.strip_suffix(".visualstudio.com").filter(|_| parts.len() == 2 || parts.contains(&"_git"));
+fn from_azure(transport: Transport<'_>, host: &Host, parts: &[&str]) -> Result<Origin, String> {
+    let organisation =
+        host.name.strip_suffix(".visualstudio.com").filter(|_| parts.len() == 2 || parts.contains(&"_git"));
     let parts: Vec<_> = organisation.into_iter().chain(parts.iter().copied().filter(|part| *part != "_git")).collect();
     if parts.len() < 3 {
         return Err("An Azure DevOps repository must be named as `organisation/project/repo`".into());
     }
-    split_at(Transport::Https, host, port, &parts, 3)
+    split_at(transport, host, &parts, 3)
 }
 
 /// `artifactory/<key>/owner/repo`, which serves archives and no git.
@@ -166,6 +193,10 @@ fn from_proxy(parts: &[&str]) -> Origin {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse(written: &str) -> Result<Reference, String> {
+        super::parse(written, Context::of(&Environment::default()))
+    }
 
     #[test]
     fn every_string_form_gives_its_repo_path_and_url() {
@@ -187,6 +218,7 @@ mod tests {
             ),
             ("h.test:8443/a/b#main", "h.test:8443/a/b", "", "https://h.test:8443/a/b.git"),
             ("h.test:443/a/b/x.agent.md", "h.test/a/b", "x.agent.md", "https://h.test/a/b.git"),
+            ("https://h.test/my%20team/b", "h.test/my+team/b", "", "https://h.test/my%20team/b.git"),
             ("HTTPS://h.test/a/b.git/", "h.test/a/b", "", "https://h.test/a/b.git"),
             ("https://me:secret@h.test/a/b?token=secret", "h.test/a/b", "", "https://h.test/a/b.git"),
             ("http://h.test/a/b", "h.test/a/b", "", "https://h.test/a/b.git"),
@@ -205,7 +237,7 @@ mod tests {
                 "https://o.visualstudio.com/p/_git/r",
             ),
         ] {
-            let reference = parse(written, false).unwrap();
+            let reference = parse(written).unwrap();
             let git = reference.origin.git().unwrap();
             assert_eq!((git.repo.as_str(), &*git.path, &*git.url), (repo, path, url), "{written}");
         }
@@ -213,9 +245,9 @@ mod tests {
 
     #[test]
     fn the_ref_and_the_alias_are_split_off() {
-        let reference = parse("git@h.test:a/b.git#v1@short", false).unwrap();
+        let reference = parse("git@h.test:a/b.git#v1@short").unwrap();
         assert_eq!((reference.version.as_deref(), reference.alias.as_deref()), (Some("v1"), Some("short")));
-        assert_eq!(parse("a/b#kit@1.2.0", false).unwrap().version.as_deref(), Some("kit@1.2.0"));
+        assert_eq!(parse("a/b#kit@1.2.0").unwrap().version.as_deref(), Some("kit@1.2.0"));
     }
 
     #[test]
@@ -234,7 +266,7 @@ mod tests {
             "me:secret@h.test/a/b",
             "-oProxyCommand@h.test:a/b",
         ] {
-            assert!(!parse(written, false).unwrap_err().contains("secret"), "{written}");
+            assert!(!parse(written).unwrap_err().contains("secret"), "{written}");
         }
     }
 }

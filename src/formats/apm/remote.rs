@@ -1,9 +1,9 @@
 //! What the resolver asks about a package: its manifest, what a ref names, and what is newer.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use super::{
-    MANIFEST, Manifest, Spec,
+    Environment, MANIFEST, Manifest, Spec,
     edit::Target,
     origin::{self, GitOrigin},
     version::{self, Tag},
@@ -25,7 +25,7 @@ fn full_id(origin: &GitOrigin, commit: &CommitId, store: &Store) -> Result<Commi
 
 /// The package's own `apm.yml` at a commit; an empty one where it has none.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct ManifestAt(pub GitOrigin, pub CommitId);
+pub struct ManifestAt(pub GitOrigin, pub CommitId, pub Arc<Environment>);
 
 impl ManifestAt {
     /// From the top of the repo.
@@ -40,7 +40,7 @@ impl Query for ManifestAt {
     fn run(&self, store: &Store) -> Result<Manifest> {
         let commit = full_id(&self.0, &self.1, store)?;
         store.read(&self.0.repo, &[&commit], |objects| match objects.entry(&commit, &self.path())? {
-            Some(entry) if entry.is_file() => Ok(Manifest::parse(&objects.text(&entry)?)),
+            Some(entry) if entry.is_file() => Ok(Manifest::parse(&objects.text(&entry)?, &self.2)),
             _ => Ok(Manifest::default()),
         })
     }
@@ -52,6 +52,7 @@ impl Query for ManifestAt {
 pub struct LocalManifest {
     pub root: PathBuf,
     pub path: String,
+    pub env: Arc<Environment>,
 }
 
 impl Query for LocalManifest {
@@ -59,7 +60,7 @@ impl Query for LocalManifest {
 
     fn run(&self, _store: &Store) -> Result<Option<Manifest>> {
         let dir = origin::local_directory(&self.root, &self.path);
-        Ok(Manifest::read(&dir)?.or_else(|| dir.is_dir().then(Manifest::default)))
+        Ok(Manifest::read(&dir, &self.env)?.or_else(|| dir.is_dir().then(Manifest::default)))
     }
 }
 
@@ -75,6 +76,11 @@ impl Query for Named {
         let target = |commit, tag| Target { commit, version: version.clone(), tag };
         let tags = || store.tags(&origin.repo);
         let by_name = |name: &str| {
+            // Of a tag and a branch with one name, apm takes the branch.
+            let must_be_a_tag = version.as_ref().is_some_and(|written| written.starts_with("refs/tags/"));
+            if !must_be_a_tag && let Some(tip) = store.branch(&origin.repo, name)? {
+                return Ok(target(tip, None));
+            }
             let tag = tags()?.into_iter().map(|(tag, _)| tag).find(|tag| tag == name);
             Ok(target(store.locate(&origin.repo, &Rev::Name(name.to_owned()))?, tag))
         };
@@ -118,6 +124,8 @@ pub struct Offer {
     pub pin: Target,
     /// The ref stands in the project's own manifest, so an update may put another in its place.
     pub may_change_ref: bool,
+    /// The release that the manifest says the pinned commit is.
+    pub release: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -133,26 +141,52 @@ pub struct Offered {
 }
 
 impl Offer {
-    /// What would take another ref, and whether it follows on from the pin.
-    fn beyond(&self, named: &Target, store: &Store) -> Result<Option<(Target, bool)>> {
-        let repo = &self.origin.repo;
-        let version = self.pin.version.as_deref();
-        Ok(match (Spec::of(version), &named.tag) {
-            (Spec::Range(_), _) if version.is_some_and(|version| semver::Version::parse(version).is_err()) => None,
-            (spec, Some(current)) => version::newest_after(&store.tags(repo)?, current).map(|(tag, commit)| {
-                let number = version::split_tag(tag)
-                    .filter(|_| matches!(spec, Spec::Range(_)))
-                    .map(|(_, number)| number.to_string());
-                (Target { commit: commit.clone(), version: number.or(Some(tag.clone())), tag: Some(tag.clone()) }, true)
-            }),
-            (Spec::Commit(id), None) if id.same(&named.commit) => {
-                let tip = Named(self.origin.clone(), None).run(store)?.commit;
-                let follows =
-                    store.read(repo, &[&named.commit, &tip], |objects| objects.is_ancestor(&named.commit, &tip))?;
-                Some((Target { version: Some(tip.to_string()), commit: tip, tag: None }, follows))
+    /// Where the pin's own ref leads today.
+    fn named(&self, store: &Store) -> Result<Target> {
+        match Spec::of(self.pin.version.as_deref()) {
+            // The remote may have lost it, and an update is the way off it.
+            Spec::Commit(commit) if commit.is_full() => Ok(Target { commit, tag: None, ..self.pin.clone() }),
+            _ => Named(self.origin.clone(), self.pin.version.clone()).run(store),
+        }
+    }
+
+    /// What would take another ref.
+    fn beyond(&self, named: &Target, store: &Store) -> Result<Option<Target>> {
+        let written = self.pin.version.as_deref();
+        let is_one_version = written.and_then(version::parse_version).is_some();
+        match (Spec::of(written), &named.tag) {
+            (Spec::Range(_), _) if !is_one_version => Ok(None),
+            (_, Some(current)) => {
+                let tags = store.tags(&self.origin.repo)?;
+                let Some((tag, commit)) = version::newest_after(&tags, current) else { return Ok(None) };
+                // A bare version stays one.
+                let series = version::split_tag(tag).filter(|_| is_one_version).map_or("", |(series, _)| series);
+                let version = Some(tag[series.len()..].to_owned());
+                Ok(Some(Target { commit: commit.clone(), version, tag: Some(tag.clone()) }))
             }
-            _ => None,
-        })
+            (Spec::Commit(id), None) if id.same(&named.commit) => self.beyond_a_commit(&named.commit, store),
+            _ => Ok(None),
+        }
+    }
+
+    /// The newest release for a commit that is labelled as one, else the default branch's tip. The review flags a
+    /// tip that does not contain the pin.
+    fn beyond_a_commit(&self, pin: &CommitId, store: &Store) -> Result<Option<Target>> {
+        let repo = &self.origin.repo;
+        let at = |commit: &CommitId, tag| Target { commit: commit.clone(), version: Some(commit.to_string()), tag };
+        let tags = store.tags(repo)?;
+        if let Some(release) = &self.release {
+            if let Some((tag, commit)) = version::newest_after(&tags, release) {
+                // A label that was not kept up must not lead backwards.
+                let is_behind = store.has(repo, pin)
+                    && store.read(repo, &[commit, pin], |objects| objects.is_ancestor(commit, pin))?;
+                return Ok((!is_behind).then(|| at(commit, Some(tag.clone()))));
+            }
+            if tags.iter().any(|(tag, _)| tag == release) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(at(&store.locate(repo, &Rev::Head)?, None)))
     }
 }
 
@@ -161,10 +195,10 @@ impl Query for Offer {
 
     fn run(&self, store: &Store) -> Result<Offered> {
         let GitOrigin { repo, path, .. } = &self.origin;
-        let named = Named(self.origin.clone(), self.pin.version.clone()).run(store)?;
+        let named = self.named(store)?;
         let beyond = self.beyond(&named, store)?;
-        let newest = beyond.as_ref().map_or(&named, |(target, _)| target).clone();
-        let reachable = beyond.filter(|(_, follows)| *follows && self.may_change_ref).map(|(target, _)| target);
+        let newest = beyond.as_ref().unwrap_or(&named).clone();
+        let reachable = beyond.filter(|_| self.may_change_ref);
         let target = reachable.unwrap_or(named);
         let mut offered = Offered { is_tied: newest.commit != target.commit, newest, proposed: None, is_gone: false };
         if target.commit.same(&self.pin.commit) {

@@ -3,18 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    LOCK, MANIFEST, Origin, Root, Spec,
+    LEGACY_LOCK, LOCK, MANIFEST, Origin, Root,
     choose::{Choice, Chooser},
-    edit::{self, Pin, Target},
-    remote::Named,
-    visit::{Edge, Visit},
+    conflict::{Disagreement, disagreement},
+    edit::{self, NewRef, Pin},
+    visit::Visit,
     walk::{self, Walk},
 };
 use crate::{
     error::{Error, Result, Warning},
-    git::Rev,
-    model::{Candidate, Conflict, Decision, FileEdit, Goal, Node, PackageId, Plan, Request},
-    project::{Answer, Facts, Locate, chains, pins},
+    model::{Decision, FileEdit, Goal, Node, PackageId, Plan, Request},
+    project::{Facts, chains, pins},
 };
 
 pub fn resolve(root: &Root, request: &Request, facts: &Facts) -> Plan {
@@ -45,7 +44,7 @@ fn inspect(root: &Root, facts: &Facts) -> Plan {
         if let Some(entry) = visit.locked.filter(|entry| visit.git().is_some() && !entry.answers(winner.version())) {
             let (asked, locked) = (winner.dependency.label(), entry.asked().unwrap_or("the default branch"));
             let warning = Warning::new(format!("{} requires {asked}, but the pin was made for {locked}", winner.by));
-            walk.warnings.push(warning.at(LOCK, entry.line).hint("Run `prosedeps install`."));
+            walk.warnings.push(warning.at(root.lock_name(), entry.line).hint("Run `prosedeps install`."));
         }
     }
     let mut plan = drawn(root, &walk);
@@ -114,6 +113,7 @@ fn advance(root: &Root, request: &Request, facts: &Facts) -> Plan {
             continue;
         }
         plan.warnings.extend(warnings);
+        plan.errors.extend(unrecorded_rules(root, &new));
         chains::collect_node_errors(&mut plan);
         record_changes(&mut plan, &new, choices);
         if plan.errors.is_empty() {
@@ -127,68 +127,17 @@ fn advance(root: &Root, request: &Request, facts: &Facts) -> Plan {
     }
 }
 
-enum Disagreement {
-    /// The refs differ in name only.
-    None,
-    /// apm takes one ref and says nothing. Holds a conflict where that is new in this run.
-    Settled(Option<Conflict>),
-    /// apm fails. Holds a line for each requirer.
-    Refused(Vec<String>),
-}
-
-fn disagreement(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>, facts: &Facts) -> Answer<Disagreement> {
-    let Some(origin) = visit.git() else { return Ok(Disagreement::None) };
-    let before =
-        visit.locked.and_then(|entry| old.visits.get(&entry.origin.key())).map_or(&[][..], |visit| &visit.edges);
-    let is_new = |edge: &Edge| !before.iter().any(|old| old.by == edge.by && old.version() == edge.version());
-    let ref_changes = Some(&choice.taken.version) != visit.pin().as_ref().map(|pin| &pin.version);
-    let has_news = visit.edges.iter().any(is_new) || visit.overruled().next().is_some_and(|_| ref_changes);
-    if !has_news {
-        return Ok(Disagreement::Settled(None));
+/// Only apm can follow a `replace` rule to its source, so the lock must have every rule that applies.
+fn unrecorded_rules(root: &Root, walk: &Walk<'_>) -> Vec<Error> {
+    let mut errors = Vec::new();
+    for visit in walk.visits.values() {
+        let rule = root.manifest.replace.get(&visit.winner().dependency.origin);
+        if rule != visit.locked.and_then(|entry| entry.replacement.as_ref()) {
+            let error = Error::new(format!("{MANIFEST} and the lock differ on the `replace` rule for {}", visit.id));
+            errors.push(error.hint("Run `apm install`, which alone follows such a rule."));
+        }
     }
-    let mut wishes = vec![(visit.winner(), choice.taken.clone())];
-    for edge in visit.overruled() {
-        wishes.push((edge, (*facts.ask(Named(origin.clone(), edge.dependency.version.clone()))?).clone()));
-    }
-    let mut fixed = Vec::new();
-    for (edge, target) in &wishes {
-        let is_fixed = match Spec::of(target.version.as_deref()) {
-            Spec::Commit(_) => true,
-            Spec::Name(_) => facts.ask(Named(origin.clone(), target.version.clone()))?.tag.is_some(),
-            _ => false,
-        };
-        fixed.extend(is_fixed.then_some((edge, target)));
-    }
-    let via =
-        |target: &Target| target.version.as_ref().map_or_else(|| "HEAD".to_owned(), |version| format!("#{version}"));
-    if fixed.iter().any(|(_, target)| target.commit != fixed[0].1.commit) {
-        return Ok(Disagreement::Refused(
-            fixed.iter().map(|(edge, target)| format!("Required by: {} ({})", edge.by.short(), via(target))).collect(),
-        ));
-    }
-    // A decision must not make its own conflict vanish from the review.
-    wishes[0].1 = choice.proposed.clone();
-    if wishes.iter().all(|(_, target)| target.commit == choice.proposed.commit) {
-        return Ok(Disagreement::None);
-    }
-    let mut candidates = Vec::new();
-    for (edge, target) in &wishes {
-        let time = facts.ask(Locate(origin.repo.clone(), Rev::Commit(target.commit.clone())))?.time;
-        candidates.push(Candidate {
-            by: edge.by.clone(),
-            via: via(target),
-            commit: target.commit.clone(),
-            time,
-            is_required: true,
-        });
-    }
-    let reason = if visit.winner().by.is_project() { "the project's ref" } else { "apm's choice" };
-    Ok(Disagreement::Settled(Some(Conflict {
-        package: visit.id.clone(),
-        candidates,
-        preferred: choice.proposed.commit.clone(),
-        reason,
-    })))
+    errors
 }
 
 fn record_changes(plan: &mut Plan, new: &Walk<'_>, mut choices: BTreeMap<PackageId, Choice>) {
@@ -227,37 +176,48 @@ fn record_drops(plan: &mut Plan, root: &Root, request: &Request, old: &Walk<'_>,
 }
 
 fn edits(root: &Root, new: &Walk<'_>, dropped: &[String]) -> Result<Vec<FileEdit>> {
-    let (mut pins, mut refs) = (Vec::new(), Vec::new());
-    for (key, visit) in &new.visits {
-        let Some((origin, target)) = visit.git().zip(visit.target.clone()).filter(|_| visit.target != visit.pin())
-        else {
-            continue;
-        };
+    let mut pins = Vec::new();
+    let mut refs = Vec::new();
+    for (key, visit) in new.visits.iter().filter(|(_, visit)| visit.target != visit.pin()) {
+        let Some((origin, target)) = visit.git().zip(visit.target.clone()) else { continue };
         let winner = visit.winner();
-        if let Some((old, new)) =
-            winner.dependency.version.clone().zip(target.version.clone()).filter(|(old, new)| old != new)
+        if let (Some(old), Some(new)) = (&winner.dependency.version, &target.version)
+            && old != new
         {
-            refs.push((key.clone(), old, new));
+            refs.push(NewRef { key: key.clone(), old: old.clone(), new: new.clone(), tag: target.tag.clone() });
         }
         let parent = new.visits.values().find(|parent| parent.id == winner.by);
-        let resolved_by = parent.map(|parent| match &parent.winner().dependency.origin {
-            Origin::Git(git) => git.spelled.clone(),
-            other => format!("_local/{}", other.key().rsplit('/').next().unwrap_or_default()),
-        });
         pins.push(Pin {
             origin: origin.clone(),
             target,
             depth: visit.depth,
-            resolved_by,
+            resolved_by: parent.map(|parent| name_as_parent(root, parent)),
             alias: winner.dependency.alias.clone(),
         });
     }
-    let (mut manifest, mut lock) = (root.unchanged(MANIFEST), root.unchanged(LOCK));
+
+    let mut manifest = root.unchanged(MANIFEST);
     if !refs.is_empty() {
-        manifest.after = Some(edit::manifest(manifest.before.as_deref().unwrap_or_default(), &refs)?);
+        manifest.after = Some(edit::manifest(root.bytes(MANIFEST).unwrap_or_default(), &refs, &root.env)?);
     }
+    let mut lock = root.unchanged(LOCK);
+    let mut legacy_lock = root.unchanged(LEGACY_LOCK);
     if !pins.is_empty() || !dropped.is_empty() {
-        lock.after = Some(edit::lock(lock.before.as_deref().unwrap_or(edit::EMPTY_LOCK.as_bytes()), &pins, dropped)?);
+        let before = root.lock_bytes().unwrap_or(edit::EMPTY_LOCK.as_bytes());
+        lock.after = Some(edit::lock(before, &pins, dropped, &root.env)?);
+        // apm would rename it anyway.
+        if root.lock_name() == LEGACY_LOCK {
+            legacy_lock.after = None;
+        }
     }
-    Ok(vec![manifest, lock])
+    Ok(vec![manifest, lock, legacy_lock])
+}
+
+/// What `resolved_by` says in the entries of the packages that `parent` requires.
+fn name_as_parent(root: &Root, parent: &Visit<'_>) -> String {
+    match &parent.winner().dependency.origin {
+        origin if root.lock.names_parents_by_key => origin.key(),
+        Origin::Git(git) => git.spelled.clone(),
+        other => format!("_local/{}", other.key().rsplit('/').next().unwrap_or_default()),
+    }
 }

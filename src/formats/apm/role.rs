@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{LOCK, MANIFEST, Manifest};
+use super::{Environment, MANIFEST, Manifest, lock};
 use crate::{git::worktree, model::Location};
 
 pub fn nearest_install_root(location: &Location) -> Option<&Path> {
@@ -15,7 +15,7 @@ pub fn nearest_install_root(location: &Location) -> Option<&Path> {
         return start.ancestors().take_while(|dir| dir.starts_with(top)).find(|dir| is_install_root(top, dir));
     }
     // Outside git nothing marks the top, so a manifest further up counts only with a lock.
-    let with_lock = start.ancestors().filter(has_manifest).find(|dir| dir.join(LOCK).exists());
+    let with_lock = start.ancestors().filter(has_manifest).find(|dir| lock::exists_in(dir));
     with_lock.or(Some(start).filter(has_manifest))
 }
 
@@ -27,13 +27,13 @@ pub fn is_install_root(top: &Path, dir: &Path) -> bool {
     let mut folders: Vec<_> = dir.ancestors().take_while(|folder| folder.starts_with(top)).collect();
     let mut listed = Vec::new();
     while let Some(folder) = folders.pop() {
-        let has_own_lock = || folder.join(LOCK).exists() && !listed.iter().any(|package| package == folder);
+        let has_own_lock = || lock::exists_in(folder) && !listed.iter().any(|package| package == folder);
         let is_root = folder.join(MANIFEST).exists() && (folder == top || has_own_lock());
         if folder == dir {
             return is_root;
         }
         // A manifest that cannot be read lists nothing, so what is below it is not let off as a package.
-        if let (true, Ok(Some(manifest))) = (is_root, Manifest::read(folder)) {
+        if let (true, Ok(Some(manifest))) = (is_root, Manifest::read(folder, &Environment::default())) {
             listed.extend(manifest.local_packages().filter_map(|path| dunce::canonicalize(folder.join(path)).ok()));
         }
     }
@@ -43,6 +43,7 @@ pub fn is_install_root(top: &Path, dir: &Path) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::formats::apm::LOCK;
 
     #[test]
     fn a_lock_makes_a_root_unless_a_root_lists_the_folder() {

@@ -3,9 +3,10 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use super::{FORMAT, LOCK, Lock, Locked, MANIFEST, Manifest, Origin};
+use super::{Environment, FORMAT, LEGACY_LOCK, LOCK, Lock, Locked, MANIFEST, Manifest, Origin};
 use crate::{
     disk,
     error::{Error, Result},
@@ -19,13 +20,18 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 
 pub struct Root {
     pub dir: PathBuf,
+    /// What deployed files are named from.
+    pub deploy_dir: PathBuf,
+    pub env: Arc<Environment>,
     files: Files,
     pub manifest: Manifest,
     pub lock: Lock,
     pub holds: Holds,
 }
 
-const FILES: [&str; 3] = [MANIFEST, LOCK, holds::FILE];
+/// The files that apm reads, with the lock under both of its names.
+pub const APM_FILES: [&str; 3] = [MANIFEST, LOCK, LEGACY_LOCK];
+const FILES: [&str; 4] = [MANIFEST, LOCK, LEGACY_LOCK, holds::FILE];
 
 impl Root {
     pub fn open(dir: &Path) -> Result<Self> {
@@ -36,27 +42,53 @@ impl Root {
         Ok(Self::of(dir, files))
     }
 
+    /// For a walk over a manifest and a lock that were read elsewhere.
+    pub fn of_parsed(dir: &Path, env: Arc<Environment>, manifest: Manifest, lock: Lock) -> Self {
+        Self { manifest, lock, ..Self::parse(dir.to_owned(), env.deploy_dir(dir), env, Files::new()) }
+    }
+
     pub fn of(dir: &Path, files: Files) -> Self {
+        let env = Environment::read();
+        Self::parse(dir.to_owned(), env.deploy_dir(dir), env, files)
+    }
+
+    fn parse(dir: PathBuf, deploy_dir: PathBuf, env: Arc<Environment>, files: Files) -> Self {
         let text = |name: &str| files.get(name).map(|bytes| text::decode(bytes));
         Self {
-            dir: dir.to_owned(),
-            manifest: text(MANIFEST).map(|text| Manifest::parse(&text)).unwrap_or_default(),
-            lock: text(LOCK).map(|text| Lock::parse(&text)).unwrap_or_default(),
+            manifest: text(MANIFEST).map(|text| Manifest::parse(&text, &env)).unwrap_or_default(),
+            lock: text(LOCK).or_else(|| text(LEGACY_LOCK)).map(|text| Lock::parse(&text, &env)).unwrap_or_default(),
             holds: text(holds::FILE).map(|text| Holds::parse(&text)).unwrap_or_default(),
+            dir,
+            deploy_dir,
+            env,
             files,
         }
     }
 
     /// The root as it would be after those of `edits` that are APM's.
     pub fn with_edits(&self, edits: &[FileEdit]) -> Self {
-        let after = |name: &'static str| match edits
-            .iter()
-            .find(|edit| edit.format == FORMAT && edit.path == Path::new(name))
-        {
-            Some(edit) => Some((name.to_owned(), edit.after.clone()?)),
-            None => Some((name.to_owned(), self.bytes(name)?.to_vec())),
-        };
-        Self::of(&self.dir, FILES.into_iter().filter_map(after).collect())
+        let mut files = Files::new();
+        for name in FILES {
+            let bytes = match edits.iter().find(|edit| edit.format == FORMAT && edit.path == Path::new(name)) {
+                Some(edit) => edit.after.clone(),
+                None => self.files.get(name).cloned(),
+            };
+            files.extend(bytes.map(|bytes| (name.to_owned(), bytes)));
+        }
+        Self::parse(self.dir.clone(), self.deploy_dir.clone(), self.env.clone(), files)
+    }
+
+    /// Whether it is `~/.apm`, which apm serves only with `--global`.
+    pub fn is_user_scope(&self) -> bool {
+        self.deploy_dir != self.dir
+    }
+
+    pub fn lock_name(&self) -> &'static str {
+        if self.bytes(LOCK).is_none() && self.bytes(LEGACY_LOCK).is_some() { LEGACY_LOCK } else { LOCK }
+    }
+
+    pub fn lock_bytes(&self) -> Option<&[u8]> {
+        self.bytes(self.lock_name())
     }
 
     pub fn files(&self) -> &Files {
@@ -76,7 +108,8 @@ impl Root {
     pub fn write(&self, names: &[&str]) -> Result<()> {
         for name in names {
             let path = self.dir.join(name);
-            if disk::read(&path)?.as_deref() != self.bytes(name) {
+            // One that cannot be read, such as one that has grown too large, differs too.
+            if !disk::read(&path).is_ok_and(|now| now.as_deref() == self.bytes(name)) {
                 disk::replace(&path, self.bytes(name))?;
             }
         }
@@ -95,7 +128,7 @@ impl Root {
             .lock
             .problems
             .iter()
-            .map(|problem| problem.in_file(LOCK).hint("Mend that line, or restore the lock from git."));
+            .map(|problem| problem.in_file(self.lock_name()).hint("Mend that line, or restore the lock from git."));
         manifest.map(|error| error.hint("Mend that line.")).chain(lock).collect()
     }
 

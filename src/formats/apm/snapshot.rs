@@ -23,6 +23,7 @@ const INDEX: &str = "snapshot.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot {
+    /// What deployed files are named from.
     #[serde(skip)]
     pub root: PathBuf,
     /// Holds the index, and a copy of each of `files`.
@@ -43,10 +44,10 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn take(old: &Root, new: &Root, replaced: BTreeSet<String>, notes: PathBuf) -> Result<Self> {
-        let files = installed::survey(&old.dir, &old.lock)?;
+        let files = installed::survey(&old.deploy_dir, &old.lock)?;
         let folder_of = |name: &String| name.match_indices('/').nth(1).map(|(end, _)| name[..end].to_owned());
         let mut snapshot = Self {
-            root: old.dir.clone(),
+            root: old.deploy_dir.clone(),
             notes,
             taken: SystemTime::now(),
             old: old.files().clone(),
@@ -58,7 +59,7 @@ impl Snapshot {
         };
         snapshot.present = snapshot.newcomers()?.into_iter().collect();
         for name in snapshot.files.keys() {
-            disk::copy(&old.dir.join(name), &snapshot.copy_of(name))?;
+            disk::copy(&old.deploy_dir.join(name), &snapshot.copy_of(name))?;
         }
         let index = snapshot.notes.join(INDEX);
         let json = serde_json::to_vec(&snapshot).map_err(std::io::Error::from).doing("write", &index)?;

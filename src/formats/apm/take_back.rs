@@ -2,33 +2,39 @@
 //!
 //! What differs from the snapshot is apm's doing or the user's. It is discarded only where it is proved to be apm's.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, fs, path::Path};
 
 use walkdir::WalkDir;
 
 use super::{
-    LOCK, Lock, Locked, MANIFEST, Root, deploy,
+    Environment, LEGACY_LOCK, LOCK, Lock, Locked, MANIFEST, Root, deploy,
     handover::Apm,
     hash,
     installed::{self, Condition},
+    lock,
+    root::APM_FILES,
     snapshot::Snapshot,
 };
 use crate::{
     disk,
-    error::{Result, Warning},
+    error::{IoContext, Result, Warning},
     project::transaction::{Reversal, When},
     text,
 };
 
 pub fn take_back(reversal: &Reversal<'_>, apm: &Apm<'_>) -> Result<Vec<Warning>> {
-    let snapshot = &Snapshot::load(reversal.root, reversal.notes)?;
-    let landed_text = text::decode(&disk::read(&reversal.root.join(LOCK))?.unwrap_or_default()).into_owned();
+    let env = Environment::read();
+    let snapshot = &Snapshot::load(&env.deploy_dir(reversal.root), reversal.notes)?;
+    // apm may have written a lock that is past the limit of size, and that too must be taken back.
+    let path = reversal.root.join(lock::name_in(reversal.root));
+    let landed_bytes = if path.exists() { fs::read(&path).doing("read", &path)? } else { Vec::new() };
+    let landed_text = text::decode(&landed_bytes);
     let mut job = TakeBack {
         reversal,
         snapshot,
         old: Root::of(reversal.root, snapshot.old.clone()),
         new: Root::of(reversal.root, snapshot.new.clone()),
-        landed: Lock::parse(&landed_text),
+        landed: Lock::parse(&landed_text, &env),
         set_aside: Vec::new(),
     };
     let mut warnings = Vec::new();
@@ -102,7 +108,7 @@ impl TakeBack<'_> {
 
     fn restore_files(&mut self) -> Result<()> {
         let known = self.hashes_of_apms_files();
-        let dir = self.reversal.root;
+        let dir = &self.snapshot.root;
         for (name, file) in &self.snapshot.files {
             let path = dir.join(name);
             if self.snapshot.is_intact(name) || !disk::exists(&path)? {
@@ -127,13 +133,13 @@ impl TakeBack<'_> {
 
         let is_other = |entry: &&Locked| self.old.lock.get(&entry.origin).is_none_or(|old| old.commit != entry.commit);
         for entry in self.landed.packages.iter().chain(&self.new.lock.packages).filter(is_other) {
-            installed::remove_copy(dir, entry)?;
+            installed::remove_copy(self.reversal.root, entry)?;
         }
         self.snapshot.files.keys().try_for_each(|name| self.snapshot.put_back(name))
     }
 
     fn remove_newcomers(&mut self, known: &HashSet<String>) -> Result<()> {
-        let dir = self.reversal.root;
+        let dir = &self.snapshot.root;
         // Outside the folders that the snapshot lists, only its age tells that a file is new.
         let is_new = |name: &str| {
             let made = dir.join(name).metadata().and_then(|metadata| metadata.created().or(metadata.modified()));
@@ -169,24 +175,24 @@ impl TakeBack<'_> {
         let now = disk::read(&path)?;
         let is_ours = [&self.old, &self.new].iter().any(|root| root.bytes(MANIFEST) == now.as_deref());
         if !is_ours && self.reversal.when == When::LaterRun {
-            return self.old.write(&[LOCK]);
+            return self.old.write(&[LOCK, LEGACY_LOCK]);
         }
         if !is_ours && now.is_some() {
             self.keep_copy(&path, MANIFEST)?;
         }
-        self.old.write(&[MANIFEST, LOCK])
+        self.old.write(&APM_FILES)
     }
 
     /// Only apm can mend its own records, and the hooks and servers that it merged into the user's settings.
     fn mend_settings(&mut self, landed_text: &str, apm: &Apm<'_>) -> Result<Option<Warning>> {
-        let dir = self.reversal.root;
-        if self.old.bytes(LOCK).is_none() {
+        let dir = &self.snapshot.root;
+        if self.old.lock_bytes().is_none() {
             return Ok(None);
         }
         let advice = Warning::new("Hooks and servers in the agent's settings may not be those of the lock")
             .hint("Run `prosedeps install`.");
         // With another manifest apm would resolve refs that nobody has reviewed.
-        let has_old_manifest = disk::read(&dir.join(MANIFEST))?.as_deref() == self.old.bytes(MANIFEST);
+        let has_old_manifest = disk::read(&self.reversal.root.join(MANIFEST))?.as_deref() == self.old.bytes(MANIFEST);
         if !has_old_manifest || !apm.can_run() {
             return Ok(Some(advice));
         }
@@ -198,9 +204,9 @@ impl TakeBack<'_> {
             }
         }
         let outcome = deploy::replace(&self.old, landed_text, apm);
-        self.old.write(&[MANIFEST, LOCK])?;
-        for entry in self.old.lock.packages.iter().filter(|entry| installed::is_stale(dir, entry)) {
-            installed::remove_copy(dir, entry)?;
+        self.old.write(&APM_FILES)?;
+        for entry in self.old.lock.packages.iter().filter(|entry| installed::is_stale(self.reversal.root, entry)) {
+            installed::remove_copy(self.reversal.root, entry)?;
         }
         for name in self.snapshot.newcomers()?.into_iter().filter(|name| !before.contains(name)) {
             self.keep_copy(&dir.join(&name), &name)?;

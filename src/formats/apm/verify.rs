@@ -21,8 +21,8 @@ pub struct Expected<'a> {
 impl Expected<'_> {
     /// One line for each thing that is not as it should be.
     pub fn differences(&self, store: &Store) -> Result<Vec<String>> {
-        let root = &self.new.dir;
-        let landed = Lock::read(root)?.unwrap_or_default();
+        let root = &self.new.deploy_dir;
+        let landed = Lock::read(&self.new.dir, &self.new.env)?.unwrap_or_default();
         let mut lines: Vec<_> = landed.problems.iter().map(|problem| problem.in_file(LOCK).message).collect();
         for wanted in &self.new.lock.packages {
             let Some(commit) = wanted.commit.as_ref().filter(|_| wanted.plugin.is_none()) else { continue };
@@ -58,7 +58,7 @@ impl Expected<'_> {
     /// What is wrong with a package that the lock has at the right commit.
     fn content(&self, entry: &Locked, commit: &CommitId, store: &Store) -> Result<Option<String>> {
         let root = &self.new.dir;
-        let Some(git) = entry.origin.git().filter(|_| !entry.replaced) else { return Ok(None) };
+        let Some(git) = entry.origin.git().filter(|_| !entry.is_replaced()) else { return Ok(None) };
         let copy = entry.directory(root);
         if !copy.is_dir() || installed::is_stale(root, entry) {
             return Ok(Some(format!("apm did not install {}", commit.short())));
@@ -97,14 +97,10 @@ fn has_changed(before: &Locked, after: &Locked) -> bool {
 fn is_left_to_apm(entry: &Locked, lock: &Lock) -> bool {
     let mut entry = entry;
     for _ in 0..lock.packages.len() {
-        if entry.plugin.is_some() || entry.replaced || matches!(entry.origin, Origin::Registry(_)) {
+        if entry.plugin.is_some() || entry.is_replaced() || matches!(entry.origin, Origin::Registry(_)) {
             return true;
         }
-        let is_parent = |other: &&Locked| {
-            let name = other.origin.git().map_or_else(|| other.origin.key(), |git| git.spelled.clone());
-            other.depth + 1 == entry.depth
-                && entry.resolved_by.as_ref().is_some_and(|by| by.eq_ignore_ascii_case(&name))
-        };
+        let is_parent = |other: &&Locked| entry.resolved_by.is_some() && lock.may_be_parent(other, entry);
         let Some(parent) = lock.packages.iter().find(is_parent) else { break };
         entry = parent;
     }

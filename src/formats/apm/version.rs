@@ -1,11 +1,10 @@
 //! What a ref asks for, and which tag answers it.
 
-use semver::{Version, VersionReq};
+use semver::VersionReq;
 
 use super::origin::{GitOrigin, is_single_file};
 use crate::model::CommitId;
-
-pub type Tag = (String, CommitId);
+pub use crate::project::tags::{Tag, newest_after, parse_version, split_tag};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Spec<'a> {
@@ -43,24 +42,15 @@ fn range(written: &str) -> Option<VersionReq> {
     let comparison = |part: &str| {
         let version = part.trim_start_matches(['^', '~', '<', '>', '=']);
         let is_wildcard = part == version && version.split('.').count() == 3 && version.ends_with(['x', 'X', '*']);
-        match Version::parse(version) {
-            Ok(_) if part == version => Some(format!("={part}")),
-            parsed => (parsed.is_ok() || is_wildcard).then(|| part.to_owned()),
+        let operator = &part[..part.len() - version.len()];
+        match parse_version(version) {
+            Some(version) if operator.is_empty() => Some(format!("={version}")),
+            Some(version) => Some(format!("{operator}{version}")),
+            None => is_wildcard.then(|| part.to_owned()),
         }
     };
     let parts: Vec<_> = written.split_whitespace().map(comparison).collect::<Option<_>>()?;
     VersionReq::parse(&parts.join(",")).ok()
-}
-
-/// A tag's series and version: `kit-v1.2.0` gives `kit-v`. A short `v1.2` counts as `1.2.0`.
-pub fn split_tag(tag: &str) -> Option<(&str, Version)> {
-    let starts = tag
-        .char_indices()
-        .filter(|&(at, c)| c.is_ascii_digit() && !tag[..at].ends_with(|c: char| c.is_ascii_digit() || c == '.'));
-    starts.into_iter().find_map(|(at, _)| {
-        let parsed = ["", ".0", ".0.0"].iter().find_map(|zeros| Version::parse(&format!("{}{zeros}", &tag[at..])).ok());
-        Some((&tag[..at], parsed?))
-    })
 }
 
 /// The highest release in the range, among the tags that apm looks at for this package.
@@ -68,30 +58,16 @@ pub fn best_in_range<'t>(tags: &'t [Tag], range: &VersionReq, origin: &GitOrigin
     let named_by = if origin.path.is_empty() || is_single_file(&origin.path) { &origin.spelled } else { &origin.path };
     let name = named_by.rsplit('/').next().unwrap_or_default();
     let best = |series: &[&str]| {
-        let version = |tag: &str| series.iter().find_map(|series| Version::parse(tag.strip_prefix(series)?).ok());
+        let version = |tag: &str| series.iter().find_map(|series| parse_version(tag.strip_prefix(series)?));
         let fitting = tags.iter().filter_map(|tag| Some((version(&tag.0)?, tag)));
         fitting.filter(|(version, _)| version.pre.is_empty() && range.matches(version)).max().map(|(_, tag)| tag)
     };
     best(&["v", &format!("{name}--v"), &format!("{name}-v")]).or_else(|| best(&[""]))
 }
 
-/// The highest tag above `current` that is spelled like it. A prerelease is offered only to a prerelease.
-pub fn newest_after<'t>(tags: &'t [Tag], current: &str) -> Option<&'t Tag> {
-    let (series, now) = split_tag(current)?;
-    let parts = |tag: &str| tag[series.len()..].split(['-', '+']).next().map(|core| core.split('.').count());
-    let later = tags.iter().filter_map(|tag| {
-        let (_, version) =
-            split_tag(&tag.0).filter(|(other, _)| *other == series && parts(&tag.0) == parts(current))?;
-        (version.cmp_precedence(&now).is_gt() && (version.pre.is_empty() || !now.pre.is_empty()))
-            .then_some((version, tag))
-    });
-    later.max().map(|(_, tag)| tag)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::formats::apm::origin::Transport;
 
     fn tags(names: &str) -> Vec<Tag> {
         names.split(' ').map(|name| (name.to_owned(), CommitId::parse("abcdef0").unwrap())).collect()
@@ -99,7 +75,7 @@ mod tests {
 
     #[test]
     fn a_range_takes_the_highest_release_of_the_packages_own_series() {
-        let origin = GitOrigin::new(Transport::Https, "h.test", None, "a/kit", "skills/one").unwrap();
+        let origin = GitOrigin::on("h.test", "a/kit", "skills/one");
         let tags = tags("v1.2.0 v1.10.0 v1.11.0-rc.1 v2.0.0 one--v2.1.0 two--v2.9.0 3.0.0");
         for (range, best) in [
             ("^1.2.0", Some("v1.10.0")),
@@ -111,21 +87,6 @@ mod tests {
         ] {
             let Spec::Range(parsed) = Spec::of(Some(range)) else { panic!("{range} is a range") };
             assert_eq!(best_in_range(&tags, &parsed, &origin).map(|tag| &*tag.0), best, "{range}");
-        }
-    }
-
-    #[test]
-    fn a_tag_is_followed_by_tags_that_are_spelled_like_it() {
-        let tags = tags("v1 v2 v1.9.0 v1.10.0 v2.0.0-rc.1 k8s-v1.0.0 k8s-v3.0.0 stable");
-        for (current, newest) in [
-            ("v1.9.0", Some("v1.10.0")),
-            ("v1.10.0", None),
-            ("v1", Some("v2")),
-            ("v2.0.0-beta", Some("v2.0.0-rc.1")),
-            ("k8s-v1.0.0", Some("k8s-v3.0.0")),
-            ("stable", None),
-        ] {
-            assert_eq!(newest_after(&tags, current).map(|tag| &*tag.0), newest, "{current}");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! One package of a walk: who requires it, where it stands, and its node in the graph.
 
-use super::{Dependency, GitOrigin, LOCK, Locked, MANIFEST, Origin, Root, Spec, edit::Target, version};
+use super::{Dependency, GitOrigin, Locked, MANIFEST, Origin, Root, Spec, edit::Target, version};
 use crate::{
     error::Error,
     model::{CommitId, Node, PackageId, Requirement, Site},
@@ -24,14 +24,15 @@ impl Edge {
         self.by.is_project() && self.file == MANIFEST
     }
 
-    pub fn from_lock(by: PackageId, entry: &Locked) -> Self {
-        let Locked { origin, line, skills, dev, .. } = entry.clone();
-        let version = entry.asked().map(Into::into);
-        Self {
-            by,
-            dependency: Dependency { origin, version, alias: None, skills, dev, line, version_span: 0..0 },
-            file: LOCK,
-        }
+    pub fn from_lock(by: PackageId, entry: &Locked, file: &'static str) -> Self {
+        let dependency = Dependency {
+            version: entry.asked().map(Into::into),
+            skills: entry.skills.clone(),
+            dev: entry.dev,
+            line: entry.line,
+            ..Dependency::on(entry.origin.clone())
+        };
+        Self { by, dependency, file }
     }
 }
 
@@ -55,7 +56,7 @@ impl Visit<'_> {
 
     /// Where to fetch it. `None` for what is not git, and for what apm takes from elsewhere.
     pub fn git(&self) -> Option<&GitOrigin> {
-        let is_left_alone = |entry: &Locked| entry.replaced || entry.origin.git().is_none();
+        let is_left_alone = |entry: &Locked| entry.is_replaced() || entry.origin.git().is_none();
         self.winner().dependency.origin.git().filter(|_| !self.locked.is_some_and(is_left_alone))
     }
 
@@ -123,10 +124,10 @@ impl Visit<'_> {
             }],
         };
         let (winner, locked) = (self.winner(), self.locked);
-        let from_lock_alone = locked.filter(|_| winner.by.is_project() && winner.file == LOCK);
+        let from_lock_alone = locked.filter(|_| winner.by.is_project() && winner.file != MANIFEST);
         let mut notes = Vec::new();
         notes.extend(match locked.map_or(&winner.dependency.origin, |entry| &entry.origin) {
-            _ if locked.is_some_and(|entry| entry.replaced) => Some("replaced".to_owned()),
+            _ if locked.is_some_and(|entry| entry.is_replaced()) => Some("replaced".to_owned()),
             Origin::Git(_) => {
                 locked.and_then(|entry| entry.plugin.as_ref()).map(|plugin| format!("marketplace: {plugin}"))
             }
@@ -141,18 +142,19 @@ impl Visit<'_> {
         notes.extend(
             (!winner.dependency.skills.is_empty()).then(|| format!("skills: {}", winner.dependency.skills.join(", "))),
         );
-        notes.extend(
-            from_lock_alone
-                .and_then(|entry| entry.resolved_by.as_ref())
-                .map(|repo| format!("through a package of {repo}")),
-        );
+        if let Some(entry) = from_lock_alone.filter(|entry| !entry.is_direct()) {
+            notes.push(match &entry.resolved_by {
+                Some(repo) => format!("through a package of {repo}"),
+                None => "through another package".to_owned(),
+            });
+        }
         Node {
             pinned: self.pinned().cloned(),
             commit: self.target.as_ref().map(|target| target.commit.clone()),
             version: self.version().map(Into::into),
             requirements: self.edges.iter().map(requirement).collect(),
             held: root.holds.contains(&self.id),
-            unreferenced: from_lock_alone.is_some_and(|entry| entry.resolved_by.is_none()),
+            unreferenced: from_lock_alone.is_some_and(|entry| entry.is_direct()),
             conflict: self.overruled().next().is_some(),
             notes,
             error: self.error.clone(),

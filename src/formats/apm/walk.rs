@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Dependency, FORMAT, LOCK, Lock, Locked, MANIFEST, Manifest, Origin, Root,
+    Dependency, FORMAT, Lock, Locked, MANIFEST, Manifest, Origin, Root,
     edit::Target,
     origin,
     remote::{LocalManifest, ManifestAt},
@@ -44,9 +44,9 @@ impl<'a> Walk<'a> {
         rest.sort_by_key(|entry| entry.depth);
         for entry in rest {
             if !walk.visits.contains_key(&entry.origin.key()) {
-                let edge = Edge::from_lock(walk.parent_in_lock(entry).unwrap_or_else(project), entry);
+                let edge = Edge::from_lock(walk.parent_in_lock(entry).unwrap_or_else(project), entry, root.lock_name());
                 let mut parents = walk.visits.values().filter(|visit| edge.by.is_project() || visit.id == edge.by);
-                let may_be_required = entry.resolved_by.is_some() && parents.any(Visit::may_require_more);
+                let may_be_required = !entry.is_direct() && parents.any(Visit::may_require_more);
                 walk.follow(vec![edge.clone()], entry.depth, &mut |visit| Ok(visit.pin()));
                 walk.implied.extend(may_be_required.then_some(edge));
             }
@@ -54,7 +54,7 @@ impl<'a> Walk<'a> {
         for (origin, line) in root.lock.servers.iter().filter(|(origin, _)| origin.is_server()) {
             if !walk.visits.contains_key(&origin.key()) {
                 let dependency = Dependency { line: *line, ..Dependency::on(origin.clone()) };
-                walk.follow(vec![Edge { by: project(), dependency, file: LOCK }], 1, &mut |_| Ok(None));
+                walk.follow(vec![Edge { by: project(), dependency, file: root.lock_name() }], 1, &mut |_| Ok(None));
             }
         }
         walk
@@ -167,7 +167,8 @@ impl<'a> Walk<'a> {
 
     fn manifest_of(&mut self, visit: &Visit<'_>) -> Answer<Option<Arc<Manifest>>> {
         if let Origin::Local(path) = &visit.winner().dependency.origin {
-            let manifest = self.facts.ask(LocalManifest { root: self.root.dir.clone(), path: path.clone() })?;
+            let query = LocalManifest { root: self.root.dir.clone(), path: path.clone(), env: self.root.env.clone() };
+            let manifest = self.facts.ask(query)?;
             return Ok((*manifest).clone().map(Arc::new));
         }
         let Some((git, target)) = visit.git().zip(visit.target.as_ref()) else { return Ok(None) };
@@ -178,7 +179,7 @@ impl<'a> Walk<'a> {
         {
             return Ok(Some(Arc::default()));
         }
-        let query = ManifestAt(git.clone(), target.commit.clone());
+        let query = ManifestAt(git.clone(), target.commit.clone(), self.root.env.clone());
         self.facts.expect_to_read(&git.repo, &target.commit, &query.path());
         match self.facts.ask(query) {
             // The lock tells what a pin requires, so a remote that is out of reach stops nothing.
@@ -224,18 +225,9 @@ impl<'a> Walk<'a> {
         })
     }
 
-    /// The lock names only the parent's repo. `None` where several packages of that repo could be meant.
+    /// `None` where the lock could mean several packages.
     fn parent_in_lock(&self, entry: &Locked) -> Option<PackageId> {
-        let name = entry.resolved_by.as_deref()?;
-        let is_named = |other: &Locked| match &other.origin {
-            Origin::Git(git) => [git.spelled.as_str(), git.repo.as_str(), &other.origin.key()]
-                .iter()
-                .any(|own| own.eq_ignore_ascii_case(name)),
-            Origin::Local(path) => name.rsplit(['/', ':']).next() == path.rsplit('/').next(),
-            other => other.key().eq_ignore_ascii_case(name),
-        };
-        let fits =
-            |visit: &&Visit<'_>| visit.locked.is_some_and(|other| other.depth + 1 == entry.depth && is_named(other));
+        let fits = |visit: &&Visit<'_>| visit.locked.is_some_and(|parent| self.lock().may_be_parent(parent, entry));
         let (read, unread): (Vec<_>, Vec<_>) = self.visits.values().filter(fits).partition(|visit| visit.is_read);
         match (&unread[..], &read[..]) {
             ([only], _) | ([], [only]) => Some(only.id.clone()),

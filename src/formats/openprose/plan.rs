@@ -85,7 +85,8 @@ fn fill(root: &Root, request: &Request, facts: &dyn GitFacts, plan: &mut Plan) -
     }
     if let Goal::Add(text) = &request.goal {
         let reference = Reference::from_argument(text)?;
-        plan.warnings.extend(resolution.repos.get(&reference.repo).and_then(|added| missing_file(&reference, added)));
+        plan.warnings
+            .extend(resolution.repos.get(&reference.repo).and_then(|added| missing_file(&reference, added, 0)));
     }
     let mut next = next_lock(lock, &resolution);
     let held = request.holds.iter().filter(|package| package.format == FORMAT).filter_map(|package| package.repo());
@@ -151,20 +152,24 @@ fn warnings(repo: &RepoId, resolved: &Resolved) -> Vec<Warning> {
     for Requirement { by, sites, .. } in resolved.needs.iter().map(|need| &need.requirement) {
         for site in sites {
             let Ok(Some(reference)) = Reference::parse(&site.reference) else { continue };
-            let Some(warning) = missing_file(&reference, resolved) else { continue };
+            let Some(warning) = missing_file(&reference, resolved, warnings.len() - snapshot.warnings.len()) else {
+                continue;
+            };
             warnings.push(warning.details((!by.is_project()).then(|| format!("In {by}"))).at(&site.file, site.line));
         }
     }
     warnings
 }
 
-fn missing_file(reference: &Reference, resolved: &Resolved) -> Option<Warning> {
+/// `earlier` counts the references to that repo that were found dead before this one.
+fn missing_file(reference: &Reference, resolved: &Resolved, earlier: usize) -> Option<Warning> {
     let Some(Ok(snapshot)) = &resolved.snapshot else { return None };
     if target::exists(&reference.path, &snapshot.files) {
         return None;
     }
     let message = format!("`{}` does not exist in {} at {}", reference.text, reference.repo, snapshot.commit.short());
-    let nearest = target::nearest(&reference.path, snapshot.files.iter().map(String::as_str));
+    let files = snapshot.files.iter().map(String::as_str);
+    let nearest = if earlier < target::MOST_SEARCHES { target::nearest(&reference.path, files) } else { None };
     Some(Warning {
         hint: nearest.map(|nearest| format!("The nearest is {nearest}.")),
         ..Warning::new(message).kind(Kind::Absent)

@@ -15,6 +15,9 @@ use crate::{
     yaml::{self, Node, Value},
 };
 
+/// Above the size of any real contract.
+const PIECE_BYTES: usize = 384 << 10;
+
 /// A reference to a repo, and where it stands.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Use {
@@ -82,8 +85,32 @@ enum Place {
     Services,
     /// Anywhere below `with:`.
     Slot,
+    /// Any other YAML with a `pattern:`, where `with:` counts too.
+    BesidePattern,
     /// Only `pattern:` counts here.
     Elsewhere,
+}
+
+/// The sections that matter, as far as the text has been read.
+#[derive(Default)]
+struct Sections {
+    /// The level of the Services heading, while below one.
+    services: Option<HeadingLevel>,
+    /// The lines of each Execution section. The last is open-ended while below its heading.
+    execution: Vec<Range<usize>>,
+}
+
+impl Sections {
+    fn enter(&mut self, title: &str, level: HeadingLevel, line: usize) {
+        let title = title.trim().trim_end_matches(':').to_lowercase();
+        self.services = if title == "services" { Some(level) } else { self.services.filter(|open| *open < level) };
+        if let Some(last) = self.execution.last_mut() {
+            last.end = last.end.min(line);
+        }
+        if title == "execution" {
+            self.execution.push(line..usize::MAX);
+        }
+    }
 }
 
 struct Scanner<'a> {
@@ -112,22 +139,32 @@ impl Scanner<'_> {
         }
     }
 
-    fn markdown(&mut self, body: usize) {
-        let shift = |(event, range): (_, Range<usize>)| (event, range.start + body..range.end + body);
-        let events: Vec<_> = Parser::new(&self.text[body..]).into_offset_iter().map(shift).collect();
-        let mut services: Option<HeadingLevel> = None;
-        let (mut execution, mut in_execution) = (Vec::new(), None);
+    fn markdown(&mut self, mut start: usize) {
+        let mut sections = Sections::default();
+        while start < self.text.len() {
+            let end = end_of_piece(self.text, start);
+            self.piece(&events(self.text, start..end), &mut sections);
+            start = end;
+        }
+        for (index, statement) in script::statements(&String::from_utf8_lossy(&self.prose)) {
+            let line = index + 1;
+            match statement {
+                Statement::Use(name) => self.use_statement(&name, line),
+                Statement::Call(name) if sections.execution.iter().any(|lines| lines.contains(&line)) => {
+                    self.name(&name, line)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn piece(&mut self, events: &[(Event<'_>, Range<usize>)], sections: &mut Sections) {
         let mut yaml_until = 0;
         for (at, (event, range)) in events.iter().enumerate() {
             let inside = &events[at + 1..];
             let line = self.line(range.start);
             match event {
-                Event::Start(Tag::Heading { level, .. }) => {
-                    let title = plain(inside).trim().trim_end_matches(':').to_lowercase();
-                    services = if title == "services" { Some(*level) } else { services.filter(|open| open < level) };
-                    execution.extend(in_execution.take().map(|start| start..line));
-                    in_execution = (title == "execution").then_some(line);
-                }
+                Event::Start(Tag::Heading { level, .. }) => sections.enter(&plain(inside), *level, line),
                 Event::Start(Tag::CodeBlock(kind)) => {
                     self.hide(range.clone());
                     let (language, line) = match kind {
@@ -136,9 +173,11 @@ impl Scanner<'_> {
                         }
                         CodeBlockKind::Indented => (String::new(), line),
                     };
-                    self.code(&plain(inside), &language, line, services.is_some());
+                    self.code(&plain(inside), &language, line, sections.services.is_some());
                 }
-                Event::Start(Tag::Item | Tag::Paragraph) if services.is_some() && range.start >= yaml_until => {
+                Event::Start(Tag::Item | Tag::Paragraph)
+                    if sections.services.is_some() && range.start >= yaml_until =>
+                {
                     let line_start = self.text[..range.start].rfind('\n').map_or(0, |end| end + 1);
                     let is_item = matches!(event, Event::Start(Tag::Item));
                     if let Some(source) = unfenced_yaml(&self.text[line_start..range.end]) {
@@ -162,16 +201,6 @@ impl Scanner<'_> {
                     self.found.mentions.push(code.to_string());
                 }
                 Event::Start(Tag::Link { dest_url, .. }) => self.found.mentions.push(dest_url.to_string()),
-                _ => {}
-            }
-        }
-        execution.extend(in_execution.map(|start| start..usize::MAX));
-        for (index, statement) in script::statements(&String::from_utf8_lossy(&self.prose)) {
-            match statement {
-                Statement::Use(name) => self.use_statement(&name, index + 1),
-                Statement::Call(name) if execution.iter().any(|lines| lines.contains(&(index + 1))) => {
-                    self.name(&name, index + 1)
-                }
                 _ => {}
             }
         }
@@ -213,7 +242,7 @@ impl Scanner<'_> {
     fn yaml(&mut self, source: &str, line: usize, place: Place) {
         let keys: &[&str] = match place {
             Place::FrontMatter => &["services", "use", "subject"],
-            Place::Elsewhere => &["pattern"],
+            Place::Elsewhere | Place::BesidePattern => &["pattern"],
             Place::Services | Place::Slot => &[""],
         };
         let lower = source.to_lowercase();
@@ -221,6 +250,9 @@ impl Scanner<'_> {
             return;
         }
         match yaml::parse::<Node>(source) {
+            Ok(node) if place == Place::Elsewhere && has_pattern(&node) => {
+                self.value(&node, line, Place::BesidePattern)
+            }
             Ok(node) => self.value(&node, line, place),
             Err(invalid) => {
                 let line = line + invalid.line - 1;
@@ -266,7 +298,8 @@ impl Scanner<'_> {
                         }
                         (_, Place::FrontMatter) => continue,
                         ("pattern", _) if value.value.as_text().is_some() => Place::Slot,
-                        ("with", Place::Services) | (_, Place::Slot) => Place::Slot,
+                        ("with", Place::Services | Place::BesidePattern) | (_, Place::Slot) => Place::Slot,
+                        (_, Place::BesidePattern) => Place::BesidePattern,
                         _ => Place::Elsewhere,
                     };
                     self.value(value, first_line, inner);
@@ -275,6 +308,64 @@ impl Scanner<'_> {
             Value::Text(_) | Value::Other => {}
         }
     }
+}
+
+/// Whether a `pattern:` stands in it, other than as an argument.
+fn has_pattern(node: &Node) -> bool {
+    match &node.value {
+        Value::List(items) => items.iter().any(has_pattern),
+        Value::Map(entries) => {
+            entries.iter().any(|(key, value)| match key.value.as_text().unwrap_or_default().to_lowercase().as_str() {
+                "with" | "config" => false,
+                "pattern" => value.value.as_text().is_some(),
+                _ => has_pattern(value),
+            })
+        }
+        Value::Text(_) | Value::Other => false,
+    }
+}
+
+/// Where the piece of Markdown that starts at `start` ends: before a block, where it can be helped. The parser
+/// takes a hundred times the memory of a text of short lines, so a huge one is read in pieces.
+fn end_of_piece(text: &str, start: usize) -> usize {
+    let start_of_line = |at: usize| text[..at].rfind('\n').map_or(0, |end| end + 1);
+    let mut length = PIECE_BYTES;
+    while start + length < text.len() {
+        let end = text.floor_char_boundary(start + length);
+        let mut last_block = start;
+        let mut is_verbatim = false;
+        let mut depth = 0;
+        for (event, range) in Parser::new(&text[start..end]).into_offset_iter() {
+            match event {
+                Event::Start(tag) => {
+                    if depth == 0 || (depth == 1 && tag == Tag::Item) {
+                        last_block = start + range.start;
+                        is_verbatim = false;
+                    }
+                    is_verbatim |= matches!(tag, Tag::CodeBlock(_) | Tag::HtmlBlock);
+                    depth += 1;
+                }
+                Event::End(_) => depth -= 1,
+                _ => {}
+            }
+        }
+        if start_of_line(last_block) > start {
+            return start_of_line(last_block);
+        }
+        // One block fills the piece. Cut off, code or a comment would be read as prose.
+        if !is_verbatim {
+            return if start_of_line(end) > start { start_of_line(end) } else { end };
+        }
+        length *= 2;
+    }
+    text.len()
+}
+
+/// The events of one piece, less those for each line of HTML, with their ranges in the whole text.
+fn events(text: &str, piece: Range<usize>) -> Vec<(Event<'_>, Range<usize>)> {
+    let start = piece.start;
+    let wanted = Parser::new(&text[piece]).into_offset_iter().filter(|(event, _)| !matches!(event, Event::Html(_)));
+    wanted.map(|(event, range)| (event, range.start + start..range.end + start)).collect()
 }
 
 /// The text of a heading or code block, from the events after its start.

@@ -123,3 +123,24 @@ proptest! {
         }
     }
 }
+
+fn references(text: &str) -> Vec<String> {
+    scan("a.prose.md", text).uses.into_iter().map(|found| found.reference.text).collect()
+}
+
+#[test]
+fn bindings_count_in_any_fence_that_has_a_pattern() {
+    let instance = "```yaml\npair:\n  with: {worker: a.b/c/yes}\n  pattern: local\n  config: {url: a.b/c/no}\n```\n";
+    let workflow = "```yaml\n- uses: download\n  with: {pattern: all, from: a.b/c/no}\n```\n";
+    assert_eq!(references(&[instance, workflow].concat()), ["a.b/c/yes"]);
+}
+
+#[test]
+fn a_text_that_is_read_in_pieces_has_the_same_references() {
+    let filler = "a line of text that says nothing\n".repeat(PIECE_BYTES / 30);
+    let text = format!(
+        "### Services\n\n{filler}\n- a.b/c/yes\n\n```text\n{filler}use \"a.b/c/no\"\n```\n\n\
+         <!--\n{filler}use \"a.b/c/no\"\n-->\n\n- a.b/c/last\n"
+    );
+    assert_eq!(references(&text), ["a.b/c/yes", "a.b/c/last"]);
+}

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Raise it whenever a commit would be scanned differently; older notes are then not read.
-const SCANNER_VERSION: u32 = 1;
+const SCANNER_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {

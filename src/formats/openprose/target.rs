@@ -14,6 +14,9 @@ pub fn candidates(path: &str) -> Vec<String> {
     }
 }
 
+/// How many dead references to one repo get a [`nearest`] contract. Each search reads every name in the repo.
+pub const MOST_SEARCHES: usize = 20;
+
 /// The contract that `path` was most likely meant to be: one of the same name, else the closest spelling.
 pub fn nearest<'a>(path: &str, files: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let stems: Vec<_> = files.filter(|file| is_contract(file)).map(stem).collect();

@@ -47,6 +47,15 @@ pub(super) fn over_http(attempt: &Attempt<'_>, repository: &gix::Repository, url
         Err(Fault::Unauthorized(challenges)) => challenges,
         outcome => return outcome,
     };
+    if let Some(token) = token_for(attempt, url) {
+        match send(Some(token), &|| {}) {
+            // It may be a token for other repos, where git has one for this.
+            Err(
+                Fault::Unauthorized(_) | Fault::Denied(_) | Fault::NoSuchRepo(_) | Fault::NeedsGit | Fault::WebPage,
+            ) => {}
+            outcome => return outcome,
+        }
+    }
     if !credential_helper::can_answer(url, &challenges) {
         return Err(Fault::NeedsGit);
     }
@@ -54,6 +63,11 @@ pub(super) fn over_http(attempt: &Attempt<'_>, repository: &gix::Repository, url
         Some(credential) => send_with(&credential),
         None => Err(Fault::NeedsGit),
     }
+}
+
+fn token_for(attempt: &Attempt<'_>, url: &gix::Url) -> Option<Authorization> {
+    let token = attempt.network.token(url)?;
+    Some(Authorization::Basic { username: token.username.to_owned(), password: token.secret })
 }
 
 fn request(

@@ -146,7 +146,8 @@ impl UserConfig {
     }
 
     /// The URL after `insteadOf`: the longest prefix wins, and the first among equals.
-    fn rewrite(&self, url: &str) -> String {
+    /// `url` after `insteadOf`.
+    pub fn rewrite(&self, url: &str) -> String {
         let matching = self.rewrites.iter().rev().filter(|(prefix, _)| url.starts_with(prefix));
         match matching.max_by_key(|(prefix, _)| prefix.len()) {
             Some((prefix, base)) => format!("{base}{}", &url[prefix.len()..]),

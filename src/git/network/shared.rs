@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     path::PathBuf,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -17,7 +17,7 @@ use crate::{
     error::{Error, Result},
     git::{
         progress::Transfers,
-        settings::{Event, Observer, Settings},
+        settings::{Event, Observer, Settings, Token, Tokens},
     },
     model::RepoId,
     sync::{Cancel, Unpoisoned},
@@ -35,6 +35,7 @@ pub struct Network {
     pub settings: Settings,
     pub cancel: Cancel,
     pub transfers: Transfers,
+    pub tokens: OnceLock<Arc<dyn Tokens>>,
     pub(super) configs: Configs,
     pub(super) keyring: Keyring,
     observer: Arc<dyn Observer>,
@@ -53,6 +54,7 @@ impl Network {
             settings,
             cancel,
             transfers: Transfers::default(),
+            tokens: OnceLock::new(),
             keyring: Keyring::default(),
             observer,
             fetches: Semaphore::new(most_fetches_at_once()),
@@ -94,6 +96,12 @@ impl Network {
         let mut clients = self.http_clients.locked();
         let new_client = || http::client(config.ca_file.as_deref(), self.settings.silence);
         clients.entry(config.ca_file.clone()).or_insert_with(new_client).clone()
+    }
+
+    /// `url` is the one that is really reached, after `insteadOf`.
+    pub(super) fn token(&self, url: &gix::Url) -> Option<Token> {
+        let host = url.host().filter(|_| url.scheme == gix::url::Scheme::Https)?;
+        self.tokens.get()?.token(host, &url.path.to_string())
     }
 
     pub(super) fn may_prompt(&self) -> bool {

@@ -41,6 +41,9 @@ const BAD_USAGE: i32 = 129;
 /// Tries without any prompt first. If a person is needed and can be asked, tries again.
 pub(super) fn fetch(attempt: &Attempt<'_>, hash: gix::hash::Kind) -> Result<(), Fault> {
     let mut complaint = run(attempt, Prompts::Off)?;
+    if complaint.as_ref().is_some_and(|complaint| complaint.mentions(NEEDS_A_PERSON)) && succeeds_with_token(attempt)? {
+        complaint = None;
+    }
     if complaint.as_ref().is_some_and(|complaint| complaint.mentions(NEEDS_A_PERSON))
         && let Some(second_try) = invocation::with_a_person(attempt, |prompts| run(attempt, prompts))
     {
@@ -67,8 +70,27 @@ fn remote_was_empty(request: &Request<'_>) -> bool {
     }
 }
 
+/// False also where there is no token. For the token's host, a helper that reads it from the environment takes the
+/// place of the user's helpers, which would store it.
+fn succeeds_with_token(attempt: &Attempt<'_>) -> Result<bool, Fault> {
+    const HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$PROSEDEPS_USER" "$PROSEDEPS_TOKEN"; }; f"#;
+    let Ok(url) = gix::Url::try_from(attempt.config.rewrite(attempt.request.url).as_str()) else { return Ok(false) };
+    let Some((token, host)) = attempt.network.token(&url).zip(url.host()) else { return Ok(false) };
+    let port = url.port.map(|port| format!(":{port}")).unwrap_or_default();
+    let key = format!("credential.https://{host}{port}.helper");
+
+    let mut git = invocation::git(attempt, Prompts::Off);
+    git.args(["-c", &format!("{key}="), "-c", &format!("{key}={HELPER}")]);
+    git.env("PROSEDEPS_USER", token.username).env("PROSEDEPS_TOKEN", token.secret);
+    Ok(run_as(git, attempt, Prompts::Off)?.is_none())
+}
+
 /// `None` on success.
 fn run(attempt: &Attempt<'_>, prompts: Prompts) -> Result<Option<Complaint>, Fault> {
+    run_as(invocation::git(attempt, prompts), attempt, prompts)
+}
+
+fn run_as(git: Command, attempt: &Attempt<'_>, prompts: Prompts) -> Result<Option<Complaint>, Fault> {
     let network = attempt.network;
     // Runs on the terminal take turns anyway.
     let _turn = if prompts == Prompts::Terminal { None } else { Some(network.system_git_turn()?) };
@@ -79,7 +101,7 @@ fn run(attempt: &Attempt<'_>, prompts: Prompts) -> Result<Option<Complaint>, Fau
         }
     };
     let longest_silence = prompts.longest_silence(network.settings.silence);
-    let ending = process::run(fetch_command(attempt, prompts)?, &network.cancel, longest_silence, hear);
+    let ending = process::run(fetch_command(git, attempt)?, &network.cancel, longest_silence, hear);
     match ending.map_err(|cause| Fault::GitFailed(system::cannot_start(cause)))? {
         Ending::Exited(status) if status.success() => Ok(None),
         Ending::Exited(status) => {
@@ -93,7 +115,7 @@ fn run(attempt: &Attempt<'_>, prompts: Prompts) -> Result<Option<Complaint>, Fau
     }
 }
 
-fn fetch_command(attempt: &Attempt<'_>, prompts: Prompts) -> Result<Command> {
+fn fetch_command(mut git: Command, attempt: &Attempt<'_>) -> Result<Command> {
     let request = &attempt.request;
     let mut settings = Vec::from(OUR_SETTINGS.map(str::to_owned));
     let mut options = Vec::from(OUR_OPTIONS.map(str::to_owned));
@@ -102,7 +124,6 @@ fn fetch_command(attempt: &Attempt<'_>, prompts: Prompts) -> Result<Command> {
         settings.push(format!("remote.{REMOTE}.partialCloneFilter={NO_BLOBS}"));
         options.push(format!("--filter={NO_BLOBS}"));
     }
-    let mut git = invocation::git(attempt, prompts);
     if let Want::Blobs(ids) = request.want {
         // This is how git fills a partial clone of its own.
         settings.push("fetch.negotiationAlgorithm=noop".to_owned());

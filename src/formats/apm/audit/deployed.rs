@@ -12,14 +12,14 @@ use super::Root;
 use crate::{
     audit::{Finding, Place, Severity, characters},
     error::IoContext,
-    formats::apm::{Deployed, LOCK, deployed_path, hash},
+    formats::apm::{Deployed, deployed_path, hash},
     git::worktree,
 };
 
 pub const AGENT_FOLDERS: [&str; 10] =
     [".agents", ".claude", ".codex", ".cursor", ".gemini", ".github", ".grok", ".kiro", ".opencode", ".windsurf"];
 /// What apm deploys into, in each of those.
-const SHELVES: [&str; 11] = [
+const DEPLOY_TARGETS: [&str; 11] = [
     "agents",
     "chatmodes",
     "commands",
@@ -42,7 +42,7 @@ pub struct Found {
 }
 
 pub fn check(root: &Root<'_>) -> Found {
-    let own = (root.audit.at(&root.dir.join(LOCK), 1), &root.lock.local);
+    let own = (root.audit.at(&root.lock_path, 1), &root.lock.local);
     let owners: Vec<_> =
         root.lock.packages.iter().map(|entry| (root.pin(entry), &entry.deployed)).chain([own]).collect();
     let mut found = Found { missing: missing(root, &owners), ..Found::default() };
@@ -71,7 +71,7 @@ fn missing(root: &Root<'_>, owners: &[(Place, &Deployed)]) -> Vec<Finding> {
     let (mut findings, mut absent) = (Vec::new(), Vec::new());
     for (owner, deployed) in owners {
         for name in deployed.files.iter().filter(|name| !is_uri(name)) {
-            match deployed_path(root.dir, name) {
+            match deployed_path(&root.deploy_dir, name) {
                 Some(path) if path.exists() => {}
                 Some(_) => absent.push((owner, name.as_str())),
                 None => findings.push(outside(owner, name)),
@@ -79,14 +79,16 @@ fn missing(root: &Root<'_>, owners: &[(Place, &Deployed)]) -> Vec<Finding> {
         }
     }
     // A project that does not commit its deployed files has none in a fresh clone.
-    let ignored = worktree::ignored(root.dir, absent.iter().map(|(_, name)| *name));
+    let ignored = worktree::ignored(&root.deploy_dir, absent.iter().map(|(_, name)| *name));
     let lost = absent.into_iter().filter(|(_, name)| !ignored.contains(*name));
     findings.extend(lost.map(|(owner, name)| owner.fail(format!("The deployed `{name}` is missing"), RESTORE)));
     findings
 }
 
 fn altered(root: &Root<'_>, owner: &Place, name: &str, recorded: &str) -> Option<Finding> {
-    let Some(path) = deployed_path(root.dir, name) else { return (!is_uri(name)).then(|| outside(owner, name)) };
+    let Some(path) = deployed_path(&root.deploy_dir, name) else {
+        return (!is_uri(name)).then(|| outside(owner, name));
+    };
     let place = Place { package: owner.package.clone(), ..root.audit.at(&path, 1) };
     if path.is_symlink() {
         return Some(place.warn("A link stands in place of the deployed file, and has no hash to check", RESTORE));
@@ -95,7 +97,7 @@ fn altered(root: &Root<'_>, owner: &Place, name: &str, recorded: &str) -> Option
         return path.exists().then(|| place.fail("The lock has a hash for this, and it is not a file", RESTORE));
     }
     match fs::read(&path).doing("read", &path) {
-        Ok(bytes) if hash::of_file(&bytes) == recorded => None,
+        Ok(bytes) if hash::is_of_file(recorded, &bytes) => None,
         Ok(_) => Some(place.fail("The file is not what apm deployed: its hash differs from the lock's", RESTORE)),
         Err(error) => Some(place.error(&error)),
     }
@@ -111,15 +113,16 @@ fn files<'a>(
     let mut starts = Vec::new();
     for (owner, deployed) in owners {
         let names = deployed.files.iter().chain(deployed.hashes.keys());
-        starts.extend(names.filter_map(|name| Some((deployed_path(root.dir, name)?, Some(owner)))));
+        starts.extend(names.filter_map(|name| Some((deployed_path(&root.deploy_dir, name)?, Some(owner)))));
     }
-    let folders = AGENT_FOLDERS.iter().map(|name| root.dir.join(name)).filter(|folder| folder.is_dir());
-    let shelves = folders.flat_map(|folder| SHELVES.map(|shelf| folder.join(shelf)));
-    starts.extend(shelves.filter(|shelf| !shelf.ends_with(".github/workflows")).map(|shelf| (shelf, None)));
+    let folders = AGENT_FOLDERS.iter().map(|name| root.deploy_dir.join(name)).filter(|folder| folder.is_dir());
+    let targets = folders.flat_map(|folder| DEPLOY_TARGETS.map(|target| folder.join(target)));
+    starts.extend(targets.filter(|target| !target.ends_with(".github/workflows")).map(|target| (target, None)));
 
     let mut files = BTreeMap::new();
-    let is_own =
-        |path: &Path| dunce::canonicalize(path).is_ok_and(|real| real.starts_with(root.audit.repository.base()));
+    let is_inside =
+        |real: PathBuf| real.starts_with(root.audit.repository.base()) || real.starts_with(&root.deploy_dir);
+    let is_own = |path: &Path| dunce::canonicalize(path).is_ok_and(is_inside);
     for (start, owner) in starts {
         if files.contains_key(&start) || !is_own(&start) {
             continue;

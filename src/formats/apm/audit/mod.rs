@@ -2,11 +2,14 @@
 
 mod deployed;
 mod pinned;
+mod provenance;
 mod refs;
+mod requirers;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use crate::{
@@ -16,7 +19,8 @@ use crate::{
     },
     disk,
     formats::apm::{
-        Dependency, FORMAT, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem, deliver, role,
+        Dependency, Environment, FORMAT, LEGACY_LOCK, LOCK, Lock, Locked, MANIFEST, MODULES, Manifest, Origin, Problem,
+        deliver, lock, role, token,
     },
     text,
 };
@@ -26,11 +30,14 @@ struct Folder {
     dir: PathBuf,
     /// Its files with those names, in any letter case.
     files: Vec<PathBuf>,
+    env: Arc<Environment>,
 }
+
+const FILE_NAMES: [&str; 3] = [MANIFEST, LOCK, LEGACY_LOCK];
 
 pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
     let mut folders: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for file in repository.named(|name| [MANIFEST, LOCK].iter().any(|known| name.eq_ignore_ascii_case(known))) {
+    for file in repository.named(|name| FILE_NAMES.iter().any(|known| name.eq_ignore_ascii_case(known))) {
         let dir = file.parent().unwrap_or(&file).to_owned();
         let is_excluded = repository.is_excluded(&file) || repository.is_excluded(&dir.join(MANIFEST));
         // An `apm.yml` there is a workflow that runs apm.
@@ -38,18 +45,23 @@ pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
             folders.entry(dir).or_default().push(file);
         }
     }
-    folders.into_iter().map(|(dir, files)| Box::new(Folder { dir, files }) as Box<dyn Auditable>).collect()
+    let env = Environment::read();
+    folders
+        .into_iter()
+        .map(|(dir, files)| Box::new(Folder { dir, files, env: env.clone() }) as Box<dyn Auditable>)
+        .collect()
 }
 
 impl Auditable for Folder {
     fn audit(&self, audit: &Audit<'_>) -> Audited {
-        let Self { dir, files } = self;
+        let Self { dir, files, env } = self;
+        token::offer_to(audit.store, env.clone());
         let path = dir.join(MANIFEST);
-        let misspelled = files.iter().filter(|file| !file.ends_with(MANIFEST) && !file.ends_with(LOCK));
+        let misspelled = files.iter().filter(|file| !FILE_NAMES.iter().any(|name| file.ends_with(name)));
         let mut faults: Vec<_> = misspelled.map(|file| audit.misspelled(file)).collect();
         let has_manifest = is_there(&path);
         let manifest = match read(&path) {
-            Ok(bytes) => Manifest::parse(&text::decode(&bytes)),
+            Ok(bytes) => Manifest::parse(&text::decode(&bytes), env),
             Err(error) => {
                 let missing = || audit.at(&path, 1).fail("The manifest is missing", "Restore it, or delete the lock.");
                 faults.extend(if has_manifest {
@@ -65,20 +77,24 @@ impl Auditable for Folder {
         let name = audit.repository.name(&path);
         // Only a manifest that is there can make its folder a package.
         let top = &audit.repository.top;
-        let has_own_lock = dir.join(LOCK).exists() && !is_deployed(top, &dir.join(LOCK));
+        let has_own_lock = lock::exists_in(dir) && !is_deployed(top, &lock_path(dir), env);
         if dir == top || !path.exists() || (has_own_lock && role::is_install_root(top, dir)) {
-            Audited::root(name, FORMAT, dir.clone(), root(audit, dir, manifest, faults))
+            Audited::root(name, FORMAT, dir.clone(), root(audit, dir, env, manifest, faults))
         } else {
             Audited::package(name, FORMAT, dir.clone(), package(audit, dir, &manifest, faults, has_own_lock))
         }
     }
 }
 
+fn lock_path(dir: &Path) -> PathBuf {
+    dir.join(lock::name_in(dir))
+}
+
 /// apm deploys a skill whole, so a lock in an agent's folder may be the one that its author committed.
-fn is_deployed(top: &Path, lock: &Path) -> bool {
+fn is_deployed(top: &Path, lock: &Path, env: &Environment) -> bool {
     let shelves = lock.ancestors().filter(|dir| deployed::AGENT_FOLDERS.iter().any(|name| dir.ends_with(name)));
     shelves.filter_map(Path::parent).filter(|root| root.starts_with(top)).any(|root| {
-        let (name, above) = (disk::relative(lock, root), Lock::read(root).ok().flatten().unwrap_or_default());
+        let (name, above) = (disk::relative(lock, root), Lock::read(root, env).ok().flatten().unwrap_or_default());
         above.packages.iter().any(|entry| entry.deployed.hashes.contains_key(&name))
     })
 }
@@ -100,7 +116,7 @@ fn package(
     faults: Vec<Finding>,
     has_own_lock: bool,
 ) -> PackageFindings {
-    let lock = dir.join(LOCK);
+    let lock = lock_path(dir);
     let carried = || {
         let message = "A package is not an install root, so nothing checks or uses this lock";
         audit.at(&lock, 1).warn(message, format!("Delete it, and any {MODULES}/ beside it."))
@@ -130,13 +146,17 @@ fn own_files<'a>(audit: &Audit<'a>, dir: &'a Path) -> impl Iterator<Item = &'a P
 struct Root<'a> {
     audit: &'a Audit<'a>,
     dir: &'a Path,
+    /// What deployed files are named from.
+    deploy_dir: PathBuf,
+    lock_path: PathBuf,
+    env: &'a Arc<Environment>,
     manifest: Manifest,
     lock: Lock,
 }
 
 impl Root<'_> {
     fn pin(&self, entry: &Locked) -> Place {
-        self.audit.at(&self.dir.join(LOCK), entry.line).about(entry.origin.id())
+        self.audit.at(&self.lock_path, entry.line).about(entry.origin.id())
     }
 
     fn ref_consistency(&self, lock_is_whole: bool) -> Vec<Finding> {
@@ -155,21 +175,34 @@ impl Root<'_> {
             };
             Some(place.fail(message, format!("Run `prosedeps install`, and commit {LOCK}.")))
         };
-        self.manifest.dependencies.iter().filter(|entry| !entry.origin.is_server()).filter_map(mismatch).collect()
+        let packages = self.manifest.dependencies.iter().filter(|entry| !entry.origin.is_server());
+        packages.filter_map(mismatch).collect()
     }
 
-    fn orphans(&self) -> Vec<Finding> {
+    /// Entries whose source is not the one that the manifest's `replace` rules give.
+    fn other_replacements(&self) -> Vec<Finding> {
+        let differs = |entry: &&Locked| self.manifest.replace.get(&entry.origin) != entry.replacement.as_ref();
+        let finding = |entry: &Locked| {
+            let message = format!("{MANIFEST} and the lock differ on the `replace` rule for {}", entry.origin.id());
+            self.pin(entry).fail(message, format!("Run `apm install`, and commit {LOCK}."))
+        };
+        self.lock.packages.iter().filter(differs).map(finding).collect()
+    }
+
+    /// An older lock may not say that an entry is transitive, so those with the keys `required` are let off.
+    fn orphans(&self, required: &BTreeSet<String>) -> Vec<Finding> {
         let orphan = |entry: &Locked| {
             let message = format!("{} is in the lock, and not in {MANIFEST}", entry.origin.id());
             self.pin(entry).fail(message, format!("Run `apm install` to drop it, and commit {LOCK}."))
         };
-        self.lock.orphans(&self.manifest.dependencies).map(orphan).collect()
+        let undeclared = self.lock.orphans(&self.manifest.dependencies);
+        undeclared.filter(|entry| !required.contains(&entry.origin.key())).map(orphan).collect()
     }
 }
 
 /// The lock, and what keeps it from being whole.
-fn read_lock(audit: &Audit<'_>, dir: &Path, manifest: &Manifest) -> (Lock, Vec<Finding>) {
-    let path = dir.join(LOCK);
+fn read_lock(audit: &Audit<'_>, dir: &Path, env: &Environment, manifest: &Manifest) -> (Lock, Vec<Finding>) {
+    let path = lock_path(dir);
     if !is_there(&path) {
         let first = manifest.dependencies.iter().find(|entry| !matches!(entry.origin, Origin::Lsp(_)));
         let missing = first.map(|first| {
@@ -178,7 +211,7 @@ fn read_lock(audit: &Audit<'_>, dir: &Path, manifest: &Manifest) -> (Lock, Vec<F
         });
         return (Lock::default(), Vec::from_iter(missing));
     }
-    match read(&path).map(|bytes| Lock::parse(&text::decode(&bytes))) {
+    match read(&path).map(|bytes| Lock::parse(&text::decode(&bytes), env)) {
         Ok(lock) => {
             let faults = problems(audit, &path, &lock.problems, "Correct that line, or restore the lock from git.");
             (lock, faults)
@@ -187,13 +220,19 @@ fn read_lock(audit: &Audit<'_>, dir: &Path, manifest: &Manifest) -> (Lock, Vec<F
     }
 }
 
-fn root(audit: &Audit<'_>, dir: &Path, mut manifest: Manifest, mut faults: Vec<Finding>) -> Vec<Check> {
-    let (manifest_path, lock_path) = (dir.join(MANIFEST), dir.join(LOCK));
+fn root(
+    audit: &Audit<'_>,
+    dir: &Path,
+    env: &Arc<Environment>,
+    mut manifest: Manifest,
+    mut faults: Vec<Finding>,
+) -> Vec<Check> {
+    let (manifest_path, lock_path) = (dir.join(MANIFEST), lock_path(dir));
     for entry in manifest.dependencies.extract_if(.., |entry| matches!(entry.origin, Origin::Parent(_))) {
         let place = audit.at(&manifest_path, entry.line).about(entry.origin.id());
         faults.push(place.fail("`git: parent` means nothing in an install root", "Give a local `path`, or a URL."));
     }
-    let (lock, mut lock_faults) = read_lock(audit, dir, &manifest);
+    let (lock, mut lock_faults) = read_lock(audit, dir, env, &manifest);
     let waits = |faults: &[Finding], path: &Path, what: &str, check: CheckId| {
         let (message, fix) = (format!("This check needs the whole {what}"), format!("Make `{}` pass.", check.name()));
         (!faults.is_empty()).then(|| audit.at(path, 1).unchecked(message, fix))
@@ -205,23 +244,30 @@ fn root(audit: &Audit<'_>, dir: &Path, mut manifest: Manifest, mut faults: Vec<F
     let of_lock = |id, findings: Vec<Finding>| Check::new(id, findings.into_iter().chain(no_lock.clone()));
 
     // The first URL that is given for a repo stands, and only the manifest knows of ssh.
-    let origins = manifest.dependencies.iter().map(|entry| &entry.origin);
-    for git in origins.chain(lock.packages.iter().map(|entry| &entry.origin)).filter_map(Origin::git) {
+    let declared = manifest.dependencies.iter().filter_map(|entry| entry.origin.git());
+    for git in declared.chain(lock.packages.iter().filter_map(Locked::source)) {
         audit.store.use_url(&git.repo, &git.url);
         audit.store.use_path(&git.repo, &git.path);
     }
-    for (git, pin) in lock.packages.iter().filter_map(|entry| entry.origin.git().zip(entry.commit.as_ref())) {
+    for (git, pin) in lock.packages.iter().filter_map(|entry| entry.source().zip(entry.commit.as_ref())) {
         audit.store.expect(&git.repo, pin, &git.path);
     }
-    let root = Root { audit, dir, manifest, lock };
+    let root = Root { audit, dir, deploy_dir: env.deploy_dir(dir), lock_path: lock_path.clone(), env, manifest, lock };
+    // This comes first, so that the manifests of the pins are in the cache when the requirers are read.
+    let pinned = pinned::check(&root);
+    let requirers = requirers::check(&root);
     let mut mismatches = root.ref_consistency(no_lock.is_none());
-    mismatches.extend(no_manifest.clone());
-    let orphans = no_manifest.map_or_else(|| root.orphans(), |waiting| vec![waiting]);
+    mismatches.extend(requirers.refused);
+    match &no_manifest {
+        Some(waiting) => mismatches.push(waiting.clone()),
+        None => mismatches.extend(root.other_replacements()),
+    }
+    let orphans = no_manifest.map_or_else(|| root.orphans(&requirers.required), |waiting| vec![waiting]);
     let remote = audit.online.then(|| {
         let declared = refs::declared(audit, dir, &root.manifest.dependencies, &root.lock);
         of_lock(CheckId::RefsExist, [declared, refs::pinned(&root)].concat())
     });
-    let (pinned, deployed) = (pinned::check(&root), deployed::check(&root));
+    let deployed = deployed::check(&root);
     let own = own_files(audit, dir).filter(|file| deliver::is_primitive(&disk::relative(file, dir)));
     let own = own.chain([&*manifest_path, &lock_path]).flat_map(|file| characters::in_file(audit, file));
 

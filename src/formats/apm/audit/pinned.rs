@@ -1,15 +1,21 @@
-//! `drift`: the lock's `content_hash` and the copy in `apm_modules`, against the pinned commit in git.
+//! `drift`: the lock's `content_hash`, the copy in `apm_modules` and the deployed files, against the pinned commit in git.
 
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::Root;
+use super::{
+    Root,
+    provenance::{self, Provenance},
+};
 use crate::{
     audit::{Finding, Place, characters, read, shortened},
     disk,
     error::Result,
-    formats::apm::{GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, copy, deliver, hash, is_single_file},
+    formats::apm::{
+        GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, copy, deliver, emoji, hash, is_single_file,
+        replace::Replacement,
+    },
     git::{Difference, Entry, Objects, Rev},
     model::CommitId,
 };
@@ -18,52 +24,67 @@ use crate::{
 pub struct Found {
     pub drift: Vec<Finding>,
     pub hidden: Vec<Finding>,
+    deployed: provenance::Verdicts,
+}
+
+impl Found {
+    fn drift(drift: Vec<Finding>) -> Self {
+        Self { drift, ..Self::default() }
+    }
 }
 
 pub fn check(root: &Root<'_>) -> Found {
     let copies: Vec<_> = root.lock.packages.iter().map(|entry| entry.directory(root.dir)).collect();
     let mut all = Found::default();
+    let mut verdicts = Vec::new();
     for found in root.audit.each(&root.lock.packages, |entry| package(root, entry, &copies)) {
         all.drift.extend(found.drift);
         all.hidden.extend(found.hidden);
+        verdicts.push(found.deployed);
     }
+    all.drift.extend(provenance::findings(root, &verdicts));
     all
 }
 
 fn package(root: &Root<'_>, entry: &Locked, copies: &[PathBuf]) -> Found {
-    let (place, store, copy) = (root.pin(entry), root.audit.store, entry.directory(root.dir));
-    let drift = |drift| Found { drift, hidden: Vec::new() };
-    let git = match &entry.origin {
-        Origin::Git(git) if !entry.replaced => git,
-        Origin::Git(_) => {
-            let message = format!("{} is served by a `replace` rule, so its pin was not read", entry.origin.id());
-            let unchecked = place.unchecked(message, "Check it with `apm audit`, or run this audit without --ci.");
-            let edited = place.or_error(against_the_lock(root, entry, &copy).map(Vec::from_iter));
-            return Found { drift: [edited, vec![unchecked.clone()]].concat(), hidden: vec![unchecked] };
-        }
-        Origin::Local(path) => return drift(Vec::from_iter(super::refs::local(root.dir, path, &place))),
-        _ if entry.content_hash.is_none() || !copy.is_dir() => return drift(vec![nothing_to_compare(entry, &place)]),
-        _ => return drift(place.or_error(against_the_lock(root, entry, &copy).map(Vec::from_iter))),
-    };
+    let place = root.pin(entry);
+    let copy = entry.directory(root.dir);
+    let Some(git) = entry.source() else { return Found::drift(outside_git(root, entry, &copy)) };
     let Some(pin) = &entry.commit else {
         let message = format!("{} has no `resolved_commit` to be compared with", entry.origin.id());
         let unchecked = place.unchecked(message, format!("Run `apm install --update`, and commit {LOCK}."));
-        return Found { drift: vec![unchecked.clone()], hidden: vec![unchecked] };
+        return Found { hidden: vec![unchecked.clone()], ..Found::drift(vec![unchecked]) };
     };
+
     let nested: Vec<_> = copies.iter().filter(|other| **other != copy && other.starts_with(&copy)).collect();
     let stands_alone = nested.is_empty();
-    let outcome = (|| {
-        let commit = &if pin.is_full() { pin.clone() } else { store.locate(&git.repo, &Rev::Commit(pin.clone()))? };
+    let store = root.audit.store;
+    let full_id = if pin.is_full() { Ok(pin.clone()) } else { store.locate(&git.repo, &Rev::Commit(pin.clone())) };
+    let outcome = full_id.and_then(|commit| {
         let label = format!("{} at {}", entry.origin.id(), commit.short());
-        let pinned = Pinned { root, entry, git, commit, label, place: &place, copy: &copy, nested };
-        store.read(&git.repo, &[commit], |objects| pinned.check(objects))
-    })();
+        let pinned = Pinned { root, entry, git, commit: &commit, label, place: &place, copy: &copy, nested };
+        store.read(&git.repo, &[&commit], |objects| pinned.check(objects))
+    });
     outcome.unwrap_or_else(|error| {
+        let mut drift = vec![place.error(&error)];
         // Without the commit, the copy can still be held against the lock.
-        let edited = if stands_alone { against_the_lock(root, entry, &copy) } else { Ok(None) };
-        let drift = [vec![place.error(&error)], place.or_error(edited.map(Vec::from_iter))].concat();
-        Found { drift, hidden: vec![place.error(&error)] }
+        if stands_alone {
+            drift.extend(place.or_error(against_the_lock(root, entry, &copy).map(Vec::from_iter)));
+        }
+        Found { hidden: vec![place.error(&error)], ..Found::drift(drift) }
     })
+}
+
+/// The drift of a local package, or of one from a registry.
+fn outside_git(root: &Root<'_>, entry: &Locked, copy: &Path) -> Vec<Finding> {
+    let place = root.pin(entry);
+    match (&entry.origin, &entry.replacement) {
+        (Origin::Local(path), _) | (_, Some(Replacement::Local(path))) => {
+            Vec::from_iter(super::refs::local(root.dir, path, &place))
+        }
+        _ if entry.content_hash.is_none() || !copy.is_dir() => vec![nothing_to_compare(entry, &place)],
+        _ => place.or_error(against_the_lock(root, entry, copy).map(Vec::from_iter)),
+    }
 }
 
 /// A check that compared nothing does not pass.
@@ -102,27 +123,52 @@ impl Pinned<'_> {
         if files.is_empty() && !self.git.path.is_empty() {
             let message = format!("{} has no `{}` at {}", self.git.repo, self.git.path, self.commit.short());
             let fix = "Restore the lock from git, or run `prosedeps update`.";
-            return Ok(Found { drift: vec![self.place.fail(message, fix)], hidden: Vec::new() });
+            return Ok(Found::drift(vec![self.place.fail(message, fix)]));
         }
         let is_installed = self.copy.is_dir();
         let mut drift = if is_installed { self.differences(objects, &files)? } else { Vec::new() };
         let is_true_copy = is_installed && drift.is_empty();
-        match &self.entry.content_hash {
-            Some(recorded) if copy::is_as_committed(self.entry, &files, &self.git.path) => {
-                let is_right = copy::has_hash(objects, self.commit, &self.git.path, &files, recorded)?
-                    || (is_true_copy && *recorded == hash::of_folder(self.copy)?);
+        let hash_is_right = self.hash_is_right(objects, &files, is_true_copy)?;
+        match hash_is_right {
+            Some(false) => {
                 let message = format!("The lock's `content_hash` is not that of {}", self.label);
-                let fix = "Restore the lock from git, and move pins with `prosedeps update`.";
-                drift.extend((!is_right).then(|| self.place.fail(message, fix)));
+                drift.push(
+                    self.place.fail(message, "Restore the lock from git, and move pins with `prosedeps update`."),
+                );
             }
-            Some(_) if is_true_copy && self.nested.is_empty() => {
+            None if is_true_copy && self.nested.is_empty() => {
                 drift.extend(against_the_lock(self.root, self.entry, self.copy)?);
             }
-            None if !is_installed => drift.push(nothing_to_compare(self.entry, self.place)),
-            _ => {}
+            Some(true) | None => {}
         }
+
+        let deployed = provenance::trace(self.root, self.entry, objects, self.commit, &self.git.path, &files)?;
+        let has_traced = deployed.values().any(|verdict| *verdict != Provenance::Unknown);
+        if !is_installed && hash_is_right.is_none() && !has_traced {
+            drift.push(nothing_to_compare(self.entry, self.place));
+        }
+
         let delivery = deliver::delivery(objects, self.commit, &self.git.path, &deliver::usage(&self.entry.skills))?;
-        Ok(Found { drift, hidden: characters::in_delivery(objects, &delivery, &self.label, self.place)? })
+        let mut hidden = characters::in_delivery(objects, &delivery, &self.label, self.place)?;
+        for flag in emoji::flags(objects, None, &delivery)? {
+            hidden.push(self.place.warn(flag.message, "Ask its author to take the emoji out."));
+        }
+        Ok(Found { drift, hidden, deployed })
+    }
+
+    /// Whether `content_hash` is that of the commit. `None` where there is none, or it does not follow from git.
+    fn hash_is_right(&self, objects: &Objects, files: &[Entry], is_true_copy: bool) -> Result<Option<bool>> {
+        let Some(recorded) = &self.entry.content_hash else { return Ok(None) };
+        if !copy::is_as_committed(self.entry, files, &self.git.path) {
+            return Ok(None);
+        }
+        if copy::has_hash(objects, self.commit, &self.git.path, files, recorded)? {
+            return Ok(Some(true));
+        }
+        if is_true_copy && *recorded == hash::of_folder(self.copy)? {
+            return Ok(Some(true));
+        }
+        Ok(if copy::is_filtered(objects, self.commit, files)? { None } else { Some(false) })
     }
 
     fn differences(&self, objects: &Objects, files: &[Entry]) -> Result<Vec<Finding>> {

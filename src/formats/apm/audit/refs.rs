@@ -6,7 +6,9 @@ use super::{Root, declaration};
 use crate::{
     audit::{Audit, Finding, Place},
     error::{Error, Result},
-    formats::apm::{Dependency, GitOrigin, Lock, Locked, MANIFEST, Origin, origin, remote::Named},
+    formats::apm::{
+        Dependency, GitOrigin, Lock, Locked, MANIFEST, Origin, origin, remote::Named, replace::Replacement,
+    },
     git::Store,
     model::CommitId,
     project::Query,
@@ -21,7 +23,7 @@ pub fn declared(audit: &Audit<'_>, dir: &Path, dependencies: &[Dependency], lock
             Origin::Local(path) => local(dir, path, &place),
             Origin::Parent(path) => (!audit.repository.base().join(path).exists())
                 .then(|| place.fail(format!("This repository has no `{path}`"), "Give the path from its top.")),
-            Origin::Git(git) if !entry.is_some_and(|entry| entry.replaced) => {
+            Origin::Git(git) if !entry.is_some_and(Locked::is_replaced) => {
                 let found = prove(audit.store, git, dependency.version.as_deref());
                 // A pinned package is installed from its pin, whatever has become of its folder since.
                 let whole =
@@ -38,10 +40,11 @@ pub fn declared(audit: &Audit<'_>, dir: &Path, dependencies: &[Dependency], lock
 pub fn pinned(root: &Root<'_>) -> Vec<Finding> {
     let check = |entry: &Locked| {
         let place = root.pin(entry);
-        match &entry.origin {
-            Origin::Local(_) => Vec::new(),
-            Origin::Git(git) if !entry.replaced => place.or_error(pin(root.audit.store, git, entry, &place)),
-            other => vec![not_in_git(&place, other)],
+        match (entry.source(), &entry.origin) {
+            (Some(git), _) => place.or_error(pin(root.audit.store, git, entry, &place)),
+            // `drift` looks for the folder of a local package, and of a local replacement.
+            (None, Origin::Local(_) | Origin::Git(_)) => Vec::new(),
+            (None, other) => vec![not_in_git(&place, other)],
         }
     };
     root.audit.each(&root.lock.packages, check).concat()
@@ -53,22 +56,27 @@ fn pin(store: &Store, git: &GitOrigin, entry: &Locked, place: &Place) -> Result<
     if let Some(pin) = &entry.commit {
         findings.extend(store.prove(&git.repo, pin).err().map(|error| place.error(&error)));
         let moved = tags.iter().find(|(tag, commit)| entry.resolved_ref.as_ref() == Some(tag) && !commit.same(pin));
-        findings.extend(moved.map(|(tag, now)| {
+        let is_a_branch_too = match moved {
+            Some((name, _)) => store.branch(&git.repo, name)?.is_some(),
+            None => false,
+        };
+        findings.extend(moved.filter(|_| !is_a_branch_too).map(|(tag, now)| {
             let message =
                 format!("The tag {tag} of {} is at {}, and the pin at {}", git.repo, now.short(), pin.short());
             place.warn(message, "Review the move with `prosedeps update`.")
         }));
     }
     // The ref of a direct dependency is proved where the manifest gives it.
-    if entry.resolved_by.is_some() {
+    if let Some(Replacement::Git { version, .. }) = &entry.replacement {
+        findings.extend(prove(store, git, Some(version)).err().map(|error| place.error(&error)));
+    } else if !entry.is_direct() {
         findings.extend(prove(store, git, entry.asked()).err().map(|error| place.error(&error)));
     }
     Ok(findings)
 }
 
 fn not_in_git(place: &Place, origin: &Origin) -> Finding {
-    let message =
-        format!("{} comes from a registry, a marketplace or a `replace` rule, which only apm asks", origin.id());
+    let message = format!("{} comes from a registry or a marketplace, which only apm asks", origin.id());
     place.unchecked(message, "Prove it with `apm install`, and run this audit without --online or without --ci.")
 }
 

@@ -1,18 +1,21 @@
 use super::*;
-use crate::formats::apm::origin::Transport;
 
 const NEW: &str = "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb";
 
 fn pin(repo: &str, version: Option<&str>, tag: Option<&str>) -> Pin {
     let target =
         Target { commit: CommitId::parse(NEW).unwrap(), version: version.map(Into::into), tag: tag.map(Into::into) };
-    let origin = GitOrigin::new(Transport::Https, "github.com", None, repo, "").unwrap();
+    let origin = GitOrigin::on("github.com", repo, "");
     Pin { origin, target, depth: 1, resolved_by: None, alias: None }
+}
+
+fn new_ref(key: &str, old: &str, new: &str, tag: Option<&str>) -> NewRef {
+    NewRef { key: key.into(), old: old.into(), new: new.into(), tag: tag.map(Into::into) }
 }
 
 fn edited(source: &str, pins: &[Pin], dropped: &[&str]) -> String {
     let dropped = Vec::from_iter(dropped.iter().map(ToString::to_string));
-    String::from_utf8(lock(source.as_bytes(), pins, &dropped).unwrap()).unwrap()
+    String::from_utf8(lock(source.as_bytes(), pins, &dropped, &Environment::default()).unwrap()).unwrap()
 }
 
 #[test]
@@ -58,7 +61,7 @@ fn entries_come_and_go_whole() {
         format!("lockfile_version: '1'\ndependencies:\n{entry}")
     );
 
-    let both = lock_with_entries(after.as_bytes(), before, &["a/old".into()]).unwrap();
+    let both = lock_with_entries(after.as_bytes(), before, &["a/old".into()], &Environment::default()).unwrap();
     assert_eq!(String::from_utf8(both).unwrap(), before.replace("- repo_url", &format!("{entry}- repo_url")));
 }
 
@@ -66,14 +69,30 @@ fn entries_come_and_go_whole() {
 fn a_ref_changes_where_it_is_written() {
     let before =
         "dependencies:\n  apm:\n  - a/v1#v1 # v1\n  - {git: 'a/b#v0', ref: v1}\n  - git: \"a/c#v1\"\n  - a/d#v1\n";
-    let refs = ["a/v1", "a/b", "a/c"].map(|key| (key.to_owned(), "v1".to_owned(), "1.10".to_owned()));
+    let refs = ["a/v1", "a/b", "a/c"].map(|key| new_ref(key, "v1", "1.10", None));
     let after = "dependencies:\n  apm:\n  - a/v1#1.10 # v1\n  - {git: 'a/b#v0', ref: '1.10'}\n  - git: \"a/c#1.10\"\n  - a/d#v1\n";
-    assert_eq!(String::from_utf8(manifest(before.as_bytes(), &refs).unwrap()).unwrap(), after);
+    assert_eq!(String::from_utf8(manifest(before.as_bytes(), &refs, &Environment::default()).unwrap()).unwrap(), after);
 }
 
 #[test]
 fn an_anchor_that_would_move_another_package_is_refused() {
     let before = "dependencies:\n  apm:\n  - {git: a/b, ref: &tag v1}\n  - {git: a/c, ref: *tag}\n";
-    let error = manifest(before.as_bytes(), &[("a/b".into(), "v1".into(), "v2".into())]).unwrap_err();
+    let error = manifest(before.as_bytes(), &[new_ref("a/b", "v1", "v2", None)], &Environment::default()).unwrap_err();
     assert!(error.message.contains("Cannot change apm.yml"));
+}
+
+#[test]
+fn the_label_of_a_commit_is_renewed_or_removed() {
+    let old = "a".repeat(40);
+    for (before, tag, after) in [
+        ("a/b#ID # v1.0.0", Some("v2.0.0"), "a/b#ID # v2.0.0"),
+        ("{git: a/b, ref: 'ID'}  #v1.0.0 keep", Some("v2.0.0"), "{git: a/b, ref: 'ID'}  #v2.0.0 keep"),
+        ("a/b#ID # v1.0.0", None, "a/b#ID"),
+        ("a/b#ID # 2024 was better", None, "a/b#ID # 2024 was better"),
+    ] {
+        let file = |entry: &str, id| format!("dependencies:\r\n  apm:\r\n  - {}\r\n", entry.replace("ID", id));
+        let edited =
+            manifest(file(before, &old).as_bytes(), &[new_ref("a/b", &old, NEW, tag)], &Environment::default());
+        assert_eq!(String::from_utf8(edited.unwrap()).unwrap(), file(after, NEW));
+    }
 }

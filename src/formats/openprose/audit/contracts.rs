@@ -30,11 +30,13 @@ pub fn hidden(audit: &Audit<'_>, contracts: &[PathBuf]) -> Vec<Finding> {
             && !is_contract(&name)
             && !name.split('/').any(|part| matches!(part, "runs" | "node_modules"))
             && !repository.is_installed(file)
-            && !repository.is_excluded(file)
     };
     let mut files: BTreeSet<_> = contracts.iter().map(PathBuf::as_path).collect();
+    // Contracts that are here although they are excluded are those of the top-level root, which is never left out.
+    let is_protected = contracts.iter().any(|contract| repository.is_excluded(contract));
     for folder in contracts.iter().filter_map(|contract| contract.parent()).collect::<BTreeSet<_>>() {
-        files.extend(repository.below(folder).filter(|file| is_companion(folder, file)));
+        let companions = repository.below(folder).filter(|file| is_companion(folder, file));
+        files.extend(companions.filter(|file| is_protected || !repository.is_excluded(file)));
     }
     files.into_iter().flat_map(|file| characters::in_file(audit, file)).collect()
 }

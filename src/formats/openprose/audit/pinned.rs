@@ -67,7 +67,8 @@ fn targets(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> R
             if target::exists(&path, &files) {
                 continue;
             }
-            let fix = match target::nearest(&path, files.iter().map(String::as_str)) {
+            let may_search = findings.len() < target::MOST_SEARCHES;
+            let fix = match may_search.then(|| target::nearest(&path, files.iter().map(String::as_str))).flatten() {
                 Some(nearest) => {
                     format!("The nearest is {nearest}. Correct the reference, or pin a commit that has the file.")
                 }

@@ -1,0 +1,62 @@
+//! What the pinned packages require, from their own manifests.
+
+use std::collections::BTreeSet;
+
+use super::Root;
+use crate::{
+    audit::Finding,
+    formats::apm::{
+        self, MANIFEST, Spec, version,
+        visit::{Edge, Visit},
+        walk::Walk,
+    },
+    model::CommitId,
+    project::{Facts, facts},
+};
+
+#[derive(Default)]
+pub struct Found {
+    /// The keys of the packages that a manifest requires.
+    pub required: BTreeSet<String>,
+    /// For each package of which two tags or commits are required.
+    pub refused: Vec<Finding>,
+}
+
+/// A manifest that cannot be read adds nothing here: `drift` reports its commit.
+pub fn check(root: &Root<'_>) -> Found {
+    let project = apm::Root::of_parsed(root.dir, root.env.clone(), root.manifest.clone(), root.lock.clone());
+    let attempt = |facts: &Facts| {
+        let mut found = Found::default();
+        for (key, visit) in &Walk::pinned(&project, facts).visits {
+            if visit.edges.iter().any(|edge| edge.file == MANIFEST) {
+                found.required.insert(key.clone());
+            }
+            found.refused.extend(two_tags(root, visit));
+        }
+        found
+    };
+    // Only a cancel is an error, and that ends the whole audit.
+    facts::settle(root.audit.store, attempt, drop).unwrap_or_default()
+}
+
+/// No remote is asked, so a name counts as a tag where it looks like a version.
+fn two_tags(root: &Root<'_>, visit: &Visit<'_>) -> Option<Finding> {
+    let (entry, git) = visit.locked.zip(visit.git())?;
+    let is_fixed = |edge: &&Edge| match Spec::of(edge.version()) {
+        Spec::Commit(_) => true,
+        Spec::Name(name) => version::split_tag(name).is_some(),
+        Spec::DefaultBranch | Spec::Range(_) => false,
+    };
+    let fixed: Vec<_> = [visit.winner()].into_iter().chain(visit.overruled()).filter(is_fixed).collect();
+    let meaning = |edge: &&Edge| {
+        let name = edge.version().unwrap_or_default();
+        let commit = root.audit.store.last_named(&git.repo, name).or_else(|| CommitId::parse(name));
+        commit.map_or_else(|| name.to_owned(), |commit| commit.short().to_owned())
+    };
+    if fixed.iter().map(meaning).collect::<BTreeSet<_>>().len() < 2 {
+        return None;
+    }
+    let message = format!("apm refuses two tags or commits for {}", visit.id);
+    let lines = fixed.iter().map(|edge| format!("{} requires {}", edge.by.short(), edge.dependency.label()));
+    Some(root.pin(entry).warn(message, "Make the refs agree.").details(lines))
+}
