@@ -182,7 +182,7 @@ fn what_cannot_be_read_or_recognised_fails() {
     w.write("alone/apm.lock.yaml", "lockfile_version: '1'\n");
     w.write("upper/APM.yml", manifest(&[]));
     w.write("later/apm.yml", manifest(&[]));
-    w.write("later/apm.lock.yaml", "lockfile_version: '3'\n");
+    w.write("later/apm.lock.yaml", "lockfile_version: '4'\n");
     w.write("foreign/prose.lock", "{\"a\": 1}\n");
     w.write("shout/Prose.lock", "");
     fs::create_dir(w.project.join("link")).unwrap();

@@ -89,7 +89,7 @@ fn a_deployed_file_may_be_absent_only_if_git_ignores_it() {
     w.write(".gitignore", ".claude/\n");
     w.audit(true, &[]).shows(ROOT, &[]);
     replace(&w, "apm.lock.yaml", DEPLOYED, "../home/.gitconfig");
-    w.audit(false, &[]).shows(ROOT, &["fail deployed-files-present", "fail content-integrity"]);
+    w.audit(false, &[]).shows(ROOT, &["fail deployed-files-present", "fail content-integrity", "warn drift"]);
 }
 
 #[test]
@@ -182,7 +182,8 @@ fn a_lock_that_was_deployed_with_a_skill_makes_no_root() {
     w.write(lock, "dependencies: []\n");
     assert_eq!(w.audit(false, &[]).roles()[nested], "root");
     replace(&w, "apm.lock.yaml", "hashes: {", &format!("hashes: {{{lock}: '{}', ", sha256(&w.read(lock))));
-    w.audit(true, &[]).shows(nested, &["waived lockfile-exists"]);
+    // The pin has no such file, so claiming it makes the root above fail.
+    w.audit(false, &[]).shows(nested, &["waived lockfile-exists"]).shows(ROOT, &["fail drift"]);
 }
 
 #[test]

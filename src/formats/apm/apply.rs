@@ -177,7 +177,7 @@ impl Write<'_> {
         if self.context.is_undo() && self.new.lock.packages.iter().all(fits) {
             self.new.write(&APM_FILES)?;
         }
-        // apm renames the lock even when it is told to leave it alone.
+        // The lock was renamed for apm, and is to stay as it was.
         if apm.frozen && self.new.lock_name() == LEGACY_LOCK {
             self.new.write(&APM_FILES)?;
         }

@@ -1,10 +1,10 @@
 //! The apm commands that make the deployed files follow a lock. Each extra step answers a habit of apm 0.35.
 
 use super::{
-    LOCK, Lock, Locked, Root, deliver,
+    LEGACY_LOCK, LOCK, Lock, Locked, Root, deliver,
     edit::{self, Pin, Target},
     handover::Apm,
-    installed,
+    installed, lock,
 };
 use crate::{
     disk,
@@ -17,6 +17,10 @@ pub fn install(root: &Root, apm: &Apm<'_>) -> Result<()> {
     // Where a package with a range has a copy, apm deploys the newest tag in it, whatever the pin.
     let mut ranged = root.lock.packages.iter().filter(|entry| entry.has_range());
     ranged.try_for_each(|entry| installed::remove_copy(&root.dir, entry))?;
+    // With `--frozen`, apm does not look for the lock under its older name.
+    if apm.frozen && lock::name_in(&root.dir) == LEGACY_LOCK {
+        disk::move_to(&root.dir.join(LEGACY_LOCK), &root.dir.join(LOCK))?;
+    }
     let mut arguments = vec!["install"];
     arguments.extend(root.is_user_scope().then_some("--global"));
     arguments.extend(apm.frozen.then_some("--frozen"));
