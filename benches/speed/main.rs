@@ -1,6 +1,6 @@
 //! Times the real binary, with the loopback host and the pseudo-terminal of the tests. `cargo bench` runs every part;
-//! `cargo bench -- PART` runs `install [REPOS]`, `private [REPOS]`, `repo [PATH]`, `folder [PATH FOLDER]`, `apm`
-//! or `keys`. Like those tests, it needs Unix.
+//! `cargo bench -- PART` runs `install [REPOS]`, `private [REPOS]`, `repo [PATH]`, `folder [PATH FOLDER]`, `apm`,
+//! `skills` or `keys`. Like those tests, it needs Unix.
 
 mod apm;
 #[allow(dead_code, reason = "the benchmarks use a part of what the tests do")]
@@ -10,6 +10,7 @@ mod folder;
 mod install;
 mod keys;
 mod repo;
+mod skills;
 #[allow(dead_code, unused_imports, reason = "the benchmarks use a part of what the tests do")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
@@ -34,6 +35,9 @@ fn main() {
     }
     if wanted("apm") {
         apm::run();
+    }
+    if wanted("skills") {
+        skills::run();
     }
     if wanted("keys") {
         keys::run();

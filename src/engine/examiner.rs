@@ -19,7 +19,7 @@ use crate::{
     error::Result,
     examine::{Detail, Report, Usage},
     model::{Change, CommitId, Flag, FlagKind, Goal, Graph, PackageId, Plan, Request},
-    project::Work,
+    project::{Carry, InstalledFile, Work},
     sync::{self, map_in_parallel},
     text,
 };
@@ -55,6 +55,10 @@ impl Examined {
 struct Usages {
     before: BTreeMap<PackageId, Usage>,
     after: BTreeMap<PackageId, Usage>,
+    /// Where each named package was last known to lie.
+    folders: BTreeMap<PackageId, String>,
+    /// The files of each package whose pin is unknown.
+    installed: BTreeMap<PackageId, Result<Vec<InstalledFile>>>,
 }
 
 impl Engine {
@@ -73,13 +77,16 @@ impl Engine {
 impl Usages {
     fn of(engine: &Engine, graph: &Graph) -> Self {
         let after = engine.usages(graph);
+        let folders = graph.packages().filter_map(|(id, node)| Some((id.clone(), node.folder.clone()?))).collect();
+        let unknown = graph.packages().filter(|(_, node)| node.pin_is_unknown);
+        let installed = unknown.map(|(id, _)| (id.clone(), engine.project(id.format).installed_files(id))).collect();
         let moves_a_pin = graph.nodes.values().any(|node| node.pinned.is_some() && node.pinned != node.commit);
         if !moves_a_pin && graph.nodes.values().all(|node| node.pinned.is_none() == node.commit.is_none()) {
-            return Self { before: after.clone(), after };
+            return Self { before: after.clone(), after, folders, installed };
         }
         let mut pinned = graph.clone();
         pinned.nodes.values_mut().for_each(|node| node.commit.clone_from(&node.pinned));
-        Self { before: engine.usages(&pinned), after }
+        Self { before: engine.usages(&pinned), after, folders, installed }
     }
 
     fn transition(&self, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Transition {
@@ -89,7 +96,9 @@ impl Usages {
         };
         Transition {
             package: package.clone(),
+            folder: self.folders.get(package).map_or(package.path(), String::as_str).to_owned(),
             from: from.map(|commit| version(commit, &self.before)),
+            installed: self.installed.get(package).cloned(),
             to: to.map(|commit| version(commit, &self.after)),
         }
     }
@@ -175,7 +184,8 @@ impl Examiner {
             let conflict = plan.conflict(&change.package).cloned();
             let tags = self.tags(&plan.graph, &change);
             let work = self.surroundings.get(&change.package).and_then(|found| found.work.clone());
-            rows.push(Row { change, conflict, report, flags: Vec::new(), tags, work, brought_by });
+            let carry = if work.is_some() { carry_of(engine, &change) } else { Carry::Never };
+            rows.push(Row { change, conflict, report, flags: Vec::new(), tags, work, carry, brought_by });
         }
         for row in &mut rows {
             row.flags = self.flags(row);
@@ -271,6 +281,12 @@ impl Examiner {
         let message = format!("Committed on {}, so younger than --min-age {least}", text::date(tip.time));
         (moves && is_young).then(|| Flag::new(FlagKind::TooYoung, message))
     }
+}
+
+fn carry_of(engine: &Engine, change: &Change) -> Carry {
+    let Some(commit) = change.target() else { return Carry::Never };
+    // A merge that cannot be tried promises nothing, and the write reports the fault.
+    engine.project(change.package.format).carry(&change.package, commit, engine.store()).unwrap_or_default()
 }
 
 /// The plan's changes, and for each conflict that leaves its pin where it is, a change that goes nowhere.

@@ -6,9 +6,9 @@ use super::Engine;
 use crate::{
     error::{Error, Result},
     examine::Usage,
-    model::{Change, FormatId, Goal, Graph, PackageId, Plan, Request},
-    project::{Facts, Project, facts},
-    words,
+    model::{Change, FileEdit, FormatId, Goal, Graph, PackageId, Plan, Request},
+    project::{Facts, Project, facts, holds},
+    text, words,
 };
 
 impl Engine {
@@ -35,7 +35,7 @@ impl Engine {
             plan
         };
         let mut plan = facts::settle(&self.store, attempt, |plan| partial(plan.graph))?;
-        self.add_holds(&mut plan, &request.holds)?;
+        self.add_holds(&mut plan, &request.holds, true)?;
         if request.locked {
             keep_lock(&mut plan);
         }
@@ -46,29 +46,31 @@ impl Engine {
     fn plan_holds(&self, packages: &BTreeSet<PackageId>, held: bool) -> Result<Plan> {
         let pinned = self.inspect()?;
         let mut plan = Plan { errors: pinned.own_errors(), graph: pinned.graph, ..Plan::default() };
-        for package in packages.iter().filter(|id| plan.graph.nodes.get(id).is_none_or(|node| node.pinned.is_none())) {
+        for package in packages.iter().filter(|id| plan.graph.nodes.get(id).is_none_or(|node| !node.is_locked())) {
             plan.errors
                 .push(Error::new(format!("{package} has no pin to hold")).hint("Run `prosedeps install` first."));
         }
-        for project in self.projects.iter().filter(|_| plan.errors.is_empty()) {
-            let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
-            if !own.is_empty() {
-                plan.edits.push(project.hold(&own, held)?);
-            }
-        }
+        self.add_holds(&mut plan, packages, held)?;
         Ok(plan)
     }
 
-    /// A format that keeps its holds in its lock has put them into that edit itself.
-    fn add_holds(&self, plan: &mut Plan, packages: &BTreeSet<PackageId>) -> Result<()> {
+    fn add_holds(&self, plan: &mut Plan, packages: &BTreeSet<PackageId>, held: bool) -> Result<()> {
         for project in self.projects.iter().filter(|_| plan.errors.is_empty()) {
             let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
             if own.is_empty() {
                 continue;
             }
-            let edit = project.hold(&own, true)?;
-            if !plan.edits.iter().any(|other| other.format == edit.format && other.path == edit.path) {
-                plan.edits.push(edit);
+            let edit = project.hold(&own, held)?;
+            let file = |edit: &FileEdit| self.project(edit.format).root().join(&edit.path);
+            match plan.edits.iter_mut().find(|earlier| file(earlier) == file(&edit)) {
+                // Two formats in one root share the file of holds.
+                Some(earlier) if earlier.path.ends_with(holds::FILE) => {
+                    let so_far = earlier.after.as_deref().map(text::decode);
+                    earlier.after = holds::edit(so_far.as_deref(), &own, held).map(String::into_bytes);
+                }
+                // A format that keeps its holds in its lock has put them into that edit itself.
+                Some(_) => {}
+                None => plan.edits.push(edit),
             }
         }
         Ok(())
@@ -85,7 +87,10 @@ impl Engine {
                 named.iter().any(|package| package.format == format)
             }
             Goal::Add(_) | Goal::Prune => format == self.projects[0].format(),
-            Goal::Inspect | Goal::Install | Goal::Update(None) => true,
+            Goal::Pin => self.project(format).may_lack_commits(),
+            Goal::Inspect | Goal::Install | Goal::Update(None) => {
+                self.projects.len() == 1 || self.project(format).exists()
+            }
         };
         self.projects.iter().map(|project| &**project).filter(|project| takes_part(project.format())).collect()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     examine::Report,
     model::{Change, CommitId, Conflict, Flag, PackageId},
-    project::Work,
+    project::{Carry, Work},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,8 +25,10 @@ pub struct Row {
     pub flags: Vec<Flag>,
     /// The tags at the pin and at the commit on offer.
     pub tags: [Option<String>; 2],
-    /// The user's edits that this row would replace. Looked for only in a review.
+    /// The user's edits in the package. Looked for only in a review.
     pub work: Option<Work>,
+    /// What this row would do with them.
+    pub carry: Carry,
     /// For a new package, the bumps without which it would not come.
     pub brought_by: Vec<PackageId>,
 }
@@ -37,9 +39,9 @@ impl Row {
     }
 
     pub fn kind(&self) -> RowKind {
-        match (&self.conflict, &self.change.from, self.change.target()) {
+        match (&self.conflict, self.change.is_new(), self.change.target()) {
             (Some(_), ..) => RowKind::Conflict,
-            (_, None, _) => RowKind::Add,
+            (_, true, _) => RowKind::Add,
             (.., None) => RowKind::Drop,
             _ => RowKind::Bump,
         }
@@ -53,6 +55,7 @@ impl Row {
 
     pub fn ends(&self) -> [Option<&str>; 2] {
         let [from, to] = [self.change.from.as_ref(), self.change.target()].map(|commit| commit.map(CommitId::short));
+        let from = from.or(self.change.leaves_an_unknown_pin().then_some("unknown"));
         [self.tags[0].as_deref().or(from), self.tags[1].as_deref().or(to)]
     }
 

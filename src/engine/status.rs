@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use super::Engine;
+use super::{Engine, report::log_of_folders};
 use crate::{
     error::{Error, Result},
+    formats,
     git::Commit,
     model::{Graph, Node, PackageId},
     project::{Absence, Presence, Upstream},
@@ -36,6 +37,8 @@ pub enum State {
     Edited,
     Missing,
     Conflict,
+    /// The lock's version of it cannot be told.
+    Unknown,
     Behind(usize),
     /// The remote differs, and has no commit that the pin lacks.
     Diverged,
@@ -48,6 +51,7 @@ pub enum State {
 impl State {
     pub fn of(node: &Node, presence: Presence, remote: Option<&Remote>) -> Self {
         match (presence, remote) {
+            _ if node.pin_is_unknown => Self::Unknown,
             (Presence::Edited, _) => Self::Edited,
             (Presence::Missing, _) => Self::Missing,
             _ if node.conflict => Self::Conflict,
@@ -65,6 +69,7 @@ impl fmt::Display for State {
             Self::Edited => "edited",
             Self::Missing => "missing",
             Self::Conflict => "conflict",
+            Self::Unknown => "unknown",
             Self::Behind(commits) => return f.pad(&format!("behind by {commits}")),
             Self::Diverged => "diverged",
             Self::Unreferenced => "unreferenced",
@@ -91,27 +96,31 @@ impl Engine {
 
     /// Asks about every pinned git package at once, and calls `answered` as each answer comes.
     pub fn remotes(&self, graph: &Graph, answered: impl Fn(PackageId, Result<Remote>) + Sync) {
-        let pinned: Vec<_> =
-            graph.packages().filter(|(id, node)| id.repo().is_some() && node.pinned.is_some()).collect();
+        let pinned: Vec<_> = graph.packages().filter(|(id, node)| id.repo().is_some() && node.is_locked()).collect();
         let jobs = self.store.settings().jobs;
         map_in_parallel(&pinned, jobs, |(id, node)| answered((*id).clone(), self.remote(id, node)));
     }
 
     fn remote(&self, package: &PackageId, node: &Node) -> Result<Remote> {
-        let (repo, pin) =
-            package.repo().zip(node.pinned.as_ref()).ok_or_else(|| Error::new(format!("{package} is not pinned")))?;
+        let repo = package.repo().ok_or_else(|| Error::new(format!("{package} is not in git")))?;
         let upstream = self.project(package.format).upstream(package, node, &self.store)?;
+        let Some(pin) = &node.pinned else {
+            return Ok(Remote { upstream, commits: Vec::new(), is_outdated: true });
+        };
         if upstream.commit.same(pin) {
             return Ok(Remote { upstream, commits: Vec::new(), is_outdated: false });
         }
         let pin = &self.store.locate(repo, &crate::git::Rev::Commit(pin.clone()))?;
-        let (tip, path) = (&upstream.commit, package.path());
+        let (tip, path) = (&upstream.commit, node.folder_of(package));
         // A diff may follow, and then one request brings the files of all the repo's packages.
         self.store.expect(repo, pin, path);
         self.store.expect(repo, tip, path);
         let commits = self.store.read(repo, &[pin, tip], |objects| {
-            let same = !path.is_empty() && objects.is_unchanged(pin, tip, path)?;
-            (!same).then(|| objects.log(tip, Some(pin), path, usize::MAX)).transpose()
+            if !path.is_empty() && objects.is_unchanged(pin, tip, path)? {
+                return Ok(None);
+            }
+            let path_at_tip = formats::get(package.format).locate(objects, package, tip, path)?;
+            log_of_folders(objects, tip, pin, [path, &path_at_tip]).map(Some)
         })?;
         Ok(Remote { upstream, is_outdated: commits.is_some(), commits: commits.unwrap_or_default() })
     }
