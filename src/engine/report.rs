@@ -115,7 +115,12 @@ impl Transition {
             interface_changes: &|path, old, new| format.interface_changes(path, old, new),
             contract: &|path, text| format.contract(path, text),
         };
-        comparison.report()
+        let mut report = comparison.report()?;
+        if let Some(new) = new {
+            let before = old.map(|old| &old.side.delivery);
+            report.flags.extend(format.objections(objects, before, &new.side.delivery)?);
+        }
+        Ok(report)
     }
 
     fn compare_with_installed(&self, objects: &Objects, new: &Located, detail: Detail) -> Result<Report> {

@@ -53,7 +53,7 @@ pub use clone::{Clone, Difference, compare_folder};
 pub use folders::{FolderFilter, MarkedFolder};
 pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};
 pub use progress::{Progress, Tally};
-pub use settings::{Event, Observer, Settings};
+pub use settings::{Event, Observer, Settings, Token, Tokens};
 pub use store::{Rev, Store};
 pub use system::command;
 

@@ -28,7 +28,7 @@ use crate::{
     error::{Result, Warning},
     examine::{Contract, Delivery, InterfaceChange, Usage},
     git::{EntryKind, Objects, Store},
-    model::{CommitId, FileEdit, FormatId, Graph, Location, Node, PackageId, Plan, RepoId, Request, Site},
+    model::{CommitId, FileEdit, Flag, FormatId, Graph, Location, Node, PackageId, Plan, RepoId, Request, Site},
 };
 
 /// A format of lock: what holds for all of its projects.
@@ -66,6 +66,11 @@ pub trait Format: Auditor {
     /// The one question that the review and the audit both ask: which files does this package, at this commit,
     /// deliver to the agent?
     fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery>;
+
+    /// What the format's own tool would refuse to install, among the files that are new or changed.
+    fn objections(&self, _objects: &Objects, _old: Option<&Delivery>, _new: &Delivery) -> Result<Vec<Flag>> {
+        Ok(Vec::new())
+    }
 
     /// How much of a package the one reference at `site` takes.
     fn usage_at(&self, _site: &Site) -> Usage {

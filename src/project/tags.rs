@@ -22,13 +22,23 @@ impl Query for Tags {
     }
 }
 
+/// A whole version. Its numbers may have leading zeros, as those of a date do.
+pub fn parse_version(written: &str) -> Option<Version> {
+    let (core, suffix) = written.split_at(written.find(['-', '+']).unwrap_or(written.len()));
+    let mut numbers = Vec::new();
+    for digits in core.split('.') {
+        numbers.push(digits.parse::<u64>().ok()?.to_string());
+    }
+    Version::parse(&(numbers.join(".") + suffix)).ok()
+}
+
 /// A tag's series and version: `kit-v1.2.0` gives `kit-v`. A short `v1.2` counts as `1.2.0`.
 pub fn split_tag(tag: &str) -> Option<(&str, Version)> {
     let starts = tag
         .char_indices()
         .filter(|&(at, c)| c.is_ascii_digit() && !tag[..at].ends_with(|c: char| c.is_ascii_digit() || c == '.'));
     starts.into_iter().find_map(|(at, _)| {
-        let parsed = ["", ".0", ".0.0"].iter().find_map(|zeros| Version::parse(&format!("{}{zeros}", &tag[at..])).ok());
+        let parsed = ["", ".0", ".0.0"].iter().find_map(|zeros| parse_version(&format!("{}{zeros}", &tag[at..])));
         Some((&tag[..at], parsed?))
     })
 }

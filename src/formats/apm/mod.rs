@@ -10,12 +10,15 @@ mod audit;
 mod choose;
 mod converted;
 mod cooldown;
+mod conflict;
 mod copy;
 mod deliver;
 mod deploy;
 mod document;
 mod edit;
 mod edits;
+mod emoji;
+mod environment;
 mod handover;
 mod hash;
 mod installed;
@@ -25,6 +28,7 @@ mod origin;
 mod project;
 mod reference;
 mod remote;
+mod replace;
 mod resolve;
 mod role;
 mod root;
@@ -33,6 +37,7 @@ mod sample;
 mod snapshot;
 mod take_back;
 mod trial;
+mod token;
 mod verify;
 mod version;
 mod visit;
@@ -44,6 +49,7 @@ use std::{
 };
 
 use document::Problem;
+use environment::Environment;
 use lock::{Deployed, Lock, Locked, deployed_path};
 use manifest::{Dependency, Manifest};
 use origin::{GitOrigin, Origin, is_single_file};
@@ -55,7 +61,7 @@ use crate::{
     error::{Result, Warning},
     examine::{Delivery, Usage},
     git::{Objects, Store},
-    model::{CommitId, FormatId, FormatNames, Location, PackageId},
+    model::{CommitId, Flag, FormatId, FormatNames, Location, PackageId},
     project::{Address, DeployedFile, Format, Project, transaction::Reversal},
 };
 
@@ -63,6 +69,8 @@ const FORMAT: FormatId = FormatId(&FormatNames { rank: 1, key: "apm", title: "AP
 
 const MANIFEST: &str = "apm.yml";
 const LOCK: &str = "apm.lock.yaml";
+/// The lock's older name. apm still reads it, and renames it when it installs.
+const LEGACY_LOCK: &str = "apm.lock";
 /// Where apm installs packages, in the install root.
 const MODULES: &str = "apm_modules";
 
@@ -102,6 +110,10 @@ impl Format for Apm {
         deliver::delivery(objects, commit, package.path(), usage)
     }
 
+    fn objections(&self, objects: &Objects, old: Option<&Delivery>, new: &Delivery) -> Result<Vec<Flag>> {
+        emoji::flags(objects, old, new)
+    }
+
     fn take_back(&self, reversal: &Reversal<'_>, store: &Store, run_lock: &File) -> Result<Vec<Warning>> {
         take_back::take_back(reversal, &handover::Apm { store, run_lock, frozen: false })
     }
@@ -128,7 +140,7 @@ impl Layout for Apm {
     }
 
     fn marks_top(&self, dir: &Path) -> bool {
-        dir.join(LOCK).exists()
+        lock::exists_in(dir)
     }
 }
 

@@ -1,10 +1,10 @@
 //! What a ref asks for, and which tag answers it.
 
-use semver::{Version, VersionReq};
+use semver::VersionReq;
 
 use super::origin::{GitOrigin, is_single_file};
 use crate::model::CommitId;
-pub use crate::project::tags::{Tag, newest_after, split_tag};
+pub use crate::project::tags::{Tag, newest_after, parse_version, split_tag};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Spec<'a> {
@@ -42,9 +42,11 @@ fn range(written: &str) -> Option<VersionReq> {
     let comparison = |part: &str| {
         let version = part.trim_start_matches(['^', '~', '<', '>', '=']);
         let is_wildcard = part == version && version.split('.').count() == 3 && version.ends_with(['x', 'X', '*']);
-        match Version::parse(version) {
-            Ok(_) if part == version => Some(format!("={part}")),
-            parsed => (parsed.is_ok() || is_wildcard).then(|| part.to_owned()),
+        let operator = &part[..part.len() - version.len()];
+        match parse_version(version) {
+            Some(version) if operator.is_empty() => Some(format!("={version}")),
+            Some(version) => Some(format!("{operator}{version}")),
+            None => is_wildcard.then(|| part.to_owned()),
         }
     };
     let parts: Vec<_> = written.split_whitespace().map(comparison).collect::<Option<_>>()?;
@@ -56,7 +58,7 @@ pub fn best_in_range<'t>(tags: &'t [Tag], range: &VersionReq, origin: &GitOrigin
     let named_by = if origin.path.is_empty() || is_single_file(&origin.path) { &origin.spelled } else { &origin.path };
     let name = named_by.rsplit('/').next().unwrap_or_default();
     let best = |series: &[&str]| {
-        let version = |tag: &str| series.iter().find_map(|series| Version::parse(tag.strip_prefix(series)?).ok());
+        let version = |tag: &str| series.iter().find_map(|series| parse_version(tag.strip_prefix(series)?));
         let fitting = tags.iter().filter_map(|tag| Some((version(&tag.0)?, tag)));
         fitting.filter(|(version, _)| version.pre.is_empty() && range.matches(version)).max().map(|(_, tag)| tag)
     };
@@ -66,7 +68,6 @@ pub fn best_in_range<'t>(tags: &'t [Tag], range: &VersionReq, origin: &GitOrigin
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::formats::apm::origin::Transport;
 
     fn tags(names: &str) -> Vec<Tag> {
         names.split(' ').map(|name| (name.to_owned(), CommitId::parse("abcdef0").unwrap())).collect()
@@ -74,7 +75,7 @@ mod tests {
 
     #[test]
     fn a_range_takes_the_highest_release_of_the_packages_own_series() {
-        let origin = GitOrigin::new(Transport::Https, "h.test", None, "a/kit", "skills/one").unwrap();
+        let origin = GitOrigin::on("h.test", "a/kit", "skills/one");
         let tags = tags("v1.2.0 v1.10.0 v1.11.0-rc.1 v2.0.0 one--v2.1.0 two--v2.9.0 3.0.0");
         for (range, best) in [
             ("^1.2.0", Some("v1.10.0")),
