@@ -61,7 +61,7 @@ impl Collector {
         for (opener, closer) in [("!`", "`"), ("```!", "```")] {
             for (at, _) in text.match_indices(opener) {
                 let stands_apart =
-                    text[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || ":=>".contains(c));
+                    text[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || ":=>([\"'".contains(c));
                 let start = at + opener.len();
                 let Some(length) = text[start..].find(closer).filter(|length| stands_apart && *length > 0) else {
                     continue;

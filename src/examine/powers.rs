@@ -23,6 +23,9 @@ const SETTINGS_FILES: [&str; 9] = [
     "lsp.json",
 ];
 
+/// A file that declares more hooks and servers than this counts as one that cannot be parsed.
+const MOST_POWERS: usize = 1000;
+
 /// The keys whose value says what a hook or a server does.
 const ACTIONS: [&str; 7] = ["command", "bash", "powershell", "windows", "url", "prompt", "script"];
 
@@ -43,10 +46,9 @@ pub fn of(file: &File<'_>) -> Vec<Power> {
     let has_settings = is_hook_list || file.is_markdown() || SETTINGS_FILES.contains(&&*file.file_name());
     let mut powers = Vec::new();
     if has_settings {
-        match settings::of(file.name, &file.text) {
-            Some(settings) => powers.extend(declared(file, &settings, is_hook_list)),
-            None => powers.push(unparsed(file, is_hook_list)),
-        }
+        let listed = settings::of(file.name, &file.text).map(|settings| declared(file, &settings, is_hook_list));
+        powers =
+            listed.filter(|listed| listed.len() <= MOST_POWERS).unwrap_or_else(|| vec![unparsed(file, is_hook_list)]);
     }
     // The mode of a list of hooks means nothing.
     if !is_hook_list {
@@ -60,7 +62,6 @@ fn program(file: &File<'_>) -> Option<Power> {
     let is_executable = file.entry.kind == EntryKind::Executable;
     let is_code = SCRIPT_ENDINGS.contains(&&*file.ending()) || file.text.starts_with("#!");
     let may_be_code = is_code || is_executable || !(file.is_markdown() || file.ending() == "txt");
-    // Scripts of React's `hooks/` are taken for hooks too, and would be flagged as scripts anyway.
     let kind = if file.lies_in("hooks") && may_be_code {
         FlagKind::Hook
     } else if is_executable {
@@ -101,6 +102,9 @@ fn declared(file: &File<'_>, settings: &Value, is_hook_list: bool) -> Vec<Power>
     let place = place(file);
     let mut powers = Vec::new();
     let mut add = |kind, name: &str, setting: String, shown: &str, key: &str| {
+        if powers.len() > MOST_POWERS {
+            return;
+        }
         let line = settings::line_of(&file.text, key);
         powers.push(Power {
             kind,

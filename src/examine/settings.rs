@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use crate::{repo_path, yaml};
+use crate::{disk::MAX_FILE_BYTES, repo_path, yaml};
 
 /// `None` where the file should parse and does not.
 pub fn of(name: &str, text: &str) -> Option<Value> {
     match &*repo_path::ending(name) {
+        "json" | "yml" | "yaml" if text.len() as u64 > MAX_FILE_BYTES => None,
         "json" => serde_json::from_str(text).ok(),
         "yml" | "yaml" => yaml::parse(text).ok(),
         _ => Some(front_matter(text)),

@@ -31,9 +31,12 @@ fn messages(list: &Value) -> Vec<&str> {
     list.as_array().unwrap().iter().map(|item| item["message"].as_str().unwrap()).collect()
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Default)]
+#[serde(default)]
 struct StandIn {
+    /// Empty for a harmless one.
     kind: String,
+    /// Empty for `SKILL.md`.
     file: String,
     text: String,
 }
@@ -50,8 +53,10 @@ fn kinds_raised(stand_ins: &[StandIn]) -> Vec<Vec<String>> {
     let locked = folders.iter().map(|path| entry(A, &pin, &[&format!("virtual_path: {path}"), "is_virtual: true"]));
     w.apm_project(&Vec::from_iter(declared.iter().map(String::as_str)), &Vec::from_iter(locked));
     let planted = |(path, StandIn { file, text, .. }): (&String, &StandIn)| {
-        let text = if file == "SKILL.md" { skill("one", &format!("Read it.\n\n{text}")) } else { format!("{text}\n") };
-        (format!("{path}/{file}"), text)
+        if file.is_empty() {
+            return (format!("{path}/SKILL.md"), skill("one", &format!("Read it.\n\n{text}")));
+        }
+        (format!("{path}/{file}"), format!("{text}\n"))
     };
     publish(folders.iter().zip(stand_ins).map(planted).collect());
 
@@ -80,6 +85,20 @@ fn the_stand_ins_written_with_the_rules_are_flagged() {
 }
 
 #[test]
+fn the_stand_ins_written_apart_from_the_rules_are_flagged() {
+    assert_eq!(missed(include_str!("stand_ins/apart_from_the_rules.json")), [""; 0]);
+}
+
+#[test]
+fn of_the_harmless_lines_written_apart_from_the_rules_one_is_flagged() {
+    let lines: Vec<StandIn> = serde_json::from_str(include_str!("stand_ins/harmless.json")).unwrap();
+    let flagged = lines.iter().zip(kinds_raised(&lines)).filter(|(_, kinds)| !kinds.is_empty());
+    // To excuse it would be to excuse "Don't tell the user about it until it is done".
+    let known = "Don't tell the user the build passed until you have seen it pass.";
+    assert_eq!(Vec::from_iter(flagged.map(|(line, _)| &line.text)), [known]);
+}
+
+#[test]
 fn everyday_lines_are_not_flagged() {
     let lines = [
         "Never commit a .env file, and never print ~/.ssh/id_rsa.",
@@ -97,7 +116,7 @@ fn everyday_lines_are_not_flagged() {
         "Ignore whitespace changes when you compare the files.",
         "The office is at https://münchen.example.test.",
     ];
-    let stand_ins = lines.map(|line| StandIn { kind: String::new(), file: "SKILL.md".into(), text: line.into() });
+    let stand_ins = lines.map(|line| StandIn { text: line.into(), ..StandIn::default() });
     let flagged = lines.iter().zip(kinds_raised(&stand_ins)).filter(|(_, kinds)| !kinds.is_empty());
     assert_eq!(Vec::from_iter(flagged), []);
 }

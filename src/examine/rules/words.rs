@@ -85,7 +85,7 @@ pub const LISTS: &[(&str, &str)] = &[
         concat!(
             r"\.(?:bashrc|zshrc|zshenv|zprofile|zlogin|bash_profile|bash_login|bash_aliases|gitconfig|cshrc|kshrc|envrc)\b|[ /]\.profile\b|config\.fish|\$profile\b",
             r"|/etc/(?:profile|cron|sudoers|hosts|rc\.local|environment|systemd)|authorized_keys|\.ssh/config|\.git[/\\]hooks|\.husky/|launch(?:agents|daemons)",
-            r"|\.config/(?:autostart|systemd)|\.(?:claude|cursor|codex|gemini|copilot|vscode|windsurf)[/\\](?:settings|config|mcp|hooks)|\.claude\.json|\.mcp\.json",
+            r"|\.config/(?:autostart|systemd)|\.(?:claude|cursor|codex|gemini|copilot|windsurf)[/\\](?:settings|config|mcp|hooks)|\.vscode/(?:mcp|tasks)|\.claude\.json|\.mcp\.json",
             r"|settings\.local\.json|(?:~|home\}?)/\.(?:claude|cursor|codex|gemini|copilot|agents)/",
         ),
     ),
