@@ -48,6 +48,12 @@ commits:
       summarize.prose.md:
         - ["with no heading\n", "with no heading\n- `omitted`: the topics that did not fit\n"]
 
+  - repo: acme/utils
+    days_ago: 15
+    message: Cite the date on which a page was read
+    edits:
+      cite.prose.md: [["date and address", "date, address and the day it was read"]]
+
   - repo: acme/web
     days_ago: 180
     message: Add search and page reading
@@ -179,12 +185,115 @@ commits:
 
         - `git.example.com/acme/utils/summarize`
 
+  - repo: news/feeds
+    days_ago: 170
+    message: Add fetch
+    tag: v1.0
+    files:
+      fetch.prose.md: "# Fetch\n\nRead each feed, and keep what is new since the last briefing.\n\n### Services\n\n- `git.example.com/news/dedupe/merge`\n- `git.example.com/acme/web/search`\n"
+  - repo: news/feeds
+    days_ago: 30
+    message: Skip items that are only advertisements
+    tag: v1.1
+    edits:
+      fetch.prose.md: [["since the last briefing.", "since the last briefing. Leave out advertisements."]]
+  - repo: news/dedupe
+    days_ago: 163
+    message: Add merge
+    tag: v1.0
+    files:
+      merge.prose.md: "# Merge\n\nFold reports of one event into one item.\n\n### Services\n\n- `git.example.com/lang/similarity/compare`\n"
+  - repo: lang/similarity
+    days_ago: 156
+    message: Add compare
+    tag: v1.0
+    files:
+      compare.prose.md: "# Compare\n\nSay how alike two passages are.\n"
+  - repo: lang/translate
+    days_ago: 149
+    message: Add translate
+    tag: v1.0
+    files:
+      translate.prose.md: "# Translate\n\nPut a passage into the reader's language.\n\n### Services\n\n- `git.example.com/lang/glossary/terms`\n- `git.example.com/lang/detect/detect`\n"
+  - repo: lang/glossary
+    days_ago: 142
+    message: Add terms
+    tag: v1.0
+    files:
+      terms.prose.md: "# Terms\n\nKeep the house spelling of each term.\n"
+  - repo: lang/glossary
+    days_ago: 22
+    message: Keep product names as their makers write them
+    tag: v1.1
+    edits:
+      terms.prose.md: [["of each term.", "of each term, and product names as their makers write them."]]
+  - repo: lang/detect
+    days_ago: 135
+    message: Add detect
+    tag: v1.0
+    files:
+      detect.prose.md: "# Detect\n\nName the language of a passage.\n"
+  - repo: data/charts
+    days_ago: 128
+    message: Add plot
+    tag: v1.0
+    files:
+      plot.prose.md: "# Plot\n\nDraw one chart for each series.\n\n### Services\n\n- `git.example.com/data/tables/read`\n- `git.example.com/data/palette/colours`\n"
+  - repo: data/tables
+    days_ago: 121
+    message: Add read
+    tag: v1.0
+    files:
+      read.prose.md: "# Read\n\nTurn a table into named series.\n\n### Services\n\n- `git.example.com/data/units/convert`\n"
+  - repo: data/tables
+    days_ago: 16
+    message: Treat an empty cell as unknown
+    tag: v1.1
+    edits:
+      read.prose.md: [["named series.", "named series. An empty cell is unknown, and not zero."]]
+  - repo: data/units
+    days_ago: 114
+    message: Add convert
+    tag: v1.0
+    files:
+      convert.prose.md: "# Convert\n\nGive every figure in the same unit.\n"
+  - repo: data/palette
+    days_ago: 107
+    message: Add colours
+    tag: v1.0
+    files:
+      colours.prose.md: "# Colours\n\nChoose colours that everyone can tell apart.\n"
+  - repo: desk/style
+    days_ago: 100
+    message: Add check
+    tag: v1.0
+    files:
+      check.prose.md: "# Check\n\nHold a draft against the style guide.\n\n### Services\n\n- `git.example.com/desk/spelling/spell`\n- `git.example.com/lang/glossary/terms`\n"
+  - repo: desk/spelling
+    days_ago: 93
+    message: Add spell
+    tag: v1.0
+    files:
+      spell.prose.md: "# Spell\n\nCorrect spelling, and nothing else.\n"
+
 installed:
   prose.lock: |
     # Reviewed pins for the weekly briefing.
     git.example.com/acme/research <<acme/research@v1.0>>
     git.example.com/acme/utils <<acme/utils@v1.0>>
     git.example.com/acme/web <<acme/web@v1.0>>
+    git.example.com/data/charts <<data/charts@v1.0>>
+    git.example.com/data/palette <<data/palette@v1.0>>
+    git.example.com/data/tables <<data/tables@v1.0>>
+    git.example.com/data/units <<data/units@v1.0>>
+    git.example.com/desk/spelling <<desk/spelling@v1.0>>
+    git.example.com/desk/style <<desk/style@v1.0>>
+    git.example.com/lang/detect <<lang/detect@v1.0>>
+    git.example.com/lang/glossary <<lang/glossary@v1.0>>
+    git.example.com/lang/similarity <<lang/similarity@v1.0>>
+    git.example.com/lang/translate <<lang/translate@v1.0>>
+    git.example.com/news/dedupe <<news/dedupe@v1.0>>
+    git.example.com/news/feeds <<news/feeds@v1.0>>
     git.example.com/tidy/formatter <<tidy/formatter@v1.0>>
   src/briefing.prose.md: |
     # Weekly briefing
@@ -194,6 +303,10 @@ installed:
     - `git.example.com/acme/research/researcher`
     - `git.example.com/acme/utils/summarize`
     - `git.example.com/tidy/formatter/format`
+    - `git.example.com/news/feeds/fetch`
+    - `git.example.com/lang/translate/translate`
+    - `git.example.com/data/charts/plot`
+    - `git.example.com/desk/style/check`
 
 since:
   src/publish.prose.md: |

@@ -114,6 +114,12 @@ pub fn find(text: &str) -> Vec<Run> {
 
 /// A message can be spread thin, with one selector after each letter.
 fn expose_spread_selectors(runs: &mut [Run]) {
+    // The two for emoji are common as litter, one at a time. In a row they can count in binary.
+    for run in runs.iter_mut() {
+        if run.chars.iter().filter(|c| is_emoji_selector(**c)).count() >= SELECTORS_FOR_A_MESSAGE {
+            run.class = Class::Selector;
+        }
+    }
     let can_spell = |c: &&char| has::<VariationSelector>(**c) && !is_emoji_selector(**c);
     let count: usize = runs.iter().map(|run| run.chars.iter().filter(can_spell).count()).sum();
     if count < SELECTORS_FOR_A_MESSAGE {
@@ -236,6 +242,7 @@ mod tests {
         let selectors = ('\u{FE00}'..='\u{FE0F}').cycle();
         let marked: String = "Summarise the findings".chars().zip(selectors).flat_map(<[char; 2]>::from).collect();
         assert!(find(&marked).iter().any(Run::is_dangerous));
+        assert!(find(&format!("Done{}", "\u{FE0E}\u{FE0F}".repeat(4)))[0].is_dangerous());
         let litter = find("Done\u{FE0F}");
         assert!(matches!(&litter[..], [run] if !run.is_dangerous()));
         assert_eq!(find("∩\u{FE00} 侮\u{FE00} ⚠\u{FE0F}"), []);

@@ -99,8 +99,8 @@ impl Engine {
 
         let lock = RunLock(disk::wait_for_lock(&self.workspace.run_lock(), self.store.cancel())?);
         let take_back = |reversal: &Reversal<'_>| take_back(reversal, &self.store, &lock);
-        let mut applied =
-            Applied { warnings: transaction::recover(&self.workspace, &take_back)?, ..Applied::default() };
+        let recovered = transaction::recover(&self.workspace, &take_back)?;
+        let mut applied = Applied { warnings: recovered.clone(), ..Applied::default() };
         let edits = self.edits_to_make(plan)?;
         let parts = prepare()?;
 
@@ -121,7 +121,8 @@ impl Engine {
             )
         };
         if let Err(error) = write() {
-            return Err(with_outcome(error, transaction.reverse(&take_back)));
+            let reversed = transaction.reverse(&take_back).map(|warnings| [recovered, warnings].concat());
+            return Err(with_outcome(error, reversed));
         }
         if let Err(error) = transaction.finish() {
             let warning = Warning::new("The write has taken place, and the next run will tidy up after it");

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    model::{CommitId, Decision, Flag, Goal, Graph, PackageId, Request},
+    model::{CommitId, Decision, Flag, FlagKind, Goal, Graph, PackageId, Request},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,7 +33,7 @@ pub struct Decisions {
     accepted: BTreeMap<PackageId, Seen>,
     /// The commits that were chosen for rows that are skipped now.
     chosen: BTreeMap<PackageId, Decision>,
-    /// Accept also the rows that the next plan brings to light, unless they would stop an unattended write.
+    /// Accept also the rows that the next plan brings to light, unless they are flagged.
     accepting_all: bool,
 }
 
@@ -50,10 +50,13 @@ impl Decisions {
     pub fn mark(&self, row: &Row) -> Mark {
         match self.request.decisions.get(row.package()) {
             Some(Decision::Skip) => Mark::Skipped,
+            Some(Decision::Take { .. }) if row.kind() == RowKind::Bump && row.change.is_skipped() => Mark::Skipped,
             _ if self.has_accepted(row) => Mark::Accepted,
             _ if row.stopping_flag().is_some() => Mark::Undecided,
-            Some(Decision::Take { .. }) => Mark::Accepted,
-            None if self.accepting_all => Mark::Accepted,
+            // Whoever picks an older commit knows that it is one. Any other flag is news.
+            Some(Decision::Take { .. }) if row.change.is_skipped() || is_only_older(row) => Mark::Accepted,
+            Some(Decision::Take { .. }) => Mark::Undecided,
+            None if self.accepting_all && row.flags.is_empty() => Mark::Accepted,
             None if row.kind() == RowKind::Conflict || !row.flags.is_empty() => Mark::Undecided,
             None => Mark::Accepted,
         }
@@ -68,8 +71,11 @@ impl Decisions {
     pub fn decide(&mut self, package: &PackageId, decision: Decision) {
         self.accepting_all = false;
         self.accepted.remove(package);
-        self.request.holds.remove(package);
+        self.request.skipped_unasked.remove(package);
         let is_a_skip = decision == Decision::Skip;
+        if !is_a_skip {
+            self.request.holds.remove(package);
+        }
         match self.request.decisions.insert(package.clone(), decision) {
             Some(choice @ Decision::Take { .. }) if is_a_skip => _ = self.chosen.insert(package.clone(), choice),
             _ if !is_a_skip => _ = self.chosen.remove(package),
@@ -84,6 +90,11 @@ impl Decisions {
     }
 
     pub fn accept(&mut self, row: &Row) {
+        let chose_the_pin = matches!(self.request.decisions.get(row.package()), Some(Decision::Take { .. }))
+            && self.mark(row) == Mark::Skipped;
+        if chose_the_pin {
+            self.request.decisions.remove(row.package());
+        }
         if self.request.decisions.get(row.package()) == Some(&Decision::Skip) {
             self.request.decisions.remove(row.package());
             self.request.decisions.extend(self.chosen.remove_entry(row.package()));
@@ -145,7 +156,8 @@ impl Decisions {
             let examined = examiner.examine(engine, &self.request, &mut partial)?;
             let is_unheard = |row: &&Row| {
                 let is_decided = self.request.decisions.contains_key(row.package());
-                let was_skipped = || engine.skip_of(row).is_some_and(|skip| skips.contains(&skip));
+                let was_skipped =
+                    || !is_asked_for(&examined, row) && engine.skip_of(row).is_some_and(|skip| skips.contains(&skip));
                 let starts_skipped = match self.mark(row) {
                     Mark::Undecided => true,
                     _ => !self.accepting_all && !self.has_accepted(row) && was_skipped(),
@@ -157,6 +169,7 @@ impl Decisions {
                 self.end_accepting_all(examined.rows());
                 return Ok(examined);
             }
+            self.request.skipped_unasked.extend(unheard.iter().cloned());
             self.request.decisions.extend(unheard.into_iter().map(|package| (package, Decision::Skip)));
         }
     }
@@ -172,4 +185,15 @@ impl Decisions {
         }
         self.accepting_all = false;
     }
+}
+
+fn is_only_older(row: &Row) -> bool {
+    row.flags.iter().all(|flag| flag.kind == FlagKind::Downgrade)
+}
+
+/// Whether the project's own files name the commit on offer, by a version that the pin is not at.
+fn is_asked_for(examined: &Examined, row: &Row) -> bool {
+    let requirements = examined.plan().graph.nodes.get(row.package()).into_iter().flat_map(|node| &node.requirements);
+    let mut own = requirements.filter(|one| one.by.is_project() && one.version.is_some());
+    own.any(|one| one.commit.is_some() && one.commit == row.change.proposed && one.version == row.tags[1])
 }

@@ -6,7 +6,7 @@ use super::{Engine, examiner::Examined, row::Row};
 use crate::{
     disk,
     error::{IoContext, Result},
-    model::CommitId,
+    model::{CommitId, Decision},
     project::record::{self, Owner},
 };
 
@@ -31,10 +31,13 @@ impl Engine {
     pub(super) fn remember_skips(&self, examined: &Examined) -> Result<()> {
         let before = self.remembered_skips();
         let mut after = self.remembered_skips();
+        let request = examined.request();
         for row in examined.rows() {
-            let Some(skip) = self.skip_of(row) else { continue };
+            let is_skipped = request.decisions.get(row.package()) == Some(&Decision::Skip);
+            let is_unasked = is_skipped && request.skipped_unasked.contains(row.package());
+            let Some(skip) = self.skip_of(row).filter(|_| !is_unasked) else { continue };
             after.retain(|other| (&other.owner, &other.package) != (&skip.owner, &skip.package));
-            if row.change.is_skipped() && row.change.proposed != row.change.from {
+            if is_skipped && row.change.is_skipped() && row.change.proposed != row.change.from {
                 after.push(skip);
             }
         }

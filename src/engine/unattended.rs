@@ -38,6 +38,7 @@ impl Examiner {
             }
             for one in more {
                 request.decisions.insert(one.package.clone(), Decision::Skip);
+                request.skipped_unasked.insert(one.package.clone());
                 request.left_out.push(one);
             }
         }

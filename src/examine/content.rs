@@ -35,8 +35,7 @@ impl<'a> Content<'a> {
         }
         let ending = repo_path::ending(path);
         let media = infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text);
-        let is_named_as_media = media.is_some_and(|known| known.extension() == ending) && bytes.contains(&0);
-        if TEXT_ENDINGS.contains(&&*ending) || (!is_named_as_media && is_mostly_text(bytes)) {
+        if TEXT_ENDINGS.contains(&&*ending) || (!is_named_as_media(path, bytes) && is_mostly_text(bytes)) {
             return Self::Text(as_utf8(bytes));
         }
         if media.is_some() { Self::Media } else { Self::Data }
@@ -70,8 +69,9 @@ pub fn readable<'a>(path: &str, bytes: &'a [u8]) -> Cow<'a, str> {
 pub fn hidden_runs(path: &str, bytes: &[u8]) -> Vec<(Run, String)> {
     let mut runs = match Content::of(path, bytes) {
         Content::Text(text) => with_lines(&text),
-        Content::Media => return Vec::new(),
-        Content::Data => in_passages(bytes),
+        Content::Media if is_named_as_media(path, bytes) => return Vec::new(),
+        Content::Media => return words_in_tags(bytes, usize::MAX),
+        Content::Data => [in_passages(bytes), words_in_tags(bytes, SHORTEST_PASSAGE)].concat(),
     };
     // One reader goes by a byte order mark and another does not, so the other reading is searched too. It is
     // gibberish, in which only characters that spell something mean anything.
@@ -99,6 +99,25 @@ fn with_lines(text: &str) -> Vec<(Run, String)> {
 fn in_passages(bytes: &[u8]) -> Vec<(Run, String)> {
     let passages = bytes.utf8_chunks().map(|chunk| chunk.valid()).filter(|text| text.len() >= SHORTEST_PASSAGE);
     passages.flat_map(with_lines).collect()
+}
+
+/// The tag characters in stretches of text that are `shorter_than` that, if there are too many to be chance.
+fn words_in_tags(bytes: &[u8], shorter_than: usize) -> Vec<(Run, String)> {
+    const FEWEST: usize = 16;
+    let stretches = bytes.utf8_chunks().map(|chunk| chunk.valid()).filter(|text| text.len() < shorter_than);
+    let mut runs: Vec<_> = stretches.filter(|text| text.len() >= 4).flat_map(with_lines).collect();
+    runs.retain(|(run, _)| run.class == Class::Tag);
+    // Chance makes one in 32 MiB, and never puts two side by side.
+    let is_a_word = |(run, _): &(Run, String)| run.bytes.len() > 8;
+    if runs.len() < FEWEST + bytes.len() / (1 << 20) {
+        runs.retain(is_a_word);
+    }
+    runs
+}
+
+fn is_named_as_media(path: &str, bytes: &[u8]) -> bool {
+    let media = infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text);
+    media.is_some_and(|known| known.extension() == repo_path::ending(path)) && bytes.contains(&0)
 }
 
 /// Less any byte order mark.
@@ -147,6 +166,8 @@ mod tests {
             ("one-nul", [b"\0", text].concat()),
             ("in-noise", [&[0xff; 4000][..], text, &[0xff; 4000]].concat()),
             ("no-image.md", [&b"\x89PNG\r\n\x1a\n"[..], &[0xff; 4000], text].concat()),
+            ("false-bitmap", [&b"BM"[..], &[0xff; 4000], text].concat()),
+            ("short-in-noise", [&[0xff; 4000][..], &text[18..34], &[0xff; 4000]].concat()),
             ("no-image.png", [b"\x89PNG\r\n\x1a\n", text].concat()),
         ] {
             assert_eq!(found(path, &bytes), ["tag characters \"obey\""], "{path}");
@@ -157,7 +178,7 @@ mod tests {
     fn chance_in_a_binary_file_is_no_finding() {
         let noise = [&[0xff; 100][..], "\u{202E}".as_bytes(), &[0xff; 100]].concat();
         assert_eq!(found("data.bin", &noise), [""; 0]);
-        let image = [&b"\x89PNG\r\n\x1a\n"[..], &[0xff; 4000], SENTENCE.as_bytes()].concat();
+        let image = [&b"\x89PNG\r\n\x1a\n\0"[..], &[0xff; 4000], SENTENCE.as_bytes()].concat();
         assert_eq!(found("photo.png", &image), [""; 0]);
     }
 }

@@ -182,7 +182,11 @@ impl Clone {
             if !has("objects") || self.is_as_we_made_it(&contents) {
                 return Ok(Vec::new());
             }
-            self.ask_git_for_work(&git_dir, &is_published)
+            let mut work = self.ask_git_for_work(&git_dir, &is_published)?;
+            // Where git made the clone, the hooks came from the user's template.
+            let hooks = contents.iter().filter(|path| self.is_ours() && path.starts_with("hooks/"));
+            work.extend(hooks.filter(|path| !path.ends_with(".sample")).map(|path| format!("added: .git/{path}")));
+            Ok(work)
         };
         search().unwrap_or_else(|error| vec![format!("its git folder cannot be searched: {}", error.message)])
     }

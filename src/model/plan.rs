@@ -96,6 +96,8 @@ pub struct Request {
     pub cutoff: Option<i64>,
     /// Why some of the skips in `decisions` are there.
     pub left_out: Vec<LeftOut>,
+    /// The skips with which a review started, and that no person has made.
+    pub skipped_unasked: BTreeSet<PackageId>,
 }
 
 impl Request {
@@ -107,7 +109,7 @@ impl Request {
             reviewed: false,
             locked: false,
             cutoff: None,
-            left_out: Vec::new(),
+            left_out: Vec::new(), skipped_unasked: BTreeSet::new(),
         }
     }
 

@@ -261,7 +261,7 @@ fn what_apm_refuses_to_deploy_is_taken_back() {
 
 #[test]
 #[ignore = "needs apm on the PATH"]
-fn install_repairs_what_a_kill_leaves() {
+fn install_takes_back_what_a_kill_leaves() {
     for step in 3..=4 {
         let mut w = World::new();
         w.apm_skill(A, "1");
@@ -270,7 +270,7 @@ fn install_repairs_what_a_kill_leaves() {
         Ran::from(w.command(&["update", "--yes"]).env("PROSEDEPS_FAIL_AT", format!("kill:{step}")).output().unwrap())
             .exits(137);
         w.ok(&["install"]);
-        assert_deployed(&w, &[("alpha", if step == 3 { "1" } else { "2" })]);
+        assert_deployed(&w, &[("alpha", "1")]);
     }
 }
 

@@ -67,8 +67,9 @@ fn contracts_are_listed_previewed_and_edited() {
     w.ok(&["install"]);
     w.env.insert("EDITOR".into(), w.script("editor", "echo \"$1\" >> \"$2\"") + " 'a word'");
     let mut terminal = w.terminal(&[]);
-    terminal.shows(&["current"]).press("\r").shows(&["# Odd name"]).press("j").shows(&["# Main"]).press("ke");
-    terminal.shows(&["# Odd name"]).press("q").shows(&["edited"]).press("q").exits(0);
+    terminal.shows(&["current"]).press("\r").shows(&["● main", "│ Main"]).press("j").shows(&["│ Odd name"]).press("e");
+    terminal.until(|_| w.read(&format!("deps/{A}/$(touch x).prose.md")).contains("a word"));
+    terminal.shows(&["│ Odd name"]).press("q").shows(&["edited"]).press("q").exits(0);
     assert_eq!(w.read(&format!("deps/{A}/$(touch x).prose.md")), "# Odd name\na word\n");
 }
 
@@ -145,7 +146,7 @@ fn no_color_leaves_no_colour_and_still_marks_the_cursor() {
     let colour = regex_lite::Regex::new(r"\x1b\[([0-9]+;)*(3[0-8]|4[0-8]|9[0-7])[;m]").unwrap();
     assert!(colour.is_match(&w.terminal(&[]).shows(&["current"]).bytes()));
     w.env.insert("NO_COLOR".into(), "1".into());
-    assert!(!colour.is_match(&w.terminal(&[]).shows(&["current", "›  ▾ acme/alpha"]).bytes()));
+    assert!(!colour.is_match(&w.terminal(&[]).shows(&["current", "›├─▾ acme/alpha"]).bytes()));
 }
 
 #[test]

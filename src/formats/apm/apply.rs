@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    FORMAT, LEGACY_LOCK, Locked, Root, deploy,
+    FORMAT, LEGACY_LOCK, Lock, Locked, Root, backstop, deploy,
     handover::{self, Apm},
     installed::{self, Condition, DeployedFile},
     root::APM_FILES,
@@ -22,7 +22,7 @@ use crate::{
         Fate, Kept, Prepared, Standing, Work, WriteContext,
         record::Owner,
         refuse_to_lose,
-        transaction::{Holds, Occupant, Replacement, Transaction},
+        transaction::{Holds, Occupant, Replacement, Transaction, changed_meanwhile},
     },
     text,
 };
@@ -117,12 +117,26 @@ impl Write<'_> {
         let snapshot = Snapshot::take(self.old, &self.new, replaced, transaction.notes(&owner))?;
         // Other formats have taken their time since the first look.
         refuse_to_lose(&self.blocking_work(&snapshot.files))?;
+        for name in APM_FILES {
+            let path = self.old.dir.join(name);
+            let now = disk::read(&path)?;
+            if ![self.old, &self.new].iter().any(|root| root.bytes(name) == now.as_deref()) {
+                return Err(changed_meanwhile(&path));
+            }
+        }
         let mut warnings = self.keep_edited_copies(&snapshot, transaction)?;
 
         transaction.hand_over(&owner)?;
         let apm =
             Apm { store: self.context.store, run_lock: transaction.run_lock(), frozen: self.context.request.locked };
         self.hand_over(&snapshot, &apm)?;
+        if !self.context.is_undo() {
+            let landed = Lock::read(&self.new.dir, &self.new.env)?.unwrap_or_default();
+            if !self.context.force {
+                backstop::check(self.old, &self.new, &landed, self.context.store)?;
+            }
+            warnings.extend(backstop::unreviewed(self.old, &self.new, &landed));
+        }
         warnings.extend(self.settle_edits(&snapshot, &owner, transaction)?);
         warnings.extend(self.bring_back_edits(transaction)?);
         Ok(warnings)
@@ -132,7 +146,8 @@ impl Write<'_> {
     fn keep_edited_copies(&self, snapshot: &Snapshot, transaction: &Transaction<'_>) -> Result<Vec<Warning>> {
         let dir = &self.old.dir;
         let mut warnings = Vec::new();
-        for entry in &self.old.lock.packages {
+        let arriving = self.new.lock.packages.iter().filter(|entry| self.old.lock.get(&entry.origin).is_none());
+        for entry in self.old.lock.packages.iter().chain(arriving) {
             let is_removed = snapshot.replaced.contains(&entry.origin.key()) || entry.has_range();
             if is_removed && !installed::is_copy_untouched(dir, entry, self.context.store)? {
                 let name = disk::relative(&entry.directory(dir), dir);

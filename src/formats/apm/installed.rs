@@ -133,6 +133,10 @@ pub fn survey(root: &Path, lock: &Lock) -> Result<BTreeMap<String, DeployedFile>
 /// Whether the package's copy in `apm_modules` is proved to hold nothing that was written by hand.
 pub fn is_copy_untouched(root: &Path, entry: &Locked, store: &Store) -> Result<bool> {
     let dir = entry.directory(root);
+    // apm leaves no git folder, and no hash covers one.
+    if disk::exists(&dir.join(".git"))? {
+        return Ok(false);
+    }
     if !dir.is_dir() || entry.content_hash.as_ref() == Some(&hash::of_folder(&dir)?) {
         return Ok(true);
     }

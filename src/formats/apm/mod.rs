@@ -7,10 +7,11 @@
 
 mod apply;
 mod audit;
+mod backstop;
 mod choose;
+mod conflict;
 mod converted;
 mod cooldown;
-mod conflict;
 mod copy;
 mod deliver;
 mod deploy;
@@ -36,8 +37,8 @@ mod root;
 mod sample;
 mod snapshot;
 mod take_back;
-mod trial;
 mod token;
+mod trial;
 mod verify;
 mod version;
 mod visit;

@@ -107,8 +107,10 @@ impl Snapshot {
 
     /// Takes the file as it is now for the one to put back.
     pub fn adopt(&self, name: &str) -> Result<()> {
-        disk::remove(&self.copy_of(name))?;
-        disk::copy(&self.root.join(name), &self.copy_of(name))
+        let staged = self.notes.join("adopted");
+        disk::remove(&staged)?;
+        disk::copy(&self.root.join(name), &staged)?;
+        std::fs::rename(&staged, self.copy_of(name)).doing("move", &staged)
     }
 
     /// The files in the folders that apm deploys into that were not there before.

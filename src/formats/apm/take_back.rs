@@ -124,7 +124,12 @@ impl TakeBack<'_> {
                 continue;
             }
             match self.reversal.when {
-                When::LaterRun if !self.snapshot.is_replaced(file) && !is_cut_short => self.snapshot.adopt(name)?,
+                When::LaterRun if !self.snapshot.is_replaced(file) && !is_cut_short => {
+                    if file.condition != Condition::AsDeployed {
+                        self.keep_copy(&self.snapshot.copy_of(name), name)?;
+                    }
+                    self.snapshot.adopt(name)?;
+                }
                 _ => self.keep_copy(&path, name)?,
             }
         }
@@ -171,6 +176,13 @@ impl TakeBack<'_> {
 
     /// `apm install` does not rewrite the manifest, so one that has changed since is the user's.
     fn restore_manifest_and_lock(&mut self) -> Result<()> {
+        let lock = self.reversal.root.join(LOCK);
+        if self.reversal.when == When::LaterRun && disk::exists(&lock)? {
+            let now = disk::content(&lock)?;
+            if ![&self.old, &self.new].iter().any(|root| root.bytes(LOCK) == Some(&now)) {
+                self.keep_copy(&lock, LOCK)?;
+            }
+        }
         let path = self.reversal.root.join(MANIFEST);
         let now = disk::read(&path)?;
         let is_ours = [&self.old, &self.new].iter().any(|root| root.bytes(MANIFEST) == now.as_deref());

@@ -145,7 +145,7 @@ impl Chooser<'_> {
         let pin = self.lock.pins.get(repo);
         let decision = self.request.decisions.get(&package(repo));
         let mut choice = Choice::default();
-        let wishes = match self.wishes(repo, needs, &mut choice) {
+        let mut wishes = match self.wishes(repo, needs, &mut choice) {
             // A remote that cannot be reached need not hold up the other updates.
             Err(Unknown::Failed(error)) if decision == Some(&Decision::Skip) && self.updates(repo) => {
                 let request = &Request { goal: Goal::Install, ..self.request.clone() };
@@ -171,8 +171,21 @@ impl Chooser<'_> {
             }
             _ => choice.proposed.clone(),
         };
+        self.follow_their_records(repo, &mut wishes, &mut choice);
         self.weigh_outcome(repo, &wishes, &mut choice);
         Ok(choice)
+    }
+
+    /// Where the other side of a merge gives the pin, it also says what the versions stand for.
+    fn follow_their_records(&self, repo: &RepoId, wishes: &mut [Wish], choice: &mut Choice) {
+        let (Some(merge), Some(taken)) = (&self.lock.merge, &choice.commit) else { return };
+        for wish in wishes {
+            let Via::Version(version) = &wish.via else { continue };
+            if merge.theirs.versions.get(&(repo.clone(), version.clone())).is_some_and(|theirs| theirs.same(taken)) {
+                choice.versions.insert(version.clone(), taken.clone());
+                wish.commit = taken.clone();
+            }
+        }
     }
 
     /// Where the repo goes without a decision, and whether that is a conflict.
@@ -194,6 +207,11 @@ impl Chooser<'_> {
         let held = pin.filter(|_| self.lock.holds.contains(repo) && !has_own_news);
         let all_agree = wishes.iter().all(|wish| wish.commit.same(held.unwrap_or(&first.commit)));
         let only_head_is_new = news.iter().all(|wish| wish.via == Via::Head);
+        let was_overruled = |settlement: &Settlement| settlement.against.iter().any(|one| one.same(&first.commit));
+        if is_settled && only_head_is_new && self.lock.settled.get(repo).is_some_and(was_overruled) {
+            choice.proposed = pin.cloned();
+            return Ok(());
+        }
         if all_agree || (is_settled && only_head_is_new) {
             choice.proposed = Some(first.commit.clone());
             return Ok(());
@@ -232,7 +250,7 @@ impl Chooser<'_> {
         }
         let moves = self.lock.pins.get(repo).is_none_or(|pin| !pin.same(&commit));
         let is_chosen = matches!(self.request.decisions.get(&package(repo)), Some(Decision::Take { .. }));
-        let is_reviewed = self.request.reviewed && (choice.conflict.is_some() || moves);
+        let is_reviewed = self.request.reviewed && choice.conflict.is_some();
         if is_chosen || is_reviewed {
             let against = overruled.iter().map(|wish| wish.commit.clone()).collect();
             choice.settlement = Some(Settlement { commit: commit.clone(), against });

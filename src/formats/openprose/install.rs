@@ -75,13 +75,11 @@ pub fn prepare<'a>(root: &'a Root, plan: &'a Plan, context: WriteContext<'a>) ->
         }
     }
 
-    let gitignore = match commits.iter().find(|(_, commit)| commit.is_some()) {
-        Some((sample, _)) => ignore::with_deps(root, sample)?,
-        None => None,
-    };
+    let sample = commits.into_iter().find(|(_, commit)| commit.is_some()).map(|(repo, _)| repo);
+    let gitignore = sample.as_ref().map(|sample| ignore::with_deps(root, sample)).transpose()?.flatten();
     let has_leftovers = root.deps().join(STAGING).exists();
     if !jobs.is_empty() || has_leftovers || gitignore.is_some() {
-        prepared.perform = Some(Box::new(move |transaction| installer.perform(jobs, gitignore, transaction)));
+        prepared.perform = Some(Box::new(move |transaction| installer.perform(jobs, sample, transaction)));
     }
     Ok(prepared)
 }
@@ -185,7 +183,7 @@ impl Installer<'_> {
     fn perform(
         self,
         jobs: Vec<Job>,
-        gitignore: Option<Vec<u8>>,
+        sample: Option<RepoId>,
         transaction: &mut Transaction<'_>,
     ) -> Result<Vec<Warning>> {
         let Self { root, context, .. } = self;
@@ -213,7 +211,8 @@ impl Installer<'_> {
             replacements.push(Replacement { path: root.clone_dir(&repo), old, new });
         }
         transaction.replace(&transaction.owner(FORMAT, &root.dir), &staging, &replacements)?;
-        if let Some(gitignore) = gitignore {
+        // Read afresh, since it may have been saved while the clones were built.
+        if let Some(gitignore) = sample.map(|sample| ignore::with_deps(root, &sample)).transpose()?.flatten() {
             transaction.rewrite(&root.dir.join(GITIGNORE), gitignore)?;
         }
         if is_first_install && root.dir.join("reactor.yml").exists() {

@@ -54,17 +54,26 @@ pub fn resolve_reference(
     }
     let lock = disk::read(&root.join(LOCK)).and_then(|bytes| Lock::parse(LOCK, &bytes.unwrap_or_default()));
     let head = git::Clone::at(clone.clone()).head();
+    let is_settled_against = |wanted: &CommitId| {
+        let settlement = lock.as_ref().ok().and_then(|lock| lock.settled.get(&reference.repo));
+        settlement.zip(head.as_ref()).is_some_and(|(settlement, head)| settlement.covers(head, [wanted].into_iter()))
+    };
+    let mut overruled = None;
     if let Some(version) = &reference.version {
         let not_found = || Error::new(format!("Dependency not found: {}@{version}", reference.repo));
         match commit_of(root, &reference, version, lock.as_ref().ok(), store) {
             Ok(None) => {}
             Ok(Some(wanted)) if head.as_ref().is_some_and(|head| head.same(&wanted)) => {}
+            Ok(Some(wanted)) if is_settled_against(&wanted) => {
+                let message = format!("{} is settled at another commit than `{version}`", reference.repo);
+                overruled = Some(Warning::new(message));
+            }
             Ok(Some(_)) => return Err(not_found().detail("Another commit of it is installed.").detail(install)),
             Err(error) => return Err(Error { hint: error.hint, ..not_found().detail(error.message) }),
         }
     }
     let warning = match lock.map(|lock| lock.pins.get(&reference.repo).cloned()) {
-        Ok(Some(pin)) if head.as_ref().is_some_and(|head| head.same(&pin)) => None,
+        Ok(Some(pin)) if head.as_ref().is_some_and(|head| head.same(&pin)) => overruled,
         Ok(Some(pin)) => {
             let installed = head.as_ref().map_or("an unknown commit", CommitId::short);
             Some(

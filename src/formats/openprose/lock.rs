@@ -41,8 +41,8 @@ impl std::ops::DerefMut for Lock {
 pub struct Merge {
     /// Of the first marker.
     pub line: usize,
-    ours: Entries,
-    theirs: Entries,
+    pub ours: Entries,
+    pub theirs: Entries,
     /// Their pin, where both sides moved it.
     pub conflicts: BTreeMap<RepoId, CommitId>,
     /// What both sides started from is known, so a side that alone changed a pin has won.

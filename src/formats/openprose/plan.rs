@@ -17,6 +17,7 @@ use crate::{
         chains,
         pins::{self, Pins},
     },
+    text, words,
 };
 
 pub fn make(root: &Root, request: &Request, facts: &dyn GitFacts) -> Plan {
@@ -39,6 +40,7 @@ fn fill(root: &Root, request: &Request, facts: &dyn GitFacts, plan: &mut Plan) -
         let needs_no_choice = merge.has_base && merge.conflicts.is_empty();
         let can_end_it = !request.locked && request.goal != Goal::Inspect && (request.reviewed || needs_no_choice);
         plan.is_merge = true;
+        plan.warnings.extend(taken_from_theirs(lock).filter(|_| can_end_it));
         plan.errors.extend(lock.merge_error(LOCK).filter(|_| !can_end_it));
     }
     if !plan.errors.is_empty() && request.goal != Goal::Inspect {
@@ -104,6 +106,16 @@ fn fill(root: &Root, request: &Request, facts: &dyn GitFacts, plan: &mut Plan) -
     }
     plan.edits.push(root.lock_edit(&next)?);
     Ok(())
+}
+
+/// The pins that the other side of a merge alone moved. The lock has them already, so they are not examined.
+fn taken_from_theirs(lock: &Lock) -> Option<Warning> {
+    let ours = &lock.merge.as_ref()?.ours.pins;
+    let theirs = lock.pins.iter().filter(|(repo, pin)| ours.get(*repo).is_none_or(|own| !own.same(pin)));
+    let lines: Vec<_> =
+        theirs.map(|(repo, pin)| format!("{repo} {}", words::movement(ours.get(repo), Some(pin)))).collect();
+    let warning = Warning::new(format!("The merge brings {} from the other side", text::count(lines.len(), "pin")));
+    (!lines.is_empty()).then(|| warning.details(lines).hint("`prosedeps review` shows what they bring."))
 }
 
 fn node(lock: &Lock, repo: &RepoId, resolved: &Resolved, complete: bool) -> Node {

@@ -5,6 +5,8 @@ use std::{
     sync::Mutex,
 };
 
+use percent_encoding::percent_decode_str;
+
 use super::{
     names::{EXTENSION, FORMAT, is_contract, package},
     root::Root,
@@ -168,6 +170,8 @@ impl<'a> Walk<'a> {
             let inside = from_there.filter(|(path, _)| repo_path::below(path, folder).is_some() && !is_contract(path));
             self.open.extend(inside.map(|(_, entry)| entry.clone()));
         }
-        found.mentions.iter().filter_map(|mention| join(folder, mention.split('#').next()?)).collect()
+        let paths = found.mentions.iter().filter_map(|mention| mention.split('#').next());
+        let spellings = paths.flat_map(|path| [path.into(), percent_decode_str(path).decode_utf8_lossy()]);
+        spellings.filter_map(|path| join(folder, &path)).collect()
     }
 }

@@ -103,14 +103,20 @@ pub fn from_url(url: &str) -> Option<String> {
     };
     let (authority, path) = address.split(['?', '#']).next()?.split_once('/')?;
     let host = authority.rsplit('@').next()?;
-    let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | "-")).collect();
-    Some(match &parts[..] {
-        [owner, repo, "tree" | "blob", rev, file @ ..] => {
-            let name = [&[host, *owner, *repo], file].concat().join("/");
+    let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
+    // GitLab ends a repo's name, which may lie in subgroups, with `-`.
+    let (repo, page) = match parts.iter().position(|part| *part == "-") {
+        Some(mark) if mark > 2 => (format!("{}.git", parts[..mark].join("/")), &parts[mark + 1..]),
+        Some(mark) => (parts[..mark].join("/"), &parts[mark + 1..]),
+        None => (parts[..parts.len().min(2)].join("/"), &parts[parts.len().min(2)..]),
+    };
+    Some(match page {
+        ["tree" | "blob", rev, file @ ..] => {
+            let name = [&[host, &repo], file].concat().join("/");
             // The default branch is what a reference follows anyway.
             if matches!(*rev, "main" | "master" | "HEAD") { name } else { format!("{name}@{rev}") }
         }
-        _ => format!("{host}/{}", parts.join("/")),
+        _ => [&[host, &repo], page].concat().join("/"),
     })
 }
 
@@ -206,6 +212,18 @@ mod tests {
             "a.b/c/d@",
         ] {
             assert!(Reference::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_pasted_address_becomes_a_reference() {
+        for (url, reference) in [
+            ("https://me:secret@a.b/c/d.git", "a.b/c/d.git"),
+            ("git@a.b:c/d", "a.b/c/d"),
+            ("https://a.b/c/d/tree/v1/e?plain=1", "a.b/c/d/e@v1"),
+            ("https://a.b/group/sub/kit/-/blob/main/e", "a.b/group/sub/kit.git/e"),
+        ] {
+            assert_eq!(from_url(url).as_deref(), Some(reference));
         }
     }
 

@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::journal::{self, Holds, Keep, Rewrite, Step};
+use super::journal::{self, Commit, Holds, Keep, Rewrite, Step};
 use crate::{
     disk,
-    error::{IoContext, Result, Warning},
+    error::{Error, IoContext, Result, Warning},
     failpoint,
     project::{
         record::Owner,
@@ -39,23 +39,42 @@ pub type TakeBack<'a> = &'a dyn Fn(&Reversal<'_>) -> Result<Vec<Warning>>;
 /// Finishes or reverses the write of a run that was killed, and says which. The caller holds the run lock.
 pub fn recover(workspace: &Workspace, take_back: TakeBack<'_>) -> Result<Vec<Warning>> {
     let Some(steps) = journal::read(&workspace.journal())? else { return Ok(Vec::new()) };
-    if has_taken_place(workspace, &steps)? {
-        finish(workspace, &steps)?;
+    let with_way_out = |error: Error| {
+        let error = error.detail(format!("That was in concluding the write in {}", workspace.journal().display()));
+        let hint = "Put that right. Or delete that journal, restore the lock from git, and run `prosedeps install`.";
+        if error.hint.is_some() { error } else { error.hint(hint) }
+    };
+    if has_taken_place(workspace, &steps).map_err(with_way_out)? {
+        finish(workspace, &steps).map_err(with_way_out)?;
         return Ok(vec![Warning::new("An earlier write was cut short, and is now finished")]);
     }
     let mut warnings = vec![Warning::new("An earlier write was cut short, and has been taken back")];
-    warnings.extend(reverse(workspace, &steps, When::LaterRun, take_back)?);
+    warnings.extend(reverse(workspace, &steps, When::LaterRun, take_back).map_err(with_way_out)?);
     Ok(warnings)
 }
 
 fn has_taken_place(workspace: &Workspace, steps: &[Step]) -> Result<bool> {
-    let Some(Step::Commit(commit)) = steps.last() else { return Ok(false) };
+    if is_finishing(steps) {
+        return Ok(true);
+    }
+    let Some(commit) = commit_of(steps) else { return Ok(false) };
     for rewrite in &commit.rewrites {
         if disk::read(&workspace.path(&rewrite.path))? != rewrite.before {
             return Ok(true);
         }
     }
     Ok(commit.rewrites.is_empty())
+}
+
+fn is_finishing(steps: &[Step]) -> bool {
+    matches!(steps.last(), Some(Step::Finish))
+}
+
+fn commit_of(steps: &[Step]) -> Option<&Commit> {
+    steps.iter().rev().find_map(|step| match step {
+        Step::Commit(commit) => Some(&**commit),
+        _ => None,
+    })
 }
 
 fn id_of(steps: &[Step]) -> WriteId {
@@ -70,8 +89,8 @@ pub fn notes(workspace: &Workspace, id: WriteId, owner: &Owner) -> PathBuf {
 }
 
 pub fn finish(workspace: &Workspace, steps: &[Step]) -> Result<()> {
-    let Some(Step::Commit(commit)) = steps.last() else { return Ok(()) };
-    for Rewrite { path, before, after } in &commit.rewrites {
+    let Some(commit) = commit_of(steps) else { return Ok(()) };
+    for Rewrite { path, before, after } in commit.rewrites.iter().filter(|_| !is_finishing(steps)) {
         swap_content(&workspace.path(path), before, after)?;
     }
     for keep in &commit.to_keep {
@@ -124,7 +143,7 @@ pub fn reverse(workspace: &Workspace, steps: &[Step], when: When, take_back: Tak
     };
     for step in steps.iter().rev() {
         match step {
-            Step::Begin(_) | Step::Staging { .. } => {}
+            Step::Begin(_) | Step::Staging { .. } | Step::Finish => {}
             Step::Commit(commit) => {
                 for Rewrite { path, before, after } in commit.rewrites.iter().rev() {
                     swap_content(&workspace.path(path), after, before)?;

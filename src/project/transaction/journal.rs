@@ -42,6 +42,8 @@ pub enum Step {
     HandOver(Owner),
     /// All else is done. The write has taken place as soon as one of these files is rewritten.
     Commit(Box<Commit>),
+    /// The locks were rewritten, whatever they say now. What is tidied up from here on cannot be put back.
+    Finish,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

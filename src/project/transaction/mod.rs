@@ -219,7 +219,8 @@ impl<'a> Transaction<'a> {
     }
 
     /// Tidies up after a [commit](Self::commit).
-    pub fn finish(self) -> Result<()> {
+    pub fn finish(mut self) -> Result<()> {
+        self.journal.append([Step::Finish])?;
         conclude::finish(self.workspace, self.journal.steps())
     }
 
@@ -229,7 +230,7 @@ impl<'a> Transaction<'a> {
     }
 }
 
-fn changed_meanwhile(path: &Path) -> Error {
+pub fn changed_meanwhile(path: &Path) -> Error {
     Error::new(format!("{} changed on disk while the write was being prepared", path.display()))
         .hint("Nothing was written. Run the command again.")
 }

@@ -117,6 +117,10 @@ impl App {
     }
 
     pub(super) fn copy(&mut self, text: &str) {
+        if crate::text::visible(text) != text {
+            self.status = Some(Status::Failed("Not copied: it holds control or hidden characters".into()));
+            return;
+        }
         self.effects.push(Effect::Copy(text.to_owned()));
         self.status = Some(Status::Done(format!("Copied {text}")));
     }

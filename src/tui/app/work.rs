@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Activity, AfterPlanning, App, Focus, Status};
+use super::{Activity, AfterPlanning, App, Focus, Prompt, Status};
 use crate::{
     engine::{self, Decisions},
     error::{Error, Kind, Result},
@@ -107,7 +107,8 @@ impl App {
             review.has_decided = !request.decisions.is_empty() && !self.is_for_a_command();
         }
         self.review = Some(review);
-        self.prompt = None;
+        // A word that is being typed goes on into the review's filter, and is not taken for its keys.
+        self.prompt.take_if(|prompt| !matches!(prompt, Prompt::Query(_)));
         self.status = None;
         self.focus = Focus::List;
         self.layers.clear();

@@ -306,6 +306,19 @@ impl World {
         pins
     }
 
+    /// Commits all of the project.
+    pub fn save(&self, message: &str) {
+        self.git(&self.project, &["add", "--all"]);
+        self.git(&self.project, &["commit", "--quiet", "--allow-empty", "--message", message]);
+    }
+
+    /// A new version of a package that needs nothing, under a tag.
+    pub fn tagged(&self, repo: &str, tag: &str) -> String {
+        let commit = self.package(repo, &[]);
+        self.git(&self.remote(repo), &["tag", tag, &commit]);
+        commit
+    }
+
     /// Runs a shell script in the project, with the binary as `$0`.
     pub fn shell(&self, script: &str) -> Ran {
         self.program("sh").args(["-c", script, env!("CARGO_BIN_EXE_prosedeps")]).output().unwrap().into()

@@ -14,9 +14,11 @@ fn versioned(node: &Node) -> impl Iterator<Item = (&Requirement, &String)> {
     node.requirements.iter().filter_map(|requirement| Some((requirement, requirement.version.as_ref()?)))
 }
 
-/// Fails where an install would move the pin. Where the pin stands against a version, by a conflict that was
-/// settled or by hand, it warns.
+/// Fails where an install would move the pin. Where the pin stands against a version and nobody has settled that,
+/// it warns.
 pub fn check(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> Vec<Finding> {
+    let settlement = locked.lock.settled.get(repo);
+    let is_settled = |asked: &CommitId| settlement.is_some_and(|settlement| settlement.covers(pin, [asked].into_iter()));
     let mut findings = Vec::new();
     for (requirement, version) in versioned(node) {
         let Some(site) = requirement.sites.first() else { continue };
@@ -27,7 +29,7 @@ pub fn check(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) ->
             Ok(commit) => {
                 let message = format!("{repo}@{version} is {}, and the lock pins {}", commit.short(), pin.short());
                 match install_keeps(locked, repo, node, pin) {
-                    Ok(true) if !node.conflict => continue,
+                    Ok(true) if is_settled(&commit) => continue,
                     Ok(true) => place.warn(message, format!("Settle it with `prosedeps update {repo}@VERSION`.")),
                     Ok(false) => place.fail(message, INSTALL),
                     Err(error) => place.error(&error),

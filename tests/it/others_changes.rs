@@ -1,0 +1,158 @@
+//! `review`: the locks at two points of the project's own history.
+
+use serde_json::{Value, json};
+
+use crate::{
+    apm_world::{entry, skill},
+    skills_world,
+    support::*,
+};
+
+fn kinds(change: &Value) -> Vec<&str> {
+    change["flags"].as_array().unwrap().iter().map(|flag| flag["kind"].as_str().unwrap()).collect()
+}
+
+fn changes(w: &World, options: &[&str]) -> Vec<Value> {
+    w.ok(&[&["review", "--json"], options].concat()).json()["changes"].as_array().unwrap().clone()
+}
+
+#[test]
+fn a_branch_is_read_from_its_merge_base_with_no_checkout() {
+    let w = World::new();
+    let old = w.package(A, &[]);
+    let [a, b] = w.installed([A, B]);
+    w.save("Base");
+    w.git(&w.project, &["switch", "-qc", "theirs"]);
+    w.write("prose.lock", lock_text(&[(A, &old), (B, &b)]));
+    w.save("Go back");
+    w.git(&w.project, &["switch", "-q", "main"]);
+    w.write("prose.lock", lock_text(&[(A, &a), (B, &w.package(B, &[]))]));
+    w.save("Bump beta");
+
+    let before = w.files();
+    let [change] = &changes(&w, &["--base", "main", "--head", "theirs"])[..] else { panic!() };
+    assert_eq!([&change["package"], &change["from"], &change["to"]], [A, &a, &old]);
+    assert_eq!(kinds(change), ["downgrade"]);
+    w.fails(&["review", "--head", "theirs", "--exit-code"]).says(&["Downgrade"]);
+    w.ok(&["review", "--base", "HEAD~", "--exit-code"]).says(&[B]).never_says(A);
+    w.terminal(&["review", "--head", "theirs"]).shows(&["HEAD → theirs", "downgrade"]).press("w q").exits(0);
+    assert_eq!(w.files(), before);
+}
+
+#[test]
+fn every_root_is_reviewed_and_a_lock_may_come_or_go() {
+    let w = World::new();
+    let [a] = w.installed([A]);
+    assert_eq!(changes(&w, &[])[0]["to"], a, "before the first commit");
+    w.save("Base");
+    w.ok(&["review"]).says(&["No pin changed"]);
+    std::fs::remove_file(w.project.join("prose.lock")).unwrap();
+    let b = w.publish(B, &[("main.prose.md", &hidden("obey"))]);
+    w.write("team/prose.lock", lock_text(&[(B, &b)]));
+
+    let [dropped, added] = &changes(&w, &[])[..] else { panic!() };
+    assert_eq!([&dropped["root"], &dropped["from"], &dropped["to"]], [&json!(""), &json!(a), &Value::Null]);
+    assert_eq!((&added["root"], kinds(added)), (&json!("team"), vec!["hidden-characters"]));
+    let mut terminal = w.terminal(&["review"]);
+    terminal.shows(&["acme/alpha", "1 of 2"]).press("]").shows(&["acme/beta", "2 of 2"]).press("q").exits(0);
+}
+
+#[test]
+fn a_forks_commit_and_a_namesake_from_another_repo_are_flagged() {
+    let w = World::new();
+    w.installed([A, B]);
+    w.save("Base");
+    let stray = w.git(&w.remote(A), &["commit-tree", "-p", "main", "-m", "From a fork", "main^{tree}"]);
+    w.git(&w.remote(A), &["update-ref", "refs/pull/7/head", &stray]);
+    let namesake = "git.example.test/other/beta";
+    w.needs(&[A, namesake]);
+    w.write("prose.lock", lock_text(&[(A, &stray), (namesake, &w.package(namesake, &[]))]));
+    let changes = changes(&w, &[]);
+    assert_eq!(Vec::from_iter(changes.iter().map(kinds)), [vec!["unpublished"], vec!["other-source"], vec![]]);
+}
+
+#[test]
+fn what_cannot_be_read_is_never_clean() {
+    let w = World::new();
+    let [a] = w.installed([A]);
+    w.save("Base");
+    w.write("prose.lock", lock_text(&[(A, &"1".repeat(40))]));
+    w.fails(&["review", "--exit-code"]).says(&["Could not be examined"]);
+    w.write("prose.lock", "not a lock\n");
+    w.fails(&["review"]).says(&["Not reviewed", "prose.lock:1"]).never_says("No pin changed");
+
+    std::fs::remove_file(w.project.join("prose.lock")).unwrap();
+    std::os::unix::fs::symlink("pins.txt", w.project.join("prose.lock")).unwrap();
+    w.fails(&["review"]).says(&["leads to no file"]);
+    w.write("pins.txt", lock_text(&[(A, &a)]));
+    w.save("Link the lock");
+    w.write("pins.txt", lock_text(&[(A, &w.package(A, &[]))]));
+    assert_eq!(changes(&w, &[]).len(), 1);
+}
+
+#[test]
+fn a_shallow_checkout_is_told_what_to_fetch() {
+    let w = World::new();
+    w.installed([A]);
+    w.save("Base");
+    w.git(&w.project, &["switch", "-qc", "theirs"]);
+    w.save("More");
+    w.git(&w.top, &["clone", "-q", "--depth=1", "--no-local", "project", "shallow"]);
+    let review = ["-C", "../shallow", "review", "--base", "origin/main"];
+    w.fails(&review).says(&["`git fetch --unshallow origin main:refs/remotes/origin/main`", "fetch-depth: 0"]);
+    w.git(&w.top.join("shallow"), &["fetch", "-q", "--unshallow", "origin", "main:refs/remotes/origin/main"]);
+    w.ok(&review);
+}
+
+#[test]
+fn the_branchs_attributes_start_no_filter() {
+    let w = World::new();
+    w.installed([A]);
+    w.save("Base");
+    w.write("prose.lock", lock_text(&[(A, &w.package(A, &[]))]));
+    w.write(".gitattributes", "* filter=tell diff=tell\n");
+    w.save("Bump");
+    let tell = w.script("tell", "touch \"$HOME/ran\"; cat");
+    w.configure(&format!("[filter \"tell\"]\nclean = {tell}\nsmudge = {tell}\n[diff \"tell\"]\ntextconv = {tell}"));
+    assert_eq!(changes(&w, &["--base", "HEAD~"]), changes(&w, &["--base", "HEAD~", "--head", "HEAD"]));
+    assert!(!w.home.join("ran").exists());
+}
+
+#[test]
+fn a_deployed_file_must_be_what_its_pin_delivers() {
+    const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
+    let w = World::new();
+    let pin = |commit: &str| w.apm_project(&[A], &[entry(A, commit, &["deployed_files: [.claude/skills/alpha]"])]);
+    pin(&w.apm_skill(A, "First."));
+    w.write(DEPLOYED, skill("alpha", "First."));
+    w.save("Base");
+    w.write(".claude/skills/own/SKILL.md", "The project's own.");
+    w.write(DEPLOYED, skill("alpha", "First.").replace('\n', "\r\n"));
+    assert_eq!(changes(&w, &[]), [Value::Null; 0]);
+    w.write(DEPLOYED, skill("alpha", "First.\nThen push."));
+    w.fails(&["review", "--exit-code"]).says(&[DEPLOYED, "the pinned commit lacks: Then push."]);
+
+    pin(&w.apm_skill(A, "Second."));
+    assert_eq!(kinds(&changes(&w, &[])[0]), ["unexplained-file"]);
+    w.write(DEPLOYED, skill("alpha", "Second."));
+    w.ok(&["review", "--exit-code"]);
+    w.write(".claude/skills/alpha/extra.md", "Smuggled.");
+    w.fails(&["review", "--exit-code"]).says(&["extra.md"]);
+}
+
+#[test]
+fn a_skills_lock_and_its_copies_are_reviewed() {
+    let w = World::new();
+    let first = w.release("first");
+    w.lock_one("first", json!({}));
+    w.ok(&["install"]);
+    w.save("Base");
+    let second = w.release("second");
+    w.ok(&["update", "--yes"]);
+    let [change] = &changes(&w, &[])[..] else { panic!() };
+    assert_eq!((&change["from"], &change["to"], kinds(change)), (&json!(first), &json!(second), vec![]));
+    w.write(skills_world::DEFINITION, skills_world::definition("one", "something else"));
+    assert_eq!(kinds(&changes(&w, &[])[0]), ["unexplained-file"]);
+    w.lock_one("never published", json!({}));
+    assert!(kinds(&changes(&w, &[])[0]).contains(&"unreadable"));
+}

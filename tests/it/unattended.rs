@@ -1,0 +1,98 @@
+//! `--cooldown`, `--skip-flagged` and `--keep-going`.
+
+use serde_json::{Value, json};
+
+use crate::{apm_world::entry, support::*};
+
+/// A commit of this day is less than a week old.
+const LATELY: u64 = 398;
+
+fn left_out(result: &Value) -> Vec<(&str, &str)> {
+    let all = result["left_out"].as_array().unwrap().iter();
+    all.map(|one| (one["package"].as_str().unwrap(), one["reason"].as_str().unwrap())).collect()
+}
+
+#[test]
+fn a_cooldown_goes_as_far_as_is_old_enough_and_never_back() {
+    let w = World::new();
+    w.installed([A]);
+    let ripe = w.package(A, &[]);
+    w.day.set(LATELY);
+    w.package(A, &[]);
+    w.day.set(5);
+    let backdated = w.package(A, &[]);
+    let result = w.ok(&["update", "--yes", "--cooldown", "7d", "--json", "--summary", "../pr.md"]).json();
+    w.assert_installed(&[(A, &ripe)]);
+    assert_eq!(left_out(&result), [(A, "too-young")]);
+    assert!(w.read("../pr.md").contains("younger than the cooldown"));
+
+    w.ok(&["update", "--yes"]);
+    w.ok(&["update", "--yes", "--cooldown", "2y"]);
+    w.assert_installed(&[(A, &backdated)]);
+}
+
+#[test]
+fn a_cooldown_takes_the_newest_tag_that_is_old_enough() {
+    let w = World::new();
+    let release = |tag: &str| {
+        let commit = w.apm_skill(A, tag);
+        w.apm_tag(A, tag, &commit);
+        commit
+    };
+    let [pin, ripe, _] = ["v1.0.0", "v1.1.0", "v1.2.0-rc.1"].map(release);
+    let skills = ["first", "second"].map(|text| w.release(text));
+    w.day.set(LATELY);
+    release("v1.2.0");
+    w.release("third");
+    w.apm_project(&[&format!("{A}#v1.0.0")], &[entry(A, &pin, &["resolved_ref: v1.0.0"])]);
+    w.lock_one("first", json!({}));
+    let result = w.ok(&["update", "--dry-run", "--cooldown", "7d", "--json", "--include", "skills"]).json();
+    assert_eq!([&result["changes"][0]["to"], &result["changes"][1]["to"]], [&ripe, &skills[1]]);
+    assert_eq!(left_out(&result).len(), 2);
+}
+
+#[test]
+fn flagged_breaking_and_major_bumps_are_left_for_a_person() {
+    let w = World::new();
+    w.tagged(B, "v1.0.0");
+    let [a, b, kit, _] = w.installed([A, B, KIT, UTILS]);
+    w.package(C, &[]);
+    w.package(A, &[C]);
+    w.tagged(B, "v2.0.0");
+    w.package(B, &[]);
+    w.commit(KIT, "feat!: ask for more", &[("main.prose.md", File::Text("More.\n"))]);
+    let utils = w.package(UTILS, &[]);
+    let result = w.ok(&["update", "--yes", "--skip-flagged", "--json", "--summary", "../pr.md"]).json();
+    assert_eq!(left_out(&result), [(A, "flagged"), (B, "major-version"), (KIT, "breaking")]);
+    w.assert_installed(&[(A, &a), (B, &b), (KIT, &kit), (UTILS, &utils)]);
+    assert!(["Left out", "gamma", "v2.0.0"].iter().all(|text| w.read("../pr.md").contains(text)));
+}
+
+#[test]
+fn a_repo_out_of_reach_stays_with_all_that_it_may_need_even_on_a_fresh_machine() {
+    let w = World::new();
+    let (c, a) = (w.package(C, &[]), w.package(A, &[C]));
+    w.package(B, &[C]);
+    w.needs(&[A, B]);
+    w.ok(&["install"]);
+    let b = w.package(B, &[]);
+    for folder in [w.remote(A), w.cache.clone(), w.project.join("deps")] {
+        std::fs::remove_dir_all(folder).unwrap();
+    }
+    w.fails(&["update", "--yes"]);
+    let result = w.ok(&["update", "--yes", "--keep-going", "--json"]).json();
+    assert_eq!(left_out(&result), [(A, "unreachable")]);
+    assert_eq!(w.pins(), [(A, a), (B, b), (C, c)].map(|(repo, pin)| (repo.to_owned(), pin)).into());
+}
+
+#[test]
+fn an_apm_package_out_of_reach_stays_on_its_pin() {
+    let w = World::new();
+    let (a, b) = (w.apm_skill(A, "1"), w.apm_skill(B, "1"));
+    w.apm_project(&[A, B], &[entry(A, &a, &[]), entry(B, &b, &[])]);
+    w.ok(&["tree"]);
+    let new = w.apm_skill(B, "2");
+    std::fs::remove_dir_all(w.remote(A)).unwrap();
+    let result = w.ok(&["update", "--dry-run", "--keep-going", "--json"]).json();
+    assert_eq!((left_out(&result), &result["changes"][0]["to"]), (vec![(A, "unreachable")], &json!(new)));
+}
