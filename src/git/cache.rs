@@ -68,8 +68,9 @@ impl Cache {
         }
     }
 
-    fn note(&self, repo: &RepoId, name: &str) -> PathBuf {
-        self.git_dir(&Self::folder_of(repo), Extent::Whole).join(name)
+    /// Where a note can lie: in either of the repo's folders, of which only one may exist.
+    fn places_of_note(&self, repo: &RepoId, name: &str) -> [PathBuf; 2] {
+        [Extent::Whole, Extent::Partial].map(|extent| self.git_dir(&Self::folder_of(repo), extent).join(name))
     }
 
     pub(super) fn lock_of(repo_dir: &Path) -> PathBuf {
@@ -79,13 +80,13 @@ impl Cache {
     /// A value derived from the repo's objects, stored under a name that says how and from which commit.
     /// `None` also where it cannot be read: it is then derived again.
     pub fn recall<T: DeserializeOwned>(&self, repo: &RepoId, name: &str) -> Option<T> {
-        serde_json::from_slice(&fs::read(self.note(repo, name)).ok()?).ok()
+        self.places_of_note(repo, name).iter().find_map(|note| serde_json::from_slice(&fs::read(note).ok()?).ok())
     }
 
     /// Best effort: a note that is missing or cut short is derived again.
     pub fn remember(&self, repo: &RepoId, name: &str, value: &impl Serialize) {
         if let Ok(json) = serde_json::to_vec(value) {
-            fs::write(self.note(repo, name), json).ok();
+            self.places_of_note(repo, name).iter().find_map(|note| fs::write(note, &json).ok());
         }
     }
 

@@ -100,7 +100,8 @@ impl FileChange {
 
 /// The ids of those entries that are blobs. A submodule's is that of a commit in another repository.
 pub(super) fn blob_ids<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<ObjectId> {
-    entries.into_iter().filter(|entry| entry.kind != EntryKind::Submodule).map(|entry| entry.id).collect()
+    let is_stored = |entry: &&Entry| entry.kind != EntryKind::Submodule && entry.content.is_none();
+    entries.into_iter().filter(is_stored).map(|entry| entry.id).collect()
 }
 
 /// Opens a git folder with none of the user's configuration or environment.
