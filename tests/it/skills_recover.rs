@@ -170,6 +170,30 @@ fn a_lock_that_cannot_be_read_stops_every_command_and_stays() {
 }
 
 #[test]
+fn an_entry_of_an_unknown_kind_is_not_passed_over_in_silence() {
+    let w = World::new();
+    w.lock_one("first", json!({ "sourceType": "github." }));
+    w.ok(&["install"]).says(&["skills-lock.json:3: one is left alone: unknown `sourceType`"]);
+}
+
+#[test]
+fn the_skills_of_a_repo_share_their_requests_and_a_second_look_makes_none() {
+    let w = World::new();
+    let names = Vec::from_iter((0..12).map(|number| format!("skill-{number}")));
+    for text in ["first", "second"] {
+        names.iter().for_each(|name| _ = w.release_in(&format!("skills/{name}"), name, text));
+    }
+    w.lock_skills(names.iter().map(|name| (name, entry(name, "first"))).collect());
+    let host = w.serve();
+    w.ok(&["install"]);
+    let requests = host.take_requests();
+    assert!(requests.len() <= 5, "{requests:?}");
+    w.ok(&["tree"]);
+    w.ok(&["install"]);
+    assert_eq!(host.take_requests(), [""; 0]);
+}
+
+#[test]
 fn the_audit_fails_a_false_ref_and_hidden_characters_and_warns_of_drift() {
     let w = World::new();
     let status = |check: &str| {

@@ -55,25 +55,28 @@ fn edited_copies<'a>(store: &Store, locked: &'a Locked, pinned: &Version) -> Res
 }
 
 pub fn work_in(store: &Store, root: &Path, locked: &Locked) -> Option<Work> {
-    let pinned = recover::recall(store, locked)?.version;
     let mut work = Work { place: locked.skill.name.clone(), pieces: Vec::new(), files: Vec::new() };
-    let copies = match edited_copies(store, locked, &pinned) {
-        Ok(copies) => copies,
-        Err(error) => return Some(Work { pieces: vec![error.message], ..work }),
-    };
-    for (copy, edits) in copies {
+    if let Err(error) = list_edits(store, root, locked, &mut work) {
+        work.pieces.push(error.message);
+    }
+    (!work.pieces.is_empty()).then_some(work)
+}
+
+fn list_edits(store: &Store, root: &Path, locked: &Locked, work: &mut Work) -> Result<()> {
+    let Some(pinned) = recover::version_of(store, locked)? else { return Ok(()) };
+    for (copy, edits) in edited_copies(store, locked, &pinned)? {
         for edit in edits {
             work.pieces.push(format!("{}/{edit}", disk::relative(copy, root)));
             let (Edit::Added(path) | Edit::Changed(path) | Edit::Deleted(path)) = &edit;
             work.files.push(EditedFile { path: copy.join(path), original: repo_path::join(&pinned.folder, path) });
         }
     }
-    (!work.pieces.is_empty()).then_some(work)
+    Ok(())
 }
 
 pub fn carry(store: &Store, locked: &Locked, commit: &CommitId) -> Result<Carry> {
     let skill = &locked.skill;
-    let Some(pinned) = recover::recall(store, locked).map(|pin| pin.version) else { return Ok(Carry::Never) };
+    let Some(pinned) = recover::version_of(store, locked)? else { return Ok(Carry::Never) };
     let base = pinned.files(store, &skill.repo)?;
     let other = folder::version_at(store, skill, commit, &pinned.folder)?.files(store, &skill.repo)?;
     let mut collisions = Vec::new();

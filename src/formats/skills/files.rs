@@ -115,7 +115,7 @@ fn kind_of(metadata: &fs::Metadata) -> EntryKind {
 
 /// Whether a copy may lack the file without anybody having deleted it: earlier releases of `skills` left these out.
 pub fn may_be_left_out(path: &str) -> bool {
-    path.split('/').any(|part| part == "README.md" || part.starts_with(['_', '.']))
+    path.split('/').any(|part| part.starts_with(['_', '.']))
 }
 
 /// A digest of each file, blind to line ends and modes.

@@ -71,6 +71,7 @@ pub fn definition(objects: &Objects, commit: &CommitId, folder: &str) -> Result<
 /// Each folder whose front matter has that name, the likeliest first.
 pub fn all_named(objects: &Objects, commit: &CommitId, name: &str) -> Result<Vec<String>> {
     let skills = objects.marked_folders(commit, FolderFilter { marker: DEFINITION, paths: None })?;
+    objects.prefetch(skills.iter().map(|skill| &skill.marker))?;
     let mut folders = Vec::new();
     for skill in skills {
         if declared_name(objects, &skill.marker)?.is_some_and(|declared| is_same_name(&declared, name)) {

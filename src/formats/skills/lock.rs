@@ -18,7 +18,7 @@ use crate::{
     repo_path, text,
 };
 
-const VERSION: &str = "1";
+const VERSION: f64 = 1.0;
 const UTF8_MARK: &str = "\u{feff}";
 /// The order in which `skills` writes an entry's keys.
 const KEY_ORDER: [&str; 6] = ["source", "sourceUrl", "ref", "sourceType", "skillPath", "computedHash"];
@@ -136,7 +136,7 @@ impl Reader {
         self.refuse_repeats(top)?;
         let version = top.get("version").ok_or_else(|| malformed("The lock has no `version`", 1))?;
         match &version.value {
-            ast::Value::NumberLit(number) if number.value == VERSION => {}
+            ast::Value::NumberLit(number) if number.value.parse() == Ok(VERSION) => {}
             ast::Value::NumberLit(number) => {
                 let message = format!("The lock has version {}, and only {VERSION} is known", number.value);
                 return Err(Error::new(message).at(LOCK, self.line(version)).hint("A later prosedeps may read it."));

@@ -92,13 +92,13 @@ mod tests {
 
     #[test]
     fn edits_of_other_lines_and_files_are_carried_whatever_the_line_ends() {
-        let base = files(&[("a", "1\n2\n3\n"), ("b", "b\n"), ("c", "c\n"), ("README.md", "old\n")]);
+        let base = files(&[("a", "1\n2\n3\n"), ("b", "b\n"), ("c", "c\n"), ("_part.md", "old\n")]);
         let copy = files(&[("a", "ours\r\n2\r\n3\r\n"), ("b", "b\r\n"), ("d", "d\n")]);
-        let other = files(&[("a", "1\n2\ntheirs\n"), ("b", "B\n"), ("c", "c\n"), ("README.md", "new\n")]);
+        let other = files(&[("a", "1\n2\ntheirs\n"), ("b", "B\n"), ("c", "c\n"), ("_part.md", "new\n")]);
         let merged = merge(&base, &copy, &other);
         assert_eq!(
             texts(&merged),
-            [("README.md", "new\n"), ("a", "ours\r\n2\r\ntheirs\r\n"), ("b", "B\n"), ("d", "d\n")]
+            [("_part.md", "new\n"), ("a", "ours\r\n2\r\ntheirs\r\n"), ("b", "B\n"), ("d", "d\n")]
         );
         assert_eq!(merged.carried, ["a", "c", "d"]);
         assert_eq!(merged.collisions, [""; 0]);

@@ -76,7 +76,7 @@ impl Project for Root {
             name: skill.name.clone(),
             commit: tip.commit.clone(),
             last_known_folder: node.folder_of(package).to_owned(),
-            known: recover::recall(store, self.entry(package)?).map(|pin| pin.version),
+            known: recover::version_of(store, self.entry(package)?)?,
         };
         let tag = match tip.of {
             Line::Tag(tag) => Some(tag),
@@ -93,16 +93,16 @@ impl Project for Root {
         }
     }
 
-    fn presence(&self, package: &PackageId, _node: &Node, store: &Store) -> Presence {
+    fn presence(&self, package: &PackageId, node: &Node, store: &Store) -> Presence {
         if !self.directory(package).is_dir() {
             return Presence::Missing;
         }
-        let Ok(locked) = self.entry(package) else { return Presence::Installed };
-        // With no version to compare it with, the node says that the version is unknown.
-        let Some(pin) = recover::recall(store, locked) else { return Presence::Installed };
-        let is_unedited = |copy: &PathBuf| {
-            files::read(copy).is_ok_and(|files| pin.version.digests.is_installed_as(&Digests::of(&files)))
-        };
+        // With no version to compare the copies with, the node says why there is none.
+        let (Ok(locked), Some(_)) = (self.entry(package), &node.pinned) else { return Presence::Installed };
+        // It has been recovered, so all that this reads is in the cache.
+        let Ok(Some(version)) = recover::version_of(store, locked) else { return Presence::Edited };
+        let is_unedited =
+            |copy: &PathBuf| files::read(copy).is_ok_and(|files| version.digests.is_installed_as(&Digests::of(&files)));
         if locked.copies.iter().all(is_unedited) { Presence::Installed } else { Presence::Edited }
     }
 

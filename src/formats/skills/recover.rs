@@ -73,8 +73,14 @@ pub fn all(store: &Store, entries: impl IntoIterator<Item = Locked>) -> BTreeMap
     names.zip(pins.into_iter().flatten()).collect()
 }
 
+/// The version of one entry; `None` where it is unknown.
+pub fn version_of(store: &Store, locked: &Locked) -> Result<Option<Version>> {
+    let pin = of_one_repo(store, std::slice::from_ref(locked)).swap_remove(0)?;
+    Ok(pin.map(|pin| pin.version))
+}
+
 /// The pin as far as the cache's notes tell. Never uses the network.
-pub fn recall(store: &Store, locked: &Locked) -> Option<Pin> {
+fn recall(store: &Store, locked: &Locked) -> Option<Pin> {
     let Locked { skill, copies } = locked;
     if let Reference::Commit(commit) = &skill.reference {
         return store.settings().cache.recall(&skill.repo, &note_on_commit(skill, commit));
@@ -91,6 +97,11 @@ pub fn recall(store: &Store, locked: &Locked) -> Option<Pin> {
 
 fn of_one_repo(store: &Store, entries: &[Locked]) -> Vec<Recovered> {
     let mut pins: Vec<Recovered> = entries.iter().map(|locked| Ok(recall(store, locked))).collect();
+    for Locked { skill, .. } in entries {
+        if let (Reference::Commit(commit), Some(folder)) = (&skill.reference, &skill.folder) {
+            store.expect(&skill.repo, commit, folder);
+        }
+    }
     let mut to_search: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
     for (index, Locked { skill, .. }) in entries.iter().enumerate() {
         if let (Ok(None), Reference::Commit(commit)) = (&pins[index], &skill.reference) {

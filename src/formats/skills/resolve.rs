@@ -7,6 +7,7 @@ use super::{
     names::{FORMAT, LOCK},
     recover::{self, Locked, Pin, Proof, Recover},
     root::Contents,
+    source,
     upstream::{Follow, Line, Offer, Offered, Tip},
 };
 use crate::{
@@ -28,6 +29,10 @@ pub fn resolve(contents: &Contents, request: &Request, facts: &Facts) -> Result<
     for other in &contents.lock.others {
         let requirements = vec![requirement(other.line, other.kind.to_owned(), None)];
         resolver.plan.graph.nodes.insert(other.id(), Node { requirements, ..Node::default() });
+        if [source::UNKNOWN_KIND, source::NO_URL].contains(&other.kind) {
+            let warning = Warning::new(format!("{} is left alone: {}", other.name, other.kind));
+            resolver.plan.warnings.push(warning.at(LOCK, other.line));
+        }
     }
     for (locked, pin) in with_pins(contents.entries.clone(), facts) {
         resolver.add(&locked, pin, contents.holds.contains(&locked.skill.id()));
@@ -208,6 +213,9 @@ impl Resolver<'_> {
     /// `None` where the tip has nothing new.
     fn proposal(&mut self, skill: &Skill, pin: Option<&Pin>, tip: &Tip) -> Answer<Option<Target>> {
         let known = pin.map(|pin| pin.version.clone());
+        if let Some(known) = &known {
+            self.facts.expect_to_read(&skill.repo, &tip.commit, &known.folder);
+        }
         let (folder, hash) = match &*self.facts.ask(Offer { known, ..offer(skill, pin, &tip.commit) })? {
             Offered::New { folder, hash } => (folder.clone(), hash.clone()),
             Offered::Known => return Ok(None),

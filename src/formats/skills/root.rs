@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{
     copies::{self, AgentFolders},
     lock::{Lock, Skill},
-    names::{FORMAT, LOCK},
+    names::{DEFINITION, FORMAT, LOCK},
     recover::Locked,
 };
 use crate::{
@@ -73,8 +73,10 @@ impl Root {
     }
 
     pub fn tell_of_repos(&self, store: &Store) {
-        for Skill { repo, url, .. } in self.contents.iter().flat_map(|contents| &contents.lock.skills) {
+        for Skill { repo, url, folder, .. } in self.contents.iter().flat_map(|contents| &contents.lock.skills) {
             store.use_url(repo, url);
+            // A skill whose entry does not say where it lies is seldom its whole repo.
+            store.use_path(repo, folder.as_deref().unwrap_or(DEFINITION));
         }
     }
 }

@@ -149,6 +149,7 @@ impl Search<'_> {
     }
 
     fn declared_names(&self, versions: &[MarkedFolder]) -> Result<Vec<Option<String>>> {
+        self.objects.prefetch(versions.iter().map(|version| &version.marker))?;
         versions.iter().map(|version| folder::declared_name(self.objects, &version.marker)).collect()
     }
 
@@ -191,7 +192,7 @@ impl Search<'_> {
             entries.extend(hash::attribute_files_above(self.objects, &version.commit, &version.path)?);
             entries.extend(hash::attribute_files_above(self.objects, self.tip, &version.path)?);
         }
-        Ok(())
+        self.objects.prefetch(&entries)
     }
 
     fn try_version(&self, evidence: &Evidence, candidate: &MarkedFolder) -> Result<Option<Version>> {

@@ -8,6 +8,11 @@ use crate::{
     text,
 };
 
+/// A later release of `skills` may have more kinds of source.
+pub const UNKNOWN_KIND: &str = "unknown `sourceType`";
+/// Without it, not even `skills` can tell the host.
+pub const NO_URL: &str = "no `sourceUrl`";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Origin {
     Git {
@@ -28,7 +33,8 @@ pub fn origin(kind: &str, written: &str) -> Result<Origin> {
         "local" => return Ok(Origin::Other("local")),
         "well-known" => return Ok(Origin::Other("well-known")),
         "node_modules" => return Ok(Origin::Other("node_modules")),
-        _ => return Ok(Origin::Other("not git")),
+        "download" => return Ok(Origin::Other("download")),
+        _ => return Ok(Origin::Other(UNKNOWN_KIND)),
     };
     if written.starts_with("file:") || written.starts_with(['/', '.']) {
         return Ok(Origin::Other("local"));
@@ -42,7 +48,7 @@ pub fn origin(kind: &str, written: &str) -> Result<Origin> {
     {
         return Ok(Origin::Git { repo: repo(host, path)?, url: written.to_owned() });
     }
-    let Some(host) = default_host else { return Ok(Origin::Other("no sourceUrl")) };
+    let Some(host) = default_host else { return Ok(Origin::Other(NO_URL)) };
     let path = written.trim_end_matches('/').trim_end_matches(".git");
     Ok(Origin::Git { repo: repo(host, path)?, url: format!("https://{host}/{path}.git") })
 }
