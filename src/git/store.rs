@@ -10,7 +10,7 @@ use super::{
     objects::Objects,
     partial::Partial,
     progress::{Progress, Tally},
-    settings::{Event, Observer, Settings},
+    settings::{Event, Observer, Settings, Tokens},
     want::{self, Extent, Want},
 };
 use crate::{
@@ -86,6 +86,11 @@ impl Store {
         self.backlogs.of(repo).expect_path(commit, path);
     }
 
+    /// The first that are given stand.
+    pub fn use_tokens(&self, tokens: Arc<dyn Tokens>) {
+        self.fetcher.network.tokens.get_or_init(|| tokens);
+    }
+
     /// Names a clone to read `repo` from where the cache lacks a commit.
     pub fn add_spare(&self, repo: &RepoId, clone: PathBuf) {
         self.local().add_spare(repo, clone);
@@ -126,6 +131,13 @@ impl Store {
         }
     }
 
+    /// The tip of the branch, if there is one of that name, whatever tags there are.
+    pub fn branch(&self, repo: &RepoId, name: &str) -> Result<Option<CommitId>> {
+        // This fetches the branches too, unless the store is offline.
+        self.tags(repo)?;
+        Ok(self.local().peel(repo, &[format!("{}{name}", want::BRANCHES)]))
+    }
+
     /// What a tag, else a branch, named when the repo's refs were last fetched. Never uses the network.
     pub fn last_named(&self, repo: &RepoId, name: &str) -> Option<CommitId> {
         self.local().peel(repo, &want::refs_named(name))
@@ -151,6 +163,13 @@ impl Store {
             // Where the cache cannot tell, the remote does.
             Ok(false) | Err(_) => self.fetcher.fetch_as_proof(repo, id),
         }
+    }
+
+    /// Whether a branch or tag of the remote leads to the commit. Offline, those that were last fetched count.
+    pub fn is_on_a_branch_or_tag(&self, repo: &RepoId, id: &CommitId) -> Result<bool> {
+        self.tags(repo)?;
+        let id = self.locate_commit(repo, id)?;
+        self.local().cached(repo)?.is_on_a_fetched_ref(&id)
     }
 
     /// Runs `work` on a repository that holds all of `commits`, which are fetched if need be. If that repository

@@ -3,7 +3,9 @@
 #![cfg(unix)]
 
 mod apm_browse;
+mod apm_locks;
 mod apm_real;
+mod apm_sign_in;
 mod apm_world;
 mod apm_write;
 mod audit;
@@ -21,6 +23,7 @@ mod hostile_input;
 mod hosts;
 mod install;
 mod network;
+mod powers;
 mod process_faults;
 mod remote_faults;
 mod review;
@@ -35,4 +38,5 @@ mod transaction;
 mod tui;
 mod tui_review;
 mod undo;
+mod verdicts;
 mod work;

@@ -8,12 +8,17 @@
 mod apply;
 mod audit;
 mod choose;
+mod converted;
+mod cooldown;
+mod conflict;
 mod copy;
 mod deliver;
 mod deploy;
 mod document;
 mod edit;
 mod edits;
+mod emoji;
+mod environment;
 mod handover;
 mod hash;
 mod installed;
@@ -23,6 +28,7 @@ mod origin;
 mod project;
 mod reference;
 mod remote;
+mod replace;
 mod resolve;
 mod role;
 mod root;
@@ -30,6 +36,8 @@ mod root;
 mod sample;
 mod snapshot;
 mod take_back;
+mod trial;
+mod token;
 mod verify;
 mod version;
 mod visit;
@@ -41,6 +49,7 @@ use std::{
 };
 
 use document::Problem;
+use environment::Environment;
 use lock::{Deployed, Lock, Locked, deployed_path};
 use manifest::{Dependency, Manifest};
 use origin::{GitOrigin, Origin, is_single_file};
@@ -52,14 +61,16 @@ use crate::{
     error::{Result, Warning},
     examine::{Delivery, Usage},
     git::{Objects, Store},
-    model::{CommitId, FormatId, FormatNames, Location, PackageId},
-    project::{Format, Project, transaction::Reversal},
+    model::{CommitId, Flag, FormatId, FormatNames, Location, PackageId},
+    project::{Address, DeployedFile, Format, Project, transaction::Reversal},
 };
 
 const FORMAT: FormatId = FormatId(&FormatNames { rank: 1, key: "apm", title: "APM" });
 
 const MANIFEST: &str = "apm.yml";
 const LOCK: &str = "apm.lock.yaml";
+/// The lock's older name. apm still reads it, and renames it when it installs.
+const LEGACY_LOCK: &str = "apm.lock";
 /// Where apm installs packages, in the install root.
 const MODULES: &str = "apm_modules";
 
@@ -78,8 +89,29 @@ impl Format for Apm {
         Ok(Box::new(Root::open(root)?))
     }
 
+    fn locks(&self) -> &'static [&'static str] {
+        &[LOCK, LEGACY_LOCK]
+    }
+
+    /// A local package has a manifest too.
+    fn reads(&self, path: &str) -> bool {
+        crate::repo_path::file_name(path) == MANIFEST
+    }
+
+    fn project_requiring(&self, objects: &Objects, address: &Address) -> Result<Option<(&'static str, String)>> {
+        Ok(trial::manifest(objects, address)?.map(|text| (MANIFEST, text)))
+    }
+
+    fn is_converted_from(&self, file: &DeployedFile<'_>, sources: &[Vec<u8>]) -> bool {
+        converted::is_converted_from(file, sources)
+    }
+
     fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {
         deliver::delivery(objects, commit, package.path(), usage)
+    }
+
+    fn objections(&self, objects: &Objects, old: Option<&Delivery>, new: &Delivery) -> Result<Vec<Flag>> {
+        emoji::flags(objects, old, new)
     }
 
     fn take_back(&self, reversal: &Reversal<'_>, store: &Store, run_lock: &File) -> Result<Vec<Warning>> {
@@ -108,7 +140,7 @@ impl Layout for Apm {
     }
 
     fn marks_top(&self, dir: &Path) -> bool {
-        dir.join(LOCK).exists()
+        lock::exists_in(dir)
     }
 }
 

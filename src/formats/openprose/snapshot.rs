@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Raise it whenever a commit would be scanned differently; older notes are then not read.
-const SCANNER_VERSION: u32 = 1;
+const SCANNER_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -28,6 +28,13 @@ pub struct Snapshot {
     pub pins: BTreeMap<RepoId, CommitId>,
     pub files: BTreeSet<String>,
     pub warnings: Vec<String>,
+}
+
+impl Snapshot {
+    pub fn unread(commit: &CommitId) -> Self {
+        let (uses, pins, files, warnings) = Default::default();
+        Self { commit: commit.clone(), uses, pins, files, warnings }
+    }
 }
 
 /// Whether a dependency's file is scanned.
