@@ -56,7 +56,7 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
                 "package": id, "format": id.format, "name": id.name(),
                 "pinned": graph.nodes[id].pinned, "remote": remote.upstream.commit,
                 "tag": remote.upstream.tag, "outdated": remote.is_outdated, "behind": remote.commits.len(),
-                "held": graph.nodes[id].held, "tied": remote.upstream.tied,
+                "held": graph.nodes[id].held, "tied": remote.upstream.tied, "gone": remote.upstream.gone,
             })
         };
         console.print_json(&json!({ "packages": remotes.iter().map(package).collect::<Vec<_>>(), "errors": errors }));
@@ -67,6 +67,7 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
         for (id, remote) in &behind {
             let node = &graph.nodes[id];
             let mut remarks = words::remarks(node);
+            remarks.extend(remote.upstream.gone.clone());
             remarks.extend(remote.upstream.tag.iter().map(|tag| format!("newest tag {tag}")));
             remarks.extend(remote.upstream.tied.then(|| "stays on its version".to_owned()));
             let (movement, state) = match &node.pinned {

@@ -4,7 +4,7 @@ use crate::{
     error::{Kind, Result},
     examine::{Basis, Comparison, Delivery, Detail, Report, Side, Usage},
     formats,
-    git::{Commit, Objects, Rev, Store},
+    git::{Objects, Rev, Store},
     model::{CommitId, Flag, FlagKind, PackageId},
     project::InstalledFile,
     repo_path,
@@ -136,7 +136,7 @@ impl Transition {
     fn compare_moved(&self, objects: &Objects, mut old: Located, new: &Located, detail: Detail) -> Result<Report> {
         old.side.delivery = old.side.delivery.moved(&old.folder, &new.folder);
         let mut report = self.compare(objects, Some(&old), Some(new), Basis::Deliveries, detail)?;
-        report.commits = log_of_folders(objects, &new.side.commit, &old.side.commit, [&old.folder, &new.folder])?;
+        report.commits = objects.log_of_paths(&new.side.commit, &old.side.commit, &[&new.folder, &old.folder])?;
         report.touching = report.commits.iter().map(|commit| commit.id.clone()).collect();
         Ok(report)
     }
@@ -146,23 +146,6 @@ impl Transition {
 struct Located {
     folder: String,
     side: Side,
-}
-
-/// The commits of `tip` that `known` lacks and that touch either folder, newest first.
-pub(super) fn log_of_folders(
-    objects: &Objects,
-    tip: &CommitId,
-    known: &CommitId,
-    [old, new]: [&str; 2],
-) -> Result<Vec<Commit>> {
-    let mut commits = objects.log(tip, Some(known), new, usize::MAX)?;
-    if old != new {
-        let mut before_the_move = objects.log(tip, Some(known), old, usize::MAX)?;
-        before_the_move.retain(|commit| !commits.contains(commit));
-        commits.append(&mut before_the_move);
-        commits.sort_by_key(|commit| std::cmp::Reverse(commit.time));
-    }
-    Ok(commits)
 }
 
 pub fn delivery(objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Engine, report::log_of_folders};
+use super::Engine;
 use crate::{
     error::{Error, Result},
     formats,
@@ -24,6 +24,7 @@ pub struct Remote {
 impl Remote {
     pub fn state(&self) -> State {
         match self.commits.len() {
+            _ if self.upstream.gone.is_some() => State::Gone,
             _ if !self.is_outdated => State::Current,
             0 => State::Diverged,
             commits => State::Behind(commits),
@@ -39,6 +40,8 @@ pub enum State {
     Conflict,
     /// The lock's version of it cannot be told.
     Unknown,
+    /// Upstream no longer has the package, or a skill that is taken from it.
+    Gone,
     Behind(usize),
     /// The remote differs, and has no commit that the pin lacks.
     Diverged,
@@ -71,6 +74,7 @@ impl fmt::Display for State {
             Self::Conflict => "conflict",
             Self::Unknown => "unknown",
             Self::Behind(commits) => return f.pad(&format!("behind by {commits}")),
+            Self::Gone => "gone",
             Self::Diverged => "diverged",
             Self::Unreferenced => "unreferenced",
             Self::Current => "current",
@@ -116,11 +120,18 @@ impl Engine {
         self.store.expect(repo, pin, path);
         self.store.expect(repo, tip, path);
         let commits = self.store.read(repo, &[pin, tip], |objects| {
-            if !path.is_empty() && objects.is_unchanged(pin, tip, path)? {
+            let mut changed = Vec::new();
+            for path in [path].into_iter().chain(upstream.linked.iter().map(String::as_str)) {
+                if path.is_empty() || !objects.is_unchanged(pin, tip, path)? {
+                    changed.push(path);
+                }
+            }
+            if changed.is_empty() {
                 return Ok(None);
             }
             let path_at_tip = formats::get(package.format).locate(objects, package, tip, path)?;
-            log_of_folders(objects, tip, pin, [path, &path_at_tip]).map(Some)
+            changed.extend((path_at_tip != path).then_some(path_at_tip.as_str()));
+            objects.log_of_paths(tip, pin, &changed).map(Some)
         })?;
         Ok(Remote { upstream, is_outdated: commits.is_some(), commits: commits.unwrap_or_default() })
     }

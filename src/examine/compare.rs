@@ -123,7 +123,12 @@ impl Comparison<'_> {
         let (Some(Side { commit: from, .. }), Some(Side { commit: to, .. })) = (self.old, self.new) else {
             return Ok(());
         };
-        report.commits = self.objects.log(to, Some(from), self.folder, usize::MAX)?;
+        // What a link leads to is a part of the package, wherever it lies.
+        let delivered = self.old.iter().chain(&self.new).flat_map(|side| side.delivery.paths());
+        let mut paths: BTreeSet<_> = delivered.map(String::as_str).collect();
+        paths.retain(|path| repo_path::below(path, self.folder).is_none());
+        paths.insert(self.folder);
+        report.commits = self.objects.log_of_paths(to, from, &Vec::from_iter(paths))?;
         if self.objects.is_ancestor(from, to)? {
             return Ok(());
         }

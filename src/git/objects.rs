@@ -286,6 +286,20 @@ impl Objects {
         self.1.history.locked().range(&self.0, tip, known, self.cancel())
     }
 
+    /// Those of [`Self::log`] for any of `paths`, newest first.
+    pub fn log_of_paths(&self, tip: &CommitId, known: &CommitId, paths: &[&str]) -> Result<Vec<Commit>> {
+        let mut commits = Vec::new();
+        for path in paths {
+            commits.extend(self.log(tip, Some(known), path, usize::MAX)?);
+        }
+        if paths.len() > 1 {
+            let mut seen = std::collections::HashSet::new();
+            commits.retain(|commit| seen.insert(commit.id.clone()));
+            commits.sort_by_key(|commit| std::cmp::Reverse(commit.time));
+        }
+        Ok(commits)
+    }
+
     /// Whether the file or folder at `path` is the same in both commits.
     pub fn is_unchanged(&self, from: &CommitId, to: &CommitId, path: &str) -> Result<bool> {
         Ok(self.lookup(object_id(from)?, path)? == self.lookup(object_id(to)?, path)?)

@@ -196,6 +196,17 @@ pub struct Upstream {
     pub tag: Option<String>,
     /// The project's own version keeps `update` from moving there.
     pub tied: bool,
+    /// What the project takes and upstream no longer has, and its new name. The package keeps its pin.
+    pub gone: Option<String>,
+    /// The files elsewhere in the repo that the package's links lead to. They count as its own.
+    pub linked: Vec<String>,
+}
+
+impl Upstream {
+    /// With no tag, and nothing in the way of an update.
+    pub fn at(commit: CommitId) -> Self {
+        Self { commit, tag: None, tied: false, gone: None, linked: Vec::new() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod apm_browse;
+mod apm_delivery;
 mod apm_locks;
 mod apm_real;
 mod apm_sign_in;

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::{
-    GitOrigin, MANIFEST, Root, Spec,
+    GitOrigin, MANIFEST, Root, Spec, deliver,
     edit::Target,
     remote::{Named, Offer, Tags},
     version,
     visit::Visit,
 };
 use crate::{
-    error::{Error, Warning},
+    error::Error,
     model::{CommitId, Decision, Flag, PackageId, Request},
     project::{Answer, Facts, pins},
 };
@@ -19,7 +19,8 @@ pub struct Choice {
     pub proposed: Target,
     pub taken: Target,
     pub flags: Vec<Flag>,
-    pub warning: Option<Warning>,
+    /// What upstream no longer has, for which the package keeps its pin.
+    pub gone: Option<String>,
     /// Why the decision, or the hold, cannot be followed. `taken` is then the proposal.
     pub refusal: Option<Error>,
 }
@@ -38,20 +39,19 @@ impl Chooser<'_> {
         let is_held = self.root.holds.contains(id);
         // apm looks a ref up afresh when the lock has another, so such a pin cannot stay.
         let standing = visit.pin().filter(|_| visit.locked.is_some_and(|entry| entry.answers(winner.version())));
-        let (mut flags, mut warning) = (Vec::new(), None);
+        let mut flags = Vec::new();
+        let mut gone = None;
         let proposed = match standing.clone() {
             None => (*self.facts.ask(Named(origin.clone(), winner.dependency.version.clone()))?).clone(),
             Some(pin) if is_held || !self.request.goal.updates(id) => pin,
             Some(pin) => {
                 let may_change_ref = winner.is_in_own_manifest() && !self.tied.contains(id);
                 let release = winner.dependency.release.as_ref().map(|release| release.tag.clone());
-                let offer = Offer { origin: origin.clone(), pin: pin.clone(), may_change_ref, release };
+                let names = visit.edges.iter().flat_map(|edge| edge.dependency.skills.iter().cloned());
+                let chosen = deliver::usage(&Vec::from_iter(names));
+                let offer = Offer { origin: origin.clone(), pin: pin.clone(), may_change_ref, release, chosen };
                 let offered = self.facts.ask(offer)?;
-                if offered.is_gone {
-                    let gone =
-                        Warning::new(format!("{id} stays at {}: upstream no longer has that path", pin.commit.short()));
-                    warning = Some(gone.hint(format!("Find where it went, and change the entry in {MANIFEST}.")));
-                }
+                gone.clone_from(&offered.gone);
                 if let Some(Target { commit, tag: Some(tag), .. }) =
                     offered.proposed.as_ref().filter(|target| target.tag == pin.tag)
                 {
@@ -78,7 +78,7 @@ impl Chooser<'_> {
             _ => Ok(proposed.clone()),
         };
         let refusal = taken.as_ref().err().cloned();
-        Ok(Choice { taken: taken.unwrap_or_else(|_| proposed.clone()), proposed, flags, warning, refusal })
+        Ok(Choice { taken: taken.unwrap_or_else(|_| proposed.clone()), proposed, flags, gone, refusal })
     }
 
     /// The ref under which apm will accept a commit that a person chose.

@@ -17,6 +17,7 @@ mod edit;
 mod edits;
 mod emoji;
 mod environment;
+mod gone;
 mod handover;
 mod hash;
 mod installed;

@@ -56,7 +56,7 @@ impl Project for Root {
         let entry = self.entry(package).ok_or_else(not_pinned)?;
         let (origin, commit): (&GitOrigin, _) = entry.origin.git().zip(entry.commit.clone()).ok_or_else(not_pinned)?;
         if entry.is_replaced() || entry.plugin.is_some() {
-            return Ok(Upstream { commit, tag: None, tied: true });
+            return Ok(Upstream { tied: true, ..Upstream::at(commit) });
         }
         let pin = Target { commit, version: node.version.clone(), tag: entry.resolved_ref.clone() };
         let may_change_ref = node
@@ -66,8 +66,15 @@ impl Project for Root {
         let declared =
             self.manifest.dependencies.iter().find(|dependency| dependency.origin.key() == entry.origin.key());
         let release = declared.and_then(|dependency| dependency.release.as_ref()).map(|release| release.tag.clone());
-        let offered = Offer { origin: origin.clone(), pin, may_change_ref, release }.run(store)?;
-        Ok(Upstream { tied: offered.is_tied, commit: offered.newest.commit, tag: offered.newest.tag })
+        let chosen = deliver::usage(declared.map_or(&entry.skills, |dependency| &dependency.skills));
+        let offered = Offer { origin: origin.clone(), pin, may_change_ref, release, chosen }.run(store)?;
+        Ok(Upstream {
+            tied: offered.is_tied,
+            commit: offered.newest.commit,
+            tag: offered.newest.tag,
+            gone: offered.gone,
+            linked: offered.linked.into_iter().collect(),
+        })
     }
 
     fn work_in(&self, package: &PackageId, store: &Store) -> Option<crate::project::Work> {

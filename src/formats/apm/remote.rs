@@ -1,16 +1,18 @@
 //! What the resolver asks about a package: its manifest, what a ref names, and what is newer.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use super::{
-    Environment, MANIFEST, Manifest, Spec,
+    Environment, MANIFEST, Manifest, Spec, deliver,
     edit::Target,
+    gone::Move,
     origin::{self, GitOrigin},
     version::{self, Tag},
 };
 use crate::{
     error::{Error, Kind, Result},
-    git::{Rev, Store},
+    examine::Usage,
+    git::{Objects, Rev, Store},
     model::CommitId,
     project::Query,
 };
@@ -126,6 +128,8 @@ pub struct Offer {
     pub may_change_ref: bool,
     /// The release that the manifest says the pinned commit is.
     pub release: Option<String>,
+    /// The skills that requirers have chosen by name.
+    pub chosen: Usage,
 }
 
 #[derive(Debug, Clone)]
@@ -136,8 +140,10 @@ pub struct Offered {
     pub proposed: Option<Target>,
     /// `newest` would take a ref that an update cannot write.
     pub is_tied: bool,
-    /// The package's folder or file is not in the commit that would have been proposed.
-    pub is_gone: bool,
+    /// What the commit that would have been proposed lacks, and its new name.
+    pub gone: Option<String>,
+    /// The files elsewhere in the repo that the package's links lead to, at the pin or at `newest`.
+    pub linked: BTreeSet<String>,
 }
 
 impl Offer {
@@ -148,6 +154,19 @@ impl Offer {
             Spec::Commit(commit) if commit.is_full() => Ok(Target { commit, tag: None, ..self.pin.clone() }),
             _ => Named(self.origin.clone(), self.pin.version.clone()).run(store),
         }
+    }
+
+    /// Whether the move leaves the package as it is. A whole repo follows every commit.
+    fn is_same(&self, objects: &Objects, old: &CommitId, new: &CommitId, linked: &BTreeSet<String>) -> Result<bool> {
+        if self.origin.path.is_empty() {
+            return Ok(old == new);
+        }
+        for path in [&self.origin.path].into_iter().chain(linked) {
+            if !objects.is_unchanged(old, new, path)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// What would take another ref.
@@ -200,23 +219,40 @@ impl Query for Offer {
         let newest = beyond.as_ref().unwrap_or(&named).clone();
         let reachable = beyond.filter(|_| self.may_change_ref);
         let target = reachable.unwrap_or(named);
-        let mut offered = Offered { is_tied: newest.commit != target.commit, newest, proposed: None, is_gone: false };
-        if target.commit.same(&self.pin.commit) {
+        let is_tied = newest.commit != target.commit;
+        let mut offered = Offered { is_tied, newest, proposed: None, gone: None, linked: BTreeSet::new() };
+        if offered.newest.commit.same(&self.pin.commit) && !is_tied {
             return Ok(offered);
         }
+        if path.is_empty() && target.commit.same(&self.pin.commit) {
+            return Ok(offered);
+        }
+
+        let old = match full_id(&self.origin, &self.pin.commit, store) {
+            Ok(old) => Some(old),
+            // An update is the way off a pin that the remote has lost.
+            Err(error) if error.kind == Kind::Absent => None,
+            Err(error) => return Err(error),
+        };
+        let new = &target.commit;
+        let commits: Vec<_> = old.iter().chain([new, &offered.newest.commit]).collect();
         if !path.is_empty() {
-            let new = &target.commit;
-            offered.is_gone = store.read(repo, &[new], |objects| objects.entries(new, path))?.is_empty();
-            let is_same = match full_id(&self.origin, &self.pin.commit, store) {
-                Ok(old) => store.read(repo, &[&old, new], |objects| objects.is_unchanged(&old, new, path))?,
-                // An update is the way off a pin that the remote has lost.
-                Err(error) if error.kind == Kind::Absent => false,
-                Err(error) => return Err(error),
-            };
-            if is_same || offered.is_gone {
-                return Ok(offered);
+            for commit in BTreeSet::from_iter(&commits) {
+                offered
+                    .linked
+                    .extend(store.read(repo, &commits, |objects| deliver::linked_paths(objects, commit, path))?);
             }
         }
-        Ok(Offered { proposed: Some(target), ..offered })
+        if let Some(old) = &old
+            && store.read(repo, &commits, |objects| self.is_same(objects, old, new, &offered.linked))?
+        {
+            return Ok(offered);
+        }
+        let gone = |objects: &Objects| Move { objects, old: old.as_ref(), new, package: path }.gone(&self.chosen);
+        offered.gone = store.read(repo, &commits, gone)?;
+        if offered.gone.is_none() {
+            offered.proposed = Some(target);
+        }
+        Ok(offered)
     }
 }

@@ -89,7 +89,7 @@ impl Project for OpenProject {
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream> {
         let tied =
             node.requirements.iter().any(|requirement| requirement.by.is_project() && requirement.version.is_some());
-        Ok(Upstream { commit: store.locate(repo_of(package)?, &Rev::Head)?, tag: None, tied })
+        Ok(Upstream { tied, ..Upstream::at(store.locate(repo_of(package)?, &Rev::Head)?) })
     }
 
     fn directory(&self, package: &PackageId) -> PathBuf {

@@ -82,7 +82,7 @@ impl Project for Root {
             Line::Tag(tag) => Some(tag),
             Line::DefaultBranch | Line::OtherBranch => None,
         };
-        Ok(Upstream { commit: tip.commit, tag, tied: offer.run(store)? == Offered::Nothing })
+        Ok(Upstream { tag, tied: offer.run(store)? == Offered::Nothing, ..Upstream::at(tip.commit) })
     }
 
     fn directory(&self, package: &PackageId) -> PathBuf {

@@ -239,7 +239,7 @@ fn state(browse: &Browse, id: &PackageId, node: &Node, activity: Activity<'_>) -
 fn state_style(state: State) -> Style {
     match state {
         State::Current => theme::GOOD,
-        State::Edited | State::Missing | State::Conflict => theme::BAD,
+        State::Edited | State::Gone | State::Missing | State::Conflict => theme::BAD,
         State::Unreferenced | State::Installed => theme::DIM,
         _ => theme::WARN,
     }
