@@ -96,6 +96,7 @@ pub fn why_left_out(one: &LeftOut) -> String {
         Reason::Breaking => format!("{offered} is a breaking change"),
         Reason::MajorVersion => format!("{offered} is a new major version"),
         Reason::Requires => format!("{offered} needs what was left out"),
+        Reason::Gone => "it, or a skill that is taken from it, is gone upstream".to_owned(),
         Reason::Unreachable => "it could not be fetched or read".to_owned(),
     }
 }

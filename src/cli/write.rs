@@ -136,7 +136,6 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
             "written": written,
             "changes": plan.changes.iter().map(change).collect::<Vec<_>>(),
             "conflicts": plan.conflicts,
-            "left_out": plan.left_out,
             "installed": applied.installed,
             "removed": applied.removed,
             "left_out": examined.left_out(),

@@ -16,6 +16,8 @@ pub enum Reason {
     /// It cannot move without another package that was left out.
     Requires,
     Unreachable,
+    /// Upstream no longer has the package, or a skill that is taken from it. The details give the new name.
+    Gone,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

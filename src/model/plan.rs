@@ -197,28 +197,12 @@ impl FileEdit {
     }
 }
 
-/// A package for which upstream has something new, and that the plan leaves on its pin.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct LeftOut {
-    pub package: PackageId,
-    #[serde(flatten)]
-    pub reason: LeftOutReason,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(tag = "reason", content = "detail", rename_all = "kebab-case")]
-pub enum LeftOutReason {
-    /// What upstream no longer has, and its new name.
-    Gone(String),
-}
-
 /// A plan with errors still has its graph, so that it can be shown. It cannot be applied.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Plan {
     pub graph: Graph,
     pub changes: Vec<Change>,
     pub conflicts: Vec<Conflict>,
-    pub left_out: Vec<LeftOut>,
     /// The lock and the other files that the plan rests on, changed or not. Applying checks that each is
     /// still as it was.
     pub edits: Vec<FileEdit>,
@@ -234,7 +218,6 @@ impl Plan {
         self.graph.nodes.extend(other.graph.nodes);
         self.changes.extend(other.changes);
         self.conflicts.extend(other.conflicts);
-        self.left_out.extend(other.left_out);
         self.edits.extend(other.edits);
         self.warnings.extend(other.warnings);
         self.errors.extend(other.errors);

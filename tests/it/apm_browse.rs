@@ -95,7 +95,7 @@ fn only_the_packages_own_files_count_and_one_fetch_serves_them_all() {
     w.assert_proposes(&[(&format!("{A}/skills/one"), &tip)]);
 
     w.commit(A, "remove", &[("skills/one/SKILL.md", File::Deleted)]);
-    assert!(w.assert_proposes(&[])["warnings"][0]["message"].as_str().unwrap().contains("skills/one was removed"));
+    assert!(w.assert_proposes(&[])["left_out"][0]["details"][0].as_str().unwrap().contains("skills/one was removed"));
 }
 
 #[test]

@@ -119,7 +119,10 @@ fn a_chosen_skill_that_was_renamed_keeps_the_pin_until_the_manifest_follows() {
         |names: &str| w.apm_project(&[&format!("{{git: 'https://{A}', skills: [{names}]}}")], &[entry(A, &pin, &[])]);
     choose("one, two");
     let gone = "the skill two was renamed to second";
-    assert_eq!(w.assert_proposes(&[])["left_out"], json!([{"package": A, "reason": "gone", "detail": gone}]));
+    assert_eq!(
+        w.assert_proposes(&[])["left_out"],
+        json!([{"package": A, "reason": "gone", "offered": null, "details": [gone]}])
+    );
     w.ok(&["outdated"]).says(&["gone", gone]);
     choose("one, second");
     assert_eq!(w.assert_proposes(&[(A, &tip)])["left_out"], json!([]));

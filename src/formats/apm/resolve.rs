@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result, Warning},
-    model::{Decision, FileEdit, Goal, LeftOut, LeftOutReason, Node, PackageId, Plan, Request},
+    model::{Decision, FileEdit, Goal, LeftOut, Node, PackageId, Plan, Reason, Request},
     project::{Facts, chains, pins},
 };
 
@@ -145,9 +145,7 @@ fn record_changes(plan: &mut Plan, new: &Walk<'_>, mut choices: BTreeMap<Package
         let Some(Choice { proposed, taken, flags, gone, refusal }) = choices.remove(&visit.id) else { continue };
         // A person may have chosen another commit all the same.
         if let Some(gone) = gone.filter(|_| taken == proposed) {
-            let warning = Warning::new(format!("{} stays at {}: upstream, {gone}", visit.id, taken.commit.short()));
-            plan.warnings.push(warning.hint(format!("Change its entry in {MANIFEST}, and update again.")));
-            plan.left_out.push(LeftOut { package: visit.id.clone(), reason: LeftOutReason::Gone(gone) });
+            plan.left_out.push(LeftOut::new(&visit.id, Reason::Gone, None).because([gone]));
         }
         plan.errors.extend(refusal);
         if let Some(mut change) = pins::offered(&visit.id, visit.pinned(), Some(&proposed.commit), Some(&taken.commit))
