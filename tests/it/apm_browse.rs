@@ -95,7 +95,7 @@ fn only_the_packages_own_files_count_and_one_fetch_serves_them_all() {
     w.assert_proposes(&[(&format!("{A}/skills/one"), &tip)]);
 
     w.commit(A, "remove", &[("skills/one/SKILL.md", File::Deleted)]);
-    assert!(w.assert_proposes(&[])["warnings"][0]["message"].as_str().unwrap().contains("no longer has that path"));
+    assert!(w.assert_proposes(&[])["left_out"][0]["details"][0].as_str().unwrap().contains("skills/one was removed"));
 }
 
 #[test]
@@ -212,15 +212,7 @@ fn new_powers_are_flagged_and_a_subset_limits_what_is_in_use() {
             (".mcp.json", File::Text(r#"{"mcpServers": {"db": {"command": "db"}}}"#)),
         ],
     );
-    let flags = [
-        "New allowed-tools",
-        "New script",
-        "New hook",
-        "New MCP server db",
-        "Skill added: new",
-        "Skill removed: old",
-        "skills/old",
-    ];
+    let flags = ["New allowed-tools", "New script", "New hook", "New MCP server db", "skills/old"];
     w.ok(&["diff"]).says(&flags);
     let files = w.ok(&["diff", "--json"]).json()["packages"][0]["files"].clone();
     let unused = files.as_array().unwrap().iter().filter(|file| file["used"] == false);

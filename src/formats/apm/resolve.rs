@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result, Warning},
-    model::{Decision, FileEdit, Goal, Node, PackageId, Plan, Request},
+    model::{Decision, FileEdit, Goal, LeftOut, Node, PackageId, Plan, Reason, Request},
     project::{Facts, chains, pins},
 };
 
@@ -142,8 +142,11 @@ fn unrecorded_rules(root: &Root, walk: &Walk<'_>) -> Vec<Error> {
 
 fn record_changes(plan: &mut Plan, new: &Walk<'_>, mut choices: BTreeMap<PackageId, Choice>) {
     for visit in new.visits.values() {
-        let Some(Choice { proposed, taken, flags, warning, refusal }) = choices.remove(&visit.id) else { continue };
-        plan.warnings.extend(warning);
+        let Some(Choice { proposed, taken, flags, gone, refusal }) = choices.remove(&visit.id) else { continue };
+        // A person may have chosen another commit all the same.
+        if let Some(gone) = gone.filter(|_| taken == proposed) {
+            plan.left_out.push(LeftOut::new(&visit.id, Reason::Gone, None).because([gone]));
+        }
         plan.errors.extend(refusal);
         if let Some(mut change) = pins::offered(&visit.id, visit.pinned(), Some(&proposed.commit), Some(&taken.commit))
         {
