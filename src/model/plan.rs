@@ -109,7 +109,8 @@ impl Request {
             reviewed: false,
             locked: false,
             cutoff: None,
-            left_out: Vec::new(), skipped_unasked: BTreeSet::new(),
+            left_out: Vec::new(),
+            skipped_unasked: BTreeSet::new(),
         }
     }
 

@@ -66,7 +66,12 @@ fn accepting_all_takes_no_flagged_row_that_was_not_on_the_screen() {
     let [a] = w.installed([A]);
     w.publish(C, &[("main.prose.md", "Zero\u{200B}width.\n")]);
     w.package(A, &[C]);
-    w.terminal(&["update"]).shows(&["[ ] ! bump"]).press("Aw").shows(&["[?] ! add", "Not written"]).press("qy").exits(1);
+    w.terminal(&["update"])
+        .shows(&["[ ] ! bump"])
+        .press("Aw")
+        .shows(&["[?] ! add", "Not written"])
+        .press("qy")
+        .exits(1);
     w.assert_installed(&[(A, &a)]);
 }
 

@@ -42,5 +42,10 @@ fn its_files_can_be_read_in_the_tui() {
     let w = World::new();
     w.release("Count the beans.");
     let mut terminal = w.terminal(&["inspect", "acme/skills/skills/one"]);
-    terminal.shows(&["acme/skills/skills/one"]).press("f").shows(&["Contents", "Count the beans."]).press("qq").exits(0);
+    terminal
+        .shows(&["acme/skills/skills/one"])
+        .press("f")
+        .shows(&["Contents", "Count the beans."])
+        .press("qq")
+        .exits(0);
 }

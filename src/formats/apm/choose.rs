@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    GitOrigin, MANIFEST, Root, Spec, deliver,
+    GitOrigin, MANIFEST, Root, Spec, cooldown, deliver,
     edit::Target,
     remote::{Named, Offer, Tags},
     version,
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     error::Error,
     model::{CommitId, Decision, Flag, PackageId, Request},
-    project::{Answer, Facts, pins},
+    project::{Answer, Facts, Unknown, pins},
 };
 
 pub struct Choice {
@@ -21,6 +21,8 @@ pub struct Choice {
     pub flags: Vec<Flag>,
     /// What upstream no longer has, for which the package keeps its pin.
     pub gone: Option<String>,
+    /// What `--cooldown` passed over.
+    pub too_young: Option<CommitId>,
     /// Why the decision, or the hold, cannot be followed. `taken` is then the proposal.
     pub refusal: Option<Error>,
 }
@@ -41,6 +43,7 @@ impl Chooser<'_> {
         let standing = visit.pin().filter(|_| visit.locked.is_some_and(|entry| entry.answers(winner.version())));
         let mut flags = Vec::new();
         let mut gone = None;
+        let mut too_young = None;
         let proposed = match standing.clone() {
             None => (*self.facts.ask(Named(origin.clone(), winner.dependency.version.clone()))?).clone(),
             Some(pin) if is_held || !self.request.goal.updates(id) => pin,
@@ -50,14 +53,22 @@ impl Chooser<'_> {
                 let names = visit.edges.iter().flat_map(|edge| edge.dependency.skills.iter().cloned());
                 let chosen = deliver::usage(&Vec::from_iter(names));
                 let offer = Offer { origin: origin.clone(), pin: pin.clone(), may_change_ref, release, chosen };
-                let offered = self.facts.ask(offer)?;
-                gone.clone_from(&offered.gone);
-                if let Some(Target { commit, tag: Some(tag), .. }) =
-                    offered.proposed.as_ref().filter(|target| target.tag == pin.tag)
-                {
-                    flags.extend(pins::moved_tag(tag, &pin.commit, commit));
+                let offered = match self.facts.ask(offer) {
+                    // A remote that cannot be reached need not hold up the other updates.
+                    Err(Unknown::Failed(_)) if self.request.decisions.get(id) == Some(&Decision::Skip) => None,
+                    offered => Some(offered?),
+                };
+                gone = offered.as_ref().and_then(|offered| offered.gone.clone());
+                let mut target = offered.and_then(|offered| offered.proposed.clone()).unwrap_or_else(|| pin.clone());
+                if let Some(cutoff) = self.request.cutoff.filter(|_| target != pin) {
+                    let old_enough = cooldown::old_enough(origin, &pin, &target, cutoff, self.facts)?;
+                    too_young = (old_enough.commit != target.commit).then_some(target.commit);
+                    target = old_enough;
                 }
-                offered.proposed.clone().unwrap_or(pin)
+                if let Some(tag) = target.tag.as_ref().filter(|_| target.tag == pin.tag) {
+                    flags.extend(pins::moved_tag(tag, &pin.commit, &target.commit));
+                }
+                target
             }
         };
 
@@ -78,7 +89,7 @@ impl Chooser<'_> {
             _ => Ok(proposed.clone()),
         };
         let refusal = taken.as_ref().err().cloned();
-        Ok(Choice { taken: taken.unwrap_or_else(|_| proposed.clone()), proposed, flags, gone, refusal })
+        Ok(Choice { taken: taken.unwrap_or_else(|_| proposed.clone()), proposed, flags, gone, too_young, refusal })
     }
 
     /// The ref under which apm will accept a commit that a person chose.

@@ -142,11 +142,15 @@ fn unrecorded_rules(root: &Root, walk: &Walk<'_>) -> Vec<Error> {
 
 fn record_changes(plan: &mut Plan, new: &Walk<'_>, mut choices: BTreeMap<PackageId, Choice>) {
     for visit in new.visits.values() {
-        let Some(Choice { proposed, taken, flags, gone, refusal }) = choices.remove(&visit.id) else { continue };
+        let Some(Choice { proposed, taken, flags, gone, too_young, refusal }) = choices.remove(&visit.id) else {
+            continue;
+        };
         // A person may have chosen another commit all the same.
         if let Some(gone) = gone.filter(|_| taken == proposed) {
             plan.left_out.push(LeftOut::new(&visit.id, Reason::Gone, None).because([gone]));
         }
+        let too_young = too_young.filter(|offer| *offer != taken.commit);
+        plan.left_out.extend(too_young.map(|offer| LeftOut::new(&visit.id, Reason::TooYoung, Some(offer))));
         plan.errors.extend(refusal);
         if let Some(mut change) = pins::offered(&visit.id, visit.pinned(), Some(&proposed.commit), Some(&taken.commit))
         {

@@ -18,7 +18,8 @@ fn versioned(node: &Node) -> impl Iterator<Item = (&Requirement, &String)> {
 /// it warns.
 pub fn check(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> Vec<Finding> {
     let settlement = locked.lock.settled.get(repo);
-    let is_settled = |asked: &CommitId| settlement.is_some_and(|settlement| settlement.covers(pin, [asked].into_iter()));
+    let is_settled =
+        |asked: &CommitId| settlement.is_some_and(|settlement| settlement.covers(pin, [asked].into_iter()));
     let mut findings = Vec::new();
     for (requirement, version) in versioned(node) {
         let Some(site) = requirement.sites.first() else { continue };
