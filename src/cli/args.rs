@@ -87,7 +87,7 @@ pub struct Global {
     /// Take DIR as the project's root, and do not search for one
     #[arg(long, global = true, value_name = "DIR")]
     pub root: Option<PathBuf>,
-    /// Take ~/.agents/prose as the root
+    /// Take OpenProse's ~/.agents/prose as the root
     #[arg(long, global = true, conflicts_with = "root")]
     pub global: bool,
     /// Take in a format that is left out where it stands beside another
@@ -112,7 +112,7 @@ pub struct Global {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Make deps/ match the sources and the lock
+    /// Install what the lock says, and pin what it lacks
     Install {
         /// Do what `update` does, for all pins or those named
         #[arg(long, num_args = 0.., value_name = "REPO")]
@@ -122,7 +122,7 @@ pub enum Command {
         #[command(flatten)]
         review: ReviewArgs,
     },
-    /// Move all pins, or those named, to the default branch's HEAD
+    /// Move all pins, or those named, to what their remotes have now
     #[command(after_help = UPDATE_EXAMPLES)]
     Update {
         #[arg(value_name = "REPO[@REV]")]
@@ -132,7 +132,7 @@ pub enum Command {
         #[command(flatten)]
         review: ReviewArgs,
     },
-    /// Print the absolute path of a contract that a reference names
+    /// Print the absolute path of the file that an OpenProse reference names
     #[command(after_help = "Example:\n  prosedeps resolve std/patterns/worker-critic")]
     Resolve {
         #[arg(value_name = "REF")]
@@ -172,7 +172,7 @@ pub enum Command {
     /// Read a package that is not a dependency, with all that it would bring
     #[command(after_help = INSPECT_EXAMPLES)]
     Inspect(InspectArgs),
-    /// Pin and install a repo that no source names
+    /// Pin and install an OpenProse repo that no source names
     #[command(after_help = "Example:\n  prosedeps add github.com/openprose/prose@v0.14.0")]
     Add {
         #[arg(value_name = "REF")]
@@ -180,9 +180,9 @@ pub enum Command {
         #[command(flatten)]
         write: WriteArgs,
     },
-    /// Drop the pins that no source names, with their checkouts
+    /// Drop the OpenProse pins that no source names, with their clones
     Prune(WriteArgs),
-    /// Write the commit of each package into a lock that lacks it, and move nothing
+    /// Write each skill's commit into skills-lock.json, and move nothing
     Pin {
         /// Say what would change, and change nothing in the project
         #[arg(long)]
@@ -209,7 +209,7 @@ pub enum Command {
         #[command(flatten)]
         write: WriteArgs,
     },
-    /// Check every manifest in the repository, each as an install root or as a package
+    /// Check every manifest and lock in the repository, and what is installed from them
     #[command(after_help = AUDIT_EXAMPLES)]
     Audit(AuditArgs),
     /// Open a sample project, with a conflict and updates waiting
@@ -239,7 +239,7 @@ pub struct WriteArgs {
     /// Do not open the review
     #[arg(short, long)]
     pub yes: bool,
-    /// Replace edited checkouts, and update despite hidden characters
+    /// Replace edited files, keeping a copy, and write despite hidden characters
     #[arg(long)]
     pub force: bool,
 }
