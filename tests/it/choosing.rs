@@ -51,7 +51,7 @@ fn a_chosen_version_settles_a_conflict_until_someone_asks_for_more() {
     w.ok(&["update", "--yes"]);
     assert_eq!(w.pins()[UTILS], one);
     w.ok(&["tree"]).never_says("conflict");
-    w.ok(&["audit", "--ci"]).never_says("ref-consistency");
+    w.ok(&["audit", "--ci"]).never_says("warn");
     w.ok(&["resolve", &format!("{UTILS}/main@v2")]).says(&["settled at another commit"]);
 
     w.tagged(UTILS, "v3");

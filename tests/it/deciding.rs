@@ -111,8 +111,8 @@ fn progress_counts_the_repos_that_are_done() {
     w.commit(A, "big", &[("big", File::Bytes(&noise))]);
     w.needs(&[A, B]);
     host.set(A, Fault::StallInPack);
-    let mut terminal = w.terminal(&["install"]);
-    let screen = terminal.until(|screen| screen.contains("2 of 3") && screen.contains("  └── acme/gamma"));
+    let mut terminal = w.terminal(&[]);
+    let screen = terminal.shows(&["missing"]).press("i").until(|screen| screen.contains("2 of 3") && screen.contains("└── acme/gamma"));
     assert!(!screen.lines().any(|line| line.contains("acme/beta") && line.contains("missing")), "{screen}");
 }
 
@@ -126,7 +126,9 @@ fn y_copies_and_o_opens_the_compare_page() {
     let mut terminal = w.terminal(&["update"]);
     terminal.shows(&["[x]"]).press("y").shows(&[&format!("Copied {new}")]);
     assert!(terminal.bytes().contains("\x1b]52;c;"));
-    terminal.press("o").shows(&[&format!("Opened https://{A}/compare/{}", &old[..7])]);
+    terminal.press("o").shows(&["Opened"]);
+    let opened = w.shell("until [ -s ~/opened ]; do sleep 0.1; done; cat ~/opened").stdout;
+    assert_eq!(opened.trim(), format!("https://{A}/compare/{old}...{new}"));
 }
 
 #[test]

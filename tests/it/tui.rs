@@ -30,7 +30,7 @@ fn the_tree_shows_pins_remotes_states_and_requirers() {
     terminal.shows(&["current", "behind by 1", "2 outdated", "gamma audit"]).press("jj");
     assert_snapshot!("tree", terminal.snapshot(&["asks for", "unreferenced"]));
     terminal.resize(130, 16);
-    assert_snapshot!("tree_wide", terminal.snapshot(&["─╮╭", "Pinned at"]));
+    assert_snapshot!("tree_wide", terminal.snapshot(&["─╮╭", "newer commit"]));
     terminal.resize(20, 5).shows(&["Too small"]).resize(80, 24).shows(&["asks for"]).press("?");
     assert_snapshot!("help", terminal.snapshot(&["Help"]));
     terminal.press("qq").exits(0);

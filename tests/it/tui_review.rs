@@ -179,7 +179,7 @@ fn the_diff_wraps_searches_jumps_and_folds_what_is_not_used() {
         .press("/zebra\r")
         .shows(&["No match"])
         .press("a")
-        .shows(&["M unused.md"])
-        .mouse(0, "M unused.md")
+        .shows(&["M  unused.md"])
+        .mouse(0, "M  unused.md")
         .until(first_line("━━ unused.md"));
 }

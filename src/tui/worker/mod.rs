@@ -146,8 +146,11 @@ impl Shared {
                 Message::Document(ticket, read::read(*reading, &is_wanted))
             }
             Job::OpenUrl(url) => Message::Said(match open::that_detached(&url) {
-                Ok(()) => Ok(format!("Opened {url}")),
-                Err(_) => Err(Error::new(format!("There is no browser to open {url}"))),
+                Ok(()) => Ok("Opened the compare page".to_owned()),
+                Err(_) => {
+                    self.mailbox.send(Message::Output(url));
+                    Err(Error::new("There is no browser; the address is printed when you quit"))
+                }
             }),
         };
         self.mailbox.send(answer);
