@@ -390,6 +390,7 @@ dependencies:
       ref: 12e4567
       alias: docs
       skills: [b, a]
+      targets: [claude]
     - ./packages/local/
     - {path: ../other}
     - {git: parent, path: skills/shared}
