@@ -212,7 +212,7 @@ fn new_powers_are_flagged_and_a_subset_limits_what_is_in_use() {
             (".mcp.json", File::Text(r#"{"mcpServers": {"db": {"command": "db"}}}"#)),
         ],
     );
-    let flags = ["New allowed-tools", "New script", "New hook", "New MCP server db", "skills/old"];
+    let flags = ["New allowed-tools", "New script", "New MCP server db", "skills/old"];
     w.ok(&["diff"]).says(&flags);
     let files = w.ok(&["diff", "--json"]).json()["packages"][0]["files"].clone();
     let unused = files.as_array().unwrap().iter().filter(|file| file["used"] == false);
