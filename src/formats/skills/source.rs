@@ -33,7 +33,6 @@ pub fn origin(kind: &str, written: &str) -> Result<Origin> {
         "local" => return Ok(Origin::Other("local")),
         "well-known" => return Ok(Origin::Other("well-known")),
         "node_modules" => return Ok(Origin::Other("node_modules")),
-        "download" => return Ok(Origin::Other("download")),
         _ => return Ok(Origin::Other(UNKNOWN_KIND)),
     };
     if written.starts_with("file:") || written.starts_with(['/', '.']) {
