@@ -96,6 +96,8 @@ pub struct Request {
     pub cutoff: Option<i64>,
     /// Why some of the skips in `decisions` are there.
     pub left_out: Vec<LeftOut>,
+    /// The skips with which a review started, and that no person has made.
+    pub skipped_unasked: BTreeSet<PackageId>,
 }
 
 impl Request {
@@ -108,6 +110,7 @@ impl Request {
             locked: false,
             cutoff: None,
             left_out: Vec::new(),
+            skipped_unasked: BTreeSet::new(),
         }
     }
 

@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod apm_browse;
+mod apm_delivery;
 mod apm_locks;
 mod apm_real;
 mod apm_sign_in;
@@ -13,16 +14,21 @@ mod audit_apm;
 mod audit_prose;
 mod audit_real;
 mod cache;
+mod choosing;
+mod ci_page;
 mod conflicts;
 mod credentials;
+mod deciding;
 mod disk_faults;
 mod folders;
 mod gate;
 mod history;
 mod hostile_input;
 mod hosts;
+mod inspect;
 mod install;
 mod network;
+mod others_changes;
 mod powers;
 mod process_faults;
 mod remote_faults;
@@ -37,6 +43,7 @@ mod support;
 mod transaction;
 mod tui;
 mod tui_review;
+mod unattended;
 mod undo;
 mod verdicts;
 mod work;
