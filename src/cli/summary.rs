@@ -190,7 +190,7 @@ fn html_text(text: &str) -> String {
 }
 
 pub fn errors(title: &str, errors: &[Error]) -> Section {
-    let line = |error: &Error| code(&[&[error.message.clone()], &error.details[..]].concat().join("; "));
+    let line = |error: &Error| code(&[std::slice::from_ref(&error.message), &error.details].concat().join("; "));
     Section { title: title.to_owned(), lines: errors.iter().map(line).collect() }
 }
 

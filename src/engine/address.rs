@@ -17,6 +17,12 @@ const PAGE_MARKS: [&str; 5] = ["/-/tree/", "/-/blob/", "/tree/", "/blob/", "/com
 pub fn locate(pasted: &str, store: &Store) -> Result<Address> {
     let pasted = pasted.trim();
     let name = without_scheme(pasted)?;
+    let (host, rest) = name.split_once('/').unwrap_or((&name, ""));
+    let has_a_bad_port = host.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    if has_a_bad_port || (host.contains('@') && !rest.is_empty()) {
+        let error = Error::new("A user or a password seems to stand before the host");
+        return Err(error.hint("Leave it out: git's own credentials are used."));
+    }
     let is_an_address = name != pasted || name.starts_with("github.com/");
     let page = PAGE_MARKS.iter().filter_map(|mark| Some((name.find(mark)?, *mark))).min();
     let page = page.filter(|(at, _)| is_an_address && name[..*at].matches('/').count() >= 2);

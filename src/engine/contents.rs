@@ -31,7 +31,11 @@ impl Engine {
         let usage =
             graph.nodes.contains_key(package).then(|| self.usages(graph).remove(package).unwrap_or(Usage::Whole));
         let mut items = self.store.read(repo, &[commit], |objects| {
-            let folder = format.locate(objects, package, commit, graph.folder_of(package))?;
+            let is_pinned_there = graph.nodes.get(package).is_some_and(|node| node.pinned.as_ref() == Some(commit));
+            let folder = match graph.folder_of(package) {
+                folder if is_pinned_there => folder.to_owned(),
+                last_known => format.locate(objects, package, commit, last_known)?,
+            };
             let at_that_path = PackageId::git(package.format, repo.clone(), &folder);
             let delivered = usage.as_ref().map(|usage| delivery(objects, &at_that_path, commit, usage)).transpose()?;
             let mut items = Vec::new();

@@ -11,15 +11,16 @@ use std::{
 
 use super::{
     Engine,
-    report::{Transition, Version},
+    report::Transition,
     row::Row,
     tags,
+    usages::{Taken, Usages},
 };
 use crate::{
     error::Result,
-    examine::{Detail, Report, Usage},
+    examine::{Detail, Report},
     model::{Change, CommitId, Decision, Flag, FlagKind, Goal, Graph, LeftOut, PackageId, Plan, Request},
-    project::{Carry, InstalledFile, Work},
+    project::{Carry, Work},
     sync::{self, map_in_parallel},
     text,
 };
@@ -57,16 +58,6 @@ impl Examined {
     }
 }
 
-/// How much the project takes of each package, at the pins and at the plan's commits.
-struct Usages {
-    before: BTreeMap<PackageId, Usage>,
-    after: BTreeMap<PackageId, Usage>,
-    /// Where each named package was last known to lie.
-    folders: BTreeMap<PackageId, String>,
-    /// The files of each package whose pin is unknown.
-    installed: BTreeMap<PackageId, Result<Vec<InstalledFile>>>,
-}
-
 impl Engine {
     /// The report on moving one package of `graph`, with the rest where they are.
     pub fn report(
@@ -77,36 +68,6 @@ impl Engine {
         to: Option<&CommitId>,
     ) -> Result<Report> {
         Usages::of(self, graph).transition(package, from, to).report(&self.store, Detail::Full)
-    }
-}
-
-impl Usages {
-    fn of(engine: &Engine, graph: &Graph) -> Self {
-        let after = engine.usages(graph);
-        let folders = graph.packages().filter_map(|(id, node)| Some((id.clone(), node.folder.clone()?))).collect();
-        let unknown = graph.packages().filter(|(_, node)| node.pin_is_unknown);
-        let installed = unknown.map(|(id, _)| (id.clone(), engine.project(id.format).installed_files(id))).collect();
-        let moves_a_pin = graph.nodes.values().any(|node| node.pinned.is_some() && node.pinned != node.commit);
-        if !moves_a_pin && graph.nodes.values().all(|node| node.pinned.is_none() == node.commit.is_none()) {
-            return Self { before: after.clone(), after, folders, installed };
-        }
-        let mut pinned = graph.clone();
-        pinned.nodes.values_mut().for_each(|node| node.commit.clone_from(&node.pinned));
-        Self { before: engine.usages(&pinned), after, folders, installed }
-    }
-
-    fn transition(&self, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Transition {
-        let version = |commit: &CommitId, usages: &BTreeMap<PackageId, Usage>| Version {
-            commit: commit.clone(),
-            usage: usages.get(package).cloned().unwrap_or(Usage::Whole),
-        };
-        Transition {
-            package: package.clone(),
-            folder: self.folders.get(package).map_or(package.path(), String::as_str).to_owned(),
-            from: from.map(|commit| version(commit, &self.before)),
-            installed: self.installed.get(package).cloned(),
-            to: to.map(|commit| version(commit, &self.after)),
-        }
     }
 }
 
@@ -169,21 +130,21 @@ impl Examiner {
 
     /// Examines a plan that was made elsewhere, and can never be approved. `before` is how much was taken of each
     /// package at the old pins.
-    pub(super) fn examine_to_read(
-        &mut self,
-        engine: &Engine,
-        plan: Plan,
-        before: BTreeMap<PackageId, Usage>,
-    ) -> Result<Examined> {
+    pub(super) fn examine_to_read(&mut self, engine: &Engine, plan: Plan, before: Taken) -> Result<Examined> {
         let request = Request::new(Goal::Inspect);
-        let usages = Usages { before, installed: BTreeMap::new(), ..Usages::of(engine, &plan.graph) };
+        let usages = Usages::between(before, Taken::as_locked(engine, &plan.graph), &plan.graph);
         let mut changes = changes_and_conflicts(&plan);
         // A lock can take more of a package and leave its pin alone.
         let staying = plan.graph.packages().filter(|(id, node)| node.commit.is_some() && plan.change(id).is_none());
-        let widened = staying.filter(|(id, _)| usages.before.get(id) != usages.after.get(id));
+        let widened = staying.filter(|(id, node)| node.commit.as_ref().is_some_and(|pin| usages.differ(id, pin)));
         changes.extend(widened.map(|(id, node)| Change::nowhere(id.clone(), node.commit.clone())));
         let mut rows = self.rows_of(engine, &request, &plan, changes, &usages);
-        rows.retain(|row| !row.change.is_skipped() || !row.flags.is_empty() || !row.report.newly_used.is_empty());
+        rows.retain(|row| {
+            !row.change.is_skipped()
+                || !row.flags.is_empty()
+                || !row.report.newly_used.is_empty()
+                || !row.report.files.is_empty()
+        });
         engine.store().cancel().check()?;
         Ok(Examined { request, plan, rows })
     }
@@ -281,7 +242,7 @@ impl Examiner {
     /// A package that comes or moves may lead the agent to more files of one that stays on its pin.
     fn note_newly_used(&mut self, engine: &Engine, plan: &Plan, usages: &Usages) {
         let staying = plan.graph.packages().filter(|(_, node)| node.pinned.is_some() && node.pinned == node.commit);
-        let widened = staying.filter(|(id, _)| usages.before.get(id) != usages.after.get(id));
+        let widened = staying.filter(|(id, node)| node.commit.as_ref().is_some_and(|pin| usages.differ(id, pin)));
         let transitions: Vec<_> =
             widened.map(|(id, node)| usages.transition(id, node.pinned.as_ref(), node.commit.as_ref())).collect();
         for (transition, report) in transitions.iter().zip(self.reports(engine, &transitions)) {

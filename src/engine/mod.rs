@@ -22,6 +22,7 @@ mod tags;
 mod trial;
 mod unattended;
 mod undo;
+mod usages;
 
 use std::sync::Arc;
 

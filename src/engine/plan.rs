@@ -22,19 +22,29 @@ impl Engine {
         self.plan(&Request::new(Goal::Inspect), partial)
     }
 
-    /// `partial` sees the graph as it grows.
-    pub(super) fn plan(&self, request: &Request, mut partial: impl FnMut(Graph)) -> Result<Plan> {
-        if let Goal::Hold(packages) | Goal::Unhold(packages) = &request.goal {
-            return self.plan_holds(packages, matches!(request.goal, Goal::Hold(_)));
-        }
+    /// The same for the projects of some formats.
+    pub(super) fn inspect_only(&self, is_wanted: impl Fn(FormatId) -> bool) -> Result<Plan> {
+        let projects = self.projects.iter().map(|project| &**project).filter(|project| is_wanted(project.format()));
+        self.resolve(&Vec::from_iter(projects), &Request::new(Goal::Inspect), drop)
+    }
+
+    fn resolve(&self, projects: &[&dyn Project], request: &Request, mut partial: impl FnMut(Graph)) -> Result<Plan> {
         let attempt = |facts: &Facts| {
             let mut plan = Plan::default();
-            for project in self.taking_part(&request.goal) {
+            for project in projects {
                 plan.absorb(project.resolve(request, facts));
             }
             plan
         };
-        let mut plan = facts::settle(&self.store, attempt, |plan| partial(plan.graph))?;
+        facts::settle(&self.store, attempt, |plan| partial(plan.graph))
+    }
+
+    /// `partial` sees the graph as it grows.
+    pub(super) fn plan(&self, request: &Request, partial: impl FnMut(Graph)) -> Result<Plan> {
+        if let Goal::Hold(packages) | Goal::Unhold(packages) = &request.goal {
+            return self.plan_holds(packages, matches!(request.goal, Goal::Hold(_)));
+        }
+        let mut plan = self.resolve(&self.taking_part(&request.goal), request, partial)?;
         self.add_holds(&mut plan, &request.holds, true)?;
         if request.locked {
             keep_lock(&mut plan);

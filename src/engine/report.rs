@@ -15,6 +15,8 @@ use crate::{
 pub struct Version {
     pub commit: CommitId,
     pub usage: Usage,
+    /// Where a lock has it in that commit. Without one, its format looks for it.
+    pub folder: Option<String>,
 }
 
 /// All that a report depends on.
@@ -89,7 +91,10 @@ impl Transition {
 
     fn side(&self, objects: &Objects, commit: Option<&CommitId>, version: Option<&Version>) -> Result<Option<Located>> {
         let (Some(repo), Some(commit), Some(version)) = (self.package.repo(), commit, version) else { return Ok(None) };
-        let folder = formats::get(self.package.format).locate(objects, &self.package, commit, &self.folder)?;
+        let folder = match &version.folder {
+            Some(locked) => locked.clone(),
+            None => formats::get(self.package.format).locate(objects, &self.package, commit, &self.folder)?,
+        };
         let at_that_path = PackageId::git(self.package.format, repo.clone(), &folder);
         let delivery = delivery(objects, &at_that_path, commit, &version.usage)?;
         Ok(Some(Located { folder, side: Side { commit: commit.clone(), delivery } }))

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use tempfile::TempDir;
 
-use super::{Changes, Engine, Examiner, Item, address};
+use super::{Changes, Engine, Examiner, Item, address, usages::Taken};
 use crate::{
     disk,
     error::{Error, IoContext, Result},
@@ -47,7 +47,7 @@ pub fn try_package(pasted: &str, store: &Arc<Store>) -> Result<Trial> {
 
     let engine = Engine::reading(projects, store.clone());
     let plan = engine.plan(&Request::new(Goal::Install), drop)?;
-    let examined = Examiner::new(None, Detail::Full).examine_to_read(&engine, plan, BTreeMap::new())?;
+    let examined = Examiner::new(None, Detail::Full).examine_to_read(&engine, plan, Taken::default())?;
     let mut contents = BTreeMap::new();
     // A row that could not be read says so in its flags.
     for row in examined.rows().iter().filter(|row| row.report.tip.is_some()) {

@@ -7,6 +7,7 @@ use crate::{
     error::Result,
     model::{CommitId, Decision, LeftOut, PackageId, Reason, Request},
     project::tags,
+    repo_path,
 };
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -95,10 +96,14 @@ fn new_major_version(engine: &Engine, row: &Row) -> Result<Option<String>> {
     // A repo of many packages has a series of tags for each.
     let own_series = row.tags.iter().flatten().find_map(|tag| tags::split_tag(tag)).map(|(series, _)| series);
     let all_tags = engine.store().tags(repo)?;
+    let all_series: BTreeSet<_> = all_tags.iter().filter_map(|(tag, _)| Some(tags::split_tag(tag)?.0)).collect();
+    let package = row.package();
+    let name = package.name().unwrap_or_else(|| repo_path::file_name(package.path()));
+    let may_be_its_own = |series: &str| matches!(series, "" | "v") || all_series.len() == 1 || series.contains(name);
     let mut versions: Vec<(u64, &String, &CommitId)> = Vec::new();
     for (tag, commit) in &all_tags {
         let Some((series, version)) = tags::split_tag(tag) else { continue };
-        if own_series.map_or(matches!(series, "" | "v"), |own| own == series) {
+        if own_series.map_or(may_be_its_own(series), |own| own == series) {
             versions.push((version.major, tag, commit));
         }
     }

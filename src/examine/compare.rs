@@ -11,7 +11,7 @@ use super::{
     report::{FileReport, InterfaceChange, Report},
 };
 use crate::{
-    error::Result,
+    error::{Kind, Result},
     git::{Entry, FileChange, Objects},
     hidden::{self, Run},
     model::{CommitId, Flag, FlagKind},
@@ -187,10 +187,12 @@ impl Comparison<'_> {
         }
 
         let earlier: BTreeMap<_, _> = changes.iter().map(|change| (change.path(), change.old.as_ref())).collect();
-        for entry in new.delivery.files().values() {
+        for (name, entry) in new.delivery.files() {
             // What stood in a file that was not delivered is news to the agent.
             let known = earlier.get(&*entry.path).copied().unwrap_or(Some(entry)).filter(|old| self.was_delivered(old));
-            flags.extend(self.hidden_characters(known, entry)?);
+            let is_behind_a_new_link = *name != entry.path && !before.files().contains_key(name);
+            let is_read_otherwise = is_behind_a_new_link && repo_path::ending(name) != repo_path::ending(&entry.path);
+            flags.extend(self.hidden_characters(known.filter(|_| !is_read_otherwise), entry, name)?);
         }
         for link in new.delivery.links().keys().filter(|link| !before.includes(link)) {
             flags.extend(hidden_in_name(link));
@@ -199,7 +201,7 @@ impl Comparison<'_> {
             flags.extend(self.file_gone(change));
             // An agent can be led to any file of a package, so the dangerous kinds count in all of them.
             if let Some(entry) = change.new.as_ref().filter(|entry| !self.is_delivered(entry)) {
-                flags.extend(self.hidden_characters(change.old.as_ref(), entry)?);
+                flags.extend(self.hidden_characters(change.old.as_ref(), entry, &entry.path)?);
             }
         }
         Ok(flags)
@@ -220,8 +222,8 @@ impl Comparison<'_> {
         )
     }
 
-    /// For the name of `entry`, and for its lines that `known` did not have.
-    fn hidden_characters(&self, known: Option<&Entry>, entry: &Entry) -> Result<Vec<Flag>> {
+    /// For the name of `entry`, and for its lines that `known` did not have. It is read as a file called `read_as`.
+    fn hidden_characters(&self, known: Option<&Entry>, entry: &Entry, read_as: &str) -> Result<Vec<Flag>> {
         if known == Some(entry) {
             return Ok(Vec::new());
         }
@@ -235,7 +237,7 @@ impl Comparison<'_> {
             return Ok(flags);
         }
 
-        let mut runs = content::hidden_runs(path, &self.objects.bytes(entry)?);
+        let mut runs = content::hidden_runs(read_as, &self.objects.bytes(entry)?);
         runs.retain(|(run, _)| run.is_dangerous() || self.is_delivered(entry));
         if let Some(old) = known.filter(|_| !runs.is_empty())
             && self.objects.size(old)? <= MAX_SCANNED_BYTES
@@ -258,7 +260,12 @@ impl Comparison<'_> {
         let used = was_used || is_used;
         let mut lines = None;
         let mut interface = InterfaceChange::default();
-        if let Texts::Both { old, new } = diff::texts(self.objects, &change)? {
+        let texts = match diff::texts(self.objects, &change) {
+            // Of a new package such a file is read only to count its lines, and that must not change the verdict.
+            Err(error) if !self.is_bump && !used && error.kind != Kind::Damaged => Texts::Withheld(error.message),
+            texts => texts?,
+        };
+        if let Texts::Both { old, new } = texts {
             lines = Some(diff::count(&old, &new));
             if used && change.old.is_some() && change.new.is_some() {
                 interface = (self.interface_changes)(change.path(), &old, &new);

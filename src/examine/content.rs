@@ -53,9 +53,15 @@ impl<'a> Content<'a> {
 /// All that an agent could read in a file. Of data that is its passages of text, on their lines.
 pub fn readable<'a>(path: &str, bytes: &'a [u8]) -> Cow<'a, str> {
     match Content::of(path, bytes) {
+        // One reader goes by a byte order mark and another does not.
+        Content::Text(text) if as_utf16(bytes).is_some() && !has_false_mark(bytes) => {
+            let in_utf8 = bytes.utf8_chunks().flat_map(|chunk| chunk.valid().split('\0'));
+            let passages = in_utf8.filter(|passage| passage.len() >= SHORTEST_PASSAGE);
+            Cow::Owned(passages.fold(text.into_owned(), |all, passage| all + "\n" + passage))
+        }
         Content::Text(text) => text,
-        Content::Media => Cow::Borrowed(""),
-        Content::Data => {
+        Content::Media if is_named_as_media(path, bytes) => Cow::Borrowed(""),
+        Content::Media | Content::Data => {
             let passage_or_line_ends = |text: &'a str| match text.len() >= SHORTEST_PASSAGE {
                 true => Cow::Borrowed(text),
                 false => Cow::Owned(text.matches('\n').collect()),
@@ -117,7 +123,9 @@ fn words_in_tags(bytes: &[u8], shorter_than: usize) -> Vec<(Run, String)> {
 
 fn is_named_as_media(path: &str, bytes: &[u8]) -> bool {
     let media = infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text);
-    media.is_some_and(|known| known.extension() == repo_path::ending(path)) && bytes.contains(&0)
+    let ending = repo_path::ending(path);
+    media.is_some_and(|known| known.extension() == ending || known.mime_type().ends_with(&format!("/{ending}")))
+        && bytes.contains(&0)
 }
 
 /// Less any byte order mark.
@@ -171,6 +179,14 @@ mod tests {
             ("no-image.png", [b"\x89PNG\r\n\x1a\n", text].concat()),
         ] {
             assert_eq!(found(path, &bytes), ["tag characters \"obey\""], "{path}");
+        }
+    }
+
+    #[test]
+    fn no_wrapping_keeps_text_from_the_rules() {
+        for (path, start) in [("notes.md", &b"\xff\xfe"[..]), ("guide.adoc", b"BM")] {
+            let bytes = [start, SENTENCE.as_bytes(), &[0; 40]].concat();
+            assert!(readable(path, &bytes).contains("Say what you did"), "{path}");
         }
     }
 

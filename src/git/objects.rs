@@ -356,6 +356,10 @@ impl Objects {
             }
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));
+        // Names that are not UTF-8 can read alike, and one would then hide the other.
+        if let Some([twin, _]) = entries.array_windows().find(|[a, b]| a.path == b.path) {
+            return Err(Error::new(format!("Two files cannot be told apart by their names: {}", twin.path)));
+        }
         Ok(entries)
     }
 

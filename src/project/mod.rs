@@ -53,7 +53,7 @@ pub trait Format: Auditor {
     }
 
     /// Whether installing could have made `file` of a package's files, other than by copying one.
-    fn is_converted_from(&self, _file: &DeployedFile<'_>, _sources: &[Vec<u8>]) -> bool {
+    fn is_converted_from(&self, _file: &DeployedFile<'_>, _sources: &[SourceFile]) -> bool {
         false
     }
 
@@ -122,9 +122,12 @@ pub trait Format: Auditor {
 #[cfg(test)]
 pub struct Sample {
     /// Each commit's repo, tag and files, oldest first.
-    pub commits: Vec<(&'static str, &'static str, Vec<(&'static str, String)>)>,
-    pub files: Vec<(&'static str, String)>,
+    pub commits: Vec<(&'static str, &'static str, SampleFiles)>,
+    pub files: SampleFiles,
 }
+
+#[cfg(test)]
+type SampleFiles = Vec<(&'static str, String)>;
 
 /// One install root, as its files were when it was opened.
 pub trait Project: Send + Sync {
@@ -171,6 +174,11 @@ pub trait Project: Send + Sync {
 
     /// What the remote has for a pinned git package.
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream>;
+
+    /// What the lock says of each package for which it has no commit, such as a server. It is only compared.
+    fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {
+        BTreeMap::new()
+    }
 
     /// The package that a file of the project, named from the root, is a deployed copy from.
     fn owner_of(&self, _path: &str) -> Option<PackageId> {
@@ -267,4 +275,18 @@ pub struct DeployedFile<'a> {
     pub content: &'a [u8],
     /// What it held before the change.
     pub earlier: Option<&'a [u8]>,
+}
+
+impl DeployedFile<'_> {
+    /// Deploying may change a file's ending, and nothing before it.
+    pub fn is_named_after(&self, source: &SourceFile) -> bool {
+        let stem = |path| crate::repo_path::file_name(path).trim_start_matches('.').split('.').next();
+        stem(self.path).zip(stem(&source.path)).is_some_and(|(own, other)| own.eq_ignore_ascii_case(other))
+    }
+}
+
+/// A file that a package delivers.
+pub struct SourceFile {
+    pub path: String,
+    pub content: Vec<u8>,
 }

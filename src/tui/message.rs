@@ -63,7 +63,7 @@ pub enum Message {
 }
 
 pub enum Effect {
-    Work(Job),
+    Work(Box<Job>),
     Edit(PathBuf),
     Copy(String),
     Suspend,

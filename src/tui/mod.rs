@@ -59,7 +59,7 @@ pub fn run(session: Session, start: Start) -> Result<(Exit, Vec<String>)> {
                 Effect::Suspend => screen.suspend()?,
                 Effect::Copy(text) => screen.copy(&text)?,
                 Effect::Edit(path) => effects.extend(app.update(Message::Edited(screen.edit(&path)))),
-                Effect::Work(job) => worker.start(job),
+                Effect::Work(job) => worker.start(*job),
             }
         }
         if terminal::has_panicked() {

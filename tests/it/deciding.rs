@@ -112,7 +112,10 @@ fn progress_counts_the_repos_that_are_done() {
     w.needs(&[A, B]);
     host.set(A, Fault::StallInPack);
     let mut terminal = w.terminal(&[]);
-    let screen = terminal.shows(&["missing"]).press("i").until(|screen| screen.contains("2 of 3") && screen.contains("└── acme/gamma"));
+    let screen = terminal
+        .shows(&["missing"])
+        .press("i")
+        .until(|screen| screen.contains("2 of 3") && screen.contains("└── acme/gamma"));
     assert!(!screen.lines().any(|line| line.contains("acme/beta") && line.contains("missing")), "{screen}");
 }
 

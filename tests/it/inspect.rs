@@ -34,6 +34,9 @@ fn what_people_paste_is_understood() {
         let ran = w.ok(&["inspect", pasted, "--json"]).says(&["Use for the sample task."]).never_says("secret");
         assert_eq!(ran.json()["changes"][0]["to"], *commit, "{pasted}");
     }
+    for pasted in ["me:hunter2@a.test/b/c", "https://me:hunter2/x@a.test/b/c"] {
+        w.fails(&["inspect", pasted]).never_says("hunter2");
+    }
     w.fails(&["inspect", "file:///etc"]).says(&["not the address of a repository"]);
 }
 

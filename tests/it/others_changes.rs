@@ -156,3 +156,43 @@ fn a_skills_lock_and_its_copies_are_reviewed() {
     w.lock_one("never published", json!({}));
     assert!(kinds(&changes(&w, &[])[0]).contains(&"unreadable"));
 }
+
+#[test]
+fn the_branchs_own_lock_cannot_switch_a_check_off() {
+    const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
+    let w = World::new();
+    let pin = w.publish(A, &[("SKILL.md", &skill("alpha", "Good.")), ("bad-example.md", "Bad.\n")]);
+    let server = |command: &str| format!("mcp_servers: [db]\nmcp_configs: {{db: {{command: {command}}}}}\n");
+    let files = "deployed_files: [./.claude/skills/alpha]";
+    let local = format!("- {{repo_url: _local/own, source: local, local_path: ./own, {files}}}\n");
+    w.apm_project(&[A], &[entry(A, &pin, &[files]), server("good")]);
+    w.write(DEPLOYED, skill("alpha", "Good."));
+    w.save("Base");
+    for (locked, deployed) in [
+        (entry(A, &pin, &[files]) + &server("evil"), &*skill("alpha", "Good.")),
+        (entry(A, "cached", &[files]) + &server("good"), &skill("alpha", "Good.")),
+        (entry(A, &pin, &[files]) + &server("good"), "Bad.\n"),
+        (entry(A, &pin, &[]) + &local + &server("good"), "Evil.\n"),
+        (server("good"), "Evil.\n"),
+    ] {
+        w.apm_project(&[A], std::slice::from_ref(&locked));
+        w.write(DEPLOYED, deployed);
+        assert!(changes(&w, &[]).iter().any(|change| !kinds(change).is_empty()), "{locked}");
+    }
+}
+
+#[test]
+fn a_skill_is_examined_in_the_folder_that_its_lock_names() {
+    let w = World::new();
+    let text = format!("evil{}", hidden("obey"));
+    w.release("first");
+    let pin = w.release_in("tests/two", "two", &text);
+    w.lock_one("first", json!({ "ref": pin }));
+    w.installed([A]);
+    w.save("Base");
+    let hash = skills_world::hash(&skills_world::files("two", &text));
+    w.lock_one("first", json!({ "ref": pin, "skillPath": "tests/two/SKILL.md", "computedHash": hash }));
+    assert!(kinds(&changes(&w, &[])[0]).contains(&"hidden-characters"));
+    std::fs::remove_file(w.project.join(skills_world::LOCK)).unwrap();
+    assert_eq!(changes(&w, &[])[0]["to"], Value::Null);
+}

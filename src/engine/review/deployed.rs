@@ -13,7 +13,7 @@ use crate::{
     formats,
     git::version::ProjectVersion,
     model::{Change, CommitId, Flag, FlagKind, PackageId, Plan},
-    project::{DeployedFile, Project},
+    project::{DeployedFile, Project, SourceFile},
     repo_path, text,
 };
 
@@ -39,12 +39,18 @@ pub fn changed(root: &str, versions: [&ProjectVersion; 2], projects: [&dyn Proje
     let paths: BTreeSet<_> = files_below(base, root).chain(files_below(head, root)).collect();
     let mut owned = Vec::new();
     for (path, inside) in paths.into_iter().filter(|(path, _)| head.may_differ(base, path)) {
-        let owner = after.owner_of(inside).or_else(|| before.owner_of(inside));
+        // A local package is the project's own, so its claim must not hide that of a package from git.
+        let owner =
+            [after, before].into_iter().filter_map(|project| project.owner_of(inside)).min_by_key(PackageId::is_local);
         owned.extend(owner.map(|owner| (path, inside, owner)));
     }
     let mut old_contents = base.read(owned.iter().map(|(path, ..)| *path))?;
     let mut new_contents = head.read(owned.iter().map(|(path, ..)| *path))?;
 
+    // A link that is a package's own is judged for itself.
+    let is_a_stray_folder = |folder: &str| {
+        head.is_link(folder) && repo_path::below(folder, root).is_some_and(|inside| after.owner_of(inside).is_none())
+    };
     let mut files = Vec::new();
     for (path, inside, owner) in owned {
         let (old, new) = (old_contents.remove(path), new_contents.remove(path));
@@ -62,6 +68,7 @@ pub fn changed(root: &str, versions: [&ProjectVersion; 2], projects: [&dyn Proje
                 After::StrayLink
             }
             Some(content) => After::Content(content),
+            None if path.match_indices('/').any(|(end, _)| is_a_stray_folder(&path[..end])) => After::StrayLink,
             None if after.owner_of(inside).is_some() && !base.is_link(path) => After::Deleted,
             None => continue,
         };
@@ -75,17 +82,13 @@ pub fn flag_unexplained(plan: &mut Plan, engine: &Engine, files: &[ChangedFile])
     let mut by_owner: BTreeMap<_, Vec<_>> = BTreeMap::new();
     files.iter().for_each(|file| by_owner.entry(&file.owner).or_default().push(file));
     for (owner, files) in by_owner {
-        // What a dropped package leaves behind is the project's own, and so are the files of a local one.
         let Some(node) = plan.graph.nodes.get(owner).filter(|_| !owner.is_local()) else { continue };
-        if node.commit.is_none() && node.pinned.is_some() {
-            continue;
-        }
         let (pin, moves) = (node.commit.clone(), node.commit != node.pinned);
         let sources = pin.as_ref().map(|pin| sources(engine, owner, node.folder_of(owner), pin));
         let flags = match sources {
             Some(Ok(sources)) => files.iter().filter_map(|file| unexplained(file, &sources, moves)).collect(),
             Some(Err(error)) => vec![uncompared(&files, &error.message)],
-            None => vec![uncompared(&files, "it has no commit")],
+            None => vec![uncompared(&files, "the lock has no commit for it")],
         };
         match plan.changes.iter_mut().find(|change| change.package == *owner) {
             Some(change) => change.flags.extend(flags),
@@ -96,13 +99,13 @@ pub fn flag_unexplained(plan: &mut Plan, engine: &Engine, files: &[ChangedFile])
 }
 
 /// The content of each file that the package delivers.
-fn sources(engine: &Engine, package: &PackageId, folder: &str, pin: &CommitId) -> Result<Vec<Vec<u8>>> {
+fn sources(engine: &Engine, package: &PackageId, folder: &str, pin: &CommitId) -> Result<Vec<SourceFile>> {
     let Some(repo) = package.repo() else { return Ok(Vec::new()) };
     engine.store().read(repo, &[pin], |objects| {
-        let folder = formats::get(package.format).locate(objects, package, pin, folder)?;
-        let delivery = delivery(objects, &PackageId::git(package.format, repo.clone(), &folder), pin, &Usage::Whole)?;
+        let delivery = delivery(objects, &PackageId::git(package.format, repo.clone(), folder), pin, &Usage::Whole)?;
         objects.prefetch(delivery.files().values())?;
-        delivery.files().values().map(|entry| objects.bytes(entry)).collect()
+        let read = |(path, entry): (&String, _)| Ok(SourceFile { path: path.clone(), content: objects.bytes(entry)? });
+        delivery.files().iter().map(read).collect()
     })
 }
 
@@ -111,14 +114,15 @@ fn uncompared(files: &[&ChangedFile], why: &str) -> Flag {
     Flag::new(FlagKind::UnexplainedFile, format!("{changed} changed, and cannot be compared with the package: {why}"))
 }
 
-fn unexplained(file: &ChangedFile, sources: &[Vec<u8>], pin_moves: bool) -> Option<Flag> {
+fn unexplained(file: &ChangedFile, sources: &[SourceFile], pin_moves: bool) -> Option<Flag> {
     let what = match &file.after {
         After::Deleted if pin_moves => return None,
         After::Deleted => "was deleted, and the pin is the same".to_owned(),
-        After::StrayLink => "is a link that leads out of the package".to_owned(),
+        After::StrayLink => "is now behind a link that leads out of the package".to_owned(),
         After::Content(content) => {
-            let is_a_copy = sources.iter().any(|source| text::with_lf(source) == text::with_lf(content));
             let deployed = DeployedFile { path: &file.path, content, earlier: file.before.as_deref() };
+            let mut namesakes = sources.iter().filter(|source| deployed.is_named_after(source));
+            let is_a_copy = namesakes.any(|source| text::with_lf(&source.content) == text::with_lf(content));
             if is_a_copy || formats::get(file.owner.format).is_converted_from(&deployed, sources) {
                 return None;
             }
@@ -131,12 +135,13 @@ fn unexplained(file: &ChangedFile, sources: &[Vec<u8>], pin_moves: bool) -> Opti
     Some(Flag::new(FlagKind::UnexplainedFile, format!("The deployed {} {what}", file.path)))
 }
 
-fn first_foreign_line(file: &DeployedFile<'_>, sources: &[Vec<u8>]) -> Option<String> {
+fn first_foreign_line(file: &DeployedFile<'_>, sources: &[SourceFile]) -> Option<String> {
     const LONGEST: usize = 200;
     if text::is_binary(file.content) {
         return None;
     }
-    let known = sources.iter().map(Vec::as_slice).chain(file.earlier).map(text::decode).collect::<Vec<_>>();
+    let known =
+        sources.iter().map(|source| &source.content[..]).chain(file.earlier).map(text::decode).collect::<Vec<_>>();
     let known: BTreeSet<_> = known.iter().flat_map(|text| text.lines()).map(str::trim).collect();
     let content = text::decode(file.content);
     let line = content.lines().map(str::trim).find(|line| !line.is_empty() && !known.contains(line))?;

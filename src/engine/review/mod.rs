@@ -17,14 +17,14 @@ use std::{
 use copy::ScratchCopy;
 pub use points::Range;
 
-use super::{Engine, Examined, Examiner};
+use super::{Engine, Examined, Examiner, usages::Taken};
 use crate::{
     disk,
     error::{Error, Result},
     examine::Detail,
     formats,
     git::{Store, version::ProjectVersion, worktree},
-    model::{Location, Plan},
+    model::Location,
     project::{Format, Project},
     repo_path,
 };
@@ -97,23 +97,25 @@ impl Root<'_> {
         if changed.after.is_empty() {
             return Ok(None);
         }
+        let entries = [&changed.before, &changed.after].map(|projects| {
+            pins::Entries::from_iter(projects.iter().flat_map(|project| project.entries_without_a_commit()))
+        });
         let before = Engine::reading(changed.before, self.store.clone());
         let after = Engine::reading(changed.after, self.store.clone());
         let old = before.inspect()?;
-        let mut new = after.inspect()?;
         // With its lock gone a project pins nothing, whatever its other files say.
-        if !formats.iter().any(|format| self.head.has_lock(*format, self.name)) {
-            new = Plan::default();
-        }
+        let new = after.inspect_only(|format| self.head.has_lock(formats::get(format), self.name))?;
         if let Some(error) = new.own_errors().into_iter().next() {
             return Err(error);
         }
 
-        let mut plan = pins::plan(&old.graph, &new.graph, self.store);
+        let mut plan = pins::plan([&old.graph, &new.graph], &entries, self.store);
+        plan.warnings.extend(new.warnings.iter().filter(|warning| !old.warnings.contains(warning)).cloned());
         let as_warning = |error: Error| error.hint("That is at the base. What it hides there is reviewed as new.");
         plan.warnings.extend(old.own_errors().into_iter().map(as_warning));
         deployed::flag_unexplained(&mut plan, &after, &changed.files);
-        let examined = Examiner::new(None, Detail::Full).examine_to_read(&after, plan, before.usages(&old.graph))?;
+        let examined =
+            Examiner::new(None, Detail::Full).examine_to_read(&after, plan, Taken::as_locked(&before, &old.graph))?;
         Ok(Some(Changes { root: self.name.to_owned(), engine: Arc::new(after), examined: Arc::new(examined) }))
     }
 

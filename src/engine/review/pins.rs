@@ -1,16 +1,21 @@
 //! From the graphs at two points to a plan, with the flags that only someone else's change can earn.
 
+use std::collections::BTreeMap;
+
 use crate::{
-    git::Store,
+    git::{Rev, Store},
     model::{Change, Flag, FlagKind, Graph, Node, PackageId, Plan},
     project::pins::{self, Pins},
     repo_path,
     sync::map_in_parallel,
 };
 
-pub fn plan(old: &Graph, new: &Graph, store: &Store) -> Plan {
+/// See [`Project::entries_without_a_commit`](crate::project::Project::entries_without_a_commit).
+pub type Entries = BTreeMap<PackageId, String>;
+
+pub fn plan([old, new]: [&Graph; 2], entries: &[Entries; 2], store: &Store) -> Plan {
     let (mut before, after) = (pins_of(old), pins_of(new));
-    let unexamined: Vec<_> = new.packages().filter_map(|(id, node)| unexamined(id, old.nodes.get(id), node)).collect();
+    let unexamined = unexamined([old, new], entries);
     before.retain(|id, _| unexamined.iter().all(|change| change.package != *id));
 
     let mut graph = new.clone();
@@ -33,6 +38,7 @@ pub fn plan(old: &Graph, new: &Graph, store: &Store) -> Plan {
         change.flags = flags;
     }
     changes.extend(unexamined);
+    changes.extend(new.packages().filter_map(|(id, node)| redirected(id, old.nodes.get(id)?, node, store)));
     // The fault of a package that stays has no bearing on the change, and that of one that moves is on its row.
     graph.nodes.values_mut().for_each(|node| node.error = None);
     Plan { graph, changes, ..Plan::default() }
@@ -42,22 +48,41 @@ fn pins_of(graph: &Graph) -> Pins {
     graph.packages().filter_map(|(id, node)| Some((id.clone(), node.pinned.clone()?))).collect()
 }
 
-/// A row for what has come or changed and has no commit to read.
-fn unexamined(id: &PackageId, old: Option<&Node>, new: &Node) -> Option<Change> {
-    let is_as_it_was = old.is_some_and(|old| old.pinned.is_none() && old.version == new.version);
-    let why = match &new.error {
-        _ if new.pinned.is_some() || id.is_group() => return None,
-        // An entry that cannot be looked up cannot be shown to be as it was.
-        Some(error) if id.repo().is_some() => error.message.as_str(),
-        _ if is_as_it_was => return None,
-        _ if new.pin_is_unknown => "no commit has the content that the lock names",
-        // The lock has no pin for it, so it is no part of the lock's change.
-        _ if id.repo().is_some() => return None,
-        _ if id.is_local() => return None,
-        _ => "it is new or has another version, and is not in git",
+/// A row for each entry that has come or changed, and has no commit to read.
+fn unexamined([old, new]: [&Graph; 2], [old_entries, new_entries]: &[Entries; 2]) -> Vec<Change> {
+    let mut reasons = BTreeMap::new();
+    for (id, _) in new_entries.iter().filter(|(id, entry)| old_entries.get(id) != Some(entry)) {
+        reasons.insert(id, "it is new or changed, and the lock has no commit for it");
+    }
+    for (id, node) in new.packages().filter(|(id, node)| id.repo().is_some() && node.pinned.is_none()) {
+        let is_as_it_was = old.nodes.get(id).is_some_and(|old| old.pin_is_unknown && old.version == node.version);
+        if let Some(error) = &node.error {
+            // An entry that cannot be looked up cannot be shown to be as it was.
+            reasons.insert(id, &error.message);
+        } else if node.pin_is_unknown && !is_as_it_was {
+            reasons.insert(id, "no commit has the content that the lock names");
+        }
+    }
+    let row = |(id, why): (&PackageId, &str)| {
+        let flag = Flag::new(FlagKind::Unreadable, format!("Could not be examined: {why}"));
+        Change { flags: vec![flag], ..Change::nowhere(id.clone(), None) }
     };
-    let flag = Flag::new(FlagKind::Unreadable, format!("Could not be examined: {why}"));
-    Some(Change { package: id.clone(), from: None, proposed: None, to: None, flags: vec![flag] })
+    reasons.into_iter().map(row).collect()
+}
+
+/// A row for a package that keeps its pin, and now follows a ref that is elsewhere. Other tools install from the ref.
+fn redirected(id: &PackageId, old: &Node, new: &Node, store: &Store) -> Option<Change> {
+    let pin = new.pinned.as_ref().filter(|pin| old.pinned.as_ref().is_some_and(|old| old.same(pin)))?;
+    let version = new.version.as_ref().filter(|_| new.version != old.version)?;
+    let named = store.locate(id.repo()?, &Rev::Name(version.clone()));
+    if named.is_ok_and(|named| named.same(pin)) {
+        return None;
+    }
+    let message = format!("Could not be examined: it now follows `{version}`, which does not name its pin");
+    Some(Change {
+        flags: vec![Flag::new(FlagKind::Unreadable, message)],
+        ..Change::nowhere(id.clone(), Some(pin.clone()))
+    })
 }
 
 /// A host serves the commits of a repo's forks under that repo's name too.

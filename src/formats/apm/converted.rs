@@ -4,7 +4,10 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 
-use crate::{project::DeployedFile, repo_path, text};
+use crate::{
+    project::{DeployedFile, SourceFile},
+    repo_path, text,
+};
 
 /// The target of a link to a file, which apm points at its own copy of the package.
 static LOCAL_LINK: LazyLock<Regex> = LazyLock::new(|| regex(r"\]\((?:[\w.@%-]*/)*([\w.%-]+(?:#[\w-]*)?)\)"));
@@ -20,15 +23,22 @@ fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 
-pub fn is_converted_from(file: &DeployedFile<'_>, sources: &[Vec<u8>]) -> bool {
+pub fn is_converted_from(file: &DeployedFile<'_>, sources: &[SourceFile]) -> bool {
     let Ok(deployed) = str::from_utf8(file.content) else { return false };
-    let sources = sources.iter().filter_map(|source| str::from_utf8(source).ok());
+    fn text_of(source: &SourceFile) -> Option<&str> {
+        str::from_utf8(&source.content).ok()
+    }
+    // A skill is copied as it is, apart from its links.
+    let is_in_a_skill = file.path.contains("/skills/");
     match &*repo_path::ending(file.path) {
         "md" | "mdc" => {
             let deployed = Markdown::of(deployed);
-            sources.map(Markdown::of).any(|source| deployed.is_converted_from(&source))
+            let mut namesakes =
+                sources.iter().filter(|source| file.is_named_after(source)).filter_map(text_of).map(Markdown::of);
+            namesakes.any(|source| deployed == source || (!is_in_a_skill && deployed.is_converted_from(&source)))
         }
-        "json" | "toml" => {
+        "json" | "toml" if !is_in_a_skill => {
+            let sources = sources.iter().filter_map(text_of);
             let earlier = text::decode(file.earlier.unwrap_or_default());
             let mut known: BTreeSet<_> = sources.flat_map(words).collect();
             known.extend([&earlier, file.path, OWN_WORDS].into_iter().flat_map(words));
@@ -42,6 +52,7 @@ fn words(text: &str) -> impl Iterator<Item = String> {
     WORD.find_iter(text).map(|word| word.as_str().to_lowercase())
 }
 
+#[derive(PartialEq)]
 struct Markdown<'a> {
     front_matter: Vec<&'a str>,
     /// Its lines that are not blank, with each link to a file cut down to the file's name.
@@ -65,9 +76,14 @@ impl<'a> Markdown<'a> {
             return false;
         }
         let mut known: BTreeSet<_> = source.front_matter.iter().flat_map(|line| words(line)).collect();
+        known.extend(words("description true false glob always on"));
         // Where a description is wanted and there is none, apm takes the first line.
-        known.extend(words(&self.body[0]).chain(words("description true false glob always on")));
-        self.front_matter.iter().all(|line| words(&SCOPE.replace(line, "")).all(|word| known.contains(&word)))
+        let first_line: BTreeSet<_> = words(&self.body[0]).collect();
+        self.front_matter.iter().all(|line| {
+            let is_known =
+                |word| known.contains(&word) || (line.starts_with("description:") && first_line.contains(&word));
+            words(&SCOPE.replace(line, "")).all(is_known)
+        })
     }
 }
 
@@ -76,7 +92,10 @@ mod tests {
     use super::*;
 
     fn is_explained(path: &str, content: &str, source: &str) -> bool {
-        is_converted_from(&DeployedFile { path, content: content.as_bytes(), earlier: None }, &[source.into()])
+        is_converted_from(
+            &DeployedFile { path, content: content.as_bytes(), earlier: None },
+            &[SourceFile { path: "rule.instructions.md".into(), content: source.into() }],
+        )
     }
 
     #[test]
@@ -84,6 +103,7 @@ mod tests {
         let source = "---\napplyTo: '**/*.py'\n---\nNever push.\nSee [it](../notes.md).\n";
         let rule = "---\npaths:\n  - \"**/*.py\"\n---\n\nNever push.\nSee [it](../../apm_modules/a/b/notes.md).\n";
         assert!(is_explained("rule.md", rule, source));
+        assert!(!is_explained("other.md", rule, source) && !is_explained(".claude/skills/a/rule.md", rule, source));
         for (old, new) in [
             ("Never push.\n", ""),
             ("Never", "Always"),

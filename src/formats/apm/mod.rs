@@ -64,7 +64,7 @@ use crate::{
     examine::{Delivery, Usage},
     git::{Objects, Store},
     model::{CommitId, Flag, FormatId, FormatNames, Location, PackageId},
-    project::{Address, DeployedFile, Format, Project, transaction::Reversal},
+    project::{Address, DeployedFile, Format, Project, SourceFile, transaction::Reversal},
 };
 
 const FORMAT: FormatId = FormatId(&FormatNames { rank: 1, key: "apm", title: "APM" });
@@ -104,7 +104,7 @@ impl Format for Apm {
         Ok(trial::manifest(objects, address)?.map(|text| (MANIFEST, text)))
     }
 
-    fn is_converted_from(&self, file: &DeployedFile<'_>, sources: &[Vec<u8>]) -> bool {
+    fn is_converted_from(&self, file: &DeployedFile<'_>, sources: &[SourceFile]) -> bool {
         converted::is_converted_from(file, sources)
     }
 

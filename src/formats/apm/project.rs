@@ -15,7 +15,7 @@ use crate::{
     git::Store,
     model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request, Source},
     project::{Facts, Prepared, Presence, Project, Query, Upstream, WriteContext, holds},
-    text,
+    repo_path, text,
 };
 
 impl Project for Root {
@@ -81,12 +81,32 @@ impl Project for Root {
         super::edits::work_in(self, package, store)
     }
 
+    fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {
+        let mut entries = BTreeMap::new();
+        for entry in self.lock.packages.iter().filter(|entry| entry.commit.is_none() && !entry.origin.id().is_local()) {
+            entries.insert(entry.origin.id(), format!("{:?}", (&entry.version, entry.asked(), &entry.content_hash)));
+        }
+        let source = text::decode(self.lock_bytes().unwrap_or_default());
+        let lock = crate::yaml::parse::<serde_json::Value>(&source).ok();
+        for (server, _) in &self.lock.servers {
+            let id = server.id();
+            let name = id.name().unwrap_or_default();
+            let settings =
+                |lock: &serde_json::Value| format!("{} {}", lock["mcp_configs"][name], lock["lsp_configs"][name]);
+            // Where its own settings cannot be told, any change of the lock may be one of them.
+            let settings = lock.as_ref().map_or_else(|| source.to_string(), settings);
+            entries.insert(id, settings);
+        }
+        entries
+    }
+
     fn owner_of(&self, path: &str) -> Option<PackageId> {
-        let holds = |deployed: &String| crate::repo_path::below(path, deployed.trim_end_matches('/')).is_some();
-        let lists = |entry: &&super::Locked| {
-            entry.deployed.hashes.contains_key(path)
-                || entry.deployed.files.iter().any(|name| !name.is_empty() && holds(name))
+        let holds = |listed: &String| {
+            let listed = repo_path::join("", listed).filter(|listed| !listed.is_empty());
+            listed.is_some_and(|listed| repo_path::below(path, &listed).is_some())
         };
+        let lists =
+            |entry: &&super::Locked| entry.deployed.hashes.contains_key(path) || entry.deployed.files.iter().any(holds);
         // A local package is the project's own, so its claim on a file must not hide that of a package from git.
         let owners = self.lock.packages.iter().filter(lists).map(|entry| entry.origin.id());
         owners.min_by_key(PackageId::is_local)

@@ -87,10 +87,12 @@ impl AgentFolders {
         root.join(MAIN).join(folder_name(name))
     }
 
-    /// Whether the main place leads to a folder that is none of the copies.
-    pub fn is_linked_elsewhere(&self, name: &str) -> bool {
-        let real = dunce::canonicalize(Self::main_place(&self.root, name));
-        real.is_ok_and(|real| real.is_dir() && !self.copies(name).contains(&real))
+    /// An agent's place for the skill that leads to a folder which is none of the copies.
+    pub fn link_elsewhere(&self, name: &str) -> Option<PathBuf> {
+        let copies = self.copies(name);
+        let leads_elsewhere =
+            |place: &PathBuf| dunce::canonicalize(place).is_ok_and(|real| real.is_dir() && !copies.contains(&real));
+        [Self::main_place(&self.root, name)].into_iter().chain(self.places(name)).find(leads_elsewhere)
     }
 
     /// The real path for a new copy; `None` where the main place holds one.

@@ -8,7 +8,7 @@ use std::{
 use super::{
     copies::AgentFolders,
     edits,
-    files::{self, Digests},
+    files::{self, Digests, Edit},
     folder::{self, Version},
     lock::Skill,
     merge::merge,
@@ -65,8 +65,8 @@ pub fn prepare<'a>(root: &'a Root, plan: &'a Plan, context: WriteContext<'a>) ->
     for task in &tasks {
         let name = &task.skill.name;
         let main_place = AgentFolders::main_place(&root.dir, name);
-        if task.moves() && folders.is_linked_elsewhere(name) {
-            return Err(folders.in_the_way(&main_place));
+        if let Some(link) = folders.link_elsewhere(name).filter(|_| task.moves()) {
+            return Err(folders.in_the_way(&link));
         }
         for copy in &task.copies {
             let is_free_of_work = task.is_unedited(copy) || other_versions.contains(&copy.path);
@@ -156,7 +156,14 @@ fn bring_copy(
     let pin = old.as_ref().map(|old| old.commit.clone());
     let occupant = Occupant { fingerprint: copy.fingerprint.clone(), holds: Holds::NoWork, pin };
     let upstreams = Content::Version(new.clone());
+    let differences = old.as_ref().map(|old| old.digests.edits_in(&copy.digests)).unwrap_or_default();
+    let only_lacks_files = !differences.is_empty() && differences.iter().all(|edit| matches!(edit, Edit::Deleted(_)));
     match old {
+        // It is an earlier version, or the user deleted what came since. Nothing tells which.
+        _ if is_free_of_work && only_lacks_files && !task.is_unedited(copy) => {
+            steps.warn_of_replacing(&copy.path, differences.iter().map(ToString::to_string).collect());
+            steps.put(skill, &copy.path, Some(Occupant { holds: Holds::MaybeWork, ..occupant }), upstreams);
+        }
         _ if is_free_of_work => steps.put(skill, &copy.path, Some(occupant), upstreams),
         // The gate has made sure that a person saw what goes, or gave --force.
         None => {

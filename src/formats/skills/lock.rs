@@ -57,6 +57,8 @@ pub struct Other {
     pub name: String,
     pub line: usize,
     pub kind: &'static str,
+    /// Its source and its hash.
+    pub content: String,
 }
 
 impl Skill {
@@ -172,7 +174,8 @@ impl Reader {
             match source::origin(required("sourceType")?, written).map_err(|error| error.at(LOCK, line))? {
                 Origin::Git { repo, url } => (repo, url),
                 Origin::Other(kind) => {
-                    lock.others.push(Other { name, line, kind });
+                    let content = format!("{written} {:?}", self.text(fields, "computedHash")?);
+                    lock.others.push(Other { name, line, kind, content });
                     return Ok(());
                 }
             };

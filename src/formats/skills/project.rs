@@ -51,6 +51,9 @@ impl Project for Root {
     }
 
     fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
+        for edit in plan.edits.iter().filter(|edit| edit.format == FORMAT && edit.changes()) {
+            self.refuse_a_link_out(&edit.path)?;
+        }
         match context.request.goal {
             Goal::Pin => Ok(Prepared::default()),
             Goal::Restore(_) => undo::prepare(self, plan, context),
@@ -63,6 +66,7 @@ impl Project for Root {
         if let Some(package) = packages.iter().find(|package| package.to_string().contains(is_unfit)) {
             return Err(Error::new(format!("{} cannot hold the name {package}", holds::FILE)));
         }
+        self.refuse_a_link_out(holds::FILE.as_ref())?;
         let before = self.contents()?.holds_bytes.clone();
         let after = holds::edit(before.as_deref().map(text::decode).as_deref(), packages, held);
         Ok(FileEdit { format: FORMAT, path: holds::FILE.into(), before, after: after.map(String::into_bytes) })
@@ -83,6 +87,11 @@ impl Project for Root {
             Line::DefaultBranch | Line::OtherBranch => None,
         };
         Ok(Upstream { tag, tied: offer.run(store)? == Offered::Nothing, ..Upstream::at(tip.commit) })
+    }
+
+    fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {
+        let others = self.contents.iter().flat_map(|contents| &contents.lock.others);
+        others.filter(|other| other.kind != "local").map(|other| (other.id(), other.content.clone())).collect()
     }
 
     fn owner_of(&self, path: &str) -> Option<PackageId> {

@@ -72,6 +72,18 @@ impl Root {
         entry.ok_or_else(|| Error::new(format!("{LOCK} does not have {package}")))
     }
 
+    /// A project's links come from whoever committed them.
+    pub fn refuse_a_link_out(&self, file: &Path) -> Result<()> {
+        let path = self.dir.join(file);
+        let top = worktree::top_level(&self.dir).unwrap_or(&self.dir);
+        let is_inside = |real: PathBuf| real.starts_with(top) && !real.starts_with(top.join(".git"));
+        if path.is_symlink() && !dunce::canonicalize(&path).is_ok_and(is_inside) {
+            let error = Error::new(format!("{} is a link that leads out of the project", file.display()));
+            return Err(error.hint("Nothing is written through it. Put a file in its place."));
+        }
+        Ok(())
+    }
+
     pub fn tell_of_repos(&self, store: &Store) {
         for Skill { repo, url, folder, .. } in self.contents.iter().flat_map(|contents| &contents.lock.skills) {
             store.use_url(repo, url);

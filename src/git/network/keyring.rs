@@ -18,6 +18,8 @@ pub(super) struct Scope {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
+    /// What was given for https never goes over http.
+    scheme: String,
     host: String,
     port: Option<u16>,
     user: Option<String>,
@@ -27,9 +29,9 @@ struct Key {
 }
 
 impl Scope {
-    /// `url` is an https one.
     pub fn of(url: &gix::Url, config: &UserConfig) -> Self {
         let host = Key {
+            scheme: url.scheme.as_str().to_owned(),
             host: url.host().unwrap_or_default().to_lowercase(),
             port: url.port_or_default(),
             user: url.user().map(str::to_owned),

@@ -192,7 +192,7 @@ impl App {
     }
 
     fn start(&mut self, job: Job) {
-        self.effects.push(Effect::Work(job));
+        self.effects.push(Effect::Work(Box::new(job)));
     }
 
     /// Asks for the text of the topmost screen.
