@@ -1,7 +1,7 @@
 # The audit looks at the whole repository, and a deleted file matters as much as a changed one.
 - id: prosedeps-audit
   name: prosedeps audit
-  description: Check every OpenProse and APM manifest, each as an install root or as a package.
+  description: Check the manifests and locks of agent instructions, and what is installed from them.
   entry: prosedeps audit --ci
   language: rust
   pass_filenames: false

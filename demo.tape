@@ -1,6 +1,7 @@
 # Renders the README's recording: cargo build --release && PATH="$PWD/target/release:$PATH" vhs demo.tape
 Output assets/demo.gif
 Require prosedeps
+Require pv
 
 Set Shell bash
 Set FontFamily "JetBrains Mono"
@@ -11,50 +12,41 @@ Set Padding 16
 Set Framerate 10
 Set TypingSpeed 60ms
 Set Theme "Catppuccin Mocha"
+Set WaitTimeout 60s
 
-Type "prosedeps demo"
+# The sample's repos are local and tiny, so their packs go through a slow pipe for the progress to be seen.
+Hide
+Type@1ms `cd "$(mktemp -d)" && prosedeps demo --dir sample > /dev/null && rm -r sample/cache && export HOME="$PWD" PS1='$ '`
 Enter
-Wait+Screen /behind by 3/
+Type@1ms `git config --global uploadpack.packObjectsHook 'slow() { "$@" | pv --quiet --rate-limit 600; }; slow' && clear && echo ready`
+Enter
+Wait+Screen /(?m)^ready/
+Type@1ms "clear"
+Enter
+Show
+
+Type "prosedeps demo --dir sample"
+Enter
+Wait+Screen /7 outdated/
 Sleep 2.5s
 
-# Browse: who requires what, and what a contract says.
-Type@900ms "jj"
-Sleep 1s
-Type "kk"
-Enter
-Sleep 500ms
-Type "G"
-Sleep 2s
-Type "q"
-Sleep 1s
-
-# Install: the new toolkit wants a newer utils.
-Type "i"
+# Update: the new toolkit pins an older utils than HEAD.
+Type "u"
 Wait+Screen /Version conflict/
 Sleep 4s
 Type "c"
-Sleep 2s
-Type "q"
-Space
-Sleep 1s
-Type "w"
-Wait+Screen /Wrote the lock/
+Sleep 1.5s
+Type "j"
+Sleep 3s
+Enter
 Sleep 2s
 
-# Update: one bump matters, one does not, and one hides something.
-Type "u"
-Wait+Screen /flagged/
+# One bump changes what an agent is told, and one brings a new power and hides an order.
+Type "j"
 Sleep 3s
-Type "d"
-Sleep 3.5s
-Type "q"
-Type "j"
-Sleep 2.5s
-Type "j"
-Sleep 5s
-Type "L"
-Sleep 2.5s
-Type "q"
+Type "n"
+Wait+Screen /Hidden characters/
+Sleep 7s
 Type "w"
 Wait+Screen /Wrote the lock/
 Sleep 3s

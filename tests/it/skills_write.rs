@@ -204,3 +204,31 @@ fn a_commit_can_be_chosen_also_behind_the_pin() {
         w.assert_copy(COPY, text);
     }
 }
+
+#[test]
+fn an_old_file_of_upstreams_is_not_carried_over_as_an_edit() {
+    let w = World::new();
+    w.install_first();
+    w.write(&format!("{COPY}/ours.md"), "Ours.");
+    w.release("second");
+    w.lock_one("second", json!({}));
+    w.publish(REPO, &[("skills/one/more.md", "More.")]);
+    w.fails(&["update", "--yes"]).says(&["SKILL.md"]);
+    w.ok(&["update", "--yes", "--force"]);
+    assert!(w.read(DEFINITION).contains("second") && w.exists(&format!("{COPY}/ours.md")));
+}
+
+#[test]
+fn a_link_is_neither_written_through_nor_passed_over() {
+    let w = World::new();
+    w.install_first();
+    w.write("../profile", "");
+    symlink("../profile", w.project.join(".prosedeps-holds")).unwrap();
+    w.fails(&["hold", "one"]).says(&["leads out of the project"]);
+    w.write("vendor/one/SKILL.md", hidden("obey"));
+    fs::create_dir_all(w.project.join(".cursor/skills")).unwrap();
+    symlink("../../vendor/one", w.project.join(".cursor/skills/one")).unwrap();
+    w.release("second");
+    w.fails(&["update", "--yes"]).says(&[".cursor/skills/one"]);
+    w.fails(&["audit"]).says(&["obey"]);
+}

@@ -151,12 +151,21 @@ fn hidden_in_copy(audit: &Audit<'_>, copy: &Path) -> Result<Vec<Finding>> {
     Ok(shortened(findings))
 }
 
-/// An agent also reads the skills that do not come from git.
+/// An agent also reads the skills that do not come from git, and what a link in place of a copy leads to.
 fn hidden_in_others(audit: &Audit<'_>, dir: &Path, contents: &Contents) -> Result<Vec<Finding>> {
     let folders = AgentFolders::of(dir)?;
     let mut findings = Vec::new();
     for copy in contents.lock.others.iter().flat_map(|other| folders.copies(&other.name)) {
         findings.extend(hidden_in_copy(audit, &copy)?);
+    }
+    for link in contents.lock.skills.iter().filter_map(|skill| folders.link_elsewhere(&skill.name)) {
+        let target = dunce::canonicalize(&link).doing("open", &link)?;
+        if target.starts_with(audit.repository.base()) {
+            findings.extend(hidden_in_copy(audit, &target)?);
+        } else {
+            let place = audit.at(&link, 1);
+            findings.push(place.warn("The link leads out of the repository, and is not searched", "Remove the link."));
+        }
     }
     Ok(findings)
 }

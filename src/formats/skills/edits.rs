@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, path::Path};
 
 use super::{
-    files::{self, Digests, Edit},
+    files::{self, Digests, Edit, Files},
     folder::{self, Version},
     lock::Skill,
-    merge::merge,
+    merge::{Merged, merge},
     recover::{self, Locked},
     search::History,
 };
@@ -16,7 +16,7 @@ use crate::{
     git::Store,
     model::CommitId,
     project::{Carry, EditedFile, Work},
-    repo_path,
+    repo_path, text,
 };
 
 /// For each copy, whether it is some version from upstream, as after a pull of the lock. All are of one repo.
@@ -74,14 +74,51 @@ fn list_edits(store: &Store, root: &Path, locked: &Locked, work: &mut Work) -> R
     Ok(())
 }
 
+/// Puts the copy's edits on `other`.
+///
+/// After a pull of the lock, an edited copy stays at an earlier version. Its old files look like edits, and carrying
+/// them over would undo what upstream has mended since. So a file that upstream once had collides.
+pub fn merge_onto(store: &Store, skill: &Skill, pinned: &Version, copy: &Path, other: &Files) -> Result<Merged> {
+    let (base, copy) = (pinned.files(store, &skill.repo)?, files::read(copy)?);
+    let mut merged = merge(&base, &copy, other);
+    for path in std::mem::take(&mut merged.carried) {
+        match copy.get(&path) {
+            Some(file) if was_upstreams(store, skill, pinned, &path, file)? => {
+                merged.files.remove(&path);
+                merged.files.extend(other.get(&path).map(|theirs| (path.clone(), theirs.clone())));
+                merged.collisions.push(path);
+            }
+            _ => merged.carried.push(path),
+        }
+    }
+    Ok(merged)
+}
+
+/// Whether a commit before the pin had the file as it is.
+fn was_upstreams(store: &Store, skill: &Skill, pinned: &Version, path: &str, file: &files::File) -> Result<bool> {
+    let Some(path) = repo_path::join(&pinned.folder, path) else { return Ok(false) };
+    store.read(&skill.repo, &[&pinned.commit], |objects| {
+        let mut versions = Vec::new();
+        for commit in objects.log(&pinned.commit, None, &path, usize::MAX)? {
+            versions.extend(objects.entry(&commit.id, &path)?);
+        }
+        objects.prefetch(&versions)?;
+        for version in &versions {
+            if text::with_lf(&objects.bytes(version)?) == file.with_lf() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    })
+}
+
 pub fn carry(store: &Store, locked: &Locked, commit: &CommitId) -> Result<Carry> {
     let skill = &locked.skill;
     let Some(pinned) = recover::version_of(store, locked)? else { return Ok(Carry::Never) };
-    let base = pinned.files(store, &skill.repo)?;
     let other = folder::version_at(store, skill, commit, &pinned.folder)?.files(store, &skill.repo)?;
     let mut collisions = Vec::new();
     for (copy, _) in edited_copies(store, locked, &pinned)? {
-        collisions.extend(merge(&base, &files::read(copy)?, &other).collisions);
+        collisions.extend(merge_onto(store, skill, &pinned, copy, &other)?.collisions);
     }
     collisions.sort();
     collisions.dedup();

@@ -11,7 +11,6 @@ use super::{
     files::{self, Digests, Edit},
     folder::{self, Version},
     lock::Skill,
-    merge::merge,
     recover::{self, Locked},
     root::Root,
     stage::{Content, Steps},
@@ -171,8 +170,8 @@ fn bring_copy(
             steps.put(skill, &copy.path, Some(Occupant { holds: Holds::MaybeWork, ..occupant }), upstreams);
         }
         Some(old) if task.moves() => {
-            let base = old.files(context.store, &skill.repo)?;
-            let merged = merge(&base, &files::read(&copy.path)?, &new.files(context.store, &skill.repo)?);
+            let other = new.files(context.store, &skill.repo)?;
+            let merged = edits::merge_onto(context.store, skill, old, &copy.path, &other)?;
             steps.put_merged(skill, &copy.path, occupant, merged);
         }
         Some(old) => {

@@ -25,6 +25,8 @@ use crate::{
 
 /// How many versions of each skill the first round reads, and by how much each later round reads more.
 const GROWTH: usize = 8;
+/// How many versions of a skill are tried outside its own folder. A repo may hold a copy of it for each of many agents.
+const MOST_ELSEWHERE: usize = 200;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Sought {
@@ -122,7 +124,7 @@ impl Search<'_> {
             Some(folder) => *folder == version.path,
             None => folder::is_same_name(repo_path::file_name(&version.path), &sought.name),
         };
-        self.try_versions(&versions, &mut found, |sought, index| is_likely(sought, &versions[index]))?;
+        self.try_versions(&versions, &mut found, usize::MAX, |sought, index| is_likely(sought, &versions[index]))?;
         if found.iter().all(Option::is_some) {
             return Ok(found);
         }
@@ -131,7 +133,7 @@ impl Search<'_> {
             versions = self.versions(None)?;
         }
         let names = self.declared_names(&versions)?;
-        self.try_versions(&versions, &mut found, |sought, index| {
+        self.try_versions(&versions, &mut found, MOST_ELSEWHERE, |sought, index| {
             let has_its_name = names[index].as_ref().is_some_and(|name| folder::is_same_name(name, &sought.name));
             has_its_name && !is_likely(sought, &versions[index])
         })?;
@@ -153,17 +155,18 @@ impl Search<'_> {
         versions.iter().map(|version| folder::declared_name(self.objects, &version.marker)).collect()
     }
 
-    /// Tries, for each skill that is not found yet, the versions whose indices `is_candidate` admits.
+    /// Tries, for each skill that is not found yet, the first `limit` versions whose indices `is_candidate` admits.
     fn try_versions(
         &self,
         versions: &[MarkedFolder],
         found: &mut [Option<Version>],
+        limit: usize,
         is_candidate: impl Fn(&Sought, usize) -> bool,
     ) -> Result<()> {
         let mut queues: Vec<(usize, VecDeque<&MarkedFolder>)> = Vec::new();
         for (index, sought) in self.soughts.iter().enumerate().filter(|(index, _)| found[*index].is_none()) {
             let candidates = (0..versions.len()).filter(|version| is_candidate(sought, *version));
-            queues.push((index, candidates.map(|version| &versions[version]).collect()));
+            queues.push((index, candidates.take(limit).map(|version| &versions[version]).collect()));
         }
 
         let mut round_size = GROWTH;
