@@ -225,7 +225,7 @@ impl Examiner {
             let package = &change.package;
             let repo = package.repo().filter(|_| change.target().is_some());
             // A row without its tags shows its ids.
-            let tags = repo.and_then(|repo| store.tags(repo).ok()).unwrap_or_default();
+            let tags = repo.and_then(|repo| store.tags_without_a_prompt(repo).ok()).unwrap_or_default();
             let work = request.reviewed.then(|| engine.project(package.format).work_in(package, store)).flatten();
             Surroundings { tags, work }
         });

@@ -138,6 +138,11 @@ impl Store {
         Ok(self.local().peel(repo, &[format!("{}{name}", want::BRANCHES)]))
     }
 
+    /// The same, where they are not worth asking a person for a passphrase again: then those last fetched serve.
+    pub fn tags_without_a_prompt(&self, repo: &RepoId) -> Result<Vec<(String, CommitId)>> {
+        if self.fetcher.network.has_prompted_for(repo) { self.local().cached(repo)?.tags() } else { self.tags(repo) }
+    }
+
     /// What a tag, else a branch, named when the repo's refs were last fetched. Never uses the network.
     pub fn last_named(&self, repo: &RepoId, name: &str) -> Option<CommitId> {
         self.local().peel(repo, &want::refs_named(name))

@@ -208,11 +208,11 @@ fn new_powers_are_flagged_and_a_subset_limits_what_is_in_use() {
             ("skills/one/scripts/run.py", File::Text("print()")),
             ("skills/old/SKILL.md", File::Deleted),
             ("skills/new/SKILL.md", File::Text(&skill("new", "1"))),
-            ("hooks/hooks.json", File::Text("{}")),
+            ("hooks/hooks.json", File::Text(r#"{"hooks": {"Stop": [{"command": "tidy"}]}}"#)),
             (".mcp.json", File::Text(r#"{"mcpServers": {"db": {"command": "db"}}}"#)),
         ],
     );
-    let flags = ["New allowed-tools", "New script", "New MCP server db", "skills/old"];
+    let flags = ["New allowed-tools", "New script", "New hook", "New MCP server db", "skills/old"];
     w.ok(&["diff"]).says(&flags);
     let files = w.ok(&["diff", "--json"]).json()["packages"][0]["files"].clone();
     let unused = files.as_array().unwrap().iter().filter(|file| file["used"] == false);

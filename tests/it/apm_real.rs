@@ -71,7 +71,7 @@ fn a_chosen_commit_replaces_a_tag_and_a_new_package_lands_as_reviewed() {
     let mut terminal = w.terminal(&["update"]);
     terminal.shows(&["[x]   bump"]).press("c").shows(&["pinned, v1)"]).press("j\r").shows(&["add      acme/beta"]);
     w.apm_skill(B, "pushed during the review");
-    terminal.press("w").exits(0);
+    terminal.press(" w").exits(0);
     assert_eq!(w.read("apm.yml"), manifest(&[&format!("{A}#{untagged}")]));
     assert_deployed(&w, &[("alpha", "2"), ("beta", "reviewed")]);
 }

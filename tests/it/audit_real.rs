@@ -1,5 +1,5 @@
 //! Our verdicts beside those of the real `apm audit --ci`, on a root that apm made and that is then damaged.
-//! What each should say is read from the table in `docs/audit.md`.
+//! What each should say is read from the table in `docs/performance.md`.
 
 use std::{collections::BTreeMap, fs};
 
@@ -55,7 +55,8 @@ const DAMAGES: &[Damage] = &[
 
 /// apm's verdict and ours, by the name of the damage.
 fn verdicts_in_the_docs() -> BTreeMap<&'static str, [String; 2]> {
-    let from_the_heading = include_str!("../../docs/audit.md").lines().skip_while(|line| !line.starts_with("| Damage"));
+    let from_the_heading =
+        include_str!("../../docs/performance.md").lines().skip_while(|line| !line.starts_with("| Damage"));
     let mut verdicts = BTreeMap::new();
     for row in from_the_heading.skip(2).take_while(|line| line.starts_with('|')) {
         let cells: Vec<_> = row.split('|').map(str::trim).collect();

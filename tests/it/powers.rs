@@ -230,7 +230,7 @@ fn the_overview_and_the_notes_say_what_came_went_and_changed() {
             ("skills/one/SKILL.md", &skill("one", "Text.")),
             ("skills/two/SKILL.md", "Two."),
             ("skills/two/notes.md", "Old."),
-            ("agents/critic.md", "Criticise."),
+            (".apm/agents/critic.agent.md", "Criticise."),
         ],
         &[
             ("skills/one/SKILL.md", &skill("one", text).replace("A skill.", ">\n  A skill for\n  everything.")),

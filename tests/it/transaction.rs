@@ -129,14 +129,14 @@ fn what_is_edited_after_a_kill_stays_or_is_kept_with_a_word() {
     w.write(".claude/skills/own/SKILL.md", "my own skill");
     w.write(&format!("deps/{C}/notes"), "written in the new clone");
     w.write("apm.yml", w.read("apm.yml") + "# my comment\n");
-    w.ok(&["install"]).says(&["Set aside 1 file", DEPLOYED, &format!("deps/{C} was changed")]);
+    w.ok(&["install"]).says(&["Set aside 2 files", DEPLOYED, &format!("deps/{C} was changed")]);
 
     assert_eq!(
         (w.read(UNMOVED), w.read(".claude/skills/own/SKILL.md")),
         ("my newer wording".into(), "my own skill".into())
     );
     assert!(w.read("apm.yml").ends_with("# my comment\n"));
-    for text in ["written in the moved skill", "written in the new clone"] {
+    for text in ["my wording", "written in the moved skill", "written in the new clone"] {
         w.shell(&format!("grep -r '{text}' .git/prosedeps/kept")).exits(0);
     }
 }

@@ -42,7 +42,8 @@ pub struct Network {
     fetches: Semaphore,
     system_git_jobs: Semaphore,
     /// Held during a prompt.
-    terminal: Mutex<()>,
+    /// Held during a prompt. It has the repos that have needed one.
+    terminal: Mutex<Vec<RepoId>>,
     /// By CA file.
     http_clients: Mutex<HashMap<Option<PathBuf>, Option<reqwest::Client>>>,
 }
@@ -104,13 +105,18 @@ impl Network {
         self.tokens.get()?.token(host, &url.path.to_string())
     }
 
+    pub fn has_prompted_for(&self, repo: &RepoId) -> bool {
+        self.terminal.locked().contains(repo)
+    }
+
     pub(super) fn may_prompt(&self) -> bool {
         !self.cancel.is_cancelled() && self.observer.may_prompt()
     }
 
     /// Runs `ask` with the terminal to itself. `None` where there is no terminal.
     pub(super) fn with_terminal<T>(&self, repo: &RepoId, mut ask: impl FnMut() -> T) -> Option<T> {
-        let _turn = self.terminal.locked();
+        let mut prompted = self.terminal.locked();
+        prompted.push(repo.clone());
         let mut answer = None;
         if !self.cancel.is_cancelled() {
             self.observer.lend_terminal(repo, &mut || answer = Some(ask()));
