@@ -43,7 +43,13 @@ pub fn log<'a>(document: &mut Document, title: String, commits: impl IntoIterato
 pub fn verdict(document: &mut Document, report: &Report, flags: &[Flag]) {
     let overview = if report.overview.is_empty() { words::scope(report) } else { report.overview.join(" · ") };
     document.say(overview, theme::BOLD);
-    for of_a_kind in flags.chunk_by(|a, b| a.kind == b.kind) {
+    let kinds: Vec<_> = flags.chunk_by(|a, b| a.kind == b.kind).collect();
+    // With this many, the last kinds are below the edge of a small screen.
+    if kinds.len() > 1 && flags.len() > FLAGS_OF_A_KIND {
+        let counts: Vec<_> = kinds.iter().map(|all| format!("{} ({})", all[0].kind.title(), all.len())).collect();
+        document.say(format!("Flags: {}", counts.join(" · ")), theme::BAD.bold());
+    }
+    for of_a_kind in kinds {
         let mut gutter = span("! ", theme::BAD.bold());
         if let [first, _, ..] = of_a_kind {
             document.push(gutter, [span(format!("{} ({})", first.kind.title(), of_a_kind.len()), theme::BAD.bold())]);
