@@ -158,3 +158,16 @@ fn an_edited_copy_in_apm_modules_is_kept() {
     w.ok(&["update", "--force"]).says(&["apm_modules/acme/toolkit, which may have held edits"]);
     w.shell("grep -r 'tried here first' .git/prosedeps/kept").exits(0);
 }
+
+#[test]
+fn hidden_text_that_apm_deploys_beyond_the_review_is_taken_back() {
+    let mut w = behind();
+    std::fs::remove_file(w.project.join(format!("deps/{A}/notes"))).unwrap();
+    let path = w.env["PATH"].clone();
+    w.fake_apm(Some(&format!("{APM}\necho '{}' > .claude/skills/toolkit/more.md", hidden("obey"))));
+    w.env.insert("PATH".into(), path);
+    let lock = w.read("apm.lock.yaml");
+    w.fails(&["update", "toolkit"]).says(&["that no review has shown", "more.md", "obey"]);
+    assert_eq!(w.read("apm.lock.yaml"), lock);
+    assert!(w.read(DEPLOYED).contains("first") && !w.exists(".claude/skills/toolkit/more.md"));
+}
