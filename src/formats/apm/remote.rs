@@ -220,7 +220,7 @@ impl Query for Offer {
         let reachable = beyond.filter(|_| self.may_change_ref);
         let target = reachable.unwrap_or(named);
         let is_tied = newest.commit != target.commit;
-        let mut offered = Offered { is_tied, newest, proposed: None, gone: None, linked: BTreeSet::new() };
+        let offered = Offered { is_tied, newest, proposed: None, gone: None, linked: BTreeSet::new() };
         if offered.newest.commit.same(&self.pin.commit) && !is_tied {
             return Ok(offered);
         }
@@ -236,23 +236,19 @@ impl Query for Offer {
         };
         let new = &target.commit;
         let commits: Vec<_> = old.iter().chain([new, &offered.newest.commit]).collect();
-        if !path.is_empty() {
-            for commit in BTreeSet::from_iter(&commits) {
-                offered
-                    .linked
-                    .extend(store.read(repo, &commits, |objects| deliver::linked_paths(objects, commit, path))?);
+        store.read(repo, &commits, |objects| {
+            let mut offered = offered.clone();
+            for commit in BTreeSet::from_iter(&commits).into_iter().filter(|_| !path.is_empty()) {
+                offered.linked.extend(deliver::linked_paths(objects, commit, path)?);
             }
-        }
-        if let Some(old) = &old
-            && store.read(repo, &commits, |objects| self.is_same(objects, old, new, &offered.linked))?
-        {
-            return Ok(offered);
-        }
-        let gone = |objects: &Objects| Move { objects, old: old.as_ref(), new, package: path }.gone(&self.chosen);
-        offered.gone = store.read(repo, &commits, gone)?;
-        if offered.gone.is_none() {
-            offered.proposed = Some(target);
-        }
-        Ok(offered)
+            if let Some(old) = &old
+                && self.is_same(objects, old, new, &offered.linked)?
+            {
+                return Ok(offered);
+            }
+            offered.gone = Move { objects, old: old.as_ref(), new, package: path }.gone(&self.chosen)?;
+            offered.proposed = offered.gone.is_none().then(|| target.clone());
+            Ok(offered)
+        })
     }
 }

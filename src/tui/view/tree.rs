@@ -47,12 +47,14 @@ pub fn draw(
     pane: &mut Pager,
     [list_border, pane_border]: [Border; 2],
 ) {
+    /// Room for the ids.
+    const NARROWEST_LIST: u16 = 72;
     const WIDEST_LIST: u16 = 100;
     // By the whole graph, so that the panes stay put while the tree is folded or filtered.
     let rows = browse.graph.nodes.len().max(browse.shown.len());
     let [list, side] = match body.width {
         ..WIDE => widgets::list_above_pane(body, rows, 65),
-        width => widgets::side_by_side(body, (width / 5 * 3).min(WIDEST_LIST)),
+        width => widgets::side_by_side(body, (width / 5 * 3).clamp(NARROWEST_LIST, WIDEST_LIST)),
     };
     let title = match browse.orientation {
         Orientation::Upright => "Dependencies",
