@@ -149,7 +149,6 @@ impl Console {
             bar.finish_and_clear();
             bars.remove(&bar);
         }
-        // No line fills the width: the `^C` that a terminal echoes would wrap, and leave a bar behind.
         let style = ProgressStyle::with_template("{prefix:22!} {bar:10.cyan} {msg:42!}").ok()?.progress_chars("━╸─");
         for fetch in fetches {
             if shown.len() == MOST_BARS && !shown.contains_key(&fetch.repo) {
@@ -162,6 +161,11 @@ impl Console {
             bar.set_length(fetch.total_objects.unwrap_or(1) as u64);
             bar.set_position(fetch.objects as u64);
             bar.set_message(fetch.line());
+        }
+        if !shown.is_empty() {
+            // indicatif leaves the cursor at the right edge, where the `^C` that a terminal echoes would start a new
+            // line, and leave a bar behind. Progress that cannot be written is no failure.
+            std::io::stderr().write_all(b"\r").ok();
         }
         Some(())
     }

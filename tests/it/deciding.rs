@@ -141,3 +141,29 @@ fn the_host_is_shown_where_names_would_look_alike() {
     let screen = w.terminal(&[]).until(|screen| screen.contains("─ other.example.test/acme/alpha"));
     assert!(screen.contains(&format!("─ {A}")) && screen.contains("─ acme/beta"), "{screen}");
 }
+
+#[test]
+fn tab_reaches_the_pane_the_page_keys_turn_and_ctrl_z_gives_the_terminal_back() {
+    let w = World::new();
+    w.installed([A]);
+    let lines: String = (0..60).map(|number| format!("Line {number}.\n")).collect();
+    w.commit(A, "lengthen\n\nThe body.", &[("main.prose.md", File::Text(&lines))]);
+    let mut terminal = w.terminal(&["update"]);
+    terminal.shows(&["[x]", "lengthen"]).press("\tjj\r").shows(&["The body.", "+ Line 0."]);
+    terminal.press("\x06").until(|screen| !screen.contains("+ Line 0."));
+    terminal.press("\x02").shows(&["+ Line 0."]).press("\x1aq").shows(&["[x]"]);
+    assert!(terminal.bytes().contains("\x1b[?1049l"));
+}
+
+#[test]
+fn the_command_line_draws_one_bar_for_a_repo_and_leaves_none_after_ctrl_c() {
+    let w = World::new();
+    let host = w.serve();
+    let noise: Vec<u8> = (0..300_000u32).flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes()).collect();
+    w.commit(A, "big", &[("big", File::Bytes(&noise))]);
+    w.needs(&[A, &format!("{A}@main")]);
+    host.set(A, Fault::StallInPack);
+    let mut terminal = w.terminal(&["install"]);
+    assert_eq!(terminal.until(|screen| screen.contains("receiving")).matches("acme/alpha").count(), 1);
+    terminal.press("\x03").exits(130).until(|screen| !screen.contains("receiving"));
+}
