@@ -166,8 +166,8 @@ impl ProjectVersion {
             }
             let target = self.read([path.as_str()])?.remove(&path).unwrap_or_default();
             match repo_path::join(repo_path::parent(&path), &String::from_utf8_lossy(&target)) {
-                Some(next) if !target.starts_with(b"/") => path = next,
-                _ => break,
+                Some(next) => path = next,
+                None => break,
             }
         }
         Ok(None)

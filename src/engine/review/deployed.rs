@@ -61,7 +61,6 @@ pub fn changed(root: &str, versions: [&ProjectVersion; 2], projects: [&dyn Proje
         let state = match new {
             Some(target) if head.is_link(path) => {
                 let leads_to = repo_path::join(repo_path::parent(inside), &String::from_utf8_lossy(&target));
-                let leads_to = leads_to.filter(|_| !target.starts_with(b"/"));
                 if leads_to.and_then(|place| after.owner_of(&place)).as_ref() == Some(&owner) {
                     continue;
                 }

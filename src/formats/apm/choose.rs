@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use super::{
     GitOrigin, MANIFEST, Root, Spec, cooldown, deliver,
     edit::Target,
-    remote::{Named, Offer, Tags},
+    remote::{Named, Offer},
     version,
     visit::Visit,
 };
 use crate::{
     error::Error,
     model::{CommitId, Decision, Flag, PackageId, Request},
-    project::{Answer, Facts, Unknown, pins},
+    project::{Answer, Facts, Unknown, pins, tags::Tags},
 };
 
 pub struct Choice {
@@ -105,7 +105,7 @@ impl Chooser<'_> {
             return Ok(Ok(proposed.clone()));
         }
         let commit = self.facts.ask(Named(origin.clone(), Some(commit.to_string())))?.commit.clone();
-        let tags = self.facts.ask(Tags(origin.clone()))?;
+        let tags = self.facts.ask(Tags(origin.repo.clone()))?;
         let here: Vec<_> = tags.iter().filter(|(_, at)| *at == commit).cloned().collect();
         let winner = visit.winner();
         let under_own_ref = |tag: Option<&str>| Target {

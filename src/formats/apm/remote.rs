@@ -7,7 +7,7 @@ use super::{
     edit::Target,
     gone::Move,
     origin::{self, GitOrigin},
-    version::{self, Tag},
+    version,
 };
 use crate::{
     error::{Error, Kind, Result},
@@ -105,17 +105,6 @@ impl Query for Named {
                 .hint("Widen the range, or name a tag or a branch.")),
             },
         }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Tags(pub GitOrigin);
-
-impl Query for Tags {
-    type Output = Vec<Tag>;
-
-    fn run(&self, store: &Store) -> Result<Vec<Tag>> {
-        store.tags(&self.0.repo)
     }
 }
 
