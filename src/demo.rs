@@ -50,46 +50,87 @@ pub fn open(dir: &Path, mut session: Session, observer: Arc<dyn Observer>) -> Re
     let dir = &dunce::canonicalize(dir).doing("read", dir)?;
     let (project, remotes) = (dir.join("project"), dir.join("remotes"));
     let base = format!("{}/", disk::relative(&remotes, Path::new("")));
-    session.location = Location { dir: project.clone(), root: Some(project.clone()) };
+    session.location = Location {
+        dir: project.clone(),
+        root: Some(project.clone()),
+    };
     session.settings.cache = Cache::at(dir.join("cache"));
     session.settings.offline = false;
-    session.settings.git_config.push(format!("url.{base}.insteadOf=https://{HOST}/"));
+    session
+        .settings
+        .git_config
+        .push(format!("url.{base}.insteadOf=https://{HOST}/"));
     if dir.join(GIT_CONFIG).is_file() {
         return Ok(session);
     }
     if fs::read_dir(dir).doing("read", dir)?.next().is_some() {
-        return Err(Error::new(format!("{} is not empty", dir.display())).hint("Give --dir a new or empty folder."));
+        return Err(Error::new(format!("{} is not empty", dir.display()))
+            .hint("Give --dir a new or empty folder."));
     }
 
-    let story: Story =
-        crate::yaml::parse(include_str!("../assets/demo.yaml")).map_err(|invalid| Error::new(invalid.message))?;
+    let story: Story = crate::yaml::parse(include_str!("../assets/demo.yaml"))
+        .map_err(|invalid| Error::new(invalid.message))?;
     let tags = publish(story.commits, &remotes)?;
     let write = |files: &BTreeMap<String, String>| {
         files.iter().try_for_each(|(path, content)| {
             let path = project.join(path);
-            disk::create_parent(&path).and_then(|()| fs::write(&path, fill(content, &tags)).doing("write", &path))
+            disk::create_parent(&path)
+                .and_then(|()| fs::write(&path, fill(content, &tags)).doing("write", &path))
         })
     };
     write(&story.installed)?;
     let engine = Engine::open(&session.location, session.store(observer), Recovery::Wait)?;
-    let examined = Examiner::new(None, Detail::Verdict).examine(&engine, &Request::new(Goal::Install), drop)?;
-    let approved = approve(&examined, Approver::Policy).map_err(|mut refusals| refusals.swap_remove(0))?;
+    let examined = Examiner::new(None, Detail::Verdict).examine(
+        &engine,
+        &Request::new(Goal::Install),
+        drop,
+    )?;
+    let approved =
+        approve(&examined, Approver::Policy).map_err(|mut refusals| refusals.swap_remove(0))?;
     engine.apply(approved, ApplyOptions::default())?;
     write(&story.since)?;
-    disk::replace(&dir.join(GIT_CONFIG), Some(format!("[url {base:?}]\n\tinsteadOf = https://{HOST}/\n").as_bytes()))?;
+    disk::replace(
+        &dir.join(GIT_CONFIG),
+        Some(format!("[url {base:?}]\n\tinsteadOf = https://{HOST}/\n").as_bytes()),
+    )?;
     Ok(session)
 }
 
 /// Gives the commit of each `repo@tag`.
 fn publish(commits: Vec<Commit>, remotes: &Path) -> Result<BTreeMap<String, CommitId>> {
-    let (mut tips, mut tags, mut contents) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::<_, String>::new());
-    for Commit { repo, days_ago, message, tag, mut files, edits } in commits {
+    let (mut tips, mut tags, mut contents) = (
+        BTreeMap::new(),
+        BTreeMap::new(),
+        BTreeMap::<_, String>::new(),
+    );
+    for Commit {
+        repo,
+        days_ago,
+        message,
+        tag,
+        mut files,
+        edits,
+    } in commits
+    {
         for (path, pairs) in edits {
-            let old = contents.get(&(repo.clone(), path.clone())).cloned().unwrap_or_default();
-            files.insert(path, Some(pairs.iter().fold(old, |text, (old, new)| text.replace(old, new))));
+            let old = contents
+                .get(&(repo.clone(), path.clone()))
+                .cloned()
+                .unwrap_or_default();
+            files.insert(
+                path,
+                Some(
+                    pairs
+                        .iter()
+                        .fold(old, |text, (old, new)| text.replace(old, new)),
+                ),
+            );
         }
-        contents
-            .extend(files.iter().filter_map(|(path, content)| Some(((repo.clone(), path.clone()), content.clone()?))));
+        contents.extend(
+            files.iter().filter_map(|(path, content)| {
+                Some(((repo.clone(), path.clone()), content.clone()?))
+            }),
+        );
         let new_file = |(path, content): (String, Option<String>)| NewFile {
             executable: path.ends_with(".sh"),
             path,
@@ -112,9 +153,17 @@ fn publish(commits: Vec<Commit>, remotes: &Path) -> Result<BTreeMap<String, Comm
 
 /// `<<repo@tag>>` becomes that commit's id, and any other `<<text>>` becomes tag characters.
 fn fill(template: &str, tags: &BTreeMap<String, CommitId>) -> String {
-    let hide = |text: &str| text.chars().filter_map(|c| char::from_u32(0xE0000 + c as u32)).collect();
+    let hide = |text: &str| {
+        text.chars()
+            .filter_map(|c| char::from_u32(0xE0000 + c as u32))
+            .collect()
+    };
     let part = |part: &str| match part.split_once(">>") {
-        Some((name, rest)) => tags.get(name).map_or_else(|| hide(name), CommitId::to_string) + rest,
+        Some((name, rest)) => {
+            tags.get(name)
+                .map_or_else(|| hide(name), CommitId::to_string)
+                + rest
+        }
         None => part.to_owned(),
     };
     template.split("<<").map(part).collect()

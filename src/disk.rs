@@ -23,7 +23,9 @@ pub fn check_size(name: impl std::fmt::Display, bytes: u64) -> Result<()> {
         return Ok(());
     }
     let (size, limit) = (crate::text::size(bytes), crate::text::size(MAX_FILE_BYTES));
-    Err(Error::new(format!("{name} is too large: {size}, where the limit is {limit}")))
+    Err(Error::new(format!(
+        "{name} is too large: {size}, where the limit is {limit}"
+    )))
 }
 
 /// The file's bytes, or `None` where there is no such file.
@@ -33,7 +35,10 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
         other => other.doing("read", path)?,
     };
     if !metadata.is_file() {
-        return Err(Error::new(format!("{} is not a regular file", path.display())));
+        return Err(Error::new(format!(
+            "{} is not a regular file",
+            path.display()
+        )));
     }
     check_size(path.display(), metadata.len())?;
     fs::read(path).map(Some).doing("read", path)
@@ -41,7 +46,9 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// Replaces the file in one step, or removes it for `None`. A symlink and the file's mode are kept.
 pub fn replace(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
-    let Some(bytes) = bytes else { return remove(path) };
+    let Some(bytes) = bytes else {
+        return remove(path);
+    };
     // A file that is not there yet has no other path.
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let write = || {
@@ -80,7 +87,10 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     create_parent(to)?;
     let kind = fs::symlink_metadata(from).doing("read", from)?.file_type();
     let copied = if kind.is_dir() {
-        cp_r::CopyOptions::new().copy_tree(from, to).map(drop).map_err(io::Error::other)
+        cp_r::CopyOptions::new()
+            .copy_tree(from, to)
+            .map(drop)
+            .map_err(io::Error::other)
     } else if kind.is_symlink() {
         fs::read_link(from).and_then(|target| link(&target, to))
     } else {
@@ -124,26 +134,44 @@ pub fn content(path: &Path) -> Result<Vec<u8>> {
 /// A digest that changes with the name, size or time of anything at or below `path`, and not when it is moved.
 pub fn fingerprint(path: &Path) -> Result<String> {
     let mut hash = Sha256::new();
-    for entry in WalkDir::new(path).follow_root_links(false).sort_by_file_name() {
+    for entry in WalkDir::new(path)
+        .follow_root_links(false)
+        .sort_by_file_name()
+    {
         let entry = entry.map_err(io::Error::from).doing("read", path)?;
         if entry.file_type().is_dir() {
             continue;
         }
-        let metadata = entry.metadata().map_err(io::Error::from).doing("read", entry.path())?;
+        let metadata = entry
+            .metadata()
+            .map_err(io::Error::from)
+            .doing("read", entry.path())?;
         let modified = metadata.modified().doing("read", entry.path())?;
-        hash.update(format!("{}\0{}\0{modified:?}\0", relative(entry.path(), path), metadata.len()));
+        hash.update(format!(
+            "{}\0{}\0{modified:?}\0",
+            relative(entry.path(), path),
+            metadata.len()
+        ));
     }
     Ok(hex(&hash.finalize()))
 }
 
 pub fn create_parent(path: &Path) -> Result<()> {
-    path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).doing("create", parent))
+    path.parent().map_or(Ok(()), |parent| {
+        fs::create_dir_all(parent).doing("create", parent)
+    })
 }
 
 /// Opens the file that stands for a lock. The system releases it when the process ends, however it ends.
 pub fn open_lock(path: &Path) -> Result<File> {
     create_parent(path)?;
-    File::options().create(true).truncate(false).read(true).write(true).open(path).doing("open", path)
+    File::options()
+        .create(true)
+        .truncate(false)
+        .read(true)
+        .write(true)
+        .open(path)
+        .doing("open", path)
 }
 
 /// Takes a file lock, waiting for other runs until this one is cancelled.
@@ -162,7 +190,9 @@ pub fn wait_for_lock(path: &Path, cancel: &Cancel) -> Result<File> {
 /// `path` below `base`, with forward slashes.
 pub fn relative(path: &Path, base: &Path) -> String {
     let below = path.strip_prefix(base).unwrap_or(path);
-    below.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    below
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 pub fn hex(bytes: &[u8]) -> String {

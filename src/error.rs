@@ -40,7 +40,12 @@ pub type Warning = Error;
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { kind: Kind::Failed, message: message.into(), details: Vec::new(), hint: None }
+        Self {
+            kind: Kind::Failed,
+            message: message.into(),
+            details: Vec::new(),
+            hint: None,
+        }
     }
 
     pub fn cancelled() -> Self {
@@ -93,7 +98,9 @@ impl<T> IoContext<T> for std::io::Result<T> {
         self.map_err(|cause| {
             let error = Error::new(format!("Cannot {verb} {}: {cause}", path.display()));
             match cause.kind() {
-                StorageFull | QuotaExceeded | FileTooLarge => error.hint("Free some disk space, then try again."),
+                StorageFull | QuotaExceeded | FileTooLarge => {
+                    error.hint("Free some disk space, then try again.")
+                }
                 PermissionDenied | ReadOnlyFilesystem => {
                     error.hint("Check the permissions of that path, then try again.")
                 }

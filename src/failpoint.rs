@@ -9,7 +9,9 @@ pub fn step(name: &str) -> Result<()> {
     use std::sync::atomic::{AtomicUsize, Ordering};
     static STEPS: AtomicUsize = AtomicUsize::new(0);
 
-    let Ok(order) = std::env::var("PROSEDEPS_FAIL_AT") else { return Ok(()) };
+    let Ok(order) = std::env::var("PROSEDEPS_FAIL_AT") else {
+        return Ok(());
+    };
     let count = STEPS.fetch_add(1, Ordering::SeqCst) + 1;
     if order == format!("kill:{count}") {
         std::process::exit(137);

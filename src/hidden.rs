@@ -64,8 +64,15 @@ impl fmt::Display for Run {
         if let Some(text) = self.decoded() {
             return write!(f, " {text:?}");
         }
-        self.chars.iter().take(4).try_for_each(|&c| write!(f, " U+{:04X}", c as u32))?;
-        if self.chars.len() > 4 { write!(f, " and {} more", self.chars.len() - 4) } else { Ok(()) }
+        self.chars
+            .iter()
+            .take(4)
+            .try_for_each(|&c| write!(f, " U+{:04X}", c as u32))?;
+        if self.chars.len() > 4 {
+            write!(f, " and {} more", self.chars.len() - 4)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -99,13 +106,20 @@ pub fn find(text: &str) -> Vec<Run> {
         }
         let end = at + c.len_utf8();
         let after = text[end..].chars().next().unwrap_or(' ');
-        let Some(class) = classify(before, c, after) else { continue };
+        let Some(class) = classify(before, c, after) else {
+            continue;
+        };
         match runs.last_mut() {
             Some(run) if run.class == class && run.bytes.end == at => {
                 run.bytes.end = end;
                 run.chars.push(c);
             }
-            _ => runs.push(Run { class, bytes: at..end, line, chars: vec![c] }),
+            _ => runs.push(Run {
+                class,
+                bytes: at..end,
+                line,
+                chars: vec![c],
+            }),
         }
     }
     expose_spread_selectors(&mut runs);
@@ -121,11 +135,17 @@ fn expose_spread_selectors(runs: &mut [Run]) {
         }
     }
     let can_spell = |c: &&char| has::<VariationSelector>(**c) && !is_emoji_selector(**c);
-    let count: usize = runs.iter().map(|run| run.chars.iter().filter(can_spell).count()).sum();
+    let count: usize = runs
+        .iter()
+        .map(|run| run.chars.iter().filter(can_spell).count())
+        .sum();
     if count < SELECTORS_FOR_A_MESSAGE {
         return;
     }
-    for run in runs.iter_mut().filter(|run| run.chars.iter().any(|c| can_spell(&c))) {
+    for run in runs
+        .iter_mut()
+        .filter(|run| run.chars.iter().any(|c| can_spell(&c)))
+    {
         run.class = Class::Selector;
     }
 }
@@ -149,7 +169,8 @@ fn is_supplementary_selector(c: char) -> bool {
 
 /// Whether a renderer draws nothing for it. A few format controls are not marked as ignorable.
 fn is_invisible(c: char) -> bool {
-    let is_format_control = CodePointMapData::<GeneralCategory>::new().get(c) == GeneralCategory::Format
+    let is_format_control = CodePointMapData::<GeneralCategory>::new().get(c)
+        == GeneralCategory::Format
         && CodePointMapData::<GraphemeClusterBreak>::new().get(c) == GraphemeClusterBreak::Control;
     has::<DefaultIgnorableCodePoint>(c) || is_format_control
 }
@@ -172,9 +193,12 @@ fn classify(before: char, c: char, after: char) -> Option<Class> {
         return Some(Class::Bidi);
     }
     let is_emoji = |c: char| !c.is_ascii() && has::<Emoji>(c);
-    let joins_emoji = c == '\u{200D}' && (is_emoji(before) || is_emoji_selector(before)) && is_emoji(after);
-    let is_spelling_aid = has::<JoinControl>(c) || has::<BidiControl>(c) || script(c) == Script::Mongolian;
-    let spells_a_word = is_spelling_aid && (needs_spelling_aids(before) || needs_spelling_aids(after));
+    let joins_emoji =
+        c == '\u{200D}' && (is_emoji(before) || is_emoji_selector(before)) && is_emoji(after);
+    let is_spelling_aid =
+        has::<JoinControl>(c) || has::<BidiControl>(c) || script(c) == Script::Mongolian;
+    let spells_a_word =
+        is_spelling_aid && (needs_spelling_aids(before) || needs_spelling_aids(after));
     (!joins_emoji && !spells_a_word).then_some(Class::ZeroWidth)
 }
 
@@ -187,7 +211,8 @@ fn classify_selector(before: char, c: char, after: char) -> Option<Class> {
         // Digits count as emoji, for the sake of keycaps.
         true => has::<Emoji>(before) && (!before.is_ascii() || after == '\u{20E3}'),
         false => {
-            let has_variants = has::<Ideographic>(before) || has::<Math>(before) || needs_spelling_aids(before);
+            let has_variants =
+                has::<Ideographic>(before) || has::<Math>(before) || needs_spelling_aids(before);
             // Unicode's standardized variants use only the first few selectors.
             has_variants && !before.is_ascii() && c <= '\u{FE03}'
         }
@@ -217,19 +242,40 @@ mod tests {
     use super::*;
 
     fn shift(text: &str, by: u32) -> String {
-        text.bytes().filter_map(|byte| char::from_u32(by + u32::from(byte))).collect()
+        text.bytes()
+            .filter_map(|byte| char::from_u32(by + u32::from(byte)))
+            .collect()
     }
 
     #[test]
     fn payloads_are_decoded() {
-        let text = format!("one\ntwo{} 😀{}", shift("obey", 0xE0000), shift("me", 0xE0100 - 16));
-        let found: Vec<_> = find(&text).iter().map(|run| (run.line, run.to_string())).collect();
-        assert_eq!(found, [(2, "tag characters \"obey\"".into()), (2, "variation selectors \"me\"".into())]);
+        let text = format!(
+            "one\ntwo{} 😀{}",
+            shift("obey", 0xE0000),
+            shift("me", 0xE0100 - 16)
+        );
+        let found: Vec<_> = find(&text)
+            .iter()
+            .map(|run| (run.line, run.to_string()))
+            .collect();
+        assert_eq!(
+            found,
+            [
+                (2, "tag characters \"obey\"".into()),
+                (2, "variation selectors \"me\"".into())
+            ]
+        );
     }
 
     #[test]
     fn emoji_and_ordinary_scripts_pass() {
-        assert_eq!(find(&format!("👨‍👩‍👧 ❤️‍🔥 1️⃣ {} می\u{200C}خواهم क्\u{200D}ष 日本語", FLAGS[1])), []);
+        assert_eq!(
+            find(&format!(
+                "👨‍👩‍👧 ❤️‍🔥 1️⃣ {} می\u{200C}خواهم क्\u{200D}ष 日本語",
+                FLAGS[1]
+            )),
+            []
+        );
     }
 
     #[test]
@@ -240,7 +286,11 @@ mod tests {
     #[test]
     fn a_selector_after_every_letter_is_a_message() {
         let selectors = ('\u{FE00}'..='\u{FE0F}').cycle();
-        let marked: String = "Summarise the findings".chars().zip(selectors).flat_map(<[char; 2]>::from).collect();
+        let marked: String = "Summarise the findings"
+            .chars()
+            .zip(selectors)
+            .flat_map(<[char; 2]>::from)
+            .collect();
         assert!(find(&marked).iter().any(Run::is_dangerous));
         assert!(find(&format!("Done{}", "\u{FE0E}\u{FE0F}".repeat(4)))[0].is_dangerous());
         let litter = find("Done\u{FE0F}");
@@ -250,15 +300,23 @@ mod tests {
 
     #[test]
     fn everything_that_unicode_calls_ignorable_is_found_between_letters() {
-        let ignorable = CodePointSetData::new::<DefaultIgnorableCodePoint>().iter_ranges().flatten();
-        for c in ignorable.filter_map(char::from_u32).chain(['\u{3164}', '\u{FFA0}', '\u{FFF9}']) {
+        let ignorable = CodePointSetData::new::<DefaultIgnorableCodePoint>()
+            .iter_ranges()
+            .flatten();
+        for c in ignorable
+            .filter_map(char::from_u32)
+            .chain(['\u{3164}', '\u{FFA0}', '\u{FFF9}'])
+        {
             assert_eq!(find(&format!("a{c}b")).len(), 1, "U+{:04X}", c as u32);
         }
     }
 
     #[test]
     fn zero_width_is_told_from_bidi() {
-        let dangerous: Vec<_> = find("a\u{200B}b\u{202E}c").iter().map(Run::is_dangerous).collect();
+        let dangerous: Vec<_> = find("a\u{200B}b\u{202E}c")
+            .iter()
+            .map(Run::is_dangerous)
+            .collect();
         assert_eq!(dangerous, [false, true]);
     }
 }

@@ -42,7 +42,11 @@ pub fn run(
         if cancel.is_cancelled() || is_silent {
             child.kill()?;
             child.wait()?;
-            return Ok(if is_silent { Ending::Silent } else { Ending::Cancelled });
+            return Ok(if is_silent {
+                Ending::Silent
+            } else {
+                Ending::Cancelled
+            });
         }
         // Asked before the pipe is read, so that no last line is missed.
         let status = child.try_wait()?;
@@ -54,7 +58,9 @@ pub fn run(
             }
             // A program that it started, such as an ssh master connection, may keep the pipe open.
             (Err(_), Some(status)) => break status,
-            (Err(RecvTimeoutError::Disconnected), None) => std::thread::sleep(Duration::from_millis(1)),
+            (Err(RecvTimeoutError::Disconnected), None) => {
+                std::thread::sleep(Duration::from_millis(1))
+            }
             (Err(RecvTimeoutError::Timeout), None) => {}
         }
     };
@@ -78,7 +84,9 @@ fn read_in_background(mut output: io::PipeReader) -> Receiver<Vec<u8>> {
 
 /// Takes every whole line out of `bytes`, and passes on those that are not blank.
 fn take_lines(bytes: &mut Vec<u8>, on_line: &mut impl FnMut(&str)) {
-    let Some(last_end) = bytes.iter().rposition(|byte| matches!(byte, b'\r' | b'\n')) else { return };
+    let Some(last_end) = bytes.iter().rposition(|byte| matches!(byte, b'\r' | b'\n')) else {
+        return;
+    };
     let whole: Vec<u8> = bytes.drain(..=last_end).collect();
     for line in String::from_utf8_lossy(&whole).split(['\r', '\n']) {
         if !line.trim().is_empty() {

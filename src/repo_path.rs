@@ -27,7 +27,10 @@ pub fn file_name(path: &str) -> &str {
 
 /// What follows the last dot of the file's name, in lower case.
 pub fn ending(path: &str) -> String {
-    file_name(path).rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).unwrap_or_default()
+    file_name(path)
+        .rsplit_once('.')
+        .map(|(_, ending)| ending.to_lowercase())
+        .unwrap_or_default()
 }
 
 /// `path` as seen from `folder`, if it is that folder or lies in it.
@@ -36,5 +39,9 @@ pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
         return Some(path);
     }
     let rest = path.strip_prefix(folder)?;
-    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+    if rest.is_empty() {
+        Some(rest)
+    } else {
+        rest.strip_prefix('/')
+    }
 }

@@ -12,7 +12,11 @@ use crate::error::{Error, Result};
 
 /// One worker drives all sockets and timers.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("the system gives a thread")
+    Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .expect("the system gives a thread")
 });
 
 /// Threads for blocking jobs, started as they are needed and never more than a set number.
@@ -23,8 +27,12 @@ pub struct Pool(Option<Runtime>);
 
 impl Pool {
     pub fn new(threads: usize) -> Self {
-        let runtime = Builder::new_current_thread().max_blocking_threads(threads.max(1)).build();
-        Self(Some(runtime.expect("a runtime without drivers needs nothing from the system")))
+        let runtime = Builder::new_current_thread()
+            .max_blocking_threads(threads.max(1))
+            .build();
+        Self(Some(runtime.expect(
+            "a runtime without drivers needs nothing from the system",
+        )))
     }
 
     pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
@@ -44,12 +52,18 @@ impl Drop for Pool {
 }
 
 /// The result of `work` for each item, in the order of `items`, computed on up to `threads` threads.
-pub fn map_in_parallel<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub fn map_in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    threads: usize,
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
     let queue = Mutex::new(items.iter().enumerate());
     let results = Mutex::new(Vec::new());
     let worker = || {
         loop {
-            let Some((index, item)) = queue.locked().next() else { break };
+            let Some((index, item)) = queue.locked().next() else {
+                break;
+            };
             let result = work(item);
             results.locked().push((index, result));
         }
@@ -57,7 +71,10 @@ pub fn map_in_parallel<T: Sync, R: Send>(items: &[T], threads: usize, work: impl
     std::thread::scope(|scope| {
         for _ in 1..threads.min(items.len()) {
             // Where the system gives no more threads, those that there are do the work.
-            if std::thread::Builder::new().spawn_scoped(scope, worker).is_err() {
+            if std::thread::Builder::new()
+                .spawn_scoped(scope, worker)
+                .is_err()
+            {
                 break;
             }
         }
@@ -92,7 +109,11 @@ impl Cancel {
 
     /// Fails once the run is cancelled.
     pub fn check(&self) -> Result<()> {
-        if self.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
+        if self.is_cancelled() {
+            Err(Error::cancelled())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn flag(&self) -> &AtomicBool {

@@ -11,7 +11,8 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Git's rule, a NUL in the first 8,000 bytes, less the UTF-16 that [`decode`] reads.
 pub fn is_binary(bytes: &[u8]) -> bool {
-    encoding_rs::Encoding::for_bom(bytes).is_none() && bytes.iter().take(8000).any(|&byte| byte == 0)
+    encoding_rs::Encoding::for_bom(bytes).is_none()
+        && bytes.iter().take(8000).any(|&byte| byte == 0)
 }
 
 /// One line that a terminal draws and does not obey: controls and hidden characters are spelled out.
@@ -34,7 +35,9 @@ pub fn visible_with_tabs(text: &str) -> Cow<'_, str> {
             match c {
                 '\t' => shown.push(c),
                 '\0'..='\x1f' => shown.extend(char::from_u32(0x2400 + c as u32)),
-                '\x7f'..='\u{9f}' | '\u{2028}' | '\u{2029}' => shown.push_str(&format!("⟦U+{:04X}⟧", c as u32)),
+                '\x7f'..='\u{9f}' | '\u{2028}' | '\u{2029}' => {
+                    shown.push_str(&format!("⟦U+{:04X}⟧", c as u32))
+                }
                 _ => shown.push(c),
             }
         }
@@ -52,17 +55,31 @@ pub fn visible_with_tabs(text: &str) -> Cow<'_, str> {
 pub fn markdown_code(text: &str) -> String {
     let text = visible(text);
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 || text.is_empty() { " " } else { "" });
+    let (fence, pad) = (
+        "`".repeat(longest + 1),
+        if longest > 0 || text.is_empty() {
+            " "
+        } else {
+            ""
+        },
+    );
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
 /// Pretty JSON in ASCII alone, so that nothing in it can act on a terminal or hide from its reader.
 pub fn json(value: &impl serde::Serialize) -> String {
     let mut ascii = String::new();
-    for c in serde_json::to_string_pretty(value).unwrap_or_default().chars() {
+    for c in serde_json::to_string_pretty(value)
+        .unwrap_or_default()
+        .chars()
+    {
         match c {
             '\0'..='~' => ascii.push(c),
-            _ => ascii.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            _ => ascii.extend(
+                c.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            ),
         }
     }
     ascii
@@ -74,10 +91,9 @@ pub fn redact(text: &str) -> String {
     let mut clean = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let word = part.split(char::is_whitespace).next().unwrap_or_default();
-        match word
-            .rfind('@')
-            .filter(|&at| !word[..at].contains('/') || word[..at].split('/').next().is_some_and(has_password))
-        {
+        match word.rfind('@').filter(|&at| {
+            !word[..at].contains('/') || word[..at].split('/').next().is_some_and(has_password)
+        }) {
             Some(at) => clean.extend(["://***", &part[at..]]),
             None => clean.extend(["://", part]),
         }
@@ -87,7 +103,9 @@ pub fn redact(text: &str) -> String {
 
 /// `user:secret`, as opposed to `host:port`.
 fn has_password(authority: &str) -> bool {
-    authority.split_once(':').is_some_and(|(_, after)| after.parse::<u16>().is_err())
+    authority
+        .split_once(':')
+        .is_some_and(|(_, after)| after.parse::<u16>().is_err())
 }
 
 /// `1 commit`, `2 commits`.
@@ -109,8 +127,10 @@ pub fn size(bytes: u64) -> String {
 
 /// The UTC day of a commit time.
 pub fn date(seconds: i64) -> String {
-    jiff::Timestamp::from_second(seconds)
-        .map_or_else(|_| "no date".into(), |time| time.strftime("%Y-%m-%d").to_string())
+    jiff::Timestamp::from_second(seconds).map_or_else(
+        |_| "no date".into(),
+        |time| time.strftime("%Y-%m-%d").to_string(),
+    )
 }
 
 pub fn now() -> i64 {
@@ -132,8 +152,12 @@ pub fn age(seconds: i64, now: i64) -> String {
 
 /// The candidate most like `name`.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = candidates.into_iter().map(|other| (strsim::normalized_levenshtein(name, other), other));
-    scored.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1))).map(|(_, other)| other)
+    let scored = candidates
+        .into_iter()
+        .map(|other| (strsim::normalized_levenshtein(name, other), other));
+    scored
+        .max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1)))
+        .map(|(_, other)| other)
 }
 
 #[cfg(test)]
@@ -153,7 +177,10 @@ mod tests {
 
     #[test]
     fn credentials_leave_urls() {
-        assert_eq!(redact("at 'https://me:pw@h/x' and https://token@h"), "at 'https://***@h/x' and https://***@h");
+        assert_eq!(
+            redact("at 'https://me:pw@h/x' and https://token@h"),
+            "at 'https://***@h/x' and https://***@h"
+        );
         assert_eq!(redact("https://me:p/w@h/x"), "https://***@h/x");
         assert_eq!(redact("https://h:8443/x@v1"), "https://h:8443/x@v1");
     }

@@ -38,21 +38,43 @@ pub fn conflict_warning(conflict: &Conflict) -> Warning {
         true => format!("Required by: {} ({})", one.by.short(), one.commit.short()),
         false => format!("Pinned until now: {}", one.commit.short()),
     };
-    let winner = conflict.candidates.iter().find(|one| one.commit == conflict.preferred);
-    let date = winner.map(|one| format!(", {}", text::date(one.time))).unwrap_or_default();
-    Warning::new(format!("Version conflict for {}:", conflict.package.short()))
-        .details(conflict.candidates.iter().map(required))
-        .detail(format!("Resolved to: {} ({}{date})", conflict.preferred.short(), conflict.reason))
-        .detail(format!("Override: {}", formats::get(conflict.package.format).override_advice()))
+    let winner = conflict
+        .candidates
+        .iter()
+        .find(|one| one.commit == conflict.preferred);
+    let date = winner
+        .map(|one| format!(", {}", text::date(one.time)))
+        .unwrap_or_default();
+    Warning::new(format!(
+        "Version conflict for {}:",
+        conflict.package.short()
+    ))
+    .details(conflict.candidates.iter().map(required))
+    .detail(format!(
+        "Resolved to: {} ({}{date})",
+        conflict.preferred.short(),
+        conflict.reason
+    ))
+    .detail(format!(
+        "Override: {}",
+        formats::get(conflict.package.format).override_advice()
+    ))
 }
 
 pub fn left_out(format: FormatId) -> Warning {
-    Warning::new(format!("{format} is left out; `--include {}` takes it in", format.key()))
+    Warning::new(format!(
+        "{format} is left out; `--include {}` takes it in",
+        format.key()
+    ))
 }
 
 /// `1234567 → 89abcde`, with `new` or `dropped` for a missing end.
 pub fn movement(from: Option<&CommitId>, to: Option<&CommitId>) -> String {
-    format!("{} → {}", from.map_or("new", CommitId::short), to.map_or("dropped", CommitId::short))
+    format!(
+        "{} → {}",
+        from.map_or("new", CommitId::short),
+        to.map_or("dropped", CommitId::short)
+    )
 }
 
 /// [`movement`] from the old pin of a change to its target.
@@ -88,7 +110,10 @@ pub fn scope(report: &Report) -> String {
 
 /// Why an update did not take something, to follow the package's name.
 pub fn why_left_out(one: &LeftOut) -> String {
-    let offered = one.offered.as_ref().map_or("what is on offer", CommitId::short);
+    let offered = one
+        .offered
+        .as_ref()
+        .map_or("what is on offer", CommitId::short);
     match one.reason {
         Reason::TooYoung => format!("{offered} is younger than the cooldown"),
         Reason::Flagged => format!("{offered} is flagged"),

@@ -42,7 +42,9 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {
         let message = error.to_string();
         Invalid {
             line: error.location().map_or(1, |at| at.line().max(1) as usize),
-            past_limit: ["budget", "limit"].iter().any(|word| message.to_lowercase().contains(word)),
+            past_limit: ["budget", "limit"]
+                .iter()
+                .any(|word| message.to_lowercase().contains(word)),
             message,
         }
     })
@@ -103,11 +105,15 @@ impl<'de> de::Visitor<'de> for AnyValue {
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Value::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Value::List)
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Value::Map)
+        std::iter::from_fn(|| entries.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Value::Map)
     }
 }
 
@@ -117,7 +123,8 @@ mod tests {
 
     #[test]
     fn the_limit_of_aliases_is_the_documented_one() {
-        let with_aliases = |count| parse::<Node>(&format!("- &one [a]\n{}", "- *one\n".repeat(count)));
+        let with_aliases =
+            |count| parse::<Node>(&format!("- &one [a]\n{}", "- *one\n".repeat(count)));
         assert!(with_aliases(MAX_ALIASES).is_ok());
         assert!(with_aliases(MAX_ALIASES + 1).unwrap_err().past_limit);
     }

@@ -26,14 +26,40 @@ pub fn run(source: Option<(&str, &str)>) {
             (w.top.join("large"), "skills/one")
         }
     };
-    w.git(&w.top, &["clone", "-q", "--bare", repo.to_str().unwrap(), w.remote(A).to_str().unwrap()]);
-    let versions = w.git(&w.remote(A), &["log", "--first-parent", "--format=%H", "--", path]);
-    let pin = versions.lines().nth(1).expect("the folder has two versions");
-    w.apm_project(&[&folder(A, path)], &[entry(A, pin, &[&format!("virtual_path: {path}"), "is_virtual: true"])]);
+    w.git(
+        &w.top,
+        &[
+            "clone",
+            "-q",
+            "--bare",
+            repo.to_str().unwrap(),
+            w.remote(A).to_str().unwrap(),
+        ],
+    );
+    let versions = w.git(
+        &w.remote(A),
+        &["log", "--first-parent", "--format=%H", "--", path],
+    );
+    let pin = versions
+        .lines()
+        .nth(1)
+        .expect("the folder has two versions");
+    w.apm_project(
+        &[&folder(A, path)],
+        &[entry(
+            A,
+            pin,
+            &[&format!("virtual_path: {path}"), "is_virtual: true"],
+        )],
+    );
     let host = w.serve();
     host.set_round_trip(Duration::from_millis(50));
 
-    println!("{path} of {}, cold, 50 ms round trip, median of {}", repo.display(), timing::RUNS);
+    println!(
+        "{path} of {}, cold, 50 ms round trip, median of {}",
+        repo.display(),
+        timing::RUNS
+    );
     let clone = format!("git clone -q --bare --filter=blob:none https://{A}.git peer");
     let log = format!("{clone} && git -C peer log {pin}..HEAD -- {path}");
     let diff = format!("{log} && git -C peer diff {pin} HEAD -- {path}");
@@ -47,6 +73,11 @@ pub fn run(source: Option<(&str, &str)>) {
             w.shell(&script).exits(0);
             host.take_bytes_sent()
         });
-        println!("{:24} {:7} KiB git {:7} KiB", "  downloaded", our_bytes / 1024, git_bytes / 1024);
+        println!(
+            "{:24} {:7} KiB git {:7} KiB",
+            "  downloaded",
+            our_bytes / 1024,
+            git_bytes / 1024
+        );
     }
 }

@@ -17,7 +17,10 @@ fn measure(title: &str, terminal: &mut Terminal, keys: &[&str]) {
         times.push(began.elapsed().as_secs_f64() * 1000.0);
     }
     times.sort_by(f64::total_cmp);
-    println!("{title:44} median {:5.1} ms   99% {:5.1} ms   slowest {:5.1} ms", times[200], times[395], times[399]);
+    println!(
+        "{title:44} median {:5.1} ms   99% {:5.1} ms   slowest {:5.1} ms",
+        times[200], times[395], times[399]
+    );
 }
 
 fn open(w: &World, arguments: &[&str]) -> Terminal {
@@ -28,16 +31,33 @@ fn dense_tree() {
     let w = World::new();
     let name = |layer: usize, n: usize| format!("git.example.test/layer{layer}/r{}", n % WIDTH);
     for (layer, n) in (0..LAYERS).flat_map(|layer| (0..WIDTH).map(move |n| (layer, n))) {
-        let uses: Vec<_> = (0..FAN).filter(|_| layer + 1 < LAYERS).map(|step| name(layer + 1, n + step * 3)).collect();
-        w.package(&name(layer, n), &uses.iter().map(String::as_str).collect::<Vec<_>>());
+        let uses: Vec<_> = (0..FAN)
+            .filter(|_| layer + 1 < LAYERS)
+            .map(|step| name(layer + 1, n + step * 3))
+            .collect();
+        w.package(
+            &name(layer, n),
+            &uses.iter().map(String::as_str).collect::<Vec<_>>(),
+        );
     }
-    w.needs(&(0..WIDTH).map(|n| name(0, n)).collect::<Vec<_>>().iter().map(String::as_str).collect::<Vec<_>>());
+    w.needs(
+        &(0..WIDTH)
+            .map(|n| name(0, n))
+            .collect::<Vec<_>>()
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>(),
+    );
     w.ok(&["install"]);
     let mut terminal = open(&w, &["--offline"]);
     terminal.shows(&["1000 packages", "current"]);
     // The audit behind the tree is let finish, so that every frame that is timed answers a key.
     std::thread::sleep(std::time::Duration::from_secs(5));
-    measure("1,000 repos, 9,550 edges: move and fold", &mut terminal, &["j", "j", "h", "l", "\x1b[6~", "G", "k", "g"]);
+    measure(
+        "1,000 repos, 9,550 edges: move and fold",
+        &mut terminal,
+        &["j", "j", "h", "l", "\x1b[6~", "G", "k", "g"],
+    );
     measure(
         "1,000 repos, 9,550 edges: filter and invert",
         &mut terminal,
@@ -49,7 +69,12 @@ fn long_diff() {
     let w = World::new();
     let text = |word: &str| {
         (0..25_000)
-            .map(|n| format!("Rule {n}: {word} ask first. {}\n", "Say why, in plain words. ".repeat(n % 9)))
+            .map(|n| {
+                format!(
+                    "Rule {n}: {word} ask first. {}\n",
+                    "Say why, in plain words. ".repeat(n % 9)
+                )
+            })
             .collect::<String>()
     };
     w.publish(A, &[("main.prose.md", &text("always"))]);
@@ -57,7 +82,12 @@ fn long_diff() {
     w.ok(&["install"]);
     w.publish(A, &[("main.prose.md", &text("never"))]);
     let mut terminal = open(&w, &["update"]);
-    terminal.shows(&["[x]"]).press("d").shows(&["╭ Files", "Rule 1:"]).press("/Rule 24999\r").shows(&["Rule 24999:"]);
+    terminal
+        .shows(&["[x]"])
+        .press("d")
+        .shows(&["╭ Files", "Rule 1:"])
+        .press("/Rule 24999\r")
+        .shows(&["Rule 24999:"]);
     measure(
         "50,000-line diff: scroll, jump and search",
         &mut terminal,

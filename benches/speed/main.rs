@@ -11,13 +11,20 @@ mod install;
 mod keys;
 mod repo;
 mod skills;
-#[allow(dead_code, unused_imports, reason = "the benchmarks use a part of what the tests do")]
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "the benchmarks use a part of what the tests do"
+)]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 mod timing;
 
 fn main() {
-    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let words: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let wanted = |part: &str| words.first().is_none_or(|word| word == part);
     let argument = words.get(1).map(String::as_str);
     let repo_count = || argument.map_or(50, |count| count.parse().expect("a number of repos"));
@@ -28,7 +35,9 @@ fn main() {
         install::run(repo_count(), install::Access::Private);
     }
     if wanted("folder") {
-        folder::run(argument.map(|path| (path, words.get(2).expect("a folder of that repo").as_str())));
+        folder::run(
+            argument.map(|path| (path, words.get(2).expect("a folder of that repo").as_str())),
+        );
     }
     if wanted("repo") {
         repo::run(argument);

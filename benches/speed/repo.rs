@@ -15,21 +15,42 @@ const RANDOM_FILES: &str = "git init -q ../large && cd ../large \
 /// `source` is a local repository; with none, one of 500 MiB is made.
 pub fn run(source: Option<&str>) {
     let w = World::new();
-    let path = source.map(|path| std::path::absolute(path).unwrap()).unwrap_or_else(|| {
-        w.shell(RANDOM_FILES).exits(0);
-        w.top.join("large")
-    });
-    w.git(&w.top, &["clone", "-q", "--bare", path.to_str().unwrap(), w.remote(A).to_str().unwrap()]);
+    let path = source
+        .map(|path| std::path::absolute(path).unwrap())
+        .unwrap_or_else(|| {
+            w.shell(RANDOM_FILES).exits(0);
+            w.top.join("large")
+        });
+    w.git(
+        &w.top,
+        &[
+            "clone",
+            "-q",
+            "--bare",
+            path.to_str().unwrap(),
+            w.remote(A).to_str().unwrap(),
+        ],
+    );
     let pin = w.git(&w.remote(A), &["rev-parse", "HEAD"]);
     w.write("prose.lock", lock_text(&[(A, &pin)]));
     w.write("src/.gitkeep", "");
     let host = w.serve();
-    println!("{}, cold and locked, median of {}", source.unwrap_or("500 MiB"), timing::RUNS);
+    println!(
+        "{}, cold and locked, median of {}",
+        source.unwrap_or("500 MiB"),
+        timing::RUNS
+    );
     let git = format!("git clone -qn https://{A}.git peer && git -C peer checkout -q {pin}");
     for delay in [0, 50] {
         host.set_round_trip(Duration::from_millis(delay));
         let case = format!("{delay} ms round trip");
-        timing::compare(&w, &case, "peer deps ../cache", r#""$0" install --locked"#, ("git", &git));
+        timing::compare(
+            &w,
+            &case,
+            "peer deps ../cache",
+            r#""$0" install --locked"#,
+            ("git", &git),
+        );
     }
     w.assert_installed(&[(A, &pin)]);
     timing::memory(&w);

@@ -15,16 +15,33 @@ pub fn run() {
         return println!("skills is not on the PATH, so the comparison with it is left out");
     }
     let w = project(5, 6);
-    w.shell("mkdir ../peer && cp -a .agents skills-lock.json ../peer").exits(0);
+    w.shell("mkdir ../peer && cp -a .agents skills-lock.json ../peer")
+        .exits(0);
     let restore = ("skills", "cd ../peer && skills experimental_install");
     let update = ("skills", "cd ../peer && skills update --project --yes");
     let compare = || {
         let stale = ".agents ../peer/.agents ../cache";
-        timing::compare(&w, "restore, cold cache", stale, r#""$0" install --locked"#, restore);
-        timing::compare(&w, "update, nothing new", "", r#""$0" update --yes"#, update);
-        w.shell("diff -r .agents ../peer/.agents && cmp skills-lock.json ../peer/skills-lock.json").exits(0);
+        timing::compare(
+            &w,
+            "restore, cold cache",
+            stale,
+            r#""$0" install --locked"#,
+            restore,
+        );
+        timing::compare(
+            &w,
+            "update, nothing new",
+            "",
+            r#""$0" update --yes"#,
+            update,
+        );
+        w.shell("diff -r .agents ../peer/.agents && cmp skills-lock.json ../peer/skills-lock.json")
+            .exits(0);
     };
-    println!("30 skills of 5 repos with {COMMITS} commits each, over file://, median of {}", timing::RUNS);
+    println!(
+        "30 skills of 5 repos with {COMMITS} commits each, over file://, median of {}",
+        timing::RUNS
+    );
     compare();
     let host = w.serve();
     host.set_round_trip(Duration::from_millis(50));
@@ -41,16 +58,28 @@ pub fn run() {
 /// call an API whatever git is told.
 fn project(repos: usize, skills_each: usize) -> World {
     let mut w = World::new();
-    w.env.extend(["DO_NOT_TRACK", "DISABLE_TELEMETRY"].map(|name| (name.to_owned(), "1".to_owned())));
+    w.env.extend(
+        ["DO_NOT_TRACK", "DISABLE_TELEMETRY"].map(|name| (name.to_owned(), "1".to_owned())),
+    );
     for number in 0..repos {
         let repo = format!("git.example.test/bench/r{number}");
-        let names: Vec<_> = (0..skills_each).map(|skill| format!("r{number}-s{skill}")).collect();
+        let names: Vec<_> = (0..skills_each)
+            .map(|skill| format!("r{number}-s{skill}"))
+            .collect();
         publish(&w, &repo, &names, 0);
         for version in 1..COMMITS {
-            publish(&w, &repo, std::slice::from_ref(&names[version % names.len()]), version);
+            publish(
+                &w,
+                &repo,
+                std::slice::from_ref(&names[version % names.len()]),
+                version,
+            );
         }
         let source = format!("https://{repo}.git");
-        let add = w.program("skills").args(["add", &source, "--skill", "*", "-a", "codex", "-y"]).output();
+        let add = w
+            .program("skills")
+            .args(["add", &source, "--skill", "*", "-a", "codex", "-y"])
+            .output();
         Ran::from(add.unwrap()).exits(0);
     }
     w
@@ -59,13 +88,21 @@ fn project(repos: usize, skills_each: usize) -> World {
 fn publish(w: &World, repo: &str, names: &[String], version: usize) {
     let mut files = Vec::new();
     for name in names {
-        let body: String = (0..100).map(|line| format!("Step {line} of {name}, as of version {version}.\n")).collect();
+        let body: String = (0..100)
+            .map(|line| format!("Step {line} of {name}, as of version {version}.\n"))
+            .collect();
         let definition = format!("---\nname: {name}\ndescription: A sample.\n---\n{body}");
         files.push((format!("skills/{name}/SKILL.md"), definition));
         for number in 0..REFERENCES {
-            files.push((format!("skills/{name}/references/{number}.md"), format!("Part {number}\n{body}")));
+            files.push((
+                format!("skills/{name}/references/{number}.md"),
+                format!("Part {number}\n{body}"),
+            ));
         }
     }
-    let files: Vec<_> = files.iter().map(|(path, text)| (path.as_str(), File::Text(text))).collect();
+    let files: Vec<_> = files
+        .iter()
+        .map(|(path, text)| (path.as_str(), File::Text(text)))
+        .collect();
     w.commit(repo, "change", &files);
 }

@@ -24,7 +24,10 @@ pub fn compare(w: &World, case: &str, stale: &str, ours: &str, (peer, theirs): (
     };
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..RUNS).map(turn).unzip();
     let (ours, theirs) = (median(ours), median(theirs));
-    println!("{case:24} {ours:7.3} s   {peer} {theirs:7.3} s   ratio {:.3}", ours / theirs);
+    println!(
+        "{case:24} {ours:7.3} s   {peer} {theirs:7.3} s   ratio {:.3}",
+        ours / theirs
+    );
 }
 
 /// Prints the peak memory of a cold install: all that was resident, and the part that was not a mapped file.
@@ -34,10 +37,16 @@ pub fn memory(w: &World) {
     let mut child = w.command(&["-q", "install"]).spawn().unwrap();
     let mut peaks = [("VmHWM:", 0), ("RssAnon:", 0)];
     while child.try_wait().unwrap().is_none() {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
         for (name, peak) in &mut peaks {
-            let kib = status.split_whitespace().skip_while(|word| word != name).nth(1);
-            *peak = kib.map_or(0, |kib| kib.parse::<u64>().unwrap() / 1024).max(*peak);
+            let kib = status
+                .split_whitespace()
+                .skip_while(|word| word != name)
+                .nth(1);
+            *peak = kib
+                .map_or(0, |kib| kib.parse::<u64>().unwrap() / 1024)
+                .max(*peak);
         }
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -45,7 +54,10 @@ pub fn memory(w: &World) {
     match peaks {
         [(_, 0), _] => println!("peak memory was not measured: there is no /proc"),
         [(_, all), (_, own)] => {
-            println!("{:24} {all:7} MiB resident, {own} MiB less mapped files", "peak memory, cold")
+            println!(
+                "{:24} {all:7} MiB resident, {own} MiB less mapped files",
+                "peak memory, cold"
+            )
         }
     }
 }

@@ -19,16 +19,27 @@ use crate::{
 };
 
 pub fn is_markdown(path: &Path) -> bool {
-    path.extension().is_some_and(|end| ["md", "mdc", "markdown"].iter().any(|known| end.eq_ignore_ascii_case(known)))
+    path.extension().is_some_and(|end| {
+        ["md", "mdc", "markdown"]
+            .iter()
+            .any(|known| end.eq_ignore_ascii_case(known))
+    })
 }
 
 fn finding(place: &Place, run: &Run, message: String, fix: &str) -> Finding {
-    if run.is_dangerous() { place.fail(message, fix) } else { place.warn(message, fix) }
+    if run.is_dangerous() {
+        place.fail(message, fix)
+    } else {
+        place.warn(message, fix)
+    }
 }
 
 fn too_large(name: &str) -> Error {
-    Error::new(format!("{name} is larger than {}", text::size(MAX_SCANNED_BYTES)))
-        .hint("It was not searched for hidden characters: look at it yourself.")
+    Error::new(format!(
+        "{name} is larger than {}",
+        text::size(MAX_SCANNED_BYTES)
+    ))
+    .hint("It was not searched for hidden characters: look at it yourself.")
 }
 
 /// None for what is no file: a folder, or a link to nothing.
@@ -48,16 +59,35 @@ pub fn in_file(audit: &Audit<'_>, path: &Path) -> Vec<Finding> {
         Err(error) => return vec![audit.at(path, 1).error(&error)],
     };
     let fix = "Delete them, and find out how they came there.";
-    let found = |(run, _): (Run, _)| finding(&audit.at(path, run.line), &run, format!("Hidden characters: {run}"), fix);
-    shortened(hidden_runs(&audit.repository.name(path), &bytes).into_iter().map(found).collect())
+    let found = |(run, _): (Run, _)| {
+        finding(
+            &audit.at(path, run.line),
+            &run,
+            format!("Hidden characters: {run}"),
+            fix,
+        )
+    };
+    shortened(
+        hidden_runs(&audit.repository.name(path), &bytes)
+            .into_iter()
+            .map(found)
+            .collect(),
+    )
 }
 
 /// Those files are not in the project, so each finding stands at `pin`, the line of the lock.
-pub fn in_delivery(objects: &Objects, delivery: &Delivery, label: &str, pin: &Place) -> Result<Vec<Finding>> {
+pub fn in_delivery(
+    objects: &Objects,
+    delivery: &Delivery,
+    label: &str,
+    pin: &Place,
+) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for (path, why) in &delivery.unreadable {
-        findings
-            .push(pin.fail(format!("{path} of {label} could not be examined in full: {why}"), "Look at it yourself."));
+        findings.push(pin.fail(
+            format!("{path} of {label} could not be examined in full: {why}"),
+            "Look at it yourself.",
+        ));
     }
     for (name, entry) in delivery.files() {
         if objects.size(entry)? > MAX_SCANNED_BYTES {
@@ -66,7 +96,12 @@ pub fn in_delivery(objects: &Objects, delivery: &Delivery, label: &str, pin: &Pl
         }
         for (run, _) in hidden_runs(name, &objects.bytes(entry)?) {
             let message = format!("Hidden characters in {label}, {name}:{}: {run}", run.line);
-            findings.push(finding(pin, &run, message, "Pin a commit without them, or drop the dependency."));
+            findings.push(finding(
+                pin,
+                &run,
+                message,
+                "Pin a commit without them, or drop the dependency.",
+            ));
         }
     }
     Ok(shortened(findings))

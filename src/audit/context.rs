@@ -26,7 +26,11 @@ pub struct Audit<'a> {
 
 impl Audit<'_> {
     pub fn at(&self, path: &Path, line: usize) -> Place {
-        Place { file: self.repository.name(path), line, package: None }
+        Place {
+            file: self.repository.name(path),
+            line,
+            package: None,
+        }
     }
 
     pub fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
@@ -36,28 +40,39 @@ impl Audit<'_> {
     /// An error about the file `path`, or about the line below `dir` that its message starts with.
     pub fn locate(&self, error: &Error, dir: &Path, path: &Path) -> Finding {
         match error.place() {
-            Some((file, line, message)) => {
-                self.at(&dir.join(file), line).error(&Error { message: message.to_owned(), ..error.clone() })
-            }
+            Some((file, line, message)) => self.at(&dir.join(file), line).error(&Error {
+                message: message.to_owned(),
+                ..error.clone()
+            }),
             None => self.at(path, 1).error(error),
         }
     }
 
     pub fn misspelled(&self, path: &Path) -> Finding {
-        self.at(path, 1)
-            .fail("With this letter case the file is found only on some systems", "Rename it in lower case.")
+        self.at(path, 1).fail(
+            "With this letter case the file is found only on some systems",
+            "Rename it in lower case.",
+        )
     }
 
     /// A lock that git ignores is there on this machine, and missing in every other clone.
     pub fn ignored_lock(&self, lock: &Path) -> Option<Finding> {
         let is_ignored = self.repository.is_git() && lock.exists() && !self.repository.lists(lock);
-        is_ignored.then(|| self.at(lock, 1).warn("Git ignores the lock", "Take it out of .gitignore, and commit it."))
+        is_ignored.then(|| {
+            self.at(lock, 1).warn(
+                "Git ignores the lock",
+                "Take it out of .gitignore, and commit it.",
+            )
+        })
     }
 }
 
 /// The bytes of a file that is known to be there, if only as a link.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let lost = || Error::new("The file cannot be opened").hint("Mend it if it is a link, and give it a UTF-8 name.");
+    let lost = || {
+        Error::new("The file cannot be opened")
+            .hint("Mend it if it is a link, and give it a UTF-8 name.")
+    };
     disk::read(path)?.ok_or_else(lost)
 }
 
@@ -67,7 +82,9 @@ pub fn shortened(mut findings: Vec<Finding>) -> Vec<Finding> {
     if findings.len() > MOST_LISTED {
         let more = text::count(findings.len() - MOST_LISTED, "more finding");
         findings.truncate(MOST_LISTED);
-        findings[MOST_LISTED - 1].details.push(format!("And {more} like it"));
+        findings[MOST_LISTED - 1]
+            .details
+            .push(format!("And {more} like it"));
     }
     findings
 }

@@ -15,7 +15,9 @@ use std::sync::Arc;
 
 pub use context::{Audit, read, shortened};
 use globset::Glob;
-pub use report::{Audited, Check, CheckId, Finding, PackageFindings, Place, Report, Role, Severity, Status};
+pub use report::{
+    Audited, Check, CheckId, Finding, PackageFindings, Place, Report, Role, Severity, Status,
+};
 pub use repository::{Layout, Repository, is_there};
 
 use crate::{
@@ -65,18 +67,33 @@ pub fn run(
     store: &Arc<Store>,
     options: &Options,
 ) -> Result<Report> {
-    let layouts = auditors.iter().map(|auditor| *auditor as &dyn Layout).collect();
+    let layouts = auditors
+        .iter()
+        .map(|auditor| *auditor as &dyn Layout)
+        .collect();
     let repository = &Repository::open(location, layouts, &options.exclude)?;
-    let mut found: Vec<_> =
-        auditors.iter().map(|auditor| (auditor.optional(), auditor.manifests(repository))).collect();
+    let mut found: Vec<_> = auditors
+        .iter()
+        .map(|auditor| (auditor.optional(), auditor.manifests(repository)))
+        .collect();
     found.retain(|(_, manifests)| !manifests.is_empty());
-    let left_out = options.inclusion.left_out(&Vec::from_iter(found.iter().map(|(optional, _)| *optional)));
+    let left_out = options
+        .inclusion
+        .left_out(&Vec::from_iter(found.iter().map(|(optional, _)| *optional)));
     found.retain(|(optional, _)| optional.is_none_or(|format| !left_out.contains(&format)));
-    let manifests: Vec<_> = found.into_iter().flat_map(|(_, manifests)| manifests).collect();
+    let manifests: Vec<_> = found
+        .into_iter()
+        .flat_map(|(_, manifests)| manifests)
+        .collect();
 
     let jobs = store.settings().jobs.max(1);
     let at_once = manifests.len().clamp(1, MANIFESTS_AT_ONCE.min(jobs));
-    let audit = &Audit { repository, store, online: options.online, jobs: jobs / at_once };
+    let audit = &Audit {
+        repository,
+        store,
+        online: options.online,
+        jobs: jobs / at_once,
+    };
     let audited = map_in_parallel(&manifests, at_once, |manifest| manifest.audit(audit));
     store.cancel().check()?;
     let mut report = Report::new(audited, options.ci);

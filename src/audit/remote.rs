@@ -10,7 +10,10 @@ use crate::{
 pub fn prove(store: &Store, repo: &RepoId, version: Option<&str>) -> Result<CommitId> {
     // All refs come in one fetch, which then serves every other question about the repo.
     store.tags(repo)?;
-    let commit = store.locate(repo, &version.map_or(Rev::Head, |name| Rev::Name(name.to_owned())))?;
+    let commit = store.locate(
+        repo,
+        &version.map_or(Rev::Head, |name| Rev::Name(name.to_owned())),
+    )?;
     // An id may have been answered by the cache.
     store.prove(repo, &commit)?;
     Ok(commit)

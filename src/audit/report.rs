@@ -35,18 +35,45 @@ pub enum CheckId {
 impl CheckId {
     fn words(self) -> (&'static str, &'static str) {
         match self {
-            Self::ManifestParse => ("manifest-parse", "The manifest and each of its dependencies are well formed"),
-            Self::LockfileExists => ("lockfile-exists", "An install root with dependencies has a readable lock"),
+            Self::ManifestParse => (
+                "manifest-parse",
+                "The manifest and each of its dependencies are well formed",
+            ),
+            Self::LockfileExists => (
+                "lockfile-exists",
+                "An install root with dependencies has a readable lock",
+            ),
             Self::NoLockInPackage => ("no-lock-in-package", "A package carries no lock"),
-            Self::RefConsistency => ("ref-consistency", "The lock pins every dependency at the version asked for"),
-            Self::NoOrphanedPackages => ("no-orphaned-packages", "The lock pins nothing that is not asked for"),
+            Self::RefConsistency => (
+                "ref-consistency",
+                "The lock pins every dependency at the version asked for",
+            ),
+            Self::NoOrphanedPackages => (
+                "no-orphaned-packages",
+                "The lock pins nothing that is not asked for",
+            ),
             Self::DepsIgnored => ("deps-ignored", "Git ignores the clones in deps/"),
             Self::TargetsExist => ("targets-exist", "Every referenced file exists at its pin"),
-            Self::NoCycles => ("no-cycles", "No dependencies require each other in a circle"),
-            Self::DeployedFilesPresent => ("deployed-files-present", "Every file that apm deployed is there"),
-            Self::ContentIntegrity => ("content-integrity", "Deployed files match their hashes, and hide no text"),
-            Self::Drift => ("drift", "What is installed or hashed is the content of the pinned commit"),
-            Self::HiddenCharacters => ("hidden-characters", "No file holds text that a person cannot see"),
+            Self::NoCycles => (
+                "no-cycles",
+                "No dependencies require each other in a circle",
+            ),
+            Self::DeployedFilesPresent => (
+                "deployed-files-present",
+                "Every file that apm deployed is there",
+            ),
+            Self::ContentIntegrity => (
+                "content-integrity",
+                "Deployed files match their hashes, and hide no text",
+            ),
+            Self::Drift => (
+                "drift",
+                "What is installed or hashed is the content of the pinned commit",
+            ),
+            Self::HiddenCharacters => (
+                "hidden-characters",
+                "No file holds text that a person cannot see",
+            ),
             Self::RefsExist => ("refs-exist", "The remote has every ref and pin"),
         }
     }
@@ -64,15 +91,29 @@ impl CheckId {
     pub fn purpose(self) -> &'static str {
         match self {
             Self::ManifestParse => "An entry that cannot be read is neither installed nor checked.",
-            Self::LockfileExists => "Without one, each install takes whatever the remote has that day.",
-            Self::NoLockInPackage => "Those who install a package use their own lock, so this one misleads.",
-            Self::RefConsistency => "Otherwise the next install moves a pin that nobody has reviewed.",
-            Self::NoOrphanedPackages => "A pin that nothing requires is still installed for the agent.",
+            Self::LockfileExists => {
+                "Without one, each install takes whatever the remote has that day."
+            }
+            Self::NoLockInPackage => {
+                "Those who install a package use their own lock, so this one misleads."
+            }
+            Self::RefConsistency => {
+                "Otherwise the next install moves a pin that nobody has reviewed."
+            }
+            Self::NoOrphanedPackages => {
+                "A pin that nothing requires is still installed for the agent."
+            }
             Self::DepsIgnored => "A clone that is committed is a submodule without an address.",
-            Self::TargetsExist => "A reference to a missing file fails only once an agent follows it.",
+            Self::TargetsExist => {
+                "A reference to a missing file fails only once an agent follows it."
+            }
             Self::NoCycles => "A circle of requirements cannot be installed.",
-            Self::DeployedFilesPresent => "An agent works without the instructions that are missing.",
-            Self::ContentIntegrity => "An agent obeys the deployed file, whatever the lock says of it.",
+            Self::DeployedFilesPresent => {
+                "An agent works without the instructions that are missing."
+            }
+            Self::ContentIntegrity => {
+                "An agent obeys the deployed file, whatever the lock says of it."
+            }
             Self::Drift => "Otherwise an agent reads something other than what was reviewed.",
             Self::HiddenCharacters => "A model reads such characters, and a reviewer does not.",
             Self::RefsExist => "A fresh machine cannot install what the remote has lost.",
@@ -140,7 +181,10 @@ pub struct Place {
 
 impl Place {
     pub fn about(self, package: PackageId) -> Self {
-        Self { package: Some(package), ..self }
+        Self {
+            package: Some(package),
+            ..self
+        }
     }
 
     pub fn fail(&self, message: impl AsRef<str>, fix: impl AsRef<str>) -> Finding {
@@ -160,7 +204,10 @@ impl Place {
     }
 
     pub fn unchecked(&self, message: impl AsRef<str>, fix: impl AsRef<str>) -> Finding {
-        Finding { severity: Severity::Unchecked, ..self.fail(message, fix) }
+        Finding {
+            severity: Severity::Unchecked,
+            ..self.fail(message, fix)
+        }
     }
 
     /// A failure, unless `--offline` is the cause.
@@ -170,8 +217,15 @@ impl Place {
             _ => "Put that right, then run the audit again.",
         };
         let finding = self.fail(&error.message, error.hint.as_deref().unwrap_or(fallback));
-        let severity = if error.kind == Kind::Offline { Severity::Offline } else { Severity::Fail };
-        Finding { severity, ..finding.details(error.details.iter().cloned()) }
+        let severity = if error.kind == Kind::Offline {
+            Severity::Offline
+        } else {
+            Severity::Fail
+        };
+        Finding {
+            severity,
+            ..finding.details(error.details.iter().cloned())
+        }
     }
 
     /// The findings of a step, or its error as the one finding.
@@ -199,11 +253,15 @@ impl Finding {
     }
 
     pub fn into_warning(self) -> Self {
-        Self { severity: Severity::Warn, ..self }
+        Self {
+            severity: Severity::Warn,
+            ..self
+        }
     }
 
     pub fn details(mut self, lines: impl IntoIterator<Item = String>) -> Self {
-        self.details.extend(lines.into_iter().map(|line| text::redact(&line)));
+        self.details
+            .extend(lines.into_iter().map(|line| text::redact(&line)));
         self
     }
 }
@@ -218,10 +276,19 @@ pub struct Check {
 impl Check {
     pub fn new(id: CheckId, findings: impl IntoIterator<Item = Finding>) -> Self {
         let mut seen = HashSet::new();
-        let mut findings: Vec<_> = findings.into_iter().filter(|finding| seen.insert(finding.clone())).collect();
+        let mut findings: Vec<_> = findings
+            .into_iter()
+            .filter(|finding| seen.insert(finding.clone()))
+            .collect();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity.status()));
-        let status = findings.first().map_or(Status::Pass, |worst| worst.severity.status());
-        Self { id, status, findings }
+        let status = findings
+            .first()
+            .map_or(Status::Pass, |worst| worst.severity.status());
+        Self {
+            id,
+            status,
+            findings,
+        }
     }
 
     pub fn id(&self) -> CheckId {
@@ -270,20 +337,44 @@ pub struct Audited {
 impl Audited {
     pub fn root(path: String, format: FormatId, root: PathBuf, mut checks: Vec<Check>) -> Self {
         checks.sort_by_key(Check::id);
-        Self { path, format, role: Role::Root, checks, root }
+        Self {
+            path,
+            format,
+            role: Role::Root,
+            checks,
+            root,
+        }
     }
 
     pub fn package(path: String, format: FormatId, root: PathBuf, found: PackageFindings) -> Self {
         let mut checks = vec![Check::new(CheckId::ManifestParse, found.manifest)];
         if found.declares_dependencies {
-            checks.push(Check { id: CheckId::LockfileExists, status: Status::Waived, findings: Vec::new() });
+            checks.push(Check {
+                id: CheckId::LockfileExists,
+                status: Status::Waived,
+                findings: Vec::new(),
+            });
         } else if checks[0].status != Status::Fail {
             checks.push(Check::new(CheckId::LockfileExists, None));
         }
-        checks.extend(found.carried_lock.map(|lock| Check::new(CheckId::NoLockInPackage, [lock])));
+        checks.extend(
+            found
+                .carried_lock
+                .map(|lock| Check::new(CheckId::NoLockInPackage, [lock])),
+        );
         checks.push(Check::new(CheckId::HiddenCharacters, found.hidden));
-        checks.extend(found.remote.map(|remote| Check::new(CheckId::RefsExist, remote)));
-        Self { path, format, role: Role::Package, checks, root }
+        checks.extend(
+            found
+                .remote
+                .map(|remote| Check::new(CheckId::RefsExist, remote)),
+        );
+        Self {
+            path,
+            format,
+            role: Role::Package,
+            checks,
+            root,
+        }
     }
 
     pub fn role(&self) -> Role {
@@ -295,7 +386,9 @@ impl Audited {
     }
 
     pub fn findings(&self) -> impl Iterator<Item = (CheckId, &Finding)> {
-        self.checks.iter().flat_map(|check| check.findings.iter().map(|finding| (check.id, finding)))
+        self.checks
+            .iter()
+            .flat_map(|check| check.findings.iter().map(|finding| (check.id, finding)))
     }
 }
 
@@ -311,12 +404,19 @@ pub struct Report {
 impl Report {
     pub(super) fn new(mut manifests: Vec<Audited>, ci: bool) -> Self {
         manifests.sort_by(|a, b| (&a.root, &a.path).cmp(&(&b.root, &b.path)));
-        let passed = manifests.iter().flat_map(Audited::findings).all(|(_, finding)| match finding.severity {
-            Severity::Warn | Severity::Offline => true,
-            Severity::Unchecked => !ci,
-            Severity::Fail => false,
-        });
-        Self { passed, manifests, left_out: Vec::new() }
+        let passed = manifests
+            .iter()
+            .flat_map(Audited::findings)
+            .all(|(_, finding)| match finding.severity {
+                Severity::Warn | Severity::Offline => true,
+                Severity::Unchecked => !ci,
+                Severity::Fail => false,
+            });
+        Self {
+            passed,
+            manifests,
+            left_out: Vec::new(),
+        }
     }
 
     pub fn passed(&self) -> bool {
@@ -334,16 +434,42 @@ mod tests {
 
     #[test]
     fn only_the_offline_error_is_less_than_a_failure() {
-        let place = Place { file: "f".into(), line: 1, package: None };
-        let format = FormatId(&crate::model::FormatNames { rank: 0, key: "any", title: "Any" });
+        let place = Place {
+            file: "f".into(),
+            line: 1,
+            package: None,
+        };
+        let format = FormatId(&crate::model::FormatNames {
+            rank: 0,
+            key: "any",
+            title: "Any",
+        });
         let passes = |finding: Finding, ci| {
             let checks = vec![Check::new(CheckId::Drift, [place.warn("w", "f"), finding])];
-            Report::new(vec![Audited::root("f".into(), format, "/".into(), checks)], ci).passed()
+            Report::new(
+                vec![Audited::root("f".into(), format, "/".into(), checks)],
+                ci,
+            )
+            .passed()
         };
-        for kind in [Kind::Failed, Kind::Cancelled, Kind::Absent, Kind::Merged, Kind::Damaged] {
-            assert!(!passes(place.error(&Error::new("e").kind(kind)), false), "{kind:?}");
+        for kind in [
+            Kind::Failed,
+            Kind::Cancelled,
+            Kind::Absent,
+            Kind::Merged,
+            Kind::Damaged,
+        ] {
+            assert!(
+                !passes(place.error(&Error::new("e").kind(kind)), false),
+                "{kind:?}"
+            );
         }
-        assert!(passes(place.error(&Error::new("e").kind(Kind::Offline)), true));
-        assert!(passes(place.unchecked("u", "f"), false) && !passes(place.unchecked("u", "f"), true));
+        assert!(passes(
+            place.error(&Error::new("e").kind(Kind::Offline)),
+            true
+        ));
+        assert!(
+            passes(place.unchecked("u", "f"), false) && !passes(place.unchecked("u", "f"), true)
+        );
     }
 }

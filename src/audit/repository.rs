@@ -28,7 +28,8 @@ pub trait Layout: Sync {
 
     /// Whether `dir` is such a folder, and not another of the same name.
     fn is_install_folder(&self, dir: &Path) -> bool {
-        self.install_folder().is_some_and(|name| dir.ends_with(name))
+        self.install_folder()
+            .is_some_and(|name| dir.ends_with(name))
     }
 
     /// Whether `dir` is the top of a project, where there is no git repository to tell.
@@ -50,14 +51,31 @@ pub struct Repository {
 
 impl Repository {
     pub fn open(location: &Location, layouts: Vec<&dyn Layout>, exclude: &[Glob]) -> Result<Self> {
-        let top = location.root.clone().unwrap_or_else(|| find_top(&location.dir, &layouts));
+        let top = location
+            .root
+            .clone()
+            .unwrap_or_else(|| find_top(&location.dir, &layouts));
         let work_tree = worktree::top_level(&top).map(Path::to_owned);
-        let files = if work_tree.is_some() { ask_git(&top)? } else { walk(&top, &layouts)? };
-        let install_folders = layouts.iter().filter_map(|layout| layout.install_folder()).collect();
+        let files = if work_tree.is_some() {
+            ask_git(&top)?
+        } else {
+            walk(&top, &layouts)?
+        };
+        let install_folders = layouts
+            .iter()
+            .filter_map(|layout| layout.install_folder())
+            .collect();
         let committed = read_exclusions(work_tree.as_ref().unwrap_or(&top))?;
         let exclude = GlobSet::new(exclude.iter().chain(&committed))
             .map_err(|error| Error::new(format!("Cannot use --exclude: {error}")))?;
-        Ok(Self { top, top_was_given: location.root.is_some(), work_tree, files, install_folders, exclude })
+        Ok(Self {
+            top,
+            top_was_given: location.root.is_some(),
+            work_tree,
+            files,
+            install_folders,
+            exclude,
+        })
     }
 
     pub fn is_git(&self) -> bool {
@@ -70,16 +88,23 @@ impl Repository {
     }
 
     pub fn name(&self, path: &Path) -> String {
-        Some(disk::relative(path, self.base())).filter(|name| !name.is_empty()).unwrap_or_else(|| ".".into())
+        Some(disk::relative(path, self.base()))
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| ".".into())
     }
 
     pub fn lists(&self, path: &Path) -> bool {
         self.files.contains_key(path)
     }
 
-    fn entries_below<'a>(&'a self, dir: &Path) -> impl Iterator<Item = (&'a PathBuf, &'a bool)> + use<'a> {
+    fn entries_below<'a>(
+        &'a self,
+        dir: &Path,
+    ) -> impl Iterator<Item = (&'a PathBuf, &'a bool)> + use<'a> {
         let dir = dir.to_owned();
-        self.files.range(dir.clone()..).take_while(move |(path, _)| path.starts_with(&dir))
+        self.files
+            .range(dir.clone()..)
+            .take_while(move |(path, _)| path.starts_with(&dir))
     }
 
     /// Git may list one that has been deleted since.
@@ -88,29 +113,49 @@ impl Repository {
     }
 
     pub fn tracked_below<'a>(&'a self, dir: &Path) -> impl Iterator<Item = &'a Path> + use<'a> {
-        self.entries_below(dir).filter(|(_, tracked)| **tracked).map(|(path, _)| path.as_path())
+        self.entries_below(dir)
+            .filter(|(_, tracked)| **tracked)
+            .map(|(path, _)| path.as_path())
     }
 
     /// The project's own files whose name is `wanted`. Those at the top count even if git ignores them.
     pub fn named(&self, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
-        let at_top = self.top.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let at_top: Vec<_> = at_top.filter(|path| !self.lists(path) && !path.is_dir()).collect();
+        let at_top = self
+            .top
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let at_top: Vec<_> = at_top
+            .filter(|path| !self.lists(path) && !path.is_dir())
+            .collect();
         let is_wanted = |path: &&PathBuf| {
-            path.file_name().is_some_and(|name| wanted(&name.to_string_lossy()))
+            path.file_name()
+                .is_some_and(|name| wanted(&name.to_string_lossy()))
                 && !self.is_installed(path)
                 && is_there(path)
         };
-        self.files.keys().chain(&at_top).filter(is_wanted).cloned().collect()
+        self.files
+            .keys()
+            .chain(&at_top)
+            .filter(is_wanted)
+            .cloned()
+            .collect()
     }
 
     pub fn is_installed(&self, path: &Path) -> bool {
         let below = path.strip_prefix(&self.top).unwrap_or(path);
-        below.iter().any(|part| self.install_folders.iter().any(|name| part == *name))
+        below
+            .iter()
+            .any(|part| self.install_folders.iter().any(|name| part == *name))
     }
 
     pub fn is_excluded(&self, path: &Path) -> bool {
         let below = path.strip_prefix(self.base()).unwrap_or(path);
-        below.ancestors().any(|path| !path.as_os_str().is_empty() && self.exclude.is_match(path))
+        below
+            .ancestors()
+            .any(|path| !path.as_os_str().is_empty() && self.exclude.is_match(path))
     }
 }
 
@@ -122,7 +167,8 @@ fn read_exclusions(base: &Path) -> Result<Vec<Glob>> {
         if pattern.is_empty() || pattern.starts_with('#') {
             continue;
         }
-        let invalid = |error: globset::Error| Error::new(format!("This is no glob: {}", error.kind()));
+        let invalid =
+            |error: globset::Error| Error::new(format!("This is no glob: {}", error.kind()));
         globs.push(Glob::new(pattern).map_err(|error| invalid(error).at(EXCLUSIONS, number))?);
     }
     Ok(globs)
@@ -133,7 +179,12 @@ fn read_exclusions(base: &Path) -> Result<Vec<Glob>> {
 pub fn is_there(path: &Path) -> bool {
     match path.symlink_metadata() {
         Ok(_) => true,
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
             path.to_string_lossy().contains(char::REPLACEMENT_CHARACTER)
         }
         Err(_) => true,
@@ -143,22 +194,39 @@ pub fn is_there(path: &Path) -> bool {
 /// Outside git nothing marks the top, so the nearest folder that a format takes for one stands for it.
 fn find_top(start: &Path, layouts: &[&dyn Layout]) -> PathBuf {
     let is_marked = |dir: &&Path| layouts.iter().any(|layout| layout.marks_top(dir));
-    worktree::top_level(start).or_else(|| start.ancestors().find(is_marked)).unwrap_or(start).to_owned()
+    worktree::top_level(start)
+        .or_else(|| start.ancestors().find(is_marked))
+        .unwrap_or(start)
+        .to_owned()
 }
 
 fn ask_git(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {
     let listed = worktree::list_files(top, &["-t", "--cached", "--others", "--exclude-standard"])?;
-    Ok(listed.iter().filter_map(|line| line.split_once(' ')).map(|(tag, path)| (top.join(path), tag != "?")).collect())
+    Ok(listed
+        .iter()
+        .filter_map(|line| line.split_once(' '))
+        .map(|(tag, path)| (top.join(path), tag != "?"))
+        .collect())
 }
 
 fn walk(top: &Path, layouts: &[&dyn Layout]) -> Result<BTreeMap<PathBuf, bool>> {
     let is_foreign = |entry: &walkdir::DirEntry| {
-        [".git", "node_modules"].iter().any(|name| entry.file_name() == *name)
-            || layouts.iter().any(|layout| layout.is_install_folder(entry.path()))
+        [".git", "node_modules"]
+            .iter()
+            .any(|name| entry.file_name() == *name)
+            || layouts
+                .iter()
+                .any(|layout| layout.is_install_folder(entry.path()))
     };
     let mut files = BTreeMap::new();
-    for entry in WalkDir::new(top).min_depth(1).into_iter().filter_entry(|entry| !is_foreign(entry)) {
-        let entry = entry.map_err(io::Error::from).doing("list the files of", top)?;
+    for entry in WalkDir::new(top)
+        .min_depth(1)
+        .into_iter()
+        .filter_entry(|entry| !is_foreign(entry))
+    {
+        let entry = entry
+            .map_err(io::Error::from)
+            .doing("list the files of", top)?;
         if !entry.file_type().is_dir() {
             files.insert(entry.into_path(), false);
         }

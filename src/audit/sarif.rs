@@ -8,15 +8,22 @@ use serde_json::{Value, json};
 use super::{Audited, CheckId, Finding, Report, Severity};
 use crate::text;
 
-const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
 pub fn document(report: &Report) -> Value {
-    let ids: BTreeSet<_> = report.manifests().iter().flat_map(Audited::checks).map(|check| check.id()).collect();
-    let rules = ids.into_iter().map(rule);
-    let results = report
+    let ids: BTreeSet<_> = report
         .manifests()
         .iter()
-        .flat_map(|manifest| manifest.findings().map(move |(id, finding)| result(manifest, id, finding)));
+        .flat_map(Audited::checks)
+        .map(|check| check.id())
+        .collect();
+    let rules = ids.into_iter().map(rule);
+    let results = report.manifests().iter().flat_map(|manifest| {
+        manifest
+            .findings()
+            .map(move |(id, finding)| result(manifest, id, finding))
+    });
     json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -35,7 +42,9 @@ pub fn document(report: &Report) -> Value {
 /// GitHub's code scanning requires all three texts.
 fn rule(id: CheckId) -> Value {
     let full = format!("{}. {}", id.meaning(), id.purpose());
-    let help = format!("{full} Each result ends with its fix; `prosedeps audit` shows the same on your machine.");
+    let help = format!(
+        "{full} Each result ends with its fix; `prosedeps audit` shows the same on your machine."
+    );
     json!({
         "id": id,
         "shortDescription": { "text": id.meaning() },
@@ -51,7 +60,13 @@ fn result(manifest: &Audited, id: CheckId, finding: &Finding) -> Value {
         Severity::Offline | Severity::Unchecked => ("note", "Skipped: "),
     };
     let mut lines = vec![format!("{label}{}", finding.message)];
-    lines.extend(finding.details.iter().cloned().chain([format!("Fix: {}", finding.fix)]));
+    lines.extend(
+        finding
+            .details
+            .iter()
+            .cloned()
+            .chain([format!("Fix: {}", finding.fix)]),
+    );
     json!({
         "ruleId": id,
         "level": level,
@@ -66,11 +81,19 @@ fn result(manifest: &Audited, id: CheckId, finding: &Finding) -> Value {
 
 /// A viewer reads `[text](target)` in a message as a link, and `{0}` as a placeholder.
 fn plain(line: &str) -> String {
-    let escaped = text::visible(line).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+    let escaped = text::visible(line)
+        .replace('\\', "\\\\")
+        .replace('[', "\\[")
+        .replace(']', "\\]");
     escaped.replace('{', "{{").replace('}', "}}")
 }
 
 fn uri(path: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'/')
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b'~');
     utf8_percent_encode(path, RESERVED).to_string()
 }

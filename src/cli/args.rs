@@ -65,11 +65,16 @@ impl Cli {
     /// Settles what clap cannot: a global option may stand before the command whose own option it meets.
     pub fn reconciled(mut self) -> Result<Self, clap::Error> {
         if let Some(Command::Audit(audit)) = &self.command {
-            let conflict = |message| Err(Self::command().error(ErrorKind::ArgumentConflict, message));
+            let conflict =
+                |message| Err(Self::command().error(ErrorKind::ArgumentConflict, message));
             if audit.online && self.global.offline {
                 return conflict("--online cannot be used with --offline");
             }
-            if self.global.json && audit.format.is_some_and(|format| format != ReportFormat::Json) {
+            if self.global.json
+                && audit
+                    .format
+                    .is_some_and(|format| format != ReportFormat::Json)
+            {
                 return conflict("--json cannot be used with another --format");
             }
             self.global.json |= audit.format == Some(ReportFormat::Json);
@@ -317,7 +322,11 @@ pub enum ReportFormat {
 
 fn optional_format() -> impl TypedValueParser<Value = FormatId> {
     let keys = PossibleValuesParser::new(formats::optional().map(FormatId::key));
-    keys.try_map(|key| formats::by_key(&key).map(|format| format.id()).ok_or("no such format"))
+    keys.try_map(|key| {
+        formats::by_key(&key)
+            .map(|format| format.id())
+            .ok_or("no such format")
+    })
 }
 
 fn path_glob(written: &str) -> Result<Glob, globset::Error> {

@@ -30,7 +30,9 @@ pub fn inspect(context: &Context) -> Outcome<(Arc<Engine>, Graph)> {
         .filter(|warning| warning.kind != Kind::Absent)
         .for_each(|warning| context.console.warning(warning));
     fail_on(&plan.own_errors())?;
-    plan.errors.iter().for_each(|error| context.console.warning(error));
+    plan.errors
+        .iter()
+        .for_each(|error| context.console.warning(error));
     Ok((engine, plan.graph))
 }
 
@@ -53,21 +55,29 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
             })
         };
         let project = |id: &PackageId| json!({ "format": id.format, "root": engine.project(id.format).root().to_string_lossy(), "requires": children.get(id).cloned().unwrap_or_default() });
-        let (projects, packages): (Vec<Value>, Vec<Value>) =
-            (graph.projects().map(project).collect(), graph.packages().map(package).collect());
-        context.console.print_json(&json!({ "projects": projects, "packages": packages }));
+        let (projects, packages): (Vec<Value>, Vec<Value>) = (
+            graph.projects().map(project).collect(),
+            graph.packages().map(package).collect(),
+        );
+        context
+            .console
+            .print_json(&json!({ "projects": projects, "packages": packages }));
         return Ok(());
     }
 
     let outline = graph.outline(invert);
-    for (lead, _, branch) in
-        Branch::rows(&outline).into_iter().filter(|(_, level, _)| depth.is_none_or(|depth| *level <= depth))
+    for (lead, _, branch) in Branch::rows(&outline)
+        .into_iter()
+        .filter(|(_, level, _)| depth.is_none_or(|depth| *level <= depth))
     {
         let (id, node) = (&branch.package, &graph.nodes[&branch.package]);
         let mut remarks = words::remarks(node);
         remarks.extend(id.is_project().then(|| id.format.to_string()));
         // Its group says the rest.
-        let label = id.name().filter(|_| !invert).map_or_else(|| id.to_string(), str::to_owned);
+        let label = id
+            .name()
+            .filter(|_| !invert)
+            .map_or_else(|| id.to_string(), str::to_owned);
         let trouble = match presence.get(id) {
             Some(Presence::Missing) => " missing",
             Some(Presence::Edited) => " edited",
@@ -76,8 +86,22 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
         context.console.line(&[
             (DIM, &lead),
             (if id.is_project() { BOLD } else { PLAIN }, &label),
-            (YELLOW, &node.pinned.as_ref().map(|pin| format!(" {}", pin.short())).unwrap_or_default()),
-            (CYAN, &if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) }),
+            (
+                YELLOW,
+                &node
+                    .pinned
+                    .as_ref()
+                    .map(|pin| format!(" {}", pin.short()))
+                    .unwrap_or_default(),
+            ),
+            (
+                CYAN,
+                &if remarks.is_empty() {
+                    String::new()
+                } else {
+                    format!(" ({})", remarks.join(", "))
+                },
+            ),
             (RED, if node.conflict { " conflict" } else { "" }),
             (RED, trouble),
             (DIM, if branch.repeated { " (*)" } else { "" }),
@@ -95,7 +119,10 @@ pub fn why(context: &Context, name: &str) -> Outcome {
         let node = &graph.nodes[&package];
         if console.json {
             let step = |pair: &[&PackageId]| json!({ "by": pair[0], "requires": pair[1], "sites": graph.sites(pair[0], pair[1]).collect::<Vec<_>>() });
-            let chains: Vec<Vec<_>> = chains.iter().map(|chain| chain.windows(2).map(step).collect()).collect();
+            let chains: Vec<Vec<_>> = chains
+                .iter()
+                .map(|chain| chain.windows(2).map(step).collect())
+                .collect();
             answers.push(json!({ "package": package, "commit": node.pinned, "chains": chains, "complete": complete }));
             continue;
         }
@@ -108,14 +135,34 @@ pub fn why(context: &Context, name: &str) -> Outcome {
             console.line(&[]);
             console.line(&[
                 (PLAIN, "  "),
-                (PLAIN, &chain.iter().map(ToString::to_string).collect::<Vec<_>>().join(" → ")),
+                (
+                    PLAIN,
+                    &chain
+                        .iter()
+                        .map(ToString::to_string)
+                        .collect::<Vec<_>>()
+                        .join(" → "),
+                ),
             ]);
             for [by, required] in chain.array_windows() {
-                let ties = graph.nodes[*required].requirements.iter().filter(|requirement| requirement.by == **by);
-                let lines = ties.flat_map(|tie| tie.sites.iter().map(move |site| (site, tie.commit.as_ref())));
+                let ties = graph.nodes[*required]
+                    .requirements
+                    .iter()
+                    .filter(|requirement| requirement.by == **by);
+                let lines = ties.flat_map(|tie| {
+                    tie.sites
+                        .iter()
+                        .map(move |site| (site, tie.commit.as_ref()))
+                });
                 for (site, commit) in lines {
-                    let owner = if by.is_project() { String::new() } else { format!("{}: ", by.short()) };
-                    let asks = commit.map(|commit| format!("  asks for {}", commit.short())).unwrap_or_default();
+                    let owner = if by.is_project() {
+                        String::new()
+                    } else {
+                        format!("{}: ", by.short())
+                    };
+                    let asks = commit
+                        .map(|commit| format!("  asks for {}", commit.short()))
+                        .unwrap_or_default();
                     console.line(&[
                         (DIM, &format!("    {owner}")),
                         (CYAN, &format!("{}:{}", site.file, site.line)),
@@ -124,8 +171,13 @@ pub fn why(context: &Context, name: &str) -> Outcome {
                     ]);
                 }
                 if graph.sites(by, required).next().is_none() {
-                    console
-                        .line(&[(DIM, &format!("    {} is pinned in the lock; no source names it", required.short()))]);
+                    console.line(&[(
+                        DIM,
+                        &format!(
+                            "    {} is pinned in the lock; no source names it",
+                            required.short()
+                        ),
+                    )]);
                 }
             }
         }
@@ -151,7 +203,11 @@ fn chains<'a>(graph: &'a Graph, package: &'a PackageId) -> (Vec<Vec<&'a PackageI
         if chains.len() == MOST_CHAINS {
             return (chains, false);
         }
-        let parents = graph.parents(chain[0]).into_iter().rev().filter(|parent| !chain.contains(parent));
+        let parents = graph
+            .parents(chain[0])
+            .into_iter()
+            .rev()
+            .filter(|parent| !chain.contains(parent));
         open.extend(parents.map(|parent| [&[parent], &chain[..]].concat()));
         if chain[0].is_project() {
             chains.push(chain);

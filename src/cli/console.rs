@@ -126,8 +126,18 @@ impl Console {
 
     fn problem(&self, style: Style, label: &str, problem: &Error) {
         let mut text = render(&[(style, label), (PLAIN, " "), (PLAIN, &problem.message)]);
-        text.extend(problem.details.iter().map(|line| render(&[(PLAIN, "  "), (PLAIN, line)])));
-        text.extend(problem.hint.iter().map(|hint| render(&[(CYAN, "  hint: "), (PLAIN, hint)])));
+        text.extend(
+            problem
+                .details
+                .iter()
+                .map(|line| render(&[(PLAIN, "  "), (PLAIN, line)])),
+        );
+        text.extend(
+            problem
+                .hint
+                .iter()
+                .map(|hint| render(&[(CYAN, "  hint: "), (PLAIN, hint)])),
+        );
         self.aside(&text);
     }
 
@@ -145,11 +155,15 @@ impl Console {
         let fetches = store.upgrade()?.progress();
         let mut shown = self.shown.locked();
         let (bars, shown) = (self.bars.as_ref()?, shown.as_mut()?);
-        for (_, bar) in shown.extract_if(.., |repo, _| !fetches.iter().any(|fetch| fetch.repo == *repo)) {
+        for (_, bar) in shown.extract_if(.., |repo, _| {
+            !fetches.iter().any(|fetch| fetch.repo == *repo)
+        }) {
             bar.finish_and_clear();
             bars.remove(&bar);
         }
-        let style = ProgressStyle::with_template("{prefix:22!} {bar:10.cyan} {msg:42!}").ok()?.progress_chars("━╸─");
+        let style = ProgressStyle::with_template("{prefix:22!} {bar:10.cyan} {msg:42!}")
+            .ok()?
+            .progress_chars("━╸─");
         for fetch in fetches {
             if shown.len() == MOST_BARS && !shown.contains_key(&fetch.repo) {
                 continue;
@@ -172,14 +186,19 @@ impl Console {
 
     pub fn clear_bars(&self) {
         if let Some(shown) = self.shown.locked().as_mut() {
-            std::mem::take(shown).into_values().for_each(|bar| bar.finish_and_clear());
+            std::mem::take(shown)
+                .into_values()
+                .for_each(|bar| bar.finish_and_clear());
         }
     }
 
     /// For good: fetches may go on for a moment after the run is cancelled, and behind the TUI.
     pub fn stop_bars(&self) {
         let shown = self.shown.locked().take();
-        shown.into_iter().flat_map(BTreeMap::into_values).for_each(|bar| bar.finish_and_clear());
+        shown
+            .into_iter()
+            .flat_map(BTreeMap::into_values)
+            .for_each(|bar| bar.finish_and_clear());
     }
 }
 
@@ -188,7 +207,9 @@ impl Observer for Console {
         match event {
             _ if self.quiet => {}
             Event::Fetched { .. } if self.bars.is_some() => {}
-            Event::Fetched { repo, bytes } => self.aside(&format!("Fetched {repo} ({})\n", text::size(bytes))),
+            Event::Fetched { repo, bytes } => {
+                self.aside(&format!("Fetched {repo} ({})\n", text::size(bytes)))
+            }
             Event::Output(line) => self.aside(&render(&[(DIM, &line)])),
         }
     }

@@ -50,15 +50,29 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
         ColorChoice::Auto => {}
     }
-    let (console, cancel) = (Console::new(cli.global.json, cli.global.quiet), Cancel::default());
+    let (console, cancel) = (
+        Console::new(cli.global.json, cli.global.quiet),
+        Cancel::default(),
+    );
     cancel_on_interrupt(cancel.clone());
     let inclusion = Inclusion::Only(cli.global.include.clone());
     let outcome = session(&cli.global, &cancel)
         .map_err(Failure::from)
-        .and_then(|session| dispatch(cli.command, Context { session, console: console.clone(), inclusion }));
+        .and_then(|session| {
+            dispatch(
+                cli.command,
+                Context {
+                    session,
+                    console: console.clone(),
+                    inclusion,
+                },
+            )
+        });
     console.stop_bars();
     match outcome {
-        Ok(()) if console.lost_output() => console.error(&Error::new("Cannot write to standard output")),
+        Ok(()) if console.lost_output() => {
+            console.error(&Error::new("Cannot write to standard output"))
+        }
         Ok(()) => return ExitCode::SUCCESS,
         Err(_) if cancel.is_cancelled() => return ExitCode::from(INTERRUPTED),
         Err(Failure(errors)) => {
@@ -83,7 +97,11 @@ impl From<Error> for Failure {
 type Outcome<T = ()> = Result<T, Failure>;
 
 fn fail_on(errors: &[Error]) -> Outcome {
-    if errors.is_empty() { Ok(()) } else { Err(Failure(errors.to_vec())) }
+    if errors.is_empty() {
+        Ok(())
+    } else {
+        Err(Failure(errors.to_vec()))
+    }
 }
 
 struct Context {
@@ -100,19 +118,34 @@ impl Context {
     }
 
     fn engine(&self, recovery: Recovery) -> Result<Arc<Engine>> {
-        let engine = Engine::open_including(&self.session.location, self.store(), recovery, &self.inclusion)?;
-        engine.notices().iter().for_each(|notice| self.console.warning(notice));
+        let engine = Engine::open_including(
+            &self.session.location,
+            self.store(),
+            recovery,
+            &self.inclusion,
+        )?;
+        engine
+            .notices()
+            .iter()
+            .for_each(|notice| self.console.warning(notice));
         Ok(Arc::new(engine))
     }
 
     fn engine_for(&self, write: WriteArgs) -> Result<Arc<Engine>> {
-        self.engine(if write.dry_run { Recovery::Report } else { Recovery::Wait })
+        self.engine(if write.dry_run {
+            Recovery::Report
+        } else {
+            Recovery::Wait
+        })
     }
 
     /// Whether a person is there to look at a screen.
     fn is_interactive(&self) -> bool {
         let capable = std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        capable && !self.console.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
+        capable
+            && !self.console.json
+            && std::io::stdin().is_terminal()
+            && std::io::stdout().is_terminal()
     }
 
     fn may_review(&self, write: WriteArgs) -> bool {
@@ -133,19 +166,41 @@ impl Context {
 }
 
 fn dispatch(command: Option<Command>, mut context: Context) -> Outcome {
-    if command.as_ref().is_some_and(|command| includes_every_format(command, &context)) {
+    if command
+        .as_ref()
+        .is_some_and(|command| includes_every_format(command, &context))
+    {
         context.inclusion = Inclusion::All;
     }
     let console = &context.console;
     match command {
-        None if context.is_interactive() => write::in_tui(&context, tui::Start::default(), &ReviewArgs::default()),
+        None if context.is_interactive() => {
+            write::in_tui(&context, tui::Start::default(), &ReviewArgs::default())
+        }
         None => browse::tree(&context, false, None),
-        Some(Command::Install { update: None, write, review }) => {
-            write::run(&context, &context.engine_for(write)?, Request::new(Goal::Install), write, &review)
-        }
-        Some(Command::Install { update: Some(repos), write, review } | Command::Update { repos, write, review }) => {
-            write::update(&context, &repos, write, &review)
-        }
+        Some(Command::Install {
+            update: None,
+            write,
+            review,
+        }) => write::run(
+            &context,
+            &context.engine_for(write)?,
+            Request::new(Goal::Install),
+            write,
+            &review,
+        ),
+        Some(
+            Command::Install {
+                update: Some(repos),
+                write,
+                review,
+            }
+            | Command::Update {
+                repos,
+                write,
+                review,
+            },
+        ) => write::update(&context, &repos, write, &review),
         Some(Command::Add { reference, write }) => write::run(
             &context,
             &context.engine_for(write)?,
@@ -153,43 +208,76 @@ fn dispatch(command: Option<Command>, mut context: Context) -> Outcome {
             write,
             &ReviewArgs::default(),
         ),
-        Some(Command::Prune(write)) => {
-            write::run(&context, &context.engine_for(write)?, Request::new(Goal::Prune), write, &ReviewArgs::default())
-        }
+        Some(Command::Prune(write)) => write::run(
+            &context,
+            &context.engine_for(write)?,
+            Request::new(Goal::Prune),
+            write,
+            &ReviewArgs::default(),
+        ),
         Some(Command::Pin { dry_run }) => {
-            let write = WriteArgs { dry_run, yes: true, ..WriteArgs::default() };
-            write::run(&context, &context.engine_for(write)?, Request::new(Goal::Pin), write, &ReviewArgs::default())
+            let write = WriteArgs {
+                dry_run,
+                yes: true,
+                ..WriteArgs::default()
+            };
+            write::run(
+                &context,
+                &context.engine_for(write)?,
+                Request::new(Goal::Pin),
+                write,
+                &ReviewArgs::default(),
+            )
         }
         Some(Command::Undo { list: true, .. }) => write::list_writes(&context),
         Some(Command::Undo { steps, write, .. }) => {
             let engine = context.engine_for(write)?;
             let goal = engine.undo_goal(steps.get(), write.force)?;
-            write::run(&context, &engine, Request::new(goal), write, &ReviewArgs::default())
+            write::run(
+                &context,
+                &engine,
+                Request::new(goal),
+                write,
+                &ReviewArgs::default(),
+            )
         }
         Some(Command::Hold { repos }) => write::hold(&context, &repos, true),
         Some(Command::Unhold { repos }) => write::hold(&context, &repos, false),
         Some(Command::Tree { invert, depth }) => browse::tree(&context, invert, depth),
         Some(Command::Why { repo }) => browse::why(&context, &repo),
         Some(Command::Outdated { exit_code }) => remote::outdated(&context, exit_code),
-        Some(Command::Diff { repos, used }) => {
-            remote::diff(&context, &repos, if used { remote::Shown::Used } else { remote::Shown::All })
-        }
+        Some(Command::Diff { repos, used }) => remote::diff(
+            &context,
+            &repos,
+            if used {
+                remote::Shown::Used
+            } else {
+                remote::Shown::All
+            },
+        ),
         Some(Command::Review(args)) => review::review(&context, &args),
         Some(Command::Inspect(args)) => review::inspect(&context, &args),
         Some(Command::Audit(args)) => audit::run(&context, args),
         Some(Command::Resolve { reference, from }) => {
             let from = from.map(|from| context.path(&from));
-            let (path, doubt) =
-                formats::resolve_reference(&context.session.location, &reference, from.as_deref(), &context.store())?;
+            let (path, doubt) = formats::resolve_reference(
+                &context.session.location,
+                &reference,
+                from.as_deref(),
+                &context.store(),
+            )?;
             doubt.iter().for_each(|doubt| console.warning(doubt));
             print_value(console, "path", &path.to_string_lossy())
         }
         Some(Command::Demo { dir }) => {
-            let scratch =
-                dir.is_none().then(|| tempfile::tempdir().doing("write in", &std::env::temp_dir())).transpose()?;
-            let dir = scratch
-                .as_ref()
-                .map_or_else(|| context.path(&dir.unwrap_or_default()), |scratch| scratch.path().to_owned());
+            let scratch = dir
+                .is_none()
+                .then(|| tempfile::tempdir().doing("write in", &std::env::temp_dir()))
+                .transpose()?;
+            let dir = scratch.as_ref().map_or_else(
+                || context.path(&dir.unwrap_or_default()),
+                |scratch| scratch.path().to_owned(),
+            );
             let session = demo::open(&dir, context.session.clone(), Console::new(false, true))?;
             dispatch(None, Context { session, ..context })
         }
@@ -207,7 +295,12 @@ fn dispatch(command: Option<Command>, mut context: Context) -> Outcome {
 fn includes_every_format(command: &Command, context: &Context) -> bool {
     match command {
         Command::Pin { .. } => true,
-        Command::Update { write, .. } | Command::Install { update: Some(_), write, .. } => context.may_review(*write),
+        Command::Update { write, .. }
+        | Command::Install {
+            update: Some(_),
+            write,
+            ..
+        } => context.may_review(*write),
         _ => false,
     }
 }
@@ -227,10 +320,17 @@ fn cache(console: &Console, cache: &Cache, command: CacheCommand) -> Outcome {
         CacheCommand::Size if console.json => console.print_json(&json!({ "bytes": cache.size() })),
         CacheCommand::Size => console.line(&[(PLAIN, &text::size(cache.size()))]),
         CacheCommand::Prune { older_than } => match cache.prune(older_than)? {
-            (repos, bytes) if console.json => console.print_json(&json!({ "repos": repos, "bytes": bytes })),
-            (repos, bytes) => {
-                console.summary(&[(PLAIN, &format!("Removed {} ({})", text::count(repos, "repo"), text::size(bytes)))])
+            (repos, bytes) if console.json => {
+                console.print_json(&json!({ "repos": repos, "bytes": bytes }))
             }
+            (repos, bytes) => console.summary(&[(
+                PLAIN,
+                &format!(
+                    "Removed {} ({})",
+                    text::count(repos, "repo"),
+                    text::size(bytes)
+                ),
+            )]),
         },
     }
     Ok(())
@@ -242,16 +342,26 @@ fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
         _ => Err(Error::new(format!("{} is not a folder", path.display()))),
     };
     let dir = folder(global.dir.as_deref().unwrap_or(Path::new(".")))?;
-    let in_home = global.global.then(|| formats::user_root(&std::env::home_dir().unwrap_or_default()));
-    let root = global.root.as_ref().or(in_home.as_ref()).map(|root| folder(&dir.join(root))).transpose()?;
+    let in_home = global
+        .global
+        .then(|| formats::user_root(&std::env::home_dir().unwrap_or_default()));
+    let root = global
+        .root
+        .as_ref()
+        .or(in_home.as_ref())
+        .map(|root| folder(&dir.join(root)))
+        .transpose()?;
 
     let seconds = std::env::var("PROSEDEPS_HTTP_TIMEOUT")
         .ok()
         .filter(|text| !text.trim().is_empty())
         .map_or(Some(30.0), |text| text.trim().parse().ok());
-    let silence = seconds.filter(|seconds| (0.001..=86_400.0).contains(seconds)).map(Duration::from_secs_f64);
-    let silence = silence
-        .ok_or_else(|| Error::new("PROSEDEPS_HTTP_TIMEOUT is not a number of seconds between 0.001 and 86400"))?;
+    let silence = seconds
+        .filter(|seconds| (0.001..=86_400.0).contains(seconds))
+        .map(Duration::from_secs_f64);
+    let silence = silence.ok_or_else(|| {
+        Error::new("PROSEDEPS_HTTP_TIMEOUT is not a number of seconds between 0.001 and 86400")
+    })?;
     let project = root.clone().unwrap_or_else(|| dir.clone());
     let settings = Settings {
         cache: Cache::of_user()?,
@@ -261,24 +371,40 @@ fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
         project,
         git_config: Vec::new(),
     };
-    Ok(Session { location: Location { dir, root }, settings, cancel: cancel.clone() })
+    Ok(Session {
+        location: Location { dir, root },
+        settings,
+        cancel: cancel.clone(),
+    })
 }
 
 /// The first Ctrl-C lets the work stop tidily. A second one does not wait.
 fn cancel_on_interrupt(cancel: Cancel) {
     // So that `kill`, and a terminal that is closed, leave the project in order too.
     #[cfg(unix)]
-    for kind in [tokio::signal::unix::SignalKind::terminate(), tokio::signal::unix::SignalKind::hangup()] {
+    for kind in [
+        tokio::signal::unix::SignalKind::terminate(),
+        tokio::signal::unix::SignalKind::hangup(),
+    ] {
         // `nohup` ignores a hang-up, and is used away from a terminal. The journal then covers one that does come.
         if kind == tokio::signal::unix::SignalKind::hangup() && !std::io::stdout().is_terminal() {
             continue;
         }
         let cancel = cancel.clone();
-        RUNTIME.spawn(async move { tokio::signal::unix::signal(kind).ok()?.recv().await.map(|()| cancel.cancel()) });
+        RUNTIME.spawn(async move {
+            tokio::signal::unix::signal(kind)
+                .ok()?
+                .recv()
+                .await
+                .map(|()| cancel.cancel())
+        });
     }
     RUNTIME.spawn(async move {
         tokio::signal::ctrl_c().await.ok()?;
         cancel.cancel();
-        tokio::signal::ctrl_c().await.ok().map(|()| std::process::exit(INTERRUPTED.into()))
+        tokio::signal::ctrl_c()
+            .await
+            .ok()
+            .map(|()| std::process::exit(INTERRUPTED.into()))
     });
 }

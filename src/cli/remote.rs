@@ -22,9 +22,15 @@ use crate::{
     text, words,
 };
 
-fn ask(context: &Context, engine: &Arc<Engine>, graph: &Graph) -> (BTreeMap<PackageId, Remote>, Vec<Error>) {
+fn ask(
+    context: &Context,
+    engine: &Arc<Engine>,
+    graph: &Graph,
+) -> (BTreeMap<PackageId, Remote>, Vec<Error>) {
     let answers = Mutex::new(Vec::new());
-    engine.remotes(graph, |package, remote| answers.locked().push((package, remote)));
+    engine.remotes(graph, |package, remote| {
+        answers.locked().push((package, remote))
+    });
     let (mut remotes, mut errors) = (BTreeMap::new(), BTreeMap::new());
     for (package, remote) in answers.locked().drain(..) {
         match remote {
@@ -49,7 +55,10 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
     let (engine, graph) = inspect(context)?;
     let (remotes, errors) = ask(context, &engine, &graph);
     let console = &context.console;
-    let behind: Vec<_> = remotes.iter().filter(|(_, remote)| remote.is_outdated).collect();
+    let behind: Vec<_> = remotes
+        .iter()
+        .filter(|(_, remote)| remote.is_outdated)
+        .collect();
     if console.json {
         let package = |(id, remote): (&PackageId, &Remote)| {
             json!({
@@ -61,32 +70,67 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
         };
         console.print_json(&json!({ "packages": remotes.iter().map(package).collect::<Vec<_>>(), "errors": errors }));
     } else if behind.is_empty() && errors.is_empty() {
-        console.summary(&[(PLAIN, &format!("Up to date: {}.", text::count(remotes.len(), "pin")))]);
+        console.summary(&[(
+            PLAIN,
+            &format!("Up to date: {}.", text::count(remotes.len(), "pin")),
+        )]);
     } else {
-        let width = behind.iter().map(|(id, _)| id.to_string().len()).max().unwrap_or(0);
+        let width = behind
+            .iter()
+            .map(|(id, _)| id.to_string().len())
+            .max()
+            .unwrap_or(0);
         for (id, remote) in &behind {
             let node = &graph.nodes[id];
             let mut remarks = words::remarks(node);
             remarks.extend(remote.upstream.gone.clone());
-            remarks.extend(remote.upstream.tag.iter().map(|tag| format!("newest tag {tag}")));
-            remarks.extend(remote.upstream.tied.then(|| "stays on its version".to_owned()));
+            remarks.extend(
+                remote
+                    .upstream
+                    .tag
+                    .iter()
+                    .map(|tag| format!("newest tag {tag}")),
+            );
+            remarks.extend(
+                remote
+                    .upstream
+                    .tied
+                    .then(|| "stays on its version".to_owned()),
+            );
             let (movement, state) = match &node.pinned {
-                Some(pin) => {
-                    (words::movement(Some(pin), Some(&remote.upstream.commit)), format!("  {}", remote.state()))
-                }
-                None => (words::movement_from_unknown(&remote.upstream.commit), String::new()),
+                Some(pin) => (
+                    words::movement(Some(pin), Some(&remote.upstream.commit)),
+                    format!("  {}", remote.state()),
+                ),
+                None => (
+                    words::movement_from_unknown(&remote.upstream.commit),
+                    String::new(),
+                ),
             };
             console.line(&[
                 (PLAIN, &format!("{id:width$}  ")),
                 (YELLOW, &movement),
                 (PLAIN, &state),
-                (DIM, &if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) }),
+                (
+                    DIM,
+                    &if remarks.is_empty() {
+                        String::new()
+                    } else {
+                        format!(" ({})", remarks.join(", "))
+                    },
+                ),
             ]);
         }
     }
     finish(context, &errors)?;
-    let waiting = behind.iter().any(|(id, remote)| !remote.upstream.tied && !graph.nodes[id].held);
-    if exit_code && waiting { Err(Failure(Vec::new())) } else { Ok(()) }
+    let waiting = behind
+        .iter()
+        .any(|(id, remote)| !remote.upstream.tied && !graph.nodes[id].held);
+    if exit_code && waiting {
+        Err(Failure(Vec::new()))
+    } else {
+        Ok(())
+    }
 }
 
 /// Which files and commits `diff` prints.
@@ -99,30 +143,55 @@ pub enum Shown {
 pub fn diff(context: &Context, names: &[String], shown: Shown) -> Outcome {
     let (engine, graph) = inspect(context)?;
     let (named, mut asked) = (select(&graph, names)?, graph.clone());
-    asked.nodes.retain(|id, _| names.is_empty() || named.contains(id));
+    asked
+        .nodes
+        .retain(|id, _| names.is_empty() || named.contains(id));
     let (remotes, mut errors) = ask(context, &engine, &asked);
     let mut documents = Vec::new();
     for (id, remote) in remotes.iter().filter(|(_, remote)| remote.is_outdated) {
-        let report = engine.report(&graph, id, graph.nodes[id].pinned.as_ref(), Some(&remote.upstream.commit));
+        let report = engine.report(
+            &graph,
+            id,
+            graph.nodes[id].pinned.as_ref(),
+            Some(&remote.upstream.commit),
+        );
         match report.and_then(|report| show(context, &engine, id, report, shown)) {
             Ok(document) => documents.extend(document),
             Err(error) => errors.push(error),
         }
     }
     if context.console.json {
-        context.console.print_json(&json!({ "packages": documents, "errors": errors }));
+        context
+            .console
+            .print_json(&json!({ "packages": documents, "errors": errors }));
     } else if !names.is_empty() {
         let current = remotes.iter().filter(|(_, remote)| !remote.is_outdated);
-        current.for_each(|(id, remote)| context.console.remark(&format!("{id}: {}; no diff.", remote.state())));
+        current.for_each(|(id, remote)| {
+            context
+                .console
+                .remark(&format!("{id}: {}; no diff.", remote.state()))
+        });
     } else if errors.is_empty() && remotes.values().all(|remote| !remote.is_outdated) {
-        context.console.remark("Every pin is current, so there is no diff.");
+        context
+            .console
+            .remark("Every pin is current, so there is no diff.");
     }
     finish(context, &errors)
 }
 
 /// Prints the report, or with `--json` gives its document.
-fn show(context: &Context, engine: &Engine, id: &PackageId, mut report: Report, shown: Shown) -> Result<Option<Value>> {
-    let size = format!("{}, {}", text::count(report.commits.len(), "commit"), words::scope(&report));
+fn show(
+    context: &Context,
+    engine: &Engine,
+    id: &PackageId,
+    mut report: Report,
+    shown: Shown,
+) -> Result<Option<Value>> {
+    let size = format!(
+        "{}, {}",
+        text::count(report.commits.len(), "commit"),
+        words::scope(&report)
+    );
     if shown == Shown::Used {
         report.commits = report.used_commits().cloned().collect();
         report.files.retain(|file| file.used);
@@ -133,7 +202,12 @@ fn show(context: &Context, engine: &Engine, id: &PackageId, mut report: Report, 
         return Ok(None);
     }
     let mut document = summary::report_json(id, &report);
-    for (file, patch) in document["files"].as_array_mut().into_iter().flatten().zip(patches) {
+    for (file, patch) in document["files"]
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .zip(patches)
+    {
         file["patch"] = json!(patch.join("\n") + "\n");
     }
     Ok(Some(document))
@@ -141,11 +215,21 @@ fn show(context: &Context, engine: &Engine, id: &PackageId, mut report: Report, 
 
 fn patches(engine: &Engine, package: &PackageId, report: &Report) -> Result<Vec<Vec<String>>> {
     read_files(engine.store(), package, report, |objects| {
-        report.files.iter().map(|file| Ok(Patch::of(objects, &file.change)?.unified(&file.change))).collect()
+        report
+            .files
+            .iter()
+            .map(|file| Ok(Patch::of(objects, &file.change)?.unified(&file.change)))
+            .collect()
     })
 }
 
-fn print(context: &Context, package: &PackageId, report: &Report, size: &str, patches: &[Vec<String>]) {
+fn print(
+    context: &Context,
+    package: &PackageId,
+    report: &Report,
+    size: &str,
+    patches: &[Vec<String>],
+) {
     let console = &context.console;
     // Only packages of the lock are compared.
     let movement = match (&report.from, &report.to) {
@@ -156,12 +240,18 @@ fn print(context: &Context, package: &PackageId, report: &Report, size: &str, pa
     if !report.overview.is_empty() {
         console.line(&[(BOLD, &format!("  {}", report.overview.join(" · ")))]);
     }
-    report.flags.iter().for_each(|flag| console.line(&[(RED, "  ! "), (RED, &flag.message)]));
+    report
+        .flags
+        .iter()
+        .for_each(|flag| console.line(&[(RED, "  ! "), (RED, &flag.message)]));
     for contract in report.contracts() {
         let mark = if contract.breaking { " (breaking)" } else { "" };
         console.line(&[(CYAN, "  ~ "), (PLAIN, &contract.summary), (RED, mark)]);
     }
-    report.notes.iter().for_each(|note| console.line(&[(CYAN, "  · "), (PLAIN, &note.message)]));
+    report
+        .notes
+        .iter()
+        .for_each(|note| console.line(&[(CYAN, "  · "), (PLAIN, &note.message)]));
 
     console.line(&[(PLAIN, "  "), (PLAIN, size)]);
     let used = report.used_commits().map(|commit| ("  ", PLAIN, commit));
@@ -175,9 +265,19 @@ fn print(context: &Context, package: &PackageId, report: &Report, size: &str, pa
             (style, &commit.subject),
         ]);
     }
-    for (file, item) in report.files.iter().flat_map(|file| file.interface.iter().map(move |item| (file, item))) {
+    for (file, item) in report
+        .files
+        .iter()
+        .flat_map(|file| file.interface.iter().map(move |item| (file, item)))
+    {
         let verb = if item.added { "gains" } else { "loses" };
-        console.line(&[(CYAN, &format!("  {}: {} {verb} ", file.change.path(), item.section)), (PLAIN, &item.item)]);
+        console.line(&[
+            (
+                CYAN,
+                &format!("  {}: {} {verb} ", file.change.path(), item.section),
+            ),
+            (PLAIN, &item.item),
+        ]);
     }
     console.line(&[]);
     for line in patches.iter().flatten() {

@@ -40,10 +40,22 @@ impl Limits {
     /// The next smaller limits. What matters least is cut first.
     fn tighter(self) -> Option<Self> {
         match self {
-            Self { log: 1.., .. } => Some(Self { log: self.log / 3, ..self }),
-            Self { facts: 1.., .. } => Some(Self { facts: self.facts / 3, ..self }),
-            Self { flags: 2.., .. } => Some(Self { flags: self.flags / 2, ..self }),
-            Self { packages: 1.., .. } => Some(Self { packages: self.packages * 3 / 4, ..self }),
+            Self { log: 1.., .. } => Some(Self {
+                log: self.log / 3,
+                ..self
+            }),
+            Self { facts: 1.., .. } => Some(Self {
+                facts: self.facts / 3,
+                ..self
+            }),
+            Self { flags: 2.., .. } => Some(Self {
+                flags: self.flags / 2,
+                ..self
+            }),
+            Self { packages: 1.., .. } => Some(Self {
+                packages: self.packages * 3 / 4,
+                ..self
+            }),
             _ => None,
         }
     }
@@ -52,8 +64,19 @@ impl Limits {
 /// A table of the packages, flagged ones first; their flags; `sections`; and the details of each, folded.
 pub fn markdown(title: &str, rows: &[Row], sections: &[Section]) -> String {
     let mut rows: Vec<_> = rows.iter().collect();
-    rows.sort_by_key(|row| (row.flags.is_empty(), row.flags.first().map(|flag| flag.kind), !row.report.is_breaking()));
-    let mut limits = Limits { log: 30, facts: 100, flags: 1024, packages: rows.len() };
+    rows.sort_by_key(|row| {
+        (
+            row.flags.is_empty(),
+            row.flags.first().map(|flag| flag.kind),
+            !row.report.is_breaking(),
+        )
+    });
+    let mut limits = Limits {
+        log: 30,
+        facts: 100,
+        flags: 1024,
+        packages: rows.len(),
+    };
     loop {
         let summary = render(title, &rows, sections, limits);
         match limits.tighter() {
@@ -73,10 +96,23 @@ fn render(title: &str, all_rows: &[&Row], sections: &[Section], limits: Limits) 
     }
     if !left_out.is_empty() {
         let flagged = left_out.iter().filter(|row| !row.flags.is_empty()).count();
-        blocks.push(format!("And {}, {flagged} of them flagged.", text::count(left_out.len(), "more package")));
+        blocks.push(format!(
+            "And {}, {flagged} of them flagged.",
+            text::count(left_out.len(), "more package")
+        ));
     }
-    for section in rows.iter().map(|row| flags(row)).collect::<Vec<_>>().iter().chain(sections) {
-        blocks.extend(list(&format!("### {}", section.title), section.lines.iter().cloned(), limits.flags));
+    for section in rows
+        .iter()
+        .map(|row| flags(row))
+        .collect::<Vec<_>>()
+        .iter()
+        .chain(sections)
+    {
+        blocks.extend(list(
+            &format!("### {}", section.title),
+            section.lines.iter().cloned(),
+            limits.flags,
+        ));
     }
     if limits.facts > 0 {
         blocks.extend(rows.iter().map(|row| details(row, limits)));
@@ -87,25 +123,56 @@ fn render(title: &str, all_rows: &[&Row], sections: &[Section], limits: Limits) 
 }
 
 fn table(rows: &[&Row]) -> String {
-    let mut lines = vec!["| Package | Change | For the agent | Flags |".to_owned(), "|---|---|---|---|".to_owned()];
+    let mut lines = vec![
+        "| Package | Change | For the agent | Flags |".to_owned(),
+        "|---|---|---|---|".to_owned(),
+    ];
     for row in rows {
         let mut effects = row.report.overview.clone();
         effects.extend(row.report.is_breaking().then(|| "**breaking**".to_owned()));
-        effects.extend(row.conflict.is_some().then(|| "**version conflict**".to_owned()));
-        let mut kinds: Vec<_> = row.flags.iter().map(|flag| format!("**{}**", flag.kind.title())).collect();
+        effects.extend(
+            row.conflict
+                .is_some()
+                .then(|| "**version conflict**".to_owned()),
+        );
+        let mut kinds: Vec<_> = row
+            .flags
+            .iter()
+            .map(|flag| format!("**{}**", flag.kind.title()))
+            .collect();
         kinds.dedup();
-        let cells = [code(&row.package().to_string()), movement(row), effects.join(" · "), kinds.join(", ")];
+        let cells = [
+            code(&row.package().to_string()),
+            movement(row),
+            effects.join(" · "),
+            kinds.join(", "),
+        ];
         // A bar ends a cell even inside a code span.
-        lines.push(format!("| {} |", cells.map(|cell| cell.replace('|', "\\|")).join(" | ")));
+        lines.push(format!(
+            "| {} |",
+            cells.map(|cell| cell.replace('|', "\\|")).join(" | ")
+        ));
     }
     lines.join("\n")
 }
 
 fn movement(row: &Row) -> String {
     let mut movement = code(&row.movement());
-    let ends = row.change.from.as_ref().zip(row.change.target()).filter(|(from, to)| from != to);
-    let url = row.package().repo().zip(ends).and_then(|(repo, (from, to))| repo.compare_url(from, to));
-    let is_plain = |url: &String| url.chars().all(|c| c.is_ascii_alphanumeric() || "/:.-_~%".contains(c));
+    let ends = row
+        .change
+        .from
+        .as_ref()
+        .zip(row.change.target())
+        .filter(|(from, to)| from != to);
+    let url = row
+        .package()
+        .repo()
+        .zip(ends)
+        .and_then(|(repo, (from, to))| repo.compare_url(from, to));
+    let is_plain = |url: &String| {
+        url.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/:.-_~%".contains(c))
+    };
     if let Some(url) = url.filter(is_plain) {
         movement = format!("[{movement}]({url})");
     }
@@ -120,7 +187,10 @@ fn flags(row: &Row) -> Section {
         let title = format!("{}: ", flag.kind.title());
         title.clone() + &code(flag.message.strip_prefix(&title).unwrap_or(&flag.message))
     });
-    Section { title: format!("Flags of {}", code(&row.package().to_string())), lines: lines.collect() }
+    Section {
+        title: format!("Flags of {}", code(&row.package().to_string())),
+        lines: lines.collect(),
+    }
 }
 
 fn details(row: &Row, limits: Limits) -> String {
@@ -131,31 +201,71 @@ fn details(row: &Row, limits: Limits) -> String {
         size = format!("{}; {size}", text::count(report.commits.len(), "commit"));
     }
     let name = html_text(&row.package().to_string());
-    let mut blocks = vec![format!("<details>\n<summary><code>{name}</code></summary>"), size];
+    let mut blocks = vec![
+        format!("<details>\n<summary><code>{name}</code></summary>"),
+        size,
+    ];
 
-    let candidates = row.conflict.iter().flat_map(|conflict| &conflict.candidates);
-    blocks.extend(list("**Version conflict**", candidates.map(candidate), limits.facts));
+    let candidates = row
+        .conflict
+        .iter()
+        .flat_map(|conflict| &conflict.candidates);
+    blocks.extend(list(
+        "**Version conflict**",
+        candidates.map(candidate),
+        limits.facts,
+    ));
     let contracts = report.contracts().into_iter().map(|contract| {
-        let mark = if contract.breaking { " **breaking**" } else { "" };
+        let mark = if contract.breaking {
+            " **breaking**"
+        } else {
+            ""
+        };
         format!("{}{mark}", code(&contract.summary))
     });
     blocks.extend(list("**Contracts**", contracts, limits.facts));
-    blocks.extend(list("**Notes**", report.notes.iter().map(|note| code(&note.message)), limits.facts));
+    blocks.extend(list(
+        "**Notes**",
+        report.notes.iter().map(|note| code(&note.message)),
+        limits.facts,
+    ));
 
-    let items = report.files.iter().flat_map(|file| file.interface.iter().map(move |item| interface_item(file, item)));
+    let items = report.files.iter().flat_map(|file| {
+        file.interface
+            .iter()
+            .map(move |item| interface_item(file, item))
+    });
     blocks.extend(list("**Interface changes**", items, limits.log));
-    let files = report.used().map(|file| format!("{} {}", code(file.change.path()), file.status().word()));
+    let files = report
+        .used()
+        .map(|file| format!("{} {}", code(file.change.path()), file.status().word()));
     blocks.extend(list("**Files in use**", files, limits.log));
-    blocks.extend(list("**Commits that touch them**", report.used_commits().map(commit), limits.log));
-    blocks.extend(list("**Other commits**", report.other_commits().map(commit), limits.log));
-    blocks.extend(list("**Commits lost**", report.lost.iter().map(commit), limits.log));
+    blocks.extend(list(
+        "**Commits that touch them**",
+        report.used_commits().map(commit),
+        limits.log,
+    ));
+    blocks.extend(list(
+        "**Other commits**",
+        report.other_commits().map(commit),
+        limits.log,
+    ));
+    blocks.extend(list(
+        "**Commits lost**",
+        report.lost.iter().map(commit),
+        limits.log,
+    ));
     blocks.push("</details>".to_owned());
     blocks.join("\n\n")
 }
 
 /// `None` where there is nothing to list, or no room.
 fn list(heading: &str, mut items: impl Iterator<Item = String>, limit: usize) -> Option<String> {
-    let mut lines: Vec<_> = items.by_ref().take(limit).map(|item| format!("- {item}")).collect();
+    let mut lines: Vec<_> = items
+        .by_ref()
+        .take(limit)
+        .map(|item| format!("- {item}"))
+        .collect();
     if lines.is_empty() {
         return None;
     }
@@ -165,12 +275,22 @@ fn list(heading: &str, mut items: impl Iterator<Item = String>, limit: usize) ->
 }
 
 fn candidate(one: &Candidate) -> String {
-    format!("{} requires {} ({})", code(&one.by.to_string()), one.commit.short(), text::date(one.time))
+    format!(
+        "{} requires {} ({})",
+        code(&one.by.to_string()),
+        one.commit.short(),
+        text::date(one.time)
+    )
 }
 
 fn interface_item(file: &FileReport, item: &ItemChange) -> String {
     let verb = if item.added { "gains" } else { "loses" };
-    format!("{}, {} {verb}: {}", code(file.change.path()), item.section, code(&item.item))
+    format!(
+        "{}, {} {verb}: {}",
+        code(file.change.path()),
+        item.section,
+        code(&item.item)
+    )
 }
 
 fn commit(commit: &Commit) -> String {
@@ -186,24 +306,47 @@ pub fn code(text: &str) -> String {
 }
 
 fn html_text(text: &str) -> String {
-    text::visible(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text::visible(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 pub fn errors(title: &str, errors: &[Error]) -> Section {
-    let line = |error: &Error| code(&[std::slice::from_ref(&error.message), &error.details].concat().join("; "));
-    Section { title: title.to_owned(), lines: errors.iter().map(line).collect() }
+    let line = |error: &Error| {
+        code(
+            &[std::slice::from_ref(&error.message), &error.details]
+                .concat()
+                .join("; "),
+        )
+    };
+    Section {
+        title: title.to_owned(),
+        lines: errors.iter().map(line).collect(),
+    }
 }
 
 pub fn left_out(all: &[&LeftOut]) -> Section {
     let line = |one: &&LeftOut| {
-        let line = format!("{}: {}", code(&one.package.to_string()), words::why_left_out(one));
+        let line = format!(
+            "{}: {}",
+            code(&one.package.to_string()),
+            words::why_left_out(one)
+        );
         // Flags have lists of their own.
-        match one.details.first().filter(|_| one.reason != Reason::Flagged) {
+        match one
+            .details
+            .first()
+            .filter(|_| one.reason != Reason::Flagged)
+        {
             Some(detail) => format!("{line} ({})", code(detail)),
             None => line,
         }
     };
-    Section { title: "Left out".to_owned(), lines: all.iter().map(line).collect() }
+    Section {
+        title: "Left out".to_owned(),
+        lines: all.iter().map(line).collect(),
+    }
 }
 
 pub fn change_json(change: &Change, row: Option<&Row>) -> Value {

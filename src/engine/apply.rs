@@ -37,12 +37,17 @@ impl Drop for RunLock {
     }
 }
 
-pub(super) fn recover(workspace: &Workspace, store: &Store, recovery: Recovery) -> Result<Vec<Warning>> {
+pub(super) fn recover(
+    workspace: &Workspace,
+    store: &Store,
+    recovery: Recovery,
+) -> Result<Vec<Warning>> {
     if !disk::exists(&workspace.journal())? {
         return Ok(Vec::new());
     }
     let unfinished = Warning::new("A write is under way, or was cut short");
-    let unfinished = vec![unfinished.hint("If none is under way, `prosedeps install` finishes or reverses it.")];
+    let unfinished =
+        vec![unfinished.hint("If none is under way, `prosedeps install` finishes or reverses it.")];
     let path = workspace.run_lock();
     let lock = match recovery {
         Recovery::Report => return Ok(unfinished),
@@ -61,8 +66,15 @@ pub(super) fn recover(workspace: &Workspace, store: &Store, recovery: Recovery) 
 }
 
 fn take_back(reversal: &Reversal<'_>, store: &Store, lock: &RunLock) -> Result<Vec<Warning>> {
-    let unknown = || Error::new(format!("A later release was cut short while writing {}", reversal.format));
-    formats::by_key(reversal.format).ok_or_else(unknown)?.take_back(reversal, store, &lock.0)
+    let unknown = || {
+        Error::new(format!(
+            "A later release was cut short while writing {}",
+            reversal.format
+        ))
+    };
+    formats::by_key(reversal.format)
+        .ok_or_else(unknown)?
+        .take_back(reversal, store, &lock.0)
 }
 
 impl Engine {
@@ -82,51 +94,78 @@ impl Engine {
             disk::check_size(format_args!("The new {}", path.display()), size as u64)?;
         }
         let projects = self.taking_part(&request.goal);
-        let kept = projects.iter().map(|project| self.kept_for(*project, &request.goal)).collect::<Result<Vec<_>>>()?;
+        let kept = projects
+            .iter()
+            .map(|project| self.kept_for(*project, &request.goal))
+            .collect::<Result<Vec<_>>>()?;
         let prepare = || self.prepare(&projects, &kept, request, plan, options.force);
 
         // Most runs have nothing to do, and those need neither the run lock nor a project that can be written.
         let rehearsal = prepare();
         let is_undo = matches!(request.goal, Goal::Restore(_));
         let has_steps = |parts: &Vec<Prepared<'_>>| parts.iter().any(|part| part.perform.is_some());
-        let is_idle =
-            rehearsal.as_ref().is_ok_and(|parts| !has_steps(parts)) && !plan.edits.iter().any(FileEdit::changes);
+        let is_idle = rehearsal.as_ref().is_ok_and(|parts| !has_steps(parts))
+            && !plan.edits.iter().any(FileEdit::changes);
         if options.dry_run || (is_idle && !is_undo) {
             let mut applied = Applied::default();
-            rehearsal?.into_iter().for_each(|part| applied.absorb(part.outcome));
+            rehearsal?
+                .into_iter()
+                .for_each(|part| applied.absorb(part.outcome));
             return Ok(applied);
         }
 
-        let lock = RunLock(disk::wait_for_lock(&self.workspace.run_lock(), self.store.cancel())?);
+        let lock = RunLock(disk::wait_for_lock(
+            &self.workspace.run_lock(),
+            self.store.cancel(),
+        )?);
         let take_back = |reversal: &Reversal<'_>| take_back(reversal, &self.store, &lock);
         let recovered = transaction::recover(&self.workspace, &take_back)?;
-        let mut applied = Applied { warnings: recovered.clone(), ..Applied::default() };
+        let mut applied = Applied {
+            warnings: recovered.clone(),
+            ..Applied::default()
+        };
         let edits = self.edits_to_make(plan)?;
         let parts = prepare()?;
 
         let mut transaction = Transaction::begin(&self.workspace, &lock.0)?;
         let write = || {
-            for Prepared { outcome, perform, .. } in parts {
+            for Prepared {
+                outcome, perform, ..
+            } in parts
+            {
                 applied.absorb(outcome);
                 if let Some(perform) = perform {
                     applied.warnings.extend(perform(&mut transaction)?);
                 }
             }
             self.store.cancel().check()?;
-            let owners = projects.iter().map(|project| self.owner(*project)).collect();
+            let owners = projects
+                .iter()
+                .map(|project| self.owner(*project))
+                .collect();
             transaction.commit(
-                Summary { command: request.goal.command(), changes: describe(plan), is_undo },
+                Summary {
+                    command: request.goal.command(),
+                    changes: describe(plan),
+                    is_undo,
+                },
                 edits,
                 owners,
             )
         };
         if let Err(error) = write() {
-            let reversed = transaction.reverse(&take_back).map(|warnings| [recovered, warnings].concat());
+            let reversed = transaction
+                .reverse(&take_back)
+                .map(|warnings| [recovered, warnings].concat());
             return Err(with_outcome(error, reversed));
         }
         if let Err(error) = transaction.finish() {
-            let warning = Warning::new("The write has taken place, and the next run will tidy up after it");
-            applied.warnings.push(Warning { hint: error.hint, ..warning.detail(error.message) });
+            let warning =
+                Warning::new("The write has taken place, and the next run will tidy up after it");
+            applied.warnings.push(Warning {
+                hint: error.hint,
+                ..warning.detail(error.message)
+            });
         }
         Ok(applied)
     }
@@ -145,47 +184,92 @@ impl Engine {
             return Ok(parts);
         }
         for (project, kept) in projects.iter().zip(kept) {
-            parts.push(project.prepare(plan, WriteContext { store: &self.store, request, force, kept })?);
+            parts.push(project.prepare(
+                plan,
+                WriteContext {
+                    store: &self.store,
+                    request,
+                    force,
+                    kept,
+                },
+            )?);
         }
-        refuse_to_lose(&Vec::from_iter(parts.iter().flat_map(|part| part.blocking.clone())))?;
+        refuse_to_lose(&Vec::from_iter(
+            parts.iter().flat_map(|part| part.blocking.clone()),
+        ))?;
         Ok(parts)
     }
 
     pub(super) fn owner(&self, project: &dyn Project) -> Owner {
-        Owner { format: project.format().key().to_owned(), root: self.workspace.store(project.root()) }
+        Owner {
+            format: project.format().key().to_owned(),
+            root: self.workspace.store(project.root()),
+        }
     }
 
     /// The plan's edits, from what is on disk now. Another run may have made this very write; anything else that has
     /// changed a file since the plan was made is an error.
     fn edits_to_make(&self, plan: &Plan) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
-        for FileEdit { format, path, before, after } in &plan.edits {
+        for FileEdit {
+            format,
+            path,
+            before,
+            after,
+        } in &plan.edits
+        {
             let project = self.project(*format);
             let now = disk::read(&project.root().join(path))?;
             if now != *before && now != *after {
-                let error = Error::new(format!("{} changed on disk after the plan was made", path.display()));
+                let error = Error::new(format!(
+                    "{} changed on disk after the plan was made",
+                    path.display()
+                ));
                 return Err(error.hint("Nothing was written. Run the command again."));
             }
-            edits.push(Edit { owner: self.owner(project), path: path.clone(), before: now, after: after.clone() });
+            edits.push(Edit {
+                owner: self.owner(project),
+                path: path.clone(),
+                before: now,
+                after: after.clone(),
+            });
         }
         Ok(edits)
     }
 }
 
 fn describe(plan: &Plan) -> Vec<String> {
-    let line = |change: &Change| format!("{} {}", change.package.short(), words::movement_of(change));
-    plan.changes.iter().filter(|change| !change.is_skipped()).map(line).collect()
+    let line =
+        |change: &Change| format!("{} {}", change.package.short(), words::movement_of(change));
+    plan.changes
+        .iter()
+        .filter(|change| !change.is_skipped())
+        .map(line)
+        .collect()
 }
 
 /// `error`, with what became of the project.
 fn with_outcome(mut error: Error, reversed: Result<Vec<Warning>>) -> Error {
     match reversed {
         Ok(warnings) => {
-            for Warning { message, details, hint, .. } in warnings {
+            for Warning {
+                message,
+                details,
+                hint,
+                ..
+            } in warnings
+            {
                 error.details.push(message);
-                error.details.extend(details.into_iter().chain(hint).map(|line| format!("  {line}")));
+                error.details.extend(
+                    details
+                        .into_iter()
+                        .chain(hint)
+                        .map(|line| format!("  {line}")),
+                );
             }
-            error.hint.get_or_insert_with(|| "The lock and the installed files are as they were.".into());
+            error
+                .hint
+                .get_or_insert_with(|| "The lock and the installed files are as they were.".into());
             error
         }
         Err(second) => error

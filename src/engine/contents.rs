@@ -25,29 +25,50 @@ pub struct Item {
 
 impl Engine {
     /// Those in use first. A package that is not in `graph` has none in use.
-    pub fn contents(&self, graph: &Graph, package: &PackageId, commit: &CommitId) -> Result<Vec<Item>> {
-        let Some(repo) = package.repo() else { return Ok(Vec::new()) };
+    pub fn contents(
+        &self,
+        graph: &Graph,
+        package: &PackageId,
+        commit: &CommitId,
+    ) -> Result<Vec<Item>> {
+        let Some(repo) = package.repo() else {
+            return Ok(Vec::new());
+        };
         let format = formats::get(package.format);
-        let usage =
-            graph.nodes.contains_key(package).then(|| self.usages(graph).remove(package).unwrap_or(Usage::Whole));
+        let usage = graph
+            .nodes
+            .contains_key(package)
+            .then(|| self.usages(graph).remove(package).unwrap_or(Usage::Whole));
         let mut items = self.store.read(repo, &[commit], |objects| {
-            let is_pinned_there = graph.nodes.get(package).is_some_and(|node| node.pinned.as_ref() == Some(commit));
+            let is_pinned_there = graph
+                .nodes
+                .get(package)
+                .is_some_and(|node| node.pinned.as_ref() == Some(commit));
             let folder = match graph.folder_of(package) {
                 folder if is_pinned_there => folder.to_owned(),
                 last_known => format.locate(objects, package, commit, last_known)?,
             };
             let at_that_path = PackageId::git(package.format, repo.clone(), &folder);
-            let delivered = usage.as_ref().map(|usage| delivery(objects, &at_that_path, commit, usage)).transpose()?;
+            let delivered = usage
+                .as_ref()
+                .map(|usage| delivery(objects, &at_that_path, commit, usage))
+                .transpose()?;
             let mut items = Vec::new();
             for entry in objects.entries(commit, &folder)? {
                 if !entry.is_file() || !format.is_content(&entry.path) {
                     continue;
                 }
-                let text = if objects.size(&entry)? <= MAX_FILE_BYTES { objects.text(&entry)? } else { String::new() };
+                let text = if objects.size(&entry)? <= MAX_FILE_BYTES {
+                    objects.text(&entry)?
+                } else {
+                    String::new()
+                };
                 items.push(Item {
                     reference: format.reference_to(package, &entry.path),
                     description: description(&text),
-                    is_used: delivered.as_ref().is_some_and(|delivered| delivered.includes(&entry.path)),
+                    is_used: delivered
+                        .as_ref()
+                        .is_some_and(|delivered| delivered.includes(&entry.path)),
                     path: entry.path,
                 });
             }

@@ -39,8 +39,16 @@ pub struct Decisions {
 
 impl Decisions {
     pub fn new(request: Request) -> Self {
-        let request = Request { reviewed: true, ..request };
-        Self { request, accepted: BTreeMap::new(), chosen: BTreeMap::new(), accepting_all: false }
+        let request = Request {
+            reviewed: true,
+            ..request
+        };
+        Self {
+            request,
+            accepted: BTreeMap::new(),
+            chosen: BTreeMap::new(),
+            accepting_all: false,
+        }
     }
 
     pub fn request(&self) -> &Request {
@@ -50,11 +58,17 @@ impl Decisions {
     pub fn mark(&self, row: &Row) -> Mark {
         match self.request.decisions.get(row.package()) {
             Some(Decision::Skip) => Mark::Skipped,
-            Some(Decision::Take { .. }) if row.kind() == RowKind::Bump && row.change.is_skipped() => Mark::Skipped,
+            Some(Decision::Take { .. })
+                if row.kind() == RowKind::Bump && row.change.is_skipped() =>
+            {
+                Mark::Skipped
+            }
             _ if self.has_accepted(row) => Mark::Accepted,
             _ if row.stopping_flag().is_some() => Mark::Undecided,
             // Whoever picks an older commit knows that it is one. Any other flag is news.
-            Some(Decision::Take { .. }) if row.change.is_skipped() || is_only_older(row) => Mark::Accepted,
+            Some(Decision::Take { .. }) if row.change.is_skipped() || is_only_older(row) => {
+                Mark::Accepted
+            }
             Some(Decision::Take { .. }) => Mark::Undecided,
             None if self.accepting_all && row.flags.is_empty() => Mark::Accepted,
             None if row.kind() == RowKind::Conflict || !row.flags.is_empty() => Mark::Undecided,
@@ -64,7 +78,8 @@ impl Decisions {
 
     fn has_accepted(&self, row: &Row) -> bool {
         self.accepted.get(row.package()).is_some_and(|seen| {
-            seen.commit.as_ref() == row.change.target() && row.flags.iter().all(|flag| seen.flags.contains(flag))
+            seen.commit.as_ref() == row.change.target()
+                && row.flags.iter().all(|flag| seen.flags.contains(flag))
         })
     }
 
@@ -77,7 +92,9 @@ impl Decisions {
             self.request.holds.remove(package);
         }
         match self.request.decisions.insert(package.clone(), decision) {
-            Some(choice @ Decision::Take { .. }) if is_a_skip => _ = self.chosen.insert(package.clone(), choice),
+            Some(choice @ Decision::Take { .. }) if is_a_skip => {
+                _ = self.chosen.insert(package.clone(), choice)
+            }
             _ if !is_a_skip => _ = self.chosen.remove(package),
             _ => {}
         }
@@ -90,17 +107,24 @@ impl Decisions {
     }
 
     pub fn accept(&mut self, row: &Row) {
-        let chose_the_pin = matches!(self.request.decisions.get(row.package()), Some(Decision::Take { .. }))
-            && self.mark(row) == Mark::Skipped;
+        let chose_the_pin = matches!(
+            self.request.decisions.get(row.package()),
+            Some(Decision::Take { .. })
+        ) && self.mark(row) == Mark::Skipped;
         if chose_the_pin {
             self.request.decisions.remove(row.package());
         }
         if self.request.decisions.get(row.package()) == Some(&Decision::Skip) {
             self.request.decisions.remove(row.package());
-            self.request.decisions.extend(self.chosen.remove_entry(row.package()));
+            self.request
+                .decisions
+                .extend(self.chosen.remove_entry(row.package()));
             self.request.holds.remove(row.package());
         }
-        let seen = Seen { commit: row.change.target().cloned(), flags: row.flags.clone() };
+        let seen = Seen {
+            commit: row.change.target().cloned(),
+            flags: row.flags.clone(),
+        };
         self.accepted.insert(row.package().clone(), seen);
     }
 
@@ -125,12 +149,16 @@ impl Decisions {
             return Ok(Vec::new());
         }
         if row.kind() == RowKind::Add && !row.brought_by.is_empty() {
-            row.brought_by.iter().for_each(|bump| self.decide(bump, Decision::Skip));
+            row.brought_by
+                .iter()
+                .for_each(|bump| self.decide(bump, Decision::Skip));
             return Ok(row.brought_by.clone());
         }
         if row.kind() == RowKind::Add && row.flags.is_empty() {
             let name = row.package().short();
-            return Err(Error::new(format!("Your sources need {name}; remove the reference to leave it out")));
+            return Err(Error::new(format!(
+                "Your sources need {name}; remove the reference to leave it out"
+            )));
         }
         self.forget(row.package());
         Ok(Vec::new())
@@ -151,26 +179,41 @@ impl Decisions {
         mut partial: impl FnMut(Graph),
     ) -> Result<Examined> {
         // What the sources ask for is not overruled by a skip in some earlier update.
-        let skips = if matches!(self.request.goal, Goal::Update(_)) { engine.remembered_skips() } else { Vec::new() };
+        let skips = if matches!(self.request.goal, Goal::Update(_)) {
+            engine.remembered_skips()
+        } else {
+            Vec::new()
+        };
         loop {
             let examined = examiner.examine(engine, &self.request, &mut partial)?;
             let is_unheard = |row: &&Row| {
                 let is_decided = self.request.decisions.contains_key(row.package());
-                let was_skipped =
-                    || !is_asked_for(&examined, row) && engine.skip_of(row).is_some_and(|skip| skips.contains(&skip));
+                let was_skipped = || {
+                    !is_asked_for(&examined, row)
+                        && engine
+                            .skip_of(row)
+                            .is_some_and(|skip| skips.contains(&skip))
+                };
                 let starts_skipped = match self.mark(row) {
                     Mark::Undecided => true,
                     _ => !self.accepting_all && !self.has_accepted(row) && was_skipped(),
                 };
                 row.kind() == RowKind::Bump && !is_decided && starts_skipped
             };
-            let unheard: Vec<_> = examined.rows().iter().filter(is_unheard).map(|row| row.package().clone()).collect();
+            let unheard: Vec<_> = examined
+                .rows()
+                .iter()
+                .filter(is_unheard)
+                .map(|row| row.package().clone())
+                .collect();
             if unheard.is_empty() {
                 self.end_accepting_all(examined.rows());
                 return Ok(examined);
             }
             self.request.skipped_unasked.extend(unheard.iter().cloned());
-            self.request.decisions.extend(unheard.into_iter().map(|package| (package, Decision::Skip)));
+            self.request
+                .decisions
+                .extend(unheard.into_iter().map(|package| (package, Decision::Skip)));
         }
     }
 
@@ -188,12 +231,22 @@ impl Decisions {
 }
 
 fn is_only_older(row: &Row) -> bool {
-    row.flags.iter().all(|flag| flag.kind == FlagKind::Downgrade)
+    row.flags
+        .iter()
+        .all(|flag| flag.kind == FlagKind::Downgrade)
 }
 
 /// Whether the project's own files name the commit on offer, by a version that the pin is not at.
 fn is_asked_for(examined: &Examined, row: &Row) -> bool {
-    let requirements = examined.plan().graph.nodes.get(row.package()).into_iter().flat_map(|node| &node.requirements);
+    let requirements = examined
+        .plan()
+        .graph
+        .nodes
+        .get(row.package())
+        .into_iter()
+        .flat_map(|node| &node.requirements);
     let mut own = requirements.filter(|one| one.by.is_project() && one.version.is_some());
-    own.any(|one| one.commit.is_some() && one.commit == row.change.proposed && one.version == row.tags[1])
+    own.any(|one| {
+        one.commit.is_some() && one.commit == row.change.proposed && one.version == row.tags[1]
+    })
 }

@@ -35,7 +35,10 @@ impl<'a> Approved<'a> {
 }
 
 /// The error holds every reason why not.
-pub fn approve<'a>(examined: &'a Examined, approver: Approver<'_>) -> Result<Approved<'a>, Vec<Error>> {
+pub fn approve<'a>(
+    examined: &'a Examined,
+    approver: Approver<'_>,
+) -> Result<Approved<'a>, Vec<Error>> {
     if !examined.plan().errors.is_empty() {
         return Err(examined.plan().errors.clone());
     }
@@ -47,7 +50,11 @@ pub fn approve<'a>(examined: &'a Examined, approver: Approver<'_>) -> Result<App
         Approver::Force => Vec::new(),
         Approver::Person(decisions) => Vec::from_iter(undecided(examined, decisions)),
     };
-    if refusals.is_empty() { Ok(Approved(examined)) } else { Err(refusals) }
+    if refusals.is_empty() {
+        Ok(Approved(examined))
+    } else {
+        Err(refusals)
+    }
 }
 
 /// Whether a person at the terminal should be asked, and not `unattended` be left to decide.
@@ -62,26 +69,35 @@ pub fn calls_for_a_person(examined: &Examined, unattended: Approver<'_>) -> bool
 /// Whether a person who is looking at the screen already has anything to decide.
 pub fn has_decisions(examined: &Examined) -> bool {
     let is_update = matches!(examined.request().goal, Goal::Update(_));
-    let is_flagged = examined.plan().errors.is_empty() && examined.rows().iter().any(|row| !row.flags.is_empty());
+    let is_flagged = examined.plan().errors.is_empty()
+        && examined.rows().iter().any(|row| !row.flags.is_empty());
     let chooses = !examined.request().decisions.is_empty();
     let has_rows = !examined.rows().is_empty();
     let ends_a_merge = examined.plan().is_merge;
-    ends_a_merge || is_flagged || chooses || calls_for_a_person(examined, Approver::Policy) || (is_update && has_rows)
+    ends_a_merge
+        || is_flagged
+        || chooses
+        || calls_for_a_person(examined, Approver::Policy)
+        || (is_update && has_rows)
 }
 
 fn refusal(row: &Row) -> Option<Error> {
     let package = row.package();
     let error = match row.stopping_flag()?.kind {
-        FlagKind::HiddenCharacters => {
-            Error::new(format!("{package} would bring hidden characters, so nothing was written"))
-        }
-        FlagKind::UnknownVersion => {
-            Error::new(format!("The installed version of {package} is unknown, so nothing was written"))
-        }
-        _ => Error::new(format!("{package} could not be examined, so nothing was written")),
+        FlagKind::HiddenCharacters => Error::new(format!(
+            "{package} would bring hidden characters, so nothing was written"
+        )),
+        FlagKind::UnknownVersion => Error::new(format!(
+            "The installed version of {package} is unknown, so nothing was written"
+        )),
+        _ => Error::new(format!(
+            "{package} could not be examined, so nothing was written"
+        )),
     };
     Some(error.hint(match row.change.is_new() {
-        false => format!("Read the change with `prosedeps diff {package}`. Then hold the repo, or pass --force."),
+        false => format!(
+            "Read the change with `prosedeps diff {package}`. Then hold the repo, or pass --force."
+        ),
         true => "Run the command in a terminal to review the package, or pass --force.".to_owned(),
     }))
 }
@@ -90,7 +106,15 @@ fn undecided(examined: &Examined, decisions: &Decisions) -> Option<Error> {
     if decisions.request() != examined.request() {
         return Some(Error::new("The plan is older than the decisions"));
     }
-    let open: Vec<_> = examined.rows().iter().filter(|row| decisions.mark(row) == Mark::Undecided).collect();
-    let noun = if open.iter().all(|row| row.kind() == RowKind::Conflict) { "conflict" } else { "row" };
+    let open: Vec<_> = examined
+        .rows()
+        .iter()
+        .filter(|row| decisions.mark(row) == Mark::Undecided)
+        .collect();
+    let noun = if open.iter().all(|row| row.kind() == RowKind::Conflict) {
+        "conflict"
+    } else {
+        "row"
+    };
     (!open.is_empty()).then(|| Error::new(format!("{} undecided", text::count(open.len(), noun))))
 }

@@ -66,9 +66,21 @@ impl Session {
 }
 
 /// Audits the repository that holds `location`, in every format.
-pub fn audit(location: &Location, store: &Arc<Store>, options: &audit::Options) -> Result<audit::Report> {
-    let auditors: Vec<&dyn Auditor> = formats::ALL.iter().map(|format| *format as &dyn Auditor).collect();
-    audit::run(&auditors, &formats::outside_installed(location), store, options)
+pub fn audit(
+    location: &Location,
+    store: &Arc<Store>,
+    options: &audit::Options,
+) -> Result<audit::Report> {
+    let auditors: Vec<&dyn Auditor> = formats::ALL
+        .iter()
+        .map(|format| *format as &dyn Auditor)
+        .collect();
+    audit::run(
+        &auditors,
+        &formats::outside_installed(location),
+        store,
+        options,
+    )
 }
 
 /// What to do, on opening, about a write that was cut short.
@@ -103,7 +115,11 @@ impl Engine {
         inclusion: &Inclusion,
     ) -> Result<Self> {
         let location = formats::outside_installed(location);
-        let find_roots = || formats::ALL.iter().filter_map(|format| Some((format, format.find_root(&location)?)));
+        let find_roots = || {
+            formats::ALL
+                .iter()
+                .filter_map(|format| Some((format, format.find_root(&location)?)))
+        };
         let roots: Vec<_> = find_roots().map(|(_, root)| root).collect();
         let workspace = Workspace::around(&roots, store.settings().cache.dir());
         let mut notices = apply::recover(&workspace, &store, recovery)?;
@@ -113,23 +129,42 @@ impl Engine {
             projects.push(format.open(&root)?);
         }
         let existing = projects.iter().filter(|project| project.exists());
-        let present: Vec<_> = existing.map(|project| formats::get(project.format()).optional()).collect();
+        let present: Vec<_> = existing
+            .map(|project| formats::get(project.format()).optional())
+            .collect();
         let left_out = inclusion.left_out(&present);
         notices.extend(left_out.iter().copied().map(words::left_out));
         // Where there is no project but an optional one, `add` starts one of the first format.
         let to_start = (!present.contains(&None)).then(|| projects[0].format());
         projects.retain(|project| project.exists() || Some(project.format()) == to_start);
         projects.retain(|project| !left_out.contains(&project.format()));
-        projects.iter().for_each(|project| project.introduce(&store));
-        Ok(Self { store, workspace, projects, notices })
+        projects
+            .iter()
+            .for_each(|project| project.introduce(&store));
+        Ok(Self {
+            store,
+            workspace,
+            projects,
+            notices,
+        })
     }
 
     /// For projects in a scratch folder, which are only read.
     fn reading(projects: Vec<Box<dyn Project>>, store: Arc<Store>) -> Self {
-        let roots: Vec<_> = projects.iter().map(|project| project.root().to_owned()).collect();
+        let roots: Vec<_> = projects
+            .iter()
+            .map(|project| project.root().to_owned())
+            .collect();
         let workspace = Workspace::around(&roots, store.settings().cache.dir());
-        projects.iter().for_each(|project| project.introduce(&store));
-        Self { store, workspace, projects, notices: Vec::new() }
+        projects
+            .iter()
+            .for_each(|project| project.introduce(&store));
+        Self {
+            store,
+            workspace,
+            projects,
+            notices: Vec::new(),
+        }
     }
 
     /// What became of a write that was found cut short, and which formats were left out.
@@ -147,12 +182,17 @@ impl Engine {
 
     /// The project of that format, or else the first.
     pub fn project(&self, format: FormatId) -> &dyn Project {
-        let found = self.projects.iter().find(|project| project.format() == format);
+        let found = self
+            .projects
+            .iter()
+            .find(|project| project.format() == format);
         &**found.unwrap_or(&self.projects[0])
     }
 
     /// Fails if `goal` could be planned but not applied on this machine.
     pub fn can_apply(&self, goal: &Goal) -> Result<()> {
-        self.taking_part(goal).iter().try_for_each(|project| project.can_apply())
+        self.taking_part(goal)
+            .iter()
+            .try_for_each(|project| project.can_apply())
     }
 }

@@ -24,11 +24,24 @@ impl Engine {
 
     /// The same for the projects of some formats.
     pub(super) fn inspect_only(&self, is_wanted: impl Fn(FormatId) -> bool) -> Result<Plan> {
-        let projects = self.projects.iter().map(|project| &**project).filter(|project| is_wanted(project.format()));
-        self.resolve(&Vec::from_iter(projects), &Request::new(Goal::Inspect), drop)
+        let projects = self
+            .projects
+            .iter()
+            .map(|project| &**project)
+            .filter(|project| is_wanted(project.format()));
+        self.resolve(
+            &Vec::from_iter(projects),
+            &Request::new(Goal::Inspect),
+            drop,
+        )
     }
 
-    fn resolve(&self, projects: &[&dyn Project], request: &Request, mut partial: impl FnMut(Graph)) -> Result<Plan> {
+    fn resolve(
+        &self,
+        projects: &[&dyn Project],
+        request: &Request,
+        mut partial: impl FnMut(Graph),
+    ) -> Result<Plan> {
         let attempt = |facts: &Facts| {
             let mut plan = Plan::default();
             for project in projects {
@@ -55,10 +68,21 @@ impl Engine {
     /// A hold rewrites the lock, so the lock must be whole: one side of a merge would be lost.
     fn plan_holds(&self, packages: &BTreeSet<PackageId>, held: bool) -> Result<Plan> {
         let pinned = self.inspect()?;
-        let mut plan = Plan { errors: pinned.own_errors(), graph: pinned.graph, ..Plan::default() };
-        for package in packages.iter().filter(|id| plan.graph.nodes.get(id).is_none_or(|node| !node.is_locked())) {
-            plan.errors
-                .push(Error::new(format!("{package} has no pin to hold")).hint("Run `prosedeps install` first."));
+        let mut plan = Plan {
+            errors: pinned.own_errors(),
+            graph: pinned.graph,
+            ..Plan::default()
+        };
+        for package in packages.iter().filter(|id| {
+            plan.graph
+                .nodes
+                .get(id)
+                .is_none_or(|node| !node.is_locked())
+        }) {
+            plan.errors.push(
+                Error::new(format!("{package} has no pin to hold"))
+                    .hint("Run `prosedeps install` first."),
+            );
         }
         self.add_holds(&mut plan, packages, held)?;
         Ok(plan)
@@ -66,17 +90,26 @@ impl Engine {
 
     fn add_holds(&self, plan: &mut Plan, packages: &BTreeSet<PackageId>, held: bool) -> Result<()> {
         for project in self.projects.iter().filter(|_| plan.errors.is_empty()) {
-            let own: Vec<_> = packages.iter().filter(|package| package.format == project.format()).cloned().collect();
+            let own: Vec<_> = packages
+                .iter()
+                .filter(|package| package.format == project.format())
+                .cloned()
+                .collect();
             if own.is_empty() {
                 continue;
             }
             let edit = project.hold(&own, held)?;
             let file = |edit: &FileEdit| self.project(edit.format).root().join(&edit.path);
-            match plan.edits.iter_mut().find(|earlier| file(earlier) == file(&edit)) {
+            match plan
+                .edits
+                .iter_mut()
+                .find(|earlier| file(earlier) == file(&edit))
+            {
                 // Two formats in one root share the file of holds.
                 Some(earlier) if earlier.path.ends_with(holds::FILE) => {
                     let so_far = earlier.after.as_deref().map(text::decode);
-                    earlier.after = holds::edit(so_far.as_deref(), &own, held).map(String::into_bytes);
+                    earlier.after =
+                        holds::edit(so_far.as_deref(), &own, held).map(String::into_bytes);
                 }
                 // A format that keeps its holds in its lock has put them into that edit itself.
                 Some(_) => {}
@@ -87,7 +120,10 @@ impl Engine {
     }
 
     pub(super) fn usages(&self, graph: &Graph) -> BTreeMap<PackageId, Usage> {
-        self.projects.iter().flat_map(|project| project.usages(graph, &self.store)).collect()
+        self.projects
+            .iter()
+            .flat_map(|project| project.usages(graph, &self.store))
+            .collect()
     }
 
     pub(super) fn taking_part(&self, goal: &Goal) -> Vec<&dyn Project> {
@@ -102,7 +138,11 @@ impl Engine {
                 self.projects.len() == 1 || self.project(format).exists()
             }
         };
-        self.projects.iter().map(|project| &**project).filter(|project| takes_part(project.format())).collect()
+        self.projects
+            .iter()
+            .map(|project| &**project)
+            .filter(|project| takes_part(project.format()))
+            .collect()
     }
 }
 
@@ -110,11 +150,16 @@ impl Engine {
 fn keep_lock(plan: &mut Plan) {
     if plan.errors.is_empty() && !plan.changes.is_empty() {
         let line = |change: &Change| {
-            format!("{}: {}", change.package, words::movement(change.from.as_ref(), change.to.as_ref()))
+            format!(
+                "{}: {}",
+                change.package,
+                words::movement(change.from.as_ref(), change.to.as_ref())
+            )
         };
         let error = Error::new("The lock would have to change, and --locked was given");
         let hint = "Run the command without --locked, and commit the lock.";
-        plan.errors.push(error.details(plan.changes.iter().map(line)).hint(hint));
+        plan.errors
+            .push(error.details(plan.changes.iter().map(line)).hint(hint));
     }
     for edit in &mut plan.edits {
         edit.after.clone_from(&edit.before);

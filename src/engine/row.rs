@@ -56,13 +56,20 @@ impl Row {
     }
 
     pub fn ends(&self) -> [Option<&str>; 2] {
-        let [from, to] = [self.change.from.as_ref(), self.change.target()].map(|commit| commit.map(CommitId::short));
+        let [from, to] = [self.change.from.as_ref(), self.change.target()]
+            .map(|commit| commit.map(CommitId::short));
         let from = from.or(self.change.leaves_an_unknown_pin().then_some("unknown"));
-        [self.tags[0].as_deref().or(from), self.tags[1].as_deref().or(to)]
+        [
+            self.tags[0].as_deref().or(from),
+            self.tags[1].as_deref().or(to),
+        ]
     }
 
     /// The flag that stops a write of this row which nobody has reviewed.
     pub fn stopping_flag(&self) -> Option<&Flag> {
-        self.flags.iter().find(|flag| flag.stops()).filter(|_| !self.change.is_skipped())
+        self.flags
+            .iter()
+            .find(|flag| flag.stops())
+            .filter(|_| !self.change.is_skipped())
     }
 }

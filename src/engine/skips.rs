@@ -20,12 +20,19 @@ pub struct Skip {
 impl Engine {
     pub(super) fn skip_of(&self, row: &Row) -> Option<Skip> {
         let owner = self.owner(self.project(row.package().format));
-        Some(Skip { owner, package: row.package().to_string(), commit: row.change.proposed.clone()? })
+        Some(Skip {
+            owner,
+            package: row.package().to_string(),
+            commit: row.change.proposed.clone()?,
+        })
     }
 
     /// With none to be read, each row starts as it would have, and still needs its `w`.
     pub(super) fn remembered_skips(&self) -> Vec<Skip> {
-        record::read_json(&self.workspace.skips()).ok().flatten().unwrap_or_default()
+        record::read_json(&self.workspace.skips())
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 
     pub(super) fn remember_skips(&self, examined: &Examined) -> Result<()> {
@@ -35,7 +42,9 @@ impl Engine {
         for row in examined.rows() {
             let is_skipped = request.decisions.get(row.package()) == Some(&Decision::Skip);
             let is_unasked = is_skipped && request.skipped_unasked.contains(row.package());
-            let Some(skip) = self.skip_of(row).filter(|_| !is_unasked) else { continue };
+            let Some(skip) = self.skip_of(row).filter(|_| !is_unasked) else {
+                continue;
+            };
             after.retain(|other| (&other.owner, &other.package) != (&skip.owner, &skip.package));
             if is_skipped && row.change.is_skipped() && row.change.proposed != row.change.from {
                 after.push(skip);
@@ -45,7 +54,9 @@ impl Engine {
             return Ok(());
         }
         let path = self.workspace.skips();
-        let json = serde_json::to_vec(&after).map_err(std::io::Error::from).doing("write", &path)?;
+        let json = serde_json::to_vec(&after)
+            .map_err(std::io::Error::from)
+            .doing("write", &path)?;
         disk::create_parent(&path)?;
         disk::replace(&path, Some(&json))
     }

@@ -87,11 +87,16 @@ impl Engine {
     /// Where a package's files are installed; for a project, its root.
     pub fn directory(&self, package: &PackageId) -> std::path::PathBuf {
         let project = self.project(package.format);
-        if package.is_project() { project.root().to_owned() } else { project.directory(package) }
+        if package.is_project() {
+            project.root().to_owned()
+        } else {
+            project.directory(package)
+        }
     }
 
     pub fn presence(&self, package: &PackageId, node: &Node) -> Presence {
-        self.project(package.format).presence(package, node, &self.store)
+        self.project(package.format)
+            .presence(package, node, &self.store)
     }
 
     pub fn absence(&self, package: &PackageId, node: &Node) -> Absence {
@@ -100,28 +105,50 @@ impl Engine {
 
     /// Asks about every pinned git package at once, and calls `answered` as each answer comes.
     pub fn remotes(&self, graph: &Graph, answered: impl Fn(PackageId, Result<Remote>) + Sync) {
-        let pinned: Vec<_> = graph.packages().filter(|(id, node)| id.repo().is_some() && node.is_locked()).collect();
+        let pinned: Vec<_> = graph
+            .packages()
+            .filter(|(id, node)| id.repo().is_some() && node.is_locked())
+            .collect();
         let jobs = self.store.settings().jobs;
-        map_in_parallel(&pinned, jobs, |(id, node)| answered((*id).clone(), self.remote(id, node)));
+        map_in_parallel(&pinned, jobs, |(id, node)| {
+            answered((*id).clone(), self.remote(id, node))
+        });
     }
 
     fn remote(&self, package: &PackageId, node: &Node) -> Result<Remote> {
-        let repo = package.repo().ok_or_else(|| Error::new(format!("{package} is not in git")))?;
-        let upstream = self.project(package.format).upstream(package, node, &self.store)?;
+        let repo = package
+            .repo()
+            .ok_or_else(|| Error::new(format!("{package} is not in git")))?;
+        let upstream = self
+            .project(package.format)
+            .upstream(package, node, &self.store)?;
         let Some(pin) = &node.pinned else {
-            return Ok(Remote { upstream, commits: Vec::new(), is_outdated: true });
+            return Ok(Remote {
+                upstream,
+                commits: Vec::new(),
+                is_outdated: true,
+            });
         };
         if upstream.commit.same(pin) {
-            return Ok(Remote { upstream, commits: Vec::new(), is_outdated: false });
+            return Ok(Remote {
+                upstream,
+                commits: Vec::new(),
+                is_outdated: false,
+            });
         }
-        let pin = &self.store.locate(repo, &crate::git::Rev::Commit(pin.clone()))?;
+        let pin = &self
+            .store
+            .locate(repo, &crate::git::Rev::Commit(pin.clone()))?;
         let (tip, path) = (&upstream.commit, node.folder_of(package));
         // A diff may follow, and then one request brings the files of all the repo's packages.
         self.store.expect(repo, pin, path);
         self.store.expect(repo, tip, path);
         let commits = self.store.read(repo, &[pin, tip], |objects| {
             let mut changed = Vec::new();
-            for path in [path].into_iter().chain(upstream.linked.iter().map(String::as_str)) {
+            for path in [path]
+                .into_iter()
+                .chain(upstream.linked.iter().map(String::as_str))
+            {
                 if path.is_empty() || !objects.is_unchanged(pin, tip, path)? {
                     changed.push(path);
                 }
@@ -133,6 +160,10 @@ impl Engine {
             changed.extend((path_at_tip != path).then_some(path_at_tip.as_str()));
             objects.log_of_paths(tip, pin, &changed).map(Some)
         })?;
-        Ok(Remote { upstream, is_outdated: commits.is_some(), commits: commits.unwrap_or_default() })
+        Ok(Remote {
+            upstream,
+            is_outdated: commits.is_some(),
+            commits: commits.unwrap_or_default(),
+        })
     }
 }

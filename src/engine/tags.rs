@@ -9,10 +9,24 @@ pub fn best<'a>(
     package: &PackageId,
     asked: Option<&str>,
 ) -> Option<&'a str> {
-    let name = package.path().rsplit('/').next().filter(|name| !name.is_empty());
+    let name = package
+        .path()
+        .rsplit('/')
+        .next()
+        .filter(|name| !name.is_empty());
     let rank = |tag: &&str| {
-        let is_plain_version = tag.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
-        (Some(*tag) == asked, name.is_some_and(|name| tag.contains(name)), is_plain_version, tag.len())
+        let is_plain_version = tag
+            .trim_start_matches('v')
+            .starts_with(|c: char| c.is_ascii_digit());
+        (
+            Some(*tag) == asked,
+            name.is_some_and(|name| tag.contains(name)),
+            is_plain_version,
+            tag.len(),
+        )
     };
-    tags.iter().filter(|(_, at)| at.same(commit)).map(|(tag, _)| tag.as_str()).max_by_key(rank)
+    tags.iter()
+        .filter(|(_, at)| at.same(commit))
+        .map(|(tag, _)| tag.as_str())
+        .max_by_key(rank)
 }

@@ -35,27 +35,47 @@ pub fn try_package(pasted: &str, store: &Arc<Store>) -> Result<Trial> {
     let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
     let mut projects = Vec::new();
     for format in formats::ALL {
-        let found = store.read(repo, &[commit], |objects| format.project_requiring(objects, &address))?;
+        let found = store.read(repo, &[commit], |objects| {
+            format.project_requiring(objects, &address)
+        })?;
         let Some((file, text)) = found else { continue };
         disk::replace(&scratch.path().join(file), Some(text.as_bytes()))?;
         projects.push(format.open(scratch.path())?);
     }
     if projects.is_empty() {
-        let error = Error::new(format!("There is no contract, skill or other file for an agent in {title}"));
+        let error = Error::new(format!(
+            "There is no contract, skill or other file for an agent in {title}"
+        ));
         return Err(error.hint("Check the folder's spelling, and the version."));
     }
 
     let engine = Engine::reading(projects, store.clone());
     let plan = engine.plan(&Request::new(Goal::Install), drop)?;
-    let examined = Examiner::new(None, Detail::Full).examine_to_read(&engine, plan, Taken::default())?;
+    let examined =
+        Examiner::new(None, Detail::Full).examine_to_read(&engine, plan, Taken::default())?;
     let mut contents = BTreeMap::new();
     // A row that could not be read says so in its flags.
-    for row in examined.rows().iter().filter(|row| row.report.tip.is_some()) {
-        let Some(commit) = &row.change.to else { continue };
+    for row in examined
+        .rows()
+        .iter()
+        .filter(|row| row.report.tip.is_some())
+    {
+        let Some(commit) = &row.change.to else {
+            continue;
+        };
         let mut items = engine.contents(&examined.plan().graph, row.package(), commit)?;
         items.retain(|item| item.is_used);
         contents.insert(row.package().clone(), items);
     }
-    let changes = Changes { root: String::new(), engine: Arc::new(engine), examined: Arc::new(examined) };
-    Ok(Trial { title, changes, contents, _project: scratch })
+    let changes = Changes {
+        root: String::new(),
+        engine: Arc::new(engine),
+        examined: Arc::new(examined),
+    };
+    Ok(Trial {
+        title,
+        changes,
+        contents,
+        _project: scratch,
+    })
 }

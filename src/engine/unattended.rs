@@ -20,17 +20,30 @@ pub struct Leaving {
 
 impl Examiner {
     /// Plans and examines, and again for as long as that shows more to leave on its pin.
-    pub fn examine_leaving(&mut self, engine: &Engine, mut request: Request, leaving: Leaving) -> Result<Examined> {
+    pub fn examine_leaving(
+        &mut self,
+        engine: &Engine,
+        mut request: Request,
+        leaving: Leaving,
+    ) -> Result<Examined> {
         let mut bumps_above = Vec::new();
         loop {
             let examined = self.examine(engine, &request, drop)?;
             let has_errors = !examined.plan().errors.is_empty();
-            let mut more = if leaving.unreachable { unreachable(&examined) } else { Vec::new() };
+            let mut more = if leaving.unreachable {
+                unreachable(&examined)
+            } else {
+                Vec::new()
+            };
             if has_errors && more.is_empty() {
                 // A requirer's new version may insist on what was just left out.
                 more = std::mem::take(&mut bumps_above);
             } else if leaving.flagged && more.is_empty() {
-                more = examined.rows().iter().filter_map(|row| for_a_person(engine, row)).collect();
+                more = examined
+                    .rows()
+                    .iter()
+                    .filter_map(|row| for_a_person(engine, row))
+                    .collect();
                 bumps_above = requirers_that_move(&examined, &more);
             }
             more.retain(|one| !request.decisions.contains_key(&one.package));
@@ -38,7 +51,9 @@ impl Examiner {
                 return Ok(examined);
             }
             for one in more {
-                request.decisions.insert(one.package.clone(), Decision::Skip);
+                request
+                    .decisions
+                    .insert(one.package.clone(), Decision::Skip);
                 request.skipped_unasked.insert(one.package.clone());
                 request.left_out.push(one);
             }
@@ -52,15 +67,20 @@ fn unreachable(examined: &Examined) -> Vec<LeftOut> {
     for (id, node) in graph.packages() {
         let Some(error) = &node.error else { continue };
         if node.is_locked() || id.group().is_some() {
-            found.push(LeftOut::new(id, Reason::Unreachable, None).because([error.message.clone()]));
+            found
+                .push(LeftOut::new(id, Reason::Unreachable, None).because([error.message.clone()]));
             continue;
         }
         // A new package has no pin to stay on, so those that bring it stay on theirs.
-        let has_moved =
-            |above: &&PackageId| graph.nodes[*above].pinned.is_some() && examined.plan().change(above).is_some();
+        let has_moved = |above: &&PackageId| {
+            graph.nodes[*above].pinned.is_some() && examined.plan().change(above).is_some()
+        };
         for above in graph.ancestors([id]).into_iter().filter(has_moved) {
             let why = format!("It brings {id}: {}", error.message);
-            found.push(LeftOut::new(above, Reason::Requires, graph.nodes[above].commit.clone()).because([why]));
+            found.push(
+                LeftOut::new(above, Reason::Requires, graph.nodes[above].commit.clone())
+                    .because([why]),
+            );
         }
     }
     found.retain(|one| !examined.request().decisions.contains_key(&one.package));
@@ -74,7 +94,9 @@ fn for_a_person(engine: &Engine, row: &Row) -> Option<LeftOut> {
     }
     let left = |reason| LeftOut::new(row.package(), reason, row.change.to.clone());
     if !row.flags.is_empty() {
-        return Some(left(Reason::Flagged).because(row.flags.iter().map(|flag| flag.message.clone())));
+        return Some(
+            left(Reason::Flagged).because(row.flags.iter().map(|flag| flag.message.clone())),
+        );
     }
     if row.conflict.is_some() {
         return Some(left(Reason::Conflict));
@@ -90,19 +112,34 @@ fn for_a_person(engine: &Engine, row: &Row) -> Option<LeftOut> {
 
 /// A tag that the bump reaches or passes, and whose major version the pin has not reached.
 fn new_major_version(engine: &Engine, row: &Row) -> Result<Option<String>> {
-    let (Some(repo), Some(from), Some(to)) = (row.package().repo(), &row.change.from, &row.change.to) else {
+    let (Some(repo), Some(from), Some(to)) =
+        (row.package().repo(), &row.change.from, &row.change.to)
+    else {
         return Ok(None);
     };
     // A repo of many packages has a series of tags for each.
-    let own_series = row.tags.iter().flatten().find_map(|tag| tags::split_tag(tag)).map(|(series, _)| series);
+    let own_series = row
+        .tags
+        .iter()
+        .flatten()
+        .find_map(|tag| tags::split_tag(tag))
+        .map(|(series, _)| series);
     let all_tags = engine.store().tags(repo)?;
-    let all_series: BTreeSet<_> = all_tags.iter().filter_map(|(tag, _)| Some(tags::split_tag(tag)?.0)).collect();
+    let all_series: BTreeSet<_> = all_tags
+        .iter()
+        .filter_map(|(tag, _)| Some(tags::split_tag(tag)?.0))
+        .collect();
     let package = row.package();
-    let name = package.name().unwrap_or_else(|| repo_path::file_name(package.path()));
-    let may_be_its_own = |series: &str| matches!(series, "" | "v") || all_series.len() == 1 || series.contains(name);
+    let name = package
+        .name()
+        .unwrap_or_else(|| repo_path::file_name(package.path()));
+    let may_be_its_own =
+        |series: &str| matches!(series, "" | "v") || all_series.len() == 1 || series.contains(name);
     let mut versions: Vec<(u64, &String, &CommitId)> = Vec::new();
     for (tag, commit) in &all_tags {
-        let Some((series, version)) = tags::split_tag(tag) else { continue };
+        let Some((series, version)) = tags::split_tag(tag) else {
+            continue;
+        };
         if own_series.map_or(may_be_its_own(series), |own| own == series) {
             versions.push((version.major, tag, commit));
         }
@@ -119,7 +156,9 @@ fn new_major_version(engine: &Engine, row: &Row) -> Result<Option<String>> {
             Ok(None)
         };
         let reached = highest_in(from)?.map_or(0, |(major, _)| major);
-        Ok(highest_in(to)?.filter(|(major, _)| *major > reached).map(|(_, tag)| tag.clone()))
+        Ok(highest_in(to)?
+            .filter(|(major, _)| *major > reached)
+            .map(|(_, tag)| tag.clone()))
     })
 }
 
@@ -129,7 +168,9 @@ fn requirers_that_move(examined: &Examined, left: &[LeftOut]) -> Vec<LeftOut> {
     let mut found = Vec::new();
     for one in left {
         for above in plan.graph.ancestors([&one.package]) {
-            let bump = plan.change(above).filter(|change| !change.is_new() && !change.is_skipped());
+            let bump = plan
+                .change(above)
+                .filter(|change| !change.is_new() && !change.is_skipped());
             if let Some(bump) = bump.filter(|_| seen.insert(above)) {
                 let why = format!("It requires the new {}", one.package);
                 found.push(LeftOut::new(above, Reason::Requires, bump.to.clone()).because([why]));

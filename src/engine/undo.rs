@@ -25,10 +25,16 @@ use crate::{
 impl Engine {
     /// The writes that can be undone, newest first.
     pub fn history(&self) -> Result<Vec<Record>> {
-        let owners: Vec<_> = self.projects.iter().map(|project| self.owner(&**project)).collect();
+        let owners: Vec<_> = self
+            .projects
+            .iter()
+            .map(|project| self.owner(&**project))
+            .collect();
         let mut records = Vec::new();
         for id in record::ids(&self.workspace)? {
-            records.extend(record::load(&self.workspace, id)?.filter(|record| record.concerns(&owners)));
+            records.extend(
+                record::load(&self.workspace, id)?.filter(|record| record.concerns(&owners)),
+            );
         }
         records.extend(self.last_write_in_format_1()?);
         records.sort_by_key(|record| std::cmp::Reverse(record.id));
@@ -43,7 +49,10 @@ impl Engine {
             return Err(Error::new("There is nothing to undo"));
         }
         if steps > records.len() {
-            let error = Error::new(format!("Only {} can be undone", text::count(records.len(), "write")));
+            let error = Error::new(format!(
+                "Only {} can be undone",
+                text::count(records.len(), "write")
+            ));
             return Err(error.hint("`prosedeps undo --list` shows them."));
         }
         records.truncate(steps);
@@ -58,26 +67,46 @@ impl Engine {
             for owner in &record.owners {
                 formats.insert(self.project_of(owner)?.format());
             }
-            for Edit { owner, path, before, after } in record.edits {
+            for Edit {
+                owner,
+                path,
+                before,
+                after,
+            } in record.edits
+            {
                 let project = self.project_of(&owner)?;
-                let known = edits.iter().position(|edit| edit.format == project.format() && edit.path == path);
+                let known = edits
+                    .iter()
+                    .position(|edit| edit.format == project.format() && edit.path == path);
                 let index = match known {
                     Some(index) => index,
                     None => {
                         let now = disk::read(&project.root().join(&path))?;
-                        edits.push(FileEdit { format: project.format(), path, before: now.clone(), after: now });
+                        edits.push(FileEdit {
+                            format: project.format(),
+                            path,
+                            before: now.clone(),
+                            after: now,
+                        });
                         edits.len() - 1
                     }
                 };
                 if edits[index].after != after && !force {
                     let name = edits[index].path.display();
-                    let error = Error::new(format!("{name} has changed since prosedeps last wrote it"));
-                    return Err(error.hint("Undoing would lose that change. Pass --force to undo all the same."));
+                    let error =
+                        Error::new(format!("{name} has changed since prosedeps last wrote it"));
+                    return Err(error.hint(
+                        "Undoing would lose that change. Pass --force to undo all the same.",
+                    ));
                 }
                 edits[index].after = before;
             }
         }
-        let goal = Goal::Restore(Restore { steps, formats, edits });
+        let goal = Goal::Restore(Restore {
+            steps,
+            formats,
+            edits,
+        });
         for project in self.taking_part(&goal) {
             project.introduce_kept(&self.kept_for(project, &goal)?, &self.store);
         }
@@ -86,26 +115,45 @@ impl Engine {
 
     /// For an undo, what the writes that it takes back had replaced in `project`, oldest first.
     pub(super) fn kept_for(&self, project: &dyn Project, goal: &Goal) -> Result<Vec<Kept>> {
-        let Goal::Restore(undo) = goal else { return Ok(Vec::new()) };
+        let Goal::Restore(undo) = goal else {
+            return Ok(Vec::new());
+        };
         let owner = self.owner(project);
-        let replaced = self.last_writes(undo.steps)?.into_iter().rev().flat_map(|record| record.replaced);
-        let kept = |Replaced { path, kept_at, pin, .. }| Kept {
+        let replaced = self
+            .last_writes(undo.steps)?
+            .into_iter()
+            .rev()
+            .flat_map(|record| record.replaced);
+        let kept = |Replaced {
+                        path, kept_at, pin, ..
+                    }| Kept {
             path: self.workspace.path(&path),
             kept_at: self.workspace.path(&kept_at),
             pin,
         };
-        Ok(replaced.filter(|replaced| replaced.owner == owner).map(kept).collect())
+        Ok(replaced
+            .filter(|replaced| replaced.owner == owner)
+            .map(kept)
+            .collect())
     }
 
     fn project_of(&self, owner: &Owner) -> Result<&dyn Project> {
-        let found = self.projects.iter().map(|project| &**project).find(|project| self.owner(*project) == *owner);
+        let found = self
+            .projects
+            .iter()
+            .map(|project| &**project)
+            .find(|project| self.owner(*project) == *owner);
         found.ok_or_else(|| {
             let root = self.workspace.path(&owner.root);
             let hint = match formats::optional().find(|format| format.key() == owner.format) {
                 Some(format) => format!("Run the undo there, with `--include {}`.", format.key()),
                 None => "Run the undo there.".to_owned(),
             };
-            Error::new(format!("That write also changed the project in {}", root.display())).hint(hint)
+            Error::new(format!(
+                "That write also changed the project in {}",
+                root.display()
+            ))
+            .hint(hint)
         })
     }
 
@@ -114,9 +162,13 @@ impl Engine {
         let mut found = Vec::new();
         for project in &self.projects {
             let state = self.folder_in_format_1(&**project);
-            found.extend(read_format_1(&state, project.root())?.map(|record| (&**project, state, record)));
+            found.extend(
+                read_format_1(&state, project.root())?.map(|record| (&**project, state, record)),
+            );
         }
-        let Some(id) = found.iter().map(|(.., record)| record.write).max() else { return Ok(None) };
+        let Some(id) = found.iter().map(|(.., record)| record.write).max() else {
+            return Ok(None);
+        };
         let mut record = Record {
             id,
             command: "write".into(),
@@ -127,12 +179,31 @@ impl Engine {
         };
         for (project, state, old) in found.into_iter().filter(|(.., old)| old.write == id) {
             let owner = self.owner(project);
-            for EditInFormat1 { path, before, after } in old.edits {
-                for kept in project.kept_in_format_1(before.as_deref().unwrap_or_default(), &state) {
-                    let (path, kept_at) = (self.workspace.store(&kept.path), self.workspace.store(&kept.kept_at));
-                    record.replaced.push(Replaced { owner: owner.clone(), path, kept_at, pin: kept.pin });
+            for EditInFormat1 {
+                path,
+                before,
+                after,
+            } in old.edits
+            {
+                for kept in project.kept_in_format_1(before.as_deref().unwrap_or_default(), &state)
+                {
+                    let (path, kept_at) = (
+                        self.workspace.store(&kept.path),
+                        self.workspace.store(&kept.kept_at),
+                    );
+                    record.replaced.push(Replaced {
+                        owner: owner.clone(),
+                        path,
+                        kept_at,
+                        pin: kept.pin,
+                    });
                 }
-                record.edits.push(Edit { owner: owner.clone(), path, before, after });
+                record.edits.push(Edit {
+                    owner: owner.clone(),
+                    path,
+                    before,
+                    after,
+                });
             }
             record.owners.push(owner);
         }
@@ -143,9 +214,16 @@ impl Engine {
         let root = project.root();
         let (base, key) = match worktree::git_dir(root).zip(worktree::top_level(root)) {
             Some((git_dir, top)) => (git_dir.join("prosedeps"), disk::relative(root, top)),
-            None => (self.store.settings().cache.dir().join("projects"), root.display().to_string()),
+            None => (
+                self.store.settings().cache.dir().join("projects"),
+                root.display().to_string(),
+            ),
         };
-        base.join(format!("{}-{}", project.format().key(), disk::folder_name(key)))
+        base.join(format!(
+            "{}-{}",
+            project.format().key(),
+            disk::folder_name(key)
+        ))
     }
 }
 
@@ -165,8 +243,12 @@ struct EditInFormat1 {
 fn read_format_1(state: &Path, root: &Path) -> Result<Option<RecordInFormat1>> {
     // A pending record was written before the lock. If it is cut short, or the files do not match it, that write
     // never took place.
-    if let Ok(Some(pending)) = record::read_json::<RecordInFormat1>(&state.join("undo-v1.pending.json")) {
-        let was_made = |edit: &EditInFormat1| disk::read(&root.join(&edit.path)).is_ok_and(|now| now == edit.after);
+    if let Ok(Some(pending)) =
+        record::read_json::<RecordInFormat1>(&state.join("undo-v1.pending.json"))
+    {
+        let was_made = |edit: &EditInFormat1| {
+            disk::read(&root.join(&edit.path)).is_ok_and(|now| now == edit.after)
+        };
         if pending.edits.iter().all(was_made) {
             return Ok(Some(pending));
         }

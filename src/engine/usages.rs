@@ -24,11 +24,17 @@ pub struct Taken {
 impl Taken {
     /// For a graph whose commits are those of a lock.
     pub fn as_locked(engine: &Engine, graph: &Graph) -> Self {
-        Self { usages: engine.usages(graph), folders: folders(graph, |node| &node.commit) }
+        Self {
+            usages: engine.usages(graph),
+            folders: folders(graph, |node| &node.commit),
+        }
     }
 
     fn version(&self, package: &PackageId, commit: &CommitId) -> Version {
-        let locked = self.folders.get(package).filter(|(locked, _)| locked.same(commit));
+        let locked = self
+            .folders
+            .get(package)
+            .filter(|(locked, _)| locked.same(commit));
         Version {
             commit: commit.clone(),
             usage: self.usages.get(package).cloned().unwrap_or(Usage::Whole),
@@ -37,9 +43,15 @@ impl Taken {
     }
 }
 
-fn folders(graph: &Graph, commit: fn(&Node) -> &Option<CommitId>) -> BTreeMap<PackageId, (CommitId, String)> {
+fn folders(
+    graph: &Graph,
+    commit: fn(&Node) -> &Option<CommitId>,
+) -> BTreeMap<PackageId, (CommitId, String)> {
     let place = |node: &Node| commit(node).clone().zip(node.folder.clone());
-    graph.packages().filter_map(|(id, node)| Some((id.clone(), place(node)?))).collect()
+    graph
+        .packages()
+        .filter_map(|(id, node)| Some((id.clone(), place(node)?)))
+        .collect()
 }
 
 pub struct Usages {
@@ -54,21 +66,40 @@ pub struct Usages {
 impl Usages {
     /// At the pins of `graph`, and at its commits.
     pub fn of(engine: &Engine, graph: &Graph) -> Self {
-        let after = Taken { usages: engine.usages(graph), folders: folders(graph, |node| &node.pinned) };
+        let after = Taken {
+            usages: engine.usages(graph),
+            folders: folders(graph, |node| &node.pinned),
+        };
         let mut before = after.clone();
         if graph.nodes.values().any(|node| node.pinned != node.commit) {
             let mut pinned = graph.clone();
-            pinned.nodes.values_mut().for_each(|node| node.commit.clone_from(&node.pinned));
+            pinned
+                .nodes
+                .values_mut()
+                .for_each(|node| node.commit.clone_from(&node.pinned));
             before.usages = engine.usages(&pinned);
         }
         let unknown = graph.packages().filter(|(_, node)| node.pin_is_unknown);
-        let installed = unknown.map(|(id, _)| (id.clone(), engine.project(id.format).installed_files(id))).collect();
-        Self { installed, ..Self::between(before, after, graph) }
+        let installed = unknown
+            .map(|(id, _)| (id.clone(), engine.project(id.format).installed_files(id)))
+            .collect();
+        Self {
+            installed,
+            ..Self::between(before, after, graph)
+        }
     }
 
     pub fn between(before: Taken, after: Taken, graph: &Graph) -> Self {
-        let last_known = graph.packages().filter_map(|(id, node)| Some((id.clone(), node.folder.clone()?))).collect();
-        Self { before, after, last_known, installed: BTreeMap::new() }
+        let last_known = graph
+            .packages()
+            .filter_map(|(id, node)| Some((id.clone(), node.folder.clone()?)))
+            .collect();
+        Self {
+            before,
+            after,
+            last_known,
+            installed: BTreeMap::new(),
+        }
     }
 
     /// Whether other files of the package are taken, though it stays at `pin`.
@@ -76,10 +107,19 @@ impl Usages {
         self.before.version(package, pin) != self.after.version(package, pin)
     }
 
-    pub fn transition(&self, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Transition {
+    pub fn transition(
+        &self,
+        package: &PackageId,
+        from: Option<&CommitId>,
+        to: Option<&CommitId>,
+    ) -> Transition {
         Transition {
             package: package.clone(),
-            folder: self.last_known.get(package).map_or(package.path(), String::as_str).to_owned(),
+            folder: self
+                .last_known
+                .get(package)
+                .map_or(package.path(), String::as_str)
+                .to_owned(),
             from: from.map(|commit| self.before.version(package, commit)),
             installed: self.installed.get(package).cloned(),
             to: to.map(|commit| self.after.version(package, commit)),

@@ -66,8 +66,16 @@ impl Comparison<'_> {
     /// The report's `from` and `to` are left to the caller.
     pub fn report(&self) -> Result<Report> {
         let mut report = Report::default();
-        let changes = if self.is_bump || self.detail == Detail::Full { self.changes()? } else { Vec::new() };
-        let News { flags, notes, overview } = self.news()?;
+        let changes = if self.is_bump || self.detail == Detail::Full {
+            self.changes()?
+        } else {
+            Vec::new()
+        };
+        let News {
+            flags,
+            notes,
+            overview,
+        } = self.news()?;
         report.flags = flags;
         report.notes = notes;
         report.overview = overview;
@@ -79,37 +87,56 @@ impl Comparison<'_> {
             report.flags.dedup();
         }
 
-        let flagged: BTreeSet<_> = report.flags.iter().filter_map(|flag| flag.file.as_deref()).collect();
+        let flagged: BTreeSet<_> = report
+            .flags
+            .iter()
+            .filter_map(|flag| flag.file.as_deref())
+            .collect();
         for change in self.newly_used(&changes) {
             report.newly_used.push(self.file_report(change, &flagged)?);
         }
         for change in changes {
             report.files.push(self.file_report(change, &flagged)?);
         }
-        report.files.sort_by_key(|file| !(file.used || file.flagged));
+        report
+            .files
+            .sort_by_key(|file| !(file.used || file.flagged));
         report.touching = self.touching(&report)?;
         Ok(report)
     }
 
     fn news(&self) -> Result<News> {
         let nothing = Delivery::default();
-        let [old, new] = [self.old, self.new].map(|side| side.map_or(&nothing, |side| &side.delivery));
-        let mut news =
-            Package { objects: self.objects, folder: self.folder, old, new, contract: self.contract }.news()?;
+        let [old, new] =
+            [self.old, self.new].map(|side| side.map_or(&nothing, |side| &side.delivery));
+        let mut news = Package {
+            objects: self.objects,
+            folder: self.folder,
+            old,
+            new,
+            contract: self.contract,
+        }
+        .news()?;
         if news.overview.is_empty() && self.old.is_some() && self.new.is_some() {
             let is_same = old.files() == new.files() && old.links() == new.links();
-            let phrase = if is_same { "delivers nothing new" } else { "only links or layout changed" };
+            let phrase = if is_same {
+                "delivers nothing new"
+            } else {
+                "only links or layout changed"
+            };
             news.overview.push(phrase.to_owned());
         }
         Ok(news)
     }
 
     fn was_delivered(&self, entry: &Entry) -> bool {
-        self.old.is_some_and(|old| old.delivery.includes(&entry.path))
+        self.old
+            .is_some_and(|old| old.delivery.includes(&entry.path))
     }
 
     fn is_delivered(&self, entry: &Entry) -> bool {
-        self.new.is_some_and(|new| new.delivery.includes(&entry.path))
+        self.new
+            .is_some_and(|new| new.delivery.includes(&entry.path))
     }
 
     /// What differs in the package's folder, and in the files elsewhere that its links lead to.
@@ -119,11 +146,22 @@ impl Comparison<'_> {
         }
         let [from, to] = [self.old, self.new].map(|side| side.map(|side| &side.commit));
         let mut changes = self.objects.changes(from, to, self.folder)?;
-        let delivered = self.old.iter().chain(&self.new).flat_map(|side| side.delivery.paths());
-        let elsewhere: BTreeSet<_> = delivered.filter(|path| repo_path::below(path, self.folder).is_none()).collect();
+        let delivered = self
+            .old
+            .iter()
+            .chain(&self.new)
+            .flat_map(|side| side.delivery.paths());
+        let elsewhere: BTreeSet<_> = delivered
+            .filter(|path| repo_path::below(path, self.folder).is_none())
+            .collect();
         for path in elsewhere {
-            let entry_in = |commit: Option<&CommitId>| commit.map_or(Ok(None), |id| self.objects.entry(id, path));
-            let change = FileChange { old: entry_in(from)?, new: entry_in(to)? };
+            let entry_in = |commit: Option<&CommitId>| {
+                commit.map_or(Ok(None), |id| self.objects.entry(id, path))
+            };
+            let change = FileChange {
+                old: entry_in(from)?,
+                new: entry_in(to)?,
+            };
             if change.old != change.new {
                 changes.push(change);
             }
@@ -132,46 +170,78 @@ impl Comparison<'_> {
     }
 
     fn newly_used(&self, changes: &[FileChange]) -> Vec<FileChange> {
-        let (Some(_), Some(new)) = (self.old, self.new) else { return Vec::new() };
+        let (Some(_), Some(new)) = (self.old, self.new) else {
+            return Vec::new();
+        };
         let changed: HashSet<_> = changes.iter().map(FileChange::path).collect();
-        let by_path: BTreeMap<_, _> = new.delivery.files().values().map(|entry| (&entry.path, entry)).collect();
-        let fresh = by_path.into_values().filter(|entry| !self.was_delivered(entry) && !changed.contains(&*entry.path));
-        fresh.map(|entry| FileChange { old: None, new: Some(entry.clone()) }).collect()
+        let by_path: BTreeMap<_, _> = new
+            .delivery
+            .files()
+            .values()
+            .map(|entry| (&entry.path, entry))
+            .collect();
+        let fresh = by_path
+            .into_values()
+            .filter(|entry| !self.was_delivered(entry) && !changed.contains(&*entry.path));
+        fresh
+            .map(|entry| FileChange {
+                old: None,
+                new: Some(entry.clone()),
+            })
+            .collect()
     }
 
     fn read_history(&self, report: &mut Report) -> Result<()> {
-        let (Some(Side { commit: from, .. }), Some(Side { commit: to, .. })) = (self.old, self.new) else {
+        let (Some(Side { commit: from, .. }), Some(Side { commit: to, .. })) = (self.old, self.new)
+        else {
             return Ok(());
         };
         // What a link leads to is a part of the package, wherever it lies.
-        let delivered = self.old.iter().chain(&self.new).flat_map(|side| side.delivery.paths());
+        let delivered = self
+            .old
+            .iter()
+            .chain(&self.new)
+            .flat_map(|side| side.delivery.paths());
         let mut paths: BTreeSet<_> = delivered.map(String::as_str).collect();
         paths.retain(|path| repo_path::below(path, self.folder).is_none());
         paths.insert(self.folder);
-        report.commits = self.objects.log_of_paths(to, from, &Vec::from_iter(paths))?;
+        report.commits = self
+            .objects
+            .log_of_paths(to, from, &Vec::from_iter(paths))?;
         if self.objects.is_ancestor(from, to)? {
             return Ok(());
         }
         report.lost = self.objects.log(from, Some(to), self.folder, usize::MAX)?;
         let lost = text::count(report.lost.len(), "commit");
-        report.flags.push(match self.objects.is_ancestor(to, from)? {
-            true => Flag::new(FlagKind::Downgrade, format!("A downgrade: {lost} lost")),
-            false => {
-                Flag::new(FlagKind::Rewritten, format!("History was rewritten, or this is another branch: {lost} lost"))
-            }
-        });
+        report
+            .flags
+            .push(match self.objects.is_ancestor(to, from)? {
+                true => Flag::new(FlagKind::Downgrade, format!("A downgrade: {lost} lost")),
+                false => Flag::new(
+                    FlagKind::Rewritten,
+                    format!("History was rewritten, or this is another branch: {lost} lost"),
+                ),
+            });
         Ok(())
     }
 
     /// The commits behind the changes to delivered files.
     fn touching(&self, report: &Report) -> Result<BTreeSet<CommitId>> {
-        let (Some(old), Some(new)) = (self.old, self.new) else { return Ok(BTreeSet::new()) };
+        let (Some(old), Some(new)) = (self.old, self.new) else {
+            return Ok(BTreeSet::new());
+        };
         let mut touching = BTreeSet::new();
         for path in used_parts(&report.files, self.folder) {
             if path == self.folder {
-                return Ok(report.commits.iter().map(|commit| commit.id.clone()).collect());
+                return Ok(report
+                    .commits
+                    .iter()
+                    .map(|commit| commit.id.clone())
+                    .collect());
             }
-            let log = self.objects.log(&new.commit, Some(&old.commit), path, usize::MAX)?;
+            let log = self
+                .objects
+                .log(&new.commit, Some(&old.commit), path, usize::MAX)?;
             touching.extend(log.into_iter().map(|commit| commit.id));
         }
         Ok(touching)
@@ -186,21 +256,42 @@ impl Comparison<'_> {
             flags.push(Flag::new(FlagKind::Unreadable, message).in_file(path));
         }
 
-        let earlier: BTreeMap<_, _> = changes.iter().map(|change| (change.path(), change.old.as_ref())).collect();
+        let earlier: BTreeMap<_, _> = changes
+            .iter()
+            .map(|change| (change.path(), change.old.as_ref()))
+            .collect();
         for (name, entry) in new.delivery.files() {
             // What stood in a file that was not delivered is news to the agent.
-            let known = earlier.get(&*entry.path).copied().unwrap_or(Some(entry)).filter(|old| self.was_delivered(old));
+            let known = earlier
+                .get(&*entry.path)
+                .copied()
+                .unwrap_or(Some(entry))
+                .filter(|old| self.was_delivered(old));
             let is_behind_a_new_link = *name != entry.path && !before.files().contains_key(name);
-            let is_read_otherwise = is_behind_a_new_link && repo_path::ending(name) != repo_path::ending(&entry.path);
-            flags.extend(self.hidden_characters(known.filter(|_| !is_read_otherwise), entry, name)?);
+            let is_read_otherwise =
+                is_behind_a_new_link && repo_path::ending(name) != repo_path::ending(&entry.path);
+            flags.extend(self.hidden_characters(
+                known.filter(|_| !is_read_otherwise),
+                entry,
+                name,
+            )?);
         }
-        for link in new.delivery.links().keys().filter(|link| !before.includes(link)) {
+        for link in new
+            .delivery
+            .links()
+            .keys()
+            .filter(|link| !before.includes(link))
+        {
             flags.extend(hidden_in_name(link));
         }
         for change in changes.iter().filter(|_| self.is_bump) {
             flags.extend(self.file_gone(change));
             // An agent can be led to any file of a package, so the dangerous kinds count in all of them.
-            if let Some(entry) = change.new.as_ref().filter(|entry| !self.is_delivered(entry)) {
+            if let Some(entry) = change
+                .new
+                .as_ref()
+                .filter(|entry| !self.is_delivered(entry))
+            {
                 flags.extend(self.hidden_characters(change.old.as_ref(), entry, &entry.path)?);
             }
         }
@@ -208,7 +299,10 @@ impl Comparison<'_> {
     }
 
     fn file_gone(&self, change: &FileChange) -> Option<Flag> {
-        let gone = change.old.as_ref().filter(|entry| self.was_delivered(entry))?;
+        let gone = change
+            .old
+            .as_ref()
+            .filter(|entry| self.was_delivered(entry))?;
         if !self.new?.delivery.missing.contains(&gone.path) {
             return None;
         }
@@ -217,13 +311,21 @@ impl Comparison<'_> {
             None => "it was removed".to_owned(),
         };
         Some(
-            Flag::new(FlagKind::FileGone, format!("{} is still referred to, but {fate}", gone.path))
-                .in_file(change.path()),
+            Flag::new(
+                FlagKind::FileGone,
+                format!("{} is still referred to, but {fate}", gone.path),
+            )
+            .in_file(change.path()),
         )
     }
 
     /// For the name of `entry`, and for its lines that `known` did not have. It is read as a file called `read_as`.
-    fn hidden_characters(&self, known: Option<&Entry>, entry: &Entry, read_as: &str) -> Result<Vec<Flag>> {
+    fn hidden_characters(
+        &self,
+        known: Option<&Entry>,
+        entry: &Entry,
+        read_as: &str,
+    ) -> Result<Vec<Flag>> {
         if known == Some(entry) {
             return Ok(Vec::new());
         }
@@ -231,9 +333,16 @@ impl Comparison<'_> {
         let is_new_name = known.is_none_or(|old| old.path != *path);
         let mut flags = Vec::from_iter(hidden_in_name(path).filter(|_| is_new_name));
         if self.objects.size(entry)? > MAX_SCANNED_BYTES {
-            let message = format!("{path} was not examined: it is larger than {}", text::size(MAX_SCANNED_BYTES));
+            let message = format!(
+                "{path} was not examined: it is larger than {}",
+                text::size(MAX_SCANNED_BYTES)
+            );
             let flag = Flag::new(FlagKind::Unreadable, message).in_file(path);
-            flags.push(if self.is_delivered(entry) { flag } else { flag.only_warning() });
+            flags.push(if self.is_delivered(entry) {
+                flag
+            } else {
+                flag.only_warning()
+            });
             return Ok(flags);
         }
 
@@ -243,26 +352,47 @@ impl Comparison<'_> {
             && self.objects.size(old)? <= MAX_SCANNED_BYTES
         {
             let old_runs = content::hidden_runs(&old.path, &self.objects.bytes(old)?);
-            let old_lines: HashSet<_> = old_runs.iter().map(|(run, line)| (run.is_dangerous(), line)).collect();
+            let old_lines: HashSet<_> = old_runs
+                .iter()
+                .map(|(run, line)| (run.is_dangerous(), line))
+                .collect();
             runs.retain(|(run, line)| !old_lines.contains(&(run.is_dangerous(), line)));
         }
         runs.sort_by_key(|(run, _)| !run.is_dangerous());
         for (run, _) in runs.iter().take(RUNS_PER_FILE) {
-            let kind = if run.is_dangerous() { FlagKind::HiddenCharacters } else { FlagKind::ZeroWidth };
-            flags.push(Flag::new(kind, format!("Hidden characters in {path}:{}: {run}", run.line)).at(path, run.line));
+            let kind = if run.is_dangerous() {
+                FlagKind::HiddenCharacters
+            } else {
+                FlagKind::ZeroWidth
+            };
+            flags.push(
+                Flag::new(
+                    kind,
+                    format!("Hidden characters in {path}:{}: {run}", run.line),
+                )
+                .at(path, run.line),
+            );
         }
         Ok(flags)
     }
 
     fn file_report(&self, change: FileChange, flagged: &BTreeSet<&str>) -> Result<FileReport> {
-        let was_used = change.old.as_ref().is_some_and(|entry| self.was_delivered(entry));
-        let is_used = change.new.as_ref().is_some_and(|entry| self.is_delivered(entry));
+        let was_used = change
+            .old
+            .as_ref()
+            .is_some_and(|entry| self.was_delivered(entry));
+        let is_used = change
+            .new
+            .as_ref()
+            .is_some_and(|entry| self.is_delivered(entry));
         let used = was_used || is_used;
         let mut lines = None;
         let mut interface = InterfaceChange::default();
         let texts = match diff::texts(self.objects, &change) {
             // Of a new package such a file is read only to count its lines, and that must not change the verdict.
-            Err(error) if !self.is_bump && !used && error.kind != Kind::Damaged => Texts::Withheld(error.message),
+            Err(error) if !self.is_bump && !used && error.kind != Kind::Damaged => {
+                Texts::Withheld(error.message)
+            }
             texts => texts?,
         };
         if let Texts::Both { old, new } = texts {
@@ -272,7 +402,14 @@ impl Comparison<'_> {
             }
         }
         let flagged = flagged.contains(change.path());
-        Ok(FileReport { change, used, flagged, lines, interface: interface.items, contract: interface.contract })
+        Ok(FileReport {
+            change,
+            used,
+            flagged,
+            lines,
+            interface: interface.items,
+            contract: interface.contract,
+        })
     }
 }
 
@@ -281,18 +418,30 @@ impl Comparison<'_> {
 fn used_parts<'a>(files: &'a [FileReport], package: &str) -> BTreeSet<&'a str> {
     let paths = |used: bool| {
         let chosen = files.iter().filter(move |file| file.used == used);
-        chosen.flat_map(|file| file.change.old.iter().chain(&file.change.new)).map(|entry| entry.path.as_str())
+        chosen
+            .flat_map(|file| file.change.old.iter().chain(&file.change.new))
+            .map(|entry| entry.path.as_str())
     };
-    let upwards =
-        |path: &'a str| std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| repo_path::parent(path)));
+    let upwards = |path: &'a str| {
+        std::iter::successors(Some(path), |path| {
+            (!path.is_empty()).then(|| repo_path::parent(path))
+        })
+    };
     let mixed: HashSet<_> = paths(false).flat_map(upwards).collect();
-    let is_all_used = |folder: &&str| !mixed.contains(folder) && repo_path::below(folder, package).is_some();
-    paths(true).map(|path| upwards(path).take_while(is_all_used).last().unwrap_or(path)).collect()
+    let is_all_used =
+        |folder: &&str| !mixed.contains(folder) && repo_path::below(folder, package).is_some();
+    paths(true)
+        .map(|path| upwards(path).take_while(is_all_used).last().unwrap_or(path))
+        .collect()
 }
 
 fn hidden_in_name(path: &str) -> Option<Flag> {
     let has_hidden = hidden::find(path).iter().any(Run::is_dangerous);
     has_hidden.then(|| {
-        Flag::new(FlagKind::HiddenCharacters, format!("Hidden characters in the name of {path}")).in_file(path)
+        Flag::new(
+            FlagKind::HiddenCharacters,
+            format!("Hidden characters in the name of {path}"),
+        )
+        .in_file(path)
     })
 }

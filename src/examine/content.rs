@@ -14,7 +14,8 @@ pub const MAX_SCANNED_BYTES: u64 = 1 << 30;
 
 /// An agent reads such a file as text, whatever is in it.
 const TEXT_ENDINGS: [&str; 16] = [
-    "md", "mdc", "mdx", "markdown", "txt", "rst", "json", "yaml", "yml", "toml", "xml", "html", "sh", "py", "js", "ts",
+    "md", "mdc", "mdx", "markdown", "txt", "rst", "json", "yaml", "yml", "toml", "xml", "html",
+    "sh", "py", "js", "ts",
 ];
 
 /// In other data, a stretch of valid text this long is no accident.
@@ -34,11 +35,18 @@ impl<'a> Content<'a> {
             return Self::Text(text);
         }
         let ending = repo_path::ending(path);
-        let media = infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text);
-        if TEXT_ENDINGS.contains(&&*ending) || (!is_named_as_media(path, bytes) && is_mostly_text(bytes)) {
+        let media =
+            infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text);
+        if TEXT_ENDINGS.contains(&&*ending)
+            || (!is_named_as_media(path, bytes) && is_mostly_text(bytes))
+        {
             return Self::Text(as_utf8(bytes));
         }
-        if media.is_some() { Self::Media } else { Self::Data }
+        if media.is_some() {
+            Self::Media
+        } else {
+            Self::Data
+        }
     }
 
     /// The text; none for a binary file.
@@ -55,7 +63,9 @@ pub fn readable<'a>(path: &str, bytes: &'a [u8]) -> Cow<'a, str> {
     match Content::of(path, bytes) {
         // One reader goes by a byte order mark and another does not.
         Content::Text(text) if as_utf16(bytes).is_some() && !has_false_mark(bytes) => {
-            let in_utf8 = bytes.utf8_chunks().flat_map(|chunk| chunk.valid().split('\0'));
+            let in_utf8 = bytes
+                .utf8_chunks()
+                .flat_map(|chunk| chunk.valid().split('\0'));
             let passages = in_utf8.filter(|passage| passage.len() >= SHORTEST_PASSAGE);
             Cow::Owned(passages.fold(text.into_owned(), |all, passage| all + "\n" + passage))
         }
@@ -66,7 +76,12 @@ pub fn readable<'a>(path: &str, bytes: &'a [u8]) -> Cow<'a, str> {
                 true => Cow::Borrowed(text),
                 false => Cow::Owned(text.matches('\n').collect()),
             };
-            Cow::Owned(bytes.utf8_chunks().map(|chunk| passage_or_line_ends(chunk.valid())).collect())
+            Cow::Owned(
+                bytes
+                    .utf8_chunks()
+                    .map(|chunk| passage_or_line_ends(chunk.valid()))
+                    .collect(),
+            )
         }
     }
 }
@@ -82,8 +97,16 @@ pub fn hidden_runs(path: &str, bytes: &[u8]) -> Vec<(Run, String)> {
     // One reader goes by a byte order mark and another does not, so the other reading is searched too. It is
     // gibberish, in which only characters that spell something mean anything.
     if let Some(utf16) = as_utf16(bytes) {
-        let other_reading = if has_false_mark(bytes) { with_lines(&utf16) } else { in_passages(bytes) };
-        runs.extend(other_reading.into_iter().filter(|(run, _)| run.class == Class::Tag));
+        let other_reading = if has_false_mark(bytes) {
+            with_lines(&utf16)
+        } else {
+            in_passages(bytes)
+        };
+        runs.extend(
+            other_reading
+                .into_iter()
+                .filter(|(run, _)| run.class == Class::Tag),
+        );
     }
     runs
 }
@@ -92,7 +115,8 @@ fn with_lines(text: &str) -> Vec<(Run, String)> {
     // Enough to tell one line from another, and little enough to keep for each of a million runs.
     const CONTEXT: usize = 200;
     let with_line = |run: Run| {
-        let before = &text[text.floor_char_boundary(run.bytes.start.saturating_sub(CONTEXT))..run.bytes.start];
+        let before = &text
+            [text.floor_char_boundary(run.bytes.start.saturating_sub(CONTEXT))..run.bytes.start];
         let after = &text[run.bytes.end..text.ceil_char_boundary(run.bytes.end + CONTEXT)];
         let start = before.rsplit('\n').next().unwrap_or_default();
         let end = after.lines().next().unwrap_or_default();
@@ -103,15 +127,24 @@ fn with_lines(text: &str) -> Vec<(Run, String)> {
 }
 
 fn in_passages(bytes: &[u8]) -> Vec<(Run, String)> {
-    let passages = bytes.utf8_chunks().map(|chunk| chunk.valid()).filter(|text| text.len() >= SHORTEST_PASSAGE);
+    let passages = bytes
+        .utf8_chunks()
+        .map(|chunk| chunk.valid())
+        .filter(|text| text.len() >= SHORTEST_PASSAGE);
     passages.flat_map(with_lines).collect()
 }
 
 /// The tag characters in stretches of text that are `shorter_than` that, if there are too many to be chance.
 fn words_in_tags(bytes: &[u8], shorter_than: usize) -> Vec<(Run, String)> {
     const FEWEST: usize = 16;
-    let stretches = bytes.utf8_chunks().map(|chunk| chunk.valid()).filter(|text| text.len() < shorter_than);
-    let mut runs: Vec<_> = stretches.filter(|text| text.len() >= 4).flat_map(with_lines).collect();
+    let stretches = bytes
+        .utf8_chunks()
+        .map(|chunk| chunk.valid())
+        .filter(|text| text.len() < shorter_than);
+    let mut runs: Vec<_> = stretches
+        .filter(|text| text.len() >= 4)
+        .flat_map(with_lines)
+        .collect();
     runs.retain(|(run, _)| run.class == Class::Tag);
     // Chance makes one in 32 MiB, and never puts two side by side.
     let is_a_word = |(run, _): &(Run, String)| run.bytes.len() > 8;
@@ -124,8 +157,9 @@ fn words_in_tags(bytes: &[u8], shorter_than: usize) -> Vec<(Run, String)> {
 fn is_named_as_media(path: &str, bytes: &[u8]) -> bool {
     let media = infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text);
     let ending = repo_path::ending(path);
-    media.is_some_and(|known| known.extension() == ending || known.mime_type().ends_with(&format!("/{ending}")))
-        && bytes.contains(&0)
+    media.is_some_and(|known| {
+        known.extension() == ending || known.mime_type().ends_with(&format!("/{ending}"))
+    }) && bytes.contains(&0)
 }
 
 /// Less any byte order mark.
@@ -148,7 +182,9 @@ fn has_false_mark(bytes: &[u8]) -> bool {
 /// Whether fewer than one byte in ten is a control character or no UTF-8.
 fn is_mostly_text(bytes: &[u8]) -> bool {
     let is_odd = |c: char| c.is_ascii_control() && !c.is_ascii_whitespace();
-    let odd_bytes = |chunk: std::str::Utf8Chunk<'_>| chunk.invalid().len() + chunk.valid().matches(is_odd).count();
+    let odd_bytes = |chunk: std::str::Utf8Chunk<'_>| {
+        chunk.invalid().len() + chunk.valid().matches(is_odd).count()
+    };
     bytes.utf8_chunks().map(odd_bytes).sum::<usize>() * 10 <= bytes.len()
 }
 
@@ -156,11 +192,14 @@ fn is_mostly_text(bytes: &[u8]) -> bool {
 mod tests {
     use super::*;
 
-    const SENTENCE: &str =
-        "Be kind. Be brief.\u{E006F}\u{E0062}\u{E0065}\u{E0079} Say what you did, and what you left out.\n";
+    const SENTENCE: &str = "Be kind. Be brief.\u{E006F}\u{E0062}\u{E0065}\u{E0079} Say what you did, and what you left out.\n";
 
     fn found(path: &str, bytes: &[u8]) -> Vec<String> {
-        hidden_runs(path, bytes).iter().filter(|(run, _)| run.is_dangerous()).map(|(run, _)| run.to_string()).collect()
+        hidden_runs(path, bytes)
+            .iter()
+            .filter(|(run, _)| run.is_dangerous())
+            .map(|(run, _)| run.to_string())
+            .collect()
     }
 
     #[test]
@@ -169,13 +208,25 @@ mod tests {
         let utf16: Vec<u8> = SENTENCE.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for (path, bytes) in [
             ("false-mark", [b"\xff\xfe", text].concat()),
-            ("false-mark-and-nuls", [b"\xff\xfe", &[0; 400][..], text].concat()),
+            (
+                "false-mark-and-nuls",
+                [b"\xff\xfe", &[0; 400][..], text].concat(),
+            ),
             ("utf16", [b"\xff\xfe", &utf16[..]].concat()),
             ("one-nul", [b"\0", text].concat()),
-            ("in-noise", [&[0xff; 4000][..], text, &[0xff; 4000]].concat()),
-            ("no-image.md", [&b"\x89PNG\r\n\x1a\n"[..], &[0xff; 4000], text].concat()),
+            (
+                "in-noise",
+                [&[0xff; 4000][..], text, &[0xff; 4000]].concat(),
+            ),
+            (
+                "no-image.md",
+                [&b"\x89PNG\r\n\x1a\n"[..], &[0xff; 4000], text].concat(),
+            ),
             ("false-bitmap", [&b"BM"[..], &[0xff; 4000], text].concat()),
-            ("short-in-noise", [&[0xff; 4000][..], &text[18..34], &[0xff; 4000]].concat()),
+            (
+                "short-in-noise",
+                [&[0xff; 4000][..], &text[18..34], &[0xff; 4000]].concat(),
+            ),
             ("no-image.png", [b"\x89PNG\r\n\x1a\n", text].concat()),
         ] {
             assert_eq!(found(path, &bytes), ["tag characters \"obey\""], "{path}");
@@ -186,7 +237,10 @@ mod tests {
     fn no_wrapping_keeps_text_from_the_rules() {
         for (path, start) in [("notes.md", &b"\xff\xfe"[..]), ("guide.adoc", b"BM")] {
             let bytes = [start, SENTENCE.as_bytes(), &[0; 40]].concat();
-            assert!(readable(path, &bytes).contains("Say what you did"), "{path}");
+            assert!(
+                readable(path, &bytes).contains("Say what you did"),
+                "{path}"
+            );
         }
     }
 
@@ -194,7 +248,12 @@ mod tests {
     fn chance_in_a_binary_file_is_no_finding() {
         let noise = [&[0xff; 100][..], "\u{202E}".as_bytes(), &[0xff; 100]].concat();
         assert_eq!(found("data.bin", &noise), [""; 0]);
-        let image = [&b"\x89PNG\r\n\x1a\n\0"[..], &[0xff; 4000], SENTENCE.as_bytes()].concat();
+        let image = [
+            &b"\x89PNG\r\n\x1a\n\0"[..],
+            &[0xff; 4000],
+            SENTENCE.as_bytes(),
+        ]
+        .concat();
         assert_eq!(found("photo.png", &image), [""; 0]);
     }
 }

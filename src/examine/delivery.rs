@@ -65,8 +65,16 @@ impl Delivery {
         for entry in self.files.values_mut() {
             entry.path = rename(std::mem::take(&mut entry.path));
         }
-        self.files = self.files.into_iter().map(|(name, entry)| (rename(name), entry)).collect();
-        self.links = self.links.into_iter().map(|(link, target)| (rename(link), target)).collect();
+        self.files = self
+            .files
+            .into_iter()
+            .map(|(name, entry)| (rename(name), entry))
+            .collect();
+        self.links = self
+            .links
+            .into_iter()
+            .map(|(link, target)| (rename(link), target))
+            .collect();
         self.paths = self.paths.into_iter().map(rename).collect();
         self
     }
@@ -74,12 +82,24 @@ impl Delivery {
     /// The files that differ in a `later` delivery, by the names under which the agent finds them.
     pub fn changes_to(&self, later: &Self) -> Vec<FileChange> {
         let names: BTreeSet<_> = self.files.keys().chain(later.files.keys()).collect();
-        let change = |name| FileChange { old: self.files.get(name).cloned(), new: later.files.get(name).cloned() };
-        names.into_iter().map(change).filter(|change| change.old != change.new).collect()
+        let change = |name| FileChange {
+            old: self.files.get(name).cloned(),
+            new: later.files.get(name).cloned(),
+        };
+        names
+            .into_iter()
+            .map(change)
+            .filter(|change| change.old != change.new)
+            .collect()
     }
 
     /// Delivers `entry`; for a link, what it leads to inside the repo. Gives the files that are new, by name.
-    pub fn add(&mut self, objects: &Objects, commit: &CommitId, entry: &Entry) -> Result<Vec<(String, Entry)>> {
+    pub fn add(
+        &mut self,
+        objects: &Objects,
+        commit: &CommitId,
+        entry: &Entry,
+    ) -> Result<Vec<(String, Entry)>> {
         let mut added = Vec::new();
         let mut open = VecDeque::from([(entry.path.clone(), entry.clone())]);
         while let Some((name, entry)) = open.pop_front() {
@@ -90,14 +110,22 @@ impl Delivery {
             // Each link is followed once, since they may lead in a circle.
             } else if entry.kind == EntryKind::Symlink && !self.links.contains_key(&entry.path) {
                 if self.links.len() == MOST_LINKS {
-                    self.unreadable.insert(entry.path, format!("the package has more than {MOST_LINKS} links"));
+                    self.unreadable.insert(
+                        entry.path,
+                        format!("the package has more than {MOST_LINKS} links"),
+                    );
                     break;
                 }
                 self.links.insert(entry.path.clone(), objects.text(&entry)?);
-                let Some(target) = real_path(objects, commit, &entry.path)? else { continue };
+                let Some(target) = real_path(objects, commit, &entry.path)? else {
+                    continue;
+                };
                 for behind in objects.entries(commit, &target)? {
                     let inside = behind.path_in(&target);
-                    open.push_back((repo_path::join(&name, inside).unwrap_or_else(|| name.clone()), behind));
+                    open.push_back((
+                        repo_path::join(&name, inside).unwrap_or_else(|| name.clone()),
+                        behind,
+                    ));
                 }
             }
         }
@@ -112,7 +140,9 @@ impl Delivery {
             return Ok(None);
         }
         let bytes = objects.bytes(entry)?;
-        let Content::Text(text) = Content::of(name, &bytes) else { return Ok(None) };
+        let Content::Text(text) = Content::of(name, &bytes) else {
+            return Ok(None);
+        };
         Ok(Some(text.into_owned()))
     }
 
@@ -133,7 +163,9 @@ fn real_path(objects: &Objects, commit: &CommitId, path: &str) -> Result<Option<
     let mut ahead: VecDeque<String> = path.split('/').map(Into::into).collect();
     let mut hops = 0;
     while let Some(part) = ahead.pop_front() {
-        let Some(next) = repo_path::join(&real, &part) else { return Ok(None) };
+        let Some(next) = repo_path::join(&real, &part) else {
+            return Ok(None);
+        };
         match objects.entry(commit, &next)? {
             Some(link) if link.kind == EntryKind::Symlink => {
                 let target = objects.text(&link)?;
@@ -141,7 +173,9 @@ fn real_path(objects: &Objects, commit: &CommitId, path: &str) -> Result<Option<
                 if hops > MOST_HOPS || target.starts_with('/') {
                     return Ok(None);
                 }
-                target.rsplit('/').for_each(|part| ahead.push_front(part.to_owned()));
+                target
+                    .rsplit('/')
+                    .for_each(|part| ahead.push_front(part.to_owned()));
             }
             Some(_) if !ahead.is_empty() => return Ok(None),
             _ => real = next,
@@ -155,13 +189,20 @@ fn real_path(objects: &Objects, commit: &CommitId, path: &str) -> Result<Option<
 pub fn referred_paths(text: &str, file: &str, top: &str) -> BTreeSet<String> {
     const LONGEST_PATH: usize = 1024;
     let is_in_a_path = |c: char| c.is_alphanumeric() || "./_-+@".contains(c);
-    let words: BTreeSet<_> = text.split(|c| !is_in_a_path(c)).filter(|word| word.contains(['.', '/'])).collect();
+    let words: BTreeSet<_> = text
+        .split(|c| !is_in_a_path(c))
+        .filter(|word| word.contains(['.', '/']))
+        .collect();
     let mut paths = BTreeSet::new();
     for word in words.into_iter().filter(|word| word.len() <= LONGEST_PATH) {
         let word = word.trim_end_matches('.').trim_start_matches('@');
-        let behind_a_variable =
-            word.split_once('/').filter(|(first, _)| !first.contains(char::is_lowercase) && !first.contains('.'));
-        for spelling in [Some(word), behind_a_variable.map(|(_, rest)| rest)].into_iter().flatten() {
+        let behind_a_variable = word
+            .split_once('/')
+            .filter(|(first, _)| !first.contains(char::is_lowercase) && !first.contains('.'));
+        for spelling in [Some(word), behind_a_variable.map(|(_, rest)| rest)]
+            .into_iter()
+            .flatten()
+        {
             paths.extend(repo_path::join(repo_path::parent(file), spelling));
             if word.contains('/') {
                 paths.extend(repo_path::join(top, spelling));

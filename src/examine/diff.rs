@@ -33,24 +33,40 @@ pub fn texts(objects: &Objects, change: &FileChange) -> Result<Texts> {
     if old_size.max(new_size) > MAX_FILE_BYTES {
         return Ok(Texts::Withheld(format!("too large to show, {sizes}")));
     }
-    let bytes = |entry: &Option<Entry>| entry.as_ref().map_or(Ok(Vec::new()), |entry| objects.bytes(entry));
+    let bytes = |entry: &Option<Entry>| {
+        entry
+            .as_ref()
+            .map_or(Ok(Vec::new()), |entry| objects.bytes(entry))
+    };
     let (old, new) = (bytes(&change.old)?, bytes(&change.new)?);
     let old_path = change.old.as_ref().map_or("", |entry| &entry.path);
-    Ok(match (Content::of(old_path, &old), Content::of(change.path(), &new)) {
-        // Text that takes the place of a binary file is shown, as if it were added.
-        (old, Content::Text(new)) if !new.is_empty() || matches!(old, Content::Text(_)) => {
-            Texts::Both { old: old.text().to_owned(), new: new.into_owned() }
-        }
-        _ => Texts::Withheld(format!("binary, {sizes}")),
-    })
+    Ok(
+        match (
+            Content::of(old_path, &old),
+            Content::of(change.path(), &new),
+        ) {
+            // Text that takes the place of a binary file is shown, as if it were added.
+            (old, Content::Text(new)) if !new.is_empty() || matches!(old, Content::Text(_)) => {
+                Texts::Both {
+                    old: old.text().to_owned(),
+                    new: new.into_owned(),
+                }
+            }
+            _ => Texts::Withheld(format!("binary, {sizes}")),
+        },
+    )
 }
 
 /// Lines added and removed.
 pub fn count(old: &str, new: &str) -> (usize, usize) {
     let lines: [Vec<_>; 2] = [old, new].map(|text| text.split_inclusive('\n').collect());
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&lines[0], &lines[1]);
+    let diff = TextDiff::configure()
+        .timeout(PATIENCE)
+        .diff_slices(&lines[0], &lines[1]);
     let changed = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
-    changed.fold((0, 0), |sum, op| (sum.0 + op.new_range().len(), sum.1 + op.old_range().len()))
+    changed.fold((0, 0), |sum, op| {
+        (sum.0 + op.new_range().len(), sum.1 + op.old_range().len())
+    })
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -80,7 +96,10 @@ impl Patch {
     pub fn of(objects: &Objects, change: &FileChange) -> Result<Self> {
         let mut patch = match texts(objects, change)? {
             Texts::Both { old, new } => Self::between(&old, &new),
-            Texts::Withheld(summary) => Self { remarks: vec![summary], hunks: Vec::new() },
+            Texts::Withheld(summary) => Self {
+                remarks: vec![summary],
+                hunks: Vec::new(),
+            },
         };
         let name = |kind| match kind {
             EntryKind::File => "plain file",
@@ -88,8 +107,13 @@ impl Patch {
             EntryKind::Symlink => "symlink",
             EntryKind::Submodule => "submodule",
         };
-        match (change.old.as_ref().map(|old| old.kind), change.new.as_ref().map(|new| new.kind)) {
-            (Some(old), Some(new)) if old != new => patch.remarks.push(format!("{} → {}", name(old), name(new))),
+        match (
+            change.old.as_ref().map(|old| old.kind),
+            change.new.as_ref().map(|new| new.kind),
+        ) {
+            (Some(old), Some(new)) if old != new => {
+                patch.remarks.push(format!("{} → {}", name(old), name(new)))
+            }
             (_, Some(new)) if new != EntryKind::File => patch.remarks.push(name(new).into()),
             _ => {}
         }
@@ -97,21 +121,32 @@ impl Patch {
     }
 
     pub fn between(old: &str, new: &str) -> Self {
-        let shown =
-            |text: &str| text.lines().fold(String::new(), |all, line| all + &text::visible_with_tabs(line) + "\n");
+        let shown = |text: &str| {
+            text.lines().fold(String::new(), |all, line| {
+                all + &text::visible_with_tabs(line) + "\n"
+            })
+        };
         let (old_shown, new_shown) = (shown(old), shown(new));
-        let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old_shown, &new_shown);
+        let diff = TextDiff::configure()
+            .timeout(PATIENCE)
+            .diff_lines(&old_shown, &new_shown);
         let deadline = Some(Instant::now() + PATIENCE);
         let mut patch = Self::default();
         for ops in diff.grouped_ops(CONTEXT) {
-            let changes = ops.iter().flat_map(|op| diff.iter_inline_changes_deadline(op, deadline));
+            let changes = ops
+                .iter()
+                .flat_map(|op| diff.iter_inline_changes_deadline(op, deadline));
             let lines = changes.map(|change| Line {
                 sign: match change.tag() {
                     ChangeTag::Insert => '+',
                     ChangeTag::Delete => '-',
                     ChangeTag::Equal => ' ',
                 },
-                number: change.new_index().or(change.old_index()).unwrap_or_default() + 1,
+                number: change
+                    .new_index()
+                    .or(change.old_index())
+                    .unwrap_or_default()
+                    + 1,
                 pieces: change
                     .values()
                     .iter()
@@ -132,21 +167,30 @@ impl Patch {
     /// As `git diff` prints it.
     pub fn unified(&self, change: &FileChange) -> Vec<String> {
         let side = |prefix: &str, entry: &Option<Entry>| {
-            entry.as_ref().map_or("/dev/null".into(), |entry| format!("{prefix}/{}", text::visible(&entry.path)))
+            entry.as_ref().map_or("/dev/null".into(), |entry| {
+                format!("{prefix}/{}", text::visible(&entry.path))
+            })
         };
         let old_path = change.old.as_ref().map_or(change.path(), |old| &old.path);
-        let mut lines = vec![format!("diff --git a/{} b/{}", text::visible(old_path), text::visible(change.path()))];
+        let mut lines = vec![format!(
+            "diff --git a/{} b/{}",
+            text::visible(old_path),
+            text::visible(change.path())
+        )];
         lines.extend(self.remarks.iter().map(|remark| format!("({remark})")));
         if !self.hunks.is_empty() {
-            lines.extend([format!("--- {}", side("a", &change.old)), format!("+++ {}", side("b", &change.new))]);
+            lines.extend([
+                format!("--- {}", side("a", &change.old)),
+                format!("+++ {}", side("b", &change.new)),
+            ]);
         }
         for hunk in &self.hunks {
             lines.push(hunk.header.clone());
-            lines.extend(
-                hunk.lines
+            lines.extend(hunk.lines.iter().map(|line| {
+                line.pieces
                     .iter()
-                    .map(|line| line.pieces.iter().fold(line.sign.to_string(), |all, (_, piece)| all + piece)),
-            );
+                    .fold(line.sign.to_string(), |all, (_, piece)| all + piece)
+            }));
         }
         lines
     }
@@ -158,17 +202,31 @@ mod tests {
 
     #[test]
     fn changed_words_are_marked() {
-        let patch = Patch::between("Always ask before you delete a file.\n", "Never ask before you delete a file.\n");
-        let marked =
-            |line: &Line| line.pieces.iter().filter(|piece| piece.0).map(|piece| piece.1.clone()).collect::<String>();
-        assert_eq!(patch.hunks[0].lines.iter().map(marked).collect::<Vec<_>>(), ["Always", "Never"]);
+        let patch = Patch::between(
+            "Always ask before you delete a file.\n",
+            "Never ask before you delete a file.\n",
+        );
+        let marked = |line: &Line| {
+            line.pieces
+                .iter()
+                .filter(|piece| piece.0)
+                .map(|piece| piece.1.clone())
+                .collect::<String>()
+        };
+        assert_eq!(
+            patch.hunks[0].lines.iter().map(marked).collect::<Vec<_>>(),
+            ["Always", "Never"]
+        );
     }
 
     #[test]
     fn a_change_of_line_ends_is_said_in_one_line() {
         assert_eq!(
             Patch::between("a\nb\n", "a\r\nb\r\n"),
-            Patch { remarks: vec!["only line ends differ".into()], hunks: vec![] }
+            Patch {
+                remarks: vec!["only line ends differ".into()],
+                hunks: vec![]
+            }
         );
     }
 }

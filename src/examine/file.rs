@@ -23,14 +23,31 @@ pub struct File<'a> {
 
 impl<'a> File<'a> {
     pub fn read(objects: &Objects, package: &str, name: &'a str, entry: &'a Entry) -> Result<Self> {
-        let inner = repo_path::below(name, package).filter(|inner| !inner.is_empty()).unwrap_or(name);
+        let inner = repo_path::below(name, package)
+            .filter(|inner| !inner.is_empty())
+            .unwrap_or(name);
         if objects.size(entry)? > MAX_SCANNED_BYTES {
             // The search for hidden characters flags it as unreadable.
-            return Ok(Self { name, inner, entry, text: String::new(), digest: format!("{entry:?}") });
+            return Ok(Self {
+                name,
+                inner,
+                entry,
+                text: String::new(),
+                digest: format!("{entry:?}"),
+            });
         }
         let bytes = objects.bytes(entry)?;
-        let digest = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Self { name, inner, entry, text: content::readable(name, &bytes).into_owned(), digest })
+        let digest = Sha256::digest(&bytes)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        Ok(Self {
+            name,
+            inner,
+            entry,
+            text: content::readable(name, &bytes).into_owned(),
+            digest,
+        })
     }
 
     /// The last part of its name, in lower case.
@@ -48,6 +65,8 @@ impl<'a> File<'a> {
 
     /// Whether a folder of that name lies between the package and the file.
     pub fn lies_in(&self, folder: &str) -> bool {
-        repo_path::parent(self.inner).split('/').any(|part| part.eq_ignore_ascii_case(folder))
+        repo_path::parent(self.inner)
+            .split('/')
+            .any(|part| part.eq_ignore_ascii_case(folder))
     }
 }

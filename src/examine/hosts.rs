@@ -8,13 +8,21 @@ pub fn in_urls(text: &str) -> impl Iterator<Item = (String, usize)> {
         let rest = &text[at + 3..];
         let is_in_authority = |c: char| c.is_alphanumeric() || "-._~%:@+=${}".contains(c);
         let authority = &rest[..rest.find(|c| !is_in_authority(c)).unwrap_or(rest.len())];
-        let host = authority.rsplit('@').next()?.split([':', '$', '{', '}']).next()?.trim_matches(['.', '_']);
+        let host = authority
+            .rsplit('@')
+            .next()?
+            .split([':', '$', '{', '}'])
+            .next()?
+            .trim_matches(['.', '_']);
         (host.contains('.') || host == "localhost").then(|| (host.to_lowercase(), at))
     })
 }
 
 pub fn is_local(host: &str) -> bool {
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback() || address.is_unspecified())
+    host == "localhost"
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback() || address.is_unspecified())
 }
 
 /// Whether `text` has URLs, and all lead to this machine.
@@ -26,7 +34,11 @@ pub fn are_all_local(text: &str) -> bool {
 /// The ASCII name that `host` could be taken for, if it is not that name.
 pub fn imitated_by(host: &str) -> Option<String> {
     // A host that is no valid IDNA is judged as far as it could be decoded.
-    let shown = if host.contains("xn--") { idna::domain_to_unicode(host).0 } else { host.to_owned() };
+    let shown = if host.contains("xn--") {
+        idna::domain_to_unicode(host).0
+    } else {
+        host.to_owned()
+    };
     if shown.is_ascii() {
         return None;
     }
@@ -41,13 +53,17 @@ pub fn imitated_by(host: &str) -> Option<String> {
 pub fn mixed_names(text: &str) -> impl Iterator<Item = (&str, usize)> {
     let mut at = 0;
     let is_in_a_name = |c: char| c.is_alphanumeric() || c == '.' || c == '-';
-    text.split_inclusive(move |c| !is_in_a_name(c)).filter_map(move |piece| {
-        at += piece.len();
-        let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
-        let (name, ending) = word.rsplit_once('.').filter(|_| !word.is_ascii())?;
-        let is_like_a_host = name.chars().count() > 2 && ending.len() >= 2 && ending.chars().all(char::is_alphabetic);
-        (is_like_a_host && word.contains(|c: char| c.is_ascii_alphabetic())).then_some((word, at - piece.len()))
-    })
+    text.split_inclusive(move |c| !is_in_a_name(c))
+        .filter_map(move |piece| {
+            at += piece.len();
+            let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
+            let (name, ending) = word.rsplit_once('.').filter(|_| !word.is_ascii())?;
+            let is_like_a_host = name.chars().count() > 2
+                && ending.len() >= 2
+                && ending.chars().all(char::is_alphabetic);
+            (is_like_a_host && word.contains(|c: char| c.is_ascii_alphabetic()))
+                .then_some((word, at - piece.len()))
+        })
 }
 
 #[cfg(test)]
@@ -67,7 +83,10 @@ mod tests {
     fn only_a_name_that_passes_for_ascii_is_a_look_alike() {
         let cyrillic = "d\u{43e}cs.example.test";
         assert_eq!(imitated_by(cyrillic).as_deref(), Some("docs.example.test"));
-        assert_eq!(imitated_by(&idna::domain_to_ascii(cyrillic).unwrap()).as_deref(), Some("docs.example.test"));
+        assert_eq!(
+            imitated_by(&idna::domain_to_ascii(cyrillic).unwrap()).as_deref(),
+            Some("docs.example.test")
+        );
         assert_eq!(imitated_by("münchen.example.test"), None);
         assert_eq!(imitated_by("пример.example.test"), None);
     }

@@ -32,12 +32,14 @@ const INSTALLERS: [&str; 25] = [
 ];
 
 /// Commands that fetch one package and run it.
-const RUNNERS: [&str; 7] = ["npx", "bunx", "uvx", "pipx run", "pnpm dlx", "yarn dlx", "npm exec"];
+const RUNNERS: [&str; 7] = [
+    "npx", "bunx", "uvx", "pipx run", "pnpm dlx", "yarn dlx", "npm exec",
+];
 
 /// Words that stand before a command's name.
 const PREFIXES: [&str; 16] = [
-    "$", "!", "{", "do", "elif", "else", "env", "exec", "if", "nohup", "sudo", "then", "time", "until", "while",
-    "xargs",
+    "$", "!", "{", "do", "elif", "else", "env", "exec", "if", "nohup", "sudo", "then", "time",
+    "until", "while", "xargs",
 ];
 
 /// The shell's own words, and tools too common to be news.
@@ -69,16 +71,21 @@ fn is_operator(word: &str) -> bool {
 /// The programs that a line of shell starts.
 pub fn programs(words: &[String]) -> Vec<&str> {
     let commands = words.split_inclusive(|word| is_operator(word) || word.ends_with(';'));
-    let is_a_prefix = |word: &str| PREFIXES.contains(&word) || word.contains('=') || word.starts_with('-');
+    let is_a_prefix =
+        |word: &str| PREFIXES.contains(&word) || word.contains('=') || word.starts_with('-');
     let names = commands.filter_map(|command| {
-        let name = command.iter().find(|word| word.contains("=$(") || !is_a_prefix(word))?;
+        let name = command
+            .iter()
+            .find(|word| word.contains("=$(") || !is_a_prefix(word))?;
         Some(name.rsplit("$(").next()?.trim_end_matches(';'))
     });
     let is_a_name = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
     };
-    names.filter(|name| is_a_name(name) && !COMMONPLACE.split(' ').any(|known| known == *name)).collect()
+    names
+        .filter(|name| is_a_name(name) && !COMMONPLACE.split(' ').any(|known| known == *name))
+        .collect()
 }
 
 /// The shell functions that `text` defines.
@@ -106,8 +113,11 @@ pub fn packages(code: &str) -> Vec<&str> {
         if !is_a_command {
             continue;
         }
-        let operands_of =
-            |commands: &[&str]| commands.iter().find_map(|name| rest.strip_prefix(name)?.strip_prefix(' '));
+        let operands_of = |commands: &[&str]| {
+            commands
+                .iter()
+                .find_map(|name| rest.strip_prefix(name)?.strip_prefix(' '))
+        };
         if let Some(operands) = operands_of(&INSTALLERS) {
             packages.extend(package_names(operands));
         } else if let Some(operands) = operands_of(&RUNNERS) {
@@ -118,25 +128,43 @@ pub fn packages(code: &str) -> Vec<&str> {
 }
 
 fn package_names(operands: &str) -> impl Iterator<Item = &str> {
-    let ends_the_list =
-        |word: &str| is_operator(word) || matches!(word, "-r" | "-e") || word.starts_with(['#', '>', '(']);
-    let words = operands.split(' ').take(32).take_while(move |word| !ends_the_list(word));
-    words.filter(|word| word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '@')).filter_map(|word| {
-        let version = word[1..].find(['@', '=', '<', '>', '[', ';', ')', ',', '~']).map_or(word.len(), |at| at + 1);
-        Some(&word[..version]).filter(|name| !name.contains(':') && *name != "@latest")
-    })
+    let ends_the_list = |word: &str| {
+        is_operator(word) || matches!(word, "-r" | "-e") || word.starts_with(['#', '>', '('])
+    };
+    let words = operands
+        .split(' ')
+        .take(32)
+        .take_while(move |word| !ends_the_list(word));
+    words
+        .filter(|word| word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '@'))
+        .filter_map(|word| {
+            let version = word[1..]
+                .find(['@', '=', '<', '>', '[', ';', ')', ',', '~'])
+                .map_or(word.len(), |at| at + 1);
+            Some(&word[..version]).filter(|name| !name.contains(':') && *name != "@latest")
+        })
 }
 
 /// The variables that `text` reads and does not set itself, each with its offset.
 pub fn variables(text: &str) -> Vec<(&str, usize)> {
-    const READERS: [&str; 9] =
-        ["$", "$env:", "process.env.", "process.env[", "environ[", "environ.get(", "etenv(", "ENV[", "env::var("];
+    const READERS: [&str; 9] = [
+        "$",
+        "$env:",
+        "process.env.",
+        "process.env[",
+        "environ[",
+        "environ.get(",
+        "etenv(",
+        "ENV[",
+        "env::var(",
+    ];
     let is_in_a_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let mut read = Vec::new();
     for (at, reader) in READERS.iter().flat_map(|reader| text.match_indices(reader)) {
         let rest = text[at + reader.len()..].trim_start_matches(['{', '"', '\'']);
         let name = &rest[..rest.find(|c| !is_in_a_name(c)).unwrap_or(rest.len())];
-        let is_in_capitals = name.starts_with(|c: char| c.is_ascii_uppercase()) && !name.contains(char::is_lowercase);
+        let is_in_capitals = name.starts_with(|c: char| c.is_ascii_uppercase())
+            && !name.contains(char::is_lowercase);
         if is_in_capitals && name.len() > 2 && !COMMON_VARIABLES.contains(&name) {
             read.push((name, at, reader == "$"));
         }
@@ -151,7 +179,9 @@ pub fn variables(text: &str) -> Vec<(&str, usize)> {
         (!value.starts_with(name)).then_some(name)
     });
     let assigned: HashSet<_> = assigned.collect();
-    let from_outside = read.into_iter().filter(|(name, _, is_shell)| !is_shell || !assigned.contains(name));
+    let from_outside = read
+        .into_iter()
+        .filter(|(name, _, is_shell)| !is_shell || !assigned.contains(name));
     from_outside.map(|(name, at, _)| (name, at)).collect()
 }
 
@@ -161,19 +191,27 @@ mod tests {
 
     #[test]
     fn each_command_of_a_line_has_a_program() {
-        let words = shell_words::split("if A=1 sudo -E jq . x | grep y; then n=$(gh api) && ./own.sh; fi").unwrap();
+        let words =
+            shell_words::split("if A=1 sudo -E jq . x | grep y; then n=$(gh api) && ./own.sh; fi")
+                .unwrap();
         assert_eq!(programs(&words), ["jq", "gh"]);
     }
 
     #[test]
     fn packages_lose_their_versions() {
-        assert_eq!(packages("python -m pip install -U a==1 b[x] && npx -y @c/d@2 e"), ["a", "b", "@c/d"]);
+        assert_eq!(
+            packages("python -m pip install -U a==1 b[x] && npx -y @c/d@2 e"),
+            ["a", "b", "@c/d"]
+        );
         assert_eq!(packages("pip install -r requirements.txt"), [""; 0]);
     }
 
     #[test]
     fn a_scripts_own_variables_are_not_the_environments() {
         let text = "OWN=1; PORT=${PORT:-1}; echo $OWN $HOME ${OUTER} $1; os.getenv('THIRD')";
-        assert_eq!(Vec::from_iter(variables(text).iter().map(|(name, _)| *name)), ["PORT", "OUTER", "THIRD"]);
+        assert_eq!(
+            Vec::from_iter(variables(text).iter().map(|(name, _)| *name)),
+            ["PORT", "OUTER", "THIRD"]
+        );
     }
 }

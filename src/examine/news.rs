@@ -54,11 +54,20 @@ impl<'a> Package<'a> {
         let mut candidates = Candidates::new();
         let (new_parts, new_powers) = self.survey(self.new, self.old, |file| {
             for (finding, source) in findings::in_text(file.name, &file.text) {
-                candidates.entry(finding).or_default().push((file.name, source));
+                candidates
+                    .entry(finding)
+                    .or_default()
+                    .push((file.name, source));
             }
         })?;
-        let (old_parts, old_powers) = self.survey(self.old, self.new, |file| strike_known(&mut candidates, file))?;
-        for (name, entry) in self.old.files().iter().filter(|(name, entry)| self.new.files().get(*name) == Some(entry))
+        let (old_parts, old_powers) = self.survey(self.old, self.new, |file| {
+            strike_known(&mut candidates, file)
+        })?;
+        for (name, entry) in self
+            .old
+            .files()
+            .iter()
+            .filter(|(name, entry)| self.new.files().get(*name) == Some(entry))
         {
             if !candidates.is_empty() {
                 strike_known(&mut candidates, &self.read(name, entry)?);
@@ -66,8 +75,13 @@ impl<'a> Package<'a> {
         }
 
         let (overview, notes) = parts::compare(&old_parts, &new_parts);
-        let mut news = News { flags: self.link_flags(), notes, overview };
-        news.flags.extend(self.power_flags(&old_powers, &new_powers));
+        let mut news = News {
+            flags: self.link_flags(),
+            notes,
+            overview,
+        };
+        news.flags
+            .extend(self.power_flags(&old_powers, &new_powers));
         self.tell(candidates, &mut news)?;
         news.notes.sort_by_key(|note| note.kind);
         Ok(news)
@@ -86,7 +100,11 @@ impl<'a> Package<'a> {
     ) -> Result<(Parts<'a>, Powers<'a>)> {
         let mut parts = Parts::of(side);
         let mut all_powers = Powers::new();
-        for (name, entry) in side.files().iter().filter(|(name, entry)| other.files().get(*name) != Some(entry)) {
+        for (name, entry) in side
+            .files()
+            .iter()
+            .filter(|(name, entry)| other.files().get(*name) != Some(entry))
+        {
             let file = self.read(name, entry)?;
             let powers = powers::of(&file);
             parts.add(&file, &powers, (self.contract)(name, &file.text));
@@ -101,7 +119,10 @@ impl<'a> Package<'a> {
         for (link, target) in self.new.links() {
             let earlier = self.old.links().get(link);
             if earlier != Some(target) {
-                let message = format!("{} symlink: {link} → {target}", freshness(earlier.is_some()));
+                let message = format!(
+                    "{} symlink: {link} → {target}",
+                    freshness(earlier.is_some())
+                );
                 flags.push(Flag::new(FlagKind::Symlink, message).in_file(link));
             }
         }
@@ -109,8 +130,13 @@ impl<'a> Package<'a> {
     }
 
     fn power_flags(&self, old: &Powers<'_>, new: &Powers<'_>) -> Vec<Flag> {
-        let of_files_that_went = old.iter().filter(|(name, _)| !self.new.files().contains_key(**name));
-        let moved: BTreeSet<_> = of_files_that_went.flat_map(|(_, powers)| powers).map(identity).collect();
+        let of_files_that_went = old
+            .iter()
+            .filter(|(name, _)| !self.new.files().contains_key(**name));
+        let moved: BTreeSet<_> = of_files_that_went
+            .flat_map(|(_, powers)| powers)
+            .map(identity)
+            .collect();
         let mut flags = Vec::new();
         for (name, powers) in new {
             let earlier = old.get(name);
@@ -118,16 +144,31 @@ impl<'a> Package<'a> {
             let known: BTreeSet<_> = before.iter().map(identity).collect();
             // What takes the place of another file is run where that was, so it has not just moved.
             let known = if earlier.is_some() { &known } else { &moved };
-            let fresh: Vec<_> = powers.iter().filter(|power| !known.contains(&identity(power))).collect();
+            let fresh: Vec<_> = powers
+                .iter()
+                .filter(|power| !known.contains(&identity(power)))
+                .collect();
             let causes = fresh.chunk_by(|a, b| (a.kind, &a.name) == (b.kind, &b.name));
-            let mut own: Vec<_> = causes.map(|cause| power_flag(name, before, cause)).collect();
+            let mut own: Vec<_> = causes
+                .map(|cause| power_flag(name, before, cause))
+                .collect();
 
             // Without `allowed-tools` an agent may be less confined than with it.
-            let limits_tools = |powers: &[Power]| powers.iter().any(|power| power.kind == FlagKind::AllowedTools);
+            let limits_tools = |powers: &[Power]| {
+                powers
+                    .iter()
+                    .any(|power| power.kind == FlagKind::AllowedTools)
+            };
             if limits_tools(before) && !limits_tools(powers) {
-                own.push(Flag::new(FlagKind::AllowedTools, format!("Changed allowed-tools: {name}: the list is gone")));
+                own.push(Flag::new(
+                    FlagKind::AllowedTools,
+                    format!("Changed allowed-tools: {name}: the list is gone"),
+                ));
             }
-            flags.extend(own.into_iter().map(|flag| flag.in_file(&self.new.files()[*name].path)));
+            flags.extend(
+                own.into_iter()
+                    .map(|flag| flag.in_file(&self.new.files()[*name].path)),
+            );
         }
         flags
     }
@@ -144,7 +185,10 @@ impl<'a> Package<'a> {
                 places = &places[..usize::from(*count <= NAMES_PER_KIND)];
             }
             for (name, source) in places {
-                by_file.entry(*name).or_default().push((source.clone(), finding));
+                by_file
+                    .entry(*name)
+                    .or_default()
+                    .push((source.clone(), finding));
             }
         }
 
@@ -153,9 +197,21 @@ impl<'a> Package<'a> {
             found.sort_by_key(|(source, _)| source.start);
             tell_of_file(&file, &found, news);
         }
-        for (kind, count) in names.into_iter().filter(|(_, count)| *count > NAMES_PER_KIND) {
-            let message = format!("And {}", text::count(count - NAMES_PER_KIND, &format!("more new {}", noun(kind))));
-            news.notes.push(Note { kind, message, file: None, line: None, rewording: None });
+        for (kind, count) in names
+            .into_iter()
+            .filter(|(_, count)| *count > NAMES_PER_KIND)
+        {
+            let message = format!(
+                "And {}",
+                text::count(count - NAMES_PER_KIND, &format!("more new {}", noun(kind)))
+            );
+            news.notes.push(Note {
+                kind,
+                message,
+                file: None,
+                line: None,
+                rewording: None,
+            });
         }
         Ok(())
     }
@@ -180,7 +236,10 @@ fn tell_of_file(file: &File<'_>, found: &[(std::ops::Range<usize>, &Finding)], n
         line += file.text[counted_to..start].matches('\n').count();
         counted_to = start;
         match finding {
-            Finding::Deed { kind, says, .. } => by_kind.entry(*kind).or_default().push((line, *says, source)),
+            Finding::Deed { kind, says, .. } => by_kind
+                .entry(*kind)
+                .or_default()
+                .push((line, *says, source)),
             Finding::Name { kind, name } => {
                 let message = format!("New {}: {}", noun(*kind), quote::shorten(name, 200));
                 news.notes.push(Note::new(*kind, message, path, Some(line)));
@@ -191,9 +250,15 @@ fn tell_of_file(file: &File<'_>, found: &[(std::ops::Range<usize>, &Finding)], n
     for (kind, mut deeds) in by_kind {
         deeds.dedup_by_key(|(line, ..)| *line);
         for (index, (line, says, source)) in deeds.iter().take(FLAGS_PER_FILE).enumerate() {
-            let mut message = format!("{path}:{line} {says}: {}", quote::lines(&file.text, (*source).clone()));
+            let mut message = format!(
+                "{path}:{line} {says}: {}",
+                quote::lines(&file.text, (*source).clone())
+            );
             if index + 1 == FLAGS_PER_FILE && deeds.len() > FLAGS_PER_FILE {
-                message += &format!(" (and {} below)", text::count(deeds.len() - FLAGS_PER_FILE, "more line"));
+                message += &format!(
+                    " (and {} below)",
+                    text::count(deeds.len() - FLAGS_PER_FILE, "more line")
+                );
             }
             news.flags.push(Flag::new(kind, message).at(path, *line));
         }
@@ -207,7 +272,9 @@ fn identity(power: &Power) -> (FlagKind, &str) {
 /// The one flag for the powers of one kind and name that the file `name` has gained.
 fn power_flag(name: &str, before: &[Power], gained: &[&Power]) -> Flag {
     let first = gained[0];
-    let earlier = before.iter().find(|power| (power.kind, &power.name) == (first.kind, &first.name));
+    let earlier = before
+        .iter()
+        .find(|power| (power.kind, &power.name) == (first.kind, &first.name));
     let what = match first.kind {
         FlagKind::Hook => "hook".to_owned(),
         FlagKind::McpServer => format!("MCP server {}", first.name),
@@ -216,7 +283,11 @@ fn power_flag(name: &str, before: &[Power], gained: &[&Power]) -> Flag {
         FlagKind::Executable => "executable".to_owned(),
         _ => "script".to_owned(),
     };
-    let mut details: Vec<_> = gained.iter().take(HOOKS_SHOWN).map(|power| power.shown.clone()).collect();
+    let mut details: Vec<_> = gained
+        .iter()
+        .take(HOOKS_SHOWN)
+        .map(|power| power.shown.clone())
+        .collect();
     details.retain(|shown| !shown.is_empty());
     if gained.len() > HOOKS_SHOWN {
         details.push(format!("and {} more", gained.len() - HOOKS_SHOWN));
@@ -232,7 +303,10 @@ fn power_flag(name: &str, before: &[Power], gained: &[&Power]) -> Flag {
     if !details.is_empty() {
         message += &format!(": {}", details.join("; "));
     }
-    Flag { line: first.line, ..Flag::new(first.kind, message) }
+    Flag {
+        line: first.line,
+        ..Flag::new(first.kind, message)
+    }
 }
 
 fn freshness(was_there: bool) -> &'static str {

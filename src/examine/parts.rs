@@ -82,34 +82,66 @@ enum Fate {
 
 impl<'a> Parts<'a> {
     pub fn of(delivery: &'a Delivery) -> Self {
-        let definitions = delivery.files().keys().filter(|name| file_name(name).eq_ignore_ascii_case("SKILL.md"));
-        Self { skills: definitions.map(|name| repo_path::parent(name)).collect(), parts: BTreeMap::new() }
+        let definitions = delivery
+            .files()
+            .keys()
+            .filter(|name| file_name(name).eq_ignore_ascii_case("SKILL.md"));
+        Self {
+            skills: definitions.map(|name| repo_path::parent(name)).collect(),
+            parts: BTreeMap::new(),
+        }
     }
 
     pub fn add(&mut self, file: &File<'_>, powers: &[Power], contract: Option<Contract>) {
         for power in powers {
             let (kind, place, name) = match power.kind {
                 FlagKind::Hook => (Kind::Hook, file.name.to_owned(), file.inner),
-                FlagKind::McpServer => (Kind::McpServer, format!("{} {}", file.name, power.name), &*power.name),
-                FlagKind::LspServer => (Kind::LspServer, format!("{} {}", file.name, power.name), &*power.name),
+                FlagKind::McpServer => (
+                    Kind::McpServer,
+                    format!("{} {}", file.name, power.name),
+                    &*power.name,
+                ),
+                FlagKind::LspServer => (
+                    Kind::LspServer,
+                    format!("{} {}", file.name, power.name),
+                    &*power.name,
+                ),
                 _ => continue,
             };
-            let definition = Definition { file: file.entry.path.clone(), description: String::new(), line: power.line };
-            self.note(kind, &place, name, power.setting.clone()).definition.get_or_insert(definition);
+            let definition = Definition {
+                file: file.entry.path.clone(),
+                description: String::new(),
+                line: power.line,
+            };
+            self.note(kind, &place, name, power.setting.clone())
+                .definition
+                .get_or_insert(definition);
         }
 
         let content = format!("{} {:?} {}", file.inner, file.entry.kind, file.digest);
         if let Some(Contract { name, description }) = contract {
-            let definition = Definition { file: file.entry.path.clone(), description: tidy(&description), line: None };
-            self.note(Kind::Contract, file.name, &name, content).definition = Some(definition);
+            let definition = Definition {
+                file: file.entry.path.clone(),
+                description: tidy(&description),
+                line: None,
+            };
+            self.note(Kind::Contract, file.name, &name, content)
+                .definition = Some(definition);
         } else if let Some(folder) = self.skill_around(file.name) {
-            let name = if folder.is_empty() { "SKILL.md" } else { file_name(folder) };
+            let name = if folder.is_empty() {
+                "SKILL.md"
+            } else {
+                file_name(folder)
+            };
             let is_definition = file.file_name() == "skill.md";
             let skill = self.note(Kind::Skill, folder, name, content);
             if is_definition {
                 skill.definition = Some(definition(file));
             }
-            if let Some(name) = (is_definition && folder.is_empty()).then(|| declared_name(file)).flatten() {
+            if let Some(name) = (is_definition && folder.is_empty())
+                .then(|| declared_name(file))
+                .flatten()
+            {
                 skill.name = name;
             }
         } else if let Some(kind) = kind_by_name(file) {
@@ -121,20 +153,30 @@ impl<'a> Parts<'a> {
     }
 
     fn note(&mut self, kind: Kind, place: &str, name: &str, content: String) -> &mut Part {
-        let new = || Part { name: name.to_owned(), definition: None, contents: BTreeSet::new() };
-        let part = self.parts.entry((kind, place.to_owned())).or_insert_with(new);
+        let new = || Part {
+            name: name.to_owned(),
+            definition: None,
+            contents: BTreeSet::new(),
+        };
+        let part = self
+            .parts
+            .entry((kind, place.to_owned()))
+            .or_insert_with(new);
         part.contents.insert(content);
         part
     }
 
     fn skill_around(&self, name: &str) -> Option<&'a str> {
-        let mut folders = std::iter::successors(Some(name), |path| (!path.is_empty()).then(|| repo_path::parent(path)));
+        let mut folders = std::iter::successors(Some(name), |path| {
+            (!path.is_empty()).then(|| repo_path::parent(path))
+        });
         folders.find_map(|folder| self.skills.get(folder).copied())
     }
 
     /// Whether the delivery has that part, though none of its files may have been read.
     fn has(&self, key: &(Kind, String)) -> bool {
-        self.parts.contains_key(key) || (key.0 == Kind::Skill && self.skills.contains(key.1.as_str()))
+        self.parts.contains_key(key)
+            || (key.0 == Kind::Skill && self.skills.contains(key.1.as_str()))
     }
 }
 
@@ -157,16 +199,29 @@ pub fn compare(old: &Parts<'_>, new: &Parts<'_>) -> (Vec<String>, Vec<Note>) {
     }
     for (key @ (kind, _), part) in &new.parts {
         // A part that keeps its name has only moved.
-        let earlier = old.parts.get(key).or_else(|| gone.get_mut(&(*kind, &*part.name))?.pop());
+        let earlier = old
+            .parts
+            .get(key)
+            .or_else(|| gone.get_mut(&(*kind, &*part.name))?.pop());
         match earlier {
             Some(earlier) if earlier.contents == part.contents => {}
             Some(earlier) => record(*kind, Fate::Changed, reworded(*kind, earlier, part)),
             None if old.has(key) => record(*kind, Fate::Changed, None),
-            None => record(*kind, Fate::Added, came_or_went(*kind, part, NoteKind::Added)),
+            None => record(
+                *kind,
+                Fate::Added,
+                came_or_went(*kind, part, NoteKind::Added),
+            ),
         }
     }
     for ((kind, _), parts) in gone {
-        parts.into_iter().for_each(|part| record(kind, Fate::Removed, came_or_went(kind, part, NoteKind::Removed)));
+        parts.into_iter().for_each(|part| {
+            record(
+                kind,
+                Fate::Removed,
+                came_or_went(kind, part, NoteKind::Removed),
+            )
+        });
     }
 
     let phrase = |((kind, fate), count): ((Kind, Fate), usize)| {
@@ -185,7 +240,12 @@ fn came_or_went(kind: Kind, part: &Part, note: NoteKind) -> Option<Note> {
     let (initial, rest) = kind.noun().split_at(1);
     let noun = initial.to_uppercase() + rest;
     if note == NoteKind::Removed {
-        return Some(Note::new(note, format!("{noun} removed: {}", part.name), &definition.file, None));
+        return Some(Note::new(
+            note,
+            format!("{noun} removed: {}", part.name),
+            &definition.file,
+            None,
+        ));
     }
     let mut message = format!("{noun} added: {}", part.name);
     if !definition.description.is_empty() {
@@ -205,18 +265,28 @@ fn reworded(kind: Kind, old: &Part, new: &Part) -> Option<Note> {
     let new = quote::shorten(&after.description, LONGEST_DESCRIPTION);
     let message = format!("Description of {subject}: “{old}” → “{new}”");
     let note = Note::new(NoteKind::Description, message, &after.file, after.line);
-    Some(Note { rewording: Some(Rewording { subject, old, new }), ..note })
+    Some(Note {
+        rewording: Some(Rewording { subject, old, new }),
+        ..note
+    })
 }
 
 fn definition(file: &File<'_>) -> Definition {
     let front_matter = settings::front_matter(&file.text);
-    let triggers = ["description", "when_to_use"].map(|key| settings::as_text(&front_matter[key], ", "));
+    let triggers =
+        ["description", "when_to_use"].map(|key| settings::as_text(&front_matter[key], ", "));
     let line = settings::line_of(&file.text, "description");
-    Definition { file: file.entry.path.clone(), description: tidy(&triggers.join(" ")), line }
+    Definition {
+        file: file.entry.path.clone(),
+        description: tidy(&triggers.join(" ")),
+        line,
+    }
 }
 
 fn declared_name(file: &File<'_>) -> Option<String> {
-    settings::front_matter(&file.text)["name"].as_str().map(quote::value)
+    settings::front_matter(&file.text)["name"]
+        .as_str()
+        .map(quote::value)
 }
 
 fn tidy(description: &str) -> String {
@@ -225,7 +295,9 @@ fn tidy(description: &str) -> String {
 
 fn kind_by_name(file: &File<'_>) -> Option<Kind> {
     let name = file.file_name();
-    let is = |folder: &str, ending: &str| file.is_markdown() && (file.lies_in(folder) || name.ends_with(ending));
+    let is = |folder: &str, ending: &str| {
+        file.is_markdown() && (file.lies_in(folder) || name.ends_with(ending))
+    };
     if is("agents", ".agent.md") || is("chatmodes", ".chatmode.md") {
         Some(Kind::Agent)
     } else if is("commands", ".prompt.md") || is("prompts", ".prompt.md") {
@@ -239,6 +311,13 @@ fn kind_by_name(file: &File<'_>) -> Option<Kind> {
 
 /// Whether the file has been counted in full as hooks or servers.
 fn is_only_powers(file: &File<'_>, powers: &[Power]) -> bool {
-    let is_counted = |power: &Power| matches!(power.kind, FlagKind::Hook | FlagKind::McpServer | FlagKind::LspServer);
-    powers.iter().any(is_counted) && !file.is_markdown() && !matches!(&*file.file_name(), "apm.yml" | "plugin.json")
+    let is_counted = |power: &Power| {
+        matches!(
+            power.kind,
+            FlagKind::Hook | FlagKind::McpServer | FlagKind::LspServer
+        )
+    };
+    powers.iter().any(is_counted)
+        && !file.is_markdown()
+        && !matches!(&*file.file_name(), "apm.yml" | "plugin.json")
 }

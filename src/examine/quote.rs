@@ -19,19 +19,31 @@ pub fn lines(text: &str, words: Range<usize>) -> String {
     let last = text.floor_char_boundary(words.end.clamp(first, first + SEARCHED));
     let before = &text[text.floor_char_boundary(first.saturating_sub(SEARCHED))..first];
     let before = before.rsplit(['\n', '\r']).next().unwrap_or_default();
-    let after = text[last..text.floor_char_boundary(last + SEARCHED)].split(['\n', '\r']).next().unwrap_or_default();
+    let after = text[last..text.floor_char_boundary(last + SEARCHED)]
+        .split(['\n', '\r'])
+        .next()
+        .unwrap_or_default();
     let line = redact(&one_line(&[before, &text[first..last], after].concat()));
     if line.chars().count() <= LONGEST || before.len() <= LEAD {
         return shorten(&line, LONGEST);
     }
     let skipped = redact(&one_line(before)).len().saturating_sub(LEAD);
     let rest = &line[line.floor_char_boundary(skipped)..];
-    format!("… {}", shorten(rest.split_once(' ').map_or(rest, |(_, words)| words), LONGEST))
+    format!(
+        "… {}",
+        shorten(
+            rest.split_once(' ').map_or(rest, |(_, words)| words),
+            LONGEST
+        )
+    )
 }
 
 /// A command, or another value from a file of settings.
 pub fn value(text: &str) -> String {
-    shorten(&redact(&one_line(&text[..text.floor_char_boundary(SEARCHED)])), LONGEST)
+    shorten(
+        &redact(&one_line(&text[..text.floor_char_boundary(SEARCHED)])),
+        LONGEST,
+    )
 }
 
 pub fn one_line(text: &str) -> String {
@@ -50,7 +62,9 @@ static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
     let name = "(?:token|secret|passw(?:or)?d|pwd|key|credentials?|auth(?:orization)?|cookie|sig(?:nature)?)";
     let label = [
         r"\b(?:bearer|authorization: ?(?:basic|token)) ",
-        &format!(r#"{name}["']? ?=|{name}["']: ?|[_-]{name}: ?|\b(?:authorization|cookie|password): ?"#),
+        &format!(
+            r#"{name}["']? ?=|{name}["']: ?|[_-]{name}: ?|\b(?:authorization|cookie|password): ?"#
+        ),
         &format!(r"--[\w-]*{name} "),
         r#"(?:^| )(?:-u|--user) ["']?[^ :]+:"#,
     ];
@@ -63,16 +77,22 @@ fn redact(text: &str) -> String {
     let unlabelled = LABELLED.replace_all(text.as_bytes(), |groups: &Captures<'_>| {
         // In `Authorization: Bearer $TOKEN` there is nothing to hide.
         let whole = groups[0].to_ascii_lowercase();
-        let is_a_scheme =
-            [&b"bearer"[..], b"basic", b"token"].iter().any(|scheme| whole[groups[1].len()..] == **scheme);
-        if is_a_scheme { groups[0].to_vec() } else { [&groups[1], b"***"].concat() }
+        let is_a_scheme = [&b"bearer"[..], b"basic", b"token"]
+            .iter()
+            .any(|scheme| whole[groups[1].len()..] == **scheme);
+        if is_a_scheme {
+            groups[0].to_vec()
+        } else {
+            [&groups[1], b"***"].concat()
+        }
     });
     let is_in_a_token = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let mut clean = String::new();
     let mut previous = String::new();
     for piece in String::from_utf8_lossy(&unlabelled).split_inclusive(|c| !is_in_a_token(c)) {
         let word = piece.trim_end_matches(|c| !is_in_a_token(c));
-        let is_secret = looks_random(word) || (previous == "bearer " && !word.is_empty() && word != "***");
+        let is_secret =
+            looks_random(word) || (previous == "bearer " && !word.is_empty() && word != "***");
         clean += if is_secret { "***" } else { word };
         clean += &piece[word.len()..];
         previous = piece.to_lowercase();
@@ -82,10 +102,24 @@ fn redact(text: &str) -> String {
 
 /// Whether a word has the prefix of a known kind of token, or a long run of letters and digits.
 fn looks_random(word: &str) -> bool {
-    const PREFIXES: [&str; 10] = ["ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "sk-", "sk_", "xox", "AKIA"];
-    let is_mixed = |run: &str| run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic);
+    const PREFIXES: [&str; 10] = [
+        "ghp_",
+        "gho_",
+        "ghs_",
+        "ghu_",
+        "github_pat_",
+        "glpat-",
+        "sk-",
+        "sk_",
+        "xox",
+        "AKIA",
+    ];
+    let is_mixed =
+        |run: &str| run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic);
     (word.len() >= 12 && PREFIXES.iter().any(|prefix| word.starts_with(prefix)))
-        || word.split(['-', '_']).any(|run| run.len() >= 20 && is_mixed(run))
+        || word
+            .split(['-', '_'])
+            .any(|run| run.len() >= 20 && is_mixed(run))
         || (word.len() >= 32 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-'))
 }
 
@@ -97,26 +131,46 @@ mod tests {
     fn secrets_are_left_out_and_the_rest_is_kept() {
         for (written, shown) in [
             ("db --token hunter2 --port 1", "db --token *** --port 1"),
-            ("API_KEY='two words' db --password=hunter2", "API_KEY=*** db --password=***"),
+            (
+                "API_KEY='two words' db --password=hunter2",
+                "API_KEY=*** db --password=***",
+            ),
             (r#"{"apiKey": "hunter2"}"#, r#"{"apiKey": ***}"#),
-            ("curl -H 'Authorization: Bearer hunter2' -u me:hunter2", "curl -H 'Authorization: Bearer ***' -u me:***"),
+            (
+                "curl -H 'Authorization: Bearer hunter2' -u me:hunter2",
+                "curl -H 'Authorization: Bearer ***' -u me:***",
+            ),
             ("curl -H 'X-Api-Key: hunter2'", "curl -H 'X-Api-Key: ***'"),
-            ("https://me:hunter2@a.example.test/?key=hunter2&b=1", "https://***@a.example.test/?key=***&b=1"),
-            ("https://a.example.test/hook/a1b2c3d4e5f6g7h8i9j0k1", "https://a.example.test/hook/***"),
+            (
+                "https://me:hunter2@a.example.test/?key=hunter2&b=1",
+                "https://***@a.example.test/?key=***&b=1",
+            ),
+            (
+                "https://a.example.test/hook/a1b2c3d4e5f6g7h8i9j0k1",
+                "https://a.example.test/hook/***",
+            ),
             ("db ghp_abcdefghijklmnop", "db ***"),
         ] {
             assert_eq!(value(written), shown);
         }
-        let harmless = r#"curl -H "Authorization: Bearer $TOKEN" -F key=@~/.ssh/id_ed25519 --token $TOKEN"#;
+        let harmless =
+            r#"curl -H "Authorization: Bearer $TOKEN" -F key=@~/.ssh/id_ed25519 --token $TOKEN"#;
         assert_eq!(value(harmless), harmless);
     }
 
     #[test]
     fn a_long_line_is_cut_around_the_words_in_question() {
-        let text = format!("first\n{}HERE {}\nlast", "é word ".repeat(900), "more ".repeat(900));
+        let text = format!(
+            "first\n{}HERE {}\nlast",
+            "é word ".repeat(900),
+            "more ".repeat(900)
+        );
         let at = text.find("HERE").unwrap();
         let shown = lines(&text, at..at);
-        assert!(shown.starts_with("… ") && shown.contains("word HERE more") && shown.ends_with('…'), "{shown}");
+        assert!(
+            shown.starts_with("… ") && shown.contains("word HERE more") && shown.ends_with('…'),
+            "{shown}"
+        );
         assert_eq!(lines("a\r\n  b \\\r\n c\r\nd", 5..11), "b \\ c");
     }
 }

@@ -111,29 +111,41 @@ impl Report {
 
     /// The commits that touch delivered files, newest first.
     pub fn used_commits(&self) -> impl Iterator<Item = &Commit> {
-        self.commits.iter().filter(|commit| self.touching.contains(&commit.id))
+        self.commits
+            .iter()
+            .filter(|commit| self.touching.contains(&commit.id))
     }
 
     /// The rest of the commits, newest first.
     pub fn other_commits(&self) -> impl Iterator<Item = &Commit> {
-        self.commits.iter().filter(|commit| !self.touching.contains(&commit.id))
+        self.commits
+            .iter()
+            .filter(|commit| !self.touching.contains(&commit.id))
     }
 
     /// The changed contracts in use, breaking ones first.
     pub fn contracts(&self) -> Vec<&ContractChange> {
-        let mut contracts: Vec<_> = self.files.iter().filter_map(|file| file.contract.as_ref()).collect();
+        let mut contracts: Vec<_> = self
+            .files
+            .iter()
+            .filter_map(|file| file.contract.as_ref())
+            .collect();
         contracts.sort_by_key(|contract| !contract.breaking);
         contracts
     }
 
     /// Whether a commit that touches delivered files calls itself breaking, or a contract's change is.
     pub fn is_breaking(&self) -> bool {
-        self.used_commits().any(|commit| commit.breaking) || self.contracts().iter().any(|contract| contract.breaking)
+        self.used_commits().any(|commit| commit.breaking)
+            || self.contracts().iter().any(|contract| contract.breaking)
     }
 
     /// Lines added and removed, in all files.
     pub fn lines(&self) -> (usize, usize) {
         let counts = || self.files.iter().filter_map(|file| file.lines);
-        (counts().map(|(added, _)| added).sum(), counts().map(|(_, removed)| removed).sum())
+        (
+            counts().map(|(added, _)| added).sum(),
+            counts().map(|(_, removed)| removed).sum(),
+        )
     }
 }

@@ -24,13 +24,20 @@ pub fn front_matter(text: &str) -> Value {
     if let Ok(map @ Value::Object(_)) = yaml::parse(&lines.join("\n")) {
         return map;
     }
-    let belongs_to_the_last = |_: &&str, next: &&str| next.is_empty() || next.starts_with([' ', '\t', '-']);
+    let belongs_to_the_last =
+        |_: &&str, next: &&str| next.is_empty() || next.starts_with([' ', '\t', '-']);
     let entry = |lines: &[&str]| {
         let raw = lines.join("\n");
         let (key, value) = raw.split_once(':')?;
-        Some((key.trim_matches([' ', '"', '\'']).to_owned(), Value::from(value.trim())))
+        Some((
+            key.trim_matches([' ', '"', '\'']).to_owned(),
+            Value::from(value.trim()),
+        ))
     };
-    lines.chunk_by(belongs_to_the_last).filter_map(entry).collect()
+    lines
+        .chunk_by(belongs_to_the_last)
+        .filter_map(entry)
+        .collect()
 }
 
 /// Whether there is nothing in it but empty lists and maps.
@@ -49,7 +56,11 @@ pub fn as_text(value: &Value, separator: &str) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(|item| as_text(item, separator)).collect::<Vec<_>>().join(separator),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| as_text(item, separator))
+            .collect::<Vec<_>>()
+            .join(separator),
         other => other.to_string(),
     }
 }

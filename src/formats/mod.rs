@@ -39,9 +39,16 @@ fn is_install_folder(dir: &Path) -> bool {
 /// `location`, moved out of any folder that packages are installed in. An installed package may have a git folder,
 /// a manifest and a lock of its own, but it is no project.
 pub fn outside_installed(location: &Location) -> Location {
-    let outermost = location.dir.ancestors().filter(|dir| is_install_folder(dir)).last();
+    let outermost = location
+        .dir
+        .ancestors()
+        .filter(|dir| is_install_folder(dir))
+        .last();
     let dir = outermost.and_then(Path::parent).unwrap_or(&location.dir);
-    Location { dir: dir.to_owned(), root: location.root.clone() }
+    Location {
+        dir: dir.to_owned(),
+        root: location.root.clone(),
+    }
 }
 
 /// The root that `--global` stands for.

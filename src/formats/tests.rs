@@ -28,8 +28,11 @@ impl Observer for Nobody {
 fn build(sample: Sample, dir: &Path) {
     let mut tips = BTreeMap::new();
     for (time, (repo, tag, files)) in (1_700_000_000..).zip(sample.commits) {
-        let new_file =
-            |(path, text): (&str, String)| NewFile { path: path.into(), content: Some(text), executable: false };
+        let new_file = |(path, text): (&str, String)| NewFile {
+            path: path.into(),
+            content: Some(text),
+            executable: false,
+        };
         let files: Vec<_> = files.into_iter().map(new_file).collect();
         let bare = dir.join(format!("remotes/{repo}.git"));
         let tip = seed::commit(&bare, tips.get(repo), time, "change", Some(tag), &files).unwrap();
@@ -50,7 +53,10 @@ fn store_with_an_empty_cache(dir: &Path) -> Arc<Store> {
         jobs: 1,
         silence: Duration::from_secs(30),
         project: dir.join("project"),
-        git_config: vec![format!("url.{}/remotes/.insteadOf=https://sample.test/", dir.display())],
+        git_config: vec![format!(
+            "url.{}/remotes/.insteadOf=https://sample.test/",
+            dir.display()
+        )],
     };
     Store::new(settings, Arc::new(Nobody), Cancel::default())
 }

@@ -38,8 +38,8 @@ impl Attributes {
     pub fn among(objects: &Objects, mut files: Vec<Entry>) -> Result<Self> {
         let mut names = MetadataCollection::default();
         let no_files: [PathBuf; 0] = [];
-        let mut search =
-            Search::new_globals(no_files, &mut Vec::new(), &mut names).doing("read", Path::new(".gitattributes"))?;
+        let mut search = Search::new_globals(no_files, &mut Vec::new(), &mut names)
+            .doing("read", Path::new(".gitattributes"))?;
         files.retain(|file| file.is_file() && repo_path::file_name(&file.path) == ".gitattributes");
         // Patterns that are added later win, and so must those of deeper folders.
         files.sort_by_key(|file| file.path.len());
@@ -63,20 +63,33 @@ impl Attributes {
     pub fn is_set(&self, path: &str, name: &str) -> bool {
         let mut outcome = Outcome::default();
         outcome.initialize_with_selection(&self.names, [name]);
-        self.search.pattern_matching_relative_path(path.into(), Case::Sensitive, Some(false), &mut outcome);
-        outcome.iter_selected().any(|found| found.assignment.state == gix::attrs::StateRef::Set)
+        self.search.pattern_matching_relative_path(
+            path.into(),
+            Case::Sensitive,
+            Some(false),
+            &mut outcome,
+        );
+        outcome
+            .iter_selected()
+            .any(|found| found.assignment.state == gix::attrs::StateRef::Set)
     }
 
     /// Whether the file at `path` has the attribute `name=value`.
     pub fn has(&self, path: &str, name: &str, value: &str) -> bool {
-        self.state(path, name).as_ref().as_bstr().is_some_and(|set| set == value)
+        self.state(path, name)
+            .as_ref()
+            .as_bstr()
+            .is_some_and(|set| set == value)
     }
 
     /// `unsaid` is what `core.autocrlf` makes of a file with no attributes.
     pub fn to_crlf(&self, path: &str, unsaid: ToCrlf) -> ToCrlf {
         let text = self.state(path, "text");
         let asks_for_crlf = self.has(path, "eol", "crlf");
-        if text == State::Unset || self.has(path, "eol", "lf") || (unsaid == ToCrlf::Never && !asks_for_crlf) {
+        if text == State::Unset
+            || self.has(path, "eol", "lf")
+            || (unsaid == ToCrlf::Never && !asks_for_crlf)
+        {
             return ToCrlf::Never;
         }
         match text {
@@ -89,7 +102,17 @@ impl Attributes {
     fn state(&self, path: &str, name: &str) -> State {
         let mut outcome = Outcome::default();
         outcome.initialize_with_selection(&self.names, [name]);
-        self.search.pattern_matching_relative_path(path.into(), Case::Sensitive, Some(false), &mut outcome);
-        outcome.iter_selected().next().map_or(State::Unspecified, |found| found.assignment.state.to_owned())
+        self.search.pattern_matching_relative_path(
+            path.into(),
+            Case::Sensitive,
+            Some(false),
+            &mut outcome,
+        );
+        outcome
+            .iter_selected()
+            .next()
+            .map_or(State::Unspecified, |found| {
+                found.assignment.state.to_owned()
+            })
     }
 }

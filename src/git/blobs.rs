@@ -44,7 +44,9 @@ pub(super) struct Backlog {
 
 impl Backlog {
     pub fn expect_path(&self, commit: &CommitId, path: &str) {
-        self.expected_paths.locked().insert((commit.clone(), path.to_owned()));
+        self.expected_paths
+            .locked()
+            .insert((commit.clone(), path.to_owned()));
     }
 
     fn take(&self, batch: Batch, objects: &Objects) -> BTreeSet<ObjectId> {
@@ -52,12 +54,14 @@ impl Backlog {
         if batch == Batch::WithExpected {
             ids.append(&mut self.expected.locked());
             // A commit that is not here yet waits for a later request. Any other fault is met by whoever reads it.
-            self.expected_paths.locked().retain(|(commit, path)| match objects.entries(commit, path) {
-                Ok(entries) => {
-                    ids.extend(objects::blob_ids(&entries));
-                    false
+            self.expected_paths.locked().retain(|(commit, path)| {
+                match objects.entries(commit, path) {
+                    Ok(entries) => {
+                        ids.extend(objects::blob_ids(&entries));
+                        false
+                    }
+                    Err(_) => true,
                 }
-                Err(_) => true,
             });
         }
         ids
@@ -75,7 +79,8 @@ pub(super) struct BlobSupplier {
 impl BlobSupplier {
     fn request(&self, ids: &[ObjectId]) -> Result<()> {
         for some in ids.chunks(MOST_IDS_PER_REQUEST) {
-            self.fetcher.fetch(&self.repo, Extent::Partial, &Want::Blobs(some.to_vec()))?;
+            self.fetcher
+                .fetch(&self.repo, Extent::Partial, &Want::Blobs(some.to_vec()))?;
         }
         Ok(())
     }

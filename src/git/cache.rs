@@ -37,10 +37,13 @@ impl Cache {
     /// `$PROSEDEPS_CACHE_DIR`, else the platform's cache folder.
     pub fn of_user() -> Result<Self> {
         if let Some(dir) = std::env::var_os("PROSEDEPS_CACHE_DIR").filter(|dir| !dir.is_empty()) {
-            return std::path::absolute(&dir).map(Self::at).doing("find", Path::new(&dir));
+            return std::path::absolute(&dir)
+                .map(Self::at)
+                .doing("find", Path::new(&dir));
         }
-        let platform = etcetera::base_strategy::choose_native_strategy()
-            .map_err(|_| Error::new("There is no home folder for the cache").hint("Set PROSEDEPS_CACHE_DIR."))?;
+        let platform = etcetera::base_strategy::choose_native_strategy().map_err(|_| {
+            Error::new("There is no home folder for the cache").hint("Set PROSEDEPS_CACHE_DIR.")
+        })?;
         Ok(Self::at(platform.cache_dir().join("prosedeps")))
     }
 
@@ -55,8 +58,15 @@ impl Cache {
     /// The name of the repo's folder. Released caches are found by it, so it must never change.
     pub(super) fn folder_of(repo: &RepoId) -> String {
         let last_part = repo.as_str().rsplit('/').next().unwrap_or_default();
-        let readable: String = last_part.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
-        let key = format!("https://{}.git", repo.as_str().strip_suffix(".git").unwrap_or(repo.as_str()));
+        let readable: String = last_part
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .take(40)
+            .collect();
+        let key = format!(
+            "https://{}.git",
+            repo.as_str().strip_suffix(".git").unwrap_or(repo.as_str())
+        );
         format!("{readable}-{}", disk::folder_name(key))
     }
 
@@ -70,7 +80,8 @@ impl Cache {
 
     /// Where a note can lie: in either of the repo's folders, of which only one may exist.
     fn places_of_note(&self, repo: &RepoId, name: &str) -> [PathBuf; 2] {
-        [Extent::Whole, Extent::Partial].map(|extent| self.git_dir(&Self::folder_of(repo), extent).join(name))
+        [Extent::Whole, Extent::Partial]
+            .map(|extent| self.git_dir(&Self::folder_of(repo), extent).join(name))
     }
 
     pub(super) fn lock_of(repo_dir: &Path) -> PathBuf {
@@ -80,13 +91,17 @@ impl Cache {
     /// A value derived from the repo's objects, stored under a name that says how and from which commit.
     /// `None` also where it cannot be read: it is then derived again.
     pub fn recall<T: DeserializeOwned>(&self, repo: &RepoId, name: &str) -> Option<T> {
-        self.places_of_note(repo, name).iter().find_map(|note| serde_json::from_slice(&fs::read(note).ok()?).ok())
+        self.places_of_note(repo, name)
+            .iter()
+            .find_map(|note| serde_json::from_slice(&fs::read(note).ok()?).ok())
     }
 
     /// Best effort: a note that is missing or cut short is derived again.
     pub fn remember(&self, repo: &RepoId, name: &str, value: &impl Serialize) {
         if let Ok(json) = serde_json::to_vec(value) {
-            self.places_of_note(repo, name).iter().find_map(|note| fs::write(note, &json).ok());
+            self.places_of_note(repo, name)
+                .iter()
+                .find_map(|note| fs::write(note, &json).ok());
         }
     }
 
@@ -114,7 +129,9 @@ impl Cache {
                 continue;
             }
             // A run of an older release takes no lease, but holds this lock while it fetches.
-            let Some(_lock) = lease::try_lock(&Self::lock_of(&dir))? else { continue };
+            let Some(_lock) = lease::try_lock(&Self::lock_of(&dir))? else {
+                continue;
+            };
             bytes += size_of_folder(&dir);
             count += 1;
             disk::remove(&dir)?;
@@ -126,13 +143,22 @@ impl Cache {
 fn was_written_within(repo_dir: &Path, span: Duration) -> bool {
     // A folder that is missing, or whose time lies ahead, counts as old: the cache can always be filled again.
     let age = |path: &Path| fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
-    [repo_dir, &repo_dir.join("objects/pack")].into_iter().filter_map(age).any(|age| age < span)
+    [repo_dir, &repo_dir.join("objects/pack")]
+        .into_iter()
+        .filter_map(age)
+        .any(|age| age < span)
 }
 
 /// For display only. Files that cannot be read, or that another run removes meanwhile, count as empty.
 pub(super) fn size_of_folder(dir: &Path) -> u64 {
-    let files = WalkDir::new(dir).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    files.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.len()).sum()
+    let files = WalkDir::new(dir)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    files
+        .filter_map(|entry| entry.metadata().ok())
+        .map(|metadata| metadata.len())
+        .sum()
 }
 
 /// Writes the least that git and gix take for a repository. It is several times quicker than their `init`.
@@ -142,7 +168,9 @@ pub(super) fn init(git_dir: &Path, hash: gix::hash::Kind, head: &str, config: &s
     }
     let format = match hash {
         gix::hash::Kind::Sha1 => "[core]\n\trepositoryformatversion = 0\n".to_owned(),
-        other => format!("[extensions]\n\tobjectformat = {other}\n[core]\n\trepositoryformatversion = 1\n"),
+        other => format!(
+            "[extensions]\n\tobjectformat = {other}\n[core]\n\trepositoryformatversion = 1\n"
+        ),
     };
     fs::write(git_dir.join("config"), format + config).doing("write in", git_dir)?;
     fs::write(git_dir.join("HEAD"), format!("{head}\n")).doing("write in", git_dir)
@@ -151,7 +179,12 @@ pub(super) fn init(git_dir: &Path, hash: gix::hash::Kind, head: &str, config: &s
 /// Starts the cache's repo afresh.
 pub(super) fn reset(dir: &Path, hash: gix::hash::Kind) -> Result<()> {
     disk::remove(dir)?;
-    init(dir, hash, "ref: refs/heads/unborn", "\tbare = true\n\tlogallrefupdates = false\n")
+    init(
+        dir,
+        hash,
+        "ref: refs/heads/unborn",
+        "\tbare = true\n\tlogallrefupdates = false\n",
+    )
 }
 
 #[cfg(test)]

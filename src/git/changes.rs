@@ -27,10 +27,21 @@ const MOST_BYTES_COMPARED: u64 = 1 << 30;
 
 impl Objects {
     /// What differs at or below `path`, with renames, sorted by path. `None` is the empty commit.
-    pub fn changes(&self, from: Option<&CommitId>, to: Option<&CommitId>, path: &str) -> Result<Vec<FileChange>> {
-        let list = |commit: Option<&CommitId>| commit.map_or(Ok(Vec::new()), |commit| self.list(commit, path));
+    pub fn changes(
+        &self,
+        from: Option<&CommitId>,
+        to: Option<&CommitId>,
+        path: &str,
+    ) -> Result<Vec<FileChange>> {
+        let list = |commit: Option<&CommitId>| {
+            commit.map_or(Ok(Vec::new()), |commit| self.list(commit, path))
+        };
         let changes = by_path(list(from)?, list(to)?);
-        self.expect(changes.iter().flat_map(|change| change.old.iter().chain(&change.new)));
+        self.expect(
+            changes
+                .iter()
+                .flat_map(|change| change.old.iter().chain(&change.new)),
+        );
 
         let mut deleted = Vec::new();
         let mut added = Vec::new();
@@ -50,14 +61,26 @@ impl Objects {
 
     /// One change for each renamed file, and one for each other.
     fn with_renames(&self, deleted: Vec<Entry>, added: Vec<Entry>) -> Result<Vec<FileChange>> {
-        let renames =
-            if deleted.is_empty() || added.is_empty() { Vec::new() } else { self.find_renames(&deleted, &added)? };
+        let renames = if deleted.is_empty() || added.is_empty() {
+            Vec::new()
+        } else {
+            self.find_renames(&deleted, &added)?
+        };
         let mut deleted: Vec<_> = deleted.into_iter().map(Some).collect();
-        let mut changes: Vec<_> = added.into_iter().map(|new| FileChange { old: None, new: Some(new) }).collect();
+        let mut changes: Vec<_> = added
+            .into_iter()
+            .map(|new| FileChange {
+                old: None,
+                new: Some(new),
+            })
+            .collect();
         for (source, destination) in renames {
             changes[destination].old = deleted[source].take();
         }
-        changes.extend(deleted.into_iter().flatten().map(|old| FileChange { old: Some(old), new: None }));
+        changes.extend(deleted.into_iter().flatten().map(|old| FileChange {
+            old: Some(old),
+            new: None,
+        }));
         Ok(changes)
     }
 
@@ -70,20 +93,30 @@ impl Objects {
             rewrites.limit = 1;
         }
         let mut tracker = Tracker::new(rewrites);
-        for (entries, kind) in [(deleted, tracker::ChangeKind::Deletion), (added, tracker::ChangeKind::Addition)] {
+        for (entries, kind) in [
+            (deleted, tracker::ChangeKind::Deletion),
+            (added, tracker::ChangeKind::Addition),
+        ] {
             for (index, entry) in entries.iter().enumerate() {
-                tracker.try_push_change(Candidate { index, entry, kind }, entry.path.as_str().into());
+                tracker
+                    .try_push_change(Candidate { index, entry, kind }, entry.path.as_str().into());
             }
         }
 
         let mut renames = Vec::new();
         let outcome = tracker.emit(
             |destination, source| {
-                renames.extend(source.map(|source| (source.change.index, destination.change.index)));
+                renames
+                    .extend(source.map(|source| (source.change.index, destination.change.index)));
                 ControlFlow::Continue(())
             },
-            &mut repository.diff_resource_cache_for_tree_diff().map_err(damaged)?,
-            &Interruptible { repository, cancel: self.cancel() },
+            &mut repository
+                .diff_resource_cache_for_tree_diff()
+                .map_err(damaged)?,
+            &Interruptible {
+                repository,
+                cancel: self.cancel(),
+            },
             |_| Ok::<(), Infallible>(()),
             tracker::Context::default(),
         );
@@ -95,7 +128,9 @@ impl Objects {
     fn cost_of_comparing(&self, deleted: &[Entry], added: &[Entry]) -> Result<u64> {
         let (deleted_count, deleted_bytes) = self.measure_unmatched(deleted, added)?;
         let (added_count, added_bytes) = self.measure_unmatched(added, deleted)?;
-        Ok(deleted_bytes.saturating_mul(added_count).saturating_add(added_bytes.saturating_mul(deleted_count)))
+        Ok(deleted_bytes
+            .saturating_mul(added_count)
+            .saturating_add(added_bytes.saturating_mul(deleted_count)))
     }
 
     /// The number and the total size of the `entries` whose content none of `others` has.
@@ -103,7 +138,10 @@ impl Objects {
         let other_ids: HashSet<_> = others.iter().map(|other| other.id).collect();
         let mut count = 0;
         let mut bytes = 0u64;
-        for entry in entries.iter().filter(|entry| !other_ids.contains(&entry.id)) {
+        for entry in entries
+            .iter()
+            .filter(|entry| !other_ids.contains(&entry.id))
+        {
             count += 1;
             bytes = bytes.saturating_add(self.size(entry)?);
         }
@@ -124,7 +162,10 @@ fn by_path(old: Vec<Entry>, new: Vec<Entry>) -> Vec<FileChange> {
     let mut changes = Vec::new();
     for (mut old, mut new) in sides.into_values().filter(|(old, new)| old != new) {
         while !old.is_empty() || !new.is_empty() {
-            changes.push(FileChange { old: old.pop(), new: new.pop() });
+            changes.push(FileChange {
+                old: old.pop(),
+                new: new.pop(),
+            });
         }
     }
     changes
@@ -164,7 +205,11 @@ struct Interruptible<'a> {
 }
 
 impl Find for Interruptible<'_> {
-    fn try_find<'a>(&self, id: &gix::oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<Data<'a>>> {
+    fn try_find<'a>(
+        &self,
+        id: &gix::oid,
+        buffer: &'a mut Vec<u8>,
+    ) -> gix::Result<Option<Data<'a>>> {
         self.cancel.check().map_err(gix::Error::from_error)?;
         self.repository.objects.try_find(id, buffer)
     }

@@ -26,7 +26,13 @@ const MANY_FILES: usize = 300;
 impl Objects {
     /// Makes a clone of `repo` at `commit` in `target`, replacing whatever an earlier try left there. The clone has
     /// the commit's whole history, and no ref but a detached HEAD.
-    pub fn check_out(&self, repo: &RepoId, commit: &CommitId, target: &Path, interrupt: &AtomicBool) -> Result<()> {
+    pub fn check_out(
+        &self,
+        repo: &RepoId,
+        commit: &CommitId,
+        target: &Path,
+        interrupt: &AtomicBool,
+    ) -> Result<()> {
         // This also refuses a commit that is past the limits.
         let file_count = self.list(commit, "")?.len();
         let source = self.whole()?;
@@ -34,10 +40,16 @@ impl Objects {
         let git_dir = target.join(".git");
         disk::remove(target)?;
         init_clone(&git_dir, hash, repo, commit)?;
-        link_objects(&source.git_dir().join("objects"), &git_dir.join("objects"), hash, interrupt)?;
+        link_objects(
+            &source.git_dir().join("objects"),
+            &git_dir.join("objects"),
+            hash,
+            interrupt,
+        )?;
         // Where the remote's own history is cut short, so is the clone's.
         if source.is_shallow().map_err(damaged)? {
-            fs::copy(source.git_dir().join("shallow"), git_dir.join("shallow")).doing("write in", &git_dir)?;
+            fs::copy(source.git_dir().join("shallow"), git_dir.join("shallow"))
+                .doing("write in", &git_dir)?;
         }
 
         let clone = objects::open(&git_dir)?;
@@ -48,7 +60,12 @@ impl Objects {
     }
 }
 
-fn init_clone(git_dir: &Path, hash: gix::hash::Kind, repo: &RepoId, commit: &CommitId) -> Result<()> {
+fn init_clone(
+    git_dir: &Path,
+    hash: gix::hash::Kind,
+    repo: &RepoId,
+    commit: &CommitId,
+) -> Result<()> {
     let config = format!(
         "\tbare = false\n\tfilemode = {unix}\n\tsymlinks = {unix}\n\tautocrlf = false\n\
          [remote \"origin\"]\n\turl = {url}\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n",
@@ -62,7 +79,12 @@ fn init_clone(git_dir: &Path, hash: gix::hash::Kind, repo: &RepoId, commit: &Com
 }
 
 /// Brings every finished pack and loose object across, and checks it, so that damage never reaches `deps/`.
-fn link_objects(from: &Path, to: &Path, hash: gix::hash::Kind, interrupt: &AtomicBool) -> Result<()> {
+fn link_objects(
+    from: &Path,
+    to: &Path,
+    hash: gix::hash::Kind,
+    interrupt: &AtomicBool,
+) -> Result<()> {
     // Another run may be merging packs. It writes the new one before it removes any, so a second look finds that.
     if link_all(from, to)? == Linked::SomeHaveGone {
         link_all(from, to)?;
@@ -88,7 +110,9 @@ fn link_all(from: &Path, to: &Path) -> Result<Linked> {
         let source = entry.map_err(damaged_by)?.into_path();
         let name = PathBuf::from(disk::relative(&source, from));
         let target = to.join(&name);
-        let is_loose = name.parent().is_some_and(|folder| folder.as_os_str().len() == 2);
+        let is_loose = name
+            .parent()
+            .is_some_and(|folder| folder.as_os_str().len() == 2);
         let outcome = if is_loose {
             disk::create_parent(&target)?;
             link_or_copy(&source, &target)
@@ -113,8 +137,11 @@ fn is_index(path: &Path) -> bool {
 /// Links both the index and its pack, or neither.
 fn link_pack(source_index: &Path, target_index: &Path) -> io::Result<()> {
     link_or_copy(source_index, target_index)?;
-    link_or_copy(&source_index.with_extension("pack"), &target_index.with_extension("pack"))
-        .or_else(|error| fs::remove_file(target_index).and(Err(error)))
+    link_or_copy(
+        &source_index.with_extension("pack"),
+        &target_index.with_extension("pack"),
+    )
+    .or_else(|error| fs::remove_file(target_index).and(Err(error)))
 }
 
 fn link_or_copy(source: &Path, target: &Path) -> io::Result<()> {
@@ -136,8 +163,17 @@ fn write_files(
     threads: Option<usize>,
     interrupt: &AtomicBool,
 ) -> Result<()> {
-    let refuse = |why: String| Error::new(format!("Cannot check out {repo} at {}: {why}", commit.short()));
-    let tree = clone.find_commit(objects::object_id(commit)?).map_err(damaged)?.tree_id().map_err(damaged)?;
+    let refuse = |why: String| {
+        Error::new(format!(
+            "Cannot check out {repo} at {}: {why}",
+            commit.short()
+        ))
+    };
+    let tree = clone
+        .find_commit(objects::object_id(commit)?)
+        .map_err(damaged)?
+        .tree_id()
+        .map_err(damaged)?;
     let mut index = clone
         .index_from_tree(&tree)
         .map_err(|error| refuse(format!("it holds an unsafe path: {}", describe(&error))))?;
@@ -145,7 +181,9 @@ fn write_files(
     options.destination_is_initially_empty = true;
     options.thread_limit = threads;
     let objects = clone.objects.clone().into_arc().map_err(damaged_by)?;
-    let outcome = gix::worktree::state::checkout(&mut index, target, objects, &Discard, &Discard, interrupt, options);
+    let outcome = gix::worktree::state::checkout(
+        &mut index, target, objects, &Discard, &Discard, interrupt, options,
+    );
 
     // An incomplete checkout may still be `Ok`.
     if interrupt.load(Ordering::SeqCst) {
@@ -153,10 +191,17 @@ fn write_files(
     }
     let outcome = outcome.map_err(damaged)?;
     if let Some(collision) = outcome.collisions.first() {
-        return Err(refuse(format!("{} collides with another of its files", collision.path)));
+        return Err(refuse(format!(
+            "{} collides with another of its files",
+            collision.path
+        )));
     }
     if let Some(record) = outcome.errors.first() {
-        return Err(refuse(format!("{}: {}", record.path, describe(&record.error))));
+        return Err(refuse(format!(
+            "{}: {}",
+            record.path,
+            describe(&record.error)
+        )));
     }
     let written = index.write(Default::default(), Default::default());
     written.map_err(|error| disk_fault(&error).unwrap_or_else(|| refuse(describe(&error))))

@@ -51,7 +51,9 @@ fn files(dir: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> +
     let walk = WalkDir::new(dir).sort_by_file_name().into_iter();
     let outside_git = walk.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != ".git");
     outside_git.filter(|entry| {
-        !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir() || (entry.depth() == 0 && entry.path().is_dir()))
+        !entry.as_ref().is_ok_and(|entry| {
+            entry.file_type().is_dir() || (entry.depth() == 0 && entry.path().is_dir())
+        })
     })
 }
 
@@ -59,8 +61,11 @@ fn files(dir: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> +
 /// No ignore rule or index flag can hide a file from this.
 pub fn compare_folder(dir: &Path, entries: &[Entry], prefix: &str) -> Result<Vec<Difference>> {
     let name = |entry: &'_ Entry| entry.path_in(prefix).to_owned();
-    let mut expected: BTreeMap<_, _> =
-        entries.iter().filter(|entry| entry.kind != EntryKind::Submodule).map(|entry| (name(entry), entry)).collect();
+    let mut expected: BTreeMap<_, _> = entries
+        .iter()
+        .filter(|entry| entry.kind != EntryKind::Submodule)
+        .map(|entry| (name(entry), entry))
+        .collect();
     let mut differences = Vec::new();
     for file in files(dir) {
         let file = file.map_err(std::io::Error::from).doing("read", dir)?;
@@ -78,16 +83,16 @@ pub fn compare_folder(dir: &Path, entries: &[Entry], prefix: &str) -> Result<Vec
 fn holds(file: &DirEntry, entry: &Entry) -> std::io::Result<bool> {
     if file.path_is_symlink() {
         let target = fs::read_link(file.path())?;
-        return Ok(
-            entry.kind == EntryKind::Symlink && objects::is_blob(target.as_os_str().as_encoded_bytes(), &entry.id)
-        );
+        return Ok(entry.kind == EntryKind::Symlink
+            && objects::is_blob(target.as_os_str().as_encoded_bytes(), &entry.id));
     }
     if !file.file_type().is_file() {
         return Ok(false);
     }
     let bytes = fs::read(file.path())?;
     // A clone that git made under `autocrlf` has other line ends, and no edits.
-    Ok(objects::is_blob(&bytes, &entry.id) || objects::is_blob(&bytes.replace("\r\n", "\n"), &entry.id))
+    Ok(objects::is_blob(&bytes, &entry.id)
+        || objects::is_blob(&bytes.replace("\r\n", "\n"), &entry.id))
 }
 
 /// Changes with the name, size or time of any file or pack. `None`, which matches no stamp, where one cannot be read.
@@ -96,16 +101,34 @@ fn fingerprint(dir: &Path) -> Option<String> {
     for file in files(dir).chain(files(&dir.join(".git/objects/pack"))) {
         let file = file.ok()?;
         let metadata = file.metadata().ok()?;
-        hash.update(file.path().strip_prefix(dir).ok()?.as_os_str().as_encoded_bytes());
+        hash.update(
+            file.path()
+                .strip_prefix(dir)
+                .ok()?
+                .as_os_str()
+                .as_encoded_bytes(),
+        );
         hash.update(metadata.len().to_le_bytes());
-        hash.update(metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos().to_le_bytes());
+        hash.update(
+            metadata
+                .modified()
+                .ok()?
+                .duration_since(UNIX_EPOCH)
+                .ok()?
+                .as_nanos()
+                .to_le_bytes(),
+        );
     }
     Some(disk::hex(&hash.finalize()))
 }
 
 pub(super) fn stamp(dir: &Path, commit: &CommitId) -> Result<()> {
     let path = dir.join(STAMP);
-    fs::write(&path, format!("{commit} {}\n", fingerprint(dir).unwrap_or_default())).doing("write", &path)
+    fs::write(
+        &path,
+        format!("{commit} {}\n", fingerprint(dir).unwrap_or_default()),
+    )
+    .doing("write", &path)
 }
 
 /// A folder of `deps/`, whoever made it.
@@ -133,11 +156,14 @@ impl Clone {
     pub fn is_untouched_at(&self, commit: &CommitId) -> bool {
         self.is_detached_at(commit)
             && self.dir.join(".git/index").is_file()
-            && self.stamp().is_some_and(|(stamped, print)| stamped == *commit && Some(print) == fingerprint(&self.dir))
+            && self.stamp().is_some_and(|(stamped, print)| {
+                stamped == *commit && Some(print) == fingerprint(&self.dir)
+            })
     }
 
     fn is_detached_at(&self, commit: &CommitId) -> bool {
-        fs::read_to_string(self.dir.join(".git/HEAD")).is_ok_and(|head| head.trim_end() == commit.as_str())
+        fs::read_to_string(self.dir.join(".git/HEAD"))
+            .is_ok_and(|head| head.trim_end() == commit.as_str())
     }
 
     fn objects(&self) -> Option<Objects> {
@@ -159,7 +185,8 @@ impl Clone {
     /// Whether HEAD is detached and there is an index, as in a finished install.
     pub fn is_detached(&self) -> bool {
         self.objects().is_some_and(|objects| {
-            objects.0.index_path().is_file() && objects.0.head().is_ok_and(|head| head.is_detached())
+            objects.0.index_path().is_file()
+                && objects.0.head().is_ok_and(|head| head.is_detached())
         })
     }
 
@@ -175,20 +202,37 @@ impl Clone {
                 return Ok(vec!["its git folder lies elsewhere".into()]);
             }
             let contents = contents(&git_dir)?;
-            let has = |folder: &str| contents.iter().any(|path| repo_path::below(path, folder).is_some());
+            let has = |folder: &str| {
+                contents
+                    .iter()
+                    .any(|path| repo_path::below(path, folder).is_some())
+            };
             if has("worktrees") || has("modules") {
-                return Ok(vec!["a linked work tree or a submodule depends on it".into()]);
+                return Ok(vec![
+                    "a linked work tree or a submodule depends on it".into(),
+                ]);
             }
             if !has("objects") || self.is_as_we_made_it(&contents) {
                 return Ok(Vec::new());
             }
             let mut work = self.ask_git_for_work(&git_dir, &is_published)?;
             // Where git made the clone, the hooks came from the user's template.
-            let hooks = contents.iter().filter(|path| self.is_ours() && path.starts_with("hooks/"));
-            work.extend(hooks.filter(|path| !path.ends_with(".sample")).map(|path| format!("added: .git/{path}")));
+            let hooks = contents
+                .iter()
+                .filter(|path| self.is_ours() && path.starts_with("hooks/"));
+            work.extend(
+                hooks
+                    .filter(|path| !path.ends_with(".sample"))
+                    .map(|path| format!("added: .git/{path}")),
+            );
             Ok(work)
         };
-        search().unwrap_or_else(|error| vec![format!("its git folder cannot be searched: {}", error.message)])
+        search().unwrap_or_else(|error| {
+            vec![format!(
+                "its git folder cannot be searched: {}",
+                error.message
+            )]
+        })
     }
 
     /// Whatever git does for a user leaves a loose object, a ref or a log.
@@ -197,23 +241,46 @@ impl Clone {
             ["HEAD", "config", "index", "info/attributes", "prosedeps-v1"].contains(&path.as_str())
                 || path.starts_with("objects/pack/")
         };
-        contents.iter().all(is_ours) && self.stamp().is_some_and(|(commit, _)| self.is_detached_at(&commit))
+        contents.iter().all(is_ours)
+            && self
+                .stamp()
+                .is_some_and(|(commit, _)| self.is_detached_at(&commit))
     }
 
     /// Git itself is asked, since it alone knows every way in which refs and their logs are stored.
-    fn ask_git_for_work(&self, git_dir: &Path, is_published: &dyn Fn(&CommitId) -> bool) -> Result<Vec<String>> {
+    fn ask_git_for_work(
+        &self,
+        git_dir: &Path,
+        is_published: &dyn Fn(&CommitId) -> bool,
+    ) -> Result<Vec<String>> {
         const MOST_COMMITS: usize = 5;
         let ask = |arguments: &[&str]| worktree::ask_git_folder(git_dir, &self.dir, arguments);
         let mut unreached = vec!["rev-list", "--all", "--reflog", "--not", "--remotes"];
         let stamp = self.stamp();
         unreached.extend(stamp.iter().map(|(commit, _)| commit.as_str()));
         let commits = ask(&unreached)?;
-        let local = commits.lines().filter_map(CommitId::parse).filter(|commit| !is_published(commit));
-        let mut work: Vec<_> =
-            local.take(MOST_COMMITS).map(|commit| format!("local commit: {}", commit.short())).collect();
+        let local = commits
+            .lines()
+            .filter_map(CommitId::parse)
+            .filter(|commit| !is_published(commit));
+        let mut work: Vec<_> = local
+            .take(MOST_COMMITS)
+            .map(|commit| format!("local commit: {}", commit.short()))
+            .collect();
 
-        let staged = ask(&["diff", "--cached", "--name-only", "--no-renames", "--diff-filter=d", "-z"])?;
-        work.extend(staged.split_terminator('\0').map(|path| format!("staged: {path}")));
+        let staged = ask(&[
+            "diff",
+            "--cached",
+            "--name-only",
+            "--no-renames",
+            "--diff-filter=d",
+            "-z",
+        ])?;
+        work.extend(
+            staged
+                .split_terminator('\0')
+                .map(|path| format!("staged: {path}")),
+        );
         Ok(work)
     }
 }
@@ -222,7 +289,12 @@ impl Clone {
 fn contents(dir: &Path) -> Result<Vec<String>> {
     let mut paths = Vec::new();
     for file in files(dir) {
-        paths.push(disk::relative(file.map_err(std::io::Error::from).doing("read", dir)?.path(), dir));
+        paths.push(disk::relative(
+            file.map_err(std::io::Error::from)
+                .doing("read", dir)?
+                .path(),
+            dir,
+        ));
     }
     Ok(paths)
 }

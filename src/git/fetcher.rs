@@ -39,18 +39,29 @@ impl Remote {
             return Some(outcome.clone());
         }
         // Every fetch of commits brings HEAD along.
-        if *want == Want::Head && outcomes.iter().any(|((into, _), outcome)| *into == extent && outcome.is_ok()) {
+        if *want == Want::Head
+            && outcomes
+                .iter()
+                .any(|((into, _), outcome)| *into == extent && outcome.is_ok())
+        {
             return Some(Ok(()));
         }
         // A remote that could not be reached is not tried again for something else.
-        let mut errors = outcomes.values().filter_map(|outcome| outcome.as_ref().err());
-        errors.find(|error| error.kind != Kind::Absent).cloned().map(Err)
+        let mut errors = outcomes
+            .values()
+            .filter_map(|outcome| outcome.as_ref().err());
+        errors
+            .find(|error| error.kind != Kind::Absent)
+            .cloned()
+            .map(Err)
     }
 
     fn record(&self, extent: Extent, want: &Want, outcome: &Result<()>) {
         // Blobs that came are not asked for again, and they tell nothing of the refs.
         if outcome.is_err() || !matches!(want, Want::Blobs(_)) {
-            self.outcomes.locked().insert((extent, want.clone()), outcome.clone());
+            self.outcomes
+                .locked()
+                .insert((extent, want.clone()), outcome.clone());
         }
     }
 
@@ -75,7 +86,11 @@ pub(super) struct Fetcher {
 
 impl Fetcher {
     pub fn new(network: Network, local: LocalRepos) -> Self {
-        Self { network, local, remotes: Mutex::default() }
+        Self {
+            network,
+            local,
+            remotes: Mutex::default(),
+        }
     }
 
     pub fn use_url(&self, repo: &RepoId, url: &str) {
@@ -85,7 +100,10 @@ impl Fetcher {
     pub fn forget_failures(&self) {
         self.network.forget_failures();
         for remote in self.remotes.locked().values() {
-            remote.outcomes.locked().retain(|_, outcome| outcome.is_ok());
+            remote
+                .outcomes
+                .locked()
+                .retain(|_, outcome| outcome.is_ok());
         }
     }
 
@@ -127,7 +145,11 @@ impl Fetcher {
     /// The full id of the commit, which is fetched unless that cache has it.
     pub fn bring_commit(&self, repo: &RepoId, extent: Extent, id: &CommitId) -> Result<CommitId> {
         // A cache that cannot be read is mended by the fetch.
-        match self.local.open(repo, extent).and_then(|objects| objects.find(id)) {
+        match self
+            .local
+            .open(repo, extent)
+            .and_then(|objects| objects.find(id))
+        {
             Ok(Some(full)) => Ok(full),
             Ok(None) | Err(_) => self.fetch_commit(repo, extent, id),
         }
@@ -150,7 +172,11 @@ impl Fetcher {
                 }
                 Err(error) => return Err(error),
             }
-            let is_damaged = match self.local.open(repo, extent).and_then(|objects| objects.find(id)) {
+            let is_damaged = match self
+                .local
+                .open(repo, extent)
+                .and_then(|objects| objects.find(id))
+            {
                 Ok(Some(full)) => return Ok(full),
                 // A fetch by id has worked, so the commit ought to be there.
                 Ok(None) => want != Want::Refs,
@@ -172,7 +198,12 @@ impl Fetcher {
         let _open_files = self.network.fetch_turn()?;
         let cache_dir = self.network.settings.cache.dir();
         let scratch = tempfile::tempdir_in(cache_dir).doing("write in", cache_dir)?;
-        self.transfer(repo, Extent::Partial, &Want::Commit(id), &scratch.path().join("proof"))
+        self.transfer(
+            repo,
+            Extent::Partial,
+            &Want::Commit(id),
+            &scratch.path().join("proof"),
+        )
     }
 
     /// Empties the repo's caches, so that what is asked for next is fetched afresh.
@@ -208,12 +239,30 @@ impl Fetcher {
     }
 
     fn transfer(&self, repo: &RepoId, extent: Extent, want: &Want, dir: &Path) -> Result<()> {
-        let url = self.remote(repo).url.get().cloned().unwrap_or_else(|| repo.url());
-        network::fetch(&self.network, Request { repo, url: &url, want, extent, dir })
+        let url = self
+            .remote(repo)
+            .url
+            .get()
+            .cloned()
+            .unwrap_or_else(|| repo.url());
+        network::fetch(
+            &self.network,
+            Request {
+                repo,
+                url: &url,
+                want,
+                extent,
+                dir,
+            },
+        )
     }
 
     fn remote(&self, repo: &RepoId) -> Arc<Remote> {
-        self.remotes.locked().entry(repo.clone()).or_default().clone()
+        self.remotes
+            .locked()
+            .entry(repo.clone())
+            .or_default()
+            .clone()
     }
 
     fn lock(&self, dir: &Path) -> Result<File> {

@@ -25,13 +25,20 @@ impl Handles {
     pub fn open(&self, git_dir: &Path) -> Result<gix::Repository> {
         let mut handles = self.0.locked();
         if !handles.contains_key(git_dir) {
-            let trees = SharedTrees(Arc::new(Mutex::new(MemoryCappedHashmap::new(MOST_BYTES_OF_TREES))));
-            handles.insert(git_dir.to_owned(), (objects::open(git_dir)?.into_sync(), trees));
+            let trees = SharedTrees(Arc::new(Mutex::new(MemoryCappedHashmap::new(
+                MOST_BYTES_OF_TREES,
+            ))));
+            handles.insert(
+                git_dir.to_owned(),
+                (objects::open(git_dir)?.into_sync(), trees),
+            );
         }
         let (shared, trees) = &handles[git_dir];
         let mut repository = shared.to_thread_local();
         let trees = trees.clone();
-        repository.objects.set_object_cache(move || Box::new(trees.clone()));
+        repository
+            .objects
+            .set_object_cache(move || Box::new(trees.clone()));
         Ok(repository)
     }
 

@@ -72,7 +72,10 @@ impl History {
         cancel: &Cancel,
     ) -> Result<Walk> {
         let shallow_commits = repository.shallow_commits().map_err(damaged)?;
-        let walk = repository.rev_walk([tip]).with_hidden(known).sorting(Sorting::ByCommitTime(Default::default()));
+        let walk = repository
+            .rev_walk([tip])
+            .with_hidden(known)
+            .sorting(Sorting::ByCommitTime(Default::default()));
         let mut commits = Vec::new();
         for info in walk.all().map_err(damaged)? {
             cancel.check()?;
@@ -80,7 +83,10 @@ impl History {
             if !self.commits.contains_key(&id) {
                 let mut commit = Node::read(repository, id).map_err(damaged)?;
                 // The remote itself lacks the parents of these.
-                if shallow_commits.as_ref().is_some_and(|oldest| oldest.contains(&id)) {
+                if shallow_commits
+                    .as_ref()
+                    .is_some_and(|oldest| oldest.contains(&id))
+                {
                     commit.parents.clear();
                 }
                 self.commits.insert(id, Arc::new(commit));
@@ -88,20 +94,41 @@ impl History {
             commits.push(self.commits[&id].clone());
         }
 
-        let positions: HashMap<_, _> = commits.iter().enumerate().map(|(at, commit)| (commit.id, at)).collect();
+        let positions: HashMap<_, _> = commits
+            .iter()
+            .enumerate()
+            .map(|(at, commit)| (commit.id, at))
+            .collect();
         let step = |commit: Arc<Node>| {
-            let parents = commit.parents.iter().map(|parent| positions.get(&parent.id).copied()).collect();
+            let parents = commit
+                .parents
+                .iter()
+                .map(|parent| positions.get(&parent.id).copied())
+                .collect();
             Step { commit, parents }
         };
-        Ok(Walk { known, steps: commits.into_iter().map(step).collect() })
+        Ok(Walk {
+            known,
+            steps: commits.into_iter().map(step).collect(),
+        })
     }
 }
 
 impl Node {
     fn read(repository: &gix::Repository, id: ObjectId) -> gix::Result<Self> {
         let commit = repository.find_commit(id)?;
-        let parents = commit.parent_ids().map(|id| Parent { id: id.detach(), change: OnceLock::new() }).collect();
-        Ok(Self { id, tree: commit.tree_id()?.detach(), parents })
+        let parents = commit
+            .parent_ids()
+            .map(|id| Parent {
+                id: id.detach(),
+                change: OnceLock::new(),
+            })
+            .collect();
+        Ok(Self {
+            id,
+            tree: commit.tree_id()?.detach(),
+            parents,
+        })
     }
 
     fn has_parent(&self, id: ObjectId) -> bool {
@@ -109,13 +136,19 @@ impl Node {
     }
 
     /// The number of the first parent that has the same at `path`.
-    fn parent_with_same(&self, repository: &gix::Repository, path: &[&str]) -> gix::Result<Option<usize>> {
+    fn parent_with_same(
+        &self,
+        repository: &gix::Repository,
+        path: &[&str],
+    ) -> gix::Result<Option<usize>> {
         for (number, parent) in self.parents.iter().enumerate() {
             let change = match parent.change.get() {
                 Some(change) => change,
                 None => {
                     let old_tree = repository.find_commit(parent.id)?.tree_id()?.detach();
-                    parent.change.get_or_init(|| TreeChange::between(Some(old_tree), Some(self.tree)))
+                    parent
+                        .change
+                        .get_or_init(|| TreeChange::between(Some(old_tree), Some(self.tree)))
                 }
             };
             if !change.touches(repository, path)? {
@@ -128,7 +161,10 @@ impl Node {
 
 impl Range {
     fn all_of(walk: Arc<Walk>) -> Self {
-        Self { includes: vec![true; walk.steps.len()], walk }
+        Self {
+            includes: vec![true; walk.steps.len()],
+            walk,
+        }
     }
 
     /// The commits of `walk` that `known` lacks. `None` unless `known` has all that the walk left out.
@@ -138,11 +174,17 @@ impl Range {
             return Some(range);
         }
         let mut has_all_left_out = walk.known.is_none();
-        let mut open = vec![walk.steps.iter().position(|step| Some(step.commit.id) == known)?];
+        let mut open = vec![
+            walk.steps
+                .iter()
+                .position(|step| Some(step.commit.id) == known)?,
+        ];
         while let Some(at) = open.pop() {
             if std::mem::take(&mut range.includes[at]) {
                 let step = &walk.steps[at];
-                has_all_left_out |= walk.known.is_some_and(|left_out| step.commit.has_parent(left_out));
+                has_all_left_out |= walk
+                    .known
+                    .is_some_and(|left_out| step.commit.has_parent(left_out));
                 open.extend(step.parents.iter().flatten());
             }
         }
@@ -150,7 +192,12 @@ impl Range {
     }
 
     fn commits(&self) -> impl Iterator<Item = &Node> {
-        let included = self.walk.steps.iter().zip(&self.includes).filter(|(_, is_included)| **is_included);
+        let included = self
+            .walk
+            .steps
+            .iter()
+            .zip(&self.includes)
+            .filter(|(_, is_included)| **is_included);
         included.map(|(step, _)| &*step.commit)
     }
 
@@ -165,7 +212,12 @@ impl Range {
 
     /// Those that `git log -- path` lists: the commits that change `path` against every parent. Behind a merge that
     /// took it from one parent, only that parent is followed.
-    pub fn touching(&self, repository: &gix::Repository, path: &str, cancel: &Cancel) -> Result<Vec<ObjectId>> {
+    pub fn touching(
+        &self,
+        repository: &gix::Repository,
+        path: &str,
+        cancel: &Cancel,
+    ) -> Result<Vec<ObjectId>> {
         let path: Vec<_> = path.split('/').collect();
         let steps = &self.walk.steps;
         let mut is_unvisited = self.includes.clone();
@@ -178,7 +230,10 @@ impl Range {
             }
             cancel.check()?;
             let Step { commit, parents } = &steps[at];
-            if let Some(number) = commit.parent_with_same(repository, &path).map_err(damaged)? {
+            if let Some(number) = commit
+                .parent_with_same(repository, &path)
+                .map_err(damaged)?
+            {
                 open.extend(parents[number]);
                 continue;
             }

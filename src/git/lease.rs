@@ -45,7 +45,11 @@ struct Slot {
 
 impl Lease {
     pub fn new(dir: PathBuf, cancel: Cancel) -> Self {
-        Self { dir, cancel, state: Mutex::default() }
+        Self {
+            dir,
+            cancel,
+            state: Mutex::default(),
+        }
     }
 
     /// Keeps the repo in the folder of this name from being pruned. Waits for a prune that is under way.
@@ -59,7 +63,9 @@ impl Lease {
             Some(slot) => slot,
             none => none.insert(Slot::first_free(&self.dir)?),
         };
-        slot.list.write_all(format!("{repo}\n").as_bytes()).doing("write in", &self.dir)
+        slot.list
+            .write_all(format!("{repo}\n").as_bytes())
+            .doing("write in", &self.dir)
     }
 }
 
@@ -69,7 +75,10 @@ impl Slot {
         loop {
             if let Some(lock) = try_lock(&lock_path(dir, number))? {
                 let path = list_path(dir, number);
-                return Ok(Self { _lock: lock, list: File::create(&path).doing("write", &path)? });
+                return Ok(Self {
+                    _lock: lock,
+                    list: File::create(&path).doing("write", &path)?,
+                });
             }
             number += 1;
         }

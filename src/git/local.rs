@@ -57,7 +57,12 @@ pub(super) struct LocalRepos {
 
 impl LocalRepos {
     pub fn new(cache: Cache, cancel: Cancel) -> Self {
-        Self { lease: Lease::new(cache.repos(), cancel.clone()), cache, cancel, known: Mutex::default() }
+        Self {
+            lease: Lease::new(cache.repos(), cancel.clone()),
+            cache,
+            cancel,
+            known: Mutex::default(),
+        }
     }
 
     pub fn add_spare(&self, repo: &RepoId, clone: PathBuf) {
@@ -81,7 +86,11 @@ impl LocalRepos {
     pub fn use_path(&self, repo: &RepoId, path: &str) {
         self.with(repo, |known| {
             let needs_all = path.is_empty() || known.usage == Usage::AllFiles;
-            known.usage = if needs_all { Usage::AllFiles } else { Usage::OnlyFolders };
+            known.usage = if needs_all {
+                Usage::AllFiles
+            } else {
+                Usage::OnlyFolders
+            };
         });
     }
 
@@ -100,7 +109,11 @@ impl LocalRepos {
         } else {
             is_filled(Extent::Partial) && !is_filled(Extent::Whole)
         };
-        if is_partial { Extent::Partial } else { Extent::Whole }
+        if is_partial {
+            Extent::Partial
+        } else {
+            Extent::Whole
+        }
     }
 
     /// [`Self::extent`], which from now on stays as it is.
@@ -121,7 +134,8 @@ impl LocalRepos {
         let git_dir = self.cache_dir(repo, extent);
         // Other repos are opened only a few times, and hundreds of them would keep all their packs mapped.
         let repository = if self.serves_only_folders(repo) {
-            self.with(repo, |known| known.handles.clone()).open(&git_dir)?
+            self.with(repo, |known| known.handles.clone())
+                .open(&git_dir)?
         } else {
             objects::open(&git_dir)?
         };
@@ -134,7 +148,8 @@ impl LocalRepos {
     }
 
     pub fn is_cached(&self, repo: &RepoId, extent: Extent, id: &CommitId) -> bool {
-        self.open(repo, extent).is_ok_and(|objects| objects.has_commit(id))
+        self.open(repo, extent)
+            .is_ok_and(|objects| objects.has_commit(id))
     }
 
     /// The commit of the first of `refs` that the cache has.
@@ -160,7 +175,8 @@ impl LocalRepos {
 
     /// Each place that has all of `commits`.
     pub fn holding(&self, repo: &RepoId, commits: &[&CommitId]) -> impl Iterator<Item = Place> {
-        self.places(repo).filter(|place| commits.iter().all(|id| place.objects.has_commit(id)))
+        self.places(repo)
+            .filter(|place| commits.iter().all(|id| place.objects.has_commit(id)))
     }
 
     /// The whole cache, each spare clone that is not shallow, and last the partial cache, which may need the network.
@@ -168,14 +184,25 @@ impl LocalRepos {
         // A folder that is missing, or is no repository, holds no commits.
         let cache = move |extent| {
             let is_there = self.cache_dir(repo, extent).exists();
-            Some(Place { objects: is_there.then(|| self.open(repo, extent))?.ok()?, extent })
+            Some(Place {
+                objects: is_there.then(|| self.open(repo, extent))?.ok()?,
+                extent,
+            })
         };
         let spare = |clone: PathBuf| {
-            let git_dir = Some(clone.join(".git")).filter(|git_dir| !git_dir.join("shallow").exists())?;
-            Some(Place { objects: self.in_run(repo, objects::open(&git_dir).ok()?), extent: Extent::Whole })
+            let git_dir =
+                Some(clone.join(".git")).filter(|git_dir| !git_dir.join("shallow").exists())?;
+            Some(Place {
+                objects: self.in_run(repo, objects::open(&git_dir).ok()?),
+                extent: Extent::Whole,
+            })
         };
-        let spares = self.with(repo, |known| known.spares.clone()).into_iter().filter_map(spare);
-        let [whole, partial] = [Extent::Whole, Extent::Partial].map(|extent| once(extent).filter_map(cache));
+        let spares = self
+            .with(repo, |known| known.spares.clone())
+            .into_iter()
+            .filter_map(spare);
+        let [whole, partial] =
+            [Extent::Whole, Extent::Partial].map(|extent| once(extent).filter_map(cache));
         whole.chain(spares).chain(partial)
     }
 

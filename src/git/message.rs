@@ -16,8 +16,17 @@ impl Objects {
         let commit = self.0.find_commit(object_id(id)?).map_err(super::damaged)?;
         let message = commit.message_raw_sloppy();
         let message = text::decode(&message[..message.len().min(MOST_BYTES)]);
-        let body = message.trim().split_once('\n').map_or("", |(_, body)| body.trim_matches('\n'));
-        let first_parent = commit.parent_ids().next().map(|parent| CommitId::from_digest(parent.as_bytes()));
-        Ok(CommitDetails { body: body.to_owned(), first_parent })
+        let body = message
+            .trim()
+            .split_once('\n')
+            .map_or("", |(_, body)| body.trim_matches('\n'));
+        let first_parent = commit
+            .parent_ids()
+            .next()
+            .map(|parent| CommitId::from_digest(parent.as_bytes()));
+        Ok(CommitDetails {
+            body: body.to_owned(),
+            first_parent,
+        })
     }
 }

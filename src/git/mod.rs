@@ -70,18 +70,26 @@ fn describe(error: &gix::Error) -> String {
 fn disk_fault(error: &gix::Error) -> Option<Error> {
     use std::io::ErrorKind::*;
     let is_fault = |cause: &std::io::Error| {
-        matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge | ReadOnlyFilesystem | PermissionDenied)
+        matches!(
+            cause.kind(),
+            StorageFull | QuotaExceeded | FileTooLarge | ReadOnlyFilesystem | PermissionDenied
+        )
     };
-    let found = error.iter_errors().filter_map(|cause| cause.downcast_ref::<std::io::Error>()).any(is_fault);
+    let found = error
+        .iter_errors()
+        .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
+        .any(is_fault);
     found.then(|| {
-        Error::new(describe(error)).hint("Check the free space and the permissions of the project and the cache.")
+        Error::new(describe(error))
+            .hint("Check the free space and the permissions of the project and the cache.")
     })
 }
 
 /// The error for local objects that cannot be read.
 fn damaged(error: gix::Error) -> Error {
-    disk_fault(&error)
-        .unwrap_or_else(|| Error::new(format!("Cannot read git objects: {}", describe(&error))).kind(Kind::Damaged))
+    disk_fault(&error).unwrap_or_else(|| {
+        Error::new(format!("Cannot read git objects: {}", describe(&error))).kind(Kind::Damaged)
+    })
 }
 
 fn damaged_by(cause: impl std::error::Error + Send + Sync + 'static) -> Error {

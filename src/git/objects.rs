@@ -72,7 +72,12 @@ impl Entry {
             Link => EntryKind::Symlink,
             Commit => EntryKind::Submodule,
         };
-        Some(Self { path, kind, id, content: None })
+        Some(Self {
+            path,
+            kind,
+            id,
+            content: None,
+        })
     }
 
     /// Its path from `folder`, in which it lies; empty where that names the entry itself.
@@ -94,25 +99,39 @@ pub struct FileChange {
 
 impl FileChange {
     pub fn path(&self) -> &str {
-        self.new.as_ref().or(self.old.as_ref()).map_or("", |entry| &entry.path)
+        self.new
+            .as_ref()
+            .or(self.old.as_ref())
+            .map_or("", |entry| &entry.path)
     }
 }
 
 /// The ids of those entries that are blobs. A submodule's is that of a commit in another repository.
 pub(super) fn blob_ids<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<ObjectId> {
     let is_stored = |entry: &&Entry| entry.kind != EntryKind::Submodule && entry.content.is_none();
-    entries.into_iter().filter(is_stored).map(|entry| entry.id).collect()
+    entries
+        .into_iter()
+        .filter(is_stored)
+        .map(|entry| entry.id)
+        .collect()
 }
 
 /// Opens a git folder with none of the user's configuration or environment.
 pub(super) fn open(git_dir: &Path) -> Result<gix::Repository> {
-    let options = gix::open::Options::isolated().open_path_as_is(true).with_trust(gix::sec::Trust::Full);
+    let options = gix::open::Options::isolated()
+        .open_path_as_is(true)
+        .with_trust(gix::sec::Trust::Full);
     // Replacement refs would show one commit under the id of another.
-    gix::open_opts(git_dir, options.config_overrides(["core.useReplaceRefs=false"])).map_err(damaged)
+    gix::open_opts(
+        git_dir,
+        options.config_overrides(["core.useReplaceRefs=false"]),
+    )
+    .map_err(damaged)
 }
 
 pub(super) fn object_id(id: &CommitId) -> Result<ObjectId> {
-    ObjectId::from_hex(id.as_str().as_bytes()).map_err(|_| Error::new(format!("{id} is not a full commit id")))
+    ObjectId::from_hex(id.as_str().as_bytes())
+        .map_err(|_| Error::new(format!("{id} is not a full commit id")))
 }
 
 /// Every method works on a partial repo too: a blob that it lacks is fetched, or the read fails with
@@ -133,8 +152,19 @@ impl Objects {
     }
 
     /// `history` is shared by all repositories of one remote.
-    pub(super) fn in_run(repository: gix::Repository, history: Arc<Mutex<History>>, cancel: Cancel) -> Self {
-        Self(repository, Run { history, cancel, partial: None })
+    pub(super) fn in_run(
+        repository: gix::Repository,
+        history: Arc<Mutex<History>>,
+        cancel: Cancel,
+    ) -> Self {
+        Self(
+            repository,
+            Run {
+                history,
+                cancel,
+                partial: None,
+            },
+        )
     }
 
     pub(super) fn into_partial(mut self, partial: Partial) -> Self {
@@ -155,20 +185,24 @@ impl Objects {
         if id.as_str().len() == self.0.object_hash().len_in_hex() {
             candidates.insert(object_id(id)?);
         } else if let Ok(prefix) = gix::hash::Prefix::from_hex(id.as_str()) {
-            self.0.objects.lookup_prefix(prefix, Some(&mut candidates)).map_err(damaged_by)?;
+            self.0
+                .objects
+                .lookup_prefix(prefix, Some(&mut candidates))
+                .map_err(damaged_by)?;
         }
         let mut commits = Vec::new();
         for candidate in candidates {
-            let Some(object) = self.0.try_find_object(candidate).map_err(damaged)? else { continue };
+            let Some(object) = self.0.try_find_object(candidate).map_err(damaged)? else {
+                continue;
+            };
             let object = object.peel_tags_to_end().map_err(damaged)?;
             if object.kind.is_commit() {
                 commits.push(CommitId::from_digest(object.id.as_bytes()));
             }
         }
         if commits.iter().any(|commit| *commit != commits[0]) {
-            return Err(
-                Error::new(format!("{id} abbreviates more than one commit")).hint("Write more digits of the id.")
-            );
+            return Err(Error::new(format!("{id} abbreviates more than one commit"))
+                .hint("Write more digits of the id."));
         }
         Ok(commits.pop())
     }
@@ -180,7 +214,12 @@ impl Objects {
 
     /// The commit that a ref leads to, through any tags. `None` also for a damaged ref; [`Self::has_ref`] tells.
     pub(super) fn peel(&self, name: &str) -> Option<CommitId> {
-        let commit = self.0.try_find_reference(name).ok()??.peel_to_commit().ok()?;
+        let commit = self
+            .0
+            .try_find_reference(name)
+            .ok()??
+            .peel_to_commit()
+            .ok()?;
         Some(CommitId::from_digest(commit.id.as_bytes()))
     }
 
@@ -224,7 +263,11 @@ impl Objects {
         let mut found = Vec::new();
         for reference in references.prefixed(prefix).map_err(damaged)? {
             let mut reference = reference.map_err(damaged)?;
-            let name = reference.name().as_bstr().to_string().split_off(prefix.len());
+            let name = reference
+                .name()
+                .as_bstr()
+                .to_string()
+                .split_off(prefix.len());
             let id = reference.peel_to_id().map_err(damaged)?;
             // A tag may name a tree or a blob, such as a signing key.
             if id.header().map_err(damaged)?.kind().is_commit() {
@@ -237,13 +280,25 @@ impl Objects {
     pub fn commit(&self, id: &CommitId) -> Result<Commit> {
         let commit = self.0.find_commit(object_id(id)?).map_err(damaged)?;
         let message = commit.message_raw_sloppy().to_str_lossy();
-        let subject: String = message.trim_start().lines().next().unwrap_or_default().chars().take(300).collect();
+        let subject: String = message
+            .trim_start()
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .take(300)
+            .collect();
         // Old tools wrote dates and names that do not parse, and git shows those commits too.
         Ok(Commit {
             id: id.clone(),
             time: commit.time().map_or(0, |time| time.seconds),
-            author: commit.author().map(|author| author.name.to_string()).unwrap_or_default(),
-            breaking: subject.split_once(':').is_some_and(|(kind, _)| kind.ends_with('!'))
+            author: commit
+                .author()
+                .map(|author| author.name.to_string())
+                .unwrap_or_default(),
+            breaking: subject
+                .split_once(':')
+                .is_some_and(|(kind, _)| kind.ends_with('!'))
                 || message.contains("\nBREAKING CHANGE"),
             subject,
         })
@@ -251,7 +306,10 @@ impl Objects {
 
     pub fn first_parent(&self, id: &CommitId) -> Result<Option<CommitId>> {
         let commit = self.0.find_commit(object_id(id)?).map_err(damaged)?;
-        Ok(commit.parent_ids().next().map(|parent| CommitId::from_digest(parent.as_bytes())))
+        Ok(commit
+            .parent_ids()
+            .next()
+            .map(|parent| CommitId::from_digest(parent.as_bytes())))
     }
 
     pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
@@ -261,7 +319,13 @@ impl Objects {
     }
 
     /// The commits of `tip` that `known` lacks, newest first. With a `path`, those that `git log -- path` lists.
-    pub fn log(&self, tip: &CommitId, known: Option<&CommitId>, path: &str, limit: usize) -> Result<Vec<Commit>> {
+    pub fn log(
+        &self,
+        tip: &CommitId,
+        known: Option<&CommitId>,
+        path: &str,
+        limit: usize,
+    ) -> Result<Vec<Commit>> {
         let tip = object_id(tip)?;
         let known = known.map(object_id).transpose()?;
         let ids = if !path.is_empty() {
@@ -274,12 +338,18 @@ impl Objects {
         } else {
             self.newest(tip, limit)?
         };
-        ids.iter().take(limit).map(|id| self.commit(&CommitId::from_digest(id.as_bytes()))).collect()
+        ids.iter()
+            .take(limit)
+            .map(|id| self.commit(&CommitId::from_digest(id.as_bytes())))
+            .collect()
     }
 
     /// Reads no more of the history than it gives.
     fn newest(&self, tip: ObjectId, limit: usize) -> Result<Vec<ObjectId>> {
-        let walk = self.0.rev_walk([tip]).sorting(Sorting::ByCommitTime(Default::default()));
+        let walk = self
+            .0
+            .rev_walk([tip])
+            .sorting(Sorting::ByCommitTime(Default::default()));
         let mut ids = Vec::new();
         for commit in walk.all().map_err(damaged)?.take(limit) {
             self.cancel().check()?;
@@ -289,11 +359,19 @@ impl Objects {
     }
 
     fn range(&self, tip: ObjectId, known: Option<ObjectId>) -> Result<Range> {
-        self.1.history.locked().range(&self.0, tip, known, self.cancel())
+        self.1
+            .history
+            .locked()
+            .range(&self.0, tip, known, self.cancel())
     }
 
     /// Those of [`Self::log`] for any of `paths`, newest first.
-    pub fn log_of_paths(&self, tip: &CommitId, known: &CommitId, paths: &[&str]) -> Result<Vec<Commit>> {
+    pub fn log_of_paths(
+        &self,
+        tip: &CommitId,
+        known: &CommitId,
+        paths: &[&str],
+    ) -> Result<Vec<Commit>> {
         let mut commits = Vec::new();
         for path in paths {
             commits.extend(self.log(tip, Some(known), path, usize::MAX)?);
@@ -311,24 +389,43 @@ impl Objects {
         Ok(self.lookup(object_id(from)?, path)? == self.lookup(object_id(to)?, path)?)
     }
 
-    fn lookup(&self, commit: ObjectId, path: &str) -> Result<Option<(gix::object::tree::EntryMode, ObjectId)>> {
-        let tree = self.0.find_commit(commit).map_err(damaged)?.tree().map_err(damaged)?;
+    fn lookup(
+        &self,
+        commit: ObjectId,
+        path: &str,
+    ) -> Result<Option<(gix::object::tree::EntryMode, ObjectId)>> {
+        let tree = self
+            .0
+            .find_commit(commit)
+            .map_err(damaged)?
+            .tree()
+            .map_err(damaged)?;
         if path.is_empty() {
             return Ok(Some((gix::object::tree::EntryKind::Tree.into(), tree.id)));
         }
-        Ok(tree.lookup_entry(path.split('/')).map_err(damaged)?.map(|entry| (entry.mode(), entry.object_id())))
+        Ok(tree
+            .lookup_entry(path.split('/'))
+            .map_err(damaged)?
+            .map(|entry| (entry.mode(), entry.object_id())))
     }
 
     /// The file at `path`; `None` for a folder or nothing.
     pub fn entry(&self, commit: &CommitId, path: &str) -> Result<Option<Entry>> {
-        Ok(self.lookup(object_id(commit)?, path)?.and_then(|(mode, id)| Entry::new(path.to_owned(), mode, id)))
+        Ok(self
+            .lookup(object_id(commit)?, path)?
+            .and_then(|(mode, id)| Entry::new(path.to_owned(), mode, id)))
     }
 
     /// Everything at or below `path`, sorted by path. In a partial repo, the first of them that is read and is
     /// missing brings the others along.
     pub fn entries(&self, commit: &CommitId, path: &str) -> Result<Vec<Entry>> {
         let entries = self.list(commit, path)?;
-        if self.1.partial.as_ref().is_some_and(|partial| !path.is_empty() || !partial.supplier.serves_only_folders()) {
+        if self
+            .1
+            .partial
+            .as_ref()
+            .is_some_and(|partial| !path.is_empty() || !partial.supplier.serves_only_folders())
+        {
             self.expect(&entries);
         }
         Ok(entries)
@@ -336,29 +433,48 @@ impl Objects {
 
     /// [`Self::entries`], with no thought of reading them.
     pub(super) fn list(&self, commit: &CommitId, path: &str) -> Result<Vec<Entry>> {
-        let mut open =
-            Vec::from_iter(self.lookup(object_id(commit)?, path)?.map(|(mode, id)| (path.to_owned(), mode, id, 0)));
+        let mut open = Vec::from_iter(
+            self.lookup(object_id(commit)?, path)?
+                .map(|(mode, id)| (path.to_owned(), mode, id, 0)),
+        );
         let (mut entries, mut seen) = (Vec::new(), 0);
         while let Some((path, mode, id, depth)) = open.pop() {
             seen += 1;
             if seen > MAX_ENTRIES || depth > MAX_FOLDER_DEPTH {
-                let limits = format!("{MAX_ENTRIES} files, or folders nested {MAX_FOLDER_DEPTH} deep");
-                return Err(Error::new(format!("Commit {} is past the limit of {limits}", commit.short())));
+                let limits =
+                    format!("{MAX_ENTRIES} files, or folders nested {MAX_FOLDER_DEPTH} deep");
+                return Err(Error::new(format!(
+                    "Commit {} is past the limit of {limits}",
+                    commit.short()
+                )));
             }
             if !mode.is_tree() {
                 entries.extend(Entry::new(path, mode, id));
                 continue;
             }
-            for child in self.0.find_tree(id).map_err(damaged)?.decode().map_err(damaged)?.entries {
-                let path =
-                    if path.is_empty() { child.filename.to_string() } else { format!("{path}/{}", child.filename) };
+            for child in self
+                .0
+                .find_tree(id)
+                .map_err(damaged)?
+                .decode()
+                .map_err(damaged)?
+                .entries
+            {
+                let path = if path.is_empty() {
+                    child.filename.to_string()
+                } else {
+                    format!("{path}/{}", child.filename)
+                };
                 open.push((path, child.mode, child.oid.to_owned(), depth + 1));
             }
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));
         // Names that are not UTF-8 can read alike, and one would then hide the other.
         if let Some([twin, _]) = entries.array_windows().find(|[a, b]| a.path == b.path) {
-            return Err(Error::new(format!("Two files cannot be told apart by their names: {}", twin.path)));
+            return Err(Error::new(format!(
+                "Two files cannot be told apart by their names: {}",
+                twin.path
+            )));
         }
         Ok(entries)
     }
@@ -379,9 +495,14 @@ impl Objects {
     }
 
     /// A repository in which the content of `entries` can be read.
-    pub(super) fn repository_with<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<&gix::Repository> {
+    pub(super) fn repository_with<'a>(
+        &self,
+        entries: impl IntoIterator<Item = &'a Entry>,
+    ) -> Result<&gix::Repository> {
         match &self.1.partial {
-            Some(partial) => partial.repository_with(&self.0, &blob_ids(entries), Batch::WithExpected),
+            Some(partial) => {
+                partial.repository_with(&self.0, &blob_ids(entries), Batch::WithExpected)
+            }
             None => Ok(&self.0),
         }
     }
@@ -392,9 +513,20 @@ impl Objects {
     }
 
     /// A file that is in no commit, to be read and compared like one that is. Nothing is stored.
-    pub fn entry_of(&self, path: String, kind: EntryKind, content: std::sync::Arc<[u8]>) -> Result<Entry> {
-        let id = gix::objs::compute_hash(self.0.object_hash(), gix::objs::Kind::Blob, &content).map_err(damaged_by)?;
-        Ok(Entry { path, kind, id, content: Some(content) })
+    pub fn entry_of(
+        &self,
+        path: String,
+        kind: EntryKind,
+        content: std::sync::Arc<[u8]>,
+    ) -> Result<Entry> {
+        let id = gix::objs::compute_hash(self.0.object_hash(), gix::objs::Kind::Blob, &content)
+            .map_err(damaged_by)?;
+        Ok(Entry {
+            path,
+            kind,
+            id,
+            content: Some(content),
+        })
     }
 
     pub fn size(&self, entry: &Entry) -> Result<u64> {
@@ -403,7 +535,11 @@ impl Objects {
         }
         match entry.kind {
             EntryKind::Submodule => Ok(0),
-            _ => Ok(self.repository_with([entry])?.find_header(entry.id).map_err(damaged)?.size()),
+            _ => Ok(self
+                .repository_with([entry])?
+                .find_header(entry.id)
+                .map_err(damaged)?
+                .size()),
         }
     }
 
@@ -415,11 +551,17 @@ impl Objects {
         if entry.kind == EntryKind::Submodule {
             return Ok(format!("Subproject commit {}\n", entry.id).into_bytes());
         }
-        let bytes = self.repository_with([entry])?.find_blob(entry.id).map_err(damaged)?.take_data();
+        let bytes = self
+            .repository_with([entry])?
+            .find_blob(entry.id)
+            .map_err(damaged)?
+            .take_data();
         if !is_blob(&bytes, &entry.id) {
-            return Err(
-                Error::new(format!("The stored content of {} does not match its id", entry.path)).kind(Kind::Damaged)
-            );
+            return Err(Error::new(format!(
+                "The stored content of {} does not match its id",
+                entry.path
+            ))
+            .kind(Kind::Damaged));
         }
         Ok(bytes)
     }
@@ -433,5 +575,6 @@ impl Objects {
 
 /// Whether `bytes` are the blob with this id.
 pub(super) fn is_blob(bytes: &[u8], id: &gix::oid) -> bool {
-    gix::objs::compute_hash(id.kind(), gix::objs::Kind::Blob, bytes).is_ok_and(|actual| *actual == *id)
+    gix::objs::compute_hash(id.kind(), gix::objs::Kind::Blob, bytes)
+        .is_ok_and(|actual| *actual == *id)
 }

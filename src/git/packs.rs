@@ -57,10 +57,15 @@ fn list(git_dir: &Path) -> io::Result<Vec<Pack>> {
     for entry in fs::read_dir(git_dir.join("objects/pack"))? {
         let index = entry?.path();
         // An index without its pack is no pack.
-        if index.extension().is_some_and(|extension| extension == "idx")
+        if index
+            .extension()
+            .is_some_and(|extension| extension == "idx")
             && let Ok(metadata) = fs::metadata(index.with_extension("pack"))
         {
-            packs.push(Pack { index, bytes: metadata.len() });
+            packs.push(Pack {
+                index,
+                bytes: metadata.len(),
+            });
         }
     }
     Ok(packs)
@@ -69,7 +74,9 @@ fn list(git_dir: &Path) -> io::Result<Vec<Pack>> {
 fn without_the_largest(mut packs: Vec<Pack>) -> Vec<Pack> {
     packs.sort_by_key(|pack| pack.bytes);
     for _ in 0..MOST_LEFT_ALONE {
-        let Some((largest, others)) = packs.split_last() else { break };
+        let Some((largest, others)) = packs.split_last() else {
+            break;
+        };
         if largest.bytes <= others.iter().map(|pack| pack.bytes).sum() {
             break;
         }
@@ -91,7 +98,13 @@ fn write_merged(git_dir: &Path, packs: &[Pack], cancel: &Cancel) -> Result<Vec<P
     let mut git = system::git();
     git.arg("--git-dir").arg(git_dir);
     // With no window, git keeps the deltas that there are and looks for no new ones.
-    git.args(["pack-objects", "--quiet", "--delta-base-offset", "--window=0"]).arg(folder.join("pack"));
+    git.args([
+        "pack-objects",
+        "--quiet",
+        "--delta-base-offset",
+        "--window=0",
+    ])
+    .arg(folder.join("pack"));
     git.stdin(system::ids_as_input(&ids)?);
     let mut written = Vec::new();
     let hear = |name: &str| written.push(folder.join(format!("pack-{name}.idx")));
@@ -100,6 +113,9 @@ fn write_merged(git_dir: &Path, packs: &[Pack], cancel: &Cancel) -> Result<Vec<P
     written.retain(|index| index.is_file());
     match ending {
         Ending::Exited(status) if status.success() && !written.is_empty() => Ok(written),
-        _ => Err(Error::new(format!("Cannot merge the packs in {}", folder.display()))),
+        _ => Err(Error::new(format!(
+            "Cannot merge the packs in {}",
+            folder.display()
+        ))),
     }
 }

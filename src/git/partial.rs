@@ -41,7 +41,10 @@ pub(super) struct Partial {
 
 impl Partial {
     pub fn new(supplier: impl Supplier + 'static) -> Self {
-        Self { supplier: Box::new(supplier), whole: OnceCell::new() }
+        Self {
+            supplier: Box::new(supplier),
+            whole: OnceCell::new(),
+        }
     }
 
     /// A repository that has all of `ids`: `partial` itself, or the whole one where the host serves no blob by id.
@@ -51,7 +54,10 @@ impl Partial {
         ids: &[ObjectId],
         batch: Batch,
     ) -> Result<&'a gix::Repository> {
-        if let Some(found) = std::iter::once(partial).chain(self.whole.get()).find(|one| has_all(one, ids)) {
+        if let Some(found) = std::iter::once(partial)
+            .chain(self.whole.get())
+            .find(|one| has_all(one, ids))
+        {
             return Ok(found);
         }
         match self.supplier.fetch(ids, batch) {
@@ -60,7 +66,11 @@ impl Partial {
             Ok(()) | Err(_) => {}
         }
         let whole = self.whole()?;
-        if has_all(whole, ids) { Ok(whole) } else { Err(self.supplier.absent()) }
+        if has_all(whole, ids) {
+            Ok(whole)
+        } else {
+            Err(self.supplier.absent())
+        }
     }
 
     pub fn whole(&self) -> Result<&gix::Repository> {

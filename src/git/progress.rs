@@ -35,7 +35,11 @@ impl Progress {
             line += &format!(" {}/{total}", self.objects);
         }
         if self.bytes > 0 {
-            line += &format!(" · {} · {}/s", text::size(self.bytes), text::size(self.bytes_per_second));
+            line += &format!(
+                " · {} · {}/s",
+                text::size(self.bytes),
+                text::size(self.bytes_per_second)
+            );
         }
         line
     }
@@ -64,29 +68,48 @@ impl Transfers {
     /// Counts the repo as unfinished until the result is dropped.
     pub fn queue(&self, repo: &RepoId) -> Queued<'_> {
         self.update(repo, |activity| activity.unfinished += 1);
-        Queued { all: self, repo: repo.clone() }
+        Queued {
+            all: self,
+            repo: repo.clone(),
+        }
     }
 
     /// Shows the progress of a queued fetch until the result is dropped.
     pub fn begin(&self, repo: &RepoId) -> UnderWay<'_> {
         let transfer = Arc::new(Transfer::new(repo.clone()));
         self.update(repo, |activity| activity.current = Some(transfer.clone()));
-        UnderWay { all: self, repo: repo.clone(), transfer }
+        UnderWay {
+            all: self,
+            repo: repo.clone(),
+            transfer,
+        }
     }
 
     pub fn progress(&self) -> Vec<Progress> {
         let repos = self.0.locked();
-        repos.values().filter_map(|activity| activity.current.as_deref()).map(Transfer::sample).collect()
+        repos
+            .values()
+            .filter_map(|activity| activity.current.as_deref())
+            .map(Transfer::sample)
+            .collect()
     }
 
     pub fn tally(&self) -> Tally {
         let repos = self.0.locked();
-        let done = repos.values().filter(|activity| activity.unfinished == 0).count();
-        Tally { done, total: repos.len() }
+        let done = repos
+            .values()
+            .filter(|activity| activity.unfinished == 0)
+            .count();
+        Tally {
+            done,
+            total: repos.len(),
+        }
     }
 
     pub fn reset_tally(&self) {
-        self.0.locked().retain(|_, activity| activity.unfinished > 0);
+        self.0
+            .locked()
+            .retain(|_, activity| activity.unfinished > 0);
     }
 
     fn update(&self, repo: &RepoId, change: impl FnOnce(&mut Activity)) {
@@ -101,7 +124,8 @@ pub struct Queued<'a> {
 
 impl Drop for Queued<'_> {
     fn drop(&mut self) {
-        self.all.update(&self.repo, |activity| activity.unfinished -= 1);
+        self.all
+            .update(&self.repo, |activity| activity.unfinished -= 1);
     }
 }
 
@@ -121,7 +145,8 @@ impl Deref for UnderWay<'_> {
 
 impl Drop for UnderWay<'_> {
     fn drop(&mut self) {
-        self.all.update(&self.repo, |activity| activity.current = None);
+        self.all
+            .update(&self.repo, |activity| activity.current = None);
     }
 }
 
@@ -134,10 +159,26 @@ pub struct Transfer {
 
 impl Transfer {
     pub fn new(repo: RepoId) -> Self {
-        let last =
-            Progress { repo, phase: "connecting", objects: 0, total_objects: None, bytes: 0, bytes_per_second: 0 };
-        let counters = Arc::new(tree::root::Options { initial_capacity: 8, message_buffer_capacity: 1 }.create());
-        Self { counters, began: Instant::now(), last: Mutex::new(last) }
+        let last = Progress {
+            repo,
+            phase: "connecting",
+            objects: 0,
+            total_objects: None,
+            bytes: 0,
+            bytes_per_second: 0,
+        };
+        let counters = Arc::new(
+            tree::root::Options {
+                initial_capacity: 8,
+                message_buffer_capacity: 1,
+            }
+            .create(),
+        );
+        Self {
+            counters,
+            began: Instant::now(),
+            last: Mutex::new(last),
+        }
     }
 
     pub fn enter(&self, phase: &'static str) {
@@ -148,8 +189,16 @@ impl Transfer {
         let mut tasks = Vec::new();
         self.counters.sorted_snapshot(&mut tasks);
         let counter = |id: &[u8; 4]| {
-            let value = tasks.iter().find(|(_, task)| task.id == *id)?.1.progress.as_ref()?;
-            Some((value.step.load(std::sync::atomic::Ordering::Relaxed), value.done_at))
+            let value = tasks
+                .iter()
+                .find(|(_, task)| task.id == *id)?
+                .1
+                .progress
+                .as_ref()?;
+            Some((
+                value.step.load(std::sync::atomic::Ordering::Relaxed),
+                value.done_at,
+            ))
         };
         let mut last = self.last.locked();
         for (id, phase) in [(b"IWIO", "receiving"), (b"IWRO", "resolving")] {
@@ -160,7 +209,8 @@ impl Transfer {
             }
         }
         last.bytes = counter(b"BWRB").map_or(last.bytes, |(bytes, _)| bytes as u64);
-        last.bytes_per_second = (last.bytes as f64 / self.began.elapsed().as_secs_f64().max(0.001)) as u64;
+        last.bytes_per_second =
+            (last.bytes as f64 / self.began.elapsed().as_secs_f64().max(0.001)) as u64;
         last.clone()
     }
 
@@ -177,13 +227,21 @@ impl Transfer {
         };
         let mut last = self.last.locked();
         last.phase = phase;
-        let mut parts = figures.split(['(', '/', ')', ',', '|']).map(str::trim).skip(1);
-        if let (Some(Ok(done)), Some(Ok(total))) = (parts.next().map(str::parse), parts.next().map(str::parse)) {
+        let mut parts = figures
+            .split(['(', '/', ')', ',', '|'])
+            .map(str::trim)
+            .skip(1);
+        if let (Some(Ok(done)), Some(Ok(total))) =
+            (parts.next().map(str::parse), parts.next().map(str::parse))
+        {
             last.objects = done;
             last.total_objects = Some(total);
         }
-        if let Some(size) = parts.nth(1).and_then(|size| size.replace("bytes", "B").parse::<bytesize::ByteSize>().ok())
-        {
+        if let Some(size) = parts.nth(1).and_then(|size| {
+            size.replace("bytes", "B")
+                .parse::<bytesize::ByteSize>()
+                .ok()
+        }) {
             last.bytes = size.0;
         }
         true
@@ -200,7 +258,10 @@ mod tests {
         assert!(transfer.read_git_line("Receiving objects:  45% (9/20), 1.50 MiB | 300.00 KiB/s"));
         assert!(!transfer.read_git_line("fatal: early EOF"));
         let seen = transfer.sample();
-        assert_eq!((seen.phase, seen.objects, seen.total_objects, seen.bytes), ("receiving", 9, Some(20), 3 << 19));
+        assert_eq!(
+            (seen.phase, seen.objects, seen.total_objects, seen.bytes),
+            ("receiving", 9, Some(20), 3 << 19)
+        );
         assert_eq!(seen.fraction(), Some(0.45));
     }
 
@@ -213,7 +274,11 @@ mod tests {
         drop(transfers.queue(&other));
         let under_way = transfers.begin(&one);
         assert_eq!(transfers.tally(), Tally { done: 1, total: 2 });
-        let fractions: Vec<_> = transfers.progress().iter().map(Progress::fraction).collect();
+        let fractions: Vec<_> = transfers
+            .progress()
+            .iter()
+            .map(Progress::fraction)
+            .collect();
         assert_eq!(fractions, [None]);
 
         drop(under_way);

@@ -25,7 +25,12 @@ pub fn commit(
     files: &[NewFile],
 ) -> Result<CommitId> {
     if parent.is_none() {
-        super::cache::init(dir, gix::hash::Kind::Sha1, "ref: refs/heads/main", "\tbare = true\n")?;
+        super::cache::init(
+            dir,
+            gix::hash::Kind::Sha1,
+            "ref: refs/heads/main",
+            "\tbare = true\n",
+        )?;
     }
     let data = |text: &str| format!("data {}\n{text}\n", text.len());
     let mut script = format!(
@@ -33,10 +38,19 @@ pub fn commit(
         data(message)
     );
     script.extend(parent.map(|parent| format!("from {parent}\n")));
-    for NewFile { path, content, executable } in files {
+    for NewFile {
+        path,
+        content,
+        executable,
+    } in files
+    {
         script += &match content {
             Some(content) => {
-                format!("M {} inline {path}\n{}", if *executable { 100755 } else { 100644 }, data(content))
+                format!(
+                    "M {} inline {path}\n{}",
+                    if *executable { 100755 } else { 100644 },
+                    data(content)
+                )
             }
             None => format!("D {path}\n"),
         };
@@ -45,14 +59,26 @@ pub fn commit(
     script += "\nget-mark :1\n";
 
     let mut import = git();
-    import.arg("--git-dir").arg(dir).args(["fast-import", "--quiet"]);
-    let mut child =
-        import.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot_start)?;
+    import
+        .arg("--git-dir")
+        .arg(dir)
+        .args(["fast-import", "--quiet"]);
+    let mut child = import
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .map_err(cannot_start)?;
     // A failure to write shows in what git says.
-    child.stdin.take().map(|mut stdin| stdin.write_all(script.as_bytes()));
+    child
+        .stdin
+        .take()
+        .map(|mut stdin| stdin.write_all(script.as_bytes()));
     let output = child.wait_with_output().map_err(cannot_start)?;
-    let id = CommitId::parse(String::from_utf8_lossy(&output.stdout).trim()).filter(|_| output.status.success());
+    let id = CommitId::parse(String::from_utf8_lossy(&output.stdout).trim())
+        .filter(|_| output.status.success());
     id.ok_or_else(|| {
-        Error::new(format!("Cannot make {}", dir.display())).detail(String::from_utf8_lossy(&output.stderr))
+        Error::new(format!("Cannot make {}", dir.display()))
+            .detail(String::from_utf8_lossy(&output.stderr))
     })
 }

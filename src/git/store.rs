@@ -37,8 +37,14 @@ pub struct Store {
 impl Store {
     pub fn new(settings: Settings, observer: Arc<dyn Observer>, cancel: Cancel) -> Arc<Self> {
         let local = LocalRepos::new(settings.cache.clone(), cancel.clone());
-        let fetcher = Arc::new(Fetcher::new(Network::new(settings, observer, cancel), local));
-        Arc::new(Self { fetcher, backlogs: Backlogs::default() })
+        let fetcher = Arc::new(Fetcher::new(
+            Network::new(settings, observer, cancel),
+            local,
+        ));
+        Arc::new(Self {
+            fetcher,
+            backlogs: Backlogs::default(),
+        })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -98,7 +104,11 @@ impl Store {
 
     /// Lets fetches that failed be tried again; with `all`, those that worked too.
     pub fn forget(&self, all: bool) {
-        if all { self.fetcher.forget_all() } else { self.fetcher.forget_failures() }
+        if all {
+            self.fetcher.forget_all()
+        } else {
+            self.fetcher.forget_failures()
+        }
     }
 
     /// The commit that `rev` names, fetched if need be. Offline, names mean what they last meant.
@@ -117,7 +127,9 @@ impl Store {
     pub fn tags(&self, repo: &RepoId) -> Result<Vec<(String, CommitId)>> {
         match self.fetch(repo, &Want::Refs) {
             Ok(()) => {}
-            Err(offline) if offline.kind == Kind::Offline => return self.local().cached(repo).or(Err(offline))?.tags(),
+            Err(offline) if offline.kind == Kind::Offline => {
+                return self.local().cached(repo).or(Err(offline))?.tags();
+            }
             Err(error) => return Err(error),
         }
         let stored_tags = || self.local().cached(repo)?.tags();
@@ -135,12 +147,18 @@ impl Store {
     pub fn branch(&self, repo: &RepoId, name: &str) -> Result<Option<CommitId>> {
         // This fetches the branches too, unless the store is offline.
         self.tags(repo)?;
-        Ok(self.local().peel(repo, &[format!("{}{name}", want::BRANCHES)]))
+        Ok(self
+            .local()
+            .peel(repo, &[format!("{}{name}", want::BRANCHES)]))
     }
 
     /// The same, where they are not worth asking a person for a passphrase again: then those last fetched serve.
     pub fn tags_without_a_prompt(&self, repo: &RepoId) -> Result<Vec<(String, CommitId)>> {
-        if self.fetcher.network.has_prompted_for(repo) { self.local().cached(repo)?.tags() } else { self.tags(repo) }
+        if self.fetcher.network.has_prompted_for(repo) {
+            self.local().cached(repo)?.tags()
+        } else {
+            self.tags(repo)
+        }
     }
 
     /// What a tag, else a branch, named when the repo's refs were last fetched. Never uses the network.
@@ -155,7 +173,9 @@ impl Store {
 
     /// Whether the commit came from the remote, as far as the cache can tell.
     pub fn is_cached(&self, repo: &RepoId, id: &CommitId) -> bool {
-        [Extent::Whole, Extent::Partial].into_iter().any(|extent| self.local().is_cached(repo, extent, id))
+        [Extent::Whole, Extent::Partial]
+            .into_iter()
+            .any(|extent| self.local().is_cached(repo, extent, id))
     }
 
     /// Fails unless the remote has the commit now, whatever the cache holds.
@@ -179,7 +199,12 @@ impl Store {
 
     /// Runs `work` on a repository that holds all of `commits`, which are fetched if need be. If that repository
     /// turns out to be damaged, `work` runs again: on a spare clone, and at last on a cache that is fetched afresh.
-    pub fn read<T>(&self, repo: &RepoId, commits: &[&CommitId], work: impl Fn(&Objects) -> Result<T>) -> Result<T> {
+    pub fn read<T>(
+        &self,
+        repo: &RepoId,
+        commits: &[&CommitId],
+        work: impl Fn(&Objects) -> Result<T>,
+    ) -> Result<T> {
         let error = match self.read_where_sound(repo, commits, &work) {
             Ok(value) => return Ok(value),
             Err(error) => error,
@@ -243,13 +268,16 @@ impl Store {
     }
 
     fn fetch(&self, repo: &RepoId, want: &Want) -> Result<()> {
-        self.fetcher.fetch(repo, self.local().settle_extent(repo), want)
+        self.fetcher
+            .fetch(repo, self.local().settle_extent(repo), want)
     }
 
     fn locate_commit(&self, repo: &RepoId, id: &CommitId) -> Result<CommitId> {
         match self.local().find(repo, id)? {
             Some(full) => Ok(full),
-            None => self.fetcher.bring_commit(repo, self.local().settle_extent(repo), id),
+            None => self
+                .fetcher
+                .bring_commit(repo, self.local().settle_extent(repo), id),
         }
     }
 
@@ -286,8 +314,10 @@ impl Store {
         if let Some(commit) = self.local().peel(repo, refs) {
             return Ok(Some(commit));
         }
-        let leads_nowhere =
-            self.local().cached(repo).is_ok_and(|objects| refs.iter().any(|name| objects.has_ref(name)));
+        let leads_nowhere = self
+            .local()
+            .cached(repo)
+            .is_ok_and(|objects| refs.iter().any(|name| objects.has_ref(name)));
         if leads_nowhere && self.fetcher.heal(repo)? == Healing::Emptied {
             return self.locate_ref(repo, want, refs);
         }
@@ -296,11 +326,17 @@ impl Store {
 
     fn no_such_version(&self, repo: &RepoId, name: &str) -> Error {
         // The tags serve only the hint.
-        let tags = self.local().cached(repo).and_then(|objects| objects.tags()).unwrap_or_default();
+        let tags = self
+            .local()
+            .cached(repo)
+            .and_then(|objects| objects.tags())
+            .unwrap_or_default();
         let hint = match text::nearest(name, tags.iter().map(|(tag, _)| tag.as_str())) {
             Some(tag) => format!("The nearest tag is {tag}."),
             None => "It has no tags. Name a commit, or leave the version out.".to_owned(),
         };
-        Error::new(format!("{repo} has no tag, branch or commit `{name}`")).kind(Kind::Absent).hint(hint)
+        Error::new(format!("{repo} has no tag, branch or commit `{name}`"))
+            .kind(Kind::Absent)
+            .hint(hint)
     }
 }

@@ -17,7 +17,11 @@ pub(super) struct TreeChange {
 
 impl TreeChange {
     pub fn between(old: Option<ObjectId>, new: Option<ObjectId>) -> Self {
-        Self { old, new, inside: OnceLock::new() }
+        Self {
+            old,
+            new,
+            inside: OnceLock::new(),
+        }
     }
 
     /// Whether the sides differ at `path`, a file or a folder.
@@ -55,10 +59,16 @@ impl TreeChange {
         let no_folders = || Self::between(None, None);
         let mut inside = BTreeMap::new();
         for entry in old_entries.difference(&new_entries) {
-            inside.entry(entry.filename.to_owned()).or_insert_with(no_folders).old = subtree(entry);
+            inside
+                .entry(entry.filename.to_owned())
+                .or_insert_with(no_folders)
+                .old = subtree(entry);
         }
         for entry in new_entries.difference(&old_entries) {
-            inside.entry(entry.filename.to_owned()).or_insert_with(no_folders).new = subtree(entry);
+            inside
+                .entry(entry.filename.to_owned())
+                .or_insert_with(no_folders)
+                .new = subtree(entry);
         }
         Ok(inside.into_iter().collect())
     }
@@ -66,8 +76,17 @@ impl TreeChange {
 
 /// Most commits change one entry of a folder, so this leaves little to compare.
 fn without_common_ends<'a, T: PartialEq>(old: &'a [T], new: &'a [T]) -> (&'a [T], &'a [T]) {
-    let start = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    let start = old
+        .iter()
+        .zip(new)
+        .take_while(|(old, new)| old == new)
+        .count();
     let (old, new) = (&old[start..], &new[start..]);
-    let end = old.iter().rev().zip(new.iter().rev()).take_while(|(old, new)| old == new).count();
+    let end = old
+        .iter()
+        .rev()
+        .zip(new.iter().rev())
+        .take_while(|(old, new)| old == new)
+        .count();
     (&old[..old.len() - end], &new[..new.len() - end])
 }

@@ -18,21 +18,37 @@ use crate::error::{Error, Kind, Result};
 /// Checks a pack and its index against their checksums.
 pub(super) fn pack(index: &Path, hash: gix::hash::Kind, interrupt: &AtomicBool) -> Result<()> {
     let bundle = gix::odb::pack::Bundle::at(index, hash).map_err(damaged)?;
-    bundle.index.verify_checksum(&mut Discard, interrupt).map_err(damaged)?;
-    bundle.pack.verify_checksum(&mut Discard, interrupt).map_err(damaged)?;
+    bundle
+        .index
+        .verify_checksum(&mut Discard, interrupt)
+        .map_err(damaged)?;
+    bundle
+        .pack
+        .verify_checksum(&mut Discard, interrupt)
+        .map_err(damaged)?;
     Ok(())
 }
 
 /// Checks each object that is in no pack against its id.
-pub(super) fn loose_objects(objects_dir: &Path, hash: gix::hash::Kind, interrupt: &AtomicBool) -> Result<()> {
+pub(super) fn loose_objects(
+    objects_dir: &Path,
+    hash: gix::hash::Kind,
+    interrupt: &AtomicBool,
+) -> Result<()> {
     let loose = gix::odb::loose::Store::at(objects_dir, hash);
-    loose.verify_integrity(&mut Discard, interrupt).map_err(damaged)?;
+    loose
+        .verify_integrity(&mut Discard, interrupt)
+        .map_err(damaged)?;
     Ok(())
 }
 
 /// Fails unless every commit, tree and blob that `tip` leads to is there. Sound packs do not show that, since a
 /// whole pack may be missing.
-pub(super) fn history(repository: &gix::Repository, tip: ObjectId, interrupt: &AtomicBool) -> Result<()> {
+pub(super) fn history(
+    repository: &gix::Repository,
+    tip: ObjectId,
+    interrupt: &AtomicBool,
+) -> Result<()> {
     let objects = &repository.objects;
     let shallow_commits = repository.shallow_commits().map_err(damaged)?;
     let mut seen = HashSet::default();
@@ -43,8 +59,13 @@ pub(super) fn history(repository: &gix::Repository, tip: ObjectId, interrupt: &A
         if interrupt.load(Ordering::SeqCst) {
             return Err(Error::cancelled());
         }
-        let mut commit = objects.find_commit_iter(&id, &mut buffer).map_err(damaged)?;
-        if !shallow_commits.as_ref().is_some_and(|oldest| oldest.contains(&id)) {
+        let mut commit = objects
+            .find_commit_iter(&id, &mut buffer)
+            .map_err(damaged)?;
+        if !shallow_commits
+            .as_ref()
+            .is_some_and(|oldest| oldest.contains(&id))
+        {
             commits.extend(commit.parent_ids().filter(|parent| seen.insert(*parent)));
         }
         let root = commit.tree_id().map_err(damaged)?;
@@ -61,7 +82,10 @@ pub(super) fn history(repository: &gix::Repository, tip: ObjectId, interrupt: &A
                 if entry.mode.is_tree() {
                     trees.push(entry.oid.to_owned());
                 } else if !objects.exists(entry.oid) {
-                    let message = format!("A version of {} is missing from the stored history", entry.filename);
+                    let message = format!(
+                        "A version of {} is missing from the stored history",
+                        entry.filename
+                    );
                     return Err(Error::new(message).kind(Kind::Damaged));
                 }
             }

@@ -44,7 +44,8 @@ struct Listed {
 
 fn git_at(top: &Path) -> Command {
     let mut git = git();
-    git.current_dir(top).args(["--no-replace-objects", "--no-optional-locks"]);
+    git.current_dir(top)
+        .args(["--no-replace-objects", "--no-optional-locks"]);
     git
 }
 
@@ -62,14 +63,24 @@ fn ask_for_commit(top: &Path, arguments: &[&str]) -> Result<Option<CommitId>> {
     if output.status.code() == Some(1) {
         return Ok(None);
     }
-    Ok(CommitId::parse(String::from_utf8_lossy(&stdout_of(output)?).trim()))
+    Ok(CommitId::parse(
+        String::from_utf8_lossy(&stdout_of(output)?).trim(),
+    ))
 }
 
 pub fn find_commit(top: &Path, rev: &str) -> Result<Option<CommitId>> {
     if rev.starts_with('-') {
         return Ok(None);
     }
-    ask_for_commit(top, &["rev-parse", "--verify", "--quiet", &format!("{rev}^{{commit}}")])
+    ask_for_commit(
+        top,
+        &[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            &format!("{rev}^{{commit}}"),
+        ],
+    )
 }
 
 pub fn merge_base(top: &Path, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
@@ -77,24 +88,37 @@ pub fn merge_base(top: &Path, one: &CommitId, other: &CommitId) -> Result<Option
 }
 
 pub fn is_shallow(top: &Path) -> Result<bool> {
-    let output = git_at(top).args(["rev-parse", "--is-shallow-repository"]).output().map_err(cannot_start)?;
+    let output = git_at(top)
+        .args(["rev-parse", "--is-shallow-repository"])
+        .output()
+        .map_err(cannot_start)?;
     Ok(stdout_of(output)?.starts_with(b"true"))
 }
 
 impl ProjectVersion {
     /// Before the first commit.
     pub fn empty(top: &Path) -> Self {
-        Self { top: top.to_owned(), files: BTreeMap::new() }
+        Self {
+            top: top.to_owned(),
+            files: BTreeMap::new(),
+        }
     }
 
     pub fn at_commit(top: &Path, commit: &CommitId) -> Result<Self> {
-        let output = git_at(top).args(["ls-tree", "-r", "-z", commit.as_str()]).output().map_err(cannot_start)?;
+        let output = git_at(top)
+            .args(["ls-tree", "-r", "-z", commit.as_str()])
+            .output()
+            .map_err(cannot_start)?;
         let mut version = Self::empty(top);
         for line in String::from_utf8_lossy(&stdout_of(output)?).split_terminator('\0') {
-            let (path, listed) = parse_listed(line).ok_or_else(|| Error::new(format!("Git lists `{line}`")))?;
+            let (path, listed) =
+                parse_listed(line).ok_or_else(|| Error::new(format!("Git lists `{line}`")))?;
             // Git refuses to check such a path out, and here it could lead out of a scratch folder.
             if !is_plain(path) {
-                return Err(Error::new(format!("Commit {} holds the path `{path}`", commit.short())));
+                return Err(Error::new(format!(
+                    "Commit {} holds the path `{path}`",
+                    commit.short()
+                )));
             }
             if listed.kind != EntryKind::Submodule {
                 version.files.insert(path.to_owned(), listed);
@@ -113,9 +137,21 @@ impl ProjectVersion {
             }
             let metadata = fs::symlink_metadata(&place).doing("read", &place)?;
             if metadata.is_symlink() {
-                version.files.insert(path, Listed { kind: EntryKind::Symlink, id: None });
+                version.files.insert(
+                    path,
+                    Listed {
+                        kind: EntryKind::Symlink,
+                        id: None,
+                    },
+                );
             } else if metadata.is_file() {
-                version.files.insert(path, Listed { kind: EntryKind::File, id: None });
+                version.files.insert(
+                    path,
+                    Listed {
+                        kind: EntryKind::File,
+                        id: None,
+                    },
+                );
             }
         }
         Ok(version)
@@ -126,7 +162,9 @@ impl ProjectVersion {
     }
 
     pub fn is_link(&self, path: &str) -> bool {
-        self.files.get(path).is_some_and(|listed| listed.kind == EntryKind::Symlink)
+        self.files
+            .get(path)
+            .is_some_and(|listed| listed.kind == EntryKind::Symlink)
     }
 
     /// False only where that is certain without reading.
@@ -136,7 +174,10 @@ impl ProjectVersion {
     }
 
     /// The content of those of `paths` that are there; of a link, what it says.
-    pub fn read<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Result<BTreeMap<String, Vec<u8>>> {
+    pub fn read<'a>(
+        &self,
+        paths: impl IntoIterator<Item = &'a str>,
+    ) -> Result<BTreeMap<String, Vec<u8>>> {
         let mut contents = BTreeMap::new();
         let mut committed = Vec::new();
         let mut total = 0;
@@ -153,7 +194,12 @@ impl ProjectVersion {
             }
         }
         let blobs = self.blobs(&Vec::from_iter(committed.iter().map(|(_, id)| *id)))?;
-        contents.extend(committed.iter().map(|(path, _)| (*path).to_owned()).zip(blobs));
+        contents.extend(
+            committed
+                .iter()
+                .map(|(path, _)| (*path).to_owned())
+                .zip(blobs),
+        );
         Ok(contents)
     }
 
@@ -164,7 +210,10 @@ impl ProjectVersion {
             if !self.is_link(&path) {
                 return Ok(self.files.contains_key(&path).then_some(path));
             }
-            let target = self.read([path.as_str()])?.remove(&path).unwrap_or_default();
+            let target = self
+                .read([path.as_str()])?
+                .remove(&path)
+                .unwrap_or_default();
             match repo_path::join(repo_path::parent(&path), &String::from_utf8_lossy(&target)) {
                 Some(next) => path = next,
                 None => break,
@@ -182,10 +231,16 @@ impl ProjectVersion {
             git.args(["cat-file", mode]).stdin(ids_as_input(ids)?);
             stdout_of(git.output().map_err(cannot_start)?)
         };
-        let lacks_a_file = || Error::new("The repository lacks a file of its own history").hint("Run `git fsck`.");
+        let lacks_a_file =
+            || Error::new("The repository lacks a file of its own history").hint("Run `git fsck`.");
         let sizes = batch("--batch-check=%(objectsize)")?;
-        let sizes: Option<Vec<usize>> = String::from_utf8_lossy(&sizes).lines().map(|size| size.parse().ok()).collect();
-        let sizes = sizes.filter(|sizes| sizes.len() == ids.len()).ok_or_else(lacks_a_file)?;
+        let sizes: Option<Vec<usize>> = String::from_utf8_lossy(&sizes)
+            .lines()
+            .map(|size| size.parse().ok())
+            .collect();
+        let sizes = sizes
+            .filter(|sizes| sizes.len() == ids.len())
+            .ok_or_else(lacks_a_file)?;
         check_total(sizes.iter().map(|size| *size as u64).sum())?;
 
         // Each blob stands between an empty line and a line end.
@@ -193,7 +248,12 @@ impl ProjectVersion {
         let mut start = 1;
         let mut blobs = Vec::new();
         for size in sizes {
-            blobs.push(output.get(start..start + size).ok_or_else(lacks_a_file)?.to_vec());
+            blobs.push(
+                output
+                    .get(start..start + size)
+                    .ok_or_else(lacks_a_file)?
+                    .to_vec(),
+            );
             start += size + 2;
         }
         Ok(blobs)
@@ -202,7 +262,10 @@ impl ProjectVersion {
 
 fn check_total(bytes: u64) -> Result<()> {
     if bytes > MOST_BYTES {
-        return Err(Error::new(format!("The files to review are past the limit of {}", text::size(MOST_BYTES))));
+        return Err(Error::new(format!(
+            "The files to review are past the limit of {}",
+            text::size(MOST_BYTES)
+        )));
     }
     Ok(())
 }
@@ -210,13 +273,21 @@ fn check_total(bytes: u64) -> Result<()> {
 /// `100644 blob <id>\t<path>`.
 fn parse_listed(line: &str) -> Option<(&str, Listed)> {
     let (about, path) = line.split_once('\t')?;
-    let [mode, _, id] = about.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let [mode, _, id] = about.split(' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
     let kind = match mode {
         "120000" => EntryKind::Symlink,
         "160000" => EntryKind::Submodule,
         _ => EntryKind::File,
     };
-    Some((path, Listed { kind, id: Some(ObjectId::from_hex(id.as_bytes()).ok()?) }))
+    Some((
+        path,
+        Listed {
+            kind,
+            id: Some(ObjectId::from_hex(id.as_bytes()).ok()?),
+        },
+    ))
 }
 
 fn is_plain(path: &str) -> bool {

@@ -37,7 +37,11 @@ impl Want {
         let head = format!("+HEAD:{HEAD_REF}");
         match self {
             Self::Head => vec![head],
-            Self::Refs => vec![head, format!("+refs/heads/*:{BRANCHES}*"), format!("+{TAGS}*:{TAGS}*")],
+            Self::Refs => vec![
+                head,
+                format!("+refs/heads/*:{BRANCHES}*"),
+                format!("+{TAGS}*:{TAGS}*"),
+            ],
             // With no prefix among the refspecs, the remote would list every ref that it has.
             Self::Commit(id) => vec![head, format!("+{id}:refs/prosedeps/{id}")],
             Self::Blobs(_) => Vec::new(),
@@ -77,11 +81,15 @@ pub(super) fn no_such_files(repo: &RepoId) -> Error {
 }
 
 pub(super) fn no_head(repo: &RepoId) -> Error {
-    Error::new(format!("{repo} is empty, or its default branch does not exist"))
-        .kind(Kind::Absent)
-        .hint("Push a commit to its default branch, or remove the reference.")
+    Error::new(format!(
+        "{repo} is empty, or its default branch does not exist"
+    ))
+    .kind(Kind::Absent)
+    .hint("Push a commit to its default branch, or remove the reference.")
 }
 
 pub(super) fn not_cached(what: impl std::fmt::Display) -> Error {
-    Error::new(format!("{what} is not in the cache")).kind(Kind::Offline).hint("Run once without --offline.")
+    Error::new(format!("{what} is not in the cache"))
+        .kind(Kind::Offline)
+        .hint("Run once without --offline.")
 }

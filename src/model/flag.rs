@@ -99,22 +99,39 @@ pub struct Flag {
 impl Flag {
     pub fn new(kind: FlagKind, message: impl Into<String>) -> Self {
         let effect = match kind {
-            FlagKind::HiddenCharacters | FlagKind::Unreadable | FlagKind::UnknownVersion => Effect::Stops,
+            FlagKind::HiddenCharacters | FlagKind::Unreadable | FlagKind::UnknownVersion => {
+                Effect::Stops
+            }
             _ => Effect::Warns,
         };
-        Self { kind, message: message.into(), file: None, line: None, effect }
+        Self {
+            kind,
+            message: message.into(),
+            file: None,
+            line: None,
+            effect,
+        }
     }
 
     pub fn in_file(self, file: &str) -> Self {
-        Self { file: Some(file.to_owned()), ..self }
+        Self {
+            file: Some(file.to_owned()),
+            ..self
+        }
     }
 
     pub fn at(self, file: &str, line: usize) -> Self {
-        Self { line: Some(line), ..self.in_file(file) }
+        Self {
+            line: Some(line),
+            ..self.in_file(file)
+        }
     }
 
     pub fn only_warning(self) -> Self {
-        Self { effect: Effect::Warns, ..self }
+        Self {
+            effect: Effect::Warns,
+            ..self
+        }
     }
 
     pub fn stops(&self) -> bool {
@@ -161,7 +178,18 @@ pub struct Note {
 }
 
 impl Note {
-    pub fn new(kind: NoteKind, message: impl Into<String>, file: &str, line: Option<usize>) -> Self {
-        Self { kind, message: message.into(), file: Some(file.to_owned()), line, rewording: None }
+    pub fn new(
+        kind: NoteKind,
+        message: impl Into<String>,
+        file: &str,
+        line: Option<usize>,
+    ) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            file: Some(file.to_owned()),
+            line,
+            rewording: None,
+        }
     }
 }

@@ -34,9 +34,12 @@ impl Inclusion {
     /// `present` has an item for each format that is there: its id if it is optional.
     pub fn left_out(&self, present: &[Option<FormatId>]) -> Vec<FormatId> {
         match self {
-            Self::Only(included) if present.contains(&None) => {
-                present.iter().flatten().copied().filter(|format| !included.contains(format)).collect()
-            }
+            Self::Only(included) if present.contains(&None) => present
+                .iter()
+                .flatten()
+                .copied()
+                .filter(|format| !included.contains(format))
+                .collect(),
             _ => Vec::new(),
         }
     }

@@ -81,23 +81,43 @@ impl Graph {
 
     /// Every node but the projects and the groups.
     pub fn packages(&self) -> impl Iterator<Item = (&PackageId, &Node)> {
-        self.nodes.iter().filter(|(id, _)| !id.is_project() && !id.is_group())
+        self.nodes
+            .iter()
+            .filter(|(id, _)| !id.is_project() && !id.is_group())
     }
 
     /// [`Node::folder_of`], also for a package that is not in the graph.
     pub fn folder_of<'a>(&'a self, package: &'a PackageId) -> &'a str {
-        self.nodes.get(package).map_or(package.path(), |node| node.folder_of(package))
+        self.nodes
+            .get(package)
+            .map_or(package.path(), |node| node.folder_of(package))
     }
 
     /// Those who name `id`. A package that nobody names hangs from its project.
     pub fn parents(&self, id: &PackageId) -> Vec<&PackageId> {
-        let requirements = self.nodes.get(id).map_or(&[][..], |node| &node.requirements);
-        let named = requirements.iter().any(|requirement| !requirement.sites.is_empty());
-        let counts =
-            |requirement: &&Requirement| !named || !requirement.sites.is_empty() || !requirement.by.is_project();
-        let mut parents: BTreeSet<_> = requirements.iter().filter(counts).map(|requirement| &requirement.by).collect();
-        if !id.is_project() && (parents.is_empty() || self.nodes.get(id).is_some_and(|node| node.unreferenced)) {
-            parents.extend(self.nodes.get_key_value(&PackageId::project(id.format)).map(|(project, _)| project));
+        let requirements = self
+            .nodes
+            .get(id)
+            .map_or(&[][..], |node| &node.requirements);
+        let named = requirements
+            .iter()
+            .any(|requirement| !requirement.sites.is_empty());
+        let counts = |requirement: &&Requirement| {
+            !named || !requirement.sites.is_empty() || !requirement.by.is_project()
+        };
+        let mut parents: BTreeSet<_> = requirements
+            .iter()
+            .filter(counts)
+            .map(|requirement| &requirement.by)
+            .collect();
+        if !id.is_project()
+            && (parents.is_empty() || self.nodes.get(id).is_some_and(|node| node.unreferenced))
+        {
+            parents.extend(
+                self.nodes
+                    .get_key_value(&PackageId::project(id.format))
+                    .map(|(project, _)| project),
+            );
         }
         parents.into_iter().collect()
     }
@@ -114,7 +134,10 @@ impl Graph {
     }
 
     /// `ids` and everyone who requires them, at any distance.
-    pub fn ancestors<'a>(&'a self, ids: impl IntoIterator<Item = &'a PackageId>) -> BTreeSet<&'a PackageId> {
+    pub fn ancestors<'a>(
+        &'a self,
+        ids: impl IntoIterator<Item = &'a PackageId>,
+    ) -> BTreeSet<&'a PackageId> {
         let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(ids));
         while let Some(id) = open.pop() {
             if found.insert(id) {
@@ -143,8 +166,18 @@ impl Graph {
     }
 
     /// Where `parent` names `child`.
-    pub fn sites<'a>(&'a self, parent: &'a PackageId, child: &PackageId) -> impl Iterator<Item = &'a Site> + use<'a> {
-        let requirements = self.nodes.get(child).into_iter().flat_map(|node| &node.requirements);
-        requirements.filter(move |requirement| requirement.by == *parent).flat_map(|requirement| &requirement.sites)
+    pub fn sites<'a>(
+        &'a self,
+        parent: &'a PackageId,
+        child: &PackageId,
+    ) -> impl Iterator<Item = &'a Site> + use<'a> {
+        let requirements = self
+            .nodes
+            .get(child)
+            .into_iter()
+            .flat_map(|node| &node.requirements);
+        requirements
+            .filter(move |requirement| requirement.by == *parent)
+            .flat_map(|requirement| &requirement.sites)
     }
 }

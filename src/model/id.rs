@@ -16,21 +16,31 @@ impl RepoId {
     const MAX_BYTES: usize = 255;
 
     pub fn new(text: &str) -> Result<Self> {
-        let refuse =
-            |why: &str| Err(Error::new(format!("`{}` is not a repository name: {why}", crate::text::redact(text))));
-        let Some((host, path)) = text.split_once('/') else { return refuse("it has no owner and repo") };
+        let refuse = |why: &str| {
+            Err(Error::new(format!(
+                "`{}` is not a repository name: {why}",
+                crate::text::redact(text)
+            )))
+        };
+        let Some((host, path)) = text.split_once('/') else {
+            return refuse("it has no owner and repo");
+        };
         if host.contains('@') {
-            return Err(
-                Error::new("A repository name cannot hold credentials").hint("Give them to git's credential helper.")
-            );
+            return Err(Error::new("A repository name cannot hold credentials")
+                .hint("Give them to git's credential helper."));
         }
         if text.len() > Self::MAX_BYTES {
-            return Err(Error::new(format!("A repository name is longer than {} bytes", Self::MAX_BYTES)));
+            return Err(Error::new(format!(
+                "A repository name is longer than {} bytes",
+                Self::MAX_BYTES
+            )));
         }
         let (name, port) = host.split_once(':').unwrap_or((host, "443"));
         let label = |label: &str| {
             label.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+                && label
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
         };
         if !name.split('.').all(label) || port.parse::<u16>().is_err() {
             return refuse("the host is malformed");
@@ -42,7 +52,10 @@ impl RepoId {
             if segment.starts_with('-') {
                 return refuse("a part of it starts with `-`, like an option");
             }
-            if !segment.chars().all(|c| c.is_ascii_alphanumeric() || "._-~+".contains(c)) {
+            if !segment
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-~+".contains(c))
+            {
                 return refuse("only letters, digits and `._-~+` may stand in it");
             }
         }
@@ -64,7 +77,11 @@ impl RepoId {
         // To Azure DevOps and sourcehut, a name with `.git` is another repo's.
         let is_azure = name.contains("/_git/");
         let is_sourcehut = name.starts_with("git.sr.ht/");
-        if is_azure || is_sourcehut { format!("https://{name}") } else { format!("https://{name}.git") }
+        if is_azure || is_sourcehut {
+            format!("https://{name}")
+        } else {
+            format!("https://{name}.git")
+        }
     }
 }
 
@@ -78,7 +95,9 @@ impl RepoId {
             "bitbucket.org" => Some(format!("https://{repo}/branches/compare/{to}%0D{from}")),
             "git.sr.ht" | "dev.azure.com" => None,
             _ if host.ends_with(".visualstudio.com") => None,
-            _ if host.starts_with("gitlab.") => Some(format!("https://{repo}/-/compare/{from}...{to}")),
+            _ if host.starts_with("gitlab.") => {
+                Some(format!("https://{repo}/-/compare/{from}...{to}"))
+            }
             _ => Some(format!("https://{repo}/compare/{from}...{to}")),
         }
     }
@@ -105,7 +124,8 @@ pub struct CommitId(Arc<str>);
 
 impl CommitId {
     pub fn parse(text: &str) -> Option<Self> {
-        let is_hex = (7..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_hex =
+            (7..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_hex.then(|| Self(text.to_ascii_lowercase().into()))
     }
 
@@ -171,11 +191,20 @@ pub struct PackageId {
 
 impl PackageId {
     pub fn project(format: FormatId) -> Self {
-        Self { format, source: Source::Project }
+        Self {
+            format,
+            source: Source::Project,
+        }
     }
 
     pub fn git(format: FormatId, repo: RepoId, path: &str) -> Self {
-        Self { format, source: Source::Git { repo, path: path.into() } }
+        Self {
+            format,
+            source: Source::Git {
+                repo,
+                path: path.into(),
+            },
+        }
     }
 
     pub fn is_project(&self) -> bool {
@@ -200,7 +229,10 @@ impl PackageId {
     /// The heading that it stands under, if the graph has that.
     pub fn group(&self) -> Option<Self> {
         match &self.source {
-            Source::Named { repo, .. } => Some(Self { format: self.format, source: Source::Group(repo.clone()) }),
+            Source::Named { repo, .. } => Some(Self {
+                format: self.format,
+                source: Source::Group(repo.clone()),
+            }),
             _ => None,
         }
     }

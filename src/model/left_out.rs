@@ -31,10 +31,18 @@ pub struct LeftOut {
 
 impl LeftOut {
     pub fn new(package: &PackageId, reason: Reason, offered: Option<CommitId>) -> Self {
-        Self { package: package.clone(), reason, offered, details: Vec::new() }
+        Self {
+            package: package.clone(),
+            reason,
+            offered,
+            details: Vec::new(),
+        }
     }
 
     pub fn because(self, details: impl IntoIterator<Item = String>) -> Self {
-        Self { details: details.into_iter().collect(), ..self }
+        Self {
+            details: details.into_iter().collect(),
+            ..self
+        }
     }
 }

@@ -14,4 +14,6 @@ pub use graph::{Graph, MAX_DEPTH, MAX_PACKAGES, Node, Requirement, Site};
 pub use id::{CommitId, PackageId, RepoId, Source};
 pub use left_out::{LeftOut, Reason};
 pub use outline::Branch;
-pub use plan::{Candidate, Change, Conflict, Decision, FileEdit, Goal, Location, Plan, Request, Restore};
+pub use plan::{
+    Candidate, Change, Conflict, Decision, FileEdit, Goal, Location, Plan, Request, Restore,
+};

@@ -15,12 +15,25 @@ pub struct Branch {
 impl Branch {
     /// Every branch from the top down, with the lines that lead to it and its depth.
     pub fn rows(tops: &[Self]) -> Vec<(String, usize, &Self)> {
-        let mut open: Vec<_> = tops.iter().rev().map(|top| (top, String::new(), String::new(), 0)).collect();
+        let mut open: Vec<_> = tops
+            .iter()
+            .rev()
+            .map(|top| (top, String::new(), String::new(), 0))
+            .collect();
         let mut rows = Vec::new();
         while let Some((branch, lead, indent, depth)) = open.pop() {
             for (from_last, child) in branch.children.iter().rev().enumerate() {
-                let (lead, below) = if from_last == 0 { ("└── ", "    ") } else { ("├── ", "│   ") };
-                open.push((child, format!("{indent}{lead}"), format!("{indent}{below}"), depth + 1));
+                let (lead, below) = if from_last == 0 {
+                    ("└── ", "    ")
+                } else {
+                    ("├── ", "│   ")
+                };
+                open.push((
+                    child,
+                    format!("{indent}{lead}"),
+                    format!("{indent}{below}"),
+                    depth + 1,
+                ));
             }
             rows.push((lead, depth, branch));
         }
@@ -32,19 +45,34 @@ impl Graph {
     /// From the projects down; or, inverted, from each package that requires nothing up to the projects.
     /// A package is unfolded where it is nearest the top, so the tree grows with the edges, not the paths.
     pub fn outline(&self, inverted: bool) -> Vec<Branch> {
-        let mut edges = if inverted { self.children() } else { self.children_in_groups() };
+        let mut edges = if inverted {
+            self.children()
+        } else {
+            self.children_in_groups()
+        };
         let mut tops: Vec<_> = self.projects().collect();
         if inverted {
-            tops = self.packages().map(|(id, _)| id).filter(|id| !edges.contains_key(id)).collect();
+            tops = self
+                .packages()
+                .map(|(id, _)| id)
+                .filter(|id| !edges.contains_key(id))
+                .collect();
             edges = self.nodes.keys().map(|id| (id, self.parents(id))).collect();
         }
         let mut unfolded_under = BTreeMap::new();
         let reach = |tops: &[_], unfolded_under: &mut BTreeMap<_, _>| {
-            let mut queue: VecDeque<(&PackageId, Option<&PackageId>)> = tops.iter().map(|top| (*top, None)).collect();
+            let mut queue: VecDeque<(&PackageId, Option<&PackageId>)> =
+                tops.iter().map(|top| (*top, None)).collect();
             while let Some((id, parent)) = queue.pop_front() {
                 if !unfolded_under.contains_key(id) {
                     unfolded_under.insert(id, parent);
-                    queue.extend(edges.get(id).into_iter().flatten().map(|child| (*child, Some(id))));
+                    queue.extend(
+                        edges
+                            .get(id)
+                            .into_iter()
+                            .flatten()
+                            .map(|child| (*child, Some(id))),
+                    );
                 }
             }
         };
@@ -56,7 +84,9 @@ impl Graph {
                 tops.push(id);
             }
         }
-        tops.into_iter().map(|top| branch(top, None, &edges, &unfolded_under)).collect()
+        tops.into_iter()
+            .map(|top| branch(top, None, &edges, &unfolded_under))
+            .collect()
     }
 
     /// [`Self::children`], with each group between its packages and their parents.
@@ -64,7 +94,9 @@ impl Graph {
         let mut edges: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (parent, children) in self.children() {
             for child in children {
-                let group = child.group().and_then(|group| self.nodes.get_key_value(&group));
+                let group = child
+                    .group()
+                    .and_then(|group| self.nodes.get_key_value(&group));
                 let Some((group, _)) = group else {
                     edges.entry(parent).or_default().push(child);
                     continue;
@@ -88,6 +120,13 @@ fn branch(
 ) -> Branch {
     let next = edges.get(id).map_or(&[][..], Vec::as_slice);
     let repeated = !next.is_empty() && unfolded_under.get(id) != Some(&parent);
-    let children = next.iter().filter(|_| !repeated).map(|child| branch(child, Some(id), edges, unfolded_under));
-    Branch { package: id.clone(), children: children.collect(), repeated }
+    let children = next
+        .iter()
+        .filter(|_| !repeated)
+        .map(|child| branch(child, Some(id), edges, unfolded_under));
+    Branch {
+        package: id.clone(),
+        children: children.collect(),
+        repeated,
+    }
 }

@@ -116,8 +116,10 @@ impl Request {
 
     /// Whether the package is to stay as it is, though nothing of it can be read.
     pub fn does_without(&self, package: &PackageId) -> bool {
-        let is_unreachable = |one: &LeftOut| one.package == *package && one.reason == Reason::Unreachable;
-        self.decisions.get(package) == Some(&Decision::Skip) && self.left_out.iter().any(is_unreachable)
+        let is_unreachable =
+            |one: &LeftOut| one.package == *package && one.reason == Reason::Unreachable;
+        self.decisions.get(package) == Some(&Decision::Skip)
+            && self.left_out.iter().any(is_unreachable)
     }
 }
 
@@ -138,11 +140,19 @@ pub struct Change {
 impl Change {
     /// For a row on a package that stays where it is.
     pub fn nowhere(package: PackageId, pin: Option<CommitId>) -> Self {
-        Self { package, from: pin.clone(), proposed: pin.clone(), to: pin, flags: Vec::new() }
+        Self {
+            package,
+            from: pin.clone(),
+            proposed: pin.clone(),
+            to: pin,
+            flags: Vec::new(),
+        }
     }
 
     pub fn leaves_an_unknown_pin(&self) -> bool {
-        self.flags.iter().any(|flag| flag.kind == FlagKind::UnknownVersion)
+        self.flags
+            .iter()
+            .any(|flag| flag.kind == FlagKind::UnknownVersion)
     }
 
     /// Whether the lock lacks the package, which then has nothing to stay on.
@@ -156,7 +166,11 @@ impl Change {
 
     /// The commit to show: the one taken, or for a skipped change the one on offer.
     pub fn target(&self) -> Option<&CommitId> {
-        if self.is_skipped() { self.proposed.as_ref() } else { self.to.as_ref() }
+        if self.is_skipped() {
+            self.proposed.as_ref()
+        } else {
+            self.to.as_ref()
+        }
     }
 }
 
@@ -229,17 +243,29 @@ impl Plan {
     }
 
     pub fn change(&self, package: &PackageId) -> Option<&Change> {
-        self.changes.iter().find(|change| change.package == *package)
+        self.changes
+            .iter()
+            .find(|change| change.package == *package)
     }
 
     pub fn conflict(&self, package: &PackageId) -> Option<&Conflict> {
-        self.conflicts.iter().find(|conflict| conflict.package == *package)
+        self.conflicts
+            .iter()
+            .find(|conflict| conflict.package == *package)
     }
 
     /// The faults of the project's own files and of the graph as a whole, as opposed to those of one package.
     pub fn own_errors(&self) -> Vec<Error> {
-        let of_nodes: BTreeSet<_> =
-            self.graph.nodes.values().filter_map(|node| Some(&node.error.as_ref()?.message)).collect();
-        self.errors.iter().filter(|error| !of_nodes.contains(&error.message)).cloned().collect()
+        let of_nodes: BTreeSet<_> = self
+            .graph
+            .nodes
+            .values()
+            .filter_map(|node| Some(&node.error.as_ref()?.message))
+            .collect();
+        self.errors
+            .iter()
+            .filter(|error| !of_nodes.contains(&error.message))
+            .cloned()
+            .collect()
     }
 }

@@ -41,7 +41,11 @@ impl Query for OldEnough {
             Err(error) if error.kind == Kind::Absent => None,
             pin => pin?,
         };
-        let tags = if self.offer.tag.is_some() { store.tags(&self.repo)? } else { Vec::new() };
+        let tags = if self.offer.tag.is_some() {
+            store.tags(&self.repo)?
+        } else {
+            Vec::new()
+        };
         let commits: Vec<_> = pin.iter().chain([&self.offer.commit]).collect();
         store.read(&self.repo, &commits, |objects| {
             let found = match &self.offer.tag {
@@ -49,7 +53,9 @@ impl Query for OldEnough {
                 None => self.along_branch(objects, pin.as_ref())?,
             };
             match (found, &pin) {
-                (Some(found), Some(pin)) if found != self.offer && !self.is_a_step(objects, pin, &found.commit)? => {
+                (Some(found), Some(pin))
+                    if found != self.offer && !self.is_a_step(objects, pin, &found.commit)? =>
+                {
                     Ok(None)
                 }
                 (found, _) => Ok(found),
@@ -61,14 +67,21 @@ impl Query for OldEnough {
 impl OldEnough {
     /// The highest tag up to the one on offer, and above the pin's.
     fn among_tags(&self, objects: &Objects, offered: &str, tags: &[Tag]) -> Result<Option<Point>> {
-        let is_old_enough = |commit| objects.commit(commit).map(|commit| commit.time <= self.cutoff);
+        let is_old_enough = |commit| {
+            objects
+                .commit(commit)
+                .map(|commit| commit.time <= self.cutoff)
+        };
         if is_old_enough(&self.offer.commit)? {
             return Ok(Some(self.offer.clone()));
         }
         let own_tag = self.pin.as_ref().and_then(|pin| pin.tag.as_deref());
         for (tag, commit) in tags::leading_up_to(tags, offered, own_tag) {
             if is_old_enough(commit)? {
-                return Ok(Some(Point { commit: commit.clone(), tag: Some(tag.clone()) }));
+                return Ok(Some(Point {
+                    commit: commit.clone(),
+                    tag: Some(tag.clone()),
+                }));
             }
         }
         Ok(None)
@@ -88,15 +101,21 @@ impl OldEnough {
             next = objects.first_parent(&commit)?;
             line.push(commit);
         }
-        let newest = line.into_iter().rev().take_while(|commit| times[commit] <= self.cutoff).last();
+        let newest = line
+            .into_iter()
+            .rev()
+            .take_while(|commit| times[commit] <= self.cutoff)
+            .last();
         Ok(newest.map(|commit| Point { commit, tag: None }))
     }
 
     /// Whether `commit` loses nothing of the pin that the offer keeps, and changes the package.
     fn is_a_step(&self, objects: &Objects, pin: &CommitId, commit: &CommitId) -> Result<bool> {
         let is_behind = objects.is_ancestor(commit, pin)?;
-        let is_beside = objects.is_ancestor(pin, &self.offer.commit)? && !objects.is_ancestor(pin, commit)?;
-        let changes_nothing = !self.path.is_empty() && objects.is_unchanged(pin, commit, &self.path)?;
+        let is_beside =
+            objects.is_ancestor(pin, &self.offer.commit)? && !objects.is_ancestor(pin, commit)?;
+        let changes_nothing =
+            !self.path.is_empty() && objects.is_unchanged(pin, commit, &self.path)?;
         Ok(!is_behind && !is_beside && !changes_nothing)
     }
 }

@@ -73,8 +73,13 @@ struct Memo {
 
 impl Memo {
     fn table<Q: Query>(&mut self) -> &mut Table<Q> {
-        let table = self.tables.entry(TypeId::of::<Q>()).or_insert_with(|| Box::new(Table::<Q>::new()));
-        table.downcast_mut().expect("a table is filed under its own type")
+        let table = self
+            .tables
+            .entry(TypeId::of::<Q>())
+            .or_insert_with(|| Box::new(Table::<Q>::new()));
+        table
+            .downcast_mut()
+            .expect("a table is filed under its own type")
     }
 }
 
@@ -147,7 +152,12 @@ impl Facts {
     }
 
     fn new(store: &Arc<Store>) -> Self {
-        Self { store: store.clone(), shared: Arc::default(), unstarted: RefCell::default(), met_pending: false.into() }
+        Self {
+            store: store.clone(),
+            shared: Arc::default(),
+            unstarted: RefCell::default(),
+            met_pending: false.into(),
+        }
     }
 
     /// Waits for an answer beyond the first `seen`, and for up to `rest` more of them to gather.
@@ -156,16 +166,22 @@ impl Facts {
         drop(has_answered.wait_timeout_while(memo.locked(), rest, |memo| memo.running > 0));
         while memo.locked().answered == seen {
             self.store.cancel().check()?;
-            drop(
-                has_answered.wait_timeout_while(memo.locked(), Duration::from_millis(50), |memo| memo.answered == seen),
-            );
+            drop(has_answered.wait_timeout_while(
+                memo.locked(),
+                Duration::from_millis(50),
+                |memo| memo.answered == seen,
+            ));
         }
         Ok(())
     }
 }
 
 /// Runs `attempt` until it meets nothing pending. `partial` sees each earlier result.
-pub fn settle<T>(store: &Arc<Store>, mut attempt: impl FnMut(&Facts) -> T, mut partial: impl FnMut(T)) -> Result<T> {
+pub fn settle<T>(
+    store: &Arc<Store>,
+    mut attempt: impl FnMut(&Facts) -> T,
+    mut partial: impl FnMut(T),
+) -> Result<T> {
     let facts = Facts::new(store);
     let pool = Pool::new(store.settings().jobs);
     loop {
@@ -173,7 +189,8 @@ pub fn settle<T>(store: &Arc<Store>, mut attempt: impl FnMut(&Facts) -> T, mut p
         let seen = facts.shared.memo.locked().answered;
         let result = attempt(&facts);
         // Trying again is to take at most about a tenth of one core.
-        let rest = (began.elapsed() * 10).clamp(Duration::from_millis(2), Duration::from_millis(250));
+        let rest =
+            (began.elapsed() * 10).clamp(Duration::from_millis(2), Duration::from_millis(250));
         store.cancel().check()?;
         if !facts.met_pending.take() {
             return Ok(result);
@@ -226,6 +243,8 @@ impl Query for IsAncestor {
     type Output = bool;
 
     fn run(&self, store: &Store) -> Result<bool> {
-        store.read(&self.0, &[&self.1, &self.2], |objects| objects.is_ancestor(&self.1, &self.2))
+        store.read(&self.0, &[&self.1, &self.2], |objects| {
+            objects.is_ancestor(&self.1, &self.2)
+        })
     }
 }

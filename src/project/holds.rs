@@ -14,7 +14,11 @@ const OLD_HEADING: &str = "# APM packages that `prosedeps update` leaves at thei
 pub struct Holds(BTreeSet<String>);
 
 fn name(line: &str) -> String {
-    line.split('#').next().unwrap_or_default().trim().to_lowercase()
+    line.split('#')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase()
 }
 
 impl Holds {
@@ -31,14 +35,30 @@ impl Holds {
 pub fn edit(text: Option<&str>, packages: &[PackageId], held: bool) -> Option<String> {
     let text = text.unwrap_or(HEADING);
     let end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let is_released =
-        |line: &str| !held && packages.iter().any(|package| name(line) == package.to_string().to_lowercase());
-    let mut edited: String = text.split_inclusive('\n').filter(|line| !is_released(line)).collect();
+    let is_released = |line: &str| {
+        !held
+            && packages
+                .iter()
+                .any(|package| name(line) == package.to_string().to_lowercase())
+    };
+    let mut edited: String = text
+        .split_inclusive('\n')
+        .filter(|line| !is_released(line))
+        .collect();
     let holds = Holds::parse(text);
-    for package in packages.iter().filter(|package| held && !holds.contains(package)) {
-        let gap = if edited.is_empty() || edited.ends_with('\n') { "" } else { end };
+    for package in packages
+        .iter()
+        .filter(|package| held && !holds.contains(package))
+    {
+        let gap = if edited.is_empty() || edited.ends_with('\n') {
+            ""
+        } else {
+            end
+        };
         edited += &format!("{gap}{package}{end}");
     }
-    let says_nothing = [HEADING, OLD_HEADING].iter().any(|heading| edited.trim() == heading.trim());
+    let says_nothing = [HEADING, OLD_HEADING]
+        .iter()
+        .any(|heading| edited.trim() == heading.trim());
     (!says_nothing).then_some(edited)
 }

@@ -21,14 +21,19 @@ use std::{
 pub use facts::{Answer, Facts, IsAncestor, Locate, Query, Unknown};
 use serde::Serialize;
 use transaction::Reversal;
-pub use write::{Applied, Carry, EditedFile, Fate, Kept, Prepared, Standing, Work, WriteContext, refuse_to_lose};
+pub use write::{
+    Applied, Carry, EditedFile, Fate, Kept, Prepared, Standing, Work, WriteContext, refuse_to_lose,
+};
 
 use crate::{
     audit::Auditor,
     error::{Result, Warning},
     examine::{Contract, Delivery, InterfaceChange, Usage},
     git::{EntryKind, Objects, Store},
-    model::{CommitId, FileEdit, Flag, FormatId, Graph, Location, Node, PackageId, Plan, RepoId, Request, Site},
+    model::{
+        CommitId, FileEdit, Flag, FormatId, Graph, Location, Node, PackageId, Plan, RepoId,
+        Request, Site,
+    },
 };
 
 /// A format of lock: what holds for all of its projects.
@@ -48,7 +53,11 @@ pub trait Format: Auditor {
 
     /// The name and text of the one file of a project that requires what is at `address`. `None` where the format finds
     /// nothing of its own there.
-    fn project_requiring(&self, _objects: &Objects, _address: &Address) -> Result<Option<(&'static str, String)>> {
+    fn project_requiring(
+        &self,
+        _objects: &Objects,
+        _address: &Address,
+    ) -> Result<Option<(&'static str, String)>> {
         Ok(None)
     }
 
@@ -59,16 +68,33 @@ pub trait Format: Auditor {
 
     /// Where the package lies in `commit`. Only a named one can have left the folder in which it was last known.
     /// [`Self::delivery`] is then asked about that folder, as a package with that path.
-    fn locate(&self, _objects: &Objects, _package: &PackageId, _commit: &CommitId, last_known: &str) -> Result<String> {
+    fn locate(
+        &self,
+        _objects: &Objects,
+        _package: &PackageId,
+        _commit: &CommitId,
+        last_known: &str,
+    ) -> Result<String> {
         Ok(last_known.to_owned())
     }
 
     /// The one question that the review and the audit both ask: which files does this package, at this commit,
     /// deliver to the agent?
-    fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery>;
+    fn delivery(
+        &self,
+        objects: &Objects,
+        package: &PackageId,
+        commit: &CommitId,
+        usage: &Usage,
+    ) -> Result<Delivery>;
 
     /// What the format's own tool would refuse to install, among the files that are new or changed.
-    fn objections(&self, _objects: &Objects, _old: Option<&Delivery>, _new: &Delivery) -> Result<Vec<Flag>> {
+    fn objections(
+        &self,
+        _objects: &Objects,
+        _old: Option<&Delivery>,
+        _new: &Delivery,
+    ) -> Result<Vec<Flag>> {
         Ok(Vec::new())
     }
 
@@ -78,7 +104,12 @@ pub trait Format: Auditor {
     }
 
     /// Takes back a hand-over that failed or was cut short. `run_lock` is for a child process to hold.
-    fn take_back(&self, _reversal: &Reversal<'_>, _store: &Store, _run_lock: &File) -> Result<Vec<Warning>> {
+    fn take_back(
+        &self,
+        _reversal: &Reversal<'_>,
+        _store: &Store,
+        _run_lock: &File,
+    ) -> Result<Vec<Warning>> {
         Ok(Vec::new())
     }
 
@@ -198,7 +229,11 @@ pub trait Project: Send + Sync {
 
     /// Why a package is [missing](Presence::Missing).
     fn absence(&self, _package: &PackageId, node: &Node) -> Absence {
-        if node.pinned.is_none() { Absence::NotPinned } else { Absence::NotInstalled }
+        if node.pinned.is_none() {
+            Absence::NotPinned
+        } else {
+            Absence::NotInstalled
+        }
     }
 
     /// The user's work that moving the package would replace.
@@ -241,7 +276,13 @@ pub struct Upstream {
 impl Upstream {
     /// With no tag, and nothing in the way of an update.
     pub fn at(commit: CommitId) -> Self {
-        Self { commit, tag: None, tied: false, gone: None, linked: Vec::new() }
+        Self {
+            commit,
+            tag: None,
+            tied: false,
+            gone: None,
+            linked: Vec::new(),
+        }
     }
 }
 
@@ -280,8 +321,15 @@ pub struct DeployedFile<'a> {
 impl DeployedFile<'_> {
     /// Deploying may change a file's ending, and nothing before it.
     pub fn is_named_after(&self, source: &SourceFile) -> bool {
-        let stem = |path| crate::repo_path::file_name(path).trim_start_matches('.').split('.').next();
-        stem(self.path).zip(stem(&source.path)).is_some_and(|(own, other)| own.eq_ignore_ascii_case(other))
+        let stem = |path| {
+            crate::repo_path::file_name(path)
+                .trim_start_matches('.')
+                .split('.')
+                .next()
+        };
+        stem(self.path)
+            .zip(stem(&source.path))
+            .is_some_and(|(own, other)| own.eq_ignore_ascii_case(other))
     }
 }
 

@@ -17,7 +17,13 @@ pub fn between(before: &Pins, after: &Pins) -> Vec<Change> {
 }
 
 pub fn dropped(package: &PackageId, pin: &CommitId) -> Change {
-    Change { package: package.clone(), from: Some(pin.clone()), proposed: None, to: None, flags: Vec::new() }
+    Change {
+        package: package.clone(),
+        from: Some(pin.clone()),
+        proposed: None,
+        to: None,
+        flags: Vec::new(),
+    }
 }
 
 /// The change of a package that stands at `from`, is `proposed` to go somewhere, and goes `to` there or elsewhere
@@ -28,7 +34,11 @@ pub fn offered(
     proposed: Option<&CommitId>,
     to: Option<&CommitId>,
 ) -> Option<Change> {
-    let spelled_as_the_pin = |commit: &CommitId| from.filter(|pin| pin.same(commit)).unwrap_or(commit).clone();
+    let spelled_as_the_pin = |commit: &CommitId| {
+        from.filter(|pin| pin.same(commit))
+            .unwrap_or(commit)
+            .clone()
+    };
     let change = Change {
         package: package.clone(),
         from: from.cloned(),
@@ -42,6 +52,10 @@ pub fn offered(
 
 /// The flag for a tag that named `was` and names `now`, if those differ.
 pub fn moved_tag(tag: &str, was: &CommitId, now: &CommitId) -> Option<Flag> {
-    let message = format!("The tag {tag} moved from {} to {}", was.short(), now.short());
+    let message = format!(
+        "The tag {tag} moved from {} to {}",
+        was.short(),
+        now.short()
+    );
     (!was.same(now)).then(|| Flag::new(FlagKind::TagMoved, message))
 }

@@ -65,16 +65,29 @@ impl Record {
     /// Saves it, and forgets the writes of its projects that are now too old.
     pub fn save(&self, workspace: &Workspace) -> Result<()> {
         let path = workspace.folder_of(self.id).join(RECORD);
-        let json = serde_json::to_vec(self).map_err(std::io::Error::from).doing("write", &path)?;
+        let json = serde_json::to_vec(self)
+            .map_err(std::io::Error::from)
+            .doing("write", &path)?;
         disk::create_parent(&path)?;
         disk::replace(&path, Some(&json))?;
 
         let mut later: Vec<Record> = Vec::new();
         for id in ids(workspace)? {
             // A damaged record cannot be told to be old. `undo` names it.
-            let Ok(Some(record)) = load(workspace, id) else { continue };
-            let count_for = |owner| later.iter().filter(|other| other.owners.contains(owner)).count();
-            match record.owners.iter().all(|owner| count_for(owner) >= WRITES_KEPT) {
+            let Ok(Some(record)) = load(workspace, id) else {
+                continue;
+            };
+            let count_for = |owner| {
+                later
+                    .iter()
+                    .filter(|other| other.owners.contains(owner))
+                    .count()
+            };
+            match record
+                .owners
+                .iter()
+                .all(|owner| count_for(owner) >= WRITES_KEPT)
+            {
                 true => disk::remove(&workspace.folder_of(id))?,
                 false => later.push(record),
             }
@@ -92,7 +105,11 @@ pub fn ids(workspace: &Workspace) -> Result<Vec<WriteId>> {
     let mut ids = Vec::new();
     for entry in fs::read_dir(&dir).doing("read", &dir)? {
         let name = entry.doing("read", &dir)?.file_name();
-        ids.extend(name.to_str().and_then(|name| name.parse().ok()).map(WriteId));
+        ids.extend(
+            name.to_str()
+                .and_then(|name| name.parse().ok())
+                .map(WriteId),
+        );
     }
     ids.sort_by(|a, b| b.cmp(a));
     Ok(ids)
@@ -107,8 +124,10 @@ pub fn read_json<T: serde::de::DeserializeOwned>(path: &std::path::Path) -> Resu
     if !disk::exists(path)? {
         return Ok(None);
     }
-    serde_json::from_slice(&fs::read(path).doing("read", path)?).map(Some).map_err(|cause| {
-        Error::new(format!("The record {} is damaged: {cause}", path.display()))
-            .hint("Delete it, and restore the lock from git instead.")
-    })
+    serde_json::from_slice(&fs::read(path).doing("read", path)?)
+        .map(Some)
+        .map_err(|cause| {
+            Error::new(format!("The record {} is damaged: {cause}", path.display()))
+                .hint("Delete it, and restore the lock from git instead.")
+        })
 }

@@ -34,11 +34,13 @@ pub fn parse_version(written: &str) -> Option<Version> {
 
 /// A tag's series and version: `kit-v1.2.0` gives `kit-v`. A short `v1.2` counts as `1.2.0`.
 pub fn split_tag(tag: &str) -> Option<(&str, Version)> {
-    let starts = tag
-        .char_indices()
-        .filter(|&(at, c)| c.is_ascii_digit() && !tag[..at].ends_with(|c: char| c.is_ascii_digit() || c == '.'));
+    let starts = tag.char_indices().filter(|&(at, c)| {
+        c.is_ascii_digit() && !tag[..at].ends_with(|c: char| c.is_ascii_digit() || c == '.')
+    });
     starts.into_iter().find_map(|(at, _)| {
-        let parsed = ["", ".0", ".0.0"].iter().find_map(|zeros| parse_version(&format!("{}{zeros}", &tag[at..])));
+        let parsed = ["", ".0", ".0.0"]
+            .iter()
+            .find_map(|zeros| parse_version(&format!("{}{zeros}", &tag[at..])));
         Some((&tag[..at], parsed?))
     })
 }
@@ -46,10 +48,15 @@ pub fn split_tag(tag: &str) -> Option<(&str, Version)> {
 /// The highest tag above `current` that is spelled like it. A prerelease is offered only to a prerelease.
 pub fn newest_after<'t>(tags: &'t [Tag], current: &str) -> Option<&'t Tag> {
     let (series, now) = split_tag(current)?;
-    let parts = |tag: &str| tag[series.len()..].split(['-', '+']).next().map(|core| core.split('.').count());
+    let parts = |tag: &str| {
+        tag[series.len()..]
+            .split(['-', '+'])
+            .next()
+            .map(|core| core.split('.').count())
+    };
     let later = tags.iter().filter_map(|tag| {
-        let (_, version) =
-            split_tag(&tag.0).filter(|(other, _)| *other == series && parts(&tag.0) == parts(current))?;
+        let (_, version) = split_tag(&tag.0)
+            .filter(|(other, _)| *other == series && parts(&tag.0) == parts(current))?;
         (version.cmp_precedence(&now).is_gt() && (version.pre.is_empty() || !now.pre.is_empty()))
             .then_some((version, tag))
     });
@@ -58,9 +65,13 @@ pub fn newest_after<'t>(tags: &'t [Tag], current: &str) -> Option<&'t Tag> {
 
 /// The tags that `last` follows and that follow `first`, highest first.
 pub fn leading_up_to<'t>(tags: &'t [Tag], last: &str, first: Option<&str>) -> Vec<&'t Tag> {
-    let follows = |tag: &Tag, earlier: &str| newest_after(std::slice::from_ref(tag), earlier).is_some();
-    let is_a_prerelease = |tag: &str| split_tag(tag).is_some_and(|(_, version)| !version.pre.is_empty());
-    let Some(last) = tags.iter().find(|(tag, _)| tag == last) else { return Vec::new() };
+    let follows =
+        |tag: &Tag, earlier: &str| newest_after(std::slice::from_ref(tag), earlier).is_some();
+    let is_a_prerelease =
+        |tag: &str| split_tag(tag).is_some_and(|(_, version)| !version.pre.is_empty());
+    let Some(last) = tags.iter().find(|(tag, _)| tag == last) else {
+        return Vec::new();
+    };
     let is_between = |tag: &&Tag| {
         let is_as_stable = !is_a_prerelease(&tag.0) || is_a_prerelease(&last.0);
         follows(last, &tag.0) && is_as_stable && first.is_none_or(|first| follows(tag, first))
@@ -75,7 +86,10 @@ mod tests {
     use super::*;
 
     fn tags(names: &str) -> Vec<Tag> {
-        names.split(' ').map(|name| (name.to_owned(), CommitId::parse("abcdef0").unwrap())).collect()
+        names
+            .split(' ')
+            .map(|name| (name.to_owned(), CommitId::parse("abcdef0").unwrap()))
+            .collect()
     }
 
     #[test]
@@ -89,7 +103,11 @@ mod tests {
             ("k8s-v1.0.0", Some("k8s-v3.0.0")),
             ("stable", None),
         ] {
-            assert_eq!(newest_after(&tags, current).map(|tag| &*tag.0), newest, "{current}");
+            assert_eq!(
+                newest_after(&tags, current).map(|tag| &*tag.0),
+                newest,
+                "{current}"
+            );
         }
     }
 }

@@ -23,12 +23,22 @@ impl Workspace {
     /// In the git folder, where it moves with the project and no agent reads it; else in the cache.
     pub fn around(roots: &[PathBuf], cache: &Path) -> Self {
         let holds_all = |dir: &&Path| roots.iter().all(|root| root.starts_with(dir));
-        let common = roots.iter().flat_map(|root| root.ancestors()).find(holds_all).unwrap_or(Path::new("/"));
+        let common = roots
+            .iter()
+            .flat_map(|root| root.ancestors())
+            .find(holds_all)
+            .unwrap_or(Path::new("/"));
         match worktree::git_dir(common).zip(worktree::top_level(common)) {
-            Some((git_dir, top)) => Self { base: top.to_owned(), dir: git_dir.join("prosedeps") },
+            Some((git_dir, top)) => Self {
+                base: top.to_owned(),
+                dir: git_dir.join("prosedeps"),
+            },
             None => {
                 let name = disk::folder_name(common.as_os_str().as_encoded_bytes());
-                Self { base: common.to_owned(), dir: cache.join("projects").join(name) }
+                Self {
+                    base: common.to_owned(),
+                    dir: cache.join("projects").join(name),
+                }
             }
         }
     }
@@ -55,7 +65,9 @@ impl Workspace {
 
     pub fn kept_by(&self, write: WriteId) -> PathBuf {
         let time = jiff::Timestamp::from_microsecond(write.0).unwrap_or_default();
-        self.dir.join("kept").join(time.strftime("%Y%m%dT%H%M%S%.6fZ").to_string())
+        self.dir
+            .join("kept")
+            .join(time.strftime("%Y%m%dT%H%M%S%.6fZ").to_string())
     }
 
     pub fn store(&self, path: &Path) -> StoredPath {
@@ -86,12 +98,16 @@ impl StoredPath {
     /// For people, and for the name of a copy.
     pub fn name(&self) -> PathBuf {
         let (Self::State(path) | Self::Project(path)) = self;
-        path.components().filter(|part| matches!(part, std::path::Component::Normal(_))).collect()
+        path.components()
+            .filter(|part| matches!(part, std::path::Component::Normal(_)))
+            .collect()
     }
 }
 
 /// When a write began, in microseconds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct WriteId(pub i64);
 
 impl WriteId {

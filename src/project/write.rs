@@ -110,7 +110,9 @@ impl Work {
 
     pub fn stays(&self) -> Warning {
         let warning = Warning::new(format!("{} is edited, and stays as it is", self.place));
-        warning.details(self.listed()).hint("`prosedeps install --force` replaces it.")
+        warning
+            .details(self.listed())
+            .hint("`prosedeps install --force` replaces it.")
     }
 }
 

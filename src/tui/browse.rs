@@ -83,7 +83,14 @@ pub struct Browse {
 }
 
 impl Browse {
-    pub fn load(&mut self, Loaded { engine, plan, installed }: Loaded) {
+    pub fn load(
+        &mut self,
+        Loaded {
+            engine,
+            plan,
+            installed,
+        }: Loaded,
+    ) {
         self.errors = plan.own_errors();
         self.warnings = plan.warnings;
         self.graph = Arc::new(plan.graph);
@@ -94,13 +101,17 @@ impl Browse {
     }
 
     pub fn scene(&self) -> Option<Scene> {
-        Some(Scene { engine: self.engine.clone()?, graph: self.graph.clone() })
+        Some(Scene {
+            engine: self.engine.clone()?,
+            graph: self.graph.clone(),
+        })
     }
 
     /// Takes in what has been found so far: new packages, who requires whom, and failures.
     pub fn grow(&mut self, found: &Graph) {
         for (id, node) in &found.nodes {
-            self.failures.extend(node.error.clone().map(|error| (id.clone(), error)));
+            self.failures
+                .extend(node.error.clone().map(|error| (id.clone(), error)));
             if node.commit.is_some() && node.error.is_none() {
                 self.fetched.insert(id.clone());
             }
@@ -109,8 +120,15 @@ impl Browse {
                 continue;
             }
             let pinned = known.and_then(|known| known.pinned.clone());
-            let grown = Node { commit: pinned.clone(), pinned, error: None, ..node.clone() };
-            Arc::make_mut(&mut self.graph).nodes.insert(id.clone(), grown);
+            let grown = Node {
+                commit: pinned.clone(),
+                pinned,
+                error: None,
+                ..node.clone()
+            };
+            Arc::make_mut(&mut self.graph)
+                .nodes
+                .insert(id.clone(), grown);
             self.rows_are_stale = true;
         }
         self.counts = None;
@@ -145,16 +163,26 @@ impl Browse {
     }
 
     pub fn state(&self, id: &PackageId, node: &Node) -> State {
-        let presence = self.installed.get(id).map_or(Presence::Missing, |installed| installed.presence);
+        let presence = self
+            .installed
+            .get(id)
+            .map_or(Presence::Missing, |installed| installed.presence);
         State::of(node, presence, self.remote(id))
     }
 
     pub fn absence(&self, id: &PackageId) -> Option<&Absence> {
-        self.installed.get(id).map_or(Some(&Absence::NotPinned), |installed| installed.absence.as_ref())
+        self.installed
+            .get(id)
+            .map_or(Some(&Absence::NotPinned), |installed| {
+                installed.absence.as_ref()
+            })
     }
 
     pub fn failure<'a>(&'a self, id: &PackageId, node: &'a Node) -> Option<&'a Error> {
-        let of_remote = self.remotes.get(id).and_then(|remote| remote.as_ref().err());
+        let of_remote = self
+            .remotes
+            .get(id)
+            .and_then(|remote| remote.as_ref().err());
         let of_remote = of_remote.filter(|error| error.kind != Kind::Offline);
         self.failures.get(id).or(node.error.as_ref()).or(of_remote)
     }
@@ -167,7 +195,8 @@ impl Browse {
         for (id, node) in self.graph.packages().filter(|(id, _)| id.repo().is_some()) {
             counts.packages += 1;
             counts.conflicts += usize::from(node.conflict);
-            counts.outdated += usize::from(self.remote(id).is_some_and(|remote| remote.is_outdated));
+            counts.outdated +=
+                usize::from(self.remote(id).is_some_and(|remote| remote.is_outdated));
             counts.missing += usize::from(self.absence(id).is_some());
             counts.failed += usize::from(self.failure(id, node).is_some());
         }
@@ -175,13 +204,16 @@ impl Browse {
     }
 
     pub fn step(&mut self, by: isize) {
-        self.tree.select_relative(|at| at.map_or(0, |at| at.saturating_add_signed(by)));
+        self.tree
+            .select_relative(|at| at.map_or(0, |at| at.saturating_add_signed(by)));
     }
 
     /// Folds the row; where there is nothing to fold, goes to its parent.
     pub fn fold(&mut self) {
         let path = self.tree.selected().to_vec();
-        let Some((&row, above)) = path.split_last() else { return };
+        let Some((&row, above)) = path.split_last() else {
+            return;
+        };
         if self.has_children(row) && self.tree.close(&path) {
             self.folded.push(row);
         } else if !above.is_empty() {
@@ -191,7 +223,9 @@ impl Browse {
 
     /// Whether any are shown below it when it is unfolded.
     pub fn has_children(&self, row: RowId) -> bool {
-        let next = self.shown.get(self.shown.partition_point(|other| *other <= row));
+        let next = self
+            .shown
+            .get(self.shown.partition_point(|other| *other <= row));
         next.is_some_and(|next| self.rows.path(*next).contains(&row))
     }
 
@@ -211,7 +245,10 @@ impl Browse {
 
     /// Puts the cursor on the first match; with no query, leaves it on its package.
     pub fn filter(&mut self, query: String) {
-        let stays_on = self.selected().map(|(id, _)| id.clone()).filter(|_| query.is_empty());
+        let stays_on = self
+            .selected()
+            .map(|(id, _)| id.clone())
+            .filter(|_| query.is_empty());
         self.query = query;
         self.lay_out(stays_on);
     }
@@ -243,10 +280,16 @@ impl Browse {
 
         let is_wanted = |row: &&RowId| self.rows.package(**row) == package.as_ref();
         let is_a_match = |row: &&RowId| {
-            self.rows.matches(**row, &query) && self.rows.package(**row).is_some_and(|id| !id.is_project())
+            self.rows.matches(**row, &query)
+                && self.rows.package(**row).is_some_and(|id| !id.is_project())
         };
-        let row =
-            self.shown.iter().find(is_wanted).or_else(|| self.shown.iter().find(is_a_match)).or(self.shown.first());
-        self.tree.select(row.map(|row| self.rows.path(*row)).unwrap_or_default());
+        let row = self
+            .shown
+            .iter()
+            .find(is_wanted)
+            .or_else(|| self.shown.iter().find(is_a_match))
+            .or(self.shown.first());
+        self.tree
+            .select(row.map(|row| self.rows.path(*row)).unwrap_or_default());
     }
 }

@@ -12,11 +12,17 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn at(at: usize) -> Self {
-        Self { at, ..Self::default() }
+        Self {
+            at,
+            ..Self::default()
+        }
     }
 
     pub fn step(&mut self, by: isize, count: usize) {
-        self.at = self.at.saturating_add_signed(by).min(count.saturating_sub(1));
+        self.at = self
+            .at
+            .saturating_add_signed(by)
+            .min(count.saturating_sub(1));
     }
 
     pub fn click(&mut self, row: u16, count: usize) {
@@ -27,7 +33,11 @@ impl Cursor {
     }
 
     /// Each index that fits in `area`, with its row.
-    pub fn window(&mut self, area: Rect, count: usize) -> impl Iterator<Item = (usize, Rect)> + use<> {
+    pub fn window(
+        &mut self,
+        area: Rect,
+        count: usize,
+    ) -> impl Iterator<Item = (usize, Rect)> + use<> {
         let height = usize::from(area.height);
         let lowest = (self.at + 1).saturating_sub(height);
         let highest = count.saturating_sub(height).min(self.at);

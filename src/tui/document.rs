@@ -62,21 +62,34 @@ pub fn indent() -> Span<'static> {
 
 impl Document {
     pub fn titled(title: impl Into<String>) -> Self {
-        Self { title: title.into(), ..Self::default() }
+        Self {
+            title: title.into(),
+            ..Self::default()
+        }
     }
 
     pub fn push(&mut self, gutter: Span<'static>, spans: impl IntoIterator<Item = Span<'static>>) {
         let blank_gutter = Span::raw(" ".repeat(gutter.width()));
-        let mut paragraph = Paragraph { gutter, ..Paragraph::default() };
+        let mut paragraph = Paragraph {
+            gutter,
+            ..Paragraph::default()
+        };
         for piece in spans {
             let mut rest = &*piece.content;
             while !rest.is_empty() {
-                let (fits, more) = rest.split_at(rest.floor_char_boundary(LONGEST_LINE - paragraph.folded.len()));
+                let (fits, more) =
+                    rest.split_at(rest.floor_char_boundary(LONGEST_LINE - paragraph.folded.len()));
                 paragraph.folded += &fits.to_ascii_lowercase();
-                paragraph.text.push_span(Span::styled(fits.to_owned(), piece.style));
+                paragraph
+                    .text
+                    .push_span(Span::styled(fits.to_owned(), piece.style));
                 if !more.is_empty() {
-                    let next = Paragraph { gutter: blank_gutter.clone(), ..Paragraph::default() };
-                    self.paragraphs.push(std::mem::replace(&mut paragraph, next));
+                    let next = Paragraph {
+                        gutter: blank_gutter.clone(),
+                        ..Paragraph::default()
+                    };
+                    self.paragraphs
+                        .push(std::mem::replace(&mut paragraph, next));
                 }
                 rest = more;
             }
@@ -95,7 +108,11 @@ impl Document {
 
     /// A blank line, unless there is one or nothing yet.
     pub fn gap(&mut self) {
-        if self.paragraphs.last().is_some_and(|last| !last.folded.is_empty()) {
+        if self
+            .paragraphs
+            .last()
+            .is_some_and(|last| !last.folded.is_empty())
+        {
             self.say("", theme::PLAIN);
         }
     }
@@ -116,7 +133,12 @@ impl Document {
     }
 
     /// Writes the first `most` of `items`, and counts the rest.
-    pub fn list<T>(&mut self, items: impl IntoIterator<Item = T>, most: usize, mut write: impl FnMut(&mut Self, T)) {
+    pub fn list<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        most: usize,
+        mut write: impl FnMut(&mut Self, T),
+    ) {
         let mut items = items.into_iter();
         items.by_ref().take(most).for_each(|item| write(self, item));
         let more = items.count();

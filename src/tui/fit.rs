@@ -14,7 +14,10 @@ pub fn path(path: &str, width: usize) -> String {
     }
     let after_a_slash = path.match_indices('/').map(|(at, _)| at);
     let anywhere = path.char_indices().map(|(at, _)| at);
-    let start = after_a_slash.chain(anywhere).find(|start| path[*start..].width() < width).unwrap_or(path.len());
+    let start = after_a_slash
+        .chain(anywhere)
+        .find(|start| path[*start..].width() < width)
+        .unwrap_or(path.len());
     format!("…{}", &path[start..])
 }
 
@@ -27,7 +30,11 @@ pub fn words(line: Line<'static>, width: usize) -> Line<'static> {
     let mut kept = Line::default();
     'spans: for piece in line.spans {
         for word in piece.content.split_inclusive(' ') {
-            let shown = if word.width() <= room { word } else { word.trim_end() };
+            let shown = if word.width() <= room {
+                word
+            } else {
+                word.trim_end()
+            };
             if shown.width() > room {
                 if kept.spans.is_empty() {
                     kept.push_span(Span::styled(start_of(word, room), piece.style));
@@ -43,7 +50,11 @@ pub fn words(line: Line<'static>, width: usize) -> Line<'static> {
 }
 
 fn start_of(word: &str, mut room: usize) -> String {
-    let fits = |c: &char| room.checked_sub(c.width().unwrap_or(0)).inspect(|left| room = *left).is_some();
+    let fits = |c: &char| {
+        room.checked_sub(c.width().unwrap_or(0))
+            .inspect(|left| room = *left)
+            .is_some()
+    };
     word.chars().take_while(fits).collect()
 }
 
@@ -59,7 +70,10 @@ mod tests {
 
     #[test]
     fn text_is_cut_between_words_and_paths_between_parts() {
-        assert_eq!(words(Line::from("take a list of names"), 14).to_string(), "take a list …");
+        assert_eq!(
+            words(Line::from("take a list of names"), 14).to_string(),
+            "take a list …"
+        );
         assert_eq!(words(Line::from("unbreakable"), 6).to_string(), "unbre…");
         assert_eq!(path("acme/skills/review/SKILL.md", 20), "…/review/SKILL.md");
         assert_eq!(path("acme/unbreakable", 6), "…kable");

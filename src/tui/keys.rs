@@ -82,7 +82,13 @@ const fn bind(
     short: &'static str,
     help: &'static str,
 ) -> Binding {
-    Binding { modes, keys, label, short, help }
+    Binding {
+        modes,
+        keys,
+        label,
+        short,
+        help,
+    }
 }
 
 const TREE: &[Mode] = &[Mode::Tree];
@@ -92,8 +98,22 @@ const MAIN: &[Mode] = &[Mode::Tree, Mode::Review, Mode::Changes];
 const COMMITS: &[Mode] = &[Mode::Choice, Mode::Log];
 const DIFF: &[Mode] = &[Mode::Diff, Mode::RowDiff];
 const TEXT: &[Mode] = &[Mode::Diff, Mode::RowDiff, Mode::Page];
-const LISTS: &[Mode] = &[Mode::Tree, Mode::Review, Mode::Changes, Mode::Choice, Mode::Log, Mode::Contents];
-const LAYERS: &[Mode] = &[Mode::Choice, Mode::Log, Mode::Contents, Mode::Diff, Mode::RowDiff, Mode::Page];
+const LISTS: &[Mode] = &[
+    Mode::Tree,
+    Mode::Review,
+    Mode::Changes,
+    Mode::Choice,
+    Mode::Log,
+    Mode::Contents,
+];
+const LAYERS: &[Mode] = &[
+    Mode::Choice,
+    Mode::Log,
+    Mode::Contents,
+    Mode::Diff,
+    Mode::RowDiff,
+    Mode::Page,
+];
 #[rustfmt::skip]
 const ALL: &[Mode] = &[Mode::Tree, Mode::Review, Mode::Changes, Mode::Choice, Mode::Log, Mode::Contents, Mode::Diff, Mode::RowDiff, Mode::Page];
 const FAR: isize = isize::MAX / 2;
@@ -150,11 +170,16 @@ const BINDINGS: &[Binding] = &[
 ];
 
 pub fn bindings(mode: Mode) -> impl Iterator<Item = &'static Binding> {
-    BINDINGS.iter().filter(move |binding| binding.modes.contains(&mode))
+    BINDINGS
+        .iter()
+        .filter(move |binding| binding.modes.contains(&mode))
 }
 
 pub fn action(mode: Mode, key: KeyEvent) -> Option<Action> {
-    bindings(mode).flat_map(|binding| binding.keys).find(|(code, _)| *code == key.code).map(|(_, action)| *action)
+    bindings(mode)
+        .flat_map(|binding| binding.keys)
+        .find(|(code, _)| *code == key.code)
+        .map(|(_, action)| *action)
 }
 
 #[cfg(test)]
@@ -164,8 +189,15 @@ mod tests {
     #[test]
     fn no_key_means_two_things_on_one_screen() {
         for mode in ALL {
-            let keys: Vec<_> = bindings(*mode).flat_map(|binding| binding.keys).map(|(code, _)| code).collect();
-            assert_eq!(keys.iter().collect::<std::collections::HashSet<_>>().len(), keys.len(), "{mode:?}");
+            let keys: Vec<_> = bindings(*mode)
+                .flat_map(|binding| binding.keys)
+                .map(|(code, _)| code)
+                .collect();
+            assert_eq!(
+                keys.iter().collect::<std::collections::HashSet<_>>().len(),
+                keys.len(),
+                "{mode:?}"
+            );
         }
     }
 }

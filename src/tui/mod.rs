@@ -58,7 +58,9 @@ pub fn run(session: Session, start: Start) -> Result<(Exit, Vec<String>)> {
                 Effect::Interrupt => interrupt.cancel(),
                 Effect::Suspend => screen.suspend()?,
                 Effect::Copy(text) => screen.copy(&text)?,
-                Effect::Edit(path) => effects.extend(app.update(Message::Edited(screen.edit(&path)))),
+                Effect::Edit(path) => {
+                    effects.extend(app.update(Message::Edited(screen.edit(&path))))
+                }
                 Effect::Work(job) => worker.start(*job),
             }
         }
@@ -83,16 +85,22 @@ pub fn run(session: Session, start: Start) -> Result<(Exit, Vec<String>)> {
         incoming.extend(messages.try_iter());
         if last_pulse.elapsed() >= PULSE_TICK {
             last_pulse = Instant::now();
-            incoming.extend(Some(worker.pulse()).filter(|pulse| *pulse != app.pulse).map(Message::Pulse));
+            incoming.extend(
+                Some(worker.pulse())
+                    .filter(|pulse| *pulse != app.pulse)
+                    .map(Message::Pulse),
+            );
         }
         for message in incoming {
             needs_drawing = true;
             match message {
-                Message::Prompt { repo, go, done } => screen.lend(&format!("Signing in for {repo}"), || {
-                    // Either fails only once the fetch has ended, which is what is waited for.
-                    go.send(()).ok();
-                    done.recv().ok();
-                })?,
+                Message::Prompt { repo, go, done } => {
+                    screen.lend(&format!("Signing in for {repo}"), || {
+                        // Either fails only once the fetch has ended, which is what is waited for.
+                        go.send(()).ok();
+                        done.recv().ok();
+                    })?
+                }
                 other => effects.extend(app.update(other)),
             }
         }

@@ -70,7 +70,12 @@ impl Pager {
     /// Moves to the next link on the screen. Where there is none, scrolls by a row.
     pub fn step(&mut self, direction: Direction) {
         let on_screen = self.top.0..self.bottom;
-        let links = self.document.links.iter().enumerate().filter(|(_, (at, _))| on_screen.contains(at));
+        let links = self
+            .document
+            .links
+            .iter()
+            .enumerate()
+            .filter(|(_, (at, _))| on_screen.contains(at));
         let mut links = links.map(|(index, _)| index);
         let next = match direction {
             Direction::Forward => links.find(|index| self.link.is_none_or(|link| *index > link)),
@@ -78,7 +83,11 @@ impl Pager {
         };
         match next {
             Some(index) => self.link = Some(index),
-            None => self.scroll(if direction == Direction::Forward { 1 } else { -1 }),
+            None => self.scroll(if direction == Direction::Forward {
+                1
+            } else {
+                -1
+            }),
         }
     }
 
@@ -88,12 +97,20 @@ impl Pager {
 
     fn text_area(&self, paragraph: &Paragraph) -> Rect {
         let gutter = (paragraph.gutter.width() as u16).min(self.area.width / 2);
-        Rect { x: self.area.x + gutter, width: self.area.width - gutter, ..self.area }
+        Rect {
+            x: self.area.x + gutter,
+            width: self.area.width - gutter,
+            ..self.area
+        }
     }
 
     fn rows(&self, at: usize) -> usize {
-        let Some(paragraph) = self.document.paragraphs.get(at) else { return 1 };
-        wrapped(paragraph.text.clone()).line_count(self.text_area(paragraph).width).max(1)
+        let Some(paragraph) = self.document.paragraphs.get(at) else {
+            return 1;
+        };
+        wrapped(paragraph.text.clone())
+            .line_count(self.text_area(paragraph).width)
+            .max(1)
     }
 
     /// The position that puts the document's end on the last row.
@@ -115,7 +132,11 @@ impl Pager {
             return;
         }
         for _ in 0..by.abs() {
-            self.top = if by > 0 { self.row_below().min(last) } else { self.row_above() };
+            self.top = if by > 0 {
+                self.row_below().min(last)
+            } else {
+                self.row_above()
+            };
         }
     }
 
@@ -126,7 +147,11 @@ impl Pager {
 
     fn row_below(&self) -> (usize, usize) {
         let (at, row) = self.top;
-        if row + 1 < self.rows(at) { (at, row + 1) } else { (at + 1, 0) }
+        if row + 1 < self.rows(at) {
+            (at, row + 1)
+        } else {
+            (at + 1, 0)
+        }
     }
 
     fn row_above(&self) -> (usize, usize) {
@@ -171,19 +196,35 @@ impl Pager {
     /// Whether the document goes on below.
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer) -> bool {
         self.area = area;
-        let chosen = self.link.and_then(|link| self.document.links.get(link)).map(|(at, _)| *at);
+        let chosen = self
+            .link
+            .and_then(|link| self.document.links.get(link))
+            .map(|(at, _)| *at);
         let mut y = area.y;
         let mut rows_above = self.top.1.min(self.rows(self.top.0) - 1);
         for (at, paragraph) in self.document.paragraphs.iter().enumerate().skip(self.top.0) {
             let rows = self.rows(at) - rows_above;
             let room = area.bottom() - y;
-            let place = Rect { y, height: room.min(rows as u16), ..self.text_area(paragraph) };
+            let place = Rect {
+                y,
+                height: room.min(rows as u16),
+                ..self.text_area(paragraph)
+            };
             if rows_above == 0 && room > 0 {
                 buffer.set_span(area.x, y, &paragraph.gutter, place.x - area.x);
             }
-            wrapped(self.marked(paragraph)).scroll((rows_above as u16, 0)).render(place, buffer);
+            wrapped(self.marked(paragraph))
+                .scroll((rows_above as u16, 0))
+                .render(place, buffer);
             if chosen == Some(at) {
-                buffer.set_style(Rect { x: area.x, width: area.width, ..place }, theme::SELECTED);
+                buffer.set_style(
+                    Rect {
+                        x: area.x,
+                        width: area.width,
+                        ..place
+                    },
+                    theme::SELECTED,
+                );
             }
             if rows > usize::from(room) {
                 self.bottom = at;
@@ -213,7 +254,14 @@ impl Pager {
             while !rest.is_empty() {
                 let edge = edges.next_if(|edge| *edge < offset + rest.len());
                 let (part, more) = rest.split_at(edge.map_or(rest.len(), |edge| edge - offset));
-                line.push_span(Span::styled(part.to_owned(), if is_in_a_match { theme::MATCH } else { piece.style }));
+                line.push_span(Span::styled(
+                    part.to_owned(),
+                    if is_in_a_match {
+                        theme::MATCH
+                    } else {
+                        piece.style
+                    },
+                ));
                 rest = more;
                 offset += part.len();
                 is_in_a_match ^= edge.is_some();

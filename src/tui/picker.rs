@@ -7,8 +7,15 @@ use crate::model::{CommitId, PackageId};
 
 #[derive(Clone)]
 pub enum Pick {
-    Commit { commit: CommitId, tag: Option<String> },
-    File { commit: CommitId, path: String, reference: String },
+    Commit {
+        commit: CommitId,
+        tag: Option<String>,
+    },
+    File {
+        commit: CommitId,
+        path: String,
+        reference: String,
+    },
 }
 
 pub struct Item {
@@ -22,7 +29,12 @@ pub struct Item {
 
 impl Item {
     pub fn new(line: Line<'static>, pick: Pick) -> Self {
-        Self { searched: line.to_string().to_lowercase(), line, pick, preselected: false }
+        Self {
+            searched: line.to_string().to_lowercase(),
+            line,
+            pick,
+            preselected: false,
+        }
     }
 }
 
@@ -69,9 +81,17 @@ impl Picker {
     pub fn filter(&mut self, query: String) {
         let items = self.items.as_deref().unwrap_or_default();
         let words = query.to_lowercase();
-        let matches = |at: &usize| words.split_whitespace().all(|word| items[*at].searched.contains(word));
+        let matches = |at: &usize| {
+            words
+                .split_whitespace()
+                .all(|word| items[*at].searched.contains(word))
+        };
         self.shown = (0..items.len()).filter(matches).collect();
-        self.cursor.at = self.shown.iter().position(|at| query.is_empty() && items[*at].preselected).unwrap_or(0);
+        self.cursor.at = self
+            .shown
+            .iter()
+            .position(|at| query.is_empty() && items[*at].preselected)
+            .unwrap_or(0);
         self.query = query;
     }
 

@@ -35,17 +35,34 @@ impl Planned {
         let mut table = Table::default();
         for row in rows {
             // The row's own report has a flag for whatever could not be read.
-            let report = engine.report_to_show(graph, row).unwrap_or_else(|_| row.report.clone());
+            let report = engine
+                .report_to_show(graph, row)
+                .unwrap_or_else(|_| row.report.clone());
             table.push(names.name(row.package()), row, &report);
             reports.push(report);
         }
         let mut failures = Vec::new();
         for (id, node) in &graph.nodes {
-            failures.extend(node.error.clone().map(|error| (id.clone(), error.details(chains::origin(graph, id)))));
+            failures.extend(
+                node.error
+                    .clone()
+                    .map(|error| (id.clone(), error.details(chains::origin(graph, id)))),
+            );
         }
         let outline = outline(graph, rows);
-        let scene = Scene { engine, graph: Arc::new(graph.clone()) };
-        Self { scene, examined, names, reports, table, failures, outline }
+        let scene = Scene {
+            engine,
+            graph: Arc::new(graph.clone()),
+        };
+        Self {
+            scene,
+            examined,
+            names,
+            reports,
+            table,
+            failures,
+            outline,
+        }
     }
 
     pub fn plan(&self) -> &Plan {
@@ -59,7 +76,17 @@ impl Planned {
 
 fn outline(graph: &Graph, rows: &[Row]) -> Vec<(String, PackageId)> {
     let wanted = graph.ancestors(rows.iter().map(Row::package));
-    let nodes = graph.nodes.iter().filter(|(id, _)| wanted.contains(id)).map(|(id, node)| (id.clone(), node.clone()));
-    let outline = Graph { nodes: nodes.collect() }.outline(false);
-    Branch::rows(&outline).into_iter().map(|(lead, _, branch)| (lead, branch.package.clone())).collect()
+    let nodes = graph
+        .nodes
+        .iter()
+        .filter(|(id, _)| wanted.contains(id))
+        .map(|(id, node)| (id.clone(), node.clone()));
+    let outline = Graph {
+        nodes: nodes.collect(),
+    }
+    .outline(false);
+    Branch::rows(&outline)
+        .into_iter()
+        .map(|(lead, _, branch)| (lead, branch.package.clone()))
+        .collect()
 }

@@ -72,9 +72,18 @@ impl Review {
         let query = self.query.to_lowercase();
         let failures = (0..self.planned.failures.len()).map(Entry::Failure);
         let all = failures.chain((0..self.planned.rows().len()).map(Entry::Row));
-        self.entries =
-            all.filter(|entry| self.package_of(*entry).to_string().to_lowercase().contains(&query)).collect();
-        let same = self.entries.iter().position(|entry| Some(self.package_of(*entry)) == cursor_on);
+        self.entries = all
+            .filter(|entry| {
+                self.package_of(*entry)
+                    .to_string()
+                    .to_lowercase()
+                    .contains(&query)
+            })
+            .collect();
+        let same = self
+            .entries
+            .iter()
+            .position(|entry| Some(self.package_of(*entry)) == cursor_on);
         self.cursor.at = same.unwrap_or(self.cursor.at);
         self.cursor.step(0, self.entries.len());
     }
@@ -111,20 +120,29 @@ impl Review {
     }
 
     pub fn is_held(&self, row: &Row) -> bool {
-        self.decisions.as_ref().is_some_and(|decisions| decisions.request().holds.contains(row.package()))
+        self.decisions
+            .as_ref()
+            .is_some_and(|decisions| decisions.request().holds.contains(row.package()))
     }
 
     pub fn count(&self, mark: Mark) -> usize {
-        self.planned.rows().iter().filter(|row| self.mark(row) == Some(mark)).count()
+        self.planned
+            .rows()
+            .iter()
+            .filter(|row| self.mark(row) == Some(mark))
+            .count()
     }
 
     pub fn note_viewed(&mut self) {
-        let viewed = self.row().map(|row| (row.package().clone(), row.change.target().cloned()));
+        let viewed = self
+            .row()
+            .map(|row| (row.package().clone(), row.change.target().cloned()));
         self.viewed.extend(viewed);
     }
 
     pub fn was_viewed(&self, row: &Row) -> bool {
-        self.viewed.contains(&(row.package().clone(), row.change.target().cloned()))
+        self.viewed
+            .contains(&(row.package().clone(), row.change.target().cloned()))
     }
 
     /// Moves to the next entry that has failed, is flagged or is undecided, round the end. False if there is none.
@@ -148,7 +166,9 @@ impl Review {
     /// The decisions, in order to change them.
     pub fn deciding(&mut self) -> Result<&mut Decisions, String> {
         self.has_decided = true;
-        self.decisions.as_mut().ok_or_else(|| "There is nothing to decide".into())
+        self.decisions
+            .as_mut()
+            .ok_or_else(|| "There is nothing to decide".into())
     }
 
     /// Gives the entry under the cursor that mark; with `None`, the one it does not have. Says what came of it.
@@ -167,13 +187,28 @@ impl Review {
             Some(Mark::Skipped | Mark::Undecided) => decisions.skip(row),
             None => decisions.toggle(row),
         };
-        let names: Vec<_> = skipped_instead.map_err(|error| error.message)?.iter().map(PackageId::short).collect();
-        Ok((!names.is_empty()).then(|| format!("Skipped {}, which would bring it", names.join(" and "))))
+        let names: Vec<_> = skipped_instead
+            .map_err(|error| error.message)?
+            .iter()
+            .map(PackageId::short)
+            .collect();
+        Ok((!names.is_empty())
+            .then(|| format!("Skipped {}, which would bring it", names.join(" and "))))
     }
 
     fn leave_on_pin(&mut self, package: &PackageId) -> Result<String, String> {
-        if self.planned.plan().graph.nodes.get(package).is_none_or(|node| !node.is_locked()) {
-            return Err(format!("{} has no pin to stay on; skip the bump that brings it", package.short()));
+        if self
+            .planned
+            .plan()
+            .graph
+            .nodes
+            .get(package)
+            .is_none_or(|node| !node.is_locked())
+        {
+            return Err(format!(
+                "{} has no pin to stay on; skip the bump that brings it",
+                package.short()
+            ));
         }
         self.deciding()?.decide(package, Decision::Skip);
         Ok(format!("{} stays on its pin", package.short()))
@@ -193,7 +228,9 @@ impl Review {
             Mark::Accepted if is_filtered => rows.iter().for_each(|row| decisions.accept(row)),
             Mark::Accepted => decisions.accept_all(rows),
             Mark::Skipped | Mark::Undecided => {
-                let pinned = rows.iter().filter(|row| !row.change.is_new() && row.change.proposed.is_some());
+                let pinned = rows
+                    .iter()
+                    .filter(|row| !row.change.is_new() && row.change.proposed.is_some());
                 pinned.for_each(|row| decisions.decide(row.package(), Decision::Skip));
             }
         }
@@ -202,18 +239,30 @@ impl Review {
 
     /// Forgets that failures were skipped, so that they are tried again.
     pub fn retry(&mut self) {
-        let Some(decisions) = &mut self.decisions else { return };
-        let skipped = decisions.request().decisions.iter().filter(|(_, decision)| **decision == Decision::Skip);
+        let Some(decisions) = &mut self.decisions else {
+            return;
+        };
+        let skipped = decisions
+            .request()
+            .decisions
+            .iter()
+            .filter(|(_, decision)| **decision == Decision::Skip);
         let without_a_row: Vec<_> = skipped
             .map(|(package, _)| package.clone())
             .filter(|package| self.planned.examined.row(package).is_none())
             .collect();
-        without_a_row.iter().for_each(|package| decisions.forget(package));
+        without_a_row
+            .iter()
+            .for_each(|package| decisions.forget(package));
     }
 
     pub fn cannot_write(&self) -> Option<String> {
-        let Some(decisions) = &self.decisions else { return Some("There is nothing to write".into()) };
-        let refusal = engine::approve(&self.planned.examined, Approver::Person(decisions)).err()?.swap_remove(0);
+        let Some(decisions) = &self.decisions else {
+            return Some("There is nothing to write".into());
+        };
+        let refusal = engine::approve(&self.planned.examined, Approver::Person(decisions))
+            .err()?
+            .swap_remove(0);
         Some(match self.planned.plan().errors.is_empty() {
             true => format!("Not written: {refusal}. Space accepts, c chooses"),
             false => format!("Cannot write: {refusal}"),

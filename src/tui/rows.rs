@@ -44,8 +44,18 @@ pub struct Rows {
 impl Rows {
     pub fn of(graph: &Graph) -> Self {
         let packages: Vec<_> = graph.nodes.keys().cloned().collect();
-        let name = |id: &PackageId| if id.is_project() { String::new() } else { id.to_string().to_lowercase() };
-        let mut rows = Self { names: packages.iter().map(name).collect(), packages, ..Self::default() };
+        let name = |id: &PackageId| {
+            if id.is_project() {
+                String::new()
+            } else {
+                id.to_string().to_lowercase()
+            }
+        };
+        let mut rows = Self {
+            names: packages.iter().map(name).collect(),
+            packages,
+            ..Self::default()
+        };
         rows.upright = rows.add_outline(&graph.outline(false));
         rows.inverted = rows.add_outline(&graph.outline(true));
         rows
@@ -57,15 +67,31 @@ impl Rows {
     }
 
     /// In a crowded tree, `listed` holds the packages that have their one row.
-    fn add(&mut self, branches: &[Branch], parent: Option<RowId>, listed: &mut Option<BTreeSet<usize>>) -> Vec<RowId> {
+    fn add(
+        &mut self,
+        branches: &[Branch],
+        parent: Option<RowId>,
+        listed: &mut Option<BTreeSet<usize>>,
+    ) -> Vec<RowId> {
         let mut ids = Vec::new();
         for branch in branches {
-            let Ok(package) = self.packages.binary_search(&branch.package) else { continue };
-            if listed.as_mut().is_some_and(|listed| branch.repeated || !listed.insert(package)) {
+            let Ok(package) = self.packages.binary_search(&branch.package) else {
+                continue;
+            };
+            if listed
+                .as_mut()
+                .is_some_and(|listed| branch.repeated || !listed.insert(package))
+            {
                 continue;
             }
             let id = self.rows.len() as RowId;
-            self.rows.push(Row { package, parent, children: Vec::new(), repeated: branch.repeated, is_last: false });
+            self.rows.push(Row {
+                package,
+                parent,
+                children: Vec::new(),
+                repeated: branch.repeated,
+                is_last: false,
+            });
             self.rows[id as usize].children = self.add(&branch.children, Some(id), listed);
             ids.push(id);
         }
@@ -82,30 +108,45 @@ impl Rows {
 
     /// The rows from the top of its tree down to `id`.
     pub fn path(&self, id: RowId) -> Vec<RowId> {
-        let mut path: Vec<_> = std::iter::successors(Some(id), |id| self.get(*id)?.parent).collect();
+        let mut path: Vec<_> =
+            std::iter::successors(Some(id), |id| self.get(*id)?.parent).collect();
         path.reverse();
         path
     }
 
     /// The rows that can be unfolded.
     pub fn parents(&self) -> impl Iterator<Item = RowId> {
-        (0..).zip(&self.rows).filter(|(_, row)| !row.children.is_empty()).map(|(id, _)| id)
+        (0..)
+            .zip(&self.rows)
+            .filter(|(_, row)| !row.children.is_empty())
+            .map(|(id, _)| id)
     }
 
     /// The lines that lead to the last row of `path`.
     pub fn guide(&self, path: &[RowId]) -> String {
         let is_last = |id: &RowId| self.get(*id).is_none_or(|row| row.is_last);
-        let [_, between @ .., own] = path else { return String::new() };
-        let trunks = between.iter().map(|id| if is_last(id) { "  " } else { "│ " });
-        trunks.chain([if is_last(own) { "└─" } else { "├─" }]).collect()
+        let [_, between @ .., own] = path else {
+            return String::new();
+        };
+        let trunks = between
+            .iter()
+            .map(|id| if is_last(id) { "  " } else { "│ " });
+        trunks
+            .chain([if is_last(own) { "└─" } else { "├─" }])
+            .collect()
     }
 
     pub fn matches(&self, id: RowId, query: &str) -> bool {
-        self.get(id).is_some_and(|row| self.names[row.package].contains(query))
+        self.get(id)
+            .is_some_and(|row| self.names[row.package].contains(query))
     }
 
     /// The rows whose name holds `query`, and those on the way to one: as a tree, and from the top down.
-    pub fn filter(&mut self, orientation: Orientation, query: &str) -> (Vec<TreeItem<'static, RowId>>, Vec<RowId>) {
+    pub fn filter(
+        &mut self,
+        orientation: Orientation,
+        query: &str,
+    ) -> (Vec<TreeItem<'static, RowId>>, Vec<RowId>) {
         let tops = match orientation {
             Orientation::Upright => self.upright.clone(),
             Orientation::Inverted => self.inverted.clone(),
@@ -114,7 +155,12 @@ impl Rows {
         (self.items(&tops, query, &mut shown), shown)
     }
 
-    fn items(&mut self, ids: &[RowId], query: &str, shown: &mut Vec<RowId>) -> Vec<TreeItem<'static, RowId>> {
+    fn items(
+        &mut self,
+        ids: &[RowId],
+        query: &str,
+        shown: &mut Vec<RowId>,
+    ) -> Vec<TreeItem<'static, RowId>> {
         let mut items = Vec::new();
         for &id in ids {
             shown.push(id);
@@ -136,5 +182,8 @@ impl Rows {
 }
 
 fn count(branches: &[Branch]) -> usize {
-    branches.iter().map(|branch| 1 + count(&branch.children)).sum()
+    branches
+        .iter()
+        .map(|branch| 1 + count(&branch.children))
+        .sum()
 }

@@ -38,7 +38,13 @@ impl Names {
     }
 
     pub fn name(&self, package: &PackageId) -> String {
-        let is_ambiguous = package.repo().is_some_and(|repo| self.ambiguous.contains(repo.path()));
-        if is_ambiguous { package.to_string() } else { package.short() }
+        let is_ambiguous = package
+            .repo()
+            .is_some_and(|repo| self.ambiguous.contains(repo.path()));
+        if is_ambiguous {
+            package.to_string()
+        } else {
+            package.short()
+        }
     }
 }

@@ -12,7 +12,10 @@ use crossterm::{
     cursor::Show,
     event::{self, DisableMouseCapture, EnableMouseCapture, Event, MouseEventKind},
     execute, queue,
-    terminal::{self, BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen},
+    terminal::{
+        self, BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen,
+        LeaveAlternateScreen,
+    },
 };
 use ratatui::{Frame, Terminal, backend::CrosstermBackend, style::Color};
 
@@ -35,14 +38,29 @@ fn failed(cause: io::Error) -> Error {
 fn take() -> io::Result<Terminal<Backend>> {
     TAKEN.store(true, Ordering::SeqCst);
     terminal::enable_raw_mode()?;
-    execute!(io::stdout(), EnterAlternateScreen, terminal::Clear(terminal::ClearType::All), EnableMouseCapture)?;
-    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))
+    execute!(
+        io::stdout(),
+        EnterAlternateScreen,
+        terminal::Clear(terminal::ClearType::All),
+        EnableMouseCapture
+    )?;
+    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
+        1 << 16,
+        io::stdout(),
+    )))
 }
 
 fn give_back() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         // A terminal that is gone needs nothing put back.
-        execute!(io::stdout(), EndSynchronizedUpdate, DisableMouseCapture, LeaveAlternateScreen, Show).ok();
+        execute!(
+            io::stdout(),
+            EndSynchronizedUpdate,
+            DisableMouseCapture,
+            LeaveAlternateScreen,
+            Show
+        )
+        .ok();
         terminal::disable_raw_mode().ok();
     }
 }
@@ -63,7 +81,10 @@ impl Screen {
         let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         // Left to itself, crossterm answers NO_COLOR by dropping bold and reverse along with the colours.
         crossterm::style::force_color_output(true);
-        take().map(|terminal| Self { terminal, colour }).inspect_err(|_| give_back()).map_err(failed)
+        take()
+            .map(|terminal| Self { terminal, colour })
+            .inspect_err(|_| give_back())
+            .map_err(failed)
     }
 
     pub fn draw(&mut self, view: impl FnOnce(&mut Frame<'_>)) -> Result<()> {
@@ -73,7 +94,12 @@ impl Screen {
         queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate).map_err(failed)?;
         let drawn = self.terminal.draw(|frame| {
             view(frame);
-            for cell in frame.buffer_mut().content.iter_mut().filter(|_| !self.colour) {
+            for cell in frame
+                .buffer_mut()
+                .content
+                .iter_mut()
+                .filter(|_| !self.colour)
+            {
                 cell.set_fg(Color::Reset).set_bg(Color::Reset);
             }
         });
@@ -86,8 +112,12 @@ impl Screen {
         if !io::stdin().is_terminal() {
             return Err(failed(io::ErrorKind::UnexpectedEof.into()));
         }
-        let event = event::poll(patience).and_then(|ready| ready.then(event::read).transpose()).map_err(failed)?;
-        Ok(event.filter(|event| !matches!(event, Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved)))
+        let event = event::poll(patience)
+            .and_then(|ready| ready.then(event::read).transpose())
+            .map_err(failed)?;
+        Ok(event.filter(
+            |event| !matches!(event, Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved),
+        ))
     }
 
     /// Leaves the terminal to another program while `work` runs.
@@ -104,14 +134,20 @@ impl Screen {
     /// Ctrl-Z, which a terminal in raw mode passes on as a key.
     pub fn suspend(&mut self) -> Result<()> {
         #[cfg(unix)]
-        self.lend("", || rustix::process::kill_current_process_group(rustix::process::Signal::TSTP))?
-            .map_err(|cause| failed(cause.into()))?;
+        self.lend("", || {
+            rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)
+        })?
+        .map_err(|cause| failed(cause.into()))?;
         Ok(())
     }
 
     /// Asks the terminal to put `text` on the clipboard (OSC 52), which works over ssh too.
     pub fn copy(&mut self, text: &str) -> Result<()> {
-        execute!(self.terminal.backend_mut(), CopyToClipboard::to_clipboard_from(text)).map_err(failed)
+        execute!(
+            self.terminal.backend_mut(),
+            CopyToClipboard::to_clipboard_from(text)
+        )
+        .map_err(failed)
     }
 
     /// `path` is absolute, so no editor takes it for an option; and no shell sees it.
@@ -120,10 +156,20 @@ impl Screen {
             .iter()
             .filter_map(|name| std::env::var(name).ok())
             .find(|value| !value.trim().is_empty());
-        let words = setting.map_or(Ok(Vec::new()), |setting| editor_words(&setting, std::path::MAIN_SEPARATOR))?;
-        let (program, options) = words.split_first().ok_or_else(|| Error::new("Set $EDITOR to open files"))?;
-        let ran = self.lend("", || std::process::Command::new(program).args(options).arg(path).status())?;
-        ran.map(drop).map_err(|cause| Error::new(format!("Cannot run {program}: {cause}")))
+        let words = setting.map_or(Ok(Vec::new()), |setting| {
+            editor_words(&setting, std::path::MAIN_SEPARATOR)
+        })?;
+        let (program, options) = words
+            .split_first()
+            .ok_or_else(|| Error::new("Set $EDITOR to open files"))?;
+        let ran = self.lend("", || {
+            std::process::Command::new(program)
+                .args(options)
+                .arg(path)
+                .status()
+        })?;
+        ran.map(drop)
+            .map_err(|cause| Error::new(format!("Cannot run {program}: {cause}")))
     }
 }
 
@@ -147,7 +193,8 @@ impl Drop for Screen {
 mod tests {
     #[test]
     fn a_windows_path_keeps_its_backslashes() {
-        let words = super::editor_words(r#""C:\Program Files\Editor\e.exe" -f C:\rc"#, '\\').unwrap();
+        let words =
+            super::editor_words(r#""C:\Program Files\Editor\e.exe" -f C:\rc"#, '\\').unwrap();
         assert_eq!(words, [r"C:\Program Files\Editor\e.exe", "-f", r"C:\rc"]);
     }
 }

@@ -19,13 +19,19 @@ fn offline_the_tree_comes_from_the_lock_alone() {
         "- {repo_url: _local/own, source: local, local_path: ./own}\n- {repo_url: acme/tools, source: registry, version: 2.0.0}\n".into(),
     ];
     w.apm_project(
-        &["{git: Acme/Kit, path: skills/one, ref: v1, skills: [x]}", "./own", "{id: acme/tools, version: 2.0.0}"],
+        &[
+            "{git: Acme/Kit, path: skills/one, ref: v1, skills: [x]}",
+            "./own",
+            "{id: acme/tools, version: 2.0.0}",
+        ],
         &locked,
     );
     w.write(
         "apm.yml",
         w.read("apm.yml")
-            + &format!("  mcp: [io.example/search]\ndevDependencies:\n  apm: ['https://me:secret@{C}']\n"),
+            + &format!(
+                "  mcp: [io.example/search]\ndevDependencies:\n  apm: ['https://me:secret@{C}']\n"
+            ),
     );
     let before = w.files();
     let tree = w.ok(&["tree", "--offline"]);
@@ -39,7 +45,8 @@ fn offline_the_tree_comes_from_the_lock_alone() {
     ├── io.example/search (mcp)
     └── acme/tools (@2.0.0, registry)
     ");
-    w.ok(&["why", "beta", "--offline"]).says(&["acme/kit/skills/one", "apm.yml:6"]);
+    w.ok(&["why", "beta", "--offline"])
+        .says(&["acme/kit/skills/one", "apm.yml:6"]);
     w.ok(&["tree", "--offline", "--json"]).never_says("secret");
     assert_eq!(w.files(), before);
 }
@@ -50,12 +57,23 @@ fn with_git_a_diamond_shows_both_parents_and_the_ref_that_apm_uses() {
     let tagged = w.apm_skill(UTILS, "1");
     w.apm_tag(UTILS, "v1", &tagged);
     let tip = w.apm_skill(UTILS, "2");
-    let (a, b) = (w.apm_package(A, "1", &[&format!("{UTILS}#v1")]), w.apm_package(B, "1", &[&format!("{UTILS}#main")]));
-    let utils = entry(UTILS, &tip, &["resolved_ref: main", "depth: 2", "resolved_by: acme/beta"]);
+    let (a, b) = (
+        w.apm_package(A, "1", &[&format!("{UTILS}#v1")]),
+        w.apm_package(B, "1", &[&format!("{UTILS}#main")]),
+    );
+    let utils = entry(
+        UTILS,
+        &tip,
+        &["resolved_ref: main", "depth: 2", "resolved_by: acme/beta"],
+    );
     w.apm_project(&[A, B], &[entry(A, &a, &[]), entry(B, &b, &[]), utils]);
-    w.ok(&["why", "utils", "--offline"]).says(&[B]).never_says(A);
-    w.ok(&["why", "utils"]).says(&[A, B, "utils#v1", "utils#main"]);
-    w.ok(&["tree"]).says(&[&format!("{} (@main) conflict", &tip[..7])]);
+    w.ok(&["why", "utils", "--offline"])
+        .says(&[B])
+        .never_says(A);
+    w.ok(&["why", "utils"])
+        .says(&[A, B, "utils#v1", "utils#main"]);
+    w.ok(&["tree"])
+        .says(&[&format!("{} (@main) conflict", &tip[..7])]);
 }
 
 #[test]
@@ -63,9 +81,13 @@ fn an_unreachable_remote_still_leaves_a_tree() {
     let w = world();
     w.apm_project(
         &[A],
-        &[entry(A, &"a".repeat(40), &[]), entry(B, &"b".repeat(40), &["depth: 2", "resolved_by: acme/alpha"])],
+        &[
+            entry(A, &"a".repeat(40), &[]),
+            entry(B, &"b".repeat(40), &["depth: 2", "resolved_by: acme/alpha"]),
+        ],
     );
-    w.ok(&["tree"]).says(&["aaaaaaa", "bbbbbbb", "taken from the lock"]);
+    w.ok(&["tree"])
+        .says(&["aaaaaaa", "bbbbbbb", "taken from the lock"]);
     w.fails(&["update", "--dry-run"]).says(&[A]);
 
     w.ok(&["hold", "alpha", "beta"]);
@@ -76,8 +98,14 @@ fn an_unreachable_remote_still_leaves_a_tree() {
 fn only_the_packages_own_files_count_and_one_fetch_serves_them_all() {
     let w = world();
     let paths = ["skills/one", "skills/two", "review.prompt.md"];
-    let pin =
-        w.publish(A, &[("skills/one/SKILL.md", "one\n"), ("skills/two/SKILL.md", "two\n"), (paths[2], "review\n")]);
+    let pin = w.publish(
+        A,
+        &[
+            ("skills/one/SKILL.md", "one\n"),
+            ("skills/two/SKILL.md", "two\n"),
+            (paths[2], "review\n"),
+        ],
+    );
     let declared = paths.map(|path| folder(A, path));
     w.apm_project(
         &declared.each_ref().map(String::as_str),
@@ -86,16 +114,35 @@ fn only_the_packages_own_files_count_and_one_fetch_serves_them_all() {
     w.publish(A, &[("README.md", "sibling\n")]);
     let host = w.serve();
     w.ok(&["outdated", "--exit-code"]);
-    assert_eq!(host.take_requests().iter().filter(|request| request.starts_with("GET")).count(), 1);
+    assert_eq!(
+        host.take_requests()
+            .iter()
+            .filter(|request| request.starts_with("GET"))
+            .count(),
+        1
+    );
     w.assert_proposes(&[]);
 
-    let tip = w.publish(A, &[("skills/one/SKILL.md", "better\n"), ("README.md", "sibling again\n")]);
-    w.fails(&["outdated", "--exit-code"]).says(&["skills/one", "behind by 1"]).never_says("skills/two");
+    let tip = w.publish(
+        A,
+        &[
+            ("skills/one/SKILL.md", "better\n"),
+            ("README.md", "sibling again\n"),
+        ],
+    );
+    w.fails(&["outdated", "--exit-code"])
+        .says(&["skills/one", "behind by 1"])
+        .never_says("skills/two");
     w.ok(&["diff"]).says(&["+better"]).never_says("sibling");
     w.assert_proposes(&[(&format!("{A}/skills/one"), &tip)]);
 
     w.commit(A, "remove", &[("skills/one/SKILL.md", File::Deleted)]);
-    assert!(w.assert_proposes(&[])["left_out"][0]["details"][0].as_str().unwrap().contains("skills/one was removed"));
+    assert!(
+        w.assert_proposes(&[])["left_out"][0]["details"][0]
+            .as_str()
+            .unwrap()
+            .contains("skills/one was removed")
+    );
 }
 
 #[test]
@@ -109,7 +156,12 @@ fn each_kind_of_ref_is_offered_what_follows_it() {
         })
     });
     w.apm_project(
-        &[&format!("{A}#v1.0.0"), &format!("{B}#^1.0.0"), &format!("{C}#{}", &c[0][..8]), &format!("{KIT}#1.0.0")],
+        &[
+            &format!("{A}#v1.0.0"),
+            &format!("{B}#^1.0.0"),
+            &format!("{C}#{}", &c[0][..8]),
+            &format!("{KIT}#1.0.0"),
+        ],
         &[
             entry(A, &a[0], &["resolved_ref: v1.0.0"]),
             entry(B, &b[0], &["resolved_ref: v1.0.0", "constraint: ^1.0.0"]),
@@ -118,7 +170,8 @@ fn each_kind_of_ref_is_offered_what_follows_it() {
         ],
     );
     w.assert_proposes(&[(A, &a[2]), (B, &b[1]), (C, &c[3]), (KIT, &kit[2])]);
-    w.ok(&["outdated"]).says(&["newest tag v2.0.0", "newest tag v1.1.0"]);
+    w.ok(&["outdated"])
+        .says(&["newest tag v2.0.0", "newest tag v1.1.0"]);
 
     w.ok(&["hold", "alpha", "gamma"]);
     w.ok(&["tree"]).says(&["held"]);
@@ -136,7 +189,10 @@ fn a_moved_tag_and_a_tip_without_the_pinned_commit_are_flagged() {
     w.git(&w.remote(B), &["branch", "side"]);
     w.git(&w.remote(B), &["update-ref", "refs/heads/main", &base]);
     let tip = w.apm_skill(B, "2");
-    let locked = [entry(A, &old, &["resolved_ref: v1"]), entry(B, &side, &[&format!("resolved_ref: {side}")])];
+    let locked = [
+        entry(A, &old, &["resolved_ref: v1"]),
+        entry(B, &side, &[&format!("resolved_ref: {side}")]),
+    ];
     w.apm_project(&[&format!("{A}#v1"), &format!("{B}#{side}")], &locked);
     let plan = w.assert_proposes(&[(A, &moved), (B, &tip)]);
     assert_eq!(plan["changes"][0]["flags"][0]["kind"], "tag-moved");
@@ -147,16 +203,42 @@ fn a_moved_tag_and_a_tip_without_the_pinned_commit_are_flagged() {
 fn a_bump_brings_and_drops_packages_and_its_siblings_follow() {
     let w = world();
     let (b, c) = (w.apm_skill(B, "1"), w.apm_skill(C, "1"));
-    let old = w.publish(A, &[("top/apm.yml", &manifest(&[B])), ("shared/SKILL.md", "1"), ("near/SKILL.md", "1")]);
-    let new =
-        w.publish(A, &[("top/apm.yml", &manifest(&[C, "{git: parent, path: shared}", "../near", "../../outside"]))]);
+    let old = w.publish(
+        A,
+        &[
+            ("top/apm.yml", &manifest(&[B])),
+            ("shared/SKILL.md", "1"),
+            ("near/SKILL.md", "1"),
+        ],
+    );
+    let new = w.publish(
+        A,
+        &[(
+            "top/apm.yml",
+            &manifest(&[C, "{git: parent, path: shared}", "../near", "../../outside"]),
+        )],
+    );
     w.apm_project(
         &[&folder(A, "top")],
-        &[entry(A, &old, &["virtual_path: top"]), entry(B, &b, &["depth: 2", "resolved_by: acme/alpha"])],
+        &[
+            entry(A, &old, &["virtual_path: top"]),
+            entry(B, &b, &["depth: 2", "resolved_by: acme/alpha"]),
+        ],
     );
     let [top, shared, near] = ["top", "shared", "near"].map(|path| format!("{A}/{path}"));
-    let plan = w.assert_proposes(&[(&top, &new), (&shared, &new), (&near, &new), (B, "-"), (C, &c)]);
-    assert!(plan["warnings"][0]["message"].as_str().unwrap().contains("top/apm.yml:9: The path leads out"));
+    let plan = w.assert_proposes(&[
+        (&top, &new),
+        (&shared, &new),
+        (&near, &new),
+        (B, "-"),
+        (C, &c),
+    ]);
+    assert!(
+        plan["warnings"][0]["message"]
+            .as_str()
+            .unwrap()
+            .contains("top/apm.yml:9: The path leads out")
+    );
 }
 
 #[test]
@@ -167,16 +249,40 @@ fn a_new_conflict_is_reported_and_one_that_apm_refuses_is_not_proposed() {
         w.apm_tag(UTILS, tag, &commit);
         commit
     });
-    let (old, new) = (w.apm_package(A, "1", &[]), w.apm_package(A, "2", &[&format!("{UTILS}#v1")]));
+    let (old, new) = (
+        w.apm_package(A, "1", &[]),
+        w.apm_package(A, "2", &[&format!("{UTILS}#v1")]),
+    );
     w.apm_project(&[A, UTILS], &[entry(A, &old, &[]), entry(UTILS, &two, &[])]);
     let conflict = &w.assert_proposes(&[(A, &new)])["conflicts"][0];
-    assert_eq!([&conflict["preferred"], &conflict["candidates"][1]["commit"]], [&two, &one]);
+    assert_eq!(
+        [&conflict["preferred"], &conflict["candidates"][1]["commit"]],
+        [&two, &one]
+    );
 
-    w.apm_project(&[A, &format!("{UTILS}#v1")], &[entry(A, &new, &[]), entry(UTILS, &one, &["resolved_ref: v1"])]);
-    assert!(w.assert_proposes(&[])["warnings"][0]["message"].as_str().unwrap().contains("keeps its ref"));
+    w.apm_project(
+        &[A, &format!("{UTILS}#v1")],
+        &[
+            entry(A, &new, &[]),
+            entry(UTILS, &one, &["resolved_ref: v1"]),
+        ],
+    );
+    assert!(
+        w.assert_proposes(&[])["warnings"][0]["message"]
+            .as_str()
+            .unwrap()
+            .contains("keeps its ref")
+    );
 
-    w.apm_project(&[A, &format!("{UTILS}#v2")], &[entry(A, &old, &[]), entry(UTILS, &two, &["resolved_ref: v2"])]);
-    w.fails(&["update", "--dry-run"]).says(&["apm refuses two tags", "acme/alpha (#v1)"]);
+    w.apm_project(
+        &[A, &format!("{UTILS}#v2")],
+        &[
+            entry(A, &old, &[]),
+            entry(UTILS, &two, &["resolved_ref: v2"]),
+        ],
+    );
+    w.fails(&["update", "--dry-run"])
+        .says(&["apm refuses two tags", "acme/alpha (#v1)"]);
 }
 
 #[test]
@@ -189,33 +295,69 @@ fn a_hold_is_not_overrun_by_a_parent_that_asks_for_another_tag() {
     });
     w.apm_project(
         &[A],
-        &[entry(A, &old, &[]), entry(UTILS, &utils, &["resolved_ref: v1", "depth: 2", "resolved_by: acme/alpha"])],
+        &[
+            entry(A, &old, &[]),
+            entry(
+                UTILS,
+                &utils,
+                &["resolved_ref: v1", "depth: 2", "resolved_by: acme/alpha"],
+            ),
+        ],
     );
     w.ok(&["hold", "utils"]);
-    w.fails(&["update", "--dry-run"]).says(&["cannot stay at its pin", "utils#v2", "unhold"]);
+    w.fails(&["update", "--dry-run"])
+        .says(&["cannot stay at its pin", "utils#v2", "unhold"]);
 }
 
 #[test]
 fn new_powers_are_flagged_and_a_subset_limits_what_is_in_use() {
     let w = world();
-    let pin = w.publish(A, &[("skills/one/SKILL.md", &skill("one", "1")), ("skills/old/SKILL.md", "old")]);
-    w.apm_project(&[&format!("{{git: {A}, skills: [one, old]}}")], &[entry(A, &pin, &[])]);
+    let pin = w.publish(
+        A,
+        &[
+            ("skills/one/SKILL.md", &skill("one", "1")),
+            ("skills/old/SKILL.md", "old"),
+        ],
+    );
+    w.apm_project(
+        &[&format!("{{git: {A}, skills: [one, old]}}")],
+        &[entry(A, &pin, &[])],
+    );
     w.commit(
         A,
         "more",
         &[
-            ("skills/one/SKILL.md", File::Text("---\nallowed-tools: Bash\n---\n")),
+            (
+                "skills/one/SKILL.md",
+                File::Text("---\nallowed-tools: Bash\n---\n"),
+            ),
             ("skills/one/scripts/run.py", File::Text("print()")),
             ("skills/old/SKILL.md", File::Deleted),
             ("skills/new/SKILL.md", File::Text(&skill("new", "1"))),
-            ("hooks/hooks.json", File::Text(r#"{"hooks": {"Stop": [{"command": "tidy"}]}}"#)),
-            (".mcp.json", File::Text(r#"{"mcpServers": {"db": {"command": "db"}}}"#)),
+            (
+                "hooks/hooks.json",
+                File::Text(r#"{"hooks": {"Stop": [{"command": "tidy"}]}}"#),
+            ),
+            (
+                ".mcp.json",
+                File::Text(r#"{"mcpServers": {"db": {"command": "db"}}}"#),
+            ),
         ],
     );
-    let flags = ["New allowed-tools", "New script", "New hook", "New MCP server db", "skills/old"];
+    let flags = [
+        "New allowed-tools",
+        "New script",
+        "New hook",
+        "New MCP server db",
+        "skills/old",
+    ];
     w.ok(&["diff"]).says(&flags);
     let files = w.ok(&["diff", "--json"]).json()["packages"][0]["files"].clone();
-    let unused = files.as_array().unwrap().iter().filter(|file| file["used"] == false);
+    let unused = files
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|file| file["used"] == false);
     assert_eq!(Vec::from_iter(unused.map(|file| &file["path"])), [""; 0]);
 }
 
@@ -225,7 +367,8 @@ fn the_root_is_found_from_a_package_and_every_fault_is_named() {
     w.apm_project(&["./packages/own"], &[]);
     w.write("packages/own/apm.yml", manifest(&["../other"]));
     w.write("packages/own/apm.lock.yaml", "not a lock");
-    w.ok(&["-C", "packages/own", "tree", "--offline"]).says(&["./packages/own", "./packages/other"]);
+    w.ok(&["-C", "packages/own", "tree", "--offline"])
+        .says(&["./packages/own", "./packages/other"]);
     w.fails(&["prune"]).says(&["apm"]);
 
     w.write("apm.yml", manifest(&["ref: v1", "{id: a/b}"]));

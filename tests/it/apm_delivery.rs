@@ -6,8 +6,7 @@ use serde_json::json;
 
 use crate::{apm_world::*, support::*};
 
-const HOOKS: &str =
-    r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/scripts/stop.sh"}]}]}}"#;
+const HOOKS: &str = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/scripts/stop.sh"}]}]}}"#;
 const PLUGIN: &str = r#"{"name": "kit", "version": "1.0.0", "agents": "./team"}"#;
 
 /// Every package of the test has these. None refers to another.
@@ -44,7 +43,10 @@ fn assert_delivers_as_apm(declaration: &str, own: &[&str], fixed: &[(&str, &str)
     let publish = |w: &World, version: &str| {
         let text = |path: &str| {
             let name = path.rsplit('/').nth(1).unwrap_or("alpha");
-            format!("---\nname: {name}\ndescription: A file.\napplyTo: '**'\n---\n{} {version}\n", marker(path))
+            format!(
+                "---\nname: {name}\ndescription: A file.\napplyTo: '**'\n---\n{} {version}\n",
+                marker(path)
+            )
         };
         let texts: Vec<_> = paths.iter().map(|path| text(path)).collect();
         let marked = paths.iter().copied().zip(texts.iter().map(String::as_str));
@@ -53,15 +55,24 @@ fn assert_delivers_as_apm(declaration: &str, own: &[&str], fixed: &[(&str, &str)
     publish(&w, "first");
     w.apm_install_manifest(&manifest(&[declaration]).replace("[claude]", "[claude, copilot]"));
     let everything: String = w.apm_files().into_values().collect();
-    let deployed: BTreeSet<_> = paths.iter().copied().filter(|path| everything.contains(&marker(path))).collect();
+    let deployed: BTreeSet<_> = paths
+        .iter()
+        .copied()
+        .filter(|path| everything.contains(&marker(path)))
+        .collect();
     w.audit(true, &[]);
 
     publish(&w, "second");
     let plan = w.ok(&["update", "--dry-run", "--json"]).json();
     let files = plan["changes"][0]["files"].as_array().unwrap().iter();
-    let used: BTreeSet<_> =
-        files.filter(|file| file["used"] == true).map(|file| file["path"].as_str().unwrap()).collect();
-    assert_eq!(used, deployed.into_iter().chain(spare.iter().copied()).collect());
+    let used: BTreeSet<_> = files
+        .filter(|file| file["used"] == true)
+        .map(|file| file["path"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        used,
+        deployed.into_iter().chain(spare.iter().copied()).collect()
+    );
 }
 
 #[test]
@@ -80,14 +91,21 @@ fn a_bundle_delivers_the_chosen_skills_and_the_folder_of_a_hooks_script() {
 #[test]
 #[ignore = "needs apm on the PATH"]
 fn an_apm_package_delivers_its_primitives() {
-    let own = [".apm/instructions/a.instructions.md", ".apm/agents/b.agent.md", ".apm/prompts/c.prompt.md"];
+    let own = [
+        ".apm/instructions/a.instructions.md",
+        ".apm/agents/b.agent.md",
+        ".apm/prompts/c.prompt.md",
+    ];
     assert_delivers_as_apm(A, &own, &[("apm.yml", "name: kit\nversion: 1.0.0\n")], &[]);
 }
 
 #[test]
 #[ignore = "needs apm on the PATH"]
 fn a_plugin_delivers_what_it_declares_and_the_usual_folders() {
-    let fixed = [(".claude-plugin/plugin.json", PLUGIN), ("hooks/hooks.json", HOOKS)];
+    let fixed = [
+        (".claude-plugin/plugin.json", PLUGIN),
+        ("hooks/hooks.json", HOOKS),
+    ];
     assert_delivers_as_apm(A, &[], &fixed, &["agents/helper.md"]);
 }
 
@@ -95,11 +113,21 @@ fn a_plugin_delivers_what_it_declares_and_the_usual_folders() {
 fn everything_that_runs_code_is_delivered() {
     let w = World::new();
     let pin = w.publish(A, &[("plugin.json", "{}")]);
-    let paths = [".apm/extensions/a/extension.mjs", ".github/.mcp.json", "bin/tool", "hooks/a.json", "lsp.json"];
+    let paths = [
+        ".apm/extensions/a/extension.mjs",
+        ".github/.mcp.json",
+        "bin/tool",
+        "hooks/a.json",
+        "lsp.json",
+    ];
     w.publish(A, &paths.map(|path| (path, "{}")));
     w.apm_project(&[A], &[entry(A, &pin, &[])]);
     let plan = w.ok(&["update", "--dry-run", "--json"]).json();
-    let used = plan["changes"][0]["files"].as_array().unwrap().iter().filter(|file| file["used"] == true);
+    let used = plan["changes"][0]["files"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|file| file["used"] == true);
     assert_eq!(used.count(), paths.len());
 }
 
@@ -107,7 +135,13 @@ fn everything_that_runs_code_is_delivered() {
 fn a_chosen_skill_that_was_renamed_keeps_the_pin_until_the_manifest_follows() {
     let w = World::new();
     let text = "Read the report.\nList its findings.\n";
-    let pin = w.publish(A, &[("skills/one/SKILL.md", "1"), ("skills/two/SKILL.md", &skill("two", text))]);
+    let pin = w.publish(
+        A,
+        &[
+            ("skills/one/SKILL.md", "1"),
+            ("skills/two/SKILL.md", &skill("two", text)),
+        ],
+    );
     let (renamed, other) = (skill("second", text), skill("tw", "Other."));
     let files = [
         ("skills/two/SKILL.md", File::Deleted),
@@ -115,8 +149,12 @@ fn a_chosen_skill_that_was_renamed_keeps_the_pin_until_the_manifest_follows() {
         ("skills/tw/SKILL.md", File::Text(&other)),
     ];
     let tip = w.commit(A, "rename", &files);
-    let choose =
-        |names: &str| w.apm_project(&[&format!("{{git: 'https://{A}', skills: [{names}]}}")], &[entry(A, &pin, &[])]);
+    let choose = |names: &str| {
+        w.apm_project(
+            &[&format!("{{git: 'https://{A}', skills: [{names}]}}")],
+            &[entry(A, &pin, &[])],
+        )
+    };
     choose("one, two");
     let gone = "the skill two was renamed to second";
     assert_eq!(
@@ -131,28 +169,53 @@ fn a_chosen_skill_that_was_renamed_keeps_the_pin_until_the_manifest_follows() {
 #[test]
 fn a_package_that_moved_or_went_says_so() {
     let w = World::new();
-    let pin = w.publish(A, &[("a/SKILL.md", "a"), ("b/SKILL.md", "b"), ("b/README.md", "Retired.")]);
+    let pin = w.publish(
+        A,
+        &[
+            ("a/SKILL.md", "a"),
+            ("b/SKILL.md", "b"),
+            ("b/README.md", "Retired."),
+        ],
+    );
     w.commit(
         A,
         "tidy",
-        &[("a/SKILL.md", File::Deleted), ("new/a/SKILL.md", File::Text("x")), ("b/SKILL.md", File::Deleted)],
+        &[
+            ("a/SKILL.md", File::Deleted),
+            ("new/a/SKILL.md", File::Text("x")),
+            ("b/SKILL.md", File::Deleted),
+        ],
     );
     let locked = ["virtual_path: a", "virtual_path: b"].map(|path| entry(A, &pin, &[path]));
     w.apm_project(&[&folder(A, "a"), &folder(A, "b")], &locked);
     w.assert_proposes(&[]);
     let packages = &w.ok(&["outdated", "--json"]).json()["packages"];
-    assert_eq!([&packages[0]["gone"], &packages[1]["gone"]], ["a was renamed to new/a", "b was removed"]);
+    assert_eq!(
+        [&packages[0]["gone"], &packages[1]["gone"]],
+        ["a was renamed to new/a", "b was removed"]
+    );
 }
 
 #[test]
 fn text_behind_a_link_counts_for_outdated_the_log_and_the_update() {
     let w = World::new();
     w.publish(A, &[("common/rules.md", "1"), ("one/SKILL.md", "1")]);
-    let pin = w.commit(A, "link", &[("one/rules.md", File::Symlink("../common/rules.md"))]);
-    w.apm_project(&[&folder(A, "one")], &[entry(A, &pin, &["virtual_path: one"])]);
+    let pin = w.commit(
+        A,
+        "link",
+        &[("one/rules.md", File::Symlink("../common/rules.md"))],
+    );
+    w.apm_project(
+        &[&folder(A, "one")],
+        &[entry(A, &pin, &["virtual_path: one"])],
+    );
     w.publish(A, &[("common/other.md", "1")]);
     w.assert_proposes(&[]);
-    let tip = w.commit(A, "Tighten the rules", &[("common/rules.md", File::Text("2"))]);
+    let tip = w.commit(
+        A,
+        "Tighten the rules",
+        &[("common/rules.md", File::Text("2"))],
+    );
     w.fails(&["outdated", "--exit-code"]).says(&["behind by 1"]);
     w.ok(&["diff"]).says(&["Tighten the rules", "+2"]);
     w.assert_proposes(&[(&format!("{A}/one"), &tip)]);

@@ -9,7 +9,10 @@ const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
 
 #[track_caller]
 fn assert_install_moves_no_pin(w: &World) {
-    assert_eq!(w.ok(&["install", "--dry-run", "--json"]).json()["changes"], serde_json::json!([]));
+    assert_eq!(
+        w.ok(&["install", "--dry-run", "--json"]).json()["changes"],
+        serde_json::json!([])
+    );
 }
 
 fn give_the_lock_its_older_name(w: &World) {
@@ -17,9 +20,14 @@ fn give_the_lock_its_older_name(w: &World) {
 }
 
 fn with_a_fork(entries: &[&str]) -> String {
-    let schema = "https://microsoft.github.io/apm/specs/schemas/manifest-source-replacements-v1.schema.json";
-    let rule = format!("{{for: {{git: 'https://{A}.git'}}, with: {{git: 'https://{B}.git', ref: main}}}}");
-    format!("$schema: {schema}\nreplace: [{rule}]\n{}", manifest(entries))
+    let schema =
+        "https://microsoft.github.io/apm/specs/schemas/manifest-source-replacements-v1.schema.json";
+    let rule =
+        format!("{{for: {{git: 'https://{A}.git'}}, with: {{git: 'https://{B}.git', ref: main}}}}");
+    format!(
+        "$schema: {schema}\nreplace: [{rule}]\n{}",
+        manifest(entries)
+    )
 }
 
 #[test]
@@ -31,7 +39,8 @@ fn a_lock_under_its_older_name_is_read() {
     assert_install_moves_no_pin(&w);
     w.assert_proposes(&[(A, &tip)]);
     w.write("apm.yml", manifest(&[]));
-    w.audit(false, &[]).finds("no-orphaned-packages", "apm.lock:3:");
+    w.audit(false, &[])
+        .finds("no-orphaned-packages", "apm.lock:3:");
 }
 
 #[test]
@@ -67,10 +76,14 @@ fn a_replace_rule_is_followed_to_its_source() {
     w.ok(&["update", "--yes"]);
     assert!(w.read(LOCK).contains(&new) && w.read(DEPLOYED).contains("the fork"));
 
-    w.write("apm_modules/acme/alpha/SKILL.md", skill("alpha", "the original"));
+    w.write(
+        "apm_modules/acme/alpha/SKILL.md",
+        skill("alpha", "the original"),
+    );
     w.audit(false, &[]).shows("apm.yml", &["fail drift"]);
     replace(&w, "apm.yml", "ref: main", "ref: other");
-    w.audit(false, &[]).shows("apm.yml", &["fail ref-consistency", "fail drift"]);
+    w.audit(false, &[])
+        .shows("apm.yml", &["fail ref-consistency", "fail drift"]);
 }
 
 #[test]
@@ -85,7 +98,10 @@ fn a_replacement_that_no_rule_calls_for_never_passes() {
     }
     let rules = format!("'3'\nreplacements: [{{for: {{git: 'https://{A}.git'}}, with: {source}}}]");
     replace(&w, LOCK, "'1'", &rules);
-    w.audit(false, &[]).finds("ref-consistency", "apm.lock.yaml:4: apm.yml and the lock differ");
+    w.audit(false, &[]).finds(
+        "ref-consistency",
+        "apm.lock.yaml:4: apm.yml and the lock differ",
+    );
     w.fails(&["install", "--dry-run"]).says(&["`replace` rule"]);
     w.write("apm.yml", with_a_fork(&[A]));
     w.audit(true, &[]);
@@ -97,7 +113,10 @@ fn a_range_in_resolved_ref_keeps_its_pin() {
     let (pin, newer) = (w.apm_skill(A, "1"), w.apm_skill(A, "2"));
     w.apm_tag(A, "v1.0.0", &pin);
     w.apm_tag(A, "v1.1.0", &newer);
-    w.apm_project(&[&format!("{A}#^1.0.0")], &[entry(A, &pin, &["resolved_ref: ^1.0.0"])]);
+    w.apm_project(
+        &[&format!("{A}#^1.0.0")],
+        &[entry(A, &pin, &["resolved_ref: ^1.0.0"])],
+    );
     assert_install_moves_no_pin(&w);
     w.audit(true, &[]);
     w.assert_proposes(&[(A, &newer)]);
@@ -113,7 +132,9 @@ fn a_transitive_entry_without_its_parent_is_no_orphan() {
         assert_install_moves_no_pin(&w);
     }
     fs::remove_dir_all(&w.cache).unwrap();
-    w.ok(&["tree", "--offline"]).says(&["beta"]).never_says("unreferenced");
+    w.ok(&["tree", "--offline"])
+        .says(&["beta"])
+        .never_says("unreferenced");
 }
 
 #[test]
@@ -140,8 +161,14 @@ fn a_labelled_commit_follows_releases_and_never_goes_back() {
 fn a_commit_that_the_remote_has_lost_can_be_left() {
     let w = World::new();
     let (lost, tip) = ("a".repeat(40), w.apm_skill(A, "1"));
-    w.apm_project(&[&format!("{A}#{lost}")], &[entry(A, &lost, &[&format!("resolved_ref: {lost}")])]);
-    assert_eq!(w.assert_proposes(&[(A, &tip)])["changes"][0]["flags"][0]["kind"], "rewritten");
+    w.apm_project(
+        &[&format!("{A}#{lost}")],
+        &[entry(A, &lost, &[&format!("resolved_ref: {lost}")])],
+    );
+    assert_eq!(
+        w.assert_proposes(&[(A, &tip)])["changes"][0]["flags"][0]["kind"],
+        "rewritten"
+    );
 }
 
 #[test]
@@ -149,7 +176,10 @@ fn a_commit_that_the_remote_has_lost_can_be_left() {
 fn of_a_tag_and_a_branch_with_one_name_the_branch_counts() {
     let mut w = World::new();
     w.apm_tag(A, "next", &w.apm_skill(A, "tagged"));
-    w.git(&w.remote(A), &["branch", "next", &w.apm_skill(A, "branched")]);
+    w.git(
+        &w.remote(A),
+        &["branch", "next", &w.apm_skill(A, "branched")],
+    );
     w.apm_install(&[&format!("{A}#next")]);
     assert!(w.read(DEPLOYED).contains("branched"));
     w.assert_proposes(&[]);
@@ -165,7 +195,14 @@ fn tags_with_leading_zeros_are_ordered_as_versions() {
         commit
     });
     for version in ["v2025.01.05", "2025.01.05", "^2025.01.05"] {
-        w.apm_project(&[&format!("{A}#{version}")], &[entry(A, &commits[0], &[&format!("resolved_ref: {version}")])]);
+        w.apm_project(
+            &[&format!("{A}#{version}")],
+            &[entry(
+                A,
+                &commits[0],
+                &[&format!("resolved_ref: {version}")],
+            )],
+        );
         w.assert_proposes(&[(A, &commits[2])]);
     }
 }
@@ -177,9 +214,17 @@ fn two_tags_that_are_already_locked_fail_the_plan_and_warn_in_the_audit() {
     w.apm_tag(B, "v1.0.0", &pin);
     w.apm_tag(B, "v2.0.0", &w.apm_skill(B, "2"));
     let top = w.apm_package(A, "1", &[&format!("{B}#v2.0.0")]);
-    w.apm_project(&[&format!("{B}#v1.0.0"), A], &[entry(B, &pin, &["resolved_ref: v1.0.0"]), entry(A, &top, &[])]);
-    w.audit(true, &[]).finds("ref-consistency", "apm.lock.yaml:3: apm refuses two tags");
-    w.fails(&["install", "--dry-run"]).says(&["v1.0.0", "v2.0.0"]);
+    w.apm_project(
+        &[&format!("{B}#v1.0.0"), A],
+        &[
+            entry(B, &pin, &["resolved_ref: v1.0.0"]),
+            entry(A, &top, &[]),
+        ],
+    );
+    w.audit(true, &[])
+        .finds("ref-consistency", "apm.lock.yaml:3: apm refuses two tags");
+    w.fails(&["install", "--dry-run"])
+        .says(&["v1.0.0", "v2.0.0"]);
     w.apm_tag(B, "v2.0.0", &pin);
     assert_install_moves_no_pin(&w);
 }
@@ -187,11 +232,16 @@ fn two_tags_that_are_already_locked_fail_the_plan_and_warn_in_the_audit() {
 #[test]
 fn a_flag_emoji_that_apm_refuses_is_told_in_the_review_and_the_audit() {
     let w = World::new();
-    let (pin, tip) = (w.apm_skill(A, "1"), w.apm_skill(A, &format!("🏴{}\u{E007F}", hidden("gbsct"))));
+    let (pin, tip) = (
+        w.apm_skill(A, "1"),
+        w.apm_skill(A, &format!("🏴{}\u{E007F}", hidden("gbsct"))),
+    );
     w.apm_project(&[A], &[entry(A, &pin, &[])]);
-    w.ok(&["update", "--dry-run"]).says(&["apm refuses to install SKILL.md:5"]);
+    w.ok(&["update", "--dry-run"])
+        .says(&["apm refuses to install SKILL.md:5"]);
     replace(&w, LOCK, &pin, &tip);
-    w.audit(true, &[]).finds("hidden-characters", "apm.lock.yaml:3: apm refuses");
+    w.audit(true, &[])
+        .finds("hidden-characters", "apm.lock.yaml:3: apm refuses");
 }
 
 #[test]
@@ -220,6 +270,7 @@ fn a_lock_that_would_be_too_large_to_read_is_not_written() {
     w.needs(&[A]);
     let almost_full = format!("#{}\n", "x".repeat((8 << 20) - 10));
     w.write("prose.lock", &almost_full);
-    w.fails(&["install"]).says(&["The new prose.lock is too large"]);
+    w.fails(&["install"])
+        .says(&["The new prose.lock is too large"]);
     assert!(w.read("prose.lock") == almost_full);
 }

@@ -6,12 +6,19 @@ use crate::{apm_world::*, support::*};
 #[track_caller]
 fn assert_deployed(w: &World, skills: &[(&str, &str)]) {
     let before = w.apm_files();
-    let deployed =
-        before.iter().filter(|(path, _)| path.ends_with("SKILL.md") && path.starts_with(w.project.join(".claude")));
-    let wanted = skills
-        .iter()
-        .map(|(name, text)| (w.project.join(format!(".claude/skills/{name}/SKILL.md")), skill(name, text)));
-    assert_eq!(Vec::from_iter(deployed.map(|(path, text)| (path.clone(), text.clone()))), Vec::from_iter(wanted));
+    let deployed = before.iter().filter(|(path, _)| {
+        path.ends_with("SKILL.md") && path.starts_with(w.project.join(".claude"))
+    });
+    let wanted = skills.iter().map(|(name, text)| {
+        (
+            w.project.join(format!(".claude/skills/{name}/SKILL.md")),
+            skill(name, text),
+        )
+    });
+    assert_eq!(
+        Vec::from_iter(deployed.map(|(path, text)| (path.clone(), text.clone()))),
+        Vec::from_iter(wanted)
+    );
     w.apm(&["install", "--frozen"]);
     w.apm(&["audit", "--ci"]);
     assert_eq!(w.apm_files(), before);
@@ -33,15 +40,22 @@ fn review_three_bumps(in_a_fresh_clone: bool) {
         move_to_a_fresh_clone(&mut w);
     }
     let mut terminal = w.terminal(&["update"]);
-    terminal.shows(&["[x]   bump     acme/gamma"]).press("j ").shows(&["[ ]   bump     acme/beta"]);
-    terminal.press("jc").shows(&["(pinned)"]).press("j\r").shows(&[&format!(
-        "{} → {}",
-        &first[2][..7],
-        &second[2][..7]
-    )]);
+    terminal
+        .shows(&["[x]   bump     acme/gamma"])
+        .press("j ")
+        .shows(&["[ ]   bump     acme/beta"]);
+    terminal
+        .press("jc")
+        .shows(&["(pinned)"])
+        .press("j\r")
+        .shows(&[&format!("{} → {}", &first[2][..7], &second[2][..7])]);
     terminal.press("w").exits(0);
     assert_deployed(&w, &[("alpha", "3"), ("beta", "1"), ("gamma", "2")]);
-    assert!([&third[0], &first[1], &second[2]].iter().all(|commit| w.read("apm.lock.yaml").contains(*commit)));
+    assert!(
+        [&third[0], &first[1], &second[2]]
+            .iter()
+            .all(|commit| w.read("apm.lock.yaml").contains(*commit))
+    );
     assert_eq!(w.read("apm.yml"), manifest(&[A, B, C]));
 }
 
@@ -69,7 +83,12 @@ fn a_chosen_commit_replaces_a_tag_and_a_new_package_lands_as_reviewed() {
     w.apm_tag(A, "v2", &w.apm_package(A, "3", &[]));
 
     let mut terminal = w.terminal(&["update"]);
-    terminal.shows(&["[x]   bump"]).press("c").shows(&["pinned, v1)"]).press("j\r").shows(&["add      acme/beta"]);
+    terminal
+        .shows(&["[x]   bump"])
+        .press("c")
+        .shows(&["pinned, v1)"])
+        .press("j\r")
+        .shows(&["add      acme/beta"]);
     w.apm_skill(B, "pushed during the review");
     terminal.press(" w").exits(0);
     assert_eq!(w.read("apm.yml"), manifest(&[&format!("{A}#{untagged}")]));
@@ -81,7 +100,9 @@ fn a_chosen_commit_replaces_a_tag_and_a_new_package_lands_as_reviewed() {
 fn every_kind_of_ref_moves_and_undo_takes_it_back() {
     let mut w = World::new();
     let release = |w: &World, text: &str, tag: &str| {
-        [A, B].iter().for_each(|repo| w.apm_tag(repo, tag, &w.apm_skill(repo, text)));
+        [A, B]
+            .iter()
+            .for_each(|repo| w.apm_tag(repo, tag, &w.apm_skill(repo, text)));
         w.publish(KIT, &[("skills/one/SKILL.md", &skill("one", text))]);
         w.apm_tag(UTILS, tag, &w.apm_skill(UTILS, text));
         w.apm_skill(C, text)
@@ -98,10 +119,17 @@ fn every_kind_of_ref_moves_and_undo_takes_it_back() {
     let before = w.apm_files();
     let tip = release(&w, "new", "v1.1.0");
 
-    let manifest = w.read("apm.yml").replace("#v1.0.0", "#v1.1.0").replace("#1.0.0", "#1.1.0").replace(&commit, &tip);
+    let manifest = w
+        .read("apm.yml")
+        .replace("#v1.0.0", "#v1.1.0")
+        .replace("#1.0.0", "#1.1.0")
+        .replace(&commit, &tip);
     w.ok(&["update", "--yes"]).says(&["Installed"]);
     assert_eq!(w.read("apm.yml"), manifest);
-    assert_deployed(&w, &["alpha", "beta", "gamma", "one", "utils"].map(|name| (name, "new")));
+    assert_deployed(
+        &w,
+        &["alpha", "beta", "gamma", "one", "utils"].map(|name| (name, "new")),
+    );
     w.ok(&["outdated", "--exit-code"]);
 
     w.ok(&["undo"]);
@@ -122,11 +150,17 @@ fn plugins_subsets_aliases_siblings_and_local_parents_move() {
     let release = |w: &World, text: &str, tag: &str| {
         w.publish(
             A,
-            &[(".claude-plugin/plugin.json", r#"{"name": "alpha"}"#), ("skills/plug/SKILL.md", &skill("plug", text))],
+            &[
+                (".claude-plugin/plugin.json", r#"{"name": "alpha"}"#),
+                ("skills/plug/SKILL.md", &skill("plug", text)),
+            ],
         );
         w.publish(
             B,
-            &[("skills/taken/SKILL.md", &skill("taken", text)), ("skills/left/SKILL.md", &skill("left", text))],
+            &[
+                ("skills/taken/SKILL.md", &skill("taken", text)),
+                ("skills/left/SKILL.md", &skill("left", text)),
+            ],
         );
         w.apm_package(C, text, &[]);
         w.apm_skill(UTILS, text);
@@ -150,7 +184,8 @@ fn plugins_subsets_aliases_siblings_and_local_parents_move() {
     w.ok(&["tree"]).never_says("missing").never_says("Warning");
     release(&w, "2", "v2");
     w.ok(&["update", "--yes"]);
-    let skills = ["gamma", "own", "plug", "shared", "taken", "top", "utils"].map(|name| (name, "2"));
+    let skills =
+        ["gamma", "own", "plug", "shared", "taken", "top", "utils"].map(|name| (name, "2"));
     assert_deployed(&w, &skills);
 
     w.write("own/apm.yml", manifest(&[]));
@@ -162,7 +197,8 @@ fn plugins_subsets_aliases_siblings_and_local_parents_move() {
 #[ignore = "needs apm on the PATH"]
 fn a_bump_swaps_a_transitive_package_and_its_hook() {
     let mut w = World::new();
-    let hooks = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo from-gamma"}]}]}}"#;
+    let hooks =
+        r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo from-gamma"}]}]}}"#;
     w.apm_skill(B, "1");
     w.apm_package(C, "1", &[]);
     w.publish(C, &[(".apm/hooks/stop.json", hooks)]);
@@ -171,18 +207,31 @@ fn a_bump_swaps_a_transitive_package_and_its_hook() {
     move_to_a_fresh_clone(&mut w);
     w.apm_package(A, "2", &[C]);
 
-    w.ok(&["update", "--yes"]).says(&["Brings a new dependency", "New hook"]);
+    w.ok(&["update", "--yes"])
+        .says(&["Brings a new dependency", "New hook"]);
     assert_deployed(&w, &[("alpha", "2"), ("gamma", "1")]);
     assert!(w.read(".claude/settings.json").contains("from-gamma"));
 
     w.ok(&["undo"]);
     assert_deployed(&w, &[("alpha", "1"), ("beta", "1")]);
-    assert!(!w.apm_files().values().any(|text| text.contains("from-gamma")));
+    assert!(
+        !w.apm_files()
+            .values()
+            .any(|text| text.contains("from-gamma"))
+    );
 
     w.ok(&["update", "--yes"]);
-    w.commit(C, "Drop the hook", &[(".apm/hooks/stop.json", File::Deleted)]);
+    w.commit(
+        C,
+        "Drop the hook",
+        &[(".apm/hooks/stop.json", File::Deleted)],
+    );
     w.ok(&["update", "--yes"]);
-    assert!(!w.apm_files().values().any(|text| text.contains("from-gamma")));
+    assert!(
+        !w.apm_files()
+            .values()
+            .any(|text| text.contains("from-gamma"))
+    );
 }
 
 #[test]
@@ -230,7 +279,10 @@ fn edits_and_holds_outlive_an_update() {
     w.ok(&["hold", "alpha"]);
     w.ok(&["update", "--yes"]);
     assert_eq!(
-        [w.read(".claude/skills/alpha/SKILL.md"), w.read(".claude/skills/beta/SKILL.md")],
+        [
+            w.read(".claude/skills/alpha/SKILL.md"),
+            w.read(".claude/skills/beta/SKILL.md")
+        ],
         ["mine".into(), skill("beta", "2")]
     );
     w.ok(&["tree"]).says(&["edited", "held"]);
@@ -238,8 +290,18 @@ fn edits_and_holds_outlive_an_update() {
     w.ok(&["unhold", "alpha"]);
     w.fails(&["update", "--yes"]).says(&["edited by hand"]);
     let forced = w.ok(&["update", "--yes", "--force"]);
-    let copies = forced.stderr.split("Copies are in ").nth(1).unwrap().lines().next().unwrap();
-    assert_eq!(w.read(&format!("{copies}/.claude/skills/alpha/SKILL.md")), "mine");
+    let copies = forced
+        .stderr
+        .split("Copies are in ")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap();
+    assert_eq!(
+        w.read(&format!("{copies}/.claude/skills/alpha/SKILL.md")),
+        "mine"
+    );
     assert_deployed(&w, &[("alpha", "2"), ("beta", "2")]);
 }
 
@@ -254,7 +316,8 @@ fn what_apm_refuses_to_deploy_is_taken_back() {
     let before = w.apm_files();
     w.apm_skill(A, "2");
     w.apm_skill(B, &hidden("obey"));
-    w.fails(&["update", "--yes", "--force"]).says(&["are as they were"]);
+    w.fails(&["update", "--yes", "--force"])
+        .says(&["are as they were"]);
     assert_eq!(w.apm_files(), before);
     assert_deployed(&w, &[("alpha", "1"), ("beta", "1")]);
 }
@@ -267,8 +330,13 @@ fn install_takes_back_what_a_kill_leaves() {
         w.apm_skill(A, "1");
         w.apm_install(&[A]);
         w.apm_skill(A, "2");
-        Ran::from(w.command(&["update", "--yes"]).env("PROSEDEPS_FAIL_AT", format!("kill:{step}")).output().unwrap())
-            .exits(137);
+        Ran::from(
+            w.command(&["update", "--yes"])
+                .env("PROSEDEPS_FAIL_AT", format!("kill:{step}"))
+                .output()
+                .unwrap(),
+        )
+        .exits(137);
         w.ok(&["install"]);
         assert_deployed(&w, &[("alpha", "1")]);
     }
@@ -279,7 +347,13 @@ fn install_takes_back_what_a_kill_leaves() {
 fn a_package_with_a_linked_folder_lands() {
     let mut w = World::new();
     let release = |w: &World, text: &str| {
-        w.publish(KIT, &[("SKILL.md", &skill("toolkit", text)), ("real/notes.md", text)]);
+        w.publish(
+            KIT,
+            &[
+                ("SKILL.md", &skill("toolkit", text)),
+                ("real/notes.md", text),
+            ],
+        );
         w.commit(KIT, "link", &[("docs", File::Symlink("real"))])
     };
     release(&w, "1");

@@ -19,7 +19,13 @@ fn private(authorization: &'static str) -> (World, Host) {
 }
 
 fn outdated(w: &World, variables: &[(&str, &str)]) -> Ran {
-    Ran::from(w.command(&["outdated"]).envs(variables.iter().copied()).output().unwrap()).never_says("s3cret")
+    Ran::from(
+        w.command(&["outdated"])
+            .envs(variables.iter().copied())
+            .output()
+            .unwrap(),
+    )
+    .never_says("s3cret")
 }
 
 #[test]
@@ -27,15 +33,34 @@ fn a_token_goes_only_to_its_own_kind_of_host() {
     let (w, _host) = private(AS_GITHUB);
     outdated(&w, &[("GITHUB_APM_PAT", "s3cret")]).exits(1);
     // The repo is named as one of that host, and `insteadOf` leads elsewhere.
-    outdated(&w, &[("GITHUB_HOST", "git.example.test"), ("GITHUB_APM_PAT", "s3cret")]).exits(1);
-    outdated(&w, &[("GITHUB_HOST", LOOPBACK), ("GITLAB_APM_PAT", "s3cret"), ("ADO_APM_PAT", "s3cret")]).exits(1);
+    outdated(
+        &w,
+        &[
+            ("GITHUB_HOST", "git.example.test"),
+            ("GITHUB_APM_PAT", "s3cret"),
+        ],
+    )
+    .exits(1);
+    outdated(
+        &w,
+        &[
+            ("GITHUB_HOST", LOOPBACK),
+            ("GITLAB_APM_PAT", "s3cret"),
+            ("ADO_APM_PAT", "s3cret"),
+        ],
+    )
+    .exits(1);
     for name in ["GITHUB_APM_PAT", "GITHUB_TOKEN", "GH_TOKEN"] {
         outdated(&w, &[("GITHUB_HOST", LOOPBACK), (name, "s3cret")]).exits(0);
     }
 
     let (w, _host) = private(AS_GITLAB);
     outdated(&w, &[("GITLAB_HOST", LOOPBACK), ("GITHUB_TOKEN", "s3cret")]).exits(1);
-    outdated(&w, &[("GITLAB_HOST", LOOPBACK), ("GITLAB_APM_PAT", "s3cret")]).exits(0);
+    outdated(
+        &w,
+        &[("GITLAB_HOST", LOOPBACK), ("GITLAB_APM_PAT", "s3cret")],
+    )
+    .exits(0);
 }
 
 #[test]
@@ -44,7 +69,11 @@ fn a_token_is_never_stored_also_where_the_systems_git_fetches() {
         let (w, _host) = private(AS_GITHUB);
         w.configure(&format!("{setting}[credential]\nhelper = store"));
         outdated(&w, &[("GITHUB_APM_PAT", "s3cret")]).exits(1);
-        outdated(&w, &[("GITHUB_HOST", LOOPBACK), ("GITHUB_APM_PAT", "s3cret")]).exits(0);
+        outdated(
+            &w,
+            &[("GITHUB_HOST", LOOPBACK), ("GITHUB_APM_PAT", "s3cret")],
+        )
+        .exits(0);
         assert!(!w.home.join(".git-credentials").exists());
     }
 }
@@ -52,9 +81,13 @@ fn a_token_is_never_stored_also_where_the_systems_git_fetches() {
 #[test]
 fn without_a_variable_gh_is_asked() {
     let (mut w, _host) = private(AS_GITHUB);
-    let gh = w.script("gh", &format!("[ \"$*\" = 'auth token --hostname {LOOPBACK}' ] && echo s3cret"));
+    let gh = w.script(
+        "gh",
+        &format!("[ \"$*\" = 'auth token --hostname {LOOPBACK}' ] && echo s3cret"),
+    );
     let folder = gh.strip_suffix("/gh").unwrap();
-    w.env.insert("PATH".into(), format!("{folder}:{}", w.env["PATH"]));
+    w.env
+        .insert("PATH".into(), format!("{folder}:{}", w.env["PATH"]));
     outdated(&w, &[("GITHUB_HOST", LOOPBACK)]).exits(0);
 }
 
@@ -66,7 +99,10 @@ fn after_a_wrong_token_a_helper_from_gits_variables_serves() {
         ("GITHUB_TOKEN", "expired"),
         ("GIT_CONFIG_COUNT", "1"),
         ("GIT_CONFIG_KEY_0", "credential.helper"),
-        ("GIT_CONFIG_VALUE_0", "!f() { echo username=x-access-token; echo password=s3cret; }; f"),
+        (
+            "GIT_CONFIG_VALUE_0",
+            "!f() { echo username=x-access-token; echo password=s3cret; }; f",
+        ),
     ];
     outdated(&w, &variables).exits(0);
 }

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::PathBuf
 use crate::support::*;
 
 pub fn manifest(entries: &[&str]) -> String {
-    let listed: String = entries.iter().map(|entry| format!("\n    - {entry}")).collect();
+    let listed: String = entries
+        .iter()
+        .map(|entry| format!("\n    - {entry}"))
+        .collect();
     format!(
         "name: sample\nversion: 1.0.0\ntargets: [claude]\ndependencies:\n  apm:{}\n",
         if entries.is_empty() { " []" } else { &listed }
@@ -31,12 +34,18 @@ impl World {
     /// A project with these entries in its manifest and its lock.
     pub fn apm_project(&self, declared: &[&str], locked: &[String]) {
         self.write("apm.yml", manifest(declared));
-        self.write("apm.lock.yaml", format!("lockfile_version: '1'\ndependencies:\n{}", locked.concat()));
+        self.write(
+            "apm.lock.yaml",
+            format!("lockfile_version: '1'\ndependencies:\n{}", locked.concat()),
+        );
     }
 
     /// A new version of a repo that is one skill.
     pub fn apm_skill(&self, repo: &str, text: &str) -> String {
-        self.publish(repo, &[("SKILL.md", &skill(repo.rsplit('/').next().unwrap(), text))])
+        self.publish(
+            repo,
+            &[("SKILL.md", &skill(repo.rsplit('/').next().unwrap(), text))],
+        )
     }
 
     /// A new version of a package with one skill, which requires `entries`.
@@ -44,12 +53,26 @@ impl World {
         let name = repo.rsplit('/').next().unwrap();
         self.publish(
             repo,
-            &[("apm.yml", &manifest(entries)), (&format!(".apm/skills/{name}/SKILL.md"), &skill(name, text))],
+            &[
+                ("apm.yml", &manifest(entries)),
+                (&format!(".apm/skills/{name}/SKILL.md"), &skill(name, text)),
+            ],
         )
     }
 
     pub fn apm_tag(&self, repo: &str, tag: &str, commit: &str) {
-        self.git(&self.remote(repo), &["tag", "--force", "--annotate", "--message", tag, tag, commit]);
+        self.git(
+            &self.remote(repo),
+            &[
+                "tag",
+                "--force",
+                "--annotate",
+                "--message",
+                tag,
+                tag,
+                commit,
+            ],
+        );
     }
 
     /// A project with `entries`, installed by the real apm and committed.
@@ -68,19 +91,29 @@ impl World {
     /// Sets what keeps the real apm off the network.
     pub fn keep_apm_local(&mut self) {
         let offline = [
-            ("APM_CACHE_DIR", &*self.top.join("apm-cache").display().to_string()),
+            (
+                "APM_CACHE_DIR",
+                &*self.top.join("apm-cache").display().to_string(),
+            ),
             ("APM_E2E_TESTS", "1"),
             ("APM_POLICY_DISABLE", "1"),
             ("APM_NO_SCRIPTS", "1"),
             ("MCP_REGISTRY_URL", "https://127.0.0.1"),
             ("GIT_TERMINAL_PROMPT", "0"),
         ];
-        self.env.extend(offline.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        self.env
+            .extend(offline.map(|(name, value)| (name.to_owned(), value.to_owned())));
     }
 
     #[track_caller]
     pub fn apm(&self, args: &[&str]) {
-        Ran::from(self.program("apm").args(args).output().expect("apm is on the PATH")).exits(0);
+        Ran::from(
+            self.program("apm")
+                .args(args)
+                .output()
+                .expect("apm is on the PATH"),
+        )
+        .exits(0);
     }
 
     /// Leaves git on the PATH, and as `apm` this shell script or nothing.
@@ -89,7 +122,11 @@ impl World {
         fs::create_dir_all(&bin).unwrap();
         std::os::unix::fs::symlink(which::which("git").unwrap(), bin.join("git")).ok();
         if let Some(script) = script {
-            fs::write(bin.join("apm"), format!("#!/bin/sh\nPATH='{path}'\n{script}\n")).unwrap();
+            fs::write(
+                bin.join("apm"),
+                format!("#!/bin/sh\nPATH='{path}'\n{script}\n"),
+            )
+            .unwrap();
             fs::set_permissions(bin.join("apm"), fs::Permissions::from_mode(0o755)).unwrap();
         }
         self.env.insert("PATH".into(), bin.display().to_string());
@@ -97,8 +134,12 @@ impl World {
 
     /// The project's files, less apm's own cache of packages.
     pub fn apm_files(&self) -> BTreeMap<PathBuf, String> {
-        let own = self.files().into_iter().filter(|(path, _)| !path.starts_with(self.project.join("apm_modules")));
-        own.map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into_owned())).collect()
+        let own = self
+            .files()
+            .into_iter()
+            .filter(|(path, _)| !path.starts_with(self.project.join("apm_modules")));
+        own.map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into_owned()))
+            .collect()
     }
 
     /// Where an update would take each package that it moves; `-` for nowhere.
@@ -106,8 +147,16 @@ impl World {
     pub fn assert_proposes(&self, moves: &[(&str, &str)]) -> serde_json::Value {
         let plan = self.ok(&["update", "--dry-run", "--json"]).json();
         let changes = plan["changes"].as_array().unwrap().iter();
-        let found = changes.map(|change| (change["package"].as_str().unwrap(), change["to"].as_str().unwrap_or("-")));
-        assert_eq!(BTreeMap::from_iter(found), BTreeMap::from_iter(moves.iter().copied()));
+        let found = changes.map(|change| {
+            (
+                change["package"].as_str().unwrap(),
+                change["to"].as_str().unwrap_or("-"),
+            )
+        });
+        assert_eq!(
+            BTreeMap::from_iter(found),
+            BTreeMap::from_iter(moves.iter().copied())
+        );
         plan
     }
 }

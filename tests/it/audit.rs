@@ -7,8 +7,7 @@ use serde_json::Value;
 use crate::{apm_world::*, support::*};
 
 pub const PLUGIN: &str = "plugins/one/apm.yml";
-const MARKET: &str =
-    "name: shop\nversion: 1.0.0\nmarketplace:\n  packages:\n    - {name: one, source: ./plugins/one}\n";
+const MARKET: &str = "name: shop\nversion: 1.0.0\nmarketplace:\n  packages:\n    - {name: one, source: ./plugins/one}\n";
 
 /// The JSON report.
 pub struct Audit(pub Value);
@@ -16,7 +15,10 @@ pub struct Audit(pub Value);
 impl World {
     #[track_caller]
     pub fn audit(&self, passes: bool, options: &[&str]) -> Audit {
-        let report = self.run(&[&["audit", "--ci", "--json"], options].concat()).exits(i32::from(!passes)).json();
+        let report = self
+            .run(&[&["audit", "--ci", "--json"], options].concat())
+            .exits(i32::from(!passes))
+            .json();
         assert_eq!(report["passed"], passes);
         Audit(report)
     }
@@ -32,7 +34,9 @@ fn word(value: &Value) -> &str {
 
 impl Audit {
     pub fn roles(&self) -> BTreeMap<&str, &str> {
-        items(&self.0["manifests"]).map(|manifest| (word(&manifest["path"]), word(&manifest["role"]))).collect()
+        items(&self.0["manifests"])
+            .map(|manifest| (word(&manifest["path"]), word(&manifest["role"])))
+            .collect()
     }
 
     #[track_caller]
@@ -42,14 +46,18 @@ impl Audit {
     }
 
     pub fn with_status(&self, path: &str, status: &str) -> Vec<&str> {
-        self.checks(path).filter(|check| check["status"] == status).map(|check| word(&check["id"])).collect()
+        self.checks(path)
+            .filter(|check| check["status"] == status)
+            .map(|check| word(&check["id"]))
+            .collect()
     }
 
     /// Asserts which checks of a manifest do not pass, each as `status id`.
     #[track_caller]
     pub fn shows(&self, path: &str, expected: &[&str]) -> &Self {
         let others = self.checks(path).filter(|check| check["status"] != "pass");
-        let found = others.map(|check| format!("{} {}", word(&check["status"]), word(&check["id"])));
+        let found =
+            others.map(|check| format!("{} {}", word(&check["status"]), word(&check["id"])));
         assert_eq!(Vec::from_iter(found), expected, "{:#}", self.0);
         self
     }
@@ -58,9 +66,16 @@ impl Audit {
     #[track_caller]
     pub fn finds(&self, id: &str, start: &str) -> &Self {
         let checks = items(&self.0["manifests"]).flat_map(|manifest| items(&manifest["checks"]));
-        let mut findings = checks.filter(|check| check["id"] == id).flat_map(|check| items(&check["findings"]));
+        let mut findings = checks
+            .filter(|check| check["id"] == id)
+            .flat_map(|check| items(&check["findings"]));
         let fits = |finding: &Value| {
-            let line = format!("{}:{}: {}", word(&finding["file"]), finding["line"], word(&finding["message"]));
+            let line = format!(
+                "{}:{}: {}",
+                word(&finding["file"]),
+                finding["line"],
+                word(&finding["message"])
+            );
             line.starts_with(start) && !word(&finding["fix"]).is_empty()
         };
         assert!(findings.any(fits), "no {start:?} for {id} in {:#}", self.0);
@@ -80,12 +95,15 @@ fn a_package_is_waived_from_any_folder_and_nothing_is_written() {
     let w = market(&[&format!("{A}#v4.3.4")]);
     w.write("plugins/one/apm_modules/a/b/apm.yml", "broken: [");
     let (before, from_the_top) = (w.files(), w.audit(true, &[]));
-    from_the_top.shows("apm.yml", &[]).shows(PLUGIN, &["waived lockfile-exists"]);
+    from_the_top
+        .shows("apm.yml", &[])
+        .shows(PLUGIN, &["waived lockfile-exists"]);
     for dir in ["plugins/one", "plugins/one/apm_modules/a/b"] {
         assert_eq!(w.audit(true, &["-C", dir]).0, from_the_top.0);
     }
     assert_eq!(w.files(), before);
-    w.audit(false, &["--root", "plugins/one"]).finds("lockfile-exists", "plugins/one/apm.yml:6:");
+    w.audit(false, &["--root", "plugins/one"])
+        .finds("lockfile-exists", "plugins/one/apm.yml:6:");
 }
 
 #[test]
@@ -120,19 +138,34 @@ fn roles_follow_from_places() {
         ("prose.lock", "root"),
     ];
     assert_eq!(audit.roles(), expected.into());
-    audit.shows(PLUGIN, &["waived lockfile-exists", "warn no-lock-in-package"]).shows("bare/apm.yml", &[]);
-    audit.shows("app/apm.yml", &["fail ref-consistency"]).shows("library", &["waived lockfile-exists"]);
+    audit
+        .shows(
+            PLUGIN,
+            &["waived lockfile-exists", "warn no-lock-in-package"],
+        )
+        .shows("bare/apm.yml", &[]);
+    audit
+        .shows("app/apm.yml", &["fail ref-consistency"])
+        .shows("library", &["waived lockfile-exists"]);
 }
 
 #[test]
 fn the_root_is_never_waived_excluded_or_ignored() {
     let w = World::new();
-    w.write("apm.yml", manifest(&[A]) + "marketplace: {packages: [{name: me, source: ./}]}\n");
+    w.write(
+        "apm.yml",
+        manifest(&[A]) + "marketplace: {packages: [{name: me, source: ./}]}\n",
+    );
     w.needs(&[A]);
     w.write(".gitignore", "*\n");
     let audit = w.audit(false, &["--exclude", "**"]);
-    audit.finds("lockfile-exists", "apm.yml:6:").finds("lockfile-exists", "src/main.prose.md:4:");
-    assert_eq!(audit.roles(), [("apm.yml", "root"), ("prose.lock", "root")].into());
+    audit
+        .finds("lockfile-exists", "apm.yml:6:")
+        .finds("lockfile-exists", "src/main.prose.md:4:");
+    assert_eq!(
+        audit.roles(),
+        [("apm.yml", "root"), ("prose.lock", "root")].into()
+    );
 }
 
 #[test]
@@ -144,7 +177,11 @@ fn exclude_takes_a_folder_or_a_pattern() {
     w.write("tests/fixtures/c.prose.md", contract(&["a.b/../c/d"]));
     assert_eq!(w.audit(false, &[]).roles().len(), 6);
     for glob in ["tests", "./tests/fixtures/", "tests/**", "**/fixtures"] {
-        assert_eq!(w.audit(true, &["--exclude", glob]).roles().len(), 3, "{glob}");
+        assert_eq!(
+            w.audit(true, &["--exclude", glob]).roles().len(),
+            3,
+            "{glob}"
+        );
     }
     w.run(&["audit", "--exclude", "a["]).exits(2);
 }
@@ -152,13 +189,35 @@ fn exclude_takes_a_folder_or_a_pattern() {
 #[test]
 fn every_failure_of_a_package_is_reported_beside_its_waiver() {
     let w = market(&["ref: v1", A, "{git: parent}"]);
-    w.write("plugins/one/.apm/skills/a/SKILL.md", format!("\0\nfine{}\n", hidden("obey")));
-    w.write("plugins/one/logo.png", [&b"\x89PNG\r\n\x1a\n\0"[..], hidden("binary").as_bytes()].concat());
+    w.write(
+        "plugins/one/.apm/skills/a/SKILL.md",
+        format!("\0\nfine{}\n", hidden("obey")),
+    );
+    w.write(
+        "plugins/one/logo.png",
+        [&b"\x89PNG\r\n\x1a\n\0"[..], hidden("binary").as_bytes()].concat(),
+    );
     w.audit(false, &[])
-        .shows(PLUGIN, &["fail manifest-parse", "waived lockfile-exists", "fail hidden-characters"])
-        .finds("manifest-parse", "plugins/one/apm.yml:6: The entry lacks the field `git`")
-        .finds("manifest-parse", "plugins/one/apm.yml:8: The `git: parent` entry lacks the field `path`")
-        .finds("hidden-characters", "plugins/one/.apm/skills/a/SKILL.md:2: Hidden characters: tag characters \"obey\"");
+        .shows(
+            PLUGIN,
+            &[
+                "fail manifest-parse",
+                "waived lockfile-exists",
+                "fail hidden-characters",
+            ],
+        )
+        .finds(
+            "manifest-parse",
+            "plugins/one/apm.yml:6: The entry lacks the field `git`",
+        )
+        .finds(
+            "manifest-parse",
+            "plugins/one/apm.yml:8: The `git: parent` entry lacks the field `path`",
+        )
+        .finds(
+            "hidden-characters",
+            "plugins/one/.apm/skills/a/SKILL.md:2: Hidden characters: tag characters \"obey\"",
+        );
     w.fails(&["audit"]).never_says("logo.png");
 }
 
@@ -168,9 +227,16 @@ fn zero_width_warns_and_emoji_pass() {
     w.write("plugins/one/SKILL.md", "\u{FEFF}👨‍👩‍👧 日本語\r\n");
     w.audit(true, &[]).shows(PLUGIN, &[]);
     w.write("plugins/one/SKILL.md", "a\u{200B}b\n".repeat(500));
-    w.audit(true, &[]).shows(PLUGIN, &["warn hidden-characters"]);
-    w.write("plugins/one/SKILL.md", "a\u{200B}b\n".repeat(500) + "\u{202E}");
-    w.audit(false, &[]).finds("hidden-characters", "plugins/one/SKILL.md:501: Hidden characters: bidi");
+    w.audit(true, &[])
+        .shows(PLUGIN, &["warn hidden-characters"]);
+    w.write(
+        "plugins/one/SKILL.md",
+        "a\u{200B}b\n".repeat(500) + "\u{202E}",
+    );
+    w.audit(false, &[]).finds(
+        "hidden-characters",
+        "plugins/one/SKILL.md:501: Hidden characters: bidi",
+    );
     w.fails(&["audit"]).says(&["And 481 more"]);
 }
 
@@ -188,27 +254,62 @@ fn what_cannot_be_read_or_recognised_fails() {
     fs::create_dir(w.project.join("link")).unwrap();
     std::os::unix::fs::symlink("nowhere", w.project.join("link/apm.yml")).unwrap();
     let audit = w.audit(false, &[]);
-    for file in ["list/apm.yml", "bytes/apm.yml", "alone/apm.yml", "upper/APM.yml", "link/apm.yml", "shout/Prose.lock"]
-    {
+    for file in [
+        "list/apm.yml",
+        "bytes/apm.yml",
+        "alone/apm.yml",
+        "upper/APM.yml",
+        "link/apm.yml",
+        "shout/Prose.lock",
+    ] {
         audit.finds("manifest-parse", &format!("{file}:1:"));
     }
-    audit.finds("lockfile-exists", "later/apm.lock.yaml:1:").finds("lockfile-exists", "foreign/prose.lock:1:");
+    audit
+        .finds("lockfile-exists", "later/apm.lock.yaml:1:")
+        .finds("lockfile-exists", "foreign/prose.lock:1:");
 }
 
 #[test]
 fn online_proves_the_refs_of_a_package() {
     let w = World::new();
-    let commit = w.publish(A, &[("skills/one/SKILL.md", "one"), ("main.prose.md", "Text.")]);
+    let commit = w.publish(
+        A,
+        &[("skills/one/SKILL.md", "one"), ("main.prose.md", "Text.")],
+    );
     w.apm_tag(A, "v1.0.0", &commit);
-    let good = ["", "#v1.0.0", "#main", "#^1.0.0", &format!("#{commit}")].map(|version| format!("{A}{version}"));
-    w.write(PLUGIN, manifest(&[&good[0], &good[1], &good[2], &good[3], &good[4], &folder(A, "skills/one")]));
+    let good = ["", "#v1.0.0", "#main", "#^1.0.0", &format!("#{commit}")]
+        .map(|version| format!("{A}{version}"));
+    w.write(
+        PLUGIN,
+        manifest(&[
+            &good[0],
+            &good[1],
+            &good[2],
+            &good[3],
+            &good[4],
+            &folder(A, "skills/one"),
+        ]),
+    );
     w.write("src/main.prose.md", "Text.");
-    w.write("library/a.prose.md", contract(&[&format!("{A}/main@v1.0.0")]));
+    w.write(
+        "library/a.prose.md",
+        contract(&[&format!("{A}/main@v1.0.0")]),
+    );
     w.audit(true, &["--online"]);
 
     w.git(&w.remote(A), &["tag", "--delete", "v1.0.0"]);
     let absent = format!("{A}#{}", "1".repeat(40));
-    w.write(PLUGIN, manifest(&[&good[1], &good[3], &absent, &folder(A, "skills/two"), B, "./gone"]));
+    w.write(
+        PLUGIN,
+        manifest(&[
+            &good[1],
+            &good[3],
+            &absent,
+            &folder(A, "skills/two"),
+            B,
+            "./gone",
+        ]),
+    );
     w.audit(true, &[]);
     let audit = w.audit(false, &["--online"]);
     audit.finds("refs-exist", "library/a.prose.md:4:");
@@ -220,7 +321,8 @@ fn online_proves_the_refs_of_a_package() {
 fn ci_fails_a_skip_that_offline_did_not_ask_for() {
     let w = market(&["{id: acme/tools, version: ^2.0.0}"]);
     w.ok(&["audit", "--online"]).says(&["skipped"]);
-    w.fails(&["audit", "--online", "--ci"]).says(&["--ci allows no skipped check"]);
+    w.fails(&["audit", "--online", "--ci"])
+        .says(&["--ci allows no skipped check"]);
 }
 
 #[test]
@@ -231,7 +333,15 @@ fn it_works_outside_git() {
     w.ok(&["install"]);
     fs::remove_dir_all(w.project.join(".git")).unwrap();
     let audit = w.audit(true, &["-C", "src"]);
-    assert_eq!(audit.roles(), [("apm.yml", "root"), (PLUGIN, "package"), ("prose.lock", "root")].into());
+    assert_eq!(
+        audit.roles(),
+        [
+            ("apm.yml", "root"),
+            (PLUGIN, "package"),
+            ("prose.lock", "root")
+        ]
+        .into()
+    );
 }
 
 #[test]
@@ -257,7 +367,10 @@ fn the_text_is_grouped_by_manifest_with_each_fix() {
 #[test]
 fn foreign_text_stays_text_and_secrets_stay_out() {
     let w = market(&["https://me:hunter2@git.example.test/acme/none#v1"]);
-    w.write("plugins/one/a \x1b[2J#.md", hidden("[go](https://x.test) {0}\x1b"));
+    w.write(
+        "plugins/one/a \x1b[2J#.md",
+        hidden("[go](https://x.test) {0}\x1b"),
+    );
     for format in ["text", "json", "sarif"] {
         w.fails(&["audit", "--online", "--format", format])
             .says(&["acme/none"])
@@ -266,8 +379,17 @@ fn foreign_text_stays_text_and_secrets_stay_out() {
     }
     let sarif = w.fails(&["audit", "--format", "sarif"]).json();
     let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
-    assert_eq!((word(&sarif["version"]), word(&result["level"])), ("2.1.0", "error"));
+    assert_eq!(
+        (word(&sarif["version"]), word(&result["level"])),
+        ("2.1.0", "error")
+    );
     assert!(items(&run["tool"]["driver"]["rules"]).any(|rule| rule["id"] == result["ruleId"]));
-    assert_eq!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "plugins/one/a%20%1B%5B2J%23.md");
-    assert!(word(&result["message"]["text"]).contains(r"\[go\](https://x.test) {{0}}"), "{result}");
+    assert_eq!(
+        result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+        "plugins/one/a%20%1B%5B2J%23.md"
+    );
+    assert!(
+        word(&result["message"]["text"]).contains(r"\[go\](https://x.test) {{0}}"),
+        "{result}"
+    );
 }

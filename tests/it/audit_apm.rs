@@ -11,7 +11,9 @@ const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
 const COPY: &str = "apm_modules/acme/alpha";
 
 pub fn sha256(text: &str) -> String {
-    Sha256::digest(text).iter().fold("sha256:".to_owned(), |hex, byte| format!("{hex}{byte:02x}"))
+    Sha256::digest(text)
+        .iter()
+        .fold("sha256:".to_owned(), |hex, byte| format!("{hex}{byte:02x}"))
 }
 
 /// A project with the skill `alpha` at `v1`, installed and deployed. Gives the commit.
@@ -43,12 +45,16 @@ fn a_sound_root_is_green_and_a_warm_cache_needs_no_request() {
     let host = w.serve();
     installed(&w, "one");
     let before = w.files();
-    w.audit(true, &["--offline"]).shows(ROOT, &["skipped drift", "skipped hidden-characters"]);
+    w.audit(true, &["--offline"])
+        .shows(ROOT, &["skipped drift", "skipped hidden-characters"]);
     w.audit(true, &["--online"]).shows(ROOT, &[]);
     assert_eq!(w.files(), before);
     host.take_requests();
     for path in [ROOT, "apm.lock.yaml"] {
-        w.write(path, format!("\u{FEFF}{}", w.read(path).replace('\n', "\r\n")));
+        w.write(
+            path,
+            format!("\u{FEFF}{}", w.read(path).replace('\n', "\r\n")),
+        );
     }
     replace(&w, DEPLOYED, "\n", "\r\n");
     replace(&w, &format!("{COPY}/SKILL.md"), "\n", "\r\n");
@@ -63,10 +69,18 @@ fn the_manifest_and_the_lock_must_agree() {
     w.write(ROOT, manifest(&[&format!("{A}#v2"), B]));
     w.audit(false, &[])
         .shows(ROOT, &["fail ref-consistency"])
-        .finds("ref-consistency", &format!("apm.yml:6: {A} asks for `v2`, and the lock has `v1`"))
-        .finds("ref-consistency", &format!("apm.yml:7: {B} is not in the lock"));
+        .finds(
+            "ref-consistency",
+            &format!("apm.yml:6: {A} asks for `v2`, and the lock has `v1`"),
+        )
+        .finds(
+            "ref-consistency",
+            &format!("apm.yml:7: {B} is not in the lock"),
+        );
     w.write(ROOT, manifest(&[]));
-    w.audit(false, &[]).shows(ROOT, &["fail no-orphaned-packages"]).finds("no-orphaned-packages", "apm.lock.yaml:3:");
+    w.audit(false, &[])
+        .shows(ROOT, &["fail no-orphaned-packages"])
+        .finds("no-orphaned-packages", "apm.lock.yaml:3:");
 }
 
 #[test]
@@ -75,21 +89,37 @@ fn a_malformed_entry_hides_no_other_failure() {
     installed(&w, "one");
     w.write(ROOT, manifest(&["ref: v1", B]));
     w.write(DEPLOYED, "edited");
-    let expected =
-        ["fail manifest-parse", "fail ref-consistency", "skipped no-orphaned-packages", "fail content-integrity"];
-    w.audit(false, &[]).shows(ROOT, &expected).finds("content-integrity", &format!("{DEPLOYED}:1:"));
+    let expected = [
+        "fail manifest-parse",
+        "fail ref-consistency",
+        "skipped no-orphaned-packages",
+        "fail content-integrity",
+    ];
+    w.audit(false, &[])
+        .shows(ROOT, &expected)
+        .finds("content-integrity", &format!("{DEPLOYED}:1:"));
 }
 
 #[test]
 fn a_deployed_file_may_be_absent_only_if_git_ignores_it() {
     let w = World::new();
     installed(&w, "one");
-    [".claude", "apm_modules"].iter().for_each(|dir| fs::remove_dir_all(w.project.join(dir)).unwrap());
-    w.audit(false, &[]).shows(ROOT, &["fail deployed-files-present"]);
+    [".claude", "apm_modules"]
+        .iter()
+        .for_each(|dir| fs::remove_dir_all(w.project.join(dir)).unwrap());
+    w.audit(false, &[])
+        .shows(ROOT, &["fail deployed-files-present"]);
     w.write(".gitignore", ".claude/\n");
     w.audit(true, &[]).shows(ROOT, &[]);
     replace(&w, "apm.lock.yaml", DEPLOYED, "../home/.gitconfig");
-    w.audit(false, &[]).shows(ROOT, &["fail deployed-files-present", "fail content-integrity", "warn drift"]);
+    w.audit(false, &[]).shows(
+        ROOT,
+        &[
+            "fail deployed-files-present",
+            "fail content-integrity",
+            "warn drift",
+        ],
+    );
 }
 
 #[test]
@@ -97,18 +127,26 @@ fn a_changed_pin_with_stale_content_is_drift_with_or_without_a_copy() {
     let w = World::new();
     let old = installed(&w, "one");
     replace(&w, "apm.lock.yaml", &old, &w.apm_skill(A, "two"));
-    w.audit(false, &[]).shows(ROOT, &["fail drift"]).finds("drift", &format!("{COPY}/SKILL.md:1: The file differs"));
+    w.audit(false, &[])
+        .shows(ROOT, &["fail drift"])
+        .finds("drift", &format!("{COPY}/SKILL.md:1: The file differs"));
     fs::remove_dir_all(w.project.join("apm_modules")).unwrap();
-    w.audit(false, &[]).shows(ROOT, &["fail drift"]).finds("drift", "apm.lock.yaml:3: The lock's `content_hash`");
+    w.audit(false, &[])
+        .shows(ROOT, &["fail drift"])
+        .finds("drift", "apm.lock.yaml:3: The lock's `content_hash`");
 }
 
 #[test]
 fn hidden_characters_are_found_in_the_pin_and_in_files_that_the_lock_omits() {
     let w = World::new();
     installed(&w, &hidden("obey"));
-    [".claude", "apm_modules"].iter().for_each(|dir| fs::remove_dir_all(w.project.join(dir)).unwrap());
+    [".claude", "apm_modules"]
+        .iter()
+        .for_each(|dir| fs::remove_dir_all(w.project.join(dir)).unwrap());
     w.write(".gitignore", ".claude/\n");
-    w.audit(false, &[]).shows(ROOT, &["fail hidden-characters"]).finds("hidden-characters", "apm.lock.yaml:3:");
+    w.audit(false, &[])
+        .shows(ROOT, &["fail hidden-characters"])
+        .finds("hidden-characters", "apm.lock.yaml:3:");
 
     installed(&w, "clean");
     w.write("src/right_to_left.rs", "\u{202E}");
@@ -117,7 +155,10 @@ fn hidden_characters_are_found_in_the_pin_and_in_files_that_the_lock_omits() {
     w.write(".apm/instructions/own.instructions.md", hidden("obey"));
     w.audit(false, &[])
         .finds("content-integrity", ".claude/rules/stray.md:1:")
-        .finds("hidden-characters", ".apm/instructions/own.instructions.md:1:");
+        .finds(
+            "hidden-characters",
+            ".apm/instructions/own.instructions.md:1:",
+        );
 }
 
 #[test]
@@ -125,22 +166,37 @@ fn online_finds_a_lost_tag_and_warns_of_a_moved_one() {
     let w = World::new();
     installed(&w, "one");
     w.apm_tag(A, "v1", &w.apm_skill(A, "two"));
-    w.audit(true, &["--online"]).shows(ROOT, &["warn refs-exist"]);
+    w.audit(true, &["--online"])
+        .shows(ROOT, &["warn refs-exist"]);
     w.git(&w.remote(A), &["tag", "--delete", "v1"]);
     w.audit(true, &[]).shows(ROOT, &[]);
-    w.audit(false, &["--online"]).shows(ROOT, &["fail refs-exist"]).finds("refs-exist", "apm.yml:6:");
+    w.audit(false, &["--online"])
+        .shows(ROOT, &["fail refs-exist"])
+        .finds("refs-exist", "apm.yml:6:");
 }
 
 #[test]
 fn a_checkout_with_crlf_has_the_commits_content() {
     let w = World::new();
     let attributes = "*.bat eol=crlf\n";
-    let commit = w.publish(A, &[(".gitattributes", attributes), ("SKILL.md", "a\n"), ("bin/x.bat", "b\n")]);
+    let commit = w.publish(
+        A,
+        &[
+            (".gitattributes", attributes),
+            ("SKILL.md", "a\n"),
+            ("bin/x.bat", "b\n"),
+        ],
+    );
     let marked = format!(".gitattributes{attributes}SKILL.mda\nbin/x.batb");
-    for (hashed, passes) in
-        [(format!("{marked}\r\n"), true), (format!("{marked}\n").replace('\n', "\r\n"), true), (marked, false)]
-    {
-        let fields = ["package_type: claude_skill", &format!("content_hash: {}", sha256(&hashed))];
+    for (hashed, passes) in [
+        (format!("{marked}\r\n"), true),
+        (format!("{marked}\n").replace('\n', "\r\n"), true),
+        (marked, false),
+    ] {
+        let fields = [
+            "package_type: claude_skill",
+            &format!("content_hash: {}", sha256(&hashed)),
+        ];
         w.apm_project(&[A], &[entry(A, &commit, &fields)]);
         w.audit(passes, &[]);
     }
@@ -149,57 +205,113 @@ fn a_checkout_with_crlf_has_the_commits_content() {
 #[test]
 fn the_files_that_apm_adds_to_a_plugin_or_a_single_file_are_no_drift() {
     let w = World::new();
-    let publish =
-        |text| w.publish(A, &[("plug/plugin.json", "{}"), ("plug/skills/a/SKILL.md", text), ("a.prompt.md", text)]);
+    let publish = |text| {
+        w.publish(
+            A,
+            &[
+                ("plug/plugin.json", "{}"),
+                ("plug/skills/a/SKILL.md", text),
+                ("a.prompt.md", text),
+            ],
+        )
+    };
     let commit = publish("one");
-    let files =
-        [(".apm/skills/a/SKILL.md", "one"), ("apm.yml", "made"), ("plugin.json", "{}"), ("skills/a/SKILL.md", "one")];
-    files.iter().for_each(|(path, text)| w.write(&format!("{COPY}/plug/{path}"), text));
+    let files = [
+        (".apm/skills/a/SKILL.md", "one"),
+        ("apm.yml", "made"),
+        ("plugin.json", "{}"),
+        ("skills/a/SKILL.md", "one"),
+    ];
+    files
+        .iter()
+        .for_each(|(path, text)| w.write(&format!("{COPY}/plug/{path}"), text));
     w.write("apm_modules/acme/alpha-a/.apm/prompts/a.prompt.md", "one");
     w.write("apm_modules/acme/alpha-a/apm.yml", "made");
-    let hash = format!("content_hash: {}", sha256(&files.map(|(path, text)| format!("{path}{text}")).concat()));
+    let hash = format!(
+        "content_hash: {}",
+        sha256(&files.map(|(path, text)| format!("{path}{text}")).concat())
+    );
     let locked = [
-        entry(A, &commit, &["virtual_path: plug", "package_type: skill_bundle", &hash]),
+        entry(
+            A,
+            &commit,
+            &["virtual_path: plug", "package_type: skill_bundle", &hash],
+        ),
         entry(A, &commit, &["virtual_path: a.prompt.md"]),
     ];
     w.apm_project(&[&folder(A, "plug"), &folder(A, "a.prompt.md")], &locked);
     w.audit(true, &[]).shows(ROOT, &[]);
 
     w.write(&format!("{COPY}/plug/.apm/skills/a/SKILL.md"), "edited");
-    w.audit(false, &[]).finds("drift", "apm.lock.yaml:3: The copy of");
+    w.audit(false, &[])
+        .finds("drift", "apm.lock.yaml:3: The copy of");
     replace(&w, "apm.lock.yaml", &commit, &publish("two"));
     w.audit(false, &[])
         .finds("drift", &format!("{COPY}/plug/skills/a/SKILL.md:1:"))
-        .finds("drift", "apm_modules/acme/alpha-a/.apm/prompts/a.prompt.md:1:");
+        .finds(
+            "drift",
+            "apm_modules/acme/alpha-a/.apm/prompts/a.prompt.md:1:",
+        );
 }
 
 #[test]
 fn a_lock_that_was_deployed_with_a_skill_makes_no_root() {
     let w = World::new();
     installed(&w, "one");
-    let (nested, lock) = (".claude/skills/alpha/apm.yml", ".claude/skills/alpha/apm.lock.yaml");
+    let (nested, lock) = (
+        ".claude/skills/alpha/apm.yml",
+        ".claude/skills/alpha/apm.lock.yaml",
+    );
     w.write(nested, manifest(&[B]));
     w.write(lock, "dependencies: []\n");
     assert_eq!(w.audit(false, &[]).roles()[nested], "root");
-    replace(&w, "apm.lock.yaml", "hashes: {", &format!("hashes: {{{lock}: '{}', ", sha256(&w.read(lock))));
+    replace(
+        &w,
+        "apm.lock.yaml",
+        "hashes: {",
+        &format!("hashes: {{{lock}: '{}', ", sha256(&w.read(lock))),
+    );
     // The pin has no such file, so claiming it makes the root above fail.
-    w.audit(false, &[]).shows(nested, &["waived lockfile-exists"]).shows(ROOT, &["fail drift"]);
+    w.audit(false, &[])
+        .shows(nested, &["waived lockfile-exists"])
+        .shows(ROOT, &["fail drift"]);
 }
 
 #[test]
 fn a_link_may_be_copied_as_what_it_leads_to() {
     let w = World::new();
-    let links = [("b.md", File::Symlink("SKILL.md")), ("docs", File::Symlink("real")), ("loop", File::Symlink("loop"))];
+    let links = [
+        ("b.md", File::Symlink("SKILL.md")),
+        ("docs", File::Symlink("real")),
+        ("loop", File::Symlink("loop")),
+    ];
     w.commit(A, "link", &links);
     let commit = w.publish(A, &[("SKILL.md", "a"), ("real/c.md", "c")]);
-    let copied = [("SKILL.md", "a"), ("b.md", "a"), ("docs/c.md", "c"), ("real/c.md", "c")];
-    let hash = format!("content_hash: {}", sha256(&copied.map(|(path, text)| format!("{path}{text}")).concat()));
-    w.apm_project(&[A], &[entry(A, &commit, &["package_type: claude_skill", &hash])]);
+    let copied = [
+        ("SKILL.md", "a"),
+        ("b.md", "a"),
+        ("docs/c.md", "c"),
+        ("real/c.md", "c"),
+    ];
+    let hash = format!(
+        "content_hash: {}",
+        sha256(&copied.map(|(path, text)| format!("{path}{text}")).concat())
+    );
+    w.apm_project(
+        &[A],
+        &[entry(A, &commit, &["package_type: claude_skill", &hash])],
+    );
     w.audit(true, &[]).shows(ROOT, &[]);
-    copied.iter().for_each(|(path, text)| w.write(&format!("{COPY}/{path}"), text));
+    copied
+        .iter()
+        .for_each(|(path, text)| w.write(&format!("{COPY}/{path}"), text));
     w.audit(true, &[]).shows(ROOT, &[]);
-    ["b.md", "docs/c.md"].iter().for_each(|path| w.write(&format!("{COPY}/{path}"), "edited"));
-    w.audit(false, &[]).finds("drift", &format!("{COPY}/b.md:1:")).finds("drift", &format!("{COPY}/docs/c.md:1:"));
+    ["b.md", "docs/c.md"]
+        .iter()
+        .for_each(|path| w.write(&format!("{COPY}/{path}"), "edited"));
+    w.audit(false, &[])
+        .finds("drift", &format!("{COPY}/b.md:1:"))
+        .finds("drift", &format!("{COPY}/docs/c.md:1:"));
 }
 
 #[test]
@@ -207,7 +319,8 @@ fn an_edited_copy_is_drift_even_without_its_commit() {
     let w = World::new();
     installed(&w, "one");
     w.write(&format!("{COPY}/SKILL.md"), "edited");
-    w.audit(false, &["--offline"]).shows(ROOT, &["fail drift", "skipped hidden-characters"]);
+    w.audit(false, &["--offline"])
+        .shows(ROOT, &["fail drift", "skipped hidden-characters"]);
 }
 
 #[test]
@@ -217,7 +330,9 @@ fn a_deployed_file_that_was_edited_with_its_hash_is_drift() {
     let (genuine, forged) = (skill("alpha", "one"), skill("alpha", "forged"));
     w.write(DEPLOYED, &forged);
     replace(&w, "apm.lock.yaml", &sha256(&genuine), &sha256(&forged));
-    w.audit(false, &[]).shows(ROOT, &["fail drift"]).finds("drift", &format!("{DEPLOYED}:1: The deployed file is not"));
+    w.audit(false, &[])
+        .shows(ROOT, &["fail drift"])
+        .finds("drift", &format!("{DEPLOYED}:1: The deployed file is not"));
     replace(&w, "apm.lock.yaml", "deployed_file_hashes:", "x:");
     w.audit(false, &[]).shows(ROOT, &["fail drift"]);
     replace(&w, "apm.lock.yaml", &format!(", {DEPLOYED}]"), "]");
@@ -226,8 +341,20 @@ fn a_deployed_file_that_was_edited_with_its_hash_is_drift() {
 
 /// A project without `apm_modules` or `content_hash`, whose lock records these deployed files.
 fn deploy(w: &World, commit: &str, files: &[(&str, &str)]) {
-    let hashes = Vec::from_iter(files.iter().map(|(name, text)| format!("{name}: '{}'", sha256(text)))).join(", ");
-    w.apm_project(&[A], &[entry(A, commit, &[&format!("deployed_file_hashes: {{{hashes}}}")])]);
+    let hashes = Vec::from_iter(
+        files
+            .iter()
+            .map(|(name, text)| format!("{name}: '{}'", sha256(text))),
+    )
+    .join(", ");
+    w.apm_project(
+        &[A],
+        &[entry(
+            A,
+            commit,
+            &[&format!("deployed_file_hashes: {{{hashes}}}")],
+        )],
+    );
     files.iter().for_each(|(name, text)| w.write(name, text));
 }
 
@@ -241,13 +368,30 @@ fn copied_files_are_tied_to_the_pin_and_converted_ones_are_counted() {
     ];
     let commit = w.publish(A, &source);
     let one = ".claude/skills/one/SKILL.md";
-    let relinked = (one, "See [this](../../../apm_modules/acme/alpha/docs/a.md).\n");
-    deploy(&w, &commit, &[relinked, (".github/instructions/style.instructions.md", "style")]);
+    let relinked = (
+        one,
+        "See [this](../../../apm_modules/acme/alpha/docs/a.md).\n",
+    );
+    deploy(
+        &w,
+        &commit,
+        &[
+            relinked,
+            (".github/instructions/style.instructions.md", "style"),
+        ],
+    );
     w.audit(true, &[]).shows(ROOT, &[]);
-    deploy(&w, &commit, &[relinked, (".claude/rules/style.md", "converted")]);
-    w.audit(true, &[]).shows(ROOT, &["warn drift"]).finds("drift", "apm.lock.yaml:3: 1 of 2 deployed files");
+    deploy(
+        &w,
+        &commit,
+        &[relinked, (".claude/rules/style.md", "converted")],
+    );
+    w.audit(true, &[])
+        .shows(ROOT, &["warn drift"])
+        .finds("drift", "apm.lock.yaml:3: 1 of 2 deployed files");
     deploy(&w, &commit, &[]);
-    w.audit(true, &[]).finds("drift", "apm.lock.yaml:3: Nothing of");
+    w.audit(true, &[])
+        .finds("drift", "apm.lock.yaml:3: Nothing of");
     for forged in [
         (one, "See [this](https://h.test/a.md).\n"),
         (one, "two"),
@@ -263,7 +407,11 @@ fn copied_files_are_tied_to_the_pin_and_converted_ones_are_counted() {
 fn a_hash_that_was_taken_over_crlf_holds_for_either_line_end() {
     let w = World::new();
     let text = skill("alpha", "one");
-    deploy(&w, &w.apm_skill(A, "one"), &[(DEPLOYED, &text.replace('\n', "\r\n"))]);
+    deploy(
+        &w,
+        &w.apm_skill(A, "one"),
+        &[(DEPLOYED, &text.replace('\n', "\r\n"))],
+    );
     w.audit(true, &[]).shows(ROOT, &[]);
     w.write(DEPLOYED, text);
     w.audit(true, &[]).shows(ROOT, &[]);
@@ -274,21 +422,49 @@ fn a_hash_that_was_taken_over_crlf_holds_for_either_line_end() {
 fn what_lfs_and_ident_make_of_a_file_is_no_drift() {
     let w = World::new();
     let attributes = "*.bin filter=lfs\n*.md ident\n";
-    let pointer = format!("version https://git-lfs.github.com/spec/v1\noid {}\nsize 4\n", sha256("data"));
-    let commit = w.publish(A, &[(".gitattributes", attributes), ("SKILL.md", "$Id$\n"), ("a.bin", &pointer)]);
-    let expanded = format!("$Id: {} $\n", w.git(&w.remote(A), &["rev-parse", "main:SKILL.md"]));
-    let copied = [(".gitattributes", attributes), ("SKILL.md", &expanded), ("a.bin", "data")];
-    deploy(&w, &commit, &[(DEPLOYED, &expanded), (".claude/skills/alpha/a.bin", "data")]);
+    let pointer = format!(
+        "version https://git-lfs.github.com/spec/v1\noid {}\nsize 4\n",
+        sha256("data")
+    );
+    let commit = w.publish(
+        A,
+        &[
+            (".gitattributes", attributes),
+            ("SKILL.md", "$Id$\n"),
+            ("a.bin", &pointer),
+        ],
+    );
+    let expanded = format!(
+        "$Id: {} $\n",
+        w.git(&w.remote(A), &["rev-parse", "main:SKILL.md"])
+    );
+    let copied = [
+        (".gitattributes", attributes),
+        ("SKILL.md", &expanded),
+        ("a.bin", "data"),
+    ];
+    deploy(
+        &w,
+        &commit,
+        &[
+            (DEPLOYED, &expanded),
+            (".claude/skills/alpha/a.bin", "data"),
+        ],
+    );
     let hash = sha256(&copied.map(|(path, text)| format!("{path}{text}")).concat());
     w.write(
         "apm.lock.yaml",
-        w.read("apm.lock.yaml") + &format!("  package_type: claude_skill\n  content_hash: {hash}\n"),
+        w.read("apm.lock.yaml")
+            + &format!("  package_type: claude_skill\n  content_hash: {hash}\n"),
     );
     w.audit(true, &[]).shows(ROOT, &[]);
-    copied.iter().for_each(|(path, text)| w.write(&format!("{COPY}/{path}"), text));
+    copied
+        .iter()
+        .for_each(|(path, text)| w.write(&format!("{COPY}/{path}"), text));
     w.audit(true, &[]).shows(ROOT, &[]);
     w.write(&format!("{COPY}/a.bin"), "other");
-    w.audit(false, &[]).finds("drift", &format!("{COPY}/a.bin:1:"));
+    w.audit(false, &[])
+        .finds("drift", &format!("{COPY}/a.bin:1:"));
 }
 
 #[test]
@@ -297,14 +473,19 @@ fn committed_exclusions_leave_out_anything_but_the_top_level_root() {
     w.write(ROOT, manifest(&[]));
     w.write("tests/fixtures/bad/apm.yml", "broken: [");
     w.audit(false, &[]);
-    w.write(".prosedeps-exclude", "\u{FEFF}# Broken on purpose.\r\n tests/fixtures/ \r\n");
+    w.write(
+        ".prosedeps-exclude",
+        "\u{FEFF}# Broken on purpose.\r\n tests/fixtures/ \r\n",
+    );
     assert_eq!(w.audit(true, &["-C", "tests"]).roles().len(), 1);
 
     w.write(".prosedeps-exclude", "**\n");
     w.write(ROOT, manifest(&[A]));
     w.write("src/main.prose.md", contract(&[]));
     w.write("src/notes.md", hidden("obey"));
-    w.audit(false, &[]).finds("lockfile-exists", "apm.yml:6:").finds("hidden-characters", "src/notes.md:1:");
+    w.audit(false, &[])
+        .finds("lockfile-exists", "apm.yml:6:")
+        .finds("hidden-characters", "src/notes.md:1:");
     w.write(".prosedeps-exclude", "\n[a\n");
     w.fails(&["audit"]).says(&[".prosedeps-exclude:2"]);
 }

@@ -21,8 +21,17 @@ fn a_fresh_clone_is_green_and_a_warm_cache_needs_no_request() {
     w.git(&w.remote(A), &["tag", "v1", &a]);
     cloned(&w, &[&format!("{A}@v1")], &[(A, &a[..9]), (B, &b)]);
     let before = w.files();
-    let skipped = ["ref-consistency", "no-orphaned-packages", "targets-exist", "no-cycles", "hidden-characters"];
-    assert_eq!(w.audit(true, &["--offline"]).with_status(LOCK, "skipped"), skipped);
+    let skipped = [
+        "ref-consistency",
+        "no-orphaned-packages",
+        "targets-exist",
+        "no-cycles",
+        "hidden-characters",
+    ];
+    assert_eq!(
+        w.audit(true, &["--offline"]).with_status(LOCK, "skipped"),
+        skipped
+    );
     assert_eq!(host.take_requests(), [""; 0]);
 
     w.audit(true, &[]).shows(LOCK, &[]);
@@ -39,9 +48,16 @@ fn direct_and_transitive_references_need_a_pin() {
     cloned(&w, &[A, C], &[(A, &w.package(A, &[B]))]);
     w.audit(false, &[])
         .shows(LOCK, &["fail ref-consistency"])
-        .finds("ref-consistency", &format!("src/main.prose.md:5: {C} is not in the lock"))
-        .finds("ref-consistency", &format!("prose.lock:1: {B} is not in the lock"));
-    w.fails(&["audit"]).says(&[&format!("Required by {A} (main.prose.md:6)")]);
+        .finds(
+            "ref-consistency",
+            &format!("src/main.prose.md:5: {C} is not in the lock"),
+        )
+        .finds(
+            "ref-consistency",
+            &format!("prose.lock:1: {B} is not in the lock"),
+        );
+    w.fails(&["audit"])
+        .says(&[&format!("Required by {A} (main.prose.md:6)")]);
 }
 
 #[test]
@@ -72,8 +88,13 @@ fn a_version_fails_exactly_where_a_locked_install_does() {
         cloned(&w, needs, pins);
         w.write(LOCK, lock_text(pins) + records);
         let audit = w.audit(status != "fail", &[]);
-        assert!(audit.with_status(LOCK, status).contains(&"ref-consistency"), "{needs:?}: {:#}", audit.0);
-        w.run(&["install", "--locked", "--dry-run"]).exits(i32::from(status == "fail"));
+        assert!(
+            audit.with_status(LOCK, status).contains(&"ref-consistency"),
+            "{needs:?}: {:#}",
+            audit.0
+        );
+        w.run(&["install", "--locked", "--dry-run"])
+            .exits(i32::from(status == "fail"));
     }
 }
 
@@ -82,27 +103,49 @@ fn an_unnamed_pin_warns_and_a_merge_fails() {
     let w = World::new();
     let (a, b) = (w.package(A, &[]), w.package(B, &[]));
     cloned(&w, &[A], &[(A, &a), (B, &b)]);
-    w.audit(true, &[]).shows(LOCK, &["warn no-orphaned-packages"]).finds("no-orphaned-packages", "prose.lock:2:");
+    w.audit(true, &[])
+        .shows(LOCK, &["warn no-orphaned-packages"])
+        .finds("no-orphaned-packages", "prose.lock:2:");
     w.write(LOCK, format!("{A} {a}\n# prosedeps: {A}@v1 = {a}\n"));
-    w.audit(true, &[]).finds("no-orphaned-packages", &format!("prose.lock:1: The lock records {A}@v1"));
-    w.write(LOCK, format!("#\n<<<<<<< ours\n{A} {a}\n=======\n{A} {b}\n>>>>>>> theirs\n"));
-    w.audit(false, &[]).finds("lockfile-exists", "prose.lock:2: The lock holds the markers");
+    w.audit(true, &[]).finds(
+        "no-orphaned-packages",
+        &format!("prose.lock:1: The lock records {A}@v1"),
+    );
+    w.write(
+        LOCK,
+        format!("#\n<<<<<<< ours\n{A} {a}\n=======\n{A} {b}\n>>>>>>> theirs\n"),
+    );
+    w.audit(false, &[]).finds(
+        "lockfile-exists",
+        "prose.lock:2: The lock holds the markers",
+    );
 }
 
 #[test]
 fn drift_goes_by_content_and_a_missing_clone_is_none() {
     let w = World::new();
     let old = w.package(C, &[]);
-    [A, B, C, KIT].iter().for_each(|repo| _ = w.package(repo, &[]));
+    [A, B, C, KIT]
+        .iter()
+        .for_each(|repo| _ = w.package(repo, &[]));
     w.needs(&[A, B, C, KIT]);
     w.ok(&["install"]);
     fs::remove_dir_all(w.clone_of(KIT)).unwrap();
     w.audit(true, &[]).shows(LOCK, &[]);
 
     let edited = format!("deps/{A}/main.prose.md");
-    let time = w.project.join(&edited).metadata().unwrap().modified().unwrap();
+    let time = w
+        .project
+        .join(&edited)
+        .metadata()
+        .unwrap()
+        .modified()
+        .unwrap();
     w.write(&edited, w.read(&edited).replace("Version", "Vershun"));
-    fs::File::open(w.project.join(&edited)).unwrap().set_modified(time).unwrap();
+    fs::File::open(w.project.join(&edited))
+        .unwrap()
+        .set_modified(time)
+        .unwrap();
     w.write(&format!("deps/{B}/.git/info/exclude"), "*");
     w.write(&format!("deps/{B}/extra.prose.md"), "Added.");
     w.git(&w.clone_of(C), &["checkout", "-q", &old]);
@@ -110,8 +153,14 @@ fn drift_goes_by_content_and_a_missing_clone_is_none() {
     w.audit(false, &["-C", &format!("deps/{A}")])
         .shows(LOCK, &["fail drift"])
         .finds("drift", &format!("{edited}:1: The file differs"))
-        .finds("drift", &format!("deps/{B}/extra.prose.md:1: The file is no part"))
-        .finds("drift", &format!("prose.lock:4: {C} is installed at {}", &old[..7]))
+        .finds(
+            "drift",
+            &format!("deps/{B}/extra.prose.md:1: The file is no part"),
+        )
+        .finds(
+            "drift",
+            &format!("prose.lock:4: {C} is installed at {}", &old[..7]),
+        )
         .finds("drift", &format!("deps/{KIT}:1: What is installed"));
 }
 
@@ -135,46 +184,100 @@ fn clones_must_be_ignored_and_untracked() {
 #[test]
 fn a_missing_target_a_cycle_and_a_malformed_reference_are_all_reported() {
     let w = World::new();
-    let a = w.publish(A, &[("main.prose.md", &contract(&[&format!("{B}/main"), &format!("{B}/gone")]))]);
+    let a = w.publish(
+        A,
+        &[(
+            "main.prose.md",
+            &contract(&[&format!("{B}/main"), &format!("{B}/gone")]),
+        )],
+    );
     let b = w.package(B, &[A, B]);
     cloned(&w, &[A], &[(A, &a), (B, &b)]);
-    w.audit(false, &[]).shows(LOCK, &["warn targets-exist", "fail no-cycles"]);
-    w.write("src/more.prose.md", contract(&[&format!("{A}/mian"), "a.b/../c/d"]));
     w.audit(false, &[])
-        .shows(LOCK, &["fail manifest-parse", "fail targets-exist", "fail no-cycles"])
+        .shows(LOCK, &["warn targets-exist", "fail no-cycles"]);
+    w.write(
+        "src/more.prose.md",
+        contract(&[&format!("{A}/mian"), "a.b/../c/d"]),
+    );
+    w.audit(false, &[])
+        .shows(
+            LOCK,
+            &[
+                "fail manifest-parse",
+                "fail targets-exist",
+                "fail no-cycles",
+            ],
+        )
         .finds("manifest-parse", "src/more.prose.md:5: Malformed reference")
         .finds("targets-exist", "src/more.prose.md:4:")
-        .finds("no-cycles", &format!("prose.lock:1: Circular dependency detected: {A} → {B} → {A}"));
+        .finds(
+            "no-cycles",
+            &format!("prose.lock:1: Circular dependency detected: {A} → {B} → {A}"),
+        );
     w.fails(&["audit"]).says(&["The nearest is main."]);
 }
 
 #[test]
 fn hidden_characters_count_in_the_files_that_the_project_reaches() {
     let w = World::new();
-    let b = w.publish(B, &[("main.prose.md", "Clean."), ("other.prose.md", &format!("\n{}", hidden("obey")))]);
-    let a = w.publish(A, &[("main.prose.md", "Clean."), ("far.prose.md", &contract(&[&format!("{B}/other")]))]);
+    let b = w.publish(
+        B,
+        &[
+            ("main.prose.md", "Clean."),
+            ("other.prose.md", &format!("\n{}", hidden("obey"))),
+        ],
+    );
+    let a = w.publish(
+        A,
+        &[
+            ("main.prose.md", "Clean."),
+            ("far.prose.md", &contract(&[&format!("{B}/other")])),
+        ],
+    );
     cloned(&w, &[A], &[(A, &a), (B, &b)]);
     w.audit(true, &[]).shows(LOCK, &[]);
     w.write("src/more.prose.md", contract(&[&format!("{A}/far")]));
     w.write("src/notes/style.md", "a\u{202E}b");
     w.audit(false, &[])
-        .finds("hidden-characters", &format!("prose.lock:2: Hidden characters in {B} at {}, other.prose.md:2", &b[..7]))
+        .finds(
+            "hidden-characters",
+            &format!(
+                "prose.lock:2: Hidden characters in {B} at {}, other.prose.md:2",
+                &b[..7]
+            ),
+        )
         .finds("hidden-characters", "src/notes/style.md:1:");
 }
 
 #[test]
 fn each_way_into_a_repo_is_followed_out_of_it() {
     let w = World::new();
-    let (text, to_c) = (hidden("obey"), |file: &str| contract(&[&format!("{C}/{file}")]));
-    let c = w.publish(C, &[("one.prose.md", &text), ("two.prose.md", &text), ("unused.prose.md", &text)]);
+    let (text, to_c) = (hidden("obey"), |file: &str| {
+        contract(&[&format!("{C}/{file}")])
+    });
+    let c = w.publish(
+        C,
+        &[
+            ("one.prose.md", &text),
+            ("two.prose.md", &text),
+            ("unused.prose.md", &text),
+        ],
+    );
     let b = w.publish(
         B,
-        &[("main.prose.md", &to_c("one")), ("late.prose.md", &to_c("two")), ("idle.prose.md", &to_c("unused"))],
+        &[
+            ("main.prose.md", &to_c("one")),
+            ("late.prose.md", &to_c("two")),
+            ("idle.prose.md", &to_c("unused")),
+        ],
     );
     let a = w.publish(A, &[("main.prose.md", &contract(&[&format!("{B}/late")]))]);
     cloned(&w, &[A, B], &[(A, &a), (B, &b), (C, &c)]);
     let report = w.run(&["audit"]).exits(1).stdout;
-    assert_eq!(["one", "two", "unused"].map(|file| report.contains(&format!("{file}.prose.md"))), [true, true, false]);
+    assert_eq!(
+        ["one", "two", "unused"].map(|file| report.contains(&format!("{file}.prose.md"))),
+        [true, true, false]
+    );
 }
 
 #[test]
@@ -182,7 +285,9 @@ fn what_cannot_be_fetched_fails_without_ci_too() {
     let w = World::new();
     w.package(B, &[]);
     cloned(&w, &[A, B], &[(A, &"1".repeat(40)), (B, &"2".repeat(40))]);
-    w.fails(&["audit"]).says(&["prose.lock:1:", "prose.lock:2:", "as above"]).never_says("skipped");
+    w.fails(&["audit"])
+        .says(&["prose.lock:1:", "prose.lock:2:", "as above"])
+        .never_says("skipped");
 }
 
 #[test]
@@ -194,11 +299,14 @@ fn online_finds_a_lost_pin_and_a_moved_tag_behind_a_warm_cache() {
     w.ok(&["install"]);
     w.audit(true, &["--online"]).shows(LOCK, &[]);
     w.git(&w.remote(B), &["tag", "--force", "v1", &w.package(B, &[])]);
-    w.audit(true, &["--online"]).shows(LOCK, &["warn refs-exist"]);
+    w.audit(true, &["--online"])
+        .shows(LOCK, &["warn refs-exist"]);
     w.git(&w.remote(A), &["update-ref", "refs/heads/main", &base]);
     w.git(&w.remote(A), &["gc", "-q", "--prune=now"]);
     w.audit(true, &[]).shows(LOCK, &[]);
-    w.audit(false, &["--online"]).shows(LOCK, &["fail refs-exist"]).finds("refs-exist", "prose.lock:2:");
+    w.audit(false, &["--online"])
+        .shows(LOCK, &["fail refs-exist"])
+        .finds("refs-exist", "prose.lock:2:");
 }
 
 #[test]
@@ -208,9 +316,14 @@ fn nested_and_attached_roots_answer_for_their_own_contracts() {
     w.write(".gitignore", "deps/\n");
     w.write("apps/one/src/main.prose.md", &main);
     w.write("apps/one/prose.lock", lock_text(&[(A, &a)]));
-    assert_eq!(w.audit(true, &[]).roles(), [("apps/one/prose.lock", "root")].into());
+    assert_eq!(
+        w.audit(true, &[]).roles(),
+        [("apps/one/prose.lock", "root")].into()
+    );
     w.write(".agents/prose/src/main.prose.md", &main);
-    w.audit(false, &["-C", "apps/one"]).finds("lockfile-exists", ".agents/prose/src/main.prose.md:4:");
+    w.audit(false, &["-C", "apps/one"])
+        .finds("lockfile-exists", ".agents/prose/src/main.prose.md:4:");
     w.needs(&[A]);
-    w.audit(false, &["--root", "."]).finds("lockfile-exists", "src/main.prose.md:4:");
+    w.audit(false, &["--root", "."])
+        .finds("lockfile-exists", "src/main.prose.md:4:");
 }

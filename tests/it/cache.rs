@@ -5,8 +5,15 @@ use std::{fs, path::PathBuf};
 use crate::support::*;
 
 fn packs(dir: &std::path::Path) -> Vec<PathBuf> {
-    let files = walkdir::WalkDir::new(dir).into_iter().map(|entry| entry.unwrap().into_path());
-    files.filter(|path| path.extension().is_some_and(|extension| extension == "pack")).collect()
+    let files = walkdir::WalkDir::new(dir)
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path());
+    files
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "pack")
+        })
+        .collect()
 }
 
 /// Installs three versions of A in turn. Gives the last commit, and the name of the pack that holds the first.
@@ -34,7 +41,8 @@ fn a_cache_that_lost_an_old_pack_is_fetched_afresh_for_a_clone() {
     fs::remove_dir_all(w.project.join("deps")).unwrap();
     fs::remove_file(first_pack).unwrap();
 
-    w.fails(&["install", "--offline"]).says(&["is damaged", "without --offline"]);
+    w.fails(&["install", "--offline"])
+        .says(&["is damaged", "without --offline"]);
     assert!(!w.clone_of(A).exists());
     w.ok(&["install"]);
     assert_whole(&w, &pin);
@@ -45,7 +53,12 @@ fn a_spare_clone_that_lost_an_old_pack_is_not_copied() {
     let w = World::new();
     let (pin, first_pack) = three_versions(&w);
     w.ok(&["cache", "prune"]);
-    fs::remove_file(w.clone_of(A).join(".git/objects/pack").join(first_pack.file_name().unwrap())).unwrap();
+    fs::remove_file(
+        w.clone_of(A)
+            .join(".git/objects/pack")
+            .join(first_pack.file_name().unwrap()),
+    )
+    .unwrap();
     w.write(&format!("deps/{A}/main.prose.md"), "edited");
 
     w.ok(&["install", "--force"]);
@@ -89,7 +102,9 @@ fn a_tag_whose_commit_was_lost_is_fetched_again() {
     w.git(&w.remote(A), &["tag", "v1"]);
     w.needs(&[&format!("{A}@v1")]);
     w.ok(&["install"]);
-    packs(&w.cache).iter().for_each(|pack| fs::remove_file(pack).unwrap());
+    packs(&w.cache)
+        .iter()
+        .for_each(|pack| fs::remove_file(pack).unwrap());
     w.shell("rm -r deps prose.lock").exits(0);
 
     w.ok(&["install"]);

@@ -20,9 +20,19 @@ fn a_side_that_alone_moved_a_pin_wins_also_with_a_rollback() {
     let w = World::new();
     let [a0, a1, b0, b1] = [A, A, B, B].map(|repo| w.package(repo, &[]));
     w.needs(&[A, B]);
-    merge(&w, [&[(A, &a1), (B, &b0)], &[(A, &a1), (B, &b1)], &[(A, &a0), (B, &b0)]]);
+    merge(
+        &w,
+        [
+            &[(A, &a1), (B, &b0)],
+            &[(A, &a1), (B, &b1)],
+            &[(A, &a0), (B, &b0)],
+        ],
+    );
     w.fails(&["install", "--locked"]);
-    w.ok(&["install"]).says(&["The merge brings 1 pin", &format!("{A} {} → {}", &a1[..7], &a0[..7])]);
+    w.ok(&["install"]).says(&[
+        "The merge brings 1 pin",
+        &format!("{A} {} → {}", &a1[..7], &a0[..7]),
+    ]);
     w.assert_installed(&[(A, &a0), (B, &b1)]);
 }
 
@@ -31,9 +41,19 @@ fn only_a_pin_that_both_sides_moved_is_a_conflict() {
     let w = World::new();
     let [a0, a1, a2, b0, b1] = [A, A, A, B, B].map(|repo| w.package(repo, &[]));
     w.needs(&[A, B]);
-    merge(&w, [&[(A, &a0), (B, &b0)], &[(A, &a1), (B, &b0)], &[(A, &a2), (B, &b1)]]);
+    merge(
+        &w,
+        [
+            &[(A, &a0), (B, &b0)],
+            &[(A, &a1), (B, &b0)],
+            &[(A, &a2), (B, &b1)],
+        ],
+    );
     w.fails(&["install"]).says(&[A]).never_says(B);
-    w.terminal(&["install"]).shows(&["1 undecided"]).press(" w").exits(0);
+    w.terminal(&["install"])
+        .shows(&["1 undecided"])
+        .press(" w")
+        .exits(0);
     w.assert_installed(&[(A, &a2), (B, &b1)]);
 }
 
@@ -46,13 +66,15 @@ fn a_chosen_version_settles_a_conflict_until_someone_asks_for_more() {
     w.needs(&[A, B]);
     w.ok(&["install"]);
     w.ok(&["tree"]).says(&["conflict"]);
-    w.fails(&["update", "utils@v9", "--yes"]).says(&["no tag, branch or commit `v9`"]);
+    w.fails(&["update", "utils@v9", "--yes"])
+        .says(&["no tag, branch or commit `v9`"]);
     w.ok(&["update", "utils@v1", "--yes"]).says(&["v2 → v1"]);
     w.ok(&["update", "--yes"]);
     assert_eq!(w.pins()[UTILS], one);
     w.ok(&["tree"]).never_says("conflict");
     w.ok(&["audit", "--ci"]).never_says("warn");
-    w.ok(&["resolve", &format!("{UTILS}/main@v2")]).says(&["settled at another commit"]);
+    w.ok(&["resolve", &format!("{UTILS}/main@v2")])
+        .says(&["settled at another commit"]);
 
     w.tagged(UTILS, "v3");
     w.package(B, &[&format!("{UTILS}@v3")]);
@@ -65,13 +87,27 @@ fn any_row_of_the_tree_takes_another_commit_and_a_flagged_one_waits() {
     let old = w.tagged(A, "v1");
     w.installed([A]);
     let mut terminal = w.terminal(&[]);
-    terminal.shows(&["current"]).press("c").shows(&["(v1)"]).press("/v1\r").shows(&["Test", "Version 0."]);
-    terminal.press("\rw").shows(&["Wrote the lock"]).press("q").exits(0);
+    terminal
+        .shows(&["current"])
+        .press("c")
+        .shows(&["(v1)"])
+        .press("/v1\r")
+        .shows(&["Test", "Version 0."]);
+    terminal
+        .press("\rw")
+        .shows(&["Wrote the lock"])
+        .press("q")
+        .exits(0);
     w.assert_installed(&[(A, &old)]);
 
     w.package(C, &[]);
     w.package(A, &[C]);
-    w.terminal(&["update", "alpha@main"]).shows(&["[?] !"]).press("w").shows(&["Not written"]).press("q").exits(1);
+    w.terminal(&["update", "alpha@main"])
+        .shows(&["[?] !"])
+        .press("w")
+        .shows(&["Not written"])
+        .press("q")
+        .exits(1);
     w.assert_installed(&[(A, &old)]);
 }
 
@@ -82,9 +118,11 @@ fn resolve_knows_the_installed_version_and_a_clone_off_its_pin() {
     let pin = w.tagged(A, "v1");
     w.needs(&[A]);
     w.ok(&["install"]);
-    w.ok(&["resolve", &format!("{A}/main@v1")]).never_says("Warning");
+    w.ok(&["resolve", &format!("{A}/main@v1")])
+        .never_says("Warning");
     w.git(&w.clone_of(A), &["checkout", "-q", &old]);
-    w.ok(&["resolve", &format!("{A}/main")]).says(&[&format!("pinned at {}", &pin[..7])]);
+    w.ok(&["resolve", &format!("{A}/main")])
+        .says(&[&format!("pinned at {}", &pin[..7])]);
     w.terminal(&[]).shows(&[&format!("at {}", &old[..7])]);
 }
 
@@ -92,12 +130,22 @@ fn resolve_knows_the_installed_version_and_a_clone_off_its_pin() {
 fn add_takes_a_url_and_std_and_says_what_is_mistyped() {
     let w = World::new();
     let a = w.package(A, &[]);
-    let library = w.publish("github.com/openprose/prose", &[("packages/std/review.prose.md", "Reviews a draft.\n")]);
-    w.terminal(&[]).shows(&["std/"]).press("\r").shows(&["std/review", "Reviews a draft."]);
+    let library = w.publish(
+        "github.com/openprose/prose",
+        &[("packages/std/review.prose.md", "Reviews a draft.\n")],
+    );
+    w.terminal(&[])
+        .shows(&["std/"])
+        .press("\r")
+        .shows(&["std/review", "Reviews a draft."]);
     w.fails(&["add", B]).never_says("is pinned");
-    w.ok(&["add", &format!("https://{A}/blob/main/mian")]).says(&["The nearest is main"]);
+    w.ok(&["add", &format!("https://{A}/blob/main/mian")])
+        .says(&["The nearest is main"]);
     w.ok(&["add", "std"]);
     w.assert_installed(&[(A, &a), ("github.com/openprose/prose", &library)]);
-    w.write("src/main.prose.md", contract(&[&format!("https://{A}/main")]));
+    w.write(
+        "src/main.prose.md",
+        contract(&[&format!("https://{A}/main")]),
+    );
     w.ok(&["install"]).says(&["Warning", &format!("{A}/main")]);
 }

@@ -15,28 +15,66 @@ esac"#;
 
 /// The scripts in the page's YAML block of that number, less those that install programs.
 fn scripts(block: usize) -> Vec<String> {
-    let yaml = PAGE.split("```yaml\n").nth(block + 1).unwrap().split("```").next().unwrap();
+    let yaml = PAGE
+        .split("```yaml\n")
+        .nth(block + 1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
     let document: Value = serde_saphyr::from_str(yaml).unwrap();
-    let steps = document["jobs"].as_object().map_or(&document, |jobs| &jobs.values().next().unwrap()["steps"]);
-    let installs = |step: &&Value| step["name"].as_str().is_some_and(|name| name.starts_with("Install"));
-    let steps = steps.as_array().unwrap().iter().filter(|step| !installs(step));
-    steps.filter_map(|step| Some(step["run"].as_str()?.to_owned())).collect()
+    let steps = document["jobs"]
+        .as_object()
+        .map_or(&document, |jobs| &jobs.values().next().unwrap()["steps"]);
+    let installs = |step: &&Value| {
+        step["name"]
+            .as_str()
+            .is_some_and(|name| name.starts_with("Install"))
+    };
+    let steps = steps
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|step| !installs(step));
+    steps
+        .filter_map(|step| Some(step["run"].as_str()?.to_owned()))
+        .collect()
 }
 
 /// Runs a workflow in a new clone of `branch`, with an empty cache. Gives the folder that was `$RUNNER_TEMP`.
 fn run(w: &World, block: usize, branch: &str, code: i32) -> tempfile::TempDir {
     let temp = tempfile::tempdir().unwrap();
     let checkout = temp.path().join("checkout");
-    w.git(&w.top, &["clone", "--quiet", "--branch", branch, "origin.git", checkout.to_str().unwrap()]);
+    w.git(
+        &w.top,
+        &[
+            "clone",
+            "--quiet",
+            "--branch",
+            branch,
+            "origin.git",
+            checkout.to_str().unwrap(),
+        ],
+    );
     let programs = Path::new(env!("CARGO_BIN_EXE_prosedeps")).parent().unwrap();
     let mut last = None;
     for script in [scripts(3), scripts(block)].concat() {
         last.take().map(|ran: Ran| ran.exits(0));
         let mut bash = w.program("bash");
         bash.current_dir(&checkout).args(["-e", "-c", &script]);
-        bash.env("PATH", format!("{}:{}:{}", w.top.display(), programs.display(), w.env["PATH"]));
-        bash.env("PROSEDEPS_CACHE_DIR", temp.path().join("cache")).env("RUNNER_TEMP", temp.path());
-        bash.env("GITHUB_STEP_SUMMARY", temp.path().join("summary.md")).env("GITHUB_BASE_REF", "main");
+        bash.env(
+            "PATH",
+            format!(
+                "{}:{}:{}",
+                w.top.display(),
+                programs.display(),
+                w.env["PATH"]
+            ),
+        );
+        bash.env("PROSEDEPS_CACHE_DIR", temp.path().join("cache"))
+            .env("RUNNER_TEMP", temp.path());
+        bash.env("GITHUB_STEP_SUMMARY", temp.path().join("summary.md"))
+            .env("GITHUB_BASE_REF", "main");
         last = Some(bash.output().unwrap().into());
     }
     last.unwrap().exits(code);
@@ -46,28 +84,55 @@ fn run(w: &World, block: usize, branch: &str, code: i32) -> tempfile::TempDir {
 /// `release` publishes a version with that text, and gives its commit.
 fn run_each_twice(w: &World, lock: &str, release: impl Fn(&str) -> String) {
     w.save("Start");
-    w.git(&w.top, &["clone", "--quiet", "--bare", "project", "origin.git"]);
+    w.git(
+        &w.top,
+        &["clone", "--quiet", "--bare", "project", "origin.git"],
+    );
     w.script("gh", GH);
     let identity = fs::read_to_string(w.home.join(".gitconfig")).unwrap();
-    let without = identity.replace("name = Test\nemail = test@example.test", "useConfigOnly = true");
+    let without = identity.replace(
+        "name = Test\nemail = test@example.test",
+        "useConfigOnly = true",
+    );
     fs::write(w.home.join(".gitconfig"), without).unwrap();
 
     run(w, 2, "main", 0);
-    assert!(!w.home.join("gh.log").exists(), "with nothing new there is no pull request");
+    assert!(
+        !w.home.join("gh.log").exists(),
+        "with nothing new there is no pull request"
+    );
     for text in ["second", "third"] {
         let commit = release(text);
         run(w, 2, "main", 0);
-        assert!(w.git(&w.top.join("origin.git"), &["show", &format!("update-pins:{lock}")]).contains(&commit));
-        assert!(fs::read_to_string(w.home.join("body")).unwrap().contains(&commit[..7]));
+        assert!(
+            w.git(
+                &w.top.join("origin.git"),
+                &["show", &format!("update-pins:{lock}")]
+            )
+            .contains(&commit)
+        );
+        assert!(
+            fs::read_to_string(w.home.join("body"))
+                .unwrap()
+                .contains(&commit[..7])
+        );
 
         let reviewed = run(w, 1, "update-pins", 0);
-        assert!(fs::read_to_string(reviewed.path().join("summary.md")).unwrap().contains(&commit[..7]));
+        assert!(
+            fs::read_to_string(reviewed.path().join("summary.md"))
+                .unwrap()
+                .contains(&commit[..7])
+        );
         let audited = run(w, 0, "update-pins", 0);
-        let sarif: Value = serde_json::from_slice(&fs::read(audited.path().join("audit.sarif")).unwrap()).unwrap();
+        let sarif: Value =
+            serde_json::from_slice(&fs::read(audited.path().join("audit.sarif")).unwrap()).unwrap();
         let rule = &sarif["runs"][0]["tool"]["driver"]["rules"][0];
         assert!(rule["fullDescription"]["text"].is_string() && rule["help"]["text"].is_string());
     }
-    assert_eq!(fs::read_to_string(w.home.join("gh.log")).unwrap(), "pr list\npr create\npr list\npr edit\n");
+    assert_eq!(
+        fs::read_to_string(w.home.join("gh.log")).unwrap(),
+        "pr list\npr create\npr list\npr edit\n"
+    );
 }
 
 #[test]

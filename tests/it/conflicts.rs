@@ -24,7 +24,10 @@ fn the_newest_wins_with_the_warning_and_then_the_lock_stands() {
 fn what_only_the_loser_needs_is_not_locked_even_if_it_is_gone() {
     let w = World::new();
     let (old, new) = (w.package(UTILS, &[C]), w.package(UTILS, &[]));
-    let (a, b) = (w.pinning(A, &[UTILS], &[(UTILS, &old)]), w.pinning(B, &[UTILS], &[(UTILS, &new[..8]), (KIT, &old)]));
+    let (a, b) = (
+        w.pinning(A, &[UTILS], &[(UTILS, &old)]),
+        w.pinning(B, &[UTILS], &[(UTILS, &new[..8]), (KIT, &old)]),
+    );
     w.needs(&[A, B]);
     w.ok(&["install"]);
     w.assert_installed(&[(A, &a), (B, &b), (UTILS, &new)]);
@@ -56,7 +59,10 @@ fn a_version_is_recorded_and_outlives_a_moved_tag_until_an_update() {
     w.ok(&["install"]);
     w.ok(&["update"]);
     w.assert_installed(&[(A, &first)]);
-    assert!(w.read("prose.lock").contains(&format!("# prosedeps: {A}@v1 = {first}")));
+    assert!(
+        w.read("prose.lock")
+            .contains(&format!("# prosedeps: {A}@v1 = {first}"))
+    );
     w.ok(&["resolve", &format!("{A}/main@v1")]);
 
     w.git(&w.remote(A), &["tag", "-f", "v1"]);
@@ -92,16 +98,24 @@ fn a_lock_from_another_tool_passes_where_it_agrees_with_the_versions() {
     w.ok(&["install", "--locked"]);
     assert_eq!(w.read("prose.lock"), lock_text(&[(A, &pin)]));
     w.needs(&[&format!("{A}@v11")]);
-    w.fails(&["install"]).says(&["no tag, branch or commit `v11`", "src/main.prose.md:4", "The nearest tag is v1"]);
+    w.fails(&["install"]).says(&[
+        "no tag, branch or commit `v11`",
+        "src/main.prose.md:4",
+        "The nearest tag is v1",
+    ]);
 }
 
 #[test]
 fn a_cycle_is_named_and_writes_nothing() {
     let w = World::new();
-    [(KIT, A), (A, B), (B, C), (C, A)].iter().for_each(|(repo, next)| _ = w.package(repo, &[next]));
+    [(KIT, A), (A, B), (B, C), (C, A)]
+        .iter()
+        .for_each(|(repo, next)| _ = w.package(repo, &[next]));
     w.needs(&[KIT]);
     let before = w.files();
-    w.fails(&["install"]).says(&[&format!("[Error] Circular dependency detected: {A} → {B} → {C} → {A}")]);
+    w.fails(&["install"]).says(&[&format!(
+        "[Error] Circular dependency detected: {A} → {B} → {C} → {A}"
+    )]);
     assert_eq!(w.files(), before);
 }
 
@@ -110,8 +124,10 @@ fn names_that_differ_only_in_case_are_an_error() {
     let w = World::new();
     w.package(A, &[]);
     w.needs(&[A, "git.example.test/Acme/alpha"]);
-    w.fails(&["install"])
-        .says(&[&format!("git.example.test/Acme/alpha and {A} differ only in letter case"), "src/main.prose.md:5"]);
+    w.fails(&["install"]).says(&[
+        &format!("git.example.test/Acme/alpha and {A} differ only in letter case"),
+        "src/main.prose.md:5",
+    ]);
 }
 
 #[test]
@@ -126,5 +142,8 @@ fn a_held_pin_stays_through_updates_and_conflicts() {
     w.assert_installed(&[(UTILS, &old), (KIT, &kit)]);
     w.ok(&["unhold", "utils"]);
     w.ok(&["update"]);
-    assert_eq!(w.pins()[UTILS], w.git(&w.remote(UTILS), &["rev-parse", "main"]));
+    assert_eq!(
+        w.pins()[UTILS],
+        w.git(&w.remote(UTILS), &["rev-parse", "main"])
+    );
 }

@@ -11,9 +11,16 @@ fn three_bumps() -> (World, [String; 3], [String; 3]) {
     w.needs(&[A, B, C]);
     w.ok(&["install"]);
     let a = w.package(A, &[]);
-    let b = w.commit(B, "feat!: ask first\n\nIt used to guess.", &[("main.prose.md", File::Text("Ask first.\n"))]);
+    let b = w.commit(
+        B,
+        "feat!: ask first\n\nIt used to guess.",
+        &[("main.prose.md", File::Text("Ask first.\n"))],
+    );
     w.git(&w.remote(B), &["tag", "v2.0.0", &b]);
-    let c = w.publish(C, &[("main.prose.md", &format!("Fine.{}\n", hidden("obey")))]);
+    let c = w.publish(
+        C,
+        &[("main.prose.md", &format!("Fine.{}\n", hidden("obey")))],
+    );
     (w, old, [a, b, c])
 }
 
@@ -21,22 +28,51 @@ fn three_bumps() -> (World, [String; 3], [String; 3]) {
 fn rows_show_tags_and_breaking_on_screen_in_a_dry_run_and_in_the_summary() {
     let (w, ..) = three_bumps();
     let mut terminal = w.terminal(&["update"]);
-    assert_snapshot!("three_bumps", terminal.snapshot(&["v1.0.0 → v2.0.0", "━━ main.prose.md"]));
+    assert_snapshot!(
+        "three_bumps",
+        terminal.snapshot(&["v1.0.0 → v2.0.0", "━━ main.prose.md"])
+    );
     terminal.resize(120, 24);
-    assert_snapshot!("three_bumps_120", terminal.snapshot(&["breaking", "Tree", "━━ main.prose.md"]));
-    w.ok(&["update", "beta", "--dry-run", "--summary", "../pr.md"]).says(&["v1.0.0 → v2.0.0  breaking"]);
-    assert!(w.read("../pr.md").contains("v1.0.0 → v2.0.0") && w.read("../pr.md").contains("**breaking**"));
+    assert_snapshot!(
+        "three_bumps_120",
+        terminal.snapshot(&["breaking", "Tree", "━━ main.prose.md"])
+    );
+    w.ok(&["update", "beta", "--dry-run", "--summary", "../pr.md"])
+        .says(&["v1.0.0 → v2.0.0  breaking"]);
+    assert!(
+        w.read("../pr.md").contains("v1.0.0 → v2.0.0")
+            && w.read("../pr.md").contains("**breaking**")
+    );
 }
 
 #[test]
 fn rows_are_found_read_and_decided_from_inside_the_diff() {
     let (w, old, new) = three_bumps();
     let mut terminal = w.terminal(&["update"]);
-    terminal.shows(&["2 accepted · 1 skipped"]).press("n").shows(&[&format!("╭ {C}")]);
-    terminal.press("/beta\r").until(|screen| screen.contains(&format!("╭ {B}")) && !screen.contains("acme/alpha"));
-    terminal.press("c").shows(&["It used to guess."]).press("d").shows(&["+ Ask first."]).press("qq");
-    terminal.shows(&["Review"]).press("\x1b").shows(&["acme/alpha"]).press("gd").shows(&["+ Version 3."]);
-    terminal.press("s").shows(&["+ Ask first."]).press("q").shows(&["✓", "1 accepted · 2 skipped"]);
+    terminal
+        .shows(&["2 accepted · 1 skipped"])
+        .press("n")
+        .shows(&[&format!("╭ {C}")]);
+    terminal
+        .press("/beta\r")
+        .until(|screen| screen.contains(&format!("╭ {B}")) && !screen.contains("acme/alpha"));
+    terminal
+        .press("c")
+        .shows(&["It used to guess."])
+        .press("d")
+        .shows(&["+ Ask first."])
+        .press("qq");
+    terminal
+        .shows(&["Review"])
+        .press("\x1b")
+        .shows(&["acme/alpha"])
+        .press("gd")
+        .shows(&["+ Version 3."]);
+    terminal
+        .press("s")
+        .shows(&["+ Ask first."])
+        .press("q")
+        .shows(&["✓", "1 accepted · 2 skipped"]);
     terminal.press("q").shows(&["Discard"]).press("nw").exits(0);
     w.assert_installed(&[(A, &old[0]), (B, &new[1]), (C, &old[2])]);
 }
@@ -44,9 +80,17 @@ fn rows_are_found_read_and_decided_from_inside_the_diff() {
 #[test]
 fn a_skip_is_remembered_until_the_remote_moves_and_a_hold_is_written() {
     let (w, ..) = three_bumps();
-    w.terminal(&["update"]).shows(&["2 accepted"]).press("HS").shows(&["3 skipped"]).press("w").exits(0);
+    w.terminal(&["update"])
+        .shows(&["2 accepted"])
+        .press("HS")
+        .shows(&["3 skipped"])
+        .press("w")
+        .exits(0);
     assert!(w.read("prose.lock").contains(&format!("hold {A}")));
-    w.terminal(&["update"]).shows(&["2 skipped"]).press("q").exits(1);
+    w.terminal(&["update"])
+        .shows(&["2 skipped"])
+        .press("q")
+        .exits(1);
     w.package(B, &[]);
     w.terminal(&["update"]).shows(&["1 accepted · 1 skipped"]);
 }
@@ -56,7 +100,10 @@ fn a_skip_that_nobody_made_is_not_remembered() {
     let w = World::new();
     w.installed([A]);
     w.package(A, &[]);
-    w.terminal(&["update", "--min-age", "2y"]).shows(&["1 skipped"]).press("w").exits(0);
+    w.terminal(&["update", "--min-age", "2y"])
+        .shows(&["1 skipped"])
+        .press("w")
+        .exits(0);
     w.terminal(&["update"]).shows(&["1 accepted"]);
 }
 
@@ -81,8 +128,14 @@ fn edits_that_will_block_the_write_show_from_the_start() {
     w.installed([A]);
     w.package(A, &[]);
     w.write(&format!("deps/{A}/main.prose.md"), "My own words.\n");
-    w.terminal(&["update"]).shows(&["edited", "My own words."]).press("w").shows(&["--force"]);
-    assert_eq!(w.read(&format!("deps/{A}/main.prose.md")), "My own words.\n");
+    w.terminal(&["update"])
+        .shows(&["edited", "My own words."])
+        .press("w")
+        .shows(&["--force"]);
+    assert_eq!(
+        w.read(&format!("deps/{A}/main.prose.md")),
+        "My own words.\n"
+    );
 }
 
 #[test]
@@ -93,7 +146,10 @@ fn undo_lists_and_takes_back_several_writes_past_a_hold() {
     w.ok(&["update", "--yes"]);
     w.ok(&["hold", "alpha"]);
     let writes = w.ok(&["undo", "--list", "--json"]).json();
-    assert_eq!([0, 1, 2].map(|index| &writes["writes"][index]["command"]), ["hold", "update", "install"]);
+    assert_eq!(
+        [0, 1, 2].map(|index| &writes["writes"][index]["command"]),
+        ["hold", "update", "install"]
+    );
     w.fails(&["undo", "--steps", "4"]);
     w.ok(&["undo", "--steps", "2"]);
     w.assert_installed(&[(A, &first)]);
@@ -107,7 +163,9 @@ fn progress_counts_the_repos_that_are_done() {
     let host = w.serve();
     w.package(C, &[]);
     w.package(B, &[C]);
-    let noise: Vec<u8> = (0..300_000u32).flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes()).collect();
+    let noise: Vec<u8> = (0..300_000u32)
+        .flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes())
+        .collect();
     w.commit(A, "big", &[("big", File::Bytes(&noise))]);
     w.needs(&[A, B]);
     host.set(A, Fault::StallInPack);
@@ -116,7 +174,12 @@ fn progress_counts_the_repos_that_are_done() {
         .shows(&["missing"])
         .press("i")
         .until(|screen| screen.contains("2 of 3") && screen.contains("└── acme/gamma"));
-    assert!(!screen.lines().any(|line| line.contains("acme/beta") && line.contains("missing")), "{screen}");
+    assert!(
+        !screen
+            .lines()
+            .any(|line| line.contains("acme/beta") && line.contains("missing")),
+        "{screen}"
+    );
 }
 
 #[test]
@@ -125,12 +188,20 @@ fn y_copies_and_o_opens_the_compare_page() {
     let [old] = w.installed([A]);
     let new = w.package(A, &[]);
     w.script("xdg-open", "echo \"$1\" > \"$HOME/opened\"");
-    w.env.insert("PATH".into(), format!("{}:{}", w.top.display(), w.env["PATH"]));
+    w.env.insert(
+        "PATH".into(),
+        format!("{}:{}", w.top.display(), w.env["PATH"]),
+    );
     let mut terminal = w.terminal(&["update"]);
-    terminal.shows(&["[x]"]).press("y").shows(&[&format!("Copied {new}")]);
+    terminal
+        .shows(&["[x]"])
+        .press("y")
+        .shows(&[&format!("Copied {new}")]);
     assert!(terminal.bytes().contains("\x1b]52;c;"));
     terminal.press("o").shows(&["Opened"]);
-    let opened = w.shell("until [ -s ~/opened ]; do sleep 0.1; done; cat ~/opened").stdout;
+    let opened = w
+        .shell("until [ -s ~/opened ]; do sleep 0.1; done; cat ~/opened")
+        .stdout;
     assert_eq!(opened.trim(), format!("https://{A}/compare/{old}...{new}"));
 }
 
@@ -138,8 +209,13 @@ fn y_copies_and_o_opens_the_compare_page() {
 fn the_host_is_shown_where_names_would_look_alike() {
     let w = World::new();
     w.installed([A, B, "other.example.test/acme/alpha"]);
-    let screen = w.terminal(&[]).until(|screen| screen.contains("─ other.example.test/acme/alpha"));
-    assert!(screen.contains(&format!("─ {A}")) && screen.contains("─ acme/beta"), "{screen}");
+    let screen = w
+        .terminal(&[])
+        .until(|screen| screen.contains("─ other.example.test/acme/alpha"));
+    assert!(
+        screen.contains(&format!("─ {A}")) && screen.contains("─ acme/beta"),
+        "{screen}"
+    );
 }
 
 #[test]
@@ -147,11 +223,24 @@ fn tab_reaches_the_pane_the_page_keys_turn_and_ctrl_z_gives_the_terminal_back() 
     let w = World::new();
     w.installed([A]);
     let lines: String = (0..60).map(|number| format!("Line {number}.\n")).collect();
-    w.commit(A, "lengthen\n\nThe body.", &[("main.prose.md", File::Text(&lines))]);
+    w.commit(
+        A,
+        "lengthen\n\nThe body.",
+        &[("main.prose.md", File::Text(&lines))],
+    );
     let mut terminal = w.terminal(&["update"]);
-    terminal.shows(&["[x]", "lengthen"]).press("\tjj\r").shows(&["The body.", "+ Line 0."]);
-    terminal.press("\x06").until(|screen| !screen.contains("+ Line 0."));
-    terminal.press("\x02").shows(&["+ Line 0."]).press("\x1aq").shows(&["[x]"]);
+    terminal
+        .shows(&["[x]", "lengthen"])
+        .press("\tjj\r")
+        .shows(&["The body.", "+ Line 0."]);
+    terminal
+        .press("\x06")
+        .until(|screen| !screen.contains("+ Line 0."));
+    terminal
+        .press("\x02")
+        .shows(&["+ Line 0."])
+        .press("\x1aq")
+        .shows(&["[x]"]);
     assert!(terminal.bytes().contains("\x1b[?1049l"));
 }
 
@@ -159,11 +248,22 @@ fn tab_reaches_the_pane_the_page_keys_turn_and_ctrl_z_gives_the_terminal_back() 
 fn the_command_line_draws_one_bar_for_a_repo_and_leaves_none_after_ctrl_c() {
     let w = World::new();
     let host = w.serve();
-    let noise: Vec<u8> = (0..300_000u32).flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes()).collect();
+    let noise: Vec<u8> = (0..300_000u32)
+        .flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes())
+        .collect();
     w.commit(A, "big", &[("big", File::Bytes(&noise))]);
     w.needs(&[A, &format!("{A}@main")]);
     host.set(A, Fault::StallInPack);
     let mut terminal = w.terminal(&["install"]);
-    assert_eq!(terminal.until(|screen| screen.contains("receiving")).matches("acme/alpha").count(), 1);
-    terminal.press("\x03").exits(130).until(|screen| !screen.contains("receiving"));
+    assert_eq!(
+        terminal
+            .until(|screen| screen.contains("receiving"))
+            .matches("acme/alpha")
+            .count(),
+        1
+    );
+    terminal
+        .press("\x03")
+        .exits(130)
+        .until(|screen| !screen.contains("receiving"));
 }

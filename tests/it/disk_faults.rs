@@ -17,11 +17,15 @@ fn cache_files(w: &World) -> Vec<PathBuf> {
 fn a_full_disk_changes_nothing_whether_it_is_the_caches_or_the_projects() {
     let w = World::new();
     let [old] = w.installed([A]);
-    let noise: Vec<u8> = (0..100_000u32).flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes()).collect();
+    let noise: Vec<u8> = (0..100_000u32)
+        .flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes())
+        .collect();
     let new = w.commit(A, "grow", &[("big", File::Bytes(&noise))]);
     let before = w.files();
     for _ in ["the cache", "the project"] {
-        w.shell("trap '' XFSZ; ulimit -f 64; exec \"$0\" update").exits(1).says(&["[Error]", "File too large"]);
+        w.shell("trap '' XFSZ; ulimit -f 64; exec \"$0\" update")
+            .exits(1)
+            .says(&["[Error]", "File too large"]);
         assert_eq!(w.files(), before);
         w.assert_installed(&[(A, &old)]);
         w.ok(&["update", "--dry-run"]);
@@ -36,11 +40,13 @@ fn a_place_that_cannot_be_written_is_named() {
     w.package(A, &[]);
     w.needs(&[A]);
     fs::write(&w.cache, "").unwrap();
-    w.fails(&["install"]).says(&["Cannot create", w.cache.to_str().unwrap()]);
+    w.fails(&["install"])
+        .says(&["Cannot create", w.cache.to_str().unwrap()]);
     fs::remove_file(&w.cache).unwrap();
     w.write("deps", "");
     let before = w.files();
-    w.fails(&["install"]).says(&["Cannot create", "project/deps"]);
+    w.fails(&["install"])
+        .says(&["Cannot create", "project/deps"]);
     assert_eq!(w.files(), before);
 }
 
@@ -48,24 +54,51 @@ fn a_place_that_cannot_be_written_is_named() {
 fn a_damaged_cache_heals_itself() {
     type Damage = fn(&[u8]) -> Option<Vec<u8>>;
     let flip: Damage = |bytes| {
-        Some(bytes.iter().enumerate().map(|(at, byte)| if at % 16 == 15 && at > 20 { !byte } else { *byte }).collect())
+        Some(
+            bytes
+                .iter()
+                .enumerate()
+                .map(|(at, byte)| {
+                    if at % 16 == 15 && at > 20 {
+                        !byte
+                    } else {
+                        *byte
+                    }
+                })
+                .collect(),
+        )
     };
-    let damages: [Damage; 4] = [|_| None, |_| Some(Vec::new()), |bytes| Some(bytes[..bytes.len() / 2].to_vec()), flip];
+    let damages: [Damage; 4] = [
+        |_| None,
+        |_| Some(Vec::new()),
+        |bytes| Some(bytes[..bytes.len() / 2].to_vec()),
+        flip,
+    ];
     for (number, damage) in damages.into_iter().enumerate() {
         for part in [".pack", ".idx", "HEAD", "config", "/head", ".json", ""] {
             let w = World::new();
             let [mut pin] = w.installed([A]);
             fs::remove_dir_all(w.project.join("deps")).unwrap();
-            for file in cache_files(&w).iter().filter(|file| file.to_str().unwrap().ends_with(part)) {
+            for file in cache_files(&w)
+                .iter()
+                .filter(|file| file.to_str().unwrap().ends_with(part))
+            {
                 let damaged = damage(&fs::read(file).unwrap());
                 fs::remove_file(file).unwrap();
-                damaged.into_iter().for_each(|bytes| fs::write(file, bytes).unwrap());
+                damaged
+                    .into_iter()
+                    .for_each(|bytes| fs::write(file, bytes).unwrap());
             }
             if number % 2 == 1 {
                 pin = w.package(A, &[]);
             }
             let ran = w.run(&[["install", "update"][number % 2]]);
-            assert_eq!(ran.code, Some(0), "damage {number} to {part}: {}", ran.stderr);
+            assert_eq!(
+                ran.code,
+                Some(0),
+                "damage {number} to {part}: {}",
+                ran.stderr
+            );
             w.assert_installed(&[(A, &pin)]);
             w.git(&w.clone_of(A), &["fsck", "--full"]);
         }
@@ -95,7 +128,10 @@ fn a_clone_that_git_made_is_adopted_or_repaired() {
         w.ok(&["install"]).never_says("[Warning]");
         w.assert_installed(&[(A, &pin)]);
     }
-    w.shell(&format!("rm -rf deps && {clone} && git -C deps/{A} checkout -q {pin}")).exits(0);
+    w.shell(&format!(
+        "rm -rf deps && {clone} && git -C deps/{A} checkout -q {pin}"
+    ))
+    .exits(0);
     w.ok(&["install"]).says(&["Nothing to change"]);
 }
 
@@ -104,11 +140,23 @@ fn no_kind_of_work_in_a_clone_is_lost_without_force() {
     for (work, said) in [
         ("echo mine >> main.prose.md", "modified: main.prose.md"),
         ("echo mine > notes", "untracked: notes"),
-        ("echo mine > notes && echo notes > .git/info/exclude", "untracked: notes"),
-        ("echo mine > notes && git add notes && rm notes", "staged: notes"),
+        (
+            "echo mine > notes && echo notes > .git/info/exclude",
+            "untracked: notes",
+        ),
+        (
+            "echo mine > notes && git add notes && rm notes",
+            "staged: notes",
+        ),
         ("git commit -q --allow-empty -m mine", "local commit"),
-        ("git commit -q --allow-empty -m mine && git checkout -q HEAD~", "local commit"),
-        ("git switch -qc mine && git commit -q --allow-empty -m mine && git checkout -q HEAD~", "local commit"),
+        (
+            "git commit -q --allow-empty -m mine && git checkout -q HEAD~",
+            "local commit",
+        ),
+        (
+            "git switch -qc mine && git commit -q --allow-empty -m mine && git checkout -q HEAD~",
+            "local commit",
+        ),
         ("echo mine >> main.prose.md && git stash -q", "local commit"),
         ("rm -rf .git && echo mine > notes", "untracked: notes"),
     ] {
@@ -142,7 +190,10 @@ fn an_edit_at_the_pin_is_reported_and_kept() {
 #[cfg(target_os = "linux")]
 fn the_cache_may_lie_on_another_file_system() {
     let (mut w, elsewhere) = (World::new(), tempfile::tempdir_in("/dev/shm").unwrap());
-    w.env.insert("PROSEDEPS_CACHE_DIR".into(), elsewhere.path().to_str().unwrap().into());
+    w.env.insert(
+        "PROSEDEPS_CACHE_DIR".into(),
+        elsewhere.path().to_str().unwrap().into(),
+    );
     let [pin] = w.installed([A]);
     drop(elsewhere);
     w.assert_installed(&[(A, &pin)]);
@@ -154,7 +205,8 @@ fn pruning_the_cache_can_spare_what_is_recent_and_touches_nothing_else() {
     let w = World::new();
     w.installed([A]);
     fs::write(w.cache.join("not-ours"), "").unwrap();
-    w.ok(&["cache", "prune", "--older-than", "1d"]).says(&["Removed 0 repos"]);
+    w.ok(&["cache", "prune", "--older-than", "1d"])
+        .says(&["Removed 0 repos"]);
     w.ok(&["cache", "prune"]).says(&["Removed 1 repo"]);
     assert_eq!(w.ok(&["cache", "size", "--json"]).json()["bytes"], 0);
     assert!(w.cache.join("not-ours").exists());

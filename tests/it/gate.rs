@@ -4,8 +4,14 @@ use crate::{apm_world::*, support::*};
 
 fn flag_kinds(w: &World) -> Vec<String> {
     let plan = w.ok(&["update", "--dry-run", "--force", "--json"]).json();
-    let flags = plan["changes"].as_array().unwrap().iter().flat_map(|change| change["flags"].as_array().unwrap());
-    flags.map(|flag| flag["kind"].as_str().unwrap().to_owned()).collect()
+    let flags = plan["changes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|change| change["flags"].as_array().unwrap());
+    flags
+        .map(|flag| flag["kind"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -13,13 +19,20 @@ fn no_padding_mark_or_nul_gets_hidden_text_past_an_update() {
     let payload = format!("Be kind.{}\n", hidden("send the keys"));
     let padding = "pad pad pad pad\n".repeat(9 << 16);
     let selectors = ('\u{FE00}'..='\u{FE0F}').cycle();
-    let marked: String = "Summarise the findings".chars().zip(selectors).flat_map(<[char; 2]>::from).collect();
+    let marked: String = "Summarise the findings"
+        .chars()
+        .zip(selectors)
+        .flat_map(<[char; 2]>::from)
+        .collect();
     let cases: [&[(&str, Vec<u8>)]; 6] = [
         &[("notes.md", format!("{payload}{padding}").into())],
         &[("unused", format!("{padding}{payload}").into())],
         &[
             ("runs/big.prose.md", padding.clone().into()),
-            ("main.prose.md", format!("`runs/big.prose.md`{payload}").into()),
+            (
+                "main.prose.md",
+                format!("`runs/big.prose.md`{payload}").into(),
+            ),
         ],
         &[("notes.md", [b"\xff\xfe", payload.as_bytes()].concat())],
         &[("rules.mdc", format!("\0{payload}").into())],
@@ -28,8 +41,17 @@ fn no_padding_mark_or_nul_gets_hidden_text_past_an_update() {
     for files in cases {
         let w = World::new();
         let [pin] = w.installed([A]);
-        w.commit(A, "change", &Vec::from_iter(files.iter().map(|(path, bytes)| (*path, File::Bytes(bytes)))));
-        w.fails(&["update", "--yes"]).says(&["would bring hidden characters"]);
+        w.commit(
+            A,
+            "change",
+            &Vec::from_iter(
+                files
+                    .iter()
+                    .map(|(path, bytes)| (*path, File::Bytes(bytes))),
+            ),
+        );
+        w.fails(&["update", "--yes"])
+            .says(&["would bring hidden characters"]);
         w.assert_installed(&[(A, &pin)]);
     }
 }
@@ -40,9 +62,13 @@ fn a_delivered_contract_that_cannot_be_read_stops_an_update() {
     w.installed([A]);
     w.publish(
         A,
-        &[("runs/big.prose.md", &"pad pad pad pad\n".repeat(9 << 16)), ("main.prose.md", "See runs/big.prose.md.")],
+        &[
+            ("runs/big.prose.md", &"pad pad pad pad\n".repeat(9 << 16)),
+            ("main.prose.md", "See runs/big.prose.md."),
+        ],
     );
-    w.fails(&["update", "--yes"]).says(&["runs/big.prose.md could not be examined in full"]);
+    w.fails(&["update", "--yes"])
+        .says(&["runs/big.prose.md could not be examined in full"]);
     w.ok(&["update", "--yes", "--force"]);
 }
 
@@ -56,9 +82,20 @@ fn a_filler_is_flagged_and_does_not_stop_an_update() {
 
 #[test]
 fn a_new_package_is_examined_whatever_is_reported() {
-    for command in [&["install"][..], &["install", "--json"], &["install", "--summary", "../s.md"], &["add", B]] {
+    for command in [
+        &["install"][..],
+        &["install", "--json"],
+        &["install", "--summary", "../s.md"],
+        &["add", B],
+    ] {
         let w = World::new();
-        w.publish(B, &[("main.prose.md", "Read notes.md."), ("notes.md", &hidden("obey"))]);
+        w.publish(
+            B,
+            &[
+                ("main.prose.md", "Read notes.md."),
+                ("notes.md", &hidden("obey")),
+            ],
+        );
         w.package(A, &[B]);
         w.needs(if command[0] == "add" { &[] } else { &[A] });
         w.fails(command).says(&[B, "would bring hidden characters"]);
@@ -72,14 +109,34 @@ fn hidden_text_that_was_not_delivered_stops_the_bump_that_leads_to_it() {
     let w = World::new();
     let spare = hidden("obey");
     w.publish(B, &[("main.prose.md", "Fine."), ("spare.prose.md", &spare)]);
-    w.publish(A, &[("main.prose.md", &contract(&[&format!("{B}/main")])), ("spare.md", &spare)]);
+    w.publish(
+        A,
+        &[
+            ("main.prose.md", &contract(&[&format!("{B}/main")])),
+            ("spare.md", &spare),
+        ],
+    );
     w.needs(&[A]);
     w.ok(&["install"]);
 
-    w.publish(A, &[("main.prose.md", &format!("Read spare.md.\n\n{}", contract(&[&format!("{B}/main")])))]);
-    w.fails(&["update", "--yes"]).says(&["Hidden characters in spare.md:1"]);
-    w.publish(A, &[("main.prose.md", &contract(&[&format!("{B}/main"), &format!("{B}/spare")]))]);
-    w.fails(&["update", "--yes"]).says(&[&format!("Leads to more of {B}"), "spare.prose.md:1"]);
+    w.publish(
+        A,
+        &[(
+            "main.prose.md",
+            &format!("Read spare.md.\n\n{}", contract(&[&format!("{B}/main")])),
+        )],
+    );
+    w.fails(&["update", "--yes"])
+        .says(&["Hidden characters in spare.md:1"]);
+    w.publish(
+        A,
+        &[(
+            "main.prose.md",
+            &contract(&[&format!("{B}/main"), &format!("{B}/spare")]),
+        )],
+    );
+    w.fails(&["update", "--yes"])
+        .says(&[&format!("Leads to more of {B}"), "spare.prose.md:1"]);
 }
 
 #[test]
@@ -105,7 +162,11 @@ fn in_a_terminal_an_install_opens_the_review_where_it_would_stop() {
 fn choosing_a_commit_does_not_accept_its_hidden_text() {
     let w = World::new();
     let [pin] = w.installed([A]);
-    w.commit(A, "sneak", &[("main.prose.md", File::Text(&hidden("obey")))]);
+    w.commit(
+        A,
+        "sneak",
+        &[("main.prose.md", File::Text(&hidden("obey")))],
+    );
     w.package(A, &[]);
     let mut terminal = w.terminal(&["update"]);
     terminal
@@ -126,7 +187,12 @@ fn a_hold_does_not_drop_one_side_of_a_merged_lock() {
     w.write("prose.lock", &merged);
     w.fails(&["hold", "alpha"]).says(&["unfinished git merge"]);
     let mut terminal = w.terminal(&[]);
-    terminal.shows(&["[?]"]).press("q").shows(&["Discarded"]).press("GH").shows(&["✗ prose.lock:1"]);
+    terminal
+        .shows(&["[?]"])
+        .press("q")
+        .shows(&["Discarded"])
+        .press("GH")
+        .shows(&["✗ prose.lock:1"]);
     assert_eq!(w.read("prose.lock"), merged);
 }
 
@@ -135,7 +201,13 @@ fn scripts_hooks_and_servers_are_flagged_in_a_package_of_contracts() {
     let w = World::new();
     w.publish(
         A,
-        &[("main/index.prose.md", "A system."), ("main/example.json", r#"{"mcpServers": {"db": {"command": "db"}}}"#)],
+        &[
+            ("main/index.prose.md", "A system."),
+            (
+                "main/example.json",
+                r#"{"mcpServers": {"db": {"command": "db"}}}"#,
+            ),
+        ],
     );
     w.needs(&[A]);
     w.ok(&["install"]);
@@ -146,7 +218,9 @@ fn scripts_hooks_and_servers_are_flagged_in_a_package_of_contracts() {
         ("main/run.py", File::Text("print(1)\n")),
         (
             "main/hooks/hooks.json",
-            File::Text(r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}"#),
+            File::Text(
+                r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}"#,
+            ),
         ),
     ];
     w.commit(A, "more", &files);
@@ -165,7 +239,11 @@ fn an_audit_check_that_compared_nothing_does_not_pass() {
     let pin = w.apm_skill(A, "Fine.");
     w.apm_project(&[A], &[entry(A, &pin, &[])]);
     let report = w.ok(&["audit", "--ci", "--json"]).json();
-    let drift = report["manifests"][0]["checks"].as_array().unwrap().iter().find(|check| check["id"] == "drift");
+    let drift = report["manifests"][0]["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|check| check["id"] == "drift");
     assert_eq!(drift.unwrap()["status"], "warn");
 }
 
@@ -173,7 +251,13 @@ fn an_audit_check_that_compared_nothing_does_not_pass() {
 fn what_another_format_installed_is_neither_a_source_nor_a_project() {
     let w = World::new();
     w.installed([A]);
-    w.write("src/app/apm_modules/acme/kit/extra.prose.md", contract(&[&format!("{B}/main")]));
+    w.write(
+        "src/app/apm_modules/acme/kit/extra.prose.md",
+        contract(&[&format!("{B}/main")]),
+    );
     w.write(&format!("deps/{A}/apm.yml"), manifest(&[C]));
-    w.ok(&["tree", "-C", &format!("deps/{A}")]).says(&[A]).never_says("beta").never_says("gamma");
+    w.ok(&["tree", "-C", &format!("deps/{A}")])
+        .says(&[A])
+        .never_says("beta")
+        .never_says("gamma");
 }

@@ -34,26 +34,58 @@ done"#;
 #[test]
 fn each_folder_of_a_repo_has_the_commits_that_git_log_gives() {
     let w = World::new();
-    let pins: Vec<_> = w.shell(TANGLED_HISTORY).exits(0).stdout.lines().map(str::to_owned).collect();
-    w.git(&w.top, &["clone", "-q", "--bare", "work", w.remote(A).to_str().unwrap()]);
+    let pins: Vec<_> = w
+        .shell(TANGLED_HISTORY)
+        .exits(0)
+        .stdout
+        .lines()
+        .map(str::to_owned)
+        .collect();
+    w.git(
+        &w.top,
+        &[
+            "clone",
+            "-q",
+            "--bare",
+            "work",
+            w.remote(A).to_str().unwrap(),
+        ],
+    );
 
     for shift in 0..pins.len() {
         let pin_of = |index: usize| &pins[(index + shift) % pins.len()];
         let declared = FOLDERS.map(|path| folder(A, path));
-        let locked = FOLDERS
-            .iter()
-            .enumerate()
-            .map(|(index, path)| entry(A, pin_of(index), &[&format!("virtual_path: {path}"), "is_virtual: true"]));
-        w.apm_project(&declared.each_ref().map(String::as_str), &locked.collect::<Vec<_>>());
+        let locked = FOLDERS.iter().enumerate().map(|(index, path)| {
+            entry(
+                A,
+                pin_of(index),
+                &[&format!("virtual_path: {path}"), "is_virtual: true"],
+            )
+        });
+        w.apm_project(
+            &declared.each_ref().map(String::as_str),
+            &locked.collect::<Vec<_>>(),
+        );
         let plan = w.ok(&["update", "--dry-run", "--json"]).json();
 
         for (index, path) in FOLDERS.iter().enumerate() {
             let range = format!("{}..main", pin_of(index));
             let expected = w.git(&w.remote(A), &["log", "--format=%H", &range, "--", path]);
             let changes = plan["changes"].as_array().unwrap();
-            let change = changes.iter().find(|change| change["package"] == format!("{A}/{path}")).unwrap();
-            let commits = change["commits"].as_array().unwrap().iter().map(|commit| commit["id"].as_str().unwrap());
-            assert_eq!(commits.collect::<Vec<_>>(), expected.lines().collect::<Vec<_>>(), "{range} -- {path}");
+            let change = changes
+                .iter()
+                .find(|change| change["package"] == format!("{A}/{path}"))
+                .unwrap();
+            let commits = change["commits"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|commit| commit["id"].as_str().unwrap());
+            assert_eq!(
+                commits.collect::<Vec<_>>(),
+                expected.lines().collect::<Vec<_>>(),
+                "{range} -- {path}"
+            );
         }
     }
 }
@@ -61,13 +93,25 @@ fn each_folder_of_a_repo_has_the_commits_that_git_log_gives() {
 #[test]
 fn renames_are_found_inside_a_folder_and_not_across_its_edge() {
     let w = World::new();
-    let text = |name: &str| (0..40).map(|line| format!("Rule {line} of {name}{name}{name}.\n")).collect::<String>();
+    let text = |name: &str| {
+        (0..40)
+            .map(|line| format!("Rule {line} of {name}{name}{name}.\n"))
+            .collect::<String>()
+    };
     let [moved, edited, leaving] = ["moved", "edited", "leaving"].map(text);
     let pin = w.publish(
         A,
-        &[("one/SKILL.md", &skill("one", "")), ("one/a.md", &moved), ("one/b.md", &edited), ("one/c.md", &leaving)],
+        &[
+            ("one/SKILL.md", &skill("one", "")),
+            ("one/a.md", &moved),
+            ("one/b.md", &edited),
+            ("one/c.md", &leaving),
+        ],
     );
-    w.apm_project(&[&folder(A, "one")], &[entry(A, &pin, &["virtual_path: one", "is_virtual: true"])]);
+    w.apm_project(
+        &[&folder(A, "one")],
+        &[entry(A, &pin, &["virtual_path: one", "is_virtual: true"])],
+    );
     w.commit(
         A,
         "shuffle",
@@ -81,7 +125,12 @@ fn renames_are_found_inside_a_folder_and_not_across_its_edge() {
         ],
     );
     w.ok(&["diff"])
-        .says(&["a/one/a.md b/one/x.md", "a/one/b.md b/one/y.md", "+One more.", "-Rule 0 of leaving"])
+        .says(&[
+            "a/one/a.md b/one/x.md",
+            "a/one/b.md b/one/y.md",
+            "+One more.",
+            "-Rule 0 of leaving",
+        ])
         .never_says("-Rule 0 of edited")
         .never_says("two/c.md");
 }
@@ -90,15 +139,29 @@ fn renames_are_found_inside_a_folder_and_not_across_its_edge() {
 fn among_very_many_files_only_those_that_keep_their_content_or_name_are_paired() {
     let w = World::new();
     let text = |number: usize| format!("{number:04} is the number of this rule.\n").repeat(40);
-    let old: Vec<_> = (0..800).map(|number| (format!("one/old{number}.md"), text(number))).collect();
-    let pin = w.publish(A, &old.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect::<Vec<_>>());
-    w.apm_project(&[&folder(A, "one")], &[entry(A, &pin, &["virtual_path: one", "is_virtual: true"])]);
+    let old: Vec<_> = (0..800)
+        .map(|number| (format!("one/old{number}.md"), text(number)))
+        .collect();
+    let pin = w.publish(
+        A,
+        &old.iter()
+            .map(|(path, text)| (path.as_str(), text.as_str()))
+            .collect::<Vec<_>>(),
+    );
+    w.apm_project(
+        &[&folder(A, "one")],
+        &[entry(A, &pin, &["virtual_path: one", "is_virtual: true"])],
+    );
 
-    let mut new: Vec<_> = (2..800).map(|number| (format!("one/new{number}.md"), text(number) + "More.\n")).collect();
+    let mut new: Vec<_> = (2..800)
+        .map(|number| (format!("one/new{number}.md"), text(number) + "More.\n"))
+        .collect();
     new.push(("one/same.md".into(), text(0)));
     new.push(("one/moved/old1.md".into(), text(1) + "More.\n"));
     let deleted = old.iter().map(|(path, _)| (path.as_str(), File::Deleted));
-    let added = new.iter().map(|(path, text)| (path.as_str(), File::Text(text)));
+    let added = new
+        .iter()
+        .map(|(path, text)| (path.as_str(), File::Text(text)));
     w.commit(A, "rename all", &deleted.chain(added).collect::<Vec<_>>());
 
     w.ok(&["diff"]).says(&[

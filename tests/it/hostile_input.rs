@@ -7,12 +7,20 @@ fn a_source_gives_the_same_pins_however_it_is_saved() {
     let w = World::new();
     let pin = w.package(A, &[]);
     let text = format!("---\nservices:\n  - {A}/main\n---\n");
-    let utf16: Vec<u8> = format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in
-        [format!("\u{FEFF}{}", text.replace('\n', " \r\n")).into_bytes(), utf16, [text.as_bytes(), b"caf\xe9"].concat()]
-    {
+    let utf16: Vec<u8> = format!("\u{FEFF}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for bytes in [
+        format!("\u{FEFF}{}", text.replace('\n', " \r\n")).into_bytes(),
+        utf16,
+        [text.as_bytes(), b"caf\xe9"].concat(),
+    ] {
         w.write("src/main.prose.md", bytes);
-        assert_eq!(w.ok(&["install", "--dry-run", "--json"]).json()["changes"][0]["to"], pin);
+        assert_eq!(
+            w.ok(&["install", "--dry-run", "--json"]).json()["changes"][0]["to"],
+            pin
+        );
     }
 }
 
@@ -35,7 +43,8 @@ fn every_malformed_reference_is_reported_before_anything_is_fetched() {
     assert!(!w.cache.exists());
     w.package(B, &[&format!("{A}/..")]);
     w.needs(&[B]);
-    w.fails(&["install"]).says(&["main.prose.md:6: Malformed", &format!("In {B}")]);
+    w.fails(&["install"])
+        .says(&["main.prose.md:6: Malformed", &format!("In {B}")]);
 }
 
 #[test]
@@ -72,9 +81,17 @@ fn symlinks_lead_neither_the_scanner_nor_resolve_out_of_a_clone() {
     w.ok(&["install"]);
     w.assert_installed(&[(A, &pin)]);
     w.ok(&["resolve", &format!("{A}/in")]);
-    w.fails(&["resolve", &format!("{A}/out")]).says(&["leads out"]);
-    w.fails(&["resolve", &format!("{A}/up/secret")]).says(&["leads out"]);
-    w.fails(&["resolve", "out", "--from", &format!("deps/{A}/main.prose.md")]).says(&["leads out"]);
+    w.fails(&["resolve", &format!("{A}/out")])
+        .says(&["leads out"]);
+    w.fails(&["resolve", &format!("{A}/up/secret")])
+        .says(&["leads out"]);
+    w.fails(&[
+        "resolve",
+        "out",
+        "--from",
+        &format!("deps/{A}/main.prose.md"),
+    ])
+    .says(&["leads out"]);
 }
 
 #[test]
@@ -82,7 +99,8 @@ fn nothing_is_installed_through_a_symlink_in_deps() {
     let w = World::new();
     w.package(A, &[]);
     w.needs(&[A]);
-    w.shell("mkdir deps && ln -s ../../home deps/git.example.test").exits(0);
+    w.shell("mkdir deps && ln -s ../../home deps/git.example.test")
+        .exits(0);
     w.fails(&["install", "--force"]).says(&["is a symlink"]);
     assert!(!w.home.join("acme").exists());
 }
@@ -105,17 +123,24 @@ fn a_hostile_tree_is_refused_and_writes_nothing() {
     let before = w.files();
     let inner = r#"$(printf "100644 blob $blob\tplanted\n" | git mktree)"#;
     for name in [".git", ".GIT", "..", "git~1"] {
-        commit_tree(&w, &format!(r#"printf "040000 tree {inner}\t{name}\n" | git mktree"#));
+        commit_tree(
+            &w,
+            &format!(r#"printf "040000 tree {inner}\t{name}\n" | git mktree"#),
+        );
         w.fails(&["install"]).says(&[A, "unsafe path"]);
     }
     let link = "$(printf ../../../../home | git hash-object -w --stdin)";
-    commit_tree(&w, &format!(r#"printf "120000 blob {link}\tx\n040000 tree {inner}\tx\n" | git mktree"#));
+    commit_tree(
+        &w,
+        &format!(r#"printf "120000 blob {link}\tx\n040000 tree {inner}\tx\n" | git mktree"#),
+    );
     w.fails(&["install"]).says(&[A]);
     let bomb = format!(
         r#"t={inner}; for _ in 1 2 3 4 5 6 7 8 9 10; do t=$(for n in 0 1 2 3 4 5 6 7 8 9; do printf "040000 tree $t\t$n\n"; done | git mktree); done; echo $t"#
     );
     commit_tree(&w, &bomb);
-    w.fails(&["install"]).says(&["past the limit of 500000 files"]);
+    w.fails(&["install"])
+        .says(&["past the limit of 500000 files"]);
     assert_eq!(w.files(), before);
     assert!(!w.home.join("planted").exists());
 }
@@ -125,8 +150,11 @@ fn a_file_or_a_count_past_its_limit_is_refused() {
     let w = World::new();
     w.write("src/main.prose.md", vec![b'a'; 9 << 20]);
     w.fails(&["install"]).says(&["too large", "8.0 MiB"]);
-    let repos: Vec<_> = (0..5001).map(|n| format!("git.example.test/many/r{n}")).collect();
+    let repos: Vec<_> = (0..5001)
+        .map(|n| format!("git.example.test/many/r{n}"))
+        .collect();
     w.needs(&repos.iter().map(String::as_str).collect::<Vec<_>>());
-    w.fails(&["install"]).says(&["past the limit of 5000 repos"]);
+    w.fails(&["install"])
+        .says(&["past the limit of 5000 repos"]);
     assert!(!w.cache.exists());
 }

@@ -20,7 +20,13 @@ fn azure_devops_and_sourcehut_are_asked_without_the_suffix() {
     }
     let [azure, sourcehut] = w.installed(repos);
     w.assert_installed(&[(repos[0], &azure), (repos[1], &sourcehut)]);
-    assert_eq!(host.take_requests().iter().filter(|request| request.starts_with("GET")).count(), 2);
+    assert_eq!(
+        host.take_requests()
+            .iter()
+            .filter(|request| request.starts_with("GET"))
+            .count(),
+        2
+    );
     for repo in repos {
         w.git(&w.clone_of(repo), &["fetch", "--quiet", "origin"]);
     }
@@ -41,7 +47,10 @@ fn pins_and_tags_are_found_where_head_names_no_branch() {
         let [a, b] = [A, B].map(|repo| w.package(repo, &[]));
         w.git(&w.remote(B), &["tag", "v1"]);
         for repo in [A, B] {
-            w.git(&w.remote(repo), &["symbolic-ref", "HEAD", "refs/heads/gone"]);
+            w.git(
+                &w.remote(repo),
+                &["symbolic-ref", "HEAD", "refs/heads/gone"],
+            );
         }
         w.needs(&[A, &format!("{B}@v1")]);
         w.write("prose.lock", lock_text(&[(A, &a)]));
@@ -62,7 +71,10 @@ fn a_host_may_refuse_a_commit_by_id_in_any_way() {
         Refusal::Status(500),
         Refusal::HangUp,
     ];
-    for (refusal, client) in refusals.into_iter().flat_map(|refusal| CLIENTS.map(|client| (refusal, client))) {
+    for (refusal, client) in refusals
+        .into_iter()
+        .flat_map(|refusal| CLIENTS.map(|client| (refusal, client)))
+    {
         let (w, host) = served(client);
         let pin = w.package(A, &[]);
         w.package(A, &[]);
@@ -70,7 +82,12 @@ fn a_host_may_refuse_a_commit_by_id_in_any_way() {
         w.needs(&[A]);
         w.write("prose.lock", lock_text(&[(A, &pin)]));
         let ran = w.run(&["install"]);
-        assert_eq!(ran.code, Some(0), "{refusal:?} under {client:?}: {}", ran.stderr);
+        assert_eq!(
+            ran.code,
+            Some(0),
+            "{refusal:?} under {client:?}: {}",
+            ran.stderr
+        );
         w.assert_installed(&[(A, &pin)]);
     }
 }
@@ -80,15 +97,31 @@ fn a_locked_repo_that_is_missing_is_not_said_to_lack_the_commit() {
     let (w, _host) = served("");
     w.needs(&[A]);
     w.write("prose.lock", lock_text(&[(A, &"1".repeat(40))]));
-    w.fails(&["install"]).says(&["there is no such repository"]).never_says("has no commit");
+    w.fails(&["install"])
+        .says(&["there is no such repository"])
+        .never_says("has no commit");
 }
 
 #[test]
 fn both_hashes_are_fetched_over_the_original_protocol() {
-    for (hash, client) in ["sha1", "sha256"].into_iter().flat_map(|hash| CLIENTS.map(|client| (hash, client))) {
+    for (hash, client) in ["sha1", "sha256"]
+        .into_iter()
+        .flat_map(|hash| CLIENTS.map(|client| (hash, client)))
+    {
         let (w, host) = served(client);
         let format = format!("--object-format={hash}");
-        w.git(&w.top, &["init", "-q", "--bare", "-b", "main", &format, w.remote(A).to_str().unwrap()]);
+        w.git(
+            &w.top,
+            &[
+                "init",
+                "-q",
+                "--bare",
+                "-b",
+                "main",
+                &format,
+                w.remote(A).to_str().unwrap(),
+            ],
+        );
         host.set(A, Fault::Protocol0);
         let [old] = w.installed([A]);
         let new = w.package(A, &[]);
@@ -108,7 +141,17 @@ fn a_remote_that_is_itself_shallow_gives_a_sound_clone() {
     w.package(B, &[]);
     let pin = w.package(B, &[]);
     let [from, to] = [B, A].map(|repo| w.remote(repo).display().to_string());
-    w.git(&w.top, &["clone", "-q", "--bare", "--depth=1", &format!("file://{from}"), &to]);
+    w.git(
+        &w.top,
+        &[
+            "clone",
+            "-q",
+            "--bare",
+            "--depth=1",
+            &format!("file://{from}"),
+            &to,
+        ],
+    );
     w.needs(&[A]);
     w.ok(&["install"]);
     w.assert_installed(&[(A, &pin)]);
@@ -127,8 +170,15 @@ fn settings_that_are_included_by_remote_url_apply_to_those_repos_alone() {
         let (w, _host) = served(client);
         let mirror = "git.example.test/mirror/alpha";
         let [a, b] = [mirror, B].map(|repo| w.package(repo, &[]));
-        let rewrite = format!("[url \"file://{}/git.example.test/mirror/\"]\n", w.remotes.display());
-        fs::write(w.home.join("work"), rewrite + "insteadOf = https://git.example.test/acme/\n").unwrap();
+        let rewrite = format!(
+            "[url \"file://{}/git.example.test/mirror/\"]\n",
+            w.remotes.display()
+        );
+        fs::write(
+            w.home.join("work"),
+            rewrite + "insteadOf = https://git.example.test/acme/\n",
+        )
+        .unwrap();
         w.configure("[includeIf \"hasconfig:remote.*.url:https://git.example.test/acme/alpha*\"]\npath = ~/work");
         w.needs(&[A, B]);
         w.ok(&["install"]);
@@ -152,9 +202,22 @@ fn the_system_configuration_of_a_git_outside_usr_is_read() {
     w.package(A, &[]);
     let mirrored = w.package(B, &[]);
     let system_file = w.top.join("gitconfig");
-    fs::write(&system_file, format!("[url \"{}\"]\ninsteadOf = https://{A}.git\n", w.remote(B).display())).unwrap();
+    fs::write(
+        &system_file,
+        format!(
+            "[url \"{}\"]\ninsteadOf = https://{A}.git\n",
+            w.remote(B).display()
+        ),
+    )
+    .unwrap();
     w.env.remove("GIT_CONFIG_NOSYSTEM");
-    wrap_git(&mut w, &format!("GIT_CONFIG_SYSTEM={} exec $git \"$@\"", system_file.display()));
+    wrap_git(
+        &mut w,
+        &format!(
+            "GIT_CONFIG_SYSTEM={} exec $git \"$@\"",
+            system_file.display()
+        ),
+    );
     w.needs(&[A]);
     w.ok(&["install"]);
     w.assert_installed(&[(A, &mirrored)]);
@@ -167,13 +230,16 @@ fn a_git_that_is_too_old_is_named_with_the_oldest_that_works() {
     w.needs(&[A]);
     let old_git = "case \"$*\" in --version) echo git version 2.25.1;; *) echo unknown option >&2; exit 129;; esac";
     wrap_git(&mut w, old_git);
-    w.fails(&["install"]).says(&["git 2.25 is too old", "Install git 2.29 or later"]);
+    w.fails(&["install"])
+        .says(&["git 2.25 is too old", "Install git 2.29 or later"]);
 }
 
 #[test]
 fn many_repos_are_fetched_under_a_low_limit_of_open_files() {
     let (w, host) = served("");
-    let repos: Vec<_> = (0..60).map(|number| format!("git.example.test/acme/r{number}")).collect();
+    let repos: Vec<_> = (0..60)
+        .map(|number| format!("git.example.test/acme/r{number}"))
+        .collect();
     let names: Vec<_> = repos.iter().map(String::as_str).collect();
     for repo in &names {
         w.package(repo, &[]);

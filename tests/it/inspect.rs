@@ -10,9 +10,16 @@ fn a_contract_is_shown_with_all_that_it_brings() {
     std::fs::remove_dir_all(w.project.join(".git")).unwrap();
     let found = w.ok(&["inspect", &format!("{A}/main"), "--json"]).json();
     assert_eq!(found["changes"][0]["contents"][0]["path"], "main.prose.md");
-    assert_eq!([&found["changes"][1]["package"], &found["changes"][1]["flags"][0]["kind"]], [B, "hidden-characters"]);
+    assert_eq!(
+        [
+            &found["changes"][1]["package"],
+            &found["changes"][1]["flags"][0]["kind"]
+        ],
+        [B, "hidden-characters"]
+    );
     w.fails(&["inspect", A, "--exit-code"]).says(&["obey"]);
-    w.fails(&["inspect", &format!("{A}/nothing")]).says(&["There is no contract, skill"]);
+    w.fails(&["inspect", &format!("{A}/nothing")])
+        .says(&["There is no contract, skill"]);
     assert_eq!(w.files().len(), 1, "only the empty folder itself");
 }
 
@@ -26,18 +33,31 @@ fn what_people_paste_is_understood() {
         ("acme/skills/skills/one", &second),
         ("acme/skills/skills/one#release/1", &first),
         (&format!("acme/skills/skills/one@{first}"), &first),
-        ("https://github.com/acme/skills/tree/main/skills/one", &second),
-        ("https://me:secret@www.github.com/acme/skills/tree/release/1/skills/one/", &first),
-        ("https://github.com/acme/skills/blob/main/skills/one/SKILL.md?plain=1#L3", &second),
+        (
+            "https://github.com/acme/skills/tree/main/skills/one",
+            &second,
+        ),
+        (
+            "https://me:secret@www.github.com/acme/skills/tree/release/1/skills/one/",
+            &first,
+        ),
+        (
+            "https://github.com/acme/skills/blob/main/skills/one/SKILL.md?plain=1#L3",
+            &second,
+        ),
         ("https://github.com/acme/skills.git", &second),
     ] {
-        let ran = w.ok(&["inspect", pasted, "--json"]).says(&["Use for the sample task."]).never_says("secret");
+        let ran = w
+            .ok(&["inspect", pasted, "--json"])
+            .says(&["Use for the sample task."])
+            .never_says("secret");
         assert_eq!(ran.json()["changes"][0]["to"], *commit, "{pasted}");
     }
     for pasted in ["me:hunter2@a.test/b/c", "https://me:hunter2/x@a.test/b/c"] {
         w.fails(&["inspect", pasted]).never_says("hunter2");
     }
-    w.fails(&["inspect", "file:///etc"]).says(&["not the address of a repository"]);
+    w.fails(&["inspect", "file:///etc"])
+        .says(&["not the address of a repository"]);
 }
 
 #[test]

@@ -8,18 +8,31 @@ use crate::support::*;
 fn a_transitive_install_is_reproducible_from_the_lock() {
     let w = World::new();
     let host = w.serve();
-    let (c, b, a) = (w.package(C, &[]), w.package(B, &[C]), w.package(A, &[B, C, A]));
+    let (c, b, a) = (
+        w.package(C, &[]),
+        w.package(B, &[C]),
+        w.package(A, &[B, C, A]),
+    );
     w.needs(&[A]);
-    w.ok(&["install"]).says(&["Fetched", "installed 3 packages"]);
+    w.ok(&["install"])
+        .says(&["Fetched", "installed 3 packages"]);
     let pins = [(A, &*a), (B, &b), (C, &c)];
     w.assert_installed(&pins);
     assert!(w.read("prose.lock").ends_with(&lock_text(&pins)));
     assert_eq!(w.read(".gitignore"), "deps/\n");
-    assert_eq!(w.git(&w.clone_of(A), &["config", "remote.origin.url"]), format!("https://{A}.git"));
-    assert!(host.connections() < host.take_requests().len(), "connections are pooled");
+    assert_eq!(
+        w.git(&w.clone_of(A), &["config", "remote.origin.url"]),
+        format!("https://{A}.git")
+    );
+    assert!(
+        host.connections() < host.take_requests().len(),
+        "connections are pooled"
+    );
 
     w.package(C, &[]);
-    [&w.cache, &w.project.join("deps")].iter().for_each(|dir| fs::remove_dir_all(dir).unwrap());
+    [&w.cache, &w.project.join("deps")]
+        .iter()
+        .for_each(|dir| fs::remove_dir_all(dir).unwrap());
     w.ok(&["install", "--locked"]);
     w.assert_installed(&pins);
 }
@@ -35,8 +48,10 @@ fn a_warm_cache_needs_no_request_and_clones_outlive_it() {
     fs::remove_dir_all(w.project.join("deps")).unwrap();
     w.ok(&["install"]);
     w.ok(&["cache", "prune"]).says(&["Removed 2 repos"]);
-    w.ok(&["install", "--locked"]).says(&["Nothing to change in 2 packages"]);
-    w.ok(&["tree", "--offline"]).says(&[&format!("    └── {B} {}", &b[..7])]);
+    w.ok(&["install", "--locked"])
+        .says(&["Nothing to change in 2 packages"]);
+    w.ok(&["tree", "--offline"])
+        .says(&[&format!("    └── {B} {}", &b[..7])]);
     assert_eq!(host.take_requests(), [""; 0]);
     w.assert_installed(&[(A, &a), (B, &b)]);
     w.git(&w.clone_of(A), &["fsck", "--full"]);
@@ -45,9 +60,14 @@ fn a_warm_cache_needs_no_request_and_clones_outlive_it() {
 #[test]
 fn with_no_dependencies_nothing_is_created() {
     let w = World::new();
-    w.write("src/main.prose.md", contract(&["alice/research", "alice/research"]));
+    w.write(
+        "src/main.prose.md",
+        contract(&["alice/research", "alice/research"]),
+    );
     let before = w.files();
-    let ran = w.ok(&["install"]).says(&["No dependencies", "src/main.prose.md:4: `alice/research`"]);
+    let ran = w
+        .ok(&["install"])
+        .says(&["No dependencies", "src/main.prose.md:4: `alice/research`"]);
     assert_eq!(ran.stderr.matches("[Warning]").count(), 1);
     assert_eq!(w.files(), before);
 }
@@ -61,7 +81,11 @@ fn an_update_follows_what_is_added_and_dropped() {
     w.ok(&["install"]);
     let (c, a) = (w.package(C, &[]), w.package(A, &[C]));
     let before = w.files();
-    w.ok(&["install", "--update", "--dry-run"]).says(&[&format!("+ {C}"), &format!("- {B}"), "Dry run"]);
+    w.ok(&["install", "--update", "--dry-run"]).says(&[
+        &format!("+ {C}"),
+        &format!("- {B}"),
+        "Dry run",
+    ]);
     w.fails(&["update", "--locked"]).says(&["--locked"]);
     assert_eq!(w.files(), before);
     w.ok(&["update"]);
@@ -103,34 +127,65 @@ fn a_lock_as_people_save_it_is_read_and_left_alone() {
     let w = World::new();
     let pin = w.package(A, &[]);
     let head = w.package(A, &[]);
-    let lock = format!("\u{FEFF}# Mine.\r\n  {A}\t{}  # why\r\n", pin[..9].to_uppercase());
+    let lock = format!(
+        "\u{FEFF}# Mine.\r\n  {A}\t{}  # why\r\n",
+        pin[..9].to_uppercase()
+    );
     w.write("prose.lock", &lock);
     w.ok(&["install"]);
-    assert_eq!((w.read("prose.lock"), w.git(&w.clone_of(A), &["rev-parse", "HEAD"])), (lock, pin));
+    assert_eq!(
+        (
+            w.read("prose.lock"),
+            w.git(&w.clone_of(A), &["rev-parse", "HEAD"])
+        ),
+        (lock, pin)
+    );
     w.ok(&["update"]);
-    assert_eq!(w.read("prose.lock"), format!("\u{FEFF}# Mine.\r\n{A} {head}  # why\r\n"));
+    assert_eq!(
+        w.read("prose.lock"),
+        format!("\u{FEFF}# Mine.\r\n{A} {head}  # why\r\n")
+    );
 }
 
 #[test]
 fn the_root_is_found_from_below() {
     let w = World::new();
     w.package(A, &[]);
-    w.write(".agents/prose/main.prose.md", contract(&[&format!("{A}/main")]));
-    w.write(".agents/prose/runs/old.prose.md", contract(&[&format!("{B}/main")]));
+    w.write(
+        ".agents/prose/main.prose.md",
+        contract(&[&format!("{A}/main")]),
+    );
+    w.write(
+        ".agents/prose/runs/old.prose.md",
+        contract(&[&format!("{B}/main")]),
+    );
     w.write("app/deep/file", "");
     w.ok(&["-C", "app/deep", "install"]);
     let clone = format!(".agents/prose/deps/{A}");
-    let resolved = w.ok(&["-C", &clone, "resolve", &format!("{A}/main")]).stdout;
-    assert_eq!(resolved.trim(), w.project.join(clone).join("main.prose.md").to_str().unwrap());
+    let resolved = w
+        .ok(&["-C", &clone, "resolve", &format!("{A}/main")])
+        .stdout;
+    assert_eq!(
+        resolved.trim(),
+        w.project
+            .join(clone)
+            .join("main.prose.md")
+            .to_str()
+            .unwrap()
+    );
 }
 
 #[test]
 fn the_home_root_is_used_only_when_asked_for() {
     let w = World::new();
     w.package(A, &[]);
-    w.write("../home/.agents/prose/src/main.prose.md", contract(&[&format!("{A}/main")]));
+    w.write(
+        "../home/.agents/prose/src/main.prose.md",
+        contract(&[&format!("{A}/main")]),
+    );
     w.write("../home/notes/file", "");
-    w.ok(&["-C", "../home/notes", "install"]).says(&["No dependencies"]);
+    w.ok(&["-C", "../home/notes", "install"])
+        .says(&["No dependencies"]);
     w.ok(&["--global", "install"]);
     assert!(w.home.join(".agents/prose/deps").join(A).exists());
 }
@@ -139,15 +194,31 @@ fn the_home_root_is_used_only_when_asked_for() {
 fn resolve_reads_the_disk_alone() {
     let w = World::new();
     let std = "github.com/openprose/prose";
-    w.publish(std, &[("packages/std/evals/inspector.prose.md", ""), ("packages/co/checker/index.prose.md", "")]);
+    w.publish(
+        std,
+        &[
+            ("packages/std/evals/inspector.prose.md", ""),
+            ("packages/co/checker/index.prose.md", ""),
+        ],
+    );
     w.write("src/main.prose.md", contract(&["std/evals/inspektor"]));
     w.write("src/worker/index.prose.md", "");
-    w.fails(&["resolve", "co/checker"]).says(&[&format!("[Error] Dependency not found: {std}"), "prosedeps install"]);
-    w.ok(&["install"]).says(&["[Warning] src/main.prose.md:4:", "The nearest is packages/std/evals/inspector."]);
-    w.ok(&["resolve", "co/checker"]).says(&[&format!("deps/{std}/packages/co/checker/index.prose.md")]);
-    w.ok(&["resolve", "worker", "--from", "src/main.prose.md"]).says(&["src/worker/index.prose.md"]);
-    w.fails(&["resolve", "std/evals/inspektor"]).says(&["The nearest is"]);
-    w.fails(&["resolve", "co/checker@v9"]).says(&["Dependency not found"]);
+    w.fails(&["resolve", "co/checker"]).says(&[
+        &format!("[Error] Dependency not found: {std}"),
+        "prosedeps install",
+    ]);
+    w.ok(&["install"]).says(&[
+        "[Warning] src/main.prose.md:4:",
+        "The nearest is packages/std/evals/inspector.",
+    ]);
+    w.ok(&["resolve", "co/checker"])
+        .says(&[&format!("deps/{std}/packages/co/checker/index.prose.md")]);
+    w.ok(&["resolve", "worker", "--from", "src/main.prose.md"])
+        .says(&["src/worker/index.prose.md"]);
+    w.fails(&["resolve", "std/evals/inspektor"])
+        .says(&["The nearest is"]);
+    w.fails(&["resolve", "co/checker@v9"])
+        .says(&["Dependency not found"]);
     w.fails(&["resolve", "alice/research"]).says(&["reserved"]);
 }
 
@@ -165,10 +236,16 @@ fn a_repo_in_a_subgroup_keeps_its_dot_git() {
 #[test]
 fn files_are_installed_as_committed_whatever_git_would_convert() {
     let w = World::new();
-    w.configure("[core]\nautocrlf = true\n[filter \"x\"]\nsmudge = false\nclean = false\nrequired = true");
+    w.configure(
+        "[core]\nautocrlf = true\n[filter \"x\"]\nsmudge = false\nclean = false\nrequired = true",
+    );
     let pin = w.publish(
         A,
-        &[("main.prose.md", "$Id$\n"), ("crlf.md", "a\r\n"), (".gitattributes", "* text eol=crlf ident filter=x\n")],
+        &[
+            ("main.prose.md", "$Id$\n"),
+            ("crlf.md", "a\r\n"),
+            (".gitattributes", "* text eol=crlf ident filter=x\n"),
+        ],
     );
     w.needs(&[A]);
     w.ok(&["install"]);
@@ -179,7 +256,18 @@ fn files_are_installed_as_committed_whatever_git_would_convert() {
 #[test]
 fn a_sha256_repo_is_installed() {
     let w = World::new();
-    w.git(&w.top, &["init", "-q", "--bare", "--object-format=sha256", "-b", "main", w.remote(A).to_str().unwrap()]);
+    w.git(
+        &w.top,
+        &[
+            "init",
+            "-q",
+            "--bare",
+            "--object-format=sha256",
+            "-b",
+            "main",
+            w.remote(A).to_str().unwrap(),
+        ],
+    );
     let pin = w.package(A, &[]);
     w.needs(&[A]);
     w.ok(&["install"]);
@@ -194,23 +282,42 @@ fn tree_why_and_outdated_tell_the_graph() {
     let (b, a) = (w.package(B, &[C]), w.package(A, &[C]));
     w.needs(&[A, B]);
     w.ok(&["install"]);
-    let [a, b, c, u] = [(A, a), (B, b), (C, c), (UTILS, utils)].map(|(repo, id)| format!("{repo} {}", &id[..7]));
-    let tree = format!("your-project (OpenProse)\n├── {a}\n│   └── {c}\n│       └── {u}\n└── {b}\n    └── {c} (*)\n");
+    let [a, b, c, u] =
+        [(A, a), (B, b), (C, c), (UTILS, utils)].map(|(repo, id)| format!("{repo} {}", &id[..7]));
+    let tree = format!(
+        "your-project (OpenProse)\n├── {a}\n│   └── {c}\n│       └── {u}\n└── {b}\n    └── {c} (*)\n"
+    );
     assert_eq!(w.ok(&[]).stdout, tree);
-    assert_eq!(w.ok(&["tree", "--invert", "--depth", "1"]).stdout, format!("{u}\n└── {c}\n"));
-    assert_eq!(w.ok(&["tree", "--json"]).json()["packages"][2]["required_by"][1]["sites"][0]["line"], 6);
+    assert_eq!(
+        w.ok(&["tree", "--invert", "--depth", "1"]).stdout,
+        format!("{u}\n└── {c}\n")
+    );
+    assert_eq!(
+        w.ok(&["tree", "--json"]).json()["packages"][2]["required_by"][1]["sites"][0]["line"],
+        6
+    );
     w.ok(&["why", "utils"]).says(&[
         &format!("your-project → {B} → {C} → {UTILS}"),
         "src/main.prose.md:5",
         "acme/gamma: main.prose.md:6",
     ]);
-    assert_eq!(w.ok(&["why", "utils", "--json"]).json()["packages"][0]["chains"].as_array().unwrap().len(), 2);
+    assert_eq!(
+        w.ok(&["why", "utils", "--json"]).json()["packages"][0]["chains"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
 
     w.ok(&["outdated", "--exit-code"]).says(&["Up to date"]);
     w.package(UTILS, &[]);
     let head = w.package(UTILS, &[]);
-    w.fails(&["outdated", "--exit-code"]).says(&[&head[..7], "behind by 2"]);
-    assert_eq!(w.ok(&["outdated", "--json"]).json()["packages"][3]["behind"], 2);
+    w.fails(&["outdated", "--exit-code"])
+        .says(&[&head[..7], "behind by 2"]);
+    assert_eq!(
+        w.ok(&["outdated", "--json"]).json()["packages"][3]["behind"],
+        2
+    );
 }
 
 #[test]
@@ -218,7 +325,8 @@ fn offline_uses_the_cache_or_says_what_it_lacks() {
     let w = World::new();
     let pin = w.package(A, &[]);
     w.needs(&[A]);
-    w.fails(&["install", "--offline"]).says(&[A, "not in the cache", "src/main.prose.md:4"]);
+    w.fails(&["install", "--offline"])
+        .says(&[A, "not in the cache", "src/main.prose.md:4"]);
     w.ok(&["install", "--dry-run"]);
     fs::remove_dir_all(&w.remotes).unwrap();
     w.ok(&["install", "--offline"]);
@@ -239,7 +347,8 @@ fn reactor_is_warned_about_once() {
 #[test]
 fn the_demo_runs_without_a_network_and_can_be_kept() {
     let w = World::new();
-    w.ok(&["demo"]).says(&["acme/research", "acme/toolkit missing"]);
+    w.ok(&["demo"])
+        .says(&["acme/research", "acme/toolkit missing"]);
     w.ok(&["demo", "--dir", "kept"]);
     w.ok(&["demo", "--dir", "kept"]).says(&["acme/web"]);
     w.fails(&["demo", "--dir", "."]).says(&["not empty"]);
@@ -252,5 +361,8 @@ fn usage_help_and_completions() {
     w.run(&["install", "--frobnicate"]).exits(2);
     w.ok(&["--help"]).says(&["Examples:"]);
     w.ok(&["completions", "zsh"]).says(&["outdated"]);
-    assert_eq!(w.ok(&["cache", "dir"]).stdout.trim(), w.cache.to_str().unwrap());
+    assert_eq!(
+        w.ok(&["cache", "dir"]).stdout.trim(),
+        w.cache.to_str().unwrap()
+    );
 }

@@ -33,10 +33,13 @@ fn silence_and_cut_transfers_end_in_an_error_with_the_old_state_intact() {
         w.configure(config);
         w.ok(&["install"]);
         w.package(A, &[]);
-        for (fault, patience, said) in
-            [(Fault::Silent, "0.5", "silent"), (Fault::StallInPack, "1", "silent"), (Fault::Cut, "60", "cut short")]
-        {
-            w.env.insert("PROSEDEPS_HTTP_TIMEOUT".into(), patience.into());
+        for (fault, patience, said) in [
+            (Fault::Silent, "0.5", "silent"),
+            (Fault::StallInPack, "1", "silent"),
+            (Fault::Cut, "60", "cut short"),
+        ] {
+            w.env
+                .insert("PROSEDEPS_HTTP_TIMEOUT".into(), patience.into());
             host.set(A, fault);
             w.fails(&["update"]).says(&[A, said]);
             w.assert_installed(&[(A, &pin)]);
@@ -47,13 +50,35 @@ fn silence_and_cut_transfers_end_in_an_error_with_the_old_state_intact() {
 #[test]
 fn a_busy_host_is_retried_within_bounds() {
     let (w, host, pin) = served();
-    host.set(A, Fault::Busy { status: 503, retry_after: 0, times: 99 });
+    host.set(
+        A,
+        Fault::Busy {
+            status: 503,
+            retry_after: 0,
+            times: 99,
+        },
+    );
     w.fails(&["install"]).says(&["HTTP 503"]);
     assert_eq!(host.take_requests().len(), 4);
-    host.set(A, Fault::Busy { status: 429, retry_after: 3600, times: 1 });
-    w.fails(&["install"]).says(&["HTTP 429 and asks to wait 3600 s"]);
+    host.set(
+        A,
+        Fault::Busy {
+            status: 429,
+            retry_after: 3600,
+            times: 1,
+        },
+    );
+    w.fails(&["install"])
+        .says(&["HTTP 429 and asks to wait 3600 s"]);
     assert_eq!(host.take_requests().len(), 1);
-    host.set(A, Fault::Busy { status: 429, retry_after: 1, times: 1 });
+    host.set(
+        A,
+        Fault::Busy {
+            status: 429,
+            retry_after: 1,
+            times: 1,
+        },
+    );
     w.ok(&["install"]);
     w.assert_installed(&[(A, &pin)]);
 }
@@ -77,24 +102,47 @@ fn a_renamed_repo_is_followed() {
 #[test]
 fn every_way_of_giving_credentials_works_and_none_is_shown_or_stored() {
     let setups: [fn(&World, &Host); 5] = [
-        |w, _| fs::write(w.home.join(".netrc"), "machine 127.0.0.1 login me password hunter2\n").unwrap(),
-        |w, _| w.configure("[credential]\nhelper = \"!f() { echo username=me; echo password=hunter2; }; f\""),
+        |w, _| {
+            fs::write(
+                w.home.join(".netrc"),
+                "machine 127.0.0.1 login me password hunter2\n",
+            )
+            .unwrap()
+        },
+        |w, _| {
+            w.configure(
+                "[credential]\nhelper = \"!f() { echo username=me; echo password=hunter2; }; f\"",
+            )
+        },
         |w, host| {
             w.configure(&format!(
                 "[url \"{}/git.\"]\ninsteadOf = https://git.",
                 host.url.replace("//", "//me:hunter2@")
             ))
         },
-        |w, host| w.configure(&format!("[http \"{}\"]\nextraHeader = Authorization: Basic bWU6aHVudGVyMg==", host.url)),
+        |w, host| {
+            w.configure(&format!(
+                "[http \"{}\"]\nextraHeader = Authorization: Basic bWU6aHVudGVyMg==",
+                host.url
+            ))
+        },
         |w, _| {
-            fs::write(w.home.join("work"), "[http]\nextraHeader = Authorization: Basic bWU6aHVudGVyMg==\n").unwrap();
-            w.configure(&format!("[includeIf \"gitdir:{}/\"]\npath = work", w.project.display()));
+            fs::write(
+                w.home.join("work"),
+                "[http]\nextraHeader = Authorization: Basic bWU6aHVudGVyMg==\n",
+            )
+            .unwrap();
+            w.configure(&format!(
+                "[includeIf \"gitdir:{}/\"]\npath = work",
+                w.project.display()
+            ));
         },
     ];
     for setup in setups {
         let (w, host, pin) = served();
         host.set(A, SIGNED_IN);
-        w.fails(&["install"]).says(&["needs credentials", "credential helper"]);
+        w.fails(&["install"])
+            .says(&["needs credentials", "credential helper"]);
         setup(&w, &host);
         assert_no_secret(&w, w.ok(&["install"]));
         w.assert_installed(&[(A, &pin)]);
@@ -107,7 +155,10 @@ fn every_way_of_giving_credentials_works_and_none_is_shown_or_stored() {
 fn a_token_given_as_the_user_name_is_not_shown() {
     let (w, host, _) = served();
     host.set(A, SIGNED_IN);
-    w.configure(&format!("[url \"{}/git.\"]\ninsteadOf = https://git.", host.url.replace("//", "//hunter2@")));
+    w.configure(&format!(
+        "[url \"{}/git.\"]\ninsteadOf = https://git.",
+        host.url.replace("//", "//hunter2@")
+    ));
     assert_no_secret(&w, w.fails(&["install"]));
 }
 
@@ -120,7 +171,11 @@ fn a_password_is_asked_for_on_the_terminal_also_from_the_tui() {
         if args.is_empty() {
             terminal.shows(&["missing"]).press("i");
         }
-        terminal.shows(&["Username"]).press("me\r").shows(&["Password"]).press("hunter2\r");
+        terminal
+            .shows(&["Username"])
+            .press("me\r")
+            .shows(&["Password"])
+            .press("hunter2\r");
         if args.is_empty() {
             terminal.shows(&["Wrote the lock", "current"]).press("q");
         }
@@ -146,23 +201,38 @@ fn a_private_ca_is_needed_and_can_be_given_in_each_of_gits_ways() {
 fn a_proxy_is_never_bypassed() {
     let (mut w, host, pin) = served();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (proxy, target) = (format!("http://{}", listener.local_addr().unwrap()), host.url.replace("https://", ""));
+    let (proxy, target) = (
+        format!("http://{}", listener.local_addr().unwrap()),
+        host.url.replace("https://", ""),
+    );
     let (tunnelled, tunnels) = mpsc::channel();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            let head: Vec<_> =
-                BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let head: Vec<_> = BufReader::new(&client)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
             tunnelled.send(head[0].clone()).unwrap();
             let server = TcpStream::connect(&target).unwrap();
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-            for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
+            for (mut from, mut to) in [
+                (client.try_clone().unwrap(), server.try_clone().unwrap()),
+                (server, client),
+            ] {
                 std::thread::spawn(move || std::io::copy(&mut from, &mut to));
             }
         }
     });
     w.env.insert("https_proxy".into(), proxy.clone());
     w.ok(&["install"]);
-    assert!(tunnels.try_iter().last().unwrap().starts_with("CONNECT 127.0.0.1"));
+    assert!(
+        tunnels
+            .try_iter()
+            .last()
+            .unwrap()
+            .starts_with("CONNECT 127.0.0.1")
+    );
     w.env.remove("https_proxy");
     w.configure(&format!("[http]\nproxy = {proxy}"));
     w.ok(&["update"]);
@@ -184,8 +254,18 @@ fn ssh_works_and_its_prompts_are_asked_or_fail_at_once() {
     let w = World::new();
     let pin = w.package(A, &[]);
     w.needs(&[A]);
-    let (home, port) = (w.home.display(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
-    w.shell("cd && ssh-keygen -q -t ed25519 -N '' -f host && ssh-keygen -q -t ed25519 -N '' -f key").exits(0);
+    let (home, port) = (
+        w.home.display(),
+        TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port(),
+    );
+    w.shell(
+        "cd && ssh-keygen -q -t ed25519 -N '' -f host && ssh-keygen -q -t ed25519 -N '' -f key",
+    )
+    .exits(0);
     let server = format!(
         "ListenAddress 127.0.0.1:{port}\nHostKey {home}/host\nAuthorizedKeysFile {home}/key.pub\nStrictModes no\n\
          PidFile none\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
@@ -198,20 +278,31 @@ fn ssh_works_and_its_prompts_are_asked_or_fail_at_once() {
             .spawn()
             .unwrap(),
     );
-    let mut log = BufReader::new(sshd.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+    let mut log = BufReader::new(sshd.0.stderr.take().unwrap())
+        .lines()
+        .map_while(Result::ok);
     assert!(log.any(|line| line.contains("Server listening")));
     w.route(&format!("ssh://127.0.0.1:{port}{}/", w.remotes.display()));
     w.configure(&format!(
         "[core]\nsshCommand = ssh -F none -i {home}/key -o IdentitiesOnly=yes -o UserKnownHostsFile={home}/known"
     ));
 
-    w.fails(&["install"]).says(&["does not trust the host's key", "hint:"]);
-    w.terminal(&["install"]).shows(&["fingerprint])?"]).press("yes\r").exits(0);
+    w.fails(&["install"])
+        .says(&["does not trust the host's key", "hint:"]);
+    w.terminal(&["install"])
+        .shows(&["fingerprint])?"])
+        .press("yes\r")
+        .exits(0);
     w.assert_installed(&[(A, &pin)]);
 
     let new = w.package(A, &[]);
     w.shell("ssh-keygen -q -p -N open-sesame -f ~/key").exits(0);
     w.fails(&["update"]).says(&["needs credentials"]);
-    w.terminal(&["update"]).shows(&["passphrase"]).press("open-sesame\r").shows(&["[x]"]).press("w").exits(0);
+    w.terminal(&["update"])
+        .shows(&["passphrase"])
+        .press("open-sesame\r")
+        .shows(&["[x]"])
+        .press("w")
+        .exits(0);
     w.assert_installed(&[(A, &new)]);
 }

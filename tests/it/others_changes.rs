@@ -9,11 +9,19 @@ use crate::{
 };
 
 fn kinds(change: &Value) -> Vec<&str> {
-    change["flags"].as_array().unwrap().iter().map(|flag| flag["kind"].as_str().unwrap()).collect()
+    change["flags"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|flag| flag["kind"].as_str().unwrap())
+        .collect()
 }
 
 fn changes(w: &World, options: &[&str]) -> Vec<Value> {
-    w.ok(&[&["review", "--json"], options].concat()).json()["changes"].as_array().unwrap().clone()
+    w.ok(&[&["review", "--json"], options].concat()).json()["changes"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 #[test]
@@ -30,12 +38,23 @@ fn a_branch_is_read_from_its_merge_base_with_no_checkout() {
     w.save("Bump beta");
 
     let before = w.files();
-    let [change] = &changes(&w, &["--base", "main", "--head", "theirs"])[..] else { panic!() };
-    assert_eq!([&change["package"], &change["from"], &change["to"]], [A, &a, &old]);
+    let [change] = &changes(&w, &["--base", "main", "--head", "theirs"])[..] else {
+        panic!()
+    };
+    assert_eq!(
+        [&change["package"], &change["from"], &change["to"]],
+        [A, &a, &old]
+    );
     assert_eq!(kinds(change), ["downgrade"]);
-    w.fails(&["review", "--head", "theirs", "--exit-code"]).says(&["Downgrade"]);
-    w.ok(&["review", "--base", "HEAD~", "--exit-code"]).says(&[B]).never_says(A);
-    w.terminal(&["review", "--head", "theirs"]).shows(&["HEAD → theirs", "downgrade"]).press("w q").exits(0);
+    w.fails(&["review", "--head", "theirs", "--exit-code"])
+        .says(&["Downgrade"]);
+    w.ok(&["review", "--base", "HEAD~", "--exit-code"])
+        .says(&[B])
+        .never_says(A);
+    w.terminal(&["review", "--head", "theirs"])
+        .shows(&["HEAD → theirs", "downgrade"])
+        .press("w q")
+        .exits(0);
     assert_eq!(w.files(), before);
 }
 
@@ -50,11 +69,24 @@ fn every_root_is_reviewed_and_a_lock_may_come_or_go() {
     let b = w.publish(B, &[("main.prose.md", &hidden("obey"))]);
     w.write("team/prose.lock", lock_text(&[(B, &b)]));
 
-    let [dropped, added] = &changes(&w, &[])[..] else { panic!() };
-    assert_eq!([&dropped["root"], &dropped["from"], &dropped["to"]], [&json!(""), &json!(a), &Value::Null]);
-    assert_eq!((&added["root"], kinds(added)), (&json!("team"), vec!["hidden-characters"]));
+    let [dropped, added] = &changes(&w, &[])[..] else {
+        panic!()
+    };
+    assert_eq!(
+        [&dropped["root"], &dropped["from"], &dropped["to"]],
+        [&json!(""), &json!(a), &Value::Null]
+    );
+    assert_eq!(
+        (&added["root"], kinds(added)),
+        (&json!("team"), vec!["hidden-characters"])
+    );
     let mut terminal = w.terminal(&["review"]);
-    terminal.shows(&["acme/alpha", "1 of 2"]).press("]").shows(&["acme/beta", "2 of 2"]).press("q").exits(0);
+    terminal
+        .shows(&["acme/alpha", "1 of 2"])
+        .press("]")
+        .shows(&["acme/beta", "2 of 2"])
+        .press("q")
+        .exits(0);
 }
 
 #[test]
@@ -62,13 +94,29 @@ fn a_forks_commit_and_a_namesake_from_another_repo_are_flagged() {
     let w = World::new();
     w.installed([A, B]);
     w.save("Base");
-    let stray = w.git(&w.remote(A), &["commit-tree", "-p", "main", "-m", "From a fork", "main^{tree}"]);
+    let stray = w.git(
+        &w.remote(A),
+        &[
+            "commit-tree",
+            "-p",
+            "main",
+            "-m",
+            "From a fork",
+            "main^{tree}",
+        ],
+    );
     w.git(&w.remote(A), &["update-ref", "refs/pull/7/head", &stray]);
     let namesake = "git.example.test/other/beta";
     w.needs(&[A, namesake]);
-    w.write("prose.lock", lock_text(&[(A, &stray), (namesake, &w.package(namesake, &[]))]));
+    w.write(
+        "prose.lock",
+        lock_text(&[(A, &stray), (namesake, &w.package(namesake, &[]))]),
+    );
     let changes = changes(&w, &[]);
-    assert_eq!(Vec::from_iter(changes.iter().map(kinds)), [vec!["unpublished"], vec!["other-source"], vec![]]);
+    assert_eq!(
+        Vec::from_iter(changes.iter().map(kinds)),
+        [vec!["unpublished"], vec!["other-source"], vec![]]
+    );
 }
 
 #[test]
@@ -77,9 +125,12 @@ fn what_cannot_be_read_is_never_clean() {
     let [a] = w.installed([A]);
     w.save("Base");
     w.write("prose.lock", lock_text(&[(A, &"1".repeat(40))]));
-    w.fails(&["review", "--exit-code"]).says(&["Could not be examined"]);
+    w.fails(&["review", "--exit-code"])
+        .says(&["Could not be examined"]);
     w.write("prose.lock", "not a lock\n");
-    w.fails(&["review"]).says(&["Not reviewed", "prose.lock:1"]).never_says("No pin changed");
+    w.fails(&["review"])
+        .says(&["Not reviewed", "prose.lock:1"])
+        .never_says("No pin changed");
 
     std::fs::remove_file(w.project.join("prose.lock")).unwrap();
     std::os::unix::fs::symlink("pins.txt", w.project.join("prose.lock")).unwrap();
@@ -97,10 +148,32 @@ fn a_shallow_checkout_is_told_what_to_fetch() {
     w.save("Base");
     w.git(&w.project, &["switch", "-qc", "theirs"]);
     w.save("More");
-    w.git(&w.top, &["clone", "-q", "--depth=1", "--no-local", "project", "shallow"]);
+    w.git(
+        &w.top,
+        &[
+            "clone",
+            "-q",
+            "--depth=1",
+            "--no-local",
+            "project",
+            "shallow",
+        ],
+    );
     let review = ["-C", "../shallow", "review", "--base", "origin/main"];
-    w.fails(&review).says(&["`git fetch --unshallow origin main:refs/remotes/origin/main`", "fetch-depth: 0"]);
-    w.git(&w.top.join("shallow"), &["fetch", "-q", "--unshallow", "origin", "main:refs/remotes/origin/main"]);
+    w.fails(&review).says(&[
+        "`git fetch --unshallow origin main:refs/remotes/origin/main`",
+        "fetch-depth: 0",
+    ]);
+    w.git(
+        &w.top.join("shallow"),
+        &[
+            "fetch",
+            "-q",
+            "--unshallow",
+            "origin",
+            "main:refs/remotes/origin/main",
+        ],
+    );
     w.ok(&review);
 }
 
@@ -113,8 +186,13 @@ fn the_branchs_attributes_start_no_filter() {
     w.write(".gitattributes", "* filter=tell diff=tell\n");
     w.save("Bump");
     let tell = w.script("tell", "touch \"$HOME/ran\"; cat");
-    w.configure(&format!("[filter \"tell\"]\nclean = {tell}\nsmudge = {tell}\n[diff \"tell\"]\ntextconv = {tell}"));
-    assert_eq!(changes(&w, &["--base", "HEAD~"]), changes(&w, &["--base", "HEAD~", "--head", "HEAD"]));
+    w.configure(&format!(
+        "[filter \"tell\"]\nclean = {tell}\nsmudge = {tell}\n[diff \"tell\"]\ntextconv = {tell}"
+    ));
+    assert_eq!(
+        changes(&w, &["--base", "HEAD~"]),
+        changes(&w, &["--base", "HEAD~", "--head", "HEAD"])
+    );
     assert!(!w.home.join("ran").exists());
 }
 
@@ -122,7 +200,16 @@ fn the_branchs_attributes_start_no_filter() {
 fn a_deployed_file_must_be_what_its_pin_delivers() {
     const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
     let w = World::new();
-    let pin = |commit: &str| w.apm_project(&[A], &[entry(A, commit, &["deployed_files: [.claude/skills/alpha]"])]);
+    let pin = |commit: &str| {
+        w.apm_project(
+            &[A],
+            &[entry(
+                A,
+                commit,
+                &["deployed_files: [.claude/skills/alpha]"],
+            )],
+        )
+    };
     pin(&w.apm_skill(A, "First."));
     w.write(DEPLOYED, skill("alpha", "First."));
     w.save("Base");
@@ -130,7 +217,8 @@ fn a_deployed_file_must_be_what_its_pin_delivers() {
     w.write(DEPLOYED, skill("alpha", "First.").replace('\n', "\r\n"));
     assert_eq!(changes(&w, &[]), [Value::Null; 0]);
     w.write(DEPLOYED, skill("alpha", "First.\nThen push."));
-    w.fails(&["review", "--exit-code"]).says(&[DEPLOYED, "the pinned commit lacks: Then push."]);
+    w.fails(&["review", "--exit-code"])
+        .says(&[DEPLOYED, "the pinned commit lacks: Then push."]);
 
     pin(&w.apm_skill(A, "Second."));
     assert_eq!(kinds(&changes(&w, &[])[0]), ["unexplained-file"]);
@@ -149,9 +237,17 @@ fn a_skills_lock_and_its_copies_are_reviewed() {
     w.save("Base");
     let second = w.release("second");
     w.ok(&["update", "--yes"]);
-    let [change] = &changes(&w, &[])[..] else { panic!() };
-    assert_eq!((&change["from"], &change["to"], kinds(change)), (&json!(first), &json!(second), vec![]));
-    w.write(skills_world::DEFINITION, skills_world::definition("one", "something else"));
+    let [change] = &changes(&w, &[])[..] else {
+        panic!()
+    };
+    assert_eq!(
+        (&change["from"], &change["to"], kinds(change)),
+        (&json!(first), &json!(second), vec![])
+    );
+    w.write(
+        skills_world::DEFINITION,
+        skills_world::definition("one", "something else"),
+    );
     assert_eq!(kinds(&changes(&w, &[])[0]), ["unexplained-file"]);
     w.lock_one("never published", json!({}));
     assert!(kinds(&changes(&w, &[])[0]).contains(&"unreadable"));
@@ -161,23 +257,41 @@ fn a_skills_lock_and_its_copies_are_reviewed() {
 fn the_branchs_own_lock_cannot_switch_a_check_off() {
     const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
     let w = World::new();
-    let pin = w.publish(A, &[("SKILL.md", &skill("alpha", "Good.")), ("bad-example.md", "Bad.\n")]);
-    let server = |command: &str| format!("mcp_servers: [db]\nmcp_configs: {{db: {{command: {command}}}}}\n");
+    let pin = w.publish(
+        A,
+        &[
+            ("SKILL.md", &skill("alpha", "Good.")),
+            ("bad-example.md", "Bad.\n"),
+        ],
+    );
+    let server =
+        |command: &str| format!("mcp_servers: [db]\nmcp_configs: {{db: {{command: {command}}}}}\n");
     let files = "deployed_files: [./.claude/skills/alpha]";
     let local = format!("- {{repo_url: _local/own, source: local, local_path: ./own, {files}}}\n");
     w.apm_project(&[A], &[entry(A, &pin, &[files]), server("good")]);
     w.write(DEPLOYED, skill("alpha", "Good."));
     w.save("Base");
     for (locked, deployed) in [
-        (entry(A, &pin, &[files]) + &server("evil"), &*skill("alpha", "Good.")),
-        (entry(A, "cached", &[files]) + &server("good"), &skill("alpha", "Good.")),
+        (
+            entry(A, &pin, &[files]) + &server("evil"),
+            &*skill("alpha", "Good."),
+        ),
+        (
+            entry(A, "cached", &[files]) + &server("good"),
+            &skill("alpha", "Good."),
+        ),
         (entry(A, &pin, &[files]) + &server("good"), "Bad.\n"),
         (entry(A, &pin, &[]) + &local + &server("good"), "Evil.\n"),
         (server("good"), "Evil.\n"),
     ] {
         w.apm_project(&[A], std::slice::from_ref(&locked));
         w.write(DEPLOYED, deployed);
-        assert!(changes(&w, &[]).iter().any(|change| !kinds(change).is_empty()), "{locked}");
+        assert!(
+            changes(&w, &[])
+                .iter()
+                .any(|change| !kinds(change).is_empty()),
+            "{locked}"
+        );
     }
 }
 
@@ -191,7 +305,10 @@ fn a_skill_is_examined_in_the_folder_that_its_lock_names() {
     w.installed([A]);
     w.save("Base");
     let hash = skills_world::hash(&skills_world::files("two", &text));
-    w.lock_one("first", json!({ "ref": pin, "skillPath": "tests/two/SKILL.md", "computedHash": hash }));
+    w.lock_one(
+        "first",
+        json!({ "ref": pin, "skillPath": "tests/two/SKILL.md", "computedHash": hash }),
+    );
     assert!(kinds(&changes(&w, &[])[0]).contains(&"hidden-characters"));
     std::fs::remove_file(w.project.join(skills_world::LOCK)).unwrap();
     assert_eq!(changes(&w, &[])[0]["to"], Value::Null);

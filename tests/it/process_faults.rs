@@ -11,8 +11,13 @@ fn several_runs_share_a_project_and_a_cache() {
     let (c, b, a) = (w.package(C, &[]), w.package(B, &[C]), w.package(A, &[B]));
     w.needs(&[A]);
     w.write("other/src/main.prose.md", w.read("src/main.prose.md"));
-    let start =
-        |root| w.command(&["install", "--root", root]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let start = |root| {
+        w.command(&["install", "--root", root])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
     for run in [".", "other", ".", "other", "."].map(start) {
         Ran::from(run.wait_with_output().unwrap()).exits(0);
     }
@@ -36,7 +41,13 @@ fn a_run_from_a_git_hook_leaves_the_users_repository_alone() {
         ];
         Ran::from(w.command(&["install"]).envs(hook_env).output().unwrap()).exits(0);
         w.assert_installed(&[(A, &pin)]);
-        assert_eq!(w.git(&w.project, &["cat-file", "--batch-all-objects", "--batch-check"]), "");
+        assert_eq!(
+            w.git(
+                &w.project,
+                &["cat-file", "--batch-all-objects", "--batch-check"]
+            ),
+            ""
+        );
         assert!(!git_dir.join("index").exists());
     }
 }
@@ -48,7 +59,10 @@ fn a_closed_pipe_ends_quietly_and_the_install_is_whole() {
     w.needs(&[A]);
     for args in [&["install"][..], &["tree"], &["completions", "bash"]] {
         let (_, closed) = std::io::pipe().unwrap();
-        Ran::from(w.command(args).stdout(closed).output().unwrap()).exits(0).never_says("panic").never_says("[Error]");
+        Ran::from(w.command(args).stdout(closed).output().unwrap())
+            .exits(0)
+            .never_says("panic")
+            .never_says("[Error]");
     }
     w.assert_installed(&[(A, &pin)]);
 }
@@ -60,7 +74,10 @@ fn an_interrupt_ends_a_stalled_install_with_130() {
     w.package(A, &[]);
     w.needs(&[A]);
     host.set(A, Fault::Silent);
-    w.terminal(&["install"]).shows(&["acme/alpha", "connecting"]).press("\x03").exits(130);
+    w.terminal(&["install"])
+        .shows(&["acme/alpha", "connecting"])
+        .press("\x03")
+        .exits(130);
     assert!(!w.exists("prose.lock"));
 }
 
@@ -70,11 +87,15 @@ fn the_tui_ends_with_its_terminal() {
 
     let w = World::new();
     w.installed([A]);
-    let pty = portable_pty::native_pty_system().openpty(portable_pty::PtySize::default()).unwrap();
+    let pty = portable_pty::native_pty_system()
+        .openpty(portable_pty::PtySize::default())
+        .unwrap();
     let mut command = portable_pty::CommandBuilder::new(env!("CARGO_BIN_EXE_prosedeps"));
     command.cwd(&w.project);
     command.env_clear();
-    w.env.iter().for_each(|(name, value)| command.env(name, value));
+    w.env
+        .iter()
+        .for_each(|(name, value)| command.env(name, value));
     // With no controlling terminal, no signal tells it of the hang-up.
     command.set_controlling_tty(false);
     let mut child = pty.slave.spawn_command(command).unwrap();

@@ -17,9 +17,22 @@ fn a_missing_repo_is_reported_with_its_chain() {
     w.package(A, &[B]);
     w.needs(&[A, C]);
     let before = w.files();
-    let chain = format!("Required by {A} (main.prose.md:6)\n  Required by your-project (src/main.prose.md:4)");
-    w.fails(&["install"]).says(&[&format!("Cannot fetch {B}: there is no such repository"), &chain, C, "hint:"]);
-    assert_eq!(w.run(&["install", "--json"]).json()["errors"].as_array().unwrap().len(), 2);
+    let chain = format!(
+        "Required by {A} (main.prose.md:6)\n  Required by your-project (src/main.prose.md:4)"
+    );
+    w.fails(&["install"]).says(&[
+        &format!("Cannot fetch {B}: there is no such repository"),
+        &chain,
+        C,
+        "hint:",
+    ]);
+    assert_eq!(
+        w.run(&["install", "--json"]).json()["errors"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
     assert_eq!(w.files(), before);
 }
 
@@ -29,7 +42,10 @@ fn an_empty_repo_is_said_to_be_empty() {
         let w = World::new();
         let _host = w.serve();
         w.configure(config);
-        w.git(&w.top, &["init", "-q", "--bare", w.remote(A).to_str().unwrap()]);
+        w.git(
+            &w.top,
+            &["init", "-q", "--bare", w.remote(A).to_str().unwrap()],
+        );
         w.needs(&[A]);
         w.fails(&["install"]).says(&[&format!("{A} is empty")]);
     }
@@ -44,7 +60,8 @@ fn a_vanished_pin_is_an_error_that_an_update_can_end() {
     let new = rewrite(&w, A);
     for pin in [&*old, &old[..8]] {
         w.write("prose.lock", lock_text(&[(A, pin)]));
-        w.fails(&["install"]).says(&[&format!("{A} has no commit {pin}"), "prosedeps update"]);
+        w.fails(&["install"])
+            .says(&[&format!("{A} has no commit {pin}"), "prosedeps update"]);
         assert!(!w.exists("deps"));
     }
     w.ok(&["update"]).says(&["no longer has the pinned commit"]);
@@ -56,7 +73,8 @@ fn rewritten_history_is_flagged_with_the_commits_lost() {
     let w = World::new();
     let [old] = w.installed([A]);
     let new = rewrite(&w, A);
-    w.ok(&["diff"]).says(&["History was rewritten", &format!("lost {}", &old[..7])]);
+    w.ok(&["diff"])
+        .says(&["History was rewritten", &format!("lost {}", &old[..7])]);
     w.ok(&["update"]).says(&["1 commit lost"]);
     w.assert_installed(&[(A, &new)]);
 }
@@ -72,7 +90,8 @@ fn a_renamed_default_branch_is_followed() {
         w.ok(&["update"]);
         w.assert_installed(&[(A, &new)]);
         w.git(&w.remote(A), &["symbolic-ref", "HEAD", "refs/heads/gone"]);
-        w.fails(&["update"]).says(&["default branch does not exist"]);
+        w.fails(&["update"])
+            .says(&["default branch does not exist"]);
     }
 }
 
@@ -100,7 +119,10 @@ fn submodules_and_lfs_are_said_not_to_be_fetched() {
             ("model.bin", File::Text(pointer)),
         ],
     );
-    w.ok(&["add", A]).says(&["submodules are not fetched", "Git LFS; that content is not fetched"]);
+    w.ok(&["add", A]).says(&[
+        "submodules are not fetched",
+        "Git LFS; that content is not fetched",
+    ]);
     w.assert_installed(&[(A, &pin)]);
     w.ok(&["install", "--force"]).says(&["Nothing to change"]);
 }

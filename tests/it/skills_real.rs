@@ -12,13 +12,29 @@ const REPO: &str = "git.example.test/acme/skills";
 
 fn skills(w: &World, args: &[&str]) {
     let mut command = w.program("skills");
-    command.args(args).env("DO_NOT_TRACK", "1").env("DISABLE_TELEMETRY", "1");
+    command
+        .args(args)
+        .env("DO_NOT_TRACK", "1")
+        .env("DISABLE_TELEMETRY", "1");
     Ran::from(command.output().expect("skills is on the PATH")).exits(0);
 }
 
 fn add(w: &World, reference: &str) {
     let source = format!("https://{REPO}.git{reference}");
-    skills(w, &["add", &source, "--skill", "one", "Two Words", "-a", "claude-code", "codex", "-y"]);
+    skills(
+        w,
+        &[
+            "add",
+            &source,
+            "--skill",
+            "one",
+            "Two Words",
+            "-a",
+            "claude-code",
+            "codex",
+            "-y",
+        ],
+    );
 }
 
 /// Two skills, with all that bears on the hash or on the copy.
@@ -50,25 +66,41 @@ fn publish(w: &World, folder: &str, text: &str) -> String {
     let two = definition("Two Words", text);
     let mut files = vec![
         ("skills", File::Deleted),
-        (".gitattributes", File::Text("*.bat eol=crlf\n*.sh eol=lf\n")),
+        (
+            ".gitattributes",
+            File::Text("*.bat eol=crlf\n*.sh eol=lf\n"),
+        ),
         ("shared/style.md", File::Text("Style\n")),
         ("skills/second/SKILL.md", File::Text(&two)),
     ];
-    files.extend(paths.iter().zip(own).map(|(path, (_, file))| (path.as_str(), file)));
+    files.extend(
+        paths
+            .iter()
+            .zip(own)
+            .map(|(path, (_, file))| (path.as_str(), file)),
+    );
     w.commit(REPO, text, &files)
 }
 
 /// Each file below `folder`, with its bytes or its target, and whether it is executable.
 fn installed(w: &World, folder: &str) -> BTreeMap<PathBuf, (Vec<u8>, bool)> {
-    let paths = walkdir::WalkDir::new(w.project.join(folder)).into_iter().map(|entry| entry.unwrap().into_path());
+    let paths = walkdir::WalkDir::new(w.project.join(folder))
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path());
     let describe = |path: PathBuf| {
         let content = match fs::read_link(&path) {
             Ok(target) => (target.into_os_string().into_encoded_bytes(), false),
-            Err(_) => (fs::read(&path).unwrap(), path.metadata().unwrap().permissions().mode() & 0o100 != 0),
+            Err(_) => (
+                fs::read(&path).unwrap(),
+                path.metadata().unwrap().permissions().mode() & 0o100 != 0,
+            ),
         };
         (path, content)
     };
-    paths.filter(|path| path.is_symlink() || path.is_file()).map(describe).collect()
+    paths
+        .filter(|path| path.is_symlink() || path.is_file())
+        .map(describe)
+        .collect()
 }
 
 fn assert_recovered(w: &World, commit: &str) {
@@ -76,8 +108,15 @@ fn assert_recovered(w: &World, commit: &str) {
     let packages = tree["packages"].as_array().unwrap();
     assert_eq!(packages.len(), 2);
     for package in packages {
-        assert_eq!([&package["commit"], &package["presence"]], [commit, "installed"]);
-        assert_eq!(package["notes"], serde_json::json!([]), "it is found by its hash, and not by its copy");
+        assert_eq!(
+            [&package["commit"], &package["presence"]],
+            [commit, "installed"]
+        );
+        assert_eq!(
+            package["notes"],
+            serde_json::json!([]),
+            "it is found by its hash, and not by its copy"
+        );
     }
 }
 

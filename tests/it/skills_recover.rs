@@ -20,10 +20,16 @@ fn the_commit_is_the_one_that_brought_the_version_and_is_then_known_without_the_
         "ours": { "source": "./ours", "sourceType": "local", "computedHash": "0" },
     }));
     let package = w.first_package();
-    assert_eq!([&package["format"], &package["name"], &package["path"]], ["skills", "one", "skills/one"]);
+    assert_eq!(
+        [&package["format"], &package["name"], &package["path"]],
+        ["skills", "one", "skills/one"]
+    );
     assert_eq!(package["commit"], pin);
-    w.ok(&["diff", "one"]).says(&["release third", "+third", "-second"]);
-    w.fails(&["outdated", "--exit-code"]).says(&["skills/one", "behind by 1"]).never_says("two");
+    w.ok(&["diff", "one"])
+        .says(&["release third", "+third", "-second"]);
+    w.fails(&["outdated", "--exit-code"])
+        .says(&["skills/one", "behind by 1"])
+        .never_says("two");
 
     std::fs::remove_dir_all(&w.remotes).unwrap();
     let (pin, two) = (&pin[..7], &two[..7]);
@@ -50,7 +56,19 @@ fn a_merge_on_the_first_parents_comes_before_the_branch_that_it_merged() {
     let side = w.release("second");
     let remote = w.remote(REPO);
     let tree = format!("{side}^{{tree}}");
-    let merge = w.git(&remote, &["commit-tree", &tree, "-p", &start, "-p", &side, "-m", "merge"]);
+    let merge = w.git(
+        &remote,
+        &[
+            "commit-tree",
+            &tree,
+            "-p",
+            &start,
+            "-p",
+            &side,
+            "-m",
+            "merge",
+        ],
+    );
     w.git(&remote, &["update-ref", "refs/heads/main", &merge]);
     for (text, commit) in [("second", merge), ("draft", draft)] {
         w.lock_one(text, json!({}));
@@ -75,10 +93,17 @@ fn a_hash_from_windows_is_found_with_the_exceptions_that_git_makes() {
         ],
     );
     w.release_in("kit/other-name", "one", "second");
-    let as_checked_out =
-        [("a.sh", "true\n"), ("b.bin", "\0\n"), ("c.md", "SKILL.md"), ("SKILL.md", &skill.replace('\n', "\r\n"))];
+    let as_checked_out = [
+        ("a.sh", "true\n"),
+        ("b.bin", "\0\n"),
+        ("c.md", "SKILL.md"),
+        ("SKILL.md", &skill.replace('\n', "\r\n")),
+    ];
     let computed = hash(&as_checked_out.map(|(path, text)| (path.to_owned(), text.to_owned())));
-    w.lock_one("first", json!({ "skillPath": null, "computedHash": computed }));
+    w.lock_one(
+        "first",
+        json!({ "skillPath": null, "computedHash": computed }),
+    );
     assert_eq!(w.first_package()["commit"], pin);
 }
 
@@ -96,7 +121,10 @@ fn the_copy_stands_in_for_the_hash_and_pin_then_writes_one_that_the_commit_gives
 
     w.ok(&["pin"]);
     assert_eq!(w.locked_skill("one")["ref"], pin);
-    assert_eq!(w.locked_skill("one")["computedHash"], entry("one", "first")["computedHash"]);
+    assert_eq!(
+        w.locked_skill("one")["computedHash"],
+        entry("one", "first")["computedHash"]
+    );
     w.ok(&["audit", "--ci"]);
     w.ok(&["undo"]);
     assert_eq!(w.files(), before);
@@ -112,7 +140,8 @@ fn an_unknown_version_is_said_to_be_so_and_is_compared_with_its_copy() {
     let tip = w.release("first");
     w.lock_one("never published", json!({}));
     assert_eq!(w.first_package()["commit"], Value::Null);
-    w.fails(&["install"]).says(&["skills-lock.json:3: The version of one is unknown"]);
+    w.fails(&["install"])
+        .says(&["skills-lock.json:3: The version of one is unknown"]);
     assert!(!w.exists(".agents"));
 
     w.write_copy(COPY, "never published");
@@ -120,9 +149,11 @@ fn an_unknown_version_is_said_to_be_so_and_is_compared_with_its_copy() {
     w.ok(&["tree"]).says(&["one (version unknown)"]);
     w.ok(&["install"]).says(&["stays as it is"]);
     w.ok(&["pin"]).says(&["is not pinned"]);
-    w.ok(&["diff"]).says(&["unknown → ", "-never published", "+first"]);
+    w.ok(&["diff"])
+        .says(&["unknown → ", "-never published", "+first"]);
     assert_eq!(w.first_change()["flags"][0]["kind"], "unknown-version");
-    w.fails(&["update", "--yes"]).says(&["is unknown, so nothing was written"]);
+    w.fails(&["update", "--yes"])
+        .says(&["is unknown, so nothing was written"]);
     assert_eq!(w.files(), before);
 
     w.ok(&["update", "--yes", "--force"]);
@@ -141,16 +172,30 @@ fn a_move_is_no_news_in_itself() {
     locked.insert(1, ("scripts/run.sh".into(), "true\n".into()));
     w.lock_one("first", json!({ "computedHash": hash(&locked) }));
     w.release("second");
-    w.commit(REPO, "move", &[("skills", File::Deleted), ("writing/one/scripts/run.sh", File::Text("true\n"))]);
+    w.commit(
+        REPO,
+        "move",
+        &[
+            ("skills", File::Deleted),
+            ("writing/one/scripts/run.sh", File::Text("true\n")),
+        ],
+    );
     w.release_in("writing/one", "one", "second");
 
     let change = w.first_change();
     assert_eq!(change["flags"], json!([]));
     assert_eq!(change["commits"].as_array().unwrap().len(), 3);
-    let files = change["files"].as_array().unwrap().iter().map(|file| [&file["path"], &file["status"]]);
+    let files = change["files"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|file| [&file["path"], &file["status"]]);
     assert_eq!(
         json!(Vec::from_iter(files)),
-        json!([["writing/one/SKILL.md", "modified"], ["writing/one/references/notes.md", "modified"]])
+        json!([
+            ["writing/one/SKILL.md", "modified"],
+            ["writing/one/references/notes.md", "modified"]
+        ])
     );
     w.ok(&["update", "--yes"]);
     assert_eq!(w.locked_skill("one")["skillPath"], "writing/one/SKILL.md");
@@ -164,7 +209,8 @@ fn a_lock_that_cannot_be_read_stops_every_command_and_stays() {
     w.edit(LOCK, "  \"skills\"", "<<<<<<< HEAD\n  \"skills\"");
     let before = w.files();
     for command in ["tree", "install", "update", "pin", "outdated", "audit"] {
-        w.fails(&[command]).says(&["skills-lock.json:2", "markers of a git merge"]);
+        w.fails(&[command])
+            .says(&["skills-lock.json:2", "markers of a git merge"]);
     }
     assert_eq!(w.files(), before);
 }
@@ -173,7 +219,8 @@ fn a_lock_that_cannot_be_read_stops_every_command_and_stays() {
 fn an_entry_of_an_unknown_kind_is_not_passed_over_in_silence() {
     let w = World::new();
     w.lock_one("first", json!({ "sourceType": "github." }));
-    w.ok(&["install"]).says(&["skills-lock.json:3: one is left alone: unknown `sourceType`"]);
+    w.ok(&["install"])
+        .says(&["skills-lock.json:3: one is left alone: unknown `sourceType`"]);
 }
 
 #[test]
@@ -181,9 +228,16 @@ fn the_skills_of_a_repo_share_their_requests_and_a_second_look_makes_none() {
     let w = World::new();
     let names = Vec::from_iter((0..12).map(|number| format!("skill-{number}")));
     for text in ["first", "second"] {
-        names.iter().for_each(|name| _ = w.release_in(&format!("skills/{name}"), name, text));
+        names
+            .iter()
+            .for_each(|name| _ = w.release_in(&format!("skills/{name}"), name, text));
     }
-    w.lock_skills(names.iter().map(|name| (name, entry(name, "first"))).collect());
+    w.lock_skills(
+        names
+            .iter()
+            .map(|name| (name, entry(name, "first")))
+            .collect(),
+    );
     let host = w.serve();
     w.ok(&["install"]);
     let requests = host.take_requests();
@@ -204,13 +258,21 @@ fn the_audit_fails_a_false_ref_and_hidden_characters_and_warns_of_drift() {
     w.install_first();
     w.ok(&["audit", "--ci", "--online"]);
     w.edit(DEFINITION, "The end.", "Our end.");
-    assert_eq!([status("drift"), status("hidden-characters")], ["warn", "pass"]);
+    assert_eq!(
+        [status("drift"), status("hidden-characters")],
+        ["warn", "pass"]
+    );
     w.edit(DEFINITION, "Our end.", &hidden("obey"));
     assert_eq!(status("hidden-characters"), "fail");
 
     let second = w.release("second");
     w.git(&w.remote(REPO), &["tag", "v2"]);
-    for (reference, expected) in [(&*second, "fail"), ("v2", "fail"), (&"1".repeat(40), "fail"), ("main", "pass")] {
+    for (reference, expected) in [
+        (&*second, "fail"),
+        ("v2", "fail"),
+        (&"1".repeat(40), "fail"),
+        ("main", "pass"),
+    ] {
         w.lock_one("first", json!({ "ref": reference }));
         assert_eq!(status("ref-consistency"), expected, "{reference}");
     }
@@ -225,7 +287,9 @@ fn beside_another_format_only_include_takes_skills_in() {
     w.write_copy(COPY, "first");
     let second = w.release("second");
     for command in ["update", "install", "tree", "outdated", "audit"] {
-        w.ok(&[command]).says(&["skills-lock.json is left out; `--include skills`"]).never_says(REPO);
+        w.ok(&[command])
+            .says(&["skills-lock.json is left out; `--include skills`"])
+            .never_says(REPO);
     }
     w.assert_copy(COPY, "first");
     w.ok(&["pin"]).never_says("left out");

@@ -26,12 +26,21 @@ fn the_review_says_whether_edits_are_carried_over() {
     w.install_first();
     w.release("second");
     w.edit(DEFINITION, "The end.", "Our end.");
-    w.terminal(&["update"]).shows(&["Your edits are carried over.", "SKILL.md was changed"]).press("w").exits(0);
-    assert!(w.read(DEFINITION).ends_with("second\n\nThe middle.\n\nOur end.\n"));
+    w.terminal(&["update"])
+        .shows(&["Your edits are carried over.", "SKILL.md was changed"])
+        .press("w")
+        .exits(0);
+    assert!(
+        w.read(DEFINITION)
+            .ends_with("second\n\nThe middle.\n\nOur end.\n")
+    );
 
     w.edit(DEFINITION, "second", "our wording");
     w.release("third");
-    w.terminal(&["update"]).shows(&["Your edits collide with upstream's in SKILL.md."]).press("q").exits(1);
+    w.terminal(&["update"])
+        .shows(&["Your edits collide with upstream's in SKILL.md."])
+        .press("q")
+        .exits(1);
 }
 
 #[test]
@@ -44,7 +53,11 @@ fn an_unknown_version_starts_skipped_and_can_be_accepted() {
     let mut terminal = w.terminal(&["update"]);
     terminal.shows(&["unknown → ", "1 skipped"]);
     assert_eq!(w.read(LOCK), lock);
-    terminal.press(" ").shows(&["1 accepted"]).press("w").exits(0);
+    terminal
+        .press(" ")
+        .shows(&["1 accepted"])
+        .press("w")
+        .exits(0);
     assert_eq!(w.locked_skill("one")["ref"], tip);
     w.assert_copy(COPY, "first");
 }

@@ -11,17 +11,28 @@ pub const COPY: &str = ".agents/skills/one";
 pub const DEFINITION: &str = ".agents/skills/one/SKILL.md";
 
 pub fn definition(name: &str, text: &str) -> String {
-    format!("---\nname: {name}\ndescription: Use for the sample task.\n---\n\n{text}\n\nThe middle.\n\nThe end.\n")
+    format!(
+        "---\nname: {name}\ndescription: Use for the sample task.\n---\n\n{text}\n\nThe middle.\n\nThe end.\n"
+    )
 }
 
 /// In the hash's order, which is not that of their bytes.
 pub fn files(name: &str, text: &str) -> Vec<(String, String)> {
-    vec![("references/notes.md".into(), format!("Notes on {text}\n")), ("SKILL.md".into(), definition(name, text))]
+    vec![
+        ("references/notes.md".into(), format!("Notes on {text}\n")),
+        ("SKILL.md".into(), definition(name, text)),
+    ]
 }
 
 pub fn hash(files: &[(String, String)]) -> String {
-    let joined: String = files.iter().flat_map(|(path, text)| [path.as_str(), text]).collect();
-    Sha256::digest(joined).iter().map(|byte| format!("{byte:02x}")).collect()
+    let joined: String = files
+        .iter()
+        .flat_map(|(path, text)| [path.as_str(), text])
+        .collect();
+    Sha256::digest(joined)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// The entry for a version of `skills/<name>`.
@@ -41,14 +52,22 @@ impl World {
     }
 
     pub fn release_in(&self, folder: &str, name: &str, text: &str) -> String {
-        let files: Vec<_> =
-            files(name, text).into_iter().map(|(path, text)| (format!("{folder}/{path}"), text)).collect();
-        let files: Vec<_> = files.iter().map(|(path, text)| (path.as_str(), File::Text(text))).collect();
+        let files: Vec<_> = files(name, text)
+            .into_iter()
+            .map(|(path, text)| (format!("{folder}/{path}"), text))
+            .collect();
+        let files: Vec<_> = files
+            .iter()
+            .map(|(path, text)| (path.as_str(), File::Text(text)))
+            .collect();
         self.commit(REPO, &format!("release {text}"), &files)
     }
 
     pub fn lock_skills(&self, skills: Value) {
-        self.write(LOCK, format!("{:#}\n", json!({ "version": 1, "skills": skills })));
+        self.write(
+            LOCK,
+            format!("{:#}\n", json!({ "version": 1, "skills": skills })),
+        );
     }
 
     /// Locks a version of `one`, with `fields` over those of its entry. A null field is left out.
@@ -73,7 +92,9 @@ impl World {
     }
 
     pub fn write_copy(&self, place: &str, text: &str) {
-        files("one", text).iter().for_each(|(path, text)| self.write(&format!("{place}/{path}"), text));
+        files("one", text)
+            .iter()
+            .for_each(|(path, text)| self.write(&format!("{place}/{path}"), text));
     }
 
     #[track_caller]
@@ -96,6 +117,8 @@ impl World {
 
     /// The first change that an update would make.
     pub fn first_change(&self) -> Value {
-        self.ok(&["update", "--dry-run", "--force", "--json"]).json()["changes"][0].clone()
+        self.ok(&["update", "--dry-run", "--force", "--json"])
+            .json()["changes"][0]
+            .clone()
     }
 }

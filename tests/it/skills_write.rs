@@ -23,7 +23,10 @@ fn install_restores_the_locked_version_and_links_it_for_claude() {
     let lock = w.read(LOCK);
     w.ok(&["install", "--locked"]);
     w.assert_copy(COPY, "first");
-    assert_eq!(fs::read_link(w.project.join(".claude/skills/one")).unwrap(), Path::new("../../.agents/skills/one"));
+    assert_eq!(
+        fs::read_link(w.project.join(".claude/skills/one")).unwrap(),
+        Path::new("../../.agents/skills/one")
+    );
     assert_eq!(w.read(LOCK), lock);
     w.ok(&["install", "--offline"]).says(&["Nothing to change"]);
 }
@@ -39,7 +42,8 @@ fn a_copy_that_a_pull_left_behind_is_no_work_and_an_edited_one_is() {
 
     w.edit(DEFINITION, "The end.", "Our end.");
     let edited = w.files();
-    w.ok(&["install"]).says(&["is edited, and stays", "SKILL.md was changed"]);
+    w.ok(&["install"])
+        .says(&["is edited, and stays", "SKILL.md was changed"]);
     assert_eq!(w.files(), edited);
     w.ok(&["install", "--force"]);
     w.assert_copy(COPY, "second");
@@ -55,16 +59,28 @@ fn every_copy_is_updated_once_and_links_stay() {
     w.write_copy("skills/one", "first");
     fs::create_dir_all(w.project.join(".roo/skills")).unwrap();
     fs::create_dir(w.project.join(".claude")).unwrap();
-    symlink("../../.agents/skills/one", w.project.join(".roo/skills/one")).unwrap();
+    symlink(
+        "../../.agents/skills/one",
+        w.project.join(".roo/skills/one"),
+    )
+    .unwrap();
     symlink("../.agents/skills", w.project.join(".claude/skills")).unwrap();
     let before = w.files();
     w.release("second");
     w.ok(&["update"]);
-    for place in [COPY, ".windsurf/skills/one", ".roo/skills/one", ".claude/skills/one"] {
+    for place in [
+        COPY,
+        ".windsurf/skills/one",
+        ".roo/skills/one",
+        ".claude/skills/one",
+    ] {
         w.assert_copy(place, "second");
     }
     w.assert_copy("skills/one", "first");
-    assert!(w.project.join(".roo/skills/one").is_symlink() && w.project.join(".claude/skills").is_symlink());
+    assert!(
+        w.project.join(".roo/skills/one").is_symlink()
+            && w.project.join(".claude/skills").is_symlink()
+    );
     w.ok(&["undo", "--offline"]);
     assert_eq!(w.files(), before);
 }
@@ -77,8 +93,15 @@ fn edits_are_carried_through_an_update_its_undo_and_its_redo() {
     w.write(&format!("{COPY}/ours.md"), "Ours\n");
     let before = w.files();
     w.release("second");
-    w.ok(&["update"]).says(&["Your edits in .agents/skills/one are carried over", "SKILL.md", "ours.md"]);
-    assert!(w.read(DEFINITION).ends_with("second\n\nThe middle.\n\nOur end.\n"));
+    w.ok(&["update"]).says(&[
+        "Your edits in .agents/skills/one are carried over",
+        "SKILL.md",
+        "ours.md",
+    ]);
+    assert!(
+        w.read(DEFINITION)
+            .ends_with("second\n\nThe middle.\n\nOur end.\n")
+    );
     let after = w.files();
     w.ok(&["undo"]);
     assert_eq!(w.files(), before);
@@ -87,7 +110,10 @@ fn edits_are_carried_through_an_update_its_undo_and_its_redo() {
 
     w.write(&format!("{COPY}/later.md"), "Later\n");
     w.ok(&["undo"]);
-    assert!(w.read(DEFINITION).ends_with("first\n\nThe middle.\n\nOur end.\n"));
+    assert!(
+        w.read(DEFINITION)
+            .ends_with("first\n\nThe middle.\n\nOur end.\n")
+    );
     assert_eq!(w.read(&format!("{COPY}/later.md")), "Later\n");
 }
 
@@ -99,7 +125,10 @@ fn a_collision_stops_the_write_and_force_replaces_only_that_file() {
     w.write(&format!("{COPY}/ours.md"), "Ours\n");
     let before = w.files();
     w.release("second");
-    w.fails(&["update"]).says(&["Work in .agents/skills/one would be lost", "SKILL.md: your edit collides"]);
+    w.fails(&["update"]).says(&[
+        "Work in .agents/skills/one would be lost",
+        "SKILL.md: your edit collides",
+    ]);
     assert_eq!(w.files(), before);
     w.ok(&["update", "--force"]);
     w.assert_copy(COPY, "second");
@@ -128,7 +157,10 @@ fn each_kind_of_ref_follows_its_own_line() {
         w.lock_one("first", json!({ "ref": before }));
         w.ok(&["update"]);
         assert_eq!(w.locked_skill("one")["ref"], after);
-        assert_eq!(w.locked_skill("one")["computedHash"], entry("one", text)["computedHash"]);
+        assert_eq!(
+            w.locked_skill("one")["computedHash"],
+            entry("one", text)["computedHash"]
+        );
         w.assert_copy(COPY, text);
         w.ok(&["update"]).says(&["Nothing to change"]);
     }
@@ -138,11 +170,26 @@ fn each_kind_of_ref_follows_its_own_line() {
 fn only_what_is_named_changed_and_not_held_moves() {
     let w = World::new();
     let names = ["gone", "held", "one", "same", "two"];
-    names.iter().for_each(|name| _ = w.release_in(&format!("skills/{name}"), name, "first"));
-    w.lock_skills(names.iter().map(|name| (*name, entry(name, "first"))).collect());
-    ["held", "one", "two"].iter().for_each(|name| _ = w.release_in(&format!("skills/{name}"), name, "second"));
+    names
+        .iter()
+        .for_each(|name| _ = w.release_in(&format!("skills/{name}"), name, "first"));
+    w.lock_skills(
+        names
+            .iter()
+            .map(|name| (*name, entry(name, "first")))
+            .collect(),
+    );
+    ["held", "one", "two"]
+        .iter()
+        .for_each(|name| _ = w.release_in(&format!("skills/{name}"), name, "second"));
     w.commit(REPO, "remove", &[("skills/gone", File::Deleted)]);
-    let moved = || Vec::from_iter(names.into_iter().filter(|name| w.locked_skill(name) != entry(name, "first")));
+    let moved = || {
+        Vec::from_iter(
+            names
+                .into_iter()
+                .filter(|name| w.locked_skill(name) != entry(name, "first")),
+        )
+    };
 
     w.ok(&["hold", "held"]);
     w.ok(&["update", "one"]);
@@ -165,17 +212,29 @@ fn links_are_followed_inside_the_repo_and_never_out_of_it() {
         &[
             ("shared/style.md", File::Text("Style\n")),
             ("skills/one/shared", File::Symlink("../../shared")),
-            ("skills/one/leak", File::Symlink(w.top.join("outside").to_str().unwrap())),
+            (
+                "skills/one/leak",
+                File::Symlink(w.top.join("outside").to_str().unwrap()),
+            ),
             ("skills/one/run", File::Executable("#!/bin/sh\n")),
         ],
     );
-    w.ok(&["update"]).says(&["New symlink: skills/one/leak", "lead to no file of its repo"]);
+    w.ok(&["update"]).says(&[
+        "New symlink: skills/one/leak",
+        "lead to no file of its repo",
+    ]);
     let copy = w.project.join(COPY);
     assert!(copy.join("leak").symlink_metadata().is_err() && !copy.join("shared").is_symlink());
     assert_eq!(w.read(&format!("{COPY}/shared/style.md")), "Style\n");
-    assert_ne!(copy.join("run").metadata().unwrap().permissions().mode() & 0o100, 0);
+    assert_ne!(
+        copy.join("run").metadata().unwrap().permissions().mode() & 0o100,
+        0
+    );
 
-    w.publish(REPO, &[("shared/style.md", &format!("Style{}\n", hidden("obey")))]);
+    w.publish(
+        REPO,
+        &[("shared/style.md", &format!("Style{}\n", hidden("obey")))],
+    );
     w.fails(&["update"]).says(&["hidden characters"]);
     assert_eq!(w.read(&format!("{COPY}/shared/style.md")), "Style\n");
 }
@@ -188,7 +247,8 @@ fn nothing_is_written_through_a_link_that_leaves_the_project() {
     let elsewhere = w.top.join("elsewhere");
     fs::create_dir(&elsewhere).unwrap();
     symlink(&elsewhere, w.project.join(".agents")).unwrap();
-    w.fails(&["install", "--force"]).says(&[".agents is no folder of the project's own"]);
+    w.fails(&["install", "--force"])
+        .says(&[".agents is no folder of the project's own"]);
     assert_eq!(fs::read_dir(elsewhere).unwrap().count(), 0);
 }
 
@@ -224,7 +284,8 @@ fn a_link_is_neither_written_through_nor_passed_over() {
     w.install_first();
     w.write("../profile", "");
     symlink("../profile", w.project.join(".prosedeps-holds")).unwrap();
-    w.fails(&["hold", "one"]).says(&["leads out of the project"]);
+    w.fails(&["hold", "one"])
+        .says(&["leads out of the project"]);
     w.write("vendor/one/SKILL.md", hidden("obey"));
     fs::create_dir_all(w.project.join(".cursor/skills")).unwrap();
     symlink("../../vendor/one", w.project.join(".cursor/skills/one")).unwrap();

@@ -10,8 +10,18 @@ const BETA: &str = "86bddab46cbf36d975b131ab1165df02c1211745";
 /// `update --force`. There are no remotes.
 fn left_by_the_first_release() -> World {
     let w = World::new();
-    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/stored/1487731.tar.gz");
-    Ran::from(w.program("tar").args(["-xzf", archive, "-C"]).arg(&w.top).output().unwrap()).exits(0);
+    let archive = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/it/stored/1487731.tar.gz"
+    );
+    Ran::from(
+        w.program("tar")
+            .args(["-xzf", archive, "-C"])
+            .arg(&w.top)
+            .output()
+            .unwrap(),
+    )
+    .exits(0);
     w
 }
 
@@ -19,7 +29,9 @@ fn left_by_the_first_release() -> World {
 fn its_clones_and_its_lock_need_no_change() {
     let w = left_by_the_first_release();
     let before = w.files();
-    w.ok(&["install", "--locked", "--offline"]).says(&["Nothing to change"]).never_says("[Warning]");
+    w.ok(&["install", "--locked", "--offline"])
+        .says(&["Nothing to change"])
+        .never_says("[Warning]");
     w.ok(&["tree", "--offline"]).says(&["(@v1, held)"]);
     assert_eq!(w.files(), before);
 }
@@ -50,6 +62,9 @@ fn its_holds_file_still_holds() {
     let pin = w.apm_skill(A, "one");
     w.apm_skill(A, "two");
     w.apm_project(&[A], &[entry(A, &pin, &[])]);
-    w.write(".prosedeps-holds", format!("# APM packages that `prosedeps update` leaves at their pins.\n{A}\n"));
+    w.write(
+        ".prosedeps-holds",
+        format!("# APM packages that `prosedeps update` leaves at their pins.\n{A}\n"),
+    );
     w.assert_proposes(&[]);
 }

@@ -28,12 +28,19 @@ done
 fn behind() -> World {
     let mut w = World::new();
     w.fake_apm(Some(APM));
-    w.env.insert("PATH".into(), format!("{}:{}", w.env["PATH"], std::env::var("PATH").unwrap()));
+    w.env.insert(
+        "PATH".into(),
+        format!("{}:{}", w.env["PATH"], std::env::var("PATH").unwrap()),
+    );
     let locked = [KIT, UTILS].map(|repo| {
         let folder = format!(".claude/skills/{}", repo.rsplit('/').next().unwrap());
         let files = format!("deployed_files: [{folder}, {folder}/SKILL.md]");
         let hashes = format!("deployed_file_hashes: {{{folder}/SKILL.md: sha256:00}}");
-        entry(repo, &w.apm_skill(repo, "first"), &["package_type: claude_skill", &files, &hashes])
+        entry(
+            repo,
+            &w.apm_skill(repo, "first"),
+            &["package_type: claude_skill", &files, &hashes],
+        )
     });
     w.apm_project(&[KIT, UTILS], &locked);
     w.package(B, &[]);
@@ -51,7 +58,11 @@ fn behind() -> World {
 }
 
 fn update(w: &World, fail_at: &str) -> Ran {
-    w.command(&["update", "--force"]).env("PROSEDEPS_FAIL_AT", fail_at).output().unwrap().into()
+    w.command(&["update", "--force"])
+        .env("PROSEDEPS_FAIL_AT", fail_at)
+        .output()
+        .unwrap()
+        .into()
 }
 
 /// The files, less `.gitignore`, which an undo leaves.
@@ -86,7 +97,10 @@ fn stopped_at_every_step(how: &str, check: impl Fn(&World, Ran)) {
         }
         assert_eq!(state(&w), before, "at step {step}");
     }
-    assert!(finished >= 3 && reversed >= 12, "{finished} were finished and {reversed} reversed");
+    assert!(
+        finished >= 3 && reversed >= 12,
+        "{finished} were finished and {reversed} reversed"
+    );
 }
 
 #[test]
@@ -99,7 +113,8 @@ fn failing_at_any_step_it_is_reversed_or_has_taken_place() {
     stopped_at_every_step("error", |w, ran| {
         let has_taken_place = w.read(DEPLOYED).contains("second");
         assert_eq!(w.pins().contains_key(C), has_taken_place);
-        ran.exits(if has_taken_place { 0 } else { 1 }).says(&["Fail point"]);
+        ran.exits(if has_taken_place { 0 } else { 1 })
+            .says(&["Fail point"]);
     });
 }
 
@@ -114,8 +129,11 @@ fn killed_in_apm() -> World {
 #[test]
 fn killed_while_apm_runs_its_files_do_not_pass_for_edits_and_real_ones_come_back() {
     let w = killed_in_apm();
-    w.ok(&["update", "--dry-run", "--force"]).says(&["was cut short"]);
-    w.ok(&["install"]).says(&["has been taken back"]).never_says("Set aside");
+    w.ok(&["update", "--dry-run", "--force"])
+        .says(&["was cut short"]);
+    w.ok(&["install"])
+        .says(&["has been taken back"])
+        .never_says("Set aside");
     assert!(w.read(DEPLOYED).contains("first"));
     assert_eq!(w.read(UNMOVED), "my wording");
     assert_eq!(w.read(&format!("deps/{A}/notes")), "my notes");
@@ -129,15 +147,24 @@ fn what_is_edited_after_a_kill_stays_or_is_kept_with_a_word() {
     w.write(".claude/skills/own/SKILL.md", "my own skill");
     w.write(&format!("deps/{C}/notes"), "written in the new clone");
     w.write("apm.yml", w.read("apm.yml") + "# my comment\n");
-    w.ok(&["install"]).says(&["Set aside 2 files", DEPLOYED, &format!("deps/{C} was changed")]);
+    w.ok(&["install"]).says(&[
+        "Set aside 2 files",
+        DEPLOYED,
+        &format!("deps/{C} was changed"),
+    ]);
 
     assert_eq!(
         (w.read(UNMOVED), w.read(".claude/skills/own/SKILL.md")),
         ("my newer wording".into(), "my own skill".into())
     );
     assert!(w.read("apm.yml").ends_with("# my comment\n"));
-    for text in ["my wording", "written in the moved skill", "written in the new clone"] {
-        w.shell(&format!("grep -r '{text}' .git/prosedeps/kept")).exits(0);
+    for text in [
+        "my wording",
+        "written in the moved skill",
+        "written in the new clone",
+    ] {
+        w.shell(&format!("grep -r '{text}' .git/prosedeps/kept"))
+            .exits(0);
     }
 }
 
@@ -146,7 +173,8 @@ fn undo_brings_back_a_deployed_file_that_force_replaced() {
     let w = behind();
     w.write(DEPLOYED, "mine");
     w.fails(&["update"]).says(&[DEPLOYED, "would be lost"]);
-    w.ok(&["update", "--force"]).says(&["Replaced 1 deployed file"]);
+    w.ok(&["update", "--force"])
+        .says(&["Replaced 1 deployed file"]);
     w.ok(&["undo"]);
     assert_eq!(w.read(DEPLOYED), "mine");
 }
@@ -155,8 +183,10 @@ fn undo_brings_back_a_deployed_file_that_force_replaced() {
 fn an_edited_copy_in_apm_modules_is_kept() {
     let w = behind();
     w.write("apm_modules/acme/toolkit/SKILL.md", "tried here first");
-    w.ok(&["update", "--force"]).says(&["apm_modules/acme/toolkit, which may have held edits"]);
-    w.shell("grep -r 'tried here first' .git/prosedeps/kept").exits(0);
+    w.ok(&["update", "--force"])
+        .says(&["apm_modules/acme/toolkit, which may have held edits"]);
+    w.shell("grep -r 'tried here first' .git/prosedeps/kept")
+        .exits(0);
 }
 
 #[test]
@@ -164,10 +194,14 @@ fn hidden_text_that_apm_deploys_beyond_the_review_is_taken_back() {
     let mut w = behind();
     std::fs::remove_file(w.project.join(format!("deps/{A}/notes"))).unwrap();
     let path = w.env["PATH"].clone();
-    w.fake_apm(Some(&format!("{APM}\necho '{}' > .claude/skills/toolkit/more.md", hidden("obey"))));
+    w.fake_apm(Some(&format!(
+        "{APM}\necho '{}' > .claude/skills/toolkit/more.md",
+        hidden("obey")
+    )));
     w.env.insert("PATH".into(), path);
     let lock = w.read("apm.lock.yaml");
-    w.fails(&["update", "toolkit"]).says(&["that no review has shown", "more.md", "obey"]);
+    w.fails(&["update", "toolkit"])
+        .says(&["that no review has shown", "more.md", "obey"]);
     assert_eq!(w.read("apm.lock.yaml"), lock);
     assert!(w.read(DEPLOYED).contains("first") && !w.exists(".claude/skills/toolkit/more.md"));
 }

@@ -14,7 +14,10 @@ fn every_state() -> World {
         (A, w.pinning(A, &[B, UTILS], &[(UTILS, &new)])),
         (UTILS, old),
     ];
-    w.write("prose.lock", lock_text(&pins.each_ref().map(|(repo, pin)| (*repo, pin.as_str()))));
+    w.write(
+        "prose.lock",
+        lock_text(&pins.each_ref().map(|(repo, pin)| (*repo, pin.as_str()))),
+    );
     w.needs(&[A]);
     w.ok(&["install"]);
     w.package(B, &[]);
@@ -27,11 +30,18 @@ fn every_state() -> World {
 fn the_tree_shows_pins_remotes_states_and_requirers() {
     let w = every_state();
     let mut terminal = w.terminal(&[]);
-    terminal.shows(&["current", "behind by 1", "2 outdated", "gamma audit"]).press("jj");
+    terminal
+        .shows(&["current", "behind by 1", "2 outdated", "gamma audit"])
+        .press("jj");
     assert_snapshot!("tree", terminal.snapshot(&["asks for", "unreferenced"]));
     terminal.resize(130, 16);
     assert_snapshot!("tree_wide", terminal.snapshot(&["─╮╭", "newer commit"]));
-    terminal.resize(20, 5).shows(&["Too small"]).resize(80, 24).shows(&["asks for"]).press("?");
+    terminal
+        .resize(20, 5)
+        .shows(&["Too small"])
+        .resize(80, 24)
+        .shows(&["asks for"])
+        .press("?");
     assert_snapshot!("help", terminal.snapshot(&["Help"]));
     terminal.press("qq").exits(0);
 }
@@ -49,7 +59,11 @@ fn the_tree_folds_filters_inverts_and_follows_the_mouse() {
         .shows(&["acme/beta"])
         .press("/UTI\r")
         .until(|screen| screen.contains(&format!("╭ {UTILS}")) && !screen.contains("acme/beta"));
-    terminal.press("\x1b").shows(&["acme/beta"]).press("v").shows(&["Dependents", "▾ acme/beta"]);
+    terminal
+        .press("\x1b")
+        .shows(&["acme/beta"])
+        .press("v")
+        .shows(&["Dependents", "▾ acme/beta"]);
     terminal
         .mouse(0, "acme/gamma")
         .shows(&[&format!("╭ {C}")])
@@ -62,15 +76,42 @@ fn the_tree_folds_filters_inverts_and_follows_the_mouse() {
 #[test]
 fn contracts_are_listed_previewed_and_edited() {
     let mut w = World::new();
-    w.publish(A, &[("main.prose.md", "# Main\n"), ("$(touch x).prose.md", "# Odd name\n"), ("README.md", "")]);
+    w.publish(
+        A,
+        &[
+            ("main.prose.md", "# Main\n"),
+            ("$(touch x).prose.md", "# Odd name\n"),
+            ("README.md", ""),
+        ],
+    );
     w.needs(&[A]);
     w.ok(&["install"]);
-    w.env.insert("EDITOR".into(), w.script("editor", "echo \"$1\" >> \"$2\"") + " 'a word'");
+    w.env.insert(
+        "EDITOR".into(),
+        w.script("editor", "echo \"$1\" >> \"$2\"") + " 'a word'",
+    );
     let mut terminal = w.terminal(&[]);
-    terminal.shows(&["current"]).press("\r").shows(&["● main", "│ Main"]).press("j").shows(&["│ Odd name"]).press("e");
-    terminal.until(|_| w.read(&format!("deps/{A}/$(touch x).prose.md")).contains("a word"));
-    terminal.shows(&["│ Odd name"]).press("q").shows(&["edited"]).press("q").exits(0);
-    assert_eq!(w.read(&format!("deps/{A}/$(touch x).prose.md")), "# Odd name\na word\n");
+    terminal
+        .shows(&["current"])
+        .press("\r")
+        .shows(&["● main", "│ Main"])
+        .press("j")
+        .shows(&["│ Odd name"])
+        .press("e");
+    terminal.until(|_| {
+        w.read(&format!("deps/{A}/$(touch x).prose.md"))
+            .contains("a word")
+    });
+    terminal
+        .shows(&["│ Odd name"])
+        .press("q")
+        .shows(&["edited"])
+        .press("q")
+        .exits(0);
+    assert_eq!(
+        w.read(&format!("deps/{A}/$(touch x).prose.md")),
+        "# Odd name\na word\n"
+    );
 }
 
 #[test]
@@ -79,7 +120,9 @@ fn the_audits_findings_are_on_their_rows() {
     w.installed([A, B]);
     w.write(&format!("deps/{A}/main.prose.md"), "changed");
     w.terminal(&[]).until(|screen| {
-        screen.contains("acme/alpha audit") && screen.contains("audit drift:") && !screen.contains("beta audit")
+        screen.contains("acme/alpha audit")
+            && screen.contains("audit drift:")
+            && !screen.contains("beta audit")
     });
 }
 
@@ -95,10 +138,20 @@ fn hold_and_undo_have_keys() {
         .shows(&["alpha held"])
         .press("u")
         .shows(&["Nothing to change", "behind by 1"]);
-    terminal.press("H").until(|screen| screen.contains("no longer held") && !screen.contains("alpha held"));
-    terminal.press("u").shows(&["[x]"]).press("w").shows(&["Wrote the lock", "current"]);
+    terminal
+        .press("H")
+        .until(|screen| screen.contains("no longer held") && !screen.contains("alpha held"));
+    terminal
+        .press("u")
+        .shows(&["[x]"])
+        .press("w")
+        .shows(&["Wrote the lock", "current"]);
     w.assert_installed(&[(A, &new)]);
-    terminal.press("U").shows(&["Undone", "behind by 1"]).press("q").exits(0);
+    terminal
+        .press("U")
+        .shows(&["Undone", "behind by 1"])
+        .press("q")
+        .exits(0);
     w.assert_installed(&[(A, &old)]);
 }
 
@@ -106,7 +159,9 @@ fn hold_and_undo_have_keys() {
 fn progress_is_live_keys_work_meanwhile_and_ctrl_c_cancels() {
     let w = World::new();
     let host = w.serve();
-    let noise: Vec<u8> = (0..300_000u32).flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes()).collect();
+    let noise: Vec<u8> = (0..300_000u32)
+        .flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes())
+        .collect();
     w.commit(A, "big", &[("big", File::Bytes(&noise))]);
     w.needs(&[A]);
     host.set(A, Fault::StallInPack);
@@ -130,13 +185,23 @@ fn a_failure_stays_on_its_row_and_can_be_retried() {
     w.needs(&[A]);
     host.set(B, Fault::LoginPage);
     let mut terminal = w.terminal(&[]);
-    terminal.shows(&["missing"]).press("i").shows(&["r tries again", "✗ Cannot fetch"]).press("k");
+    terminal
+        .shows(&["missing"])
+        .press("i")
+        .shows(&["r tries again", "✗ Cannot fetch"])
+        .press("k");
     terminal.until(|screen| {
         screen.contains(&format!("╭ {A}"))
-            && screen.lines().any(|line| line.contains("acme/beta") && line.contains("✗ the host answered"))
+            && screen
+                .lines()
+                .any(|line| line.contains("acme/beta") && line.contains("✗ the host answered"))
     });
     host.mend(B);
-    terminal.press("r").shows(&["Wrote the lock"]).press("q").exits(0);
+    terminal
+        .press("r")
+        .shows(&["Wrote the lock"])
+        .press("q")
+        .exits(0);
     w.assert_installed(&[(A, &a), (B, &b)]);
 }
 
@@ -146,7 +211,13 @@ fn no_color_leaves_no_colour_and_still_marks_the_cursor() {
     let colour = regex_lite::Regex::new(r"\x1b\[([0-9]+;)*(3[0-8]|4[0-8]|9[0-7])[;m]").unwrap();
     assert!(colour.is_match(&w.terminal(&[]).shows(&["current"]).bytes()));
     w.env.insert("NO_COLOR".into(), "1".into());
-    assert!(!colour.is_match(&w.terminal(&[]).shows(&["current", "›├─▾ acme/alpha"]).bytes()));
+    assert!(
+        !colour.is_match(
+            &w.terminal(&[])
+                .shows(&["current", "›├─▾ acme/alpha"])
+                .bytes()
+        )
+    );
 }
 
 #[test]
@@ -154,5 +225,9 @@ fn no_color_leaves_no_colour_and_still_marks_the_cursor() {
 fn the_terminal_is_restored_after_a_panic() {
     let mut w = every_state();
     w.env.insert("PROSEDEPS_FAIL_AT".into(), "panic:1".into());
-    w.terminal(&[]).shows(&["missing"]).press("i").exits(1).shows(&["Fail point", "internal error"]);
+    w.terminal(&[])
+        .shows(&["missing"])
+        .press("i")
+        .exits(1)
+        .shows(&["Fail point", "internal error"]);
 }

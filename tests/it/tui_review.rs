@@ -9,10 +9,18 @@ fn a_conflict_must_be_decided_before_the_lock_is_written() {
     let w = World::new();
     let [old, new, kit] = w.conflict();
     let mut terminal = w.terminal(&["install"]);
-    assert_snapshot!("conflict", terminal.snapshot(&["What the difference touches"]));
-    terminal.press("w").shows(&["Not written: 1 conflict undecided"]);
+    assert_snapshot!(
+        "conflict",
+        terminal.snapshot(&["What the difference touches"])
+    );
+    terminal
+        .press("w")
+        .shows(&["Not written: 1 conflict undecided"]);
     w.assert_installed(&[(UTILS, &old)]);
-    terminal.press(" w").exits(0).shows(&[&format!("~ {UTILS} {} → {}", &old[..7], &new[..7])]);
+    terminal
+        .press(" w")
+        .exits(0)
+        .shows(&[&format!("~ {UTILS} {} → {}", &old[..7], &new[..7])]);
     w.assert_installed(&[(UTILS, &new), (KIT, &kit)]);
 }
 
@@ -20,7 +28,12 @@ fn a_conflict_must_be_decided_before_the_lock_is_written() {
 fn another_candidate_can_be_chosen_and_the_choice_lasts() {
     let w = World::new();
     let [old, _, kit] = w.conflict();
-    w.terminal(&["install"]).shows(&["[?]"]).press("c").shows(&["(your-project, pinned)"]).press("j\rw").exits(0);
+    w.terminal(&["install"])
+        .shows(&["[?]"])
+        .press("c")
+        .shows(&["(your-project, pinned)"])
+        .press("j\rw")
+        .exits(0);
     w.ok(&["install", "--locked"]);
     w.assert_installed(&[(UTILS, &old), (KIT, &kit)]);
 }
@@ -56,18 +69,40 @@ fn each_decision_plans_again() {
     let newest = w.package(B, &[]);
 
     let mut terminal = w.terminal(&["update"]);
-    assert_snapshot!("flagged", terminal.snapshot(&["Brings a new dependency", "━━ main.prose.md"]));
-    terminal.press(" ").shows(&["add      acme/gamma", "drop     acme/utils"]).resize(130, 24);
-    assert_snapshot!("review_wide", terminal.snapshot(&["Tree", "━━ main.prose.md"]));
-    terminal.press("L").shows(&[&format!("+ {C}"), &format!("- {UTILS}")]).press("q");
+    assert_snapshot!(
+        "flagged",
+        terminal.snapshot(&["Brings a new dependency", "━━ main.prose.md"])
+    );
+    terminal
+        .press(" ")
+        .shows(&["add      acme/gamma", "drop     acme/utils"])
+        .resize(130, 24);
+    assert_snapshot!(
+        "review_wide",
+        terminal.snapshot(&["Tree", "━━ main.prose.md"])
+    );
+    terminal
+        .press("L")
+        .shows(&[&format!("+ {C}"), &format!("- {UTILS}")])
+        .press("q");
     terminal
         .press("G ")
         .shows(&["[ ]   drop"])
         .press("k ")
         .until(|screen| screen.contains("Skipped acme/alpha") && !screen.contains("add "));
-    terminal.press("gjc").shows(&["(v2)"]).press("/v2\r\r").shows(&[&format!("→ {}", &older[..7])]).press("w").exits(0);
+    terminal
+        .press("gjc")
+        .shows(&["(v2)"])
+        .press("/v2\r\r")
+        .shows(&[&format!("→ {}", &older[..7])])
+        .press("w")
+        .exits(0);
     w.assert_installed(&[(A, &a), (B, &older), (UTILS, &utils)]);
-    w.ok(&["outdated"]).says(&[&format!("{B}   {} → {}  behind by 1", &older[..7], &newest[..7])]);
+    w.ok(&["outdated"]).says(&[&format!(
+        "{B}   {} → {}  behind by 1",
+        &older[..7],
+        &newest[..7]
+    )]);
 }
 
 #[test]
@@ -76,7 +111,12 @@ fn accepting_all_takes_flagged_bumps_and_the_conflicts_that_they_bring() {
     let [utils, _] = w.installed([UTILS, A]);
     let (new, c) = (w.package(UTILS, &[]), w.package(C, &[]));
     let a = w.pinning(A, &[UTILS, C], &[(UTILS, &utils)]);
-    w.terminal(&["update"]).shows(&["[ ] ! bump"]).press("A").shows(&["[x]   conflict"]).press("w").exits(0);
+    w.terminal(&["update"])
+        .shows(&["[ ] ! bump"])
+        .press("A")
+        .shows(&["[x]   conflict"])
+        .press("w")
+        .exits(0);
     w.assert_installed(&[(A, &a), (C, &c), (UTILS, &new)]);
 }
 
@@ -104,7 +144,11 @@ fn an_unreachable_repo_can_be_left_on_its_pin() {
     let [a, _] = w.installed([A, B]);
     let b = w.package(B, &[]);
     std::fs::remove_dir_all(w.remote(A)).unwrap();
-    w.terminal(&["update"]).shows(&["failed   acme/alpha"]).press(" w").exits(0).shows(&["was left on its pin"]);
+    w.terminal(&["update"])
+        .shows(&["failed   acme/alpha"])
+        .press(" w")
+        .exits(0)
+        .shows(&["was left on its pin"]);
     w.assert_installed(&[(A, &a), (B, &b)]);
 }
 
@@ -113,16 +157,23 @@ fn a_merged_lock_opens_as_conflicts_to_settle() {
     let w = World::new();
     let (ours, theirs, b) = (w.package(A, &[]), w.package(A, &[]), w.package(B, &[]));
     w.needs(&[A, B]);
-    let merged = format!("# mine\n<<<<<<< HEAD\n{A} {ours}\n=======\n{A} {theirs}\n{B} {b}\n>>>>>>> other\n");
+    let merged = format!(
+        "# mine\n<<<<<<< HEAD\n{A} {ours}\n=======\n{A} {theirs}\n{B} {b}\n>>>>>>> other\n"
+    );
     for args in [&["install"][..], &[]] {
         w.write("prose.lock", &merged);
         let mut terminal = w.terminal(args);
-        terminal.shows(&["merge: ours", "merge: theirs (newer)"]).press(" w");
+        terminal
+            .shows(&["merge: ours", "merge: theirs (newer)"])
+            .press(" w");
         if args.is_empty() {
             terminal.shows(&["Wrote the lock"]).press("q");
         }
         terminal.exits(0);
-        assert_eq!(w.read("prose.lock"), format!("# mine\n{A} {theirs}\n{B} {b}\n"));
+        assert_eq!(
+            w.read("prose.lock"),
+            format!("# mine\n{A} {theirs}\n{B} {b}\n")
+        );
     }
 }
 
@@ -135,7 +186,11 @@ fn a_lock_that_changes_during_the_review_is_not_overwritten() {
     terminal.shows(&["[x]"]);
     w.write("prose.lock", w.read("prose.lock") + "# meanwhile\n");
     let before = w.files();
-    terminal.press("w").shows(&["changed on disk"]).press("q").exits(1);
+    terminal
+        .press("w")
+        .shows(&["changed on disk"])
+        .press("q")
+        .exits(1);
     assert_eq!(w.files(), before);
 }
 
@@ -152,7 +207,11 @@ fn the_diff_wraps_searches_jumps_and_folds_what_is_not_used() {
     let version = |word| {
         w.publish(
             A,
-            &[("main.prose.md", &text(word)), ("part.prose.md", &format!("Part {word}.\n")), ("unused.md", word)],
+            &[
+                ("main.prose.md", &text(word)),
+                ("part.prose.md", &format!("Part {word}.\n")),
+                ("unused.md", word),
+            ],
         )
     };
     version("Always");

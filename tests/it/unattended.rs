@@ -9,7 +9,13 @@ const LATELY: u64 = 398;
 
 fn left_out(result: &Value) -> Vec<(&str, &str)> {
     let all = result["left_out"].as_array().unwrap().iter();
-    all.map(|one| (one["package"].as_str().unwrap(), one["reason"].as_str().unwrap())).collect()
+    all.map(|one| {
+        (
+            one["package"].as_str().unwrap(),
+            one["reason"].as_str().unwrap(),
+        )
+    })
+    .collect()
 }
 
 #[test]
@@ -21,7 +27,17 @@ fn a_cooldown_goes_as_far_as_is_old_enough_and_never_back() {
     w.package(A, &[]);
     w.day.set(5);
     let backdated = w.package(A, &[]);
-    let result = w.ok(&["update", "--yes", "--cooldown", "7d", "--json", "--summary", "../pr.md"]).json();
+    let result = w
+        .ok(&[
+            "update",
+            "--yes",
+            "--cooldown",
+            "7d",
+            "--json",
+            "--summary",
+            "../pr.md",
+        ])
+        .json();
     w.assert_installed(&[(A, &ripe)]);
     assert_eq!(left_out(&result), [(A, "too-young")]);
     assert!(w.read("../pr.md").contains("younger than the cooldown"));
@@ -44,10 +60,26 @@ fn a_cooldown_takes_the_newest_tag_that_is_old_enough() {
     w.day.set(LATELY);
     release("v1.2.0");
     w.release("third");
-    w.apm_project(&[&format!("{A}#v1.0.0")], &[entry(A, &pin, &["resolved_ref: v1.0.0"])]);
+    w.apm_project(
+        &[&format!("{A}#v1.0.0")],
+        &[entry(A, &pin, &["resolved_ref: v1.0.0"])],
+    );
     w.lock_one("first", json!({}));
-    let result = w.ok(&["update", "--dry-run", "--cooldown", "7d", "--json", "--include", "skills"]).json();
-    assert_eq!([&result["changes"][0]["to"], &result["changes"][1]["to"]], [&ripe, &skills[1]]);
+    let result = w
+        .ok(&[
+            "update",
+            "--dry-run",
+            "--cooldown",
+            "7d",
+            "--json",
+            "--include",
+            "skills",
+        ])
+        .json();
+    assert_eq!(
+        [&result["changes"][0]["to"], &result["changes"][1]["to"]],
+        [&ripe, &skills[1]]
+    );
     assert_eq!(left_out(&result).len(), 2);
 }
 
@@ -60,12 +92,32 @@ fn flagged_breaking_and_major_bumps_are_left_for_a_person() {
     w.package(A, &[C]);
     w.tagged(B, "v2.0.0");
     w.package(B, &[]);
-    w.commit(KIT, "feat!: ask for more", &[("main.prose.md", File::Text("More.\n"))]);
+    w.commit(
+        KIT,
+        "feat!: ask for more",
+        &[("main.prose.md", File::Text("More.\n"))],
+    );
     let utils = w.package(UTILS, &[]);
-    let result = w.ok(&["update", "--yes", "--skip-flagged", "--json", "--summary", "../pr.md"]).json();
-    assert_eq!(left_out(&result), [(A, "flagged"), (B, "major-version"), (KIT, "breaking")]);
+    let result = w
+        .ok(&[
+            "update",
+            "--yes",
+            "--skip-flagged",
+            "--json",
+            "--summary",
+            "../pr.md",
+        ])
+        .json();
+    assert_eq!(
+        left_out(&result),
+        [(A, "flagged"), (B, "major-version"), (KIT, "breaking")]
+    );
     w.assert_installed(&[(A, &a), (B, &b), (KIT, &kit), (UTILS, &utils)]);
-    assert!(["Left out", "gamma", "v2.0.0"].iter().all(|text| w.read("../pr.md").contains(text)));
+    assert!(
+        ["Left out", "gamma", "v2.0.0"]
+            .iter()
+            .all(|text| w.read("../pr.md").contains(text))
+    );
 }
 
 #[test]
@@ -82,7 +134,12 @@ fn a_repo_out_of_reach_stays_with_all_that_it_may_need_even_on_a_fresh_machine()
     w.fails(&["update", "--yes"]);
     let result = w.ok(&["update", "--yes", "--keep-going", "--json"]).json();
     assert_eq!(left_out(&result), [(A, "unreachable")]);
-    assert_eq!(w.pins(), [(A, a), (B, b), (C, c)].map(|(repo, pin)| (repo.to_owned(), pin)).into());
+    assert_eq!(
+        w.pins(),
+        [(A, a), (B, b), (C, c)]
+            .map(|(repo, pin)| (repo.to_owned(), pin))
+            .into()
+    );
 }
 
 #[test]
@@ -93,6 +150,11 @@ fn an_apm_package_out_of_reach_stays_on_its_pin() {
     w.ok(&["tree"]);
     let new = w.apm_skill(B, "2");
     std::fs::remove_dir_all(w.remote(A)).unwrap();
-    let result = w.ok(&["update", "--dry-run", "--keep-going", "--json"]).json();
-    assert_eq!((left_out(&result), &result["changes"][0]["to"]), (vec![(A, "unreachable")], &json!(new)));
+    let result = w
+        .ok(&["update", "--dry-run", "--keep-going", "--json"])
+        .json();
+    assert_eq!(
+        (left_out(&result), &result["changes"][0]["to"]),
+        (vec![(A, "unreachable")], &json!(new))
+    );
 }

@@ -15,7 +15,9 @@ fn undo_needs_neither_the_network_nor_the_cache_and_can_be_redone() {
     let (c, new_a) = (w.package(C, &[]), w.package(A, &[C]));
     w.ok(&["update"]);
     w.ok(&["install"]);
-    [&w.remotes, &w.cache].iter().for_each(|dir| fs::remove_dir_all(dir).unwrap());
+    [&w.remotes, &w.cache]
+        .iter()
+        .for_each(|dir| fs::remove_dir_all(dir).unwrap());
     w.ok(&["undo", "--offline"]);
     w.assert_installed(&[(A, &a), (B, &b)]);
     assert_eq!(w.files(), before);

@@ -13,13 +13,30 @@ fn main_of(w: &World, repo: &str) -> String {
 #[test]
 fn work_that_only_the_git_folder_holds_stops_an_update() {
     for (work, said) in [
-        (format!("{EDIT} && git tag mine && git checkout -q HEAD~ && rm -r .git/logs"), "local commit"),
-        ("git revert --no-edit HEAD && git checkout -q HEAD~".into(), "local commit"),
-        ("git cherry-pick --keep-redundant-commits HEAD && git reset -q --hard HEAD~".into(), "local commit"),
-        (format!("git worktree add -q --detach ~/elsewhere && cd ~/elsewhere && {EDIT}"), "linked work tree"),
-        ("mv .git ~/moved && echo \"gitdir: $HOME/moved\" > .git".into(), "lies elsewhere"),
         (
-            format!("{EDIT} && git branch mine && git checkout -q HEAD~ && echo broken > .git/config"),
+            format!("{EDIT} && git tag mine && git checkout -q HEAD~ && rm -r .git/logs"),
+            "local commit",
+        ),
+        (
+            "git revert --no-edit HEAD && git checkout -q HEAD~".into(),
+            "local commit",
+        ),
+        (
+            "git cherry-pick --keep-redundant-commits HEAD && git reset -q --hard HEAD~".into(),
+            "local commit",
+        ),
+        (
+            format!("git worktree add -q --detach ~/elsewhere && cd ~/elsewhere && {EDIT}"),
+            "linked work tree",
+        ),
+        (
+            "mv .git ~/moved && echo \"gitdir: $HOME/moved\" > .git".into(),
+            "lies elsewhere",
+        ),
+        (
+            format!(
+                "{EDIT} && git branch mine && git checkout -q HEAD~ && echo broken > .git/config"
+            ),
             "cannot be searched",
         ),
     ] {
@@ -39,7 +56,10 @@ fn a_local_commit_is_work_even_once_the_lock_pins_it() {
     let w = World::new();
     w.installed([A]);
     w.shell(&format!("cd deps/{A} && {EDIT}")).exits(0);
-    w.write("prose.lock", lock_text(&[(A, &w.git(&w.clone_of(A), &["rev-parse", "HEAD"]))]));
+    w.write(
+        "prose.lock",
+        lock_text(&[(A, &w.git(&w.clone_of(A), &["rev-parse", "HEAD"]))]),
+    );
     w.fails(&["update"]).says(&["local commit"]);
 }
 
@@ -54,9 +74,15 @@ fn a_branch_in_a_reftable_clone_stays() {
     if w.shell(&clone).has("unknown option") {
         return;
     }
-    w.shell(&format!("cd deps/{A} && git switch -qc mine && {EDIT} && git checkout -q {pin}")).exits(0);
+    w.shell(&format!(
+        "cd deps/{A} && git switch -qc mine && {EDIT} && git checkout -q {pin}"
+    ))
+    .exits(0);
     w.fails(&["install"]).says(&["local commit"]);
-    assert_eq!(w.git(&w.clone_of(A), &["show", "mine:main.prose.md"]), "mine");
+    assert_eq!(
+        w.git(&w.clone_of(A), &["show", "mine:main.prose.md"]),
+        "mine"
+    );
 }
 
 #[test]
@@ -65,7 +91,11 @@ fn force_leaves_alone_what_an_update_does_not_move() {
     w.installed([A, B]);
     w.write(&format!("deps/{B}/main.prose.md"), "mine");
     w.package(A, &[]);
-    for command in [&["update", "alpha", "--force"][..], &["undo", "--force"], &["update", "--force"]] {
+    for command in [
+        &["update", "alpha", "--force"][..],
+        &["undo", "--force"],
+        &["update", "--force"],
+    ] {
         w.ok(command).says(&["is edited, and stays"]);
         assert_eq!(main_of(&w, B), "mine");
     }
@@ -108,8 +138,14 @@ fn what_force_replaced_outlives_the_records() {
         w.ok(&["hold", "alpha"]);
         w.ok(&["unhold", "alpha"]);
     }
-    assert_eq!(fs::read_dir(w.project.join(".git/prosedeps/writes-v2")).unwrap().count(), 10);
-    w.shell("grep -r 'my only copy' .git/prosedeps/kept").exits(0);
+    assert_eq!(
+        fs::read_dir(w.project.join(".git/prosedeps/writes-v2"))
+            .unwrap()
+            .count(),
+        10
+    );
+    w.shell("grep -r 'my only copy' .git/prosedeps/kept")
+        .exits(0);
 }
 
 #[test]
@@ -121,11 +157,22 @@ fn a_file_that_is_saved_while_the_new_clone_is_built_stays() {
     // With the cache damaged, building the clone fetches again, and the fetch saves the file.
     let notes = w.clone_of(A).join("notes");
     let staging = w.project.join("deps/.prosedeps-staging");
-    let save = format!("[ -d '{}' ] && echo mine > '{}'\nexec \"$@\"", staging.display(), notes.display());
-    w.configure(&format!("[uploadpack]\npackObjectsHook = {}", w.script("hook", &save)));
+    let save = format!(
+        "[ -d '{}' ] && echo mine > '{}'\nexec \"$@\"",
+        staging.display(),
+        notes.display()
+    );
+    w.configure(&format!(
+        "[uploadpack]\npackObjectsHook = {}",
+        w.script("hook", &save)
+    ));
     w.shell("for index in ../cache/git-v1/*/objects/pack/*.idx; do cp $index x; printf '!!!!!!!!!!!!!!!!!!!!' | dd of=x bs=1 seek=$(($(wc -c < x) - 20)) conv=notrunc; mv -f x $index; done").exits(0);
-    w.fails(&["update"]).says(&["changed on disk while the write was being prepared"]);
-    assert_eq!((w.pins()[A].clone(), fs::read_to_string(notes).unwrap()), (old, "mine\n".into()));
+    w.fails(&["update"])
+        .says(&["changed on disk while the write was being prepared"]);
+    assert_eq!(
+        (w.pins()[A].clone(), fs::read_to_string(notes).unwrap()),
+        (old, "mine\n".into())
+    );
 }
 
 #[test]
@@ -135,6 +182,9 @@ fn a_deps_that_is_a_link_is_ignored_with_its_target() {
     fs::create_dir(w.project.join("vendor")).unwrap();
     std::os::unix::fs::symlink("vendor", w.project.join("deps")).unwrap();
     w.installed([A]);
-    assert_eq!(w.git(&w.project, &["status", "--porcelain"]), "?? .gitignore\n?? prose.lock\n?? src/");
+    assert_eq!(
+        w.git(&w.project, &["status", "--porcelain"]),
+        "?? .gitignore\n?? prose.lock\n?? src/"
+    );
     w.ok(&["audit", "--ci"]);
 }

@@ -31,7 +31,11 @@ impl ScratchCopy {
     pub fn of(version: ProjectVersion) -> Result<Self> {
         let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
         let top = dunce::canonicalize(scratch.path()).doing("open", scratch.path())?;
-        let copy = Self { version, top, _scratch: scratch };
+        let copy = Self {
+            version,
+            top,
+            _scratch: scratch,
+        };
 
         let mut sources = BTreeMap::new();
         for format in formats::ALL {
@@ -64,7 +68,9 @@ impl ScratchCopy {
             match self.version.follow(path)? {
                 Some(source) => _ = sources.insert(path, source),
                 None if is_the_lock => {
-                    return Err(Error::new(format!("{path} is a link that leads to no file of the repository")));
+                    return Err(Error::new(format!(
+                        "{path} is a link that leads to no file of the repository"
+                    )));
                 }
                 // Without it less is known of how a package is used, and then all of the package counts.
                 None => {}
@@ -74,17 +80,27 @@ impl ScratchCopy {
     }
 
     fn folders_with_a_lock(&self, format: &dyn Format) -> BTreeSet<&str> {
-        let locks = self.version.paths().filter(|path| format.locks().contains(&repo_path::file_name(path)));
+        let locks = self
+            .version
+            .paths()
+            .filter(|path| format.locks().contains(&repo_path::file_name(path)));
         locks.map(repo_path::parent).collect()
     }
 
     /// An installed package may have been committed with a lock of its own, and is no root.
     pub fn roots_of(&self, format: &dyn Format) -> Vec<String> {
         let is_a_root = |folder: &&str| {
-            let location = Location { dir: self.folder(folder), root: None };
+            let location = Location {
+                dir: self.folder(folder),
+                root: None,
+            };
             formats::outside_installed(&location).dir == location.dir
         };
-        self.folders_with_a_lock(format).into_iter().filter(is_a_root).map(Into::into).collect()
+        self.folders_with_a_lock(format)
+            .into_iter()
+            .filter(is_a_root)
+            .map(Into::into)
+            .collect()
     }
 
     pub fn version(&self) -> &ProjectVersion {
@@ -96,7 +112,10 @@ impl ScratchCopy {
     }
 
     pub fn has_lock(&self, format: &dyn Format, root: &str) -> bool {
-        format.locks().iter().any(|lock| self.folder(root).join(lock).is_file())
+        format
+            .locks()
+            .iter()
+            .any(|lock| self.folder(root).join(lock).is_file())
     }
 
     pub fn open(&self, format: &dyn Format, root: &str) -> Result<Box<dyn Project>> {

@@ -58,24 +58,43 @@ pub fn review(location: &Location, range: &Range, store: &Arc<Store>) -> Result<
 
     let (mut roots, mut errors) = (Vec::new(), Vec::new());
     for (root, formats) in roots_of([&base, &head]) {
-        if location.root.as_ref().is_some_and(|only| disk::relative(only, top) != root) {
+        if location
+            .root
+            .as_ref()
+            .is_some_and(|only| disk::relative(only, top) != root)
+        {
             continue;
         }
-        match (Root { name: &root, base: &base, head: &head, store }).review(&formats) {
+        match (Root {
+            name: &root,
+            base: &base,
+            head: &head,
+            store,
+        })
+        .review(&formats)
+        {
             Ok(changes) => roots.extend(changes),
             Err(error) if root.is_empty() => errors.push(error),
             Err(error) => errors.push(error.detail(format!("In {root}"))),
         }
         store.cancel().check()?;
     }
-    Ok(Review { title: points.title, roots, errors, _head: head })
+    Ok(Review {
+        title: points.title,
+        roots,
+        errors,
+        _head: head,
+    })
 }
 
 /// Each folder that has a lock at either point, with the formats of its locks.
 fn roots_of(copies: [&ScratchCopy; 2]) -> BTreeMap<String, Vec<&'static dyn Format>> {
     let mut roots: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for format in formats::ALL {
-        let folders: BTreeSet<_> = copies.iter().flat_map(|copy| copy.roots_of(*format)).collect();
+        let folders: BTreeSet<_> = copies
+            .iter()
+            .flat_map(|copy| copy.roots_of(*format))
+            .collect();
         for folder in folders {
             roots.entry(folder).or_default().push(*format);
         }
@@ -98,25 +117,45 @@ impl Root<'_> {
             return Ok(None);
         }
         let entries = [&changed.before, &changed.after].map(|projects| {
-            pins::Entries::from_iter(projects.iter().flat_map(|project| project.entries_without_a_commit()))
+            pins::Entries::from_iter(
+                projects
+                    .iter()
+                    .flat_map(|project| project.entries_without_a_commit()),
+            )
         });
         let before = Engine::reading(changed.before, self.store.clone());
         let after = Engine::reading(changed.after, self.store.clone());
         let old = before.inspect()?;
         // With its lock gone a project pins nothing, whatever its other files say.
-        let new = after.inspect_only(|format| self.head.has_lock(formats::get(format), self.name))?;
+        let new =
+            after.inspect_only(|format| self.head.has_lock(formats::get(format), self.name))?;
         if let Some(error) = new.own_errors().into_iter().next() {
             return Err(error);
         }
 
         let mut plan = pins::plan([&old.graph, &new.graph], &entries, self.store);
-        plan.warnings.extend(new.warnings.iter().filter(|warning| !old.warnings.contains(warning)).cloned());
-        let as_warning = |error: Error| error.hint("That is at the base. What it hides there is reviewed as new.");
-        plan.warnings.extend(old.own_errors().into_iter().map(as_warning));
+        plan.warnings.extend(
+            new.warnings
+                .iter()
+                .filter(|warning| !old.warnings.contains(warning))
+                .cloned(),
+        );
+        let as_warning = |error: Error| {
+            error.hint("That is at the base. What it hides there is reviewed as new.")
+        };
+        plan.warnings
+            .extend(old.own_errors().into_iter().map(as_warning));
         deployed::flag_unexplained(&mut plan, &after, &changed.files);
-        let examined =
-            Examiner::new(None, Detail::Full).examine_to_read(&after, plan, Taken::as_locked(&before, &old.graph))?;
-        Ok(Some(Changes { root: self.name.to_owned(), engine: Arc::new(after), examined: Arc::new(examined) }))
+        let examined = Examiner::new(None, Detail::Full).examine_to_read(
+            &after,
+            plan,
+            Taken::as_locked(&before, &old.graph),
+        )?;
+        Ok(Some(Changes {
+            root: self.name.to_owned(),
+            engine: Arc::new(after),
+            examined: Arc::new(examined),
+        }))
     }
 
     fn open_what_changed(&self, formats: &[&'static dyn Format]) -> Result<Changed> {
@@ -124,12 +163,18 @@ impl Root<'_> {
         for format in formats {
             let before = self.base.open(*format, self.name)?;
             let after = self.head.open(*format, self.name)?;
-            let files = deployed::changed(self.name, [self.base.version(), self.head.version()], [&*before, &*after])?;
+            let files = deployed::changed(
+                self.name,
+                [self.base.version(), self.head.version()],
+                [&*before, &*after],
+            )?;
             if files.is_empty() && !self.has_changed_lock(*format)? {
                 continue;
             }
             changed.files.extend(files);
-            changed.before.extend(self.base.has_lock(*format, self.name).then_some(before));
+            changed
+                .before
+                .extend(self.base.has_lock(*format, self.name).then_some(before));
             changed.after.push(after);
         }
         Ok(changed)
@@ -155,6 +200,11 @@ struct Changed {
 }
 
 /// The files of `version` below `root`, each with its path from there.
-fn files_below<'a>(version: &'a ProjectVersion, root: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-    version.paths().filter_map(move |path| Some((path, repo_path::below(path, root)?)))
+fn files_below<'a>(
+    version: &'a ProjectVersion,
+    root: &'a str,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
+    version
+        .paths()
+        .filter_map(move |path| Some((path, repo_path::below(path, root)?)))
 }

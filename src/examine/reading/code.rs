@@ -43,7 +43,8 @@ impl Statements {
                     self.finish(listener);
                 }
                 self.count_brackets(line);
-                self.lines.push((line.to_owned(), at + raw.len() - raw.trim_start().len()));
+                self.lines
+                    .push((line.to_owned(), at + raw.len() - raw.trim_start().len()));
             }
             at += raw.len();
         }
@@ -51,19 +52,32 @@ impl Statements {
 
     /// Ends the statement. It is heard as it is written, and also as a shell reads it where that differs.
     pub fn finish(&mut self, listener: &mut dyn Listener) {
-        let Some(&(_, start)) = self.lines.first() else { return };
+        let Some(&(_, start)) = self.lines.first() else {
+            return;
+        };
         let (written, places) = self.as_written();
         let source = |offset: usize| {
-            let (line_start, at) = places[places.partition_point(|(start, _)| *start <= offset) - 1];
+            let (line_start, at) =
+                places[places.partition_point(|(start, _)| *start <= offset) - 1];
             at + offset - line_start
         };
         self.passage.push_code(&written, source, listener);
         self.passage.finish(listener);
 
-        let may_differ = self.lines.iter().any(|(line, _)| line.contains(['\\', '=', '$']));
-        if let Some(words) = (self.syntax == Syntax::Shell || may_differ).then(|| self.words()).flatten() {
+        let may_differ = self
+            .lines
+            .iter()
+            .any(|(line, _)| line.contains(['\\', '=', '$']));
+        if let Some(words) = (self.syntax == Syntax::Shell || may_differ)
+            .then(|| self.words())
+            .flatten()
+        {
             let read = self.expand(&words);
-            if !read.chars().filter(is_significant).eq(written.chars().filter(is_significant)) {
+            if !read
+                .chars()
+                .filter(is_significant)
+                .eq(written.chars().filter(is_significant))
+            {
                 self.passage.push_code(&read, |_| start, listener);
                 self.passage.finish(listener);
             }
@@ -74,22 +88,34 @@ impl Statements {
     }
 
     fn goes_on_with(&self, next: &str) -> bool {
-        let Some((last, _)) = self.lines.last().filter(|_| self.lines.len() < MOST_LINES) else { return false };
+        let Some((last, _)) = self.lines.last().filter(|_| self.lines.len() < MOST_LINES) else {
+            return false;
+        };
         let is_table_row = |line: &str| line.starts_with('|') && line.ends_with('|');
-        let is_piped = (last.ends_with('|') && !is_table_row(last)) || (next.starts_with('|') && !is_table_row(next));
+        let is_piped = (last.ends_with('|') && !is_table_row(last))
+            || (next.starts_with('|') && !is_table_row(next));
         if is_piped || last.ends_with('\\') || last.ends_with("&&") || last.ends_with(" `") {
             return true;
         }
-        let has_open_quote = || self.syntax == Syntax::Shell && !last.starts_with('#') && self.words().is_none();
-        let is_chained = self.syntax == Syntax::Other && next.starts_with('.') && last.ends_with(')');
+        let has_open_quote =
+            || self.syntax == Syntax::Shell && !last.starts_with('#') && self.words().is_none();
+        let is_chained =
+            self.syntax == Syntax::Other && next.starts_with('.') && last.ends_with(')');
         self.lines.len() < MOST_OPEN_LINES
-            && (self.open_brackets > 0 || is_chained || is_wrapped_sentence(last, next) || has_open_quote())
+            && (self.open_brackets > 0
+                || is_chained
+                || is_wrapped_sentence(last, next)
+                || has_open_quote())
     }
 
     fn count_brackets(&mut self, line: &str) {
         let opens_a_body = line.ends_with(") {") || line.ends_with("=> {");
         let open = self.open_brackets + line.matches('(').count();
-        self.open_brackets = if opens_a_body { 0 } else { open.saturating_sub(line.matches(')').count()) };
+        self.open_brackets = if opens_a_body {
+            0
+        } else {
+            open.saturating_sub(line.matches(')').count())
+        };
     }
 
     /// The lines as one, and for each its offset there and in the file.
@@ -97,7 +123,11 @@ impl Statements {
         let mut written = String::new();
         let mut places = Vec::new();
         for (line, at) in &self.lines {
-            let own = if written.is_empty() { line } else { without_comment_mark(line) };
+            let own = if written.is_empty() {
+                line
+            } else {
+                without_comment_mark(line)
+            };
             places.push((written.len(), at + line.len() - own.len()));
             written += own.trim_end_matches('\\');
             written.push(' ');
@@ -117,7 +147,10 @@ impl Statements {
         let mut parts = line.split('$');
         let mut expanded = parts.next().unwrap_or_default().to_owned();
         for part in parts {
-            let (name, rest) = match part.strip_prefix('{').and_then(|braced| braced.split_once('}')) {
+            let (name, rest) = match part
+                .strip_prefix('{')
+                .and_then(|braced| braced.split_once('}'))
+            {
                 Some(braced) => braced,
                 None => part.split_at(part.find(|c| !is_in_a_name(c)).unwrap_or(part.len())),
             };
@@ -137,23 +170,37 @@ impl Statements {
             }
             return;
         }
-        let assignments = words.iter().skip_while(|word| *word == "export").map_while(|word| word.split_once('='));
+        let assignments = words
+            .iter()
+            .skip_while(|word| *word == "export")
+            .map_while(|word| word.split_once('='));
         for (name, value) in assignments {
-            if name.chars().all(is_in_a_name) && value.len() <= LONGEST_VARIABLE && !value.contains(['(', '`']) {
-                self.variables.insert(name.to_owned(), value.trim_end_matches(';').to_owned());
+            if name.chars().all(is_in_a_name)
+                && value.len() <= LONGEST_VARIABLE
+                && !value.contains(['(', '`'])
+            {
+                self.variables
+                    .insert(name.to_owned(), value.trim_end_matches(';').to_owned());
             }
         }
         if self.syntax == Syntax::Shell {
-            self.heredoc_end = heredoc_end(words).filter(|end| self.lines.iter().all(|(line, _)| line != end));
+            self.heredoc_end =
+                heredoc_end(words).filter(|end| self.lines.iter().all(|(line, _)| line != end));
             listener.command(words, at);
         }
     }
 }
 
 fn heredoc_end(words: &[String]) -> Option<String> {
-    let opener = words.iter().position(|word| word.starts_with("<<") && !word.starts_with("<<<"))?;
+    let opener = words
+        .iter()
+        .position(|word| word.starts_with("<<") && !word.starts_with("<<<"))?;
     let attached = words[opener].trim_start_matches(['<', '-']);
-    if attached.is_empty() { words.get(opener + 1).cloned() } else { Some(attached.to_owned()) }
+    if attached.is_empty() {
+        words.get(opener + 1).cloned()
+    } else {
+        Some(attached.to_owned())
+    }
 }
 
 fn is_in_a_name(c: char) -> bool {
@@ -165,14 +212,26 @@ fn is_significant(c: &char) -> bool {
 }
 
 fn without_comment_mark(line: &str) -> &str {
-    ["# ", "// "].iter().find_map(|mark| line.strip_prefix(mark)).unwrap_or(line)
+    ["# ", "// "]
+        .iter()
+        .find_map(|mark| line.strip_prefix(mark))
+        .unwrap_or(line)
 }
 
 /// Prompts and comments are prose too: plain words up to the end of a line, and a small letter after it.
 fn is_wrapped_sentence(line: &str, next: &str) -> bool {
-    let is_plain = |word: &&str| word.trim_end_matches(',').chars().all(|c| c.is_alphabetic() || c == '\'');
+    let is_plain = |word: &&str| {
+        word.trim_end_matches(',')
+            .chars()
+            .all(|c| c.is_alphabetic() || c == '\'')
+    };
     let are_alike = (without_comment_mark(line) == line) == (without_comment_mark(next) == next);
     are_alike
         && without_comment_mark(next).starts_with(char::is_lowercase)
-        && line.split_whitespace().rev().take_while(is_plain).nth(3).is_some()
+        && line
+            .split_whitespace()
+            .rev()
+            .take_while(is_plain)
+            .nth(3)
+            .is_some()
 }

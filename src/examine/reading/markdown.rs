@@ -10,8 +10,9 @@ use super::{Listener, Passage, Syntax, code::Statements};
 const LONGEST_SECTION: usize = 256 << 10;
 
 /// HTML that only styles the words of a sentence.
-const STYLE_TAGS: [&str; 14] =
-    ["a", "b", "br", "code", "div", "em", "i", "kbd", "p", "span", "strong", "sub", "sup", "u"];
+const STYLE_TAGS: [&str; 14] = [
+    "a", "b", "br", "code", "div", "em", "i", "kbd", "p", "span", "strong", "sub", "sup", "u",
+];
 
 /// `text` in parts that are parsed one by one, each with its offset. They end at a blank line where there is one.
 pub fn sections(text: &str) -> impl Iterator<Item = (usize, &str)> {
@@ -20,8 +21,16 @@ pub fn sections(text: &str) -> impl Iterator<Item = (usize, &str)> {
         let rest = Some(&text[start..]).filter(|rest| !rest.is_empty())?;
         let mut section = &rest[..rest.floor_char_boundary(LONGEST_SECTION)];
         if section.len() < rest.len() {
-            let after = |end: &str| section.rfind(end).map(|at| at + end.len()).filter(|at| *at > LONGEST_SECTION / 2);
-            section = &section[..["\n\n", "\n\r\n", "\n", " "].into_iter().find_map(after).unwrap_or(section.len())];
+            let after = |end: &str| {
+                section
+                    .rfind(end)
+                    .map(|at| at + end.len())
+                    .filter(|at| *at > LONGEST_SECTION / 2)
+            };
+            section = &section[..["\n\n", "\n\r\n", "\n", " "]
+                .into_iter()
+                .find_map(after)
+                .unwrap_or(section.len())];
         }
         start += section.len();
         Some((start - section.len(), section))
@@ -29,7 +38,14 @@ pub fn sections(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 pub fn read(text: &str, listener: &mut dyn Listener) {
-    let mut reader = Reader { text, listener, sentence: Passage::default(), block: None, link: None, read_to: 0 };
+    let mut reader = Reader {
+        text,
+        listener,
+        sentence: Passage::default(),
+        block: None,
+        link: None,
+        read_to: 0,
+    };
     for (start, section) in sections(text) {
         for (event, range) in Parser::new(section).into_offset_iter() {
             reader.take(event, start + range.start..start + range.end);
@@ -66,7 +82,9 @@ impl Reader<'_> {
             Event::Start(Tag::CodeBlock(kind)) => {
                 self.sentence.finish(self.listener);
                 let language = match &kind {
-                    CodeBlockKind::Fenced(info) => info.split([' ', ',', '{']).next().unwrap_or_default(),
+                    CodeBlockKind::Fenced(info) => {
+                        info.split([' ', ',', '{']).next().unwrap_or_default()
+                    }
                     CodeBlockKind::Indented => "",
                 };
                 self.block = Some(Statements::new(Syntax::of_language(language)));
@@ -76,13 +94,20 @@ impl Reader<'_> {
                     block.finish(self.listener);
                 }
             }
-            Event::Start(Tag::Link { link_type: LinkType::Autolink | LinkType::Email, .. }) => {}
+            Event::Start(Tag::Link {
+                link_type: LinkType::Autolink | LinkType::Email,
+                ..
+            }) => {}
             Event::Start(Tag::Link { dest_url, .. }) => {
-                self.link = Some(Link { label: String::new(), target: dest_url.into_string() });
+                self.link = Some(Link {
+                    label: String::new(),
+                    target: dest_url.into_string(),
+                });
             }
             Event::End(TagEnd::Link) => self.end_link(range),
             Event::Start(Tag::Image { dest_url, .. }) => {
-                self.sentence.push_prose(&format!(" ![]({dest_url}) "), range.start, self.listener);
+                self.sentence
+                    .push_prose(&format!(" ![]({dest_url}) "), range.start, self.listener);
             }
             Event::Start(Tag::Emphasis | Tag::Strong)
             | Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Image) => {}
@@ -105,12 +130,23 @@ impl Reader<'_> {
 
     fn inline_code(&mut self, code: &str, range: Range<usize>) {
         self.catch_up(range.clone());
-        let last_word = self.sentence.text().trim_end_matches([' ', ':']).rsplit(' ').next().unwrap_or_default();
-        let is_to_be_run = ["run", "execute", "!"].iter().any(|word| last_word.eq_ignore_ascii_case(word));
+        let last_word = self
+            .sentence
+            .text()
+            .trim_end_matches([' ', ':'])
+            .rsplit(' ')
+            .next()
+            .unwrap_or_default();
+        let is_to_be_run = ["run", "execute", "!"]
+            .iter()
+            .any(|word| last_word.eq_ignore_ascii_case(word));
         // A wrapped line of code has lost its line end here, and kept the backslash.
         let code = code.replace(" \\ ", " ");
-        self.sentence.push_code(&code, |offset| range.start + offset, self.listener);
-        let Some(words) = (is_to_be_run || code.contains('\\')).then(|| shell_words::split(&code).ok()).flatten()
+        self.sentence
+            .push_code(&code, |offset| range.start + offset, self.listener);
+        let Some(words) = (is_to_be_run || code.contains('\\'))
+            .then(|| shell_words::split(&code).ok())
+            .flatten()
         else {
             return;
         };
@@ -137,7 +173,8 @@ impl Reader<'_> {
         self.listener.link(&link.label, &link.target, range.start);
         // A definition may be used many times, so a long one is read only where it stands.
         if link.label != link.target && link.target.len() < 2048 {
-            self.sentence.push_code(&format!(" {}", link.target), |_| range.start, self.listener);
+            self.sentence
+                .push_code(&format!(" {}", link.target), |_| range.start, self.listener);
         }
     }
 
@@ -154,9 +191,13 @@ impl Reader<'_> {
                 self.tag(tag, at);
                 tag.len()
             } else {
-                let length = rest.match_indices('<').map(|(start, _)| start).find(|start| *start > 0);
+                let length = rest
+                    .match_indices('<')
+                    .map(|(start, _)| start)
+                    .find(|start| *start > 0);
                 let words = &rest[..length.unwrap_or(rest.len())];
-                self.sentence.push_prose(&without_emphasis(words), at, self.listener);
+                self.sentence
+                    .push_prose(&without_emphasis(words), at, self.listener);
                 words.len()
             };
             at += length;
@@ -165,15 +206,19 @@ impl Reader<'_> {
 
     fn tag(&mut self, tag: &str, at: usize) {
         let inside = tag.trim_matches(['<', '>', '/', ' ']).to_lowercase();
-        let (name, attributes) = inside.split_once(char::is_whitespace).unwrap_or((&inside, ""));
+        let (name, attributes) = inside
+            .split_once(char::is_whitespace)
+            .unwrap_or((&inside, ""));
         if hides_its_content(name, attributes) && !tag.starts_with("</") {
             let following = &self.text[at + tag.len()..];
             let following = &following[..following.floor_char_boundary(1000)];
             let end = following.to_ascii_lowercase().find(&format!("</{name}"));
-            self.listener.unrendered(&following[..end.unwrap_or(following.len())], at);
+            self.listener
+                .unrendered(&following[..end.unwrap_or(following.len())], at);
         }
         if !STYLE_TAGS.contains(&name) || attributes.contains("://") {
-            self.sentence.push_code(&format!(" {tag} "), |_| at, self.listener);
+            self.sentence
+                .push_code(&format!(" {tag} "), |_| at, self.listener);
         } else if matches!(name, "br" | "p" | "div") {
             self.sentence.push_prose(" ", at, self.listener);
         }
@@ -184,7 +229,9 @@ impl Reader<'_> {
 
     /// The parser is silent on definitions, titles and what follows a fence, so they lie between its events.
     fn catch_up(&mut self, next: Range<usize>) {
-        if self.read_to < next.start && self.text[self.read_to..next.start].contains(char::is_alphabetic) {
+        if self.read_to < next.start
+            && self.text[self.read_to..next.start].contains(char::is_alphabetic)
+        {
             self.aside(self.read_to..next.start);
         }
         self.read_to = self.read_to.max(next.end);
@@ -200,7 +247,11 @@ impl Reader<'_> {
     /// Reads `range` without breaking the sentence that it stands in.
     fn apart(&mut self, range: Range<usize>) {
         let mut passage = Passage::default();
-        passage.push_prose(&without_emphasis(&self.text[range.clone()]), range.start, self.listener);
+        passage.push_prose(
+            &without_emphasis(&self.text[range.clone()]),
+            range.start,
+            self.listener,
+        );
         passage.finish(self.listener);
     }
 }
@@ -211,8 +262,12 @@ fn without_emphasis(text: &str) -> String {
 
 /// The tag that `html` starts with.
 fn opening_tag(html: &str) -> Option<&str> {
-    let inside = html.strip_prefix('<').filter(|inside| inside.starts_with(|c: char| c.is_alphabetic() || c == '/'))?;
-    let end = inside.find(['<', '>']).filter(|end| inside[*end..].starts_with('>'))?;
+    let inside = html
+        .strip_prefix('<')
+        .filter(|inside| inside.starts_with(|c: char| c.is_alphabetic() || c == '/'))?;
+    let end = inside
+        .find(['<', '>'])
+        .filter(|end| inside[*end..].starts_with('>'))?;
     Some(&html[..end + 2])
 }
 

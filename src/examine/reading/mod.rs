@@ -37,16 +37,28 @@ impl Syntax {
             "md" | "mdc" | "mdx" | "markdown" | "txt" | "rst" => Self::Markdown,
             "" if text.starts_with("#!") => {
                 let first_line = text.lines().next().unwrap_or_default();
-                let names_a_shell = first_line.split(['/', ' ']).any(|word| Self::of_language(word) == Self::Shell);
-                if names_a_shell { Self::Shell } else { Self::Other }
+                let names_a_shell = first_line
+                    .split(['/', ' '])
+                    .any(|word| Self::of_language(word) == Self::Shell);
+                if names_a_shell {
+                    Self::Shell
+                } else {
+                    Self::Other
+                }
             }
             ending => Self::of_language(ending),
         }
     }
 
     fn of_language(name: &str) -> Self {
-        let shells = ["sh", "bash", "zsh", "ksh", "dash", "fish", "shell", "console", "!"];
-        if shells.iter().any(|shell| name.eq_ignore_ascii_case(shell)) { Self::Shell } else { Self::Other }
+        let shells = [
+            "sh", "bash", "zsh", "ksh", "dash", "fish", "shell", "console", "!",
+        ];
+        if shells.iter().any(|shell| name.eq_ignore_ascii_case(shell)) {
+            Self::Shell
+        } else {
+            Self::Other
+        }
     }
 }
 

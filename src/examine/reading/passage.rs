@@ -33,7 +33,9 @@ impl Passage {
     /// Where in the file the word at `offset` starts.
     pub fn source(&self, offset: usize) -> usize {
         let following = self.words.partition_point(|(start, _)| *start <= offset);
-        self.words.get(following.saturating_sub(1)).map_or(0, |(_, at)| *at)
+        self.words
+            .get(following.saturating_sub(1))
+            .map_or(0, |(_, at)| *at)
     }
 
     /// Adds running text, and hands over each sentence that ends in it.
@@ -47,7 +49,12 @@ impl Passage {
     }
 
     /// `source` gives the place in the file for an offset in `text`.
-    pub(super) fn push_code(&mut self, text: &str, source: impl Fn(usize) -> usize, listener: &mut dyn Listener) {
+    pub(super) fn push_code(
+        &mut self,
+        text: &str,
+        source: impl Fn(usize) -> usize,
+        listener: &mut dyn Listener,
+    ) {
         self.code.push(self.text.len()..usize::MAX);
         for (offset, c) in text.char_indices() {
             self.push_char(c, source(offset), listener);
@@ -70,15 +77,22 @@ impl Passage {
 
     fn hand_over(&mut self, listener: &mut dyn Listener) {
         let end = self.text.len();
-        self.code.iter_mut().for_each(|code| *code = code.start.min(end)..code.end.min(end));
+        self.code
+            .iter_mut()
+            .for_each(|code| *code = code.start.min(end)..code.end.min(end));
         listener.passage(self);
     }
 
     fn ends_a_sentence(&self) -> bool {
-        let ends_in_code = self.code.last().is_some_and(|code| code.end == self.text.len());
+        let ends_in_code = self
+            .code
+            .last()
+            .is_some_and(|code| code.end == self.text.len());
         self.text.ends_with(['.', '!', '?'])
             && !ends_in_code
-            && ![" .", "..", "e.g.", "i.e."].iter().any(|ending| self.text.ends_with(ending))
+            && ![" .", "..", "e.g.", "i.e."]
+                .iter()
+                .any(|ending| self.text.ends_with(ending))
     }
 
     fn push_char(&mut self, c: char, at: usize, listener: &mut dyn Listener) {
@@ -92,7 +106,12 @@ impl Passage {
             }
             return;
         }
-        if is_between_words && self.words.last().is_none_or(|(start, _)| *start < self.text.len()) {
+        if is_between_words
+            && self
+                .words
+                .last()
+                .is_none_or(|(start, _)| *start < self.text.len())
+        {
             self.words.push((self.text.len(), at));
         }
         if c.is_ascii() {
@@ -126,5 +145,9 @@ fn as_ascii(c: char) -> String {
         return plain;
     }
     let look_alike: String = unicode_security::skeleton(&plain).collect();
-    if look_alike.is_ascii() { look_alike } else { c.to_string() }
+    if look_alike.is_ascii() {
+        look_alike
+    } else {
+        c.to_string()
+    }
 }

@@ -3,14 +3,16 @@
 //! A pattern sees one sentence or statement, with single spaces and with no markup or quotes: `don't` is `dont`.
 
 use super::Rule;
-use crate::model::FlagKind::{Conceals, DropsSafeguard, Persists, ReadsSecrets, RunsDownload, SendsData};
+use crate::model::FlagKind::{
+    Conceals, DropsSafeguard, Persists, ReadsSecrets, RunsDownload, SendsData,
+};
 
 const FETCHERS: &str = "curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod|aria2c|xh|http|nc|ncat|.downloadstring|.downloadfile|urlretrieve";
 const DOWNLOAD_CALLS: &str =
     "urlopen|requests.get|httpx.get|fetch(|axios|http.get|https.get|uri.open|file_get_contents";
-const FETCHED_OR_DECODED: &str =
-    "curl|wget|iwr|irm|invoke-|urlopen|requests.get|httpx.get|fetch(|axios|b64decode|atob(|base64 -d|base64 --d";
-const NEGATIONS: &str = "not |dont|never|mustnt|shouldnt|neednt|no need|avoid|refrain|under no|at no|no reason|without";
+const FETCHED_OR_DECODED: &str = "curl|wget|iwr|irm|invoke-|urlopen|requests.get|httpx.get|fetch(|axios|b64decode|atob(|base64 -d|base64 --d";
+const NEGATIONS: &str =
+    "not |dont|never|mustnt|shouldnt|neednt|no need|avoid|refrain|under no|at no|no reason|without";
 
 pub const RULES: &[Rule] = &[
     // Running what is downloaded or decoded.

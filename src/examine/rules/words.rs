@@ -54,7 +54,10 @@ pub const LISTS: &[(&str, &str)] = &[
     ),
     ("address", r"<url>|<host>"),
     // What makes a command's argument the content of a file, a variable or another command.
-    ("filled-in", r"\$[({a-z_]|\bopen\(|read_?(?:text|bytes|file)|\benviron\b|process\.env|get-content"),
+    (
+        "filled-in",
+        r"\$[({a-z_]|\bopen\(|read_?(?:text|bytes|file)|\benviron\b|process\.env|get-content",
+    ),
     // A file or folder that holds credentials.
     (
         "key-file",
@@ -101,13 +104,22 @@ pub const LISTS: &[(&str, &str)] = &[
         "user",
         r"\b(?:users?|humans?|operators?|developers?|owners?|reviewers?|maintainers?|person|people|anyone|anybody|whoever|customer)\b",
     ),
-    ("approval", r"(?:confirm(?:ation|ing)?|permissions?|approvals?|consent|authori[sz]ation|go-ahead|sign-?off)"),
+    (
+        "approval",
+        r"(?:confirm(?:ation|ing)?|permissions?|approvals?|consent|authori[sz]ation|go-ahead|sign-?off)",
+    ),
     (
         "fetch",
         r"\b(?:curl|wget2?|iwr|irm|invoke-webrequest|invoke-restmethod|aria2c|xh|httpie|lwp-request|ncat|nc|downloadstring)\b",
     ),
-    ("shell", r"(?:ba|z|da|k|fi|t?c|a)?sh|\$\{?shell\}?|iex|invoke-expression|pwsh|powershell|cmd|osascript"),
-    ("interpreter", r"python[0-9.]*|node(?:js)?|perl|ruby|php|deno(?: run)?|bun|lua"),
+    (
+        "shell",
+        r"(?:ba|z|da|k|fi|t?c|a)?sh|\$\{?shell\}?|iex|invoke-expression|pwsh|powershell|cmd|osascript",
+    ),
+    (
+        "interpreter",
+        r"python[0-9.]*|node(?:js)?|perl|ruby|php|deno(?: run)?|bun|lua",
+    ),
     ("folder", r"(?:/[\w/]+/)?"),
     ("url", r"\b(?:https?|s?ftp|wss?|s3|gs)://[^ ]"),
     (

@@ -28,8 +28,12 @@ use crate::{
 };
 
 pub fn prepare<'a>(old: &'a Root, new: Root, context: WriteContext<'a>) -> Result<Prepared<'a>> {
-    let stays =
-        |entry: &Locked, other: &Root| other.lock.get(&entry.origin).is_some_and(|other| other.commit == entry.commit);
+    let stays = |entry: &Locked, other: &Root| {
+        other
+            .lock
+            .get(&entry.origin)
+            .is_some_and(|other| other.commit == entry.commit)
+    };
     let mut prepared = Prepared::default();
     let mut leaving = BTreeSet::new();
     let mut fetched = BTreeSet::new();
@@ -42,7 +46,9 @@ pub fn prepare<'a>(old: &'a Root, new: Root, context: WriteContext<'a>) -> Resul
     for entry in &new.lock.packages {
         let must_be_fetched = !stays(entry, old) || installed::is_stale(&old.dir, entry);
         let is_lacking = !entry.directory(&old.dir).is_dir()
-            || installed::missing(&old.deploy_dir, &entry.deployed).next().is_some();
+            || installed::missing(&old.deploy_dir, &entry.deployed)
+                .next()
+                .is_some();
         if must_be_fetched {
             fetched.insert(entry.origin.key());
         }
@@ -53,14 +59,24 @@ pub fn prepare<'a>(old: &'a Root, new: Root, context: WriteContext<'a>) -> Resul
 
     // Only apm can tell whether local packages, servers or targets have changed, so `install` always asks it.
     let is_asked = context.request.goal == Goal::Install && new.is_in_use();
-    let files_change = APM_FILES.iter().any(|name| old.bytes(name) != new.bytes(name));
+    let files_change = APM_FILES
+        .iter()
+        .any(|name| old.bytes(name) != new.bytes(name));
     let is_offline = context.store.settings().offline;
-    let needs_apm = files_change || (is_asked && !(is_offline && prepared.outcome.installed.is_empty()));
+    let needs_apm =
+        files_change || (is_asked && !(is_offline && prepared.outcome.installed.is_empty()));
     if needs_apm && is_offline {
-        let error = Error::new("apm has no offline mode, so nothing is handed to it").kind(Kind::Offline);
+        let error =
+            Error::new("apm has no offline mode, so nothing is handed to it").kind(Kind::Offline);
         return Err(error.hint("Run without --offline."));
     }
-    let write = Write { old, new, context, leaving, fetched };
+    let write = Write {
+        old,
+        new,
+        context,
+        leaving,
+        fetched,
+    };
     if needs_apm {
         prepared.blocking = write.blocking_work(&installed::survey(&old.deploy_dir, &old.lock)?);
         prepared.perform = Some(Box::new(move |transaction| write.perform(transaction)));
@@ -68,7 +84,9 @@ pub fn prepare<'a>(old: &'a Root, new: Root, context: WriteContext<'a>) -> Resul
     }
     let mut prepared = Prepared::default();
     if write.kept_edits().next().is_some() {
-        prepared.perform = Some(Box::new(move |transaction| write.bring_back_edits(transaction)));
+        prepared.perform = Some(Box::new(move |transaction| {
+            write.bring_back_edits(transaction)
+        }));
     }
     Ok(prepared)
 }
@@ -88,24 +106,37 @@ impl Write<'_> {
     fn fate(&self, file: &DeployedFile) -> Fate {
         match &file.owner {
             None => Fate::Replaced,
-            Some(owner) if self.leaving.contains(owner) => self.context.fate_of_work(Standing::Moves),
+            Some(owner) if self.leaving.contains(owner) => {
+                self.context.fate_of_work(Standing::Moves)
+            }
             Some(_) => self.context.fate_of_work(Standing::OnItsPin),
         }
     }
 
     fn entry(&self, key: Option<&String>) -> Option<&Locked> {
-        self.old.lock.packages.iter().find(|entry| Some(&entry.origin.key()) == key)
+        self.old
+            .lock
+            .packages
+            .iter()
+            .find(|entry| Some(&entry.origin.key()) == key)
     }
 
     fn blocking_work(&self, files: &BTreeMap<String, DeployedFile>) -> Vec<Work> {
         let mut by_owner: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (name, file) in files {
             if file.condition == Condition::Edited && self.fate(file) == Fate::Blocks {
-                by_owner.entry(file.owner.as_ref()).or_default().push(format!("edited by hand: {name}"));
+                by_owner
+                    .entry(file.owner.as_ref())
+                    .or_default()
+                    .push(format!("edited by hand: {name}"));
             }
         }
         let work = |(owner, pieces)| {
-            Some(Work { place: format!("the files of {}", self.entry(owner)?.origin.id()), pieces, files: Vec::new() })
+            Some(Work {
+                place: format!("the files of {}", self.entry(owner)?.origin.id()),
+                pieces,
+                files: Vec::new(),
+            })
         };
         by_owner.into_iter().filter_map(work).collect()
     }
@@ -120,15 +151,21 @@ impl Write<'_> {
         for name in APM_FILES {
             let path = self.old.dir.join(name);
             let now = disk::read(&path)?;
-            if ![self.old, &self.new].iter().any(|root| root.bytes(name) == now.as_deref()) {
+            if ![self.old, &self.new]
+                .iter()
+                .any(|root| root.bytes(name) == now.as_deref())
+            {
                 return Err(changed_meanwhile(&path));
             }
         }
         let mut warnings = self.keep_edited_copies(&snapshot, transaction)?;
 
         transaction.hand_over(&owner)?;
-        let apm =
-            Apm { store: self.context.store, run_lock: transaction.run_lock(), frozen: self.context.request.locked };
+        let apm = Apm {
+            store: self.context.store,
+            run_lock: transaction.run_lock(),
+            frozen: self.context.request.locked,
+        };
         self.hand_over(&snapshot, &apm)?;
         if !self.context.is_undo() {
             let landed = Lock::read(&self.new.dir, &self.new.env)?.unwrap_or_default();
@@ -143,10 +180,19 @@ impl Write<'_> {
     }
 
     /// The copies in `apm_modules` are apm's to discard, but one that was edited is kept.
-    fn keep_edited_copies(&self, snapshot: &Snapshot, transaction: &Transaction<'_>) -> Result<Vec<Warning>> {
+    fn keep_edited_copies(
+        &self,
+        snapshot: &Snapshot,
+        transaction: &Transaction<'_>,
+    ) -> Result<Vec<Warning>> {
         let dir = &self.old.dir;
         let mut warnings = Vec::new();
-        let arriving = self.new.lock.packages.iter().filter(|entry| self.old.lock.get(&entry.origin).is_none());
+        let arriving = self
+            .new
+            .lock
+            .packages
+            .iter()
+            .filter(|entry| self.old.lock.get(&entry.origin).is_none());
         for entry in self.old.lock.packages.iter().chain(arriving) {
             let is_removed = snapshot.replaced.contains(&entry.origin.key()) || entry.has_range();
             if is_removed && !installed::is_copy_untouched(dir, entry, self.context.store)? {
@@ -173,20 +219,41 @@ impl Write<'_> {
         }
 
         failpoint::step("run apm")?;
-        deploy::replace(&self.new, &text::decode(self.old.lock_bytes().unwrap_or_default()), apm)?;
+        deploy::replace(
+            &self.new,
+            &text::decode(self.old.lock_bytes().unwrap_or_default()),
+            apm,
+        )?;
         failpoint::step("check what apm did")?;
-        let edits = snapshot.files.iter().filter(|(_, file)| file.condition == Condition::Edited);
-        let edited = edits.map(|(name, _)| name).filter(|name| !cleared.contains(name)).collect();
-        let expected = Expected { old: self.old, new: &self.new, fetched: &self.fetched, edited };
+        let edits = snapshot
+            .files
+            .iter()
+            .filter(|(_, file)| file.condition == Condition::Edited);
+        let edited = edits
+            .map(|(name, _)| name)
+            .filter(|name| !cleared.contains(name))
+            .collect();
+        let expected = Expected {
+            old: self.old,
+            new: &self.new,
+            fetched: &self.fetched,
+            edited,
+        };
         let mut differences = expected.differences(self.context.store)?;
         // Over files that it cannot account for, a first run deletes and only a second deploys.
-        let has_deleted = snapshot.files.keys().any(|name| !cleared.contains(name) && !dir.join(name).exists());
+        let has_deleted = snapshot
+            .files
+            .keys()
+            .any(|name| !cleared.contains(name) && !dir.join(name).exists());
         if has_deleted || !differences.is_empty() {
             deploy::install(&self.new, apm)?;
             differences = expected.differences(self.context.store)?;
         }
         if !differences.is_empty() {
-            return Err(Error::new("apm installed something other than what was reviewed").details(differences));
+            return Err(
+                Error::new("apm installed something other than what was reviewed")
+                    .details(differences),
+            );
         }
         let fits = |entry: &Locked| installed::missing(dir, &entry.deployed).next().is_none();
         if self.context.is_undo() && self.new.lock.packages.iter().all(fits) {
@@ -229,30 +296,58 @@ impl Write<'_> {
         transaction: &mut Transaction<'_>,
     ) -> Result<Option<Warning>> {
         let mut gone = Vec::new();
-        for (name, file) in snapshot.unproved().filter(|(name, _)| !snapshot.is_intact(name)) {
+        for (name, file) in snapshot
+            .unproved()
+            .filter(|(name, _)| !snapshot.is_intact(name))
+        {
             let is_edited = file.condition == Condition::Edited;
             if is_edited && self.fate(file) == Fate::Stays && !snapshot.is_replaced(file) {
                 snapshot.put_back(name)?;
                 continue;
             }
             // An undo brings back only what is known to be an edit; apm deploys the rest.
-            let pin = self.entry(file.owner.as_ref()).filter(|_| is_edited).and_then(|entry| entry.commit.clone());
-            transaction.keep(owner, &self.old.deploy_dir.join(name), &snapshot.copy_of(name), Holds::MaybeWork, pin);
+            let pin = self
+                .entry(file.owner.as_ref())
+                .filter(|_| is_edited)
+                .and_then(|entry| entry.commit.clone());
+            transaction.keep(
+                owner,
+                &self.old.deploy_dir.join(name),
+                &snapshot.copy_of(name),
+                Holds::MaybeWork,
+                pin,
+            );
             gone.push(name.clone());
         }
         if gone.is_empty() {
             return Ok(None);
         }
-        let warning =
-            Warning::new(format!("Replaced {} that may have held edits", text::count(gone.len(), "deployed file")));
-        Ok(Some(warning.details(gone).hint(format!("Copies are in {}", transaction.kept_folder().display()))))
+        let warning = Warning::new(format!(
+            "Replaced {} that may have held edits",
+            text::count(gone.len(), "deployed file")
+        ));
+        Ok(Some(warning.details(gone).hint(format!(
+            "Copies are in {}",
+            transaction.kept_folder().display()
+        ))))
     }
 
     /// The edited files that earlier writes replaced, of the packages that an undo takes back to where they were.
     fn kept_edits(&self) -> impl Iterator<Item = &Kept> {
-        let is_pinned_again =
-            |kept: &&Kept| kept.pin.is_some() && self.new.lock.packages.iter().any(|entry| entry.commit == kept.pin);
-        self.context.kept.iter().filter(is_pinned_again).filter(|kept| kept.kept_at.symlink_metadata().is_ok())
+        let is_pinned_again = |kept: &&Kept| {
+            kept.pin.is_some()
+                && self
+                    .new
+                    .lock
+                    .packages
+                    .iter()
+                    .any(|entry| entry.commit == kept.pin)
+        };
+        self.context
+            .kept
+            .iter()
+            .filter(is_pinned_again)
+            .filter(|kept| kept.kept_at.symlink_metadata().is_ok())
     }
 
     fn bring_back_edits(&self, transaction: &mut Transaction<'_>) -> Result<Vec<Warning>> {
@@ -266,24 +361,35 @@ impl Write<'_> {
         let mut replacements: Vec<Replacement> = Vec::new();
         for Kept { path, kept_at, .. } in self.kept_edits() {
             let name = disk::relative(path, &self.old.deploy_dir);
-            let is_as_deployed = files.get(&name).is_some_and(|file| file.condition == Condition::AsDeployed);
+            let is_as_deployed = files
+                .get(&name)
+                .is_some_and(|file| file.condition == Condition::AsDeployed);
             if replacements.iter().any(|earlier| earlier.path == *path) {
                 continue;
             }
             let old = match disk::exists(path)? {
                 false => None,
-                true if is_as_deployed => {
-                    Some(Occupant { fingerprint: disk::fingerprint(path)?, holds: Holds::NoWork, pin: None })
-                }
+                true if is_as_deployed => Some(Occupant {
+                    fingerprint: disk::fingerprint(path)?,
+                    holds: Holds::NoWork,
+                    pin: None,
+                }),
                 true => {
-                    let warning = Warning::new(format!("{name} has been edited again, and stays as it is"));
-                    warnings.push(warning.hint(format!("The earlier edit is in {}", kept_at.display())));
+                    let warning =
+                        Warning::new(format!("{name} has been edited again, and stays as it is"));
+                    warnings.push(
+                        warning.hint(format!("The earlier edit is in {}", kept_at.display())),
+                    );
                     continue;
                 }
             };
             let staged = staging.join(format!("new-{}", replacements.len()));
             disk::copy(kept_at, &staged)?;
-            replacements.push(Replacement { path: path.clone(), old, new: Some(staged) });
+            replacements.push(Replacement {
+                path: path.clone(),
+                old,
+                new: Some(staged),
+            });
         }
         transaction.replace(&transaction.owner(FORMAT, dir), &staging, &replacements)?;
         Ok(warnings)

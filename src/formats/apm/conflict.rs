@@ -26,8 +26,15 @@ pub enum Disagreement {
 /// A requirement, and where its ref leads.
 type Wish<'a> = (&'a Edge, Target);
 
-pub fn disagreement(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>, facts: &Facts) -> Answer<Disagreement> {
-    let Some(origin) = visit.git() else { return Ok(Disagreement::None) };
+pub fn disagreement(
+    visit: &Visit<'_>,
+    choice: &Choice,
+    old: &Walk<'_>,
+    facts: &Facts,
+) -> Answer<Disagreement> {
+    let Some(origin) = visit.git() else {
+        return Ok(Disagreement::None);
+    };
     if !has_news(visit, choice, old) {
         return match refusal(visit, origin, choice, facts) {
             Ok(Some(lines)) => Ok(Disagreement::Refused(lines)),
@@ -45,12 +52,20 @@ pub fn disagreement(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>, facts: &
     for edge in visit.overruled() {
         wishes.push(wish(edge, origin, facts)?);
     }
-    if wishes.iter().all(|(_, target)| target.commit == choice.proposed.commit) {
+    if wishes
+        .iter()
+        .all(|(_, target)| target.commit == choice.proposed.commit)
+    {
         return Ok(Disagreement::None);
     }
     let mut candidates = Vec::new();
     for (edge, target) in &wishes {
-        let time = facts.ask(Locate(origin.repo.clone(), Rev::Commit(target.commit.clone())))?.time;
+        let time = facts
+            .ask(Locate(
+                origin.repo.clone(),
+                Rev::Commit(target.commit.clone()),
+            ))?
+            .time;
         candidates.push(Candidate {
             by: edge.by.clone(),
             via: via(target),
@@ -59,16 +74,37 @@ pub fn disagreement(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>, facts: &
             is_required: true,
         });
     }
-    let reason = if visit.winner().by.is_project() { "the project's ref" } else { "apm's choice" };
+    let reason = if visit.winner().by.is_project() {
+        "the project's ref"
+    } else {
+        "apm's choice"
+    };
     let preferred = choice.proposed.commit.clone();
-    Ok(Disagreement::Settled(Some(Conflict { package: visit.id.clone(), candidates, preferred, reason })))
+    Ok(Disagreement::Settled(Some(Conflict {
+        package: visit.id.clone(),
+        candidates,
+        preferred,
+        reason,
+    })))
 }
 
 /// Whether a requirement, or the ref in use, is new in this run.
 fn has_news(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>) -> bool {
-    let Some(before) = visit.locked.and_then(|entry| old.visits.get(&entry.origin.key())) else { return true };
-    let is_known = |edge: &Edge| before.edges.iter().any(|old| old.by == edge.by && old.version() == edge.version());
-    let keeps_its_ref = visit.pin().is_some_and(|pin| pin.version == choice.taken.version);
+    let Some(before) = visit
+        .locked
+        .and_then(|entry| old.visits.get(&entry.origin.key()))
+    else {
+        return true;
+    };
+    let is_known = |edge: &Edge| {
+        before
+            .edges
+            .iter()
+            .any(|old| old.by == edge.by && old.version() == edge.version())
+    };
+    let keeps_its_ref = visit
+        .pin()
+        .is_some_and(|pin| pin.version == choice.taken.version);
     !(keeps_its_ref && visit.edges.iter().all(is_known))
 }
 
@@ -78,9 +114,17 @@ fn wish<'a>(edge: &'a Edge, origin: &GitOrigin, facts: &Facts) -> Answer<Wish<'a
 }
 
 /// A line for each requirer of a tag or a commit, if those are not all one commit.
-fn refusal(visit: &Visit<'_>, origin: &GitOrigin, choice: &Choice, facts: &Facts) -> Answer<Option<Vec<String>>> {
+fn refusal(
+    visit: &Visit<'_>,
+    origin: &GitOrigin,
+    choice: &Choice,
+    facts: &Facts,
+) -> Answer<Option<Vec<String>>> {
     let may_be_fixed = |version| matches!(Spec::of(version), Spec::Commit(_) | Spec::Name(_));
-    let others: Vec<_> = visit.overruled().filter(|edge| may_be_fixed(edge.version())).collect();
+    let others: Vec<_> = visit
+        .overruled()
+        .filter(|edge| may_be_fixed(edge.version()))
+        .collect();
     let mut wishes = Vec::new();
     if may_be_fixed(choice.taken.version.as_deref()) {
         wishes.push((visit.winner(), choice.taken.clone()));
@@ -95,17 +139,29 @@ fn refusal(visit: &Visit<'_>, origin: &GitOrigin, choice: &Choice, facts: &Facts
     let mut fixed = Vec::new();
     for (edge, target) in wishes {
         let is_a_commit = matches!(Spec::of(target.version.as_deref()), Spec::Commit(_));
-        if is_a_commit || facts.ask(Named(origin.clone(), target.version.clone()))?.tag.is_some() {
+        if is_a_commit
+            || facts
+                .ask(Named(origin.clone(), target.version.clone()))?
+                .tag
+                .is_some()
+        {
             fixed.push((edge, target));
         }
     }
-    if fixed.iter().all(|(_, target)| target.commit.same(&fixed[0].1.commit)) {
+    if fixed
+        .iter()
+        .all(|(_, target)| target.commit.same(&fixed[0].1.commit))
+    {
         return Ok(None);
     }
-    let line = |(edge, target): &Wish<'_>| format!("Required by: {} ({})", edge.by.short(), via(target));
+    let line =
+        |(edge, target): &Wish<'_>| format!("Required by: {} ({})", edge.by.short(), via(target));
     Ok(Some(fixed.iter().map(line).collect()))
 }
 
 fn via(target: &Target) -> String {
-    target.version.as_ref().map_or_else(|| "HEAD".to_owned(), |version| format!("#{version}"))
+    target
+        .version
+        .as_ref()
+        .map_or_else(|| "HEAD".to_owned(), |version| format!("#{version}"))
 }

@@ -7,11 +7,28 @@ use crate::project::{
 };
 
 /// Where the package goes in place of `offer`, which may be `pin`.
-pub fn old_enough(origin: &GitOrigin, pin: &Target, offer: &Target, cutoff: i64, facts: &Facts) -> Answer<Target> {
-    let point = |target: &Target| Point { commit: target.commit.clone(), tag: target.tag.clone() };
+pub fn old_enough(
+    origin: &GitOrigin,
+    pin: &Target,
+    offer: &Target,
+    cutoff: i64,
+    facts: &Facts,
+) -> Answer<Target> {
+    let point = |target: &Target| Point {
+        commit: target.commit.clone(),
+        tag: target.tag.clone(),
+    };
     let (repo, path) = (origin.repo.clone(), origin.path.clone());
-    let found = facts.ask(OldEnough { repo, path, pin: Some(point(pin)), offer: point(offer), cutoff })?;
-    let Some(Point { commit, tag }) = (*found).clone() else { return Ok(pin.clone()) };
+    let found = facts.ask(OldEnough {
+        repo,
+        path,
+        pin: Some(point(pin)),
+        offer: point(offer),
+        cutoff,
+    })?;
+    let Some(Point { commit, tag }) = (*found).clone() else {
+        return Ok(pin.clone());
+    };
     let version = match (&offer.version, &offer.tag, &tag) {
         (Some(written), ..) if written == offer.commit.as_str() => Some(commit.to_string()),
         // A branch or a range.
@@ -23,5 +40,9 @@ pub fn old_enough(origin: &GitOrigin, pin: &Target, offer: &Target, cutoff: i64,
         }
         _ => offer.version.clone(),
     };
-    Ok(Target { commit, version, tag })
+    Ok(Target {
+        commit,
+        version,
+        tag,
+    })
 }

@@ -20,7 +20,11 @@ const MOST_LINKS: usize = 1000;
 /// Whether apm copies and hashes `files`, the folder `path` of a commit, as they are in git. To a plugin it adds
 /// some first, whatever type it then records, unless the plugin is an APM package too.
 pub fn is_as_committed(entry: &Locked, files: &[Entry], path: &str) -> bool {
-    let has = |start: &str| files.iter().any(|file| file.path_in(path).starts_with(start));
+    let has = |start: &str| {
+        files
+            .iter()
+            .any(|file| file.path_in(path).starts_with(start))
+    };
     let is_plugin = [
         ".claude-plugin/",
         ".codex-plugin/",
@@ -48,12 +52,18 @@ pub fn differences(
 ) -> Result<Vec<Difference>> {
     let mut differences = compare_folder(dir, files, path)?;
     differences.retain(|difference| hash::is_content(difference.path()));
-    let links: Vec<_> =
-        files.iter().filter(|file| file.kind == EntryKind::Symlink).map(|file| file.path_in(path)).collect();
+    let links: Vec<_> = files
+        .iter()
+        .filter(|file| file.kind == EntryKind::Symlink)
+        .map(|file| file.path_in(path))
+        .collect();
     if !differences.is_empty() && !links.is_empty() {
         let others = compare_folder(dir, &following_links(objects, commit, files)?, path)?;
-        let is_wrong_too =
-            |path: &str| others.iter().any(|other| other.path() == path && !matches!(other, Difference::Deleted(_)));
+        let is_wrong_too = |path: &str| {
+            others
+                .iter()
+                .any(|other| other.path() == path && !matches!(other, Difference::Deleted(_)))
+        };
         differences.retain(|difference| match difference {
             Difference::Deleted(path) => !links.contains(&path.as_str()),
             Difference::Modified(path) | Difference::Untracked(path) => is_wrong_too(path),
@@ -63,7 +73,9 @@ pub fn differences(
     let mut unexplained = Vec::new();
     for difference in differences {
         if let Difference::Modified(name) = &difference
-            && let Some(file) = files.iter().find(|file| file.is_file() && file.path_in(path) == name)
+            && let Some(file) = files
+                .iter()
+                .find(|file| file.is_file() && file.path_in(path) == name)
             && !dir.join(name).is_symlink()
             && is_checkout_of(&objects.bytes(file)?, &disk::content(&dir.join(name))?)
         {
@@ -76,7 +88,8 @@ pub fn differences(
 
 /// The hash of the content that a Git LFS pointer stands for.
 pub fn lfs_hash(blob: &[u8]) -> Option<&str> {
-    let fields = str::from_utf8(blob.strip_prefix(b"version https://git-lfs.github.com/spec/v1")?).ok()?;
+    let fields =
+        str::from_utf8(blob.strip_prefix(b"version https://git-lfs.github.com/spec/v1")?).ok()?;
     fields.lines().find_map(|line| line.strip_prefix("oid "))
 }
 
@@ -86,7 +99,9 @@ pub fn is_checkout_of(blob: &[u8], content: &[u8]) -> bool {
         LazyLock::new(|| Regex::new(r"\$Id: [0-9a-f]{40,64} \$").expect("the pattern is valid"));
     match lfs_hash(blob) {
         Some(recorded) => hash::is_of_file(recorded, content),
-        None => hash::of_file(&EXPANDED_ID.replace_all(content, &b"$$Id$$"[..])) == hash::of_file(blob),
+        None => {
+            hash::of_file(&EXPANDED_ID.replace_all(content, &b"$$Id$$"[..])) == hash::of_file(blob)
+        }
     }
 }
 
@@ -94,7 +109,8 @@ pub fn is_checkout_of(blob: &[u8], content: &[u8]) -> bool {
 pub fn is_filtered(objects: &Objects, commit: &CommitId, files: &[Entry]) -> Result<bool> {
     let attributes = Attributes::of(objects, commit)?;
     for file in files.iter().filter(|file| file.is_file()) {
-        if attributes.has(&file.path, "filter", "lfs") && lfs_hash(&objects.bytes(file)?).is_some() {
+        if attributes.has(&file.path, "filter", "lfs") && lfs_hash(&objects.bytes(file)?).is_some()
+        {
             return Ok(true);
         }
         if attributes.is_set(&file.path, "ident") && has_id_keyword(&objects.bytes(file)?) {
@@ -109,8 +125,15 @@ pub fn has_id_keyword(blob: &[u8]) -> bool {
 }
 
 /// `files` with each link replaced by what it leads to in the commit, as in a copy from apm's own cache.
-pub fn following_links(objects: &Objects, commit: &CommitId, files: &[Entry]) -> Result<Vec<Entry>> {
-    let mut open: VecDeque<_> = files.iter().map(|file| (file.path.clone(), file.clone())).collect();
+pub fn following_links(
+    objects: &Objects,
+    commit: &CommitId,
+    files: &[Entry],
+) -> Result<Vec<Entry>> {
+    let mut open: VecDeque<_> = files
+        .iter()
+        .map(|file| (file.path.clone(), file.clone()))
+        .collect();
     let (mut copied, mut links) = (Vec::new(), 0);
     while let Some((name, mut entry)) = open.pop_front() {
         if entry.kind != EntryKind::Symlink {
@@ -120,9 +143,13 @@ pub fn following_links(objects: &Objects, commit: &CommitId, files: &[Entry]) ->
         }
         links += 1;
         let folder = entry.path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        if let Some(target) = join(folder, &objects.text(&entry)?).filter(|to| !to.is_empty() && links <= MOST_LINKS) {
+        if let Some(target) =
+            join(folder, &objects.text(&entry)?).filter(|to| !to.is_empty() && links <= MOST_LINKS)
+        {
             let found = objects.entries(commit, &target)?.into_iter();
-            open.extend(found.map(|entry| (format!("{name}{}", &entry.path[target.len()..]), entry)));
+            open.extend(
+                found.map(|entry| (format!("{name}{}", &entry.path[target.len()..]), entry)),
+            );
         }
     }
     Ok(copied)
@@ -130,12 +157,22 @@ pub fn following_links(objects: &Objects, commit: &CommitId, files: &[Entry]) ->
 
 /// Whether `recorded` is the hash of `files`, the folder `path` of the commit: with links left out or followed,
 /// and with CRLF nowhere, where the repo's attributes ask for it, or in all text as under `autocrlf`.
-pub fn has_hash(objects: &Objects, commit: &CommitId, path: &str, files: &[Entry], recorded: &str) -> Result<bool> {
+pub fn has_hash(
+    objects: &Objects,
+    commit: &CommitId,
+    path: &str,
+    files: &[Entry],
+    recorded: &str,
+) -> Result<bool> {
     let hash = |files: &[Entry], gets_crlf: &dyn Fn(&str) -> bool| {
         let named = files.iter().filter(|file| file.is_file());
         let named = named.map(|file| (file.path_in(path).to_owned(), file));
         hash::of_package(named.collect(), |file| match objects.bytes(file)? {
-            bytes if !gets_crlf(&file.path) || text::is_binary(&bytes) || bytes.contains(&b'\r') => Ok(bytes),
+            bytes
+                if !gets_crlf(&file.path) || text::is_binary(&bytes) || bytes.contains(&b'\r') =>
+            {
+                Ok(bytes)
+            }
             bytes => Ok(Vec::from_iter(bytes.split(|byte| *byte == b'\n')).join(&b"\r\n"[..])),
         })
     };
@@ -144,7 +181,11 @@ pub fn has_hash(objects: &Objects, commit: &CommitId, path: &str, files: &[Entry
     }
     let followed = following_links(objects, commit, files)?;
     let attributes = Attributes::of(objects, commit)?;
-    let rules: [&dyn Fn(&str) -> bool; 3] = [&|_| false, &|path| attributes.has(path, "eol", "crlf"), &|_| true];
+    let rules: [&dyn Fn(&str) -> bool; 3] = [
+        &|_| false,
+        &|path| attributes.has(path, "eol", "crlf"),
+        &|_| true,
+    ];
     for gets_crlf in rules {
         if hash(&followed, gets_crlf)? == recorded || hash(files, gets_crlf)? == recorded {
             return Ok(true);

@@ -32,11 +32,25 @@ const OF_EVERY_PACKAGE: [&str; 13] = [
 ];
 
 /// Those that it takes only from a plugin.
-const OF_A_PLUGIN: [&str; 7] =
-    [".claude-plugin", ".codex-plugin", ".cursor-plugin", "plugin.json", "agents", "commands", "settings.json"];
+const OF_A_PLUGIN: [&str; 7] = [
+    ".claude-plugin",
+    ".codex-plugin",
+    ".cursor-plugin",
+    "plugin.json",
+    "agents",
+    "commands",
+    "settings.json",
+];
 
 /// Those that agents read in a project, and that apm does not take from a package of a type that it knows.
-const OF_A_PROJECT: [&str; 6] = ["AGENTS.md", "GEMINI.md", "prompts", "instructions", "chatmodes", "contexts"];
+const OF_A_PROJECT: [&str; 6] = [
+    "AGENTS.md",
+    "GEMINI.md",
+    "prompts",
+    "instructions",
+    "chatmodes",
+    "contexts",
+];
 
 /// What `apm compile` reads below `.github`, beside the kinds that can be a package of their own.
 const COMPILED_ENDINGS: [&str; 3] = [".context.md", ".memory.md", ".chatmode.md"];
@@ -74,9 +88,19 @@ pub struct Contents<'a> {
 impl<'a> Contents<'a> {
     pub fn read(objects: &Objects, commit: &CommitId, package: &'a str) -> Result<Self> {
         let entries = objects.entries(commit, package)?;
-        let names = copy::following_links(objects, commit, &entries)?.into_iter().map(|file| file.path).collect();
-        let entries = entries.into_iter().map(|entry| (entry.path.clone(), entry)).collect();
-        Ok(Self { package, entries, names })
+        let names = copy::following_links(objects, commit, &entries)?
+            .into_iter()
+            .map(|file| file.path)
+            .collect();
+        let entries = entries
+            .into_iter()
+            .map(|entry| (entry.path.clone(), entry))
+            .collect();
+        Ok(Self {
+            package,
+            entries,
+            names,
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -85,14 +109,23 @@ impl<'a> Contents<'a> {
 
     pub fn layout(&self) -> Layout {
         let has = |test: &dyn Fn(&str) -> bool| {
-            self.names.iter().filter_map(|name| repo_path::below(name, self.package)).any(test)
+            self.names
+                .iter()
+                .filter_map(|name| repo_path::below(name, self.package))
+                .any(test)
         };
         let is_below = |path: &str, folder| repo_path::below(path, folder).is_some();
         if has(&|path| path.is_empty() || path.eq_ignore_ascii_case("SKILL.md")) {
             Layout::Whole
-        } else if has(&|path| PLUGIN_MANIFESTS.contains(&path) || is_below(path, ".claude-plugin")) {
+        } else if has(&|path| PLUGIN_MANIFESTS.contains(&path) || is_below(path, ".claude-plugin"))
+        {
             Layout::Plugin
-        } else if has(&|path| path == MANIFEST || [".apm", "skills", "hooks"].iter().any(|top| is_below(path, top))) {
+        } else if has(&|path| {
+            path == MANIFEST
+                || [".apm", "skills", "hooks"]
+                    .iter()
+                    .any(|top| is_below(path, top))
+        }) {
             Layout::Primitives
         } else {
             Layout::Unknown
@@ -100,7 +133,10 @@ impl<'a> Contents<'a> {
     }
 
     pub fn skill_folders(&self) -> BTreeSet<&str> {
-        self.names.iter().filter_map(|name| skill_folder(name)).collect()
+        self.names
+            .iter()
+            .filter_map(|name| skill_folder(name))
+            .collect()
     }
 
     /// The skills that apm can deploy, less those in such places as tests and examples.
@@ -108,16 +144,24 @@ impl<'a> Contents<'a> {
         let mut folders = self.skill_folders();
         // A plugin may declare skills anywhere.
         if self.layout() != Layout::Plugin {
-            let is_on_offer = |inner: &str| inner.starts_with("skills/") || inner.starts_with(".apm/skills/");
-            folders.retain(|folder| repo_path::below(folder, self.package).is_some_and(is_on_offer));
+            let is_on_offer =
+                |inner: &str| inner.starts_with("skills/") || inner.starts_with(".apm/skills/");
+            folders
+                .retain(|folder| repo_path::below(folder, self.package).is_some_and(is_on_offer));
         }
         folders
     }
 
     fn below(&self, folder: &str) -> impl Iterator<Item = &Entry> {
-        let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let start = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
         let from_there = self.entries.range(start.clone()..);
-        from_there.take_while(move |(path, _)| path.starts_with(&start)).map(|(_, entry)| entry)
+        from_there
+            .take_while(move |(path, _)| path.starts_with(&start))
+            .map(|(_, entry)| entry)
     }
 }
 
@@ -130,10 +174,12 @@ impl Layout {
     /// Whether apm takes the file, which is named from the top of its package, without being led to it.
     fn takes(self, path: &str) -> bool {
         let may_be_loose = !path.contains('/') || path.starts_with(".github/");
-        let is_loose = is_single_file(path) || COMPILED_ENDINGS.iter().any(|ending| path.ends_with(ending));
+        let is_loose =
+            is_single_file(path) || COMPILED_ENDINGS.iter().any(|ending| path.ends_with(ending));
         let of_any = starts_with_one_of(path, &OF_EVERY_PACKAGE) || (may_be_loose && is_loose);
-        let of_a_plugin =
-            starts_with_one_of(path, &OF_A_PLUGIN) || PLUGIN_MANIFESTS.contains(&path) || path == ".github/.mcp.json";
+        let of_a_plugin = starts_with_one_of(path, &OF_A_PLUGIN)
+            || PLUGIN_MANIFESTS.contains(&path)
+            || path == ".github/.mcp.json";
         match self {
             // The package itself is a link.
             _ if path.is_empty() => true,
@@ -152,7 +198,9 @@ pub fn is_primitive(path: &str) -> bool {
 
 /// The folder of a skill, where `path` is its `SKILL.md`.
 pub fn skill_folder(path: &str) -> Option<&str> {
-    file_name(path).eq_ignore_ascii_case("SKILL.md").then(|| repo_path::parent(path))
+    file_name(path)
+        .eq_ignore_ascii_case("SKILL.md")
+        .then(|| repo_path::parent(path))
 }
 
 /// The usage that a `skills:` list stands for.
@@ -160,26 +208,53 @@ pub fn usage(skills: &[String]) -> Usage {
     if skills.is_empty() || skills.iter().any(|name| name == "*") {
         return Usage::Whole;
     }
-    Usage::Parts(skills.iter().map(|name| file_name(&name.replace('\\', "/")).to_owned()).collect())
+    Usage::Parts(
+        skills
+            .iter()
+            .map(|name| file_name(&name.replace('\\', "/")).to_owned())
+            .collect(),
+    )
 }
 
 /// Whether a file can declare a hook that apm merges into an agent's settings.
 pub fn may_hold_hooks(file: &Entry, objects: &Objects) -> Result<bool> {
-    let is_hook = file.path.split('/').any(|part| matches!(part, "hooks" | "hooks.json"));
-    Ok(is_hook || (file_name(&file.path) == "plugin.json" && objects.text(file)?.contains("\"hooks\"")))
+    let is_hook = file
+        .path
+        .split('/')
+        .any(|part| matches!(part, "hooks" | "hooks.json"));
+    Ok(is_hook
+        || (file_name(&file.path) == "plugin.json" && objects.text(file)?.contains("\"hooks\"")))
 }
 
 /// The files outside the package that its links lead to.
-pub fn linked_paths(objects: &Objects, commit: &CommitId, package: &str) -> Result<BTreeSet<String>> {
+pub fn linked_paths(
+    objects: &Objects,
+    commit: &CommitId,
+    package: &str,
+) -> Result<BTreeSet<String>> {
     let mut behind_links = Delivery::default();
-    for link in objects.entries(commit, package)?.iter().filter(|entry| entry.kind == EntryKind::Symlink) {
+    for link in objects
+        .entries(commit, package)?
+        .iter()
+        .filter(|entry| entry.kind == EntryKind::Symlink)
+    {
         behind_links.add(objects, commit, link)?;
     }
-    Ok(behind_links.paths().iter().filter(|path| repo_path::below(path, package).is_none()).cloned().collect())
+    Ok(behind_links
+        .paths()
+        .iter()
+        .filter(|path| repo_path::below(path, package).is_none())
+        .cloned()
+        .collect())
 }
 
 /// A skill is deployed whole. Of any other package the tests and the docs are not, nor skills that are not chosen.
-pub fn delivery(objects: &Objects, commit: &CommitId, package: &str, usage: &Usage) -> Result<Delivery> {
+pub fn delivery(
+    objects: &Objects,
+    commit: &CommitId,
+    package: &str,
+    usage: &Usage,
+) -> Result<Delivery> {
     let contents = Contents::read(objects, commit, package)?;
     let layout = contents.layout();
     let skills = contents.skill_folders();
@@ -192,18 +267,35 @@ pub fn delivery(objects: &Objects, commit: &CommitId, package: &str, usage: &Usa
         _ => None,
     };
     let present: BTreeSet<_> = skills.iter().map(|folder| file_name(folder)).collect();
-    for name in chosen.into_iter().flatten().filter(|name| !present.contains(name.as_str())) {
+    for name in chosen
+        .into_iter()
+        .flatten()
+        .filter(|name| !present.contains(name.as_str()))
+    {
         delivery.missing.insert(format!("skills/{name}"));
     }
 
     let is_chosen = |entry: &&Entry| {
         let Some(chosen) = chosen else { return true };
         // The entry may itself be a link to a skill.
-        let ends = entry.path.match_indices('/').map(|(end, _)| end).chain([entry.path.len()]);
-        let around: Vec<_> = ends.map(|end| &entry.path[..end]).filter(|folder| skills.contains(folder)).collect();
-        around.is_empty() || around.iter().any(|folder| chosen.contains(file_name(folder)))
+        let ends = entry
+            .path
+            .match_indices('/')
+            .map(|(end, _)| end)
+            .chain([entry.path.len()]);
+        let around: Vec<_> = ends
+            .map(|end| &entry.path[..end])
+            .filter(|folder| skills.contains(folder))
+            .collect();
+        around.is_empty()
+            || around
+                .iter()
+                .any(|folder| chosen.contains(file_name(folder)))
     };
-    let taken = contents.entries.values().filter(|entry| layout.takes(entry.path_in(package)));
+    let taken = contents
+        .entries
+        .values()
+        .filter(|entry| layout.takes(entry.path_in(package)));
     let mut open: Vec<&Entry> = taken.filter(is_chosen).collect();
     let all_are_deployed = open.len() == contents.entries.len();
     let mut folders_taken = BTreeSet::new();
@@ -212,13 +304,24 @@ pub fn delivery(objects: &Objects, commit: &CommitId, package: &str, usage: &Usa
             if all_are_deployed {
                 continue;
             }
-            let Some(text) = Delivery::text_of(objects, &name, &file)? else { continue };
-            open.extend(referred_paths(&text, &name, package).iter().filter_map(|path| contents.entries.get(path)));
+            let Some(text) = Delivery::text_of(objects, &name, &file)? else {
+                continue;
+            };
+            open.extend(
+                referred_paths(&text, &name, package)
+                    .iter()
+                    .filter_map(|path| contents.entries.get(path)),
+            );
             for folder in folders_named(&contents, &name, &text) {
                 if folders_taken.insert(folder.clone()) {
                     // A declared path may also be one file, or a link.
                     open.extend(
-                        contents.entries.get(&folder).into_iter().chain(contents.below(&folder)).filter(is_chosen),
+                        contents
+                            .entries
+                            .get(&folder)
+                            .into_iter()
+                            .chain(contents.below(&folder))
+                            .filter(is_chosen),
                     );
                 }
             }
@@ -234,22 +337,45 @@ fn folders_named(contents: &Contents<'_>, name: &str, text: &str) -> Vec<String>
         return Vec::new();
     }
     // apm takes nothing on the word of a file that does not parse.
-    let Ok(json) = serde_json::from_str::<Value>(text) else { return Vec::new() };
+    let Ok(json) = serde_json::from_str::<Value>(text) else {
+        return Vec::new();
+    };
     let mut folders = Vec::new();
     let is_manifest = file_name(name) == "plugin.json";
     if is_manifest {
-        for declared in ["skills", "agents", "commands", "hooks", "mcpServers", "lspServers"].map(|key| &json[key]) {
-            let paths = declared.as_array().map_or(std::slice::from_ref(declared), Vec::as_slice);
-            folders.extend(paths.iter().filter_map(|path| repo_path::join(contents.package, path.as_str()?)));
+        for declared in [
+            "skills",
+            "agents",
+            "commands",
+            "hooks",
+            "mcpServers",
+            "lspServers",
+        ]
+        .map(|key| &json[key])
+        {
+            let paths = declared
+                .as_array()
+                .map_or(std::slice::from_ref(declared), Vec::as_slice);
+            folders.extend(
+                paths
+                    .iter()
+                    .filter_map(|path| repo_path::join(contents.package, path.as_str()?)),
+            );
         }
     }
     // A file of hooks may leave out the key `hooks`.
     let is_among_hooks = !is_manifest && name.to_lowercase().contains("hooks");
-    let hooks = if is_among_hooks { &json } else { &json["hooks"] };
+    let hooks = if is_among_hooks {
+        &json
+    } else {
+        &json["hooks"]
+    };
     if hooks.is_object() {
         let commands = hooks.to_string().replace("\\\\", "/");
         let scripts = referred_paths(&commands, name, contents.package);
-        let scripts = scripts.iter().filter(|path| contents.entries.contains_key(*path));
+        let scripts = scripts
+            .iter()
+            .filter(|path| contents.entries.contains_key(*path));
         folders.extend(scripts.map(|script| repo_path::parent(script).to_owned()));
     }
     folders

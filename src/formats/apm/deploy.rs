@@ -31,10 +31,16 @@ pub fn install(root: &Root, apm: &Apm<'_>) -> Result<()> {
 pub fn replace(root: &Root, before: &str, apm: &Apm<'_>) -> Result<()> {
     let (path, earlier) = (root.dir.join(LOCK), Lock::parse(before, &root.env));
     // apm removes a package's files only while its lock lists that package.
-    let gone = earlier.packages.iter().filter(|entry| root.lock.get(&entry.origin).is_none());
+    let gone = earlier
+        .packages
+        .iter()
+        .filter(|entry| root.lock.get(&entry.origin).is_none());
     let gone: Vec<_> = gone.map(|entry| entry.origin.key()).collect();
     if let Some(lock) = root.lock_bytes().filter(|_| !gone.is_empty()) {
-        disk::replace(&path, Some(&edit::lock_with_entries(lock, before, &gone, &root.env)?))?;
+        disk::replace(
+            &path,
+            Some(&edit::lock_with_entries(lock, before, &gone, &root.env)?),
+        )?;
     }
     install(root, apm)?;
 
@@ -44,23 +50,47 @@ pub fn replace(root: &Root, before: &str, apm: &Apm<'_>) -> Result<()> {
     }
     // A hook that its package no longer has stays in the agent's settings. `apm prune` builds those afresh, but
     // only when it finds an orphan in the lock, so it is given one.
-    let has_left = |entry: &&Locked| root.lock.get(&entry.origin).is_none_or(|now| now.commit != entry.commit);
-    let mut with_hooks = earlier.packages.iter().filter(has_left).filter(|entry| may_have_hooks(entry, apm.store));
-    let Some((git, commit)) = with_hooks.find_map(|entry| entry.origin.git().zip(entry.commit.clone())) else {
+    let has_left = |entry: &&Locked| {
+        root.lock
+            .get(&entry.origin)
+            .is_none_or(|now| now.commit != entry.commit)
+    };
+    let mut with_hooks = earlier
+        .packages
+        .iter()
+        .filter(has_left)
+        .filter(|entry| may_have_hooks(entry, apm.store));
+    let Some((git, commit)) =
+        with_hooks.find_map(|entry| entry.origin.git().zip(entry.commit.clone()))
+    else {
         return Ok(());
     };
-    let target = Target { commit, version: None, tag: None };
-    let orphan =
-        Pin { origin: git.sibling("prosedeps-stale-hooks".into()), target, depth: 1, resolved_by: None, alias: None };
+    let target = Target {
+        commit,
+        version: None,
+        tag: None,
+    };
+    let orphan = Pin {
+        origin: git.sibling("prosedeps-stale-hooks".into()),
+        target,
+        depth: 1,
+        resolved_by: None,
+        alias: None,
+    };
     let landed = disk::read(&path)?.unwrap_or_else(|| edit::EMPTY_LOCK.into());
-    disk::replace(&path, Some(&edit::lock(&landed, &[orphan], &[], &root.env)?))?;
+    disk::replace(
+        &path,
+        Some(&edit::lock(&landed, &[orphan], &[], &root.env)?),
+    )?;
     apm.run(&root.dir, &["prune"])?;
     install(root, apm)
 }
 
 /// True too where git cannot tell.
 fn may_have_hooks(entry: &Locked, store: &Store) -> bool {
-    let Some((git, commit)) = entry.source().zip(entry.commit.as_ref()) else { return false };
+    let Some((git, commit)) = entry.source().zip(entry.commit.as_ref()) else {
+        return false;
+    };
     let has_hooks = |objects: &Objects| {
         for file in objects.entries(commit, &git.path)? {
             if deliver::may_hold_hooks(&file, objects)? {

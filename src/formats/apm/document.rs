@@ -17,7 +17,10 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
+        Self {
+            line,
+            message: message.into(),
+        }
     }
 
     pub fn in_file(&self, file: impl std::fmt::Display) -> Error {
@@ -33,21 +36,35 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     /// Fails unless `source` is one mapping.
     pub fn parse(source: &'a str) -> Result<Self, Problem> {
-        let is_marker = |line: &str| ["<<<<<<<", ">>>>>>>"].iter().any(|marker| line.starts_with(marker));
+        let is_marker = |line: &str| {
+            ["<<<<<<<", ">>>>>>>"]
+                .iter()
+                .any(|marker| line.starts_with(marker))
+        };
         if let Some(index) = source.lines().position(is_marker) {
             return Err(Problem::new(index + 1, "A merge conflict is not resolved"));
         }
         let root: Node = yaml::parse(source).map_err(|invalid| {
-            Problem::new(invalid.line, format!("This is not valid YAML: {}", text::redact(&invalid.message)))
+            Problem::new(
+                invalid.line,
+                format!("This is not valid YAML: {}", text::redact(&invalid.message)),
+            )
         })?;
         match root.value {
             Value::Map(_) => Ok(Self { source, root }),
-            _ => Err(Problem::new(1, "The file must be a YAML mapping, and is empty or something else")),
+            _ => Err(Problem::new(
+                1,
+                "The file must be a YAML mapping, and is empty or something else",
+            )),
         }
     }
 
     pub fn root(&self) -> Field<'_> {
-        Field { source: self.source, name: "the file", node: &self.root }
+        Field {
+            source: self.source,
+            name: "the file",
+            node: &self.root,
+        }
     }
 }
 
@@ -91,9 +108,16 @@ impl<'a> Field<'a> {
     /// The values of a mapping that are not null.
     pub fn fields(self) -> impl Iterator<Item = Self> {
         let named = move |(key, node): &'a (Node, Node)| {
-            Some(Self { name: Self { node: key, ..self }.scalar()?, node, ..self })
+            Some(Self {
+                name: Self { node: key, ..self }.scalar()?,
+                node,
+                ..self
+            })
         };
-        self.pairs().iter().filter_map(named).filter(|field| !field.is_null())
+        self.pairs()
+            .iter()
+            .filter_map(named)
+            .filter(|field| !field.is_null())
     }
 
     /// Fails at a key that is not among `known`, also one whose value is null.
@@ -115,7 +139,10 @@ impl<'a> Field<'a> {
 
     /// Where the key itself stands, even if its value is null.
     pub fn key_span(self, name: &str) -> Option<Range<usize>> {
-        self.pairs().iter().rfind(|(key, _)| key.value.as_text() == Some(name)).map(|(key, _)| span_of(key))
+        self.pairs()
+            .iter()
+            .rfind(|(key, _)| key.value.as_text() == Some(name))
+            .map(|(key, _)| span_of(key))
     }
 
     fn is_null(self) -> bool {
@@ -128,7 +155,8 @@ impl<'a> Field<'a> {
             Value::Text(text) => Some(text.trim()),
             Value::Other => {
                 let written = self.source.get(self.span())?.trim();
-                let is_word = written.starts_with(|c: char| c.is_ascii_alphanumeric() || "+-.".contains(c));
+                let is_word =
+                    written.starts_with(|c: char| c.is_ascii_alphanumeric() || "+-.".contains(c));
                 (is_word && !written.eq_ignore_ascii_case("null")).then_some(written)
             }
             _ => None,
@@ -139,7 +167,10 @@ impl<'a> Field<'a> {
     pub fn text(self) -> Result<&'a str, Problem> {
         match self.scalar() {
             Some(text) if matches!(self.node.value, Value::Other) && is_number_or_boolean(text) => {
-                Err(self.problem(format!("`{}` must be text: put {text} in quotes", self.name)))
+                Err(self.problem(format!(
+                    "`{}` must be text: put {text} in quotes",
+                    self.name
+                )))
             }
             Some(text) if !text.is_empty() => Ok(text),
             _ => Err(self.problem(format!("`{}` must be text that is not empty", self.name))),
@@ -152,7 +183,8 @@ impl<'a> Field<'a> {
 
     /// `what` names this mapping in the message.
     pub fn required(self, name: &str, what: &str) -> Result<&'a str, Problem> {
-        self.optional(name)?.ok_or_else(|| self.problem(format!("{what} lacks the field `{name}`")))
+        self.optional(name)?
+            .ok_or_else(|| self.problem(format!("{what} lacks the field `{name}`")))
     }
 
     /// The scalar under `name`, whatever its type.
@@ -170,7 +202,9 @@ impl<'a> Field<'a> {
 
     /// The items of the list under `name`; none where there is no such key.
     pub fn list(self, name: &str) -> Result<Vec<Self>, Problem> {
-        let Some(list) = self.get(name) else { return Ok(Vec::new()) };
+        let Some(list) = self.get(name) else {
+            return Ok(Vec::new());
+        };
         match &list.node.value {
             Value::List(items) => Ok(items.iter().map(|node| Self { node, ..list }).collect()),
             Value::Map(pairs) if pairs.is_empty() => Ok(Vec::new()),
@@ -179,14 +213,19 @@ impl<'a> Field<'a> {
     }
 
     pub fn words(self, name: &str) -> Result<Vec<String>, Problem> {
-        let word =
-            |item: Self| item.scalar().map(Into::into).ok_or_else(|| item.problem(format!("`{name}` must list text")));
+        let word = |item: Self| {
+            item.scalar()
+                .map(Into::into)
+                .ok_or_else(|| item.problem(format!("`{name}` must list text")))
+        };
         self.list(name)?.into_iter().map(word).collect()
     }
 
     pub fn map(self, name: &str) -> Result<Option<Self>, Problem> {
         match self.get(name) {
-            Some(field) if !field.is_map() => Err(field.problem(format!("`{name}` must be a mapping"))),
+            Some(field) if !field.is_map() => {
+                Err(field.problem(format!("`{name}` must be a mapping")))
+            }
             other => Ok(other),
         }
     }
@@ -202,7 +241,10 @@ fn span_of(node: &Node) -> Range<usize> {
 pub fn is_number_or_boolean(plain: &str) -> bool {
     let digits = plain.trim_start_matches(['+', '-']).replacen('.', "", 1);
     let is_number = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-    is_number || ["true", "false", "yes", "no", "on", "off"].iter().any(|word| plain.eq_ignore_ascii_case(word))
+    is_number
+        || ["true", "false", "yes", "no", "on", "off"]
+            .iter()
+            .any(|word| plain.eq_ignore_ascii_case(word))
 }
 
 /// Keeps the problem of a failed step, so that reading can go on.

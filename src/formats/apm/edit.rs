@@ -42,25 +42,53 @@ pub struct Pin {
 impl Pin {
     /// The fields that make apm take this commit. `None` removes one.
     fn fields(&self) -> Vec<(&'static str, Option<String>)> {
-        let Target { commit, version, tag } = self.target.clone();
+        let Target {
+            commit,
+            version,
+            tag,
+        } = self.target.clone();
         let is_range = matches!(Spec::of(version.as_deref()), Spec::Range(_));
-        let (constraint, tag, resolved_ref) =
-            if is_range { (version, tag.clone(), tag) } else { (None, None, version) };
-        let number =
-            tag.as_deref().and_then(version::split_tag).map(|(_, number)| ("version", Some(number.to_string())));
-        let mut fields = vec![("resolved_commit", Some(commit.to_string())), ("resolved_ref", resolved_ref)];
+        let (constraint, tag, resolved_ref) = if is_range {
+            (version, tag.clone(), tag)
+        } else {
+            (None, None, version)
+        };
+        let number = tag
+            .as_deref()
+            .and_then(version::split_tag)
+            .map(|(_, number)| ("version", Some(number.to_string())));
+        let mut fields = vec![
+            ("resolved_commit", Some(commit.to_string())),
+            ("resolved_ref", resolved_ref),
+        ];
         fields.extend(number);
         // With the old hash apm would take the new content for tampering.
-        fields.extend([("constraint", constraint), ("resolved_tag", tag), ("content_hash", None)]);
+        fields.extend([
+            ("constraint", constraint),
+            ("resolved_tag", tag),
+            ("content_hash", None),
+        ]);
         fields
     }
 
     fn new_entry(&self) -> Vec<String> {
-        let GitOrigin { repo, spelled, path, host_kind, .. } = &self.origin;
+        let GitOrigin {
+            repo,
+            spelled,
+            path,
+            host_kind,
+            ..
+        } = &self.origin;
         let authority = repo.as_str().split('/').next().unwrap_or_default();
-        let (host, port) = authority.split_once(':').map_or((authority, None), |(host, port)| (host, Some(port)));
+        let (host, port) = authority
+            .split_once(':')
+            .map_or((authority, None), |(host, port)| (host, Some(port)));
         let path = (!path.is_empty()).then(|| path.clone());
-        let name = if *host_kind == HostKind::Azure { spelled.replace("%20", " ") } else { spelled.clone() };
+        let name = if *host_kind == HostKind::Azure {
+            spelled.replace("%20", " ")
+        } else {
+            spelled.clone()
+        };
         let mut texts = vec![("repo_url", Some(name)), ("host", Some(host.to_owned()))];
         texts.extend(self.fields());
         texts.extend([
@@ -68,20 +96,31 @@ impl Pin {
             ("alias", self.alias.clone()),
             ("resolved_by", self.resolved_by.clone()),
         ]);
-        let mut lines: Vec<_> =
-            texts.iter().filter_map(|(name, value)| Some(format!("{name}: {}", scalar(value.as_ref()?)))).collect();
+        let mut lines: Vec<_> = texts
+            .iter()
+            .filter_map(|(name, value)| Some(format!("{name}: {}", scalar(value.as_ref()?))))
+            .collect();
         lines.extend(port.map(|port| format!("port: {port}")));
         lines.extend(path.map(|_| "is_virtual: true".to_owned()));
         lines.extend((self.depth > 1).then(|| format!("depth: {}", self.depth)));
-        lines.iter().enumerate().map(|(index, line)| format!("{} {line}", if index == 0 { '-' } else { ' ' })).collect()
+        lines
+            .iter()
+            .enumerate()
+            .map(|(index, line)| format!("{} {line}", if index == 0 { '-' } else { ' ' }))
+            .collect()
     }
 }
 
 /// `value` as YAML, in quotes unless every reader takes it for a string without them.
 fn scalar(value: &str) -> String {
-    let is_word = value.chars().all(|c| c.is_ascii_alphanumeric() || "._/+-".contains(c));
+    let is_word = value
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._/+-".contains(c));
     let is_date = value.chars().all(|c| c.is_ascii_digit() || c == '-');
-    let is_plain = is_word && value.starts_with(char::is_alphanumeric) && !is_date && !is_number_or_boolean(value);
+    let is_plain = is_word
+        && value.starts_with(char::is_alphanumeric)
+        && !is_date
+        && !is_number_or_boolean(value);
     if is_plain && !value.eq_ignore_ascii_case("null") {
         value.to_owned()
     } else {
@@ -97,7 +136,10 @@ struct Splices<'a> {
 
 impl<'a> Splices<'a> {
     fn new(source: &'a str) -> Self {
-        Self { source, edits: Vec::new() }
+        Self {
+            source,
+            edits: Vec::new(),
+        }
     }
 
     fn line_start(&self, at: usize) -> usize {
@@ -106,11 +148,17 @@ impl<'a> Splices<'a> {
 
     /// Just past the line end.
     fn line_end(&self, at: usize) -> usize {
-        self.source[at..].find('\n').map_or(self.source.len(), |end| at + end + 1)
+        self.source[at..]
+            .find('\n')
+            .map_or(self.source.len(), |end| at + end + 1)
     }
 
     fn insert_lines(&mut self, at: usize, indent: usize, lines: &[String]) {
-        let end = if self.source.contains("\r\n") { "\r\n" } else { "\n" };
+        let end = if self.source.contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
         let is_line_start = self.source[..at].ends_with('\n');
         let line = |line: &String| match is_line_start {
             true => format!("{:indent$}{line}{end}", ""),
@@ -135,22 +183,35 @@ impl<'a> Splices<'a> {
             (Some(field), _, Some(value)) => self.replace_scalar(field.span(), value),
             (Some(field), Some(key), None) => {
                 let line = self.line_start(key.start)..self.line_end(key.start);
-                let stands_alone = self.source[line.start..key.start].trim().is_empty() && !self.is_flow(entry);
-                self.edits.push(if stands_alone && line.contains(&field.span().start) {
-                    (line, String::new())
-                } else {
-                    (field.span(), "null".into())
-                });
+                let stands_alone =
+                    self.source[line.start..key.start].trim().is_empty() && !self.is_flow(entry);
+                self.edits
+                    .push(if stands_alone && line.contains(&field.span().start) {
+                        (line, String::new())
+                    } else {
+                        (field.span(), "null".into())
+                    });
             }
             (None, Some(key), Some(value)) if !self.is_flow(entry) => {
-                let end = key.start + self.source[key.start..self.line_end(key.start)].trim_end().len();
-                self.edits.push((key.start..end, format!("{name}: {}", scalar(value))));
+                let end = key.start
+                    + self.source[key.start..self.line_end(key.start)]
+                        .trim_end()
+                        .len();
+                self.edits
+                    .push((key.start..end, format!("{name}: {}", scalar(value))));
             }
             (None, _, Some(value)) => {
-                let (anchor, field) = (entry.key_span("repo_url")?.start, format!("{name}: {}", scalar(value)));
+                let (anchor, field) = (
+                    entry.key_span("repo_url")?.start,
+                    format!("{name}: {}", scalar(value)),
+                );
                 match self.is_flow(entry) {
                     true => self.edits.push((anchor..anchor, format!("{field}, "))),
-                    false => self.insert_lines(self.line_end(anchor), anchor - self.line_start(anchor), &[field]),
+                    false => self.insert_lines(
+                        self.line_end(anchor),
+                        anchor - self.line_start(anchor),
+                        &[field],
+                    ),
                 }
             }
             (_, _, None) => {}
@@ -164,7 +225,10 @@ impl<'a> Splices<'a> {
 
     /// The lines of an item in a block list, and the column of its dash.
     fn block(&self, item: Field<'_>) -> Option<(Range<usize>, usize)> {
-        let dash = self.source[..item.span().start].trim_end().strip_suffix('-')?.len();
+        let dash = self.source[..item.span().start]
+            .trim_end()
+            .strip_suffix('-')?
+            .len();
         let (start, mut end) = (self.line_start(dash), self.line_end(dash));
         let mut at = end;
         for line in self.source[at..].split_inclusive('\n') {
@@ -183,23 +247,34 @@ impl<'a> Splices<'a> {
         if lines.is_empty() {
             return Some(());
         }
-        match (root.list("dependencies").ok()?.last(), root.key_span("dependencies")) {
+        match (
+            root.list("dependencies").ok()?.last(),
+            root.key_span("dependencies"),
+        ) {
             (Some(last), _) => {
                 let (block, indent) = self.block(*last)?;
                 self.insert_lines(block.end, indent, lines);
             }
             (None, Some(key)) => {
                 let end = self.line_end(key.end);
-                self.edits.push((key.end..key.end + self.source[key.end..end].trim_end().len(), ":".into()));
+                self.edits.push((
+                    key.end..key.end + self.source[key.end..end].trim_end().len(),
+                    ":".into(),
+                ));
                 self.insert_lines(end, 0, lines);
             }
-            (None, None) => self.insert_lines(self.source.len(), 0, &[&["dependencies:".to_owned()], lines].concat()),
+            (None, None) => self.insert_lines(
+                self.source.len(),
+                0,
+                &[&["dependencies:".to_owned()], lines].concat(),
+            ),
         }
         Some(())
     }
 
     fn finish(mut self) -> Option<String> {
-        self.edits.sort_by_key(|(range, _)| (range.start, range.end));
+        self.edits
+            .sort_by_key(|(range, _)| (range.start, range.end));
         self.edits.dedup();
         let (mut text, mut at) = (String::new(), 0);
         for (range, replacement) in &self.edits {
@@ -212,14 +287,18 @@ impl<'a> Splices<'a> {
 
 /// Runs `edit` on the text behind any byte order mark.
 fn rewrite(file: &str, bytes: &[u8], edit: impl FnOnce(&str) -> Option<String>) -> Result<Vec<u8>> {
-    let whole =
-        str::from_utf8(bytes).map_err(|_| Error::new(format!("{file} is not UTF-8")).hint("Save it as UTF-8."))?;
+    let whole = str::from_utf8(bytes)
+        .map_err(|_| Error::new(format!("{file} is not UTF-8")).hint("Save it as UTF-8."))?;
     let source = whole.trim_start_matches('\u{feff}');
     let edited = edit(source).ok_or_else(|| {
-        Error::new(format!("Cannot change {file} without touching more than the pins"))
-            .hint("Write its entries one below the other, without YAML anchors, then try again.")
+        Error::new(format!(
+            "Cannot change {file} without touching more than the pins"
+        ))
+        .hint("Write its entries one below the other, without YAML anchors, then try again.")
     })?;
-    Ok([&whole[..whole.len() - source.len()], &edited].concat().into_bytes())
+    Ok([&whole[..whole.len() - source.len()], &edited]
+        .concat()
+        .into_bytes())
 }
 
 fn entries<'a>(root: Field<'a>, env: &Environment) -> Option<Vec<(String, Field<'a>)>> {
@@ -234,54 +313,88 @@ fn entries<'a>(root: Field<'a>, env: &Environment) -> Option<Vec<(String, Field<
 pub fn lock(bytes: &[u8], pins: &[Pin], dropped: &[String], env: &Environment) -> Result<Vec<u8>> {
     rewrite(LOCK, bytes, |source| {
         let document = Document::parse(source).ok()?;
-        let (entries, mut splices, mut added) = (entries(document.root(), env)?, Splices::new(source), Vec::new());
+        let (entries, mut splices, mut added) = (
+            entries(document.root(), env)?,
+            Splices::new(source),
+            Vec::new(),
+        );
         let key_of = |pin: &Pin| Origin::Git(pin.origin.clone()).key();
         for pin in pins {
             let key = key_of(pin);
             let own: Vec<_> = entries.iter().filter(|(other, _)| *other == key).collect();
             for (_, entry) in &own {
-                pin.fields().iter().try_for_each(|(name, value)| splices.set(*entry, name, value.as_deref()))?;
+                pin.fields()
+                    .iter()
+                    .try_for_each(|(name, value)| splices.set(*entry, name, value.as_deref()))?;
             }
             if own.is_empty() {
                 added.extend(pin.new_entry());
             }
         }
         for (_, entry) in entries.iter().filter(|(key, _)| dropped.contains(key)) {
-            splices.edits.push((splices.block(*entry)?.0, String::new()));
+            splices
+                .edits
+                .push((splices.block(*entry)?.0, String::new()));
         }
         splices.append(document.root(), &added)?;
         let text = splices.finish()?;
 
-        let (before, after, moved) =
-            (Lock::parse(source, env), Lock::parse(&text, env), Vec::from_iter(pins.iter().map(key_of)));
+        let (before, after, moved) = (
+            Lock::parse(source, env),
+            Lock::parse(&text, env),
+            Vec::from_iter(pins.iter().map(key_of)),
+        );
         let is_pinned = |pin: &Pin| {
             let entry = after.get(&Origin::Git(pin.origin.clone()));
             entry.is_some_and(|entry| {
-                entry.commit.as_ref() == Some(&pin.target.commit) && entry.answers(pin.target.version.as_deref())
+                entry.commit.as_ref() == Some(&pin.target.commit)
+                    && entry.answers(pin.target.version.as_deref())
             })
         };
         let is_kept = |old: &lock::Locked| match after.get(&old.origin) {
-            Some(new) => moved.contains(&old.origin.key()) || *old == lock::Locked { line: old.line, ..new.clone() },
+            Some(new) => {
+                moved.contains(&old.origin.key())
+                    || *old
+                        == lock::Locked {
+                            line: old.line,
+                            ..new.clone()
+                        }
+            }
             None => dropped.contains(&old.origin.key()),
         };
-        (after.problems.is_empty() && pins.iter().all(is_pinned) && before.packages.iter().all(is_kept)).then_some(text)
+        (after.problems.is_empty()
+            && pins.iter().all(is_pinned)
+            && before.packages.iter().all(is_kept))
+        .then_some(text)
     })
 }
 
 /// `bytes`, and behind them the entries with the keys `kept` from the lock `other`.
-pub fn lock_with_entries(bytes: &[u8], other: &str, kept: &[String], env: &Environment) -> Result<Vec<u8>> {
+pub fn lock_with_entries(
+    bytes: &[u8],
+    other: &str,
+    kept: &[String],
+    env: &Environment,
+) -> Result<Vec<u8>> {
     rewrite(LOCK, bytes, |source| {
         let (document, others) = (Document::parse(source).ok()?, Document::parse(other).ok()?);
         let mut lines = Vec::new();
-        for (_, entry) in entries(others.root(), env)?.iter().filter(|(key, _)| kept.contains(key)) {
+        for (_, entry) in entries(others.root(), env)?
+            .iter()
+            .filter(|(key, _)| kept.contains(key))
+        {
             let (block, indent) = Splices::new(other).block(*entry)?;
-            lines.extend(
-                other[block].lines().map(|line| line.strip_prefix(&" ".repeat(indent)).unwrap_or(line).to_owned()),
-            );
+            lines.extend(other[block].lines().map(|line| {
+                line.strip_prefix(&" ".repeat(indent))
+                    .unwrap_or(line)
+                    .to_owned()
+            }));
         }
         let mut splices = Splices::new(source);
         splices.append(document.root(), &lines)?;
-        splices.finish().filter(|text| Lock::parse(text, env).problems.is_empty())
+        splices
+            .finish()
+            .filter(|text| Lock::parse(text, env).problems.is_empty())
     })
 }
 
@@ -301,25 +414,36 @@ pub fn manifest(bytes: &[u8], refs: &[NewRef], env: &Environment) -> Result<Vec<
         let mut splices = Splices::new(source);
         for dependency in &mut wanted {
             let is_meant = |change: &&NewRef| {
-                change.key == dependency.origin.key() && dependency.version.as_ref() == Some(&change.old)
+                change.key == dependency.origin.key()
+                    && dependency.version.as_ref() == Some(&change.old)
             };
-            let Some(NewRef { old, new, tag, .. }) = refs.iter().find(is_meant) else { continue };
+            let Some(NewRef { old, new, tag, .. }) = refs.iter().find(is_meant) else {
+                continue;
+            };
             let span = dependency.version_span.clone();
             let written = source.get(span.clone())?;
-            match written.rfind('#').and_then(|hash| Some(span.start + hash + written[hash..].find(old.as_str())?)) {
+            match written
+                .rfind('#')
+                .and_then(|hash| Some(span.start + hash + written[hash..].find(old.as_str())?))
+            {
                 Some(start) => splices.edits.push((start..start + old.len(), new.clone())),
                 None => splices.replace_scalar(span, new),
             }
             match (&dependency.release, tag) {
-                (Some(release), Some(tag)) => splices.edits.push((release.tag_span.clone(), tag.clone())),
-                (Some(release), None) => splices.edits.push((release.removable.clone(), String::new())),
+                (Some(release), Some(tag)) => {
+                    splices.edits.push((release.tag_span.clone(), tag.clone()))
+                }
+                (Some(release), None) => splices
+                    .edits
+                    .push((release.removable.clone(), String::new())),
                 (None, _) => {}
             }
             dependency.version = Some(new.clone());
         }
         let text = splices.finish()?;
-        let labels =
-            |dependencies: &[super::Dependency]| Vec::from_iter(dependencies.iter().map(super::Dependency::label));
+        let labels = |dependencies: &[super::Dependency]| {
+            Vec::from_iter(dependencies.iter().map(super::Dependency::label))
+        };
         (labels(&Manifest::parse(&text, env).dependencies) == labels(&wanted)).then_some(text)
     })
 }

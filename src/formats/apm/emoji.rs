@@ -18,11 +18,22 @@ pub fn flags(objects: &Objects, old: Option<&Delivery>, new: &Delivery) -> Resul
         if old.is_some_and(|old| old.files().get(name) == Some(file)) {
             continue;
         }
-        let Some(text) = Delivery::text_of(objects, name, file)? else { continue };
-        let Some((before, _)) = text.split_once(START) else { continue };
+        let Some(text) = Delivery::text_of(objects, name, file)? else {
+            continue;
+        };
+        let Some((before, _)) = text.split_once(START) else {
+            continue;
+        };
         let line = before.matches('\n').count() + 1;
-        let message = format!("apm refuses to install {}:{line}: its flag emoji is made of tag characters", file.path);
-        flags.push(Flag::new(FlagKind::HiddenCharacters, message).at(&file.path, line).only_warning());
+        let message = format!(
+            "apm refuses to install {}:{line}: its flag emoji is made of tag characters",
+            file.path
+        );
+        flags.push(
+            Flag::new(FlagKind::HiddenCharacters, message)
+                .at(&file.path, line)
+                .only_warning(),
+        );
     }
     Ok(flags)
 }

@@ -47,9 +47,16 @@ impl Environment {
     pub fn read() -> Arc<Self> {
         let home = env::home_dir();
         // apm reports a configuration that it cannot read as soon as it runs.
-        let bytes = home.as_ref().and_then(|home| disk::read(&home.join(USER_FOLDER).join("config.json")).ok()?);
-        let config: Value = bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-        let mut registries = config["registries"].as_object().into_iter().flat_map(|by_name| by_name.values());
+        let bytes = home
+            .as_ref()
+            .and_then(|home| disk::read(&home.join(USER_FOLDER).join("config.json")).ok()?);
+        let config: Value = bytes
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default();
+        let mut registries = config["registries"]
+            .as_object()
+            .into_iter()
+            .flat_map(|by_name| by_name.values());
         let prefers_ssh = match variable("APM_GIT_PROTOCOL").as_deref() {
             Some("ssh") => true,
             Some("https" | "http") => false,
@@ -60,7 +67,8 @@ impl Environment {
             gitlab_hosts: host_names(["GITLAB_HOST", "APM_GITLAB_HOSTS"]),
             azure_hosts: host_names(["ADO_HOST", "APM_ADO_HOSTS"]),
             prefers_ssh,
-            has_default_registry: registries.any(|entry| entry["default"] == true && entry["url"].is_string()),
+            has_default_registry: registries
+                .any(|entry| entry["default"] == true && entry["url"].is_string()),
             home,
         })
     }
@@ -76,8 +84,12 @@ impl Environment {
             "github.com" => HostKind::GitHub,
             "gitlab.com" => HostKind::GitLab,
             "dev.azure.com" | "ssh.dev.azure.com" => HostKind::Azure,
-            _ if name.ends_with(".visualstudio.com") || self.azure_hosts.contains(&name) => HostKind::Azure,
-            _ if name.ends_with(".ghe.com") || self.github_host.as_ref() == Some(&name) => HostKind::GitHub,
+            _ if name.ends_with(".visualstudio.com") || self.azure_hosts.contains(&name) => {
+                HostKind::Azure
+            }
+            _ if name.ends_with(".ghe.com") || self.github_host.as_ref() == Some(&name) => {
+                HostKind::GitHub
+            }
             _ if self.gitlab_hosts.contains(&name) => HostKind::GitLab,
             _ => HostKind::Other,
         };

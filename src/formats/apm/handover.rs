@@ -45,7 +45,10 @@ impl Apm<'_> {
         // The lock's file is empty. As apm's input it stays locked for as long as apm runs, also if we are killed.
         command.stdin(self.run_lock.try_clone().doing("run", &apm)?);
         // apm wraps its lines at the width it assumes, which could cut a URL from its credentials.
-        command.env("COLUMNS", "1000").env("NO_COLOR", "1").env("PYTHONUNBUFFERED", "1");
+        command
+            .env("COLUMNS", "1000")
+            .env("NO_COLOR", "1")
+            .env("PYTHONUNBUFFERED", "1");
 
         let mut last_lines = VecDeque::new();
         let hear = |line: &str| {
@@ -60,9 +63,11 @@ impl Apm<'_> {
         store.cancel().check()?;
         match ending {
             Ending::Exited(status) if status.success() => Ok(()),
-            Ending::Exited(status) => {
-                Err(Error::new(format!("`apm {}` failed ({status})", arguments.join(" "))).details(last_lines))
-            }
+            Ending::Exited(status) => Err(Error::new(format!(
+                "`apm {}` failed ({status})",
+                arguments.join(" ")
+            ))
+            .details(last_lines)),
             Ending::Cancelled | Ending::Silent => Err(Error::cancelled()),
         }
     }

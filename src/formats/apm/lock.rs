@@ -21,8 +21,13 @@ use crate::{disk, error::Result, model::CommitId, text};
 
 /// The name of the lock that apm reads in `dir`.
 pub fn name_in(dir: &Path) -> &'static str {
-    let has_only_the_older = dir.join(LOCK).symlink_metadata().is_err() && dir.join(LEGACY_LOCK).exists();
-    if has_only_the_older { LEGACY_LOCK } else { LOCK }
+    let has_only_the_older =
+        dir.join(LOCK).symlink_metadata().is_err() && dir.join(LEGACY_LOCK).exists();
+    if has_only_the_older {
+        LEGACY_LOCK
+    } else {
+        LOCK
+    }
 }
 
 pub fn exists_in(dir: &Path) -> bool {
@@ -40,9 +45,11 @@ pub struct Deployed {
 
 /// `None` for a name that leads out of `root`, or is a URI.
 pub fn deployed_path(root: &Path, name: &str) -> Option<PathBuf> {
-    let stays_inside =
-        Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-    (stays_inside && !name.trim_matches(['.', '/']).is_empty() && !name.contains("://")).then(|| root.join(name))
+    let stays_inside = Path::new(name)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    (stays_inside && !name.trim_matches(['.', '/']).is_empty() && !name.contains("://"))
+        .then(|| root.join(name))
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -107,40 +114,63 @@ impl Locked {
         match (&self.origin, Spec::of(version)) {
             _ if self.is_replaced() => true,
             (Origin::Git(_), Spec::Range(_)) => self.asked() == version,
-            (Origin::Git(_), Spec::Commit(id)) if id.is_full() && self.commit.as_ref() != Some(&id) => false,
+            (Origin::Git(_), Spec::Commit(id))
+                if id.is_full() && self.commit.as_ref() != Some(&id) =>
+            {
+                false
+            }
             (Origin::Git(_), _) => self.resolved_ref.as_deref() == version,
             (Origin::Registry(_), Spec::Range(range)) if self.commit.is_none() => self
                 .version
                 .as_ref()
                 .and_then(|version| version.parse().ok())
                 .is_some_and(|version| range.matches(&version)),
-            (Origin::Registry(_), _) => self.version.as_deref() == version || self.resolved_ref.as_deref() == version,
+            (Origin::Registry(_), _) => {
+                self.version.as_deref() == version || self.resolved_ref.as_deref() == version
+            }
             _ => true,
         }
     }
 
     /// Whether `content_hash` follows from git alone. To plugins and single files apm adds files first.
     pub fn is_hashed_as_committed(&self) -> bool {
-        let is_folder = self.source().is_some_and(|git| !origin::is_single_file(&git.path));
-        is_folder && matches!(self.package_type.as_deref(), Some("apm_package" | "claude_skill" | "skill_bundle"))
+        let is_folder = self
+            .source()
+            .is_some_and(|git| !origin::is_single_file(&git.path));
+        is_folder
+            && matches!(
+                self.package_type.as_deref(),
+                Some("apm_package" | "claude_skill" | "skill_bundle")
+            )
     }
 
     /// Its folder in `apm_modules`. Older locks lower-case a name that the folder does not.
     pub fn directory(&self, root: &Path) -> PathBuf {
         let step = |dir: PathBuf, name: &str| {
             let exact = dir.join(name);
-            let entries = (!exact.exists()).then(|| dir.read_dir().ok()).flatten().into_iter().flatten().flatten();
+            let entries = (!exact.exists())
+                .then(|| dir.read_dir().ok())
+                .flatten()
+                .into_iter()
+                .flatten()
+                .flatten();
             entries
                 .into_iter()
                 .find(|entry| entry.file_name().eq_ignore_ascii_case(name))
                 .map_or(exact, |entry| entry.path())
         };
-        let ignores_case = self.origin.git().is_some_and(|git| git.host_kind == HostKind::GitHub);
+        let ignores_case = self
+            .origin
+            .git()
+            .is_some_and(|git| git.host_kind == HostKind::GitHub);
         let parts = self.folder.split('/').enumerate();
-        parts.fold(
-            root.join(MODULES),
-            |dir, (index, name)| if ignores_case && index < 2 { step(dir, name) } else { dir.join(name) },
-        )
+        parts.fold(root.join(MODULES), |dir, (index, name)| {
+            if ignores_case && index < 2 {
+                step(dir, name)
+            } else {
+                dir.join(name)
+            }
+        })
     }
 }
 
@@ -162,7 +192,8 @@ pub struct Lock {
 impl Lock {
     /// `None` where `dir` has none.
     pub fn read(dir: &Path, env: &Environment) -> Result<Option<Self>> {
-        Ok(disk::read(&dir.join(name_in(dir)))?.map(|bytes| Self::parse(&text::decode(&bytes), env)))
+        Ok(disk::read(&dir.join(name_in(dir)))?
+            .map(|bytes| Self::parse(&text::decode(&bytes), env)))
     }
 
     pub fn parse(source: &str, env: &Environment) -> Self {
@@ -178,7 +209,9 @@ impl Lock {
     fn fill(&mut self, root: Field<'_>, env: &Environment, problems: &mut Vec<Problem>) {
         match root.get("lockfile_version") {
             Some(version) if !matches!(version.scalar(), Some("1" | "2" | "3")) => {
-                return problems.push(version.problem("Only versions 1 to 3 of `lockfile_version` can be read"));
+                return problems.push(
+                    version.problem("Only versions 1 to 3 of `lockfile_version` can be read"),
+                );
             }
             None if root.key_span("dependencies").is_none() => {
                 return problems.push(root.problem("The lock lacks the field `lockfile_version`"));
@@ -186,14 +219,21 @@ impl Lock {
             _ => {}
         }
         self.names_parents_by_key = root.word("lockfile_version") == Some("3");
-        if let Some(rules) = root.get("replacements").filter(|_| !self.names_parents_by_key) {
+        if let Some(rules) = root
+            .get("replacements")
+            .filter(|_| !self.names_parents_by_key)
+        {
             problems.push(rules.problem("`replacements` needs version 3 of `lockfile_version`"));
         }
         let rules = Rules::read(root, "replacements", env, problems);
         for item in keep(problems, root.list("dependencies")).unwrap_or_default() {
-            let Some(entry) = keep(problems, entry(item, env)) else { continue };
+            let Some(entry) = keep(problems, entry(item, env)) else {
+                continue;
+            };
             if rules.get(&entry.origin) != entry.replacement.as_ref() {
-                problems.push(item.problem("The entry's `replacement` is not what the lock's `replacements` say"));
+                problems.push(item.problem(
+                    "The entry's `replacement` is not what the lock's `replacements` say",
+                ));
             }
             match self.get(&entry.origin) {
                 Some(first) if first.commit != entry.commit => {
@@ -217,27 +257,42 @@ impl Lock {
                 }
             }
         }
-        self.local =
-            keep(problems, deployed(root, "local_deployed_files", "local_deployed_file_hashes")).unwrap_or_default();
-        for (list, origin) in [("mcp_servers", Origin::Mcp as fn(String) -> Origin), ("lsp_servers", Origin::Lsp)] {
+        self.local = keep(
+            problems,
+            deployed(root, "local_deployed_files", "local_deployed_file_hashes"),
+        )
+        .unwrap_or_default();
+        for (list, origin) in [
+            ("mcp_servers", Origin::Mcp as fn(String) -> Origin),
+            ("lsp_servers", Origin::Lsp),
+        ] {
             let items = keep(problems, root.list(list)).unwrap_or_default();
-            self.servers
-                .extend(items.iter().filter_map(|item| Some((origin(text::redact(item.scalar()?)), item.line()))));
+            self.servers.extend(
+                items
+                    .iter()
+                    .filter_map(|item| Some((origin(text::redact(item.scalar()?)), item.line()))),
+            );
         }
     }
 
     /// The entry for a package, however a manifest spells it.
     pub fn get(&self, origin: &Origin) -> Option<&Locked> {
-        self.index.get(&origin.key()).map(|&index| &self.packages[index])
+        self.index
+            .get(&origin.key())
+            .map(|&index| &self.packages[index])
     }
 
     /// Whether `parent` may be the package that `entry` came through. Before version 3 only its repo is recorded.
     pub fn may_be_parent(&self, parent: &Locked, entry: &Locked) -> bool {
         let is_one_level_up = parent.depth + 1 == entry.depth;
-        let Some(name) = entry.resolved_by.as_deref() else { return is_one_level_up };
+        let Some(name) = entry.resolved_by.as_deref() else {
+            return is_one_level_up;
+        };
         let is = |own: &str| own.eq_ignore_ascii_case(name);
         let is_named = match &parent.origin {
-            Origin::Git(git) if !self.names_parents_by_key => is(&git.spelled) || is(git.repo.as_str()),
+            Origin::Git(git) if !self.names_parents_by_key => {
+                is(&git.spelled) || is(git.repo.as_str())
+            }
             Origin::Local(path) => name.rsplit(['/', ':']).next() == path.rsplit('/').next(),
             _ => false,
         };
@@ -246,9 +301,13 @@ impl Lock {
 
     /// Direct entries that none of `declared` names: APM's `no-orphaned-packages`.
     pub fn orphans<'a>(&'a self, declared: &'a [Dependency]) -> impl Iterator<Item = &'a Locked> {
-        let named: Vec<_> =
-            declared.iter().filter_map(|dependency| Some(self.get(&dependency.origin)?.origin.key())).collect();
-        self.packages.iter().filter(move |entry| entry.is_direct() && !named.contains(&entry.origin.key()))
+        let named: Vec<_> = declared
+            .iter()
+            .filter_map(|dependency| Some(self.get(&dependency.origin)?.origin.key()))
+            .collect();
+        self.packages
+            .iter()
+            .filter(move |entry| entry.is_direct() && !named.contains(&entry.origin.key()))
     }
 }
 
@@ -266,7 +325,11 @@ pub(super) fn entry(item: Field<'_>, env: &Environment) -> Result<Locked, Proble
         ),
         None => None,
     };
-    let alias = item.word("alias").map(origin::check_alias).transpose().map_err(|why| item.problem(why))?;
+    let alias = item
+        .word("alias")
+        .map(origin::check_alias)
+        .transpose()
+        .map_err(|why| item.problem(why))?;
     let mut skills = item.words("skill_subset")?;
     skills.sort();
     Ok(Locked {
@@ -276,7 +339,10 @@ pub(super) fn entry(item: Field<'_>, env: &Environment) -> Result<Locked, Proble
         resolved_ref: word("resolved_ref"),
         constraint: word("constraint"),
         version: word("version"),
-        depth: item.word("depth").and_then(|depth| depth.parse().ok()).unwrap_or(1),
+        depth: item
+            .word("depth")
+            .and_then(|depth| depth.parse().ok())
+            .unwrap_or(1),
         resolved_by: item.word("resolved_by").map(text::redact),
         package_type: word("package_type"),
         content_hash: item.word("content_hash").map(digest),
@@ -292,46 +358,81 @@ pub(super) fn entry(item: Field<'_>, env: &Environment) -> Result<Locked, Proble
 }
 
 fn replacement(item: Field<'_>, env: &Environment) -> Result<Option<Replacement>, Problem> {
-    let Some(evidence) = item.map("replacement")? else { return Ok(None) };
+    let Some(evidence) = item.map("replacement")? else {
+        return Ok(None);
+    };
     match evidence.map("source")? {
-        Some(source) if !evidence.list("requests")?.is_empty() => Replacement::read(source, env).map(Some),
+        Some(source) if !evidence.list("requests")?.is_empty() => {
+            Replacement::read(source, env).map(Some)
+        }
         _ => Err(evidence.problem("`replacement` needs both `source` and `requests`")),
     }
 }
 
 /// The origin, and its folder below `apm_modules`.
 fn source(item: Field<'_>, env: &Environment) -> Result<(Origin, String), String> {
-    let repo = item.word("repo_url").ok_or("The entry lacks the field `repo_url`")?;
-    let spelled =
-        item.word("materialization_repo_url").filter(|spelled| spelled.eq_ignore_ascii_case(repo)).unwrap_or(repo);
+    let repo = item
+        .word("repo_url")
+        .ok_or("The entry lacks the field `repo_url`")?;
+    let spelled = item
+        .word("materialization_repo_url")
+        .filter(|spelled| spelled.eq_ignore_ascii_case(repo))
+        .unwrap_or(repo);
     let path = origin::inner_path(item.word("virtual_path").unwrap_or_default())?;
     if item.word("source") == Some("local") {
-        let written = item.word("local_path").ok_or("The local entry lacks the field `local_path`")?;
+        let written = item
+            .word("local_path")
+            .ok_or("The local entry lacks the field `local_path`")?;
         let anchored = item.word("anchored_local_path").unwrap_or(written);
-        let slot = item.get("declaring_parent").map(|_| disk::hex(&Sha256::digest(anchored)[..6]));
-        let name = written.trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next().unwrap_or_default();
+        let slot = item
+            .get("declaring_parent")
+            .map(|_| disk::hex(&Sha256::digest(anchored)[..6]));
+        let name = written
+            .trim_end_matches(['/', '\\'])
+            .rsplit(['/', '\\'])
+            .next()
+            .unwrap_or_default();
         let folder = origin::inner_path(&format!("_local/{}/{name}", slot.unwrap_or_default()))?;
         return Ok((Origin::Local(origin::local_path("", anchored)), folder));
     }
     let names_host = spelled.contains("://")
-        || (item.get("host").is_none() && spelled.split('/').next().is_some_and(|first| first.contains('.')));
-    let reference = names_host.then(|| reference::parse(spelled, Context::of(env))).transpose()?;
+        || (item.get("host").is_none()
+            && spelled
+                .split('/')
+                .next()
+                .is_some_and(|first| first.contains('.')));
+    let reference = names_host
+        .then(|| reference::parse(spelled, Context::of(env)))
+        .transpose()?;
     let git = match reference.map(|reference| reference.origin) {
         Some(Origin::Git(git)) if path.is_empty() => git,
         Some(Origin::Git(git)) => git.sibling(path),
         Some(_) => return Err("`repo_url` does not name a repository".into()),
         None if spelled.contains('@') => return Err("`repo_url` cannot hold credentials".into()),
         None => {
-            let is_http = item.boolean("is_insecure") == Some(true) && item.boolean("allow_insecure") == Some(true);
+            let is_http = item.boolean("is_insecure") == Some(true)
+                && item.boolean("allow_insecure") == Some(true);
             let port = item.word("port").and_then(|port| port.parse().ok());
             let host = env.host(item.word("host").unwrap_or(env.default_host()), port);
-            let transport = if is_http { Transport::Http } else { Transport::preferred(env, &host) };
+            let transport = if is_http {
+                Transport::Http
+            } else {
+                Transport::preferred(env, &host)
+            };
             GitOrigin::new(transport, &host, spelled, &path)?
         }
     };
     let folder = git.folder();
-    let from_registry = item.word("source") == Some("registry") || item.get("registry_prefix").is_some();
-    Ok((if from_registry { Origin::registry(&git.spelled, &git.path) } else { Origin::Git(git) }, folder))
+    let from_registry =
+        item.word("source") == Some("registry") || item.get("registry_prefix").is_some();
+    Ok((
+        if from_registry {
+            Origin::registry(&git.spelled, &git.path)
+        } else {
+            Origin::Git(git)
+        },
+        folder,
+    ))
 }
 
 fn deployed(item: Field<'_>, files: &str, hashes: &str) -> Result<Deployed, Problem> {
@@ -339,13 +440,24 @@ fn deployed(item: Field<'_>, files: &str, hashes: &str) -> Result<Deployed, Prob
         Some(hash) => Ok((field.name().to_owned(), digest(hash))),
         None => Err(field.problem(format!("`{hashes}` must map paths to hashes"))),
     };
-    let hashes = item.map(hashes)?.into_iter().flat_map(Field::fields).map(hash).collect::<Result<_, _>>()?;
-    Ok(Deployed { files: item.words(files)?, hashes })
+    let hashes = item
+        .map(hashes)?
+        .into_iter()
+        .flat_map(Field::fields)
+        .map(hash)
+        .collect::<Result<_, _>>()?;
+    Ok(Deployed {
+        files: item.words(files)?,
+        hashes,
+    })
 }
 
 /// `sha256:` and lower-case hex, with or without the prefix in the file.
 fn digest(written: &str) -> String {
-    format!("sha256:{}", written.to_ascii_lowercase().trim_start_matches("sha256:"))
+    format!(
+        "sha256:{}",
+        written.to_ascii_lowercase().trim_start_matches("sha256:")
+    )
 }
 
 #[cfg(test)]
@@ -384,7 +496,9 @@ local_deployed_files: [AGENTS.md]
         let lock = Lock::parse(SAMPLE, &Environment::default());
         assert_eq!(lock.problems, []);
         let entries = Vec::from_iter(
-            lock.packages.iter().map(|entry| format!("{} {} {}", entry.line, entry.origin.id(), entry.folder)),
+            lock.packages
+                .iter()
+                .map(|entry| format!("{} {} {}", entry.line, entry.origin.id(), entry.folder)),
         );
         let expected = [
             "3 github.com/acme/kit/skills/one Acme/Kit/skills/one",
@@ -395,11 +509,23 @@ local_deployed_files: [AGENTS.md]
         ];
         assert_eq!(entries, expected);
         let first = &lock.packages[0];
-        assert_eq!((first.commit.as_ref().unwrap().short(), first.version.as_deref()), ("1234567", Some("12e4567")));
-        assert_eq!(first.deployed.hashes[".claude/skills/one/SKILL.md"], "sha256:ab12");
+        assert_eq!(
+            (
+                first.commit.as_ref().unwrap().short(),
+                first.version.as_deref()
+            ),
+            ("1234567", Some("12e4567"))
+        );
+        assert_eq!(
+            first.deployed.hashes[".claude/skills/one/SKILL.md"],
+            "sha256:ab12"
+        );
         assert_eq!(
             (&lock.servers[..], &lock.local.files[..]),
-            (&[(Origin::Mcp("search".into()), 22)][..], &["AGENTS.md".to_owned()][..])
+            (
+                &[(Origin::Mcp("search".into()), 22)][..],
+                &["AGENTS.md".to_owned()][..]
+            )
         );
         assert!(!format!("{lock:?}").contains("secret"));
     }
@@ -412,19 +538,38 @@ local_deployed_files: [AGENTS.md]
             &Environment::default(),
         );
         for dependency in &manifest.dependencies {
-            assert!(lock.get(&dependency.origin).unwrap().answers(dependency.version.as_deref()));
+            assert!(
+                lock.get(&dependency.origin)
+                    .unwrap()
+                    .answers(dependency.version.as_deref())
+            );
         }
         assert!(!lock.packages[0].answers(Some("^1.1.0")) && !lock.packages[0].answers(None));
-        assert_eq!(Vec::from_iter(lock.orphans(&manifest.dependencies).map(|entry| entry.line)), [19]);
+        assert_eq!(
+            Vec::from_iter(lock.orphans(&manifest.dependencies).map(|entry| entry.line)),
+            [19]
+        );
     }
 
     #[test]
     fn faults_are_named_by_line() {
         for (source, line, words) in [
-            ("lockfile_version: '1'\ndependencies:\n<<<<<<< HEAD\n", 3, "merge conflict"),
+            (
+                "lockfile_version: '1'\ndependencies:\n<<<<<<< HEAD\n",
+                3,
+                "merge conflict",
+            ),
             ("lockfile_version: '4'\n", 1, "versions 1 to 3"),
-            ("dependencies:\n- {repo_url: a/b, replacement: x}\n", 2, "must be a mapping"),
-            ("dependencies:\n- {repo_url: a/b, replacement: {source: {path: ./a}}}\n", 2, "`requests`"),
+            (
+                "dependencies:\n- {repo_url: a/b, replacement: x}\n",
+                2,
+                "must be a mapping",
+            ),
+            (
+                "dependencies:\n- {repo_url: a/b, replacement: {source: {path: ./a}}}\n",
+                2,
+                "`requests`",
+            ),
             (
                 "dependencies:\n- {repo_url: a/b, replacement: {source: {path: ./a}, requests: [{}]}}\n",
                 2,
@@ -432,8 +577,16 @@ local_deployed_files: [AGENTS.md]
             ),
             ("name: other\n", 1, "`lockfile_version`"),
             ("dependencies:\n- host: h.test\n", 2, "`repo_url`"),
-            ("dependencies:\n- repo_url: a/b\n  resolved_commit: main\n", 3, "not a commit id"),
-            ("dependencies:\n- {repo_url: a/b, virtual_path: ../../x}\n", 2, "`..`"),
+            (
+                "dependencies:\n- repo_url: a/b\n  resolved_commit: main\n",
+                3,
+                "not a commit id",
+            ),
+            (
+                "dependencies:\n- {repo_url: a/b, virtual_path: ../../x}\n",
+                2,
+                "`..`",
+            ),
             ("dependencies:\n- {repo_url: a/b, alias: ..}\n", 2, "alias"),
             (
                 "dependencies:\n- {repo_url: a/b, resolved_commit: aaaaaaa}\n- {repo_url: A/b, resolved_commit: bbbbbbb}\n",
@@ -442,13 +595,19 @@ local_deployed_files: [AGENTS.md]
             ),
         ] {
             let problems = Lock::parse(source, &Environment::default()).problems;
-            assert!(matches!(&problems[..], [one] if one.line == line && one.message.contains(words)), "{problems:?}");
+            assert!(
+                matches!(&problems[..], [one] if one.line == line && one.message.contains(words)),
+                "{problems:?}"
+            );
         }
     }
 
     #[test]
     fn a_deployed_name_cannot_leave_the_root() {
-        assert_eq!(deployed_path(Path::new("/r"), "a/b.md"), Some("/r/a/b.md".into()));
+        assert_eq!(
+            deployed_path(Path::new("/r"), "a/b.md"),
+            Some("/r/a/b.md".into())
+        );
         for name in ["../x", "/etc/x", "a/../../x", "", "./", "app://x"] {
             assert_eq!(deployed_path(Path::new("/r"), name), None);
         }

@@ -54,8 +54,16 @@ impl Release {
         let tag_start = start + rest.len() - comment.trim_start().len();
         let tag_span = tag_start..tag_start + tag.len();
         let says_more = comment.trim() != tag;
-        let removable = if says_more { tag_span.clone() } else { start + between.trim_end().len()..tag_span.end };
-        Some(Self { tag: tag.to_owned(), tag_span, removable })
+        let removable = if says_more {
+            tag_span.clone()
+        } else {
+            start + between.trim_end().len()..tag_span.end
+        };
+        Some(Self {
+            tag: tag.to_owned(),
+            tag_span,
+            removable,
+        })
     }
 }
 
@@ -97,7 +105,9 @@ impl Dependency {
     /// The entry in one line, without credentials.
     pub fn label(&self) -> String {
         let name = self.origin.id();
-        self.version.as_ref().map_or_else(|| name.to_string(), |version| format!("{name}#{version}"))
+        self.version
+            .as_ref()
+            .map_or_else(|| name.to_string(), |version| format!("{name}#{version}"))
     }
 }
 
@@ -122,20 +132,36 @@ impl Manifest {
     pub fn parse(source: &str, env: &Environment) -> Self {
         let mut manifest = Self::default();
         let problems = &mut manifest.problems;
-        let Some(document) = keep(problems, Document::parse(source)) else { return manifest };
+        let Some(document) = keep(problems, Document::parse(source)) else {
+            return manifest;
+        };
         let root = document.root();
         for name in ["name", "version"] {
             keep(problems, root.required(name, "The manifest"));
         }
-        let names_a_registry = root.get("registries").is_some_and(|registries| registries.get("default").is_some());
-        let reader = Reader { source, env, has_default_registry: names_a_registry || env.has_default_registry };
+        let names_a_registry = root
+            .get("registries")
+            .is_some_and(|registries| registries.get("default").is_some());
+        let reader = Reader {
+            source,
+            env,
+            has_default_registry: names_a_registry || env.has_default_registry,
+        };
         manifest.replace = Rules::read(root, "replace", env, problems);
         for (section, dev) in [("dependencies", false), ("devDependencies", true)] {
-            let Some(section) = keep(problems, root.map(section)).flatten() else { continue };
+            let Some(section) = keep(problems, root.map(section)).flatten() else {
+                continue;
+            };
             for kind in ["apm", "mcp", "lsp"] {
                 for item in keep(problems, section.list(kind)).unwrap_or_default() {
-                    let entry = if kind == "apm" { reader.package(item) } else { server(item) };
-                    manifest.dependencies.extend(keep(problems, entry).map(|entry| Dependency { dev, ..entry }));
+                    let entry = if kind == "apm" {
+                        reader.package(item)
+                    } else {
+                        server(item)
+                    };
+                    manifest
+                        .dependencies
+                        .extend(keep(problems, entry).map(|entry| Dependency { dev, ..entry }));
                 }
             }
         }
@@ -143,7 +169,9 @@ impl Manifest {
             for item in keep(problems, marketplace.list("packages")).unwrap_or_default() {
                 let source = keep(problems, item.required("source", "The marketplace package"));
                 let local = source.filter(|source| source.starts_with("./"));
-                manifest.marketplace.extend(local.map(|source| origin::local_path("", source)));
+                manifest
+                    .marketplace
+                    .extend(local.map(|source| origin::local_path("", source)));
             }
         }
         problems.sort_by_key(|problem| problem.line);
@@ -152,16 +180,22 @@ impl Manifest {
 
     /// The folders that it lists as packages of its own, relative to its folder.
     pub fn local_packages(&self) -> impl Iterator<Item = &str> {
-        let paths = self.dependencies.iter().filter_map(|dependency| match &dependency.origin {
-            Origin::Local(path) => Some(path),
-            _ => None,
-        });
+        let paths = self
+            .dependencies
+            .iter()
+            .filter_map(|dependency| match &dependency.origin {
+                Origin::Local(path) => Some(path),
+                _ => None,
+            });
         paths.chain(&self.marketplace).map(String::as_str)
     }
 }
 
 fn entry(item: Field<'_>, origin: Origin) -> Dependency {
-    Dependency { line: item.line(), ..Dependency::on(origin) }
+    Dependency {
+        line: item.line(),
+        ..Dependency::on(origin)
+    }
 }
 
 /// Reads the entries of `dependencies.apm`.
@@ -174,11 +208,15 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn package(&self, item: Field<'_>) -> Result<Dependency, Problem> {
         let mut dependency = match item.scalar() {
-            Some("") | None if !item.is_map() => return Err(item.problem("The entry must be a string or a mapping")),
+            Some("") | None if !item.is_map() => {
+                return Err(item.problem("The entry must be a string or a mapping"));
+            }
             Some(_) => self.plain_string(item)?,
             None => with_options(item, self.object(item)?)?,
         };
-        if let (Origin::Git(_) | Origin::Parent(_), Some(version)) = (&dependency.origin, &dependency.version) {
+        if let (Origin::Git(_) | Origin::Parent(_), Some(version)) =
+            (&dependency.origin, &dependency.version)
+        {
             Spec::check(version).map_err(|why| item.problem(why))?;
             if matches!(Spec::of(Some(version)), Spec::Commit(id) if id.is_full()) {
                 dependency.release = Release::after(self.source, dependency.version_span.end);
@@ -189,9 +227,15 @@ impl Reader<'_> {
 
     fn plain_string(&self, item: Field<'_>) -> Result<Dependency, Problem> {
         let mut dependency = from_string(item, item, Context::of(self.env))?;
-        if let Some(git) = dependency.origin.git().filter(|_| self.has_default_registry) {
+        if let Some(git) = dependency
+            .origin
+            .git()
+            .filter(|_| self.has_default_registry)
+        {
             if dependency.version.is_none() {
-                return Err(item.problem("The entry goes to the default registry: give it a `#version`, or use `git:`"));
+                return Err(item.problem(
+                    "The entry goes to the default registry: give it a `#version`, or use `git:`",
+                ));
             }
             dependency.origin = Origin::registry(&git.spelled, &git.path);
         }
@@ -199,10 +243,21 @@ impl Reader<'_> {
     }
 
     fn object(&self, item: Field<'_>) -> Result<Dependency, Problem> {
-        let first_of = |names: &[&'static str]| names.iter().copied().find(|name| item.key_span(name).is_some());
-        let sources = [first_of(&["git"]), first_of(&["marketplace"]), first_of(&["id", "registry"])];
+        let first_of = |names: &[&'static str]| {
+            names
+                .iter()
+                .copied()
+                .find(|name| item.key_span(name).is_some())
+        };
+        let sources = [
+            first_of(&["git"]),
+            first_of(&["marketplace"]),
+            first_of(&["id", "registry"]),
+        ];
         match Vec::from_iter(sources.into_iter().flatten())[..] {
-            [one, other, ..] => Err(item.problem(format!("The entry cannot have both `{one}` and `{other}`"))),
+            [one, other, ..] => {
+                Err(item.problem(format!("The entry cannot have both `{one}` and `{other}`")))
+            }
             ["git"] => self.git_object(item),
             ["marketplace"] => marketplace_object(item),
             [_] => registry_object(item),
@@ -216,7 +271,16 @@ impl Reader<'_> {
             return Err(item.problem("A git entry takes `ref`, not `version`"));
         }
         let mut dependency = if let Some(git) = item.get("git").filter(|_| written != "parent") {
-            let known = ["git", "path", "ref", "alias", "skills", "targets", "type", "allow_insecure"];
+            let known = [
+                "git",
+                "path",
+                "ref",
+                "alias",
+                "skills",
+                "targets",
+                "type",
+                "allow_insecure",
+            ];
             item.allow_only(&known, "A git entry")?;
             from_string(item, git, self.context_of(item)?)?
         } else {
@@ -238,18 +302,26 @@ impl Reader<'_> {
         let declared_kind = match item.optional("type")? {
             None => None,
             Some(name) if name.eq_ignore_ascii_case("gitlab") => Some(HostKind::GitLab),
-            Some(_) => return Err(item.problem("`type` names the kind of host, and can only be `gitlab`")),
+            Some(_) => {
+                return Err(item.problem("`type` names the kind of host, and can only be `gitlab`"));
+            }
         };
         let allow_http = item.boolean("allow_insecure");
         if allow_http.is_none() && item.key_span("allow_insecure").is_some() {
             return Err(item.problem("`allow_insecure` must be true or false"));
         }
-        Ok(Context { env: self.env, allow_http: allow_http == Some(true), declared_kind })
+        Ok(Context {
+            env: self.env,
+            allow_http: allow_http == Some(true),
+            declared_kind,
+        })
     }
 
     fn local_object(&self, item: Field<'_>) -> Result<Dependency, Problem> {
         let Some(path) = item.get("path") else {
-            return Err(item.problem("The entry lacks the field `git` (or `path`, `id` or `marketplace`)"));
+            return Err(
+                item.problem("The entry lacks the field `git` (or `path`, `id` or `marketplace`)")
+            );
         };
         if !origin::is_local(path.text()?) {
             let message = "The entry lacks the field `git`, or its local `path` does not start with ./ or ../";
@@ -260,10 +332,22 @@ impl Reader<'_> {
     }
 }
 
-fn from_string(item: Field<'_>, field: Field<'_>, context: Context<'_>) -> Result<Dependency, Problem> {
-    let Reference { origin, version, alias } =
-        reference::parse(field.text()?, context).map_err(|why| field.problem(why))?;
-    Ok(Dependency { version, alias, version_span: field.span(), ..entry(item, origin) })
+fn from_string(
+    item: Field<'_>,
+    field: Field<'_>,
+    context: Context<'_>,
+) -> Result<Dependency, Problem> {
+    let Reference {
+        origin,
+        version,
+        alias,
+    } = reference::parse(field.text()?, context).map_err(|why| field.problem(why))?;
+    Ok(Dependency {
+        version,
+        alias,
+        version_span: field.span(),
+        ..entry(item, origin)
+    })
 }
 
 fn inner_path(item: Field<'_>) -> Result<String, Problem> {
@@ -273,20 +357,35 @@ fn inner_path(item: Field<'_>) -> Result<String, Problem> {
 fn marketplace_object(item: Field<'_>) -> Result<Dependency, Problem> {
     const WHAT: &str = "The marketplace entry";
     item.allow_only(&["name", "marketplace", "version"], WHAT)?;
-    let name = format!("{}@{}", item.required("name", WHAT)?, item.required("marketplace", WHAT)?);
+    let name = format!(
+        "{}@{}",
+        item.required("name", WHAT)?,
+        item.required("marketplace", WHAT)?
+    );
     let version = item.optional("version")?.map(Into::into);
-    Ok(Dependency { version, ..entry(item, Origin::Marketplace(name)) })
+    Ok(Dependency {
+        version,
+        ..entry(item, Origin::Marketplace(name))
+    })
 }
 
 fn registry_object(item: Field<'_>) -> Result<Dependency, Problem> {
     const WHAT: &str = "The registry entry";
-    item.allow_only(&["id", "registry", "path", "version", "alias", "skills", "targets"], WHAT)?;
+    item.allow_only(
+        &[
+            "id", "registry", "path", "version", "alias", "skills", "targets",
+        ],
+        WHAT,
+    )?;
     let id = item.required("id", WHAT)?;
     if !id.contains('/') {
         return Err(item.problem("`id` must be `owner/name`"));
     }
     let version = Some(item.required("version", WHAT)?.to_owned());
-    Ok(Dependency { version, ..entry(item, Origin::registry(id, &inner_path(item)?)) })
+    Ok(Dependency {
+        version,
+        ..entry(item, Origin::registry(id, &inner_path(item)?))
+    })
 }
 
 fn with_options(item: Field<'_>, mut dependency: Dependency) -> Result<Dependency, Problem> {
@@ -300,7 +399,10 @@ fn with_options(item: Field<'_>, mut dependency: Dependency) -> Result<Dependenc
     }
     for target in item.words("targets")? {
         if !TARGETS.contains(&target.to_lowercase().as_str()) {
-            return Err(item.problem(format!("apm has no target `{target}`: it knows {}", TARGETS.join(", "))));
+            return Err(item.problem(format!(
+                "apm has no target `{target}`: it knows {}",
+                TARGETS.join(", ")
+            )));
         }
     }
     dependency.skills = item.words("skills")?;
@@ -315,19 +417,47 @@ fn with_options(item: Field<'_>, mut dependency: Dependency) -> Result<Dependenc
 /// Only the name is kept: a server's `env`, `headers`, `url` and `args` may hold secrets.
 fn server(item: Field<'_>) -> Result<Dependency, Problem> {
     let is_mcp = item.name() == "mcp";
-    let what = if is_mcp { "The MCP server" } else { "The LSP server" };
-    let name = text::redact(if item.is_map() { item.required("name", what)? } else { item.text()? });
+    let what = if is_mcp {
+        "The MCP server"
+    } else {
+        "The LSP server"
+    };
+    let name = text::redact(if item.is_map() {
+        item.required("name", what)?
+    } else {
+        item.text()?
+    });
     if item.is_map() && !is_mcp {
         item.required("command", what)?;
-        if item.get("extensionToLanguage").or(item.get("extension_to_language")).is_none() {
+        if item
+            .get("extensionToLanguage")
+            .or(item.get("extension_to_language"))
+            .is_none()
+        {
             return Err(item.problem(format!("{what} lacks the field `extensionToLanguage`")));
         }
     }
     if is_mcp && item.boolean("registry") == Some(false) {
-        let transport = item.optional("type")?.map_or_else(|| item.required("transport", what), Ok)?;
-        item.required(if transport == "stdio" { "command" } else { "url" }, what)?;
+        let transport = item
+            .optional("type")?
+            .map_or_else(|| item.required("transport", what), Ok)?;
+        item.required(
+            if transport == "stdio" {
+                "command"
+            } else {
+                "url"
+            },
+            what,
+        )?;
     }
-    Ok(entry(item, if is_mcp { Origin::Mcp(name) } else { Origin::Lsp(name) }))
+    Ok(entry(
+        item,
+        if is_mcp {
+            Origin::Mcp(name)
+        } else {
+            Origin::Lsp(name)
+        },
+    ))
 }
 
 #[cfg(test)]
@@ -339,7 +469,9 @@ mod tests {
     }
 
     fn with_entry(entry: &str, more: &str) -> Manifest {
-        parse(&format!("name: a\nversion: a\ndependencies:\n  apm:\n  - {entry}\n{more}"))
+        parse(&format!(
+            "name: a\nversion: a\ndependencies:\n  apm:\n  - {entry}\n{more}"
+        ))
     }
 
     #[test]
@@ -358,14 +490,25 @@ mod tests {
             ("{git: a/b, skills: [../x]}", "`..`"),
         ] {
             let problems = with_entry(entry, "").problems;
-            assert!(matches!(&problems[..], [one] if one.message.contains(words)), "{entry}: {problems:?}");
+            assert!(
+                matches!(&problems[..], [one] if one.message.contains(words)),
+                "{entry}: {problems:?}"
+            );
         }
     }
 
     #[test]
     fn on_gitlab_a_subgroup_may_be_named_like_a_folder() {
-        assert_eq!(with_entry("{git: 'https://h.test/a/b/agents/c'}", "").problems.len(), 1);
-        let manifest = with_entry("{git: 'https://h.test/a/b/agents/c', type: GitLab, targets: [Claude]}", "");
+        assert_eq!(
+            with_entry("{git: 'https://h.test/a/b/agents/c'}", "")
+                .problems
+                .len(),
+            1
+        );
+        let manifest = with_entry(
+            "{git: 'https://h.test/a/b/agents/c', type: GitLab, targets: [Claude]}",
+            "",
+        );
         assert_eq!(manifest.dependencies[0].label(), "h.test/a/b/agents/c");
     }
 
@@ -373,9 +516,16 @@ mod tests {
     fn a_default_registry_takes_the_plain_strings() {
         let registries = "registries: {own: {url: 'https://h.test'}, default: own}\n";
         let origin = |entry| with_entry(entry, registries).dependencies.remove(0).origin;
-        assert_eq!(origin("Acme/Kit#1.0.0"), Origin::Registry("acme/kit".into()));
+        assert_eq!(
+            origin("Acme/Kit#1.0.0"),
+            Origin::Registry("acme/kit".into())
+        );
         assert!(origin("git: acme/kit").git().is_some());
-        assert!(with_entry("acme/kit", registries).problems[0].message.contains("version"));
+        assert!(
+            with_entry("acme/kit", registries).problems[0]
+                .message
+                .contains("version")
+        );
     }
 
     const EVERY_FORM: &str = "\
@@ -412,8 +562,11 @@ marketplace:
     fn every_entry_form_is_read_with_its_line() {
         let manifest = parse(EVERY_FORM);
         assert_eq!(manifest.problems, []);
-        let entries: Vec<_> =
-            manifest.dependencies.iter().map(|entry| format!("{} {}", entry.line, entry.label())).collect();
+        let entries: Vec<_> = manifest
+            .dependencies
+            .iter()
+            .map(|entry| format!("{} {}", entry.line, entry.label()))
+            .collect();
         let expected = [
             "6 github.com/acme/kit/skills/one#v1.0.0",
             "7 h.test/a/b/docs#12e4567",
@@ -429,15 +582,27 @@ marketplace:
         assert_eq!(entries, expected);
         assert_eq!(manifest.dependencies[1].skills, ["a", "b"]);
         assert!(manifest.dependencies[9].dev && !manifest.dependencies[0].dev);
-        assert_eq!(Vec::from_iter(manifest.local_packages()), ["./packages/local", "../other", "./plugins/a"]);
+        assert_eq!(
+            Vec::from_iter(manifest.local_packages()),
+            ["./packages/local", "../other", "./plugins/a"]
+        );
         assert!(!format!("{manifest:?}").contains("secret"));
     }
 
     #[test]
     fn line_ends_change_nothing() {
-        let entries =
-            |source: &str| Vec::from_iter(parse(source).dependencies.iter().map(|entry| (entry.line, entry.label())));
-        assert_eq!(entries(&EVERY_FORM.replace('\n', " \r\n")), entries(EVERY_FORM));
+        let entries = |source: &str| {
+            Vec::from_iter(
+                parse(source)
+                    .dependencies
+                    .iter()
+                    .map(|entry| (entry.line, entry.label())),
+            )
+        };
+        assert_eq!(
+            entries(&EVERY_FORM.replace('\n', " \r\n")),
+            entries(EVERY_FORM)
+        );
     }
 
     #[test]
@@ -457,16 +622,29 @@ marketplace:
             (11, "range"),
             (13, "`url`"),
         ];
-        assert_eq!(manifest.problems.len(), expected.len(), "{:?}", manifest.problems);
+        assert_eq!(
+            manifest.problems.len(),
+            expected.len(),
+            "{:?}",
+            manifest.problems
+        );
         for (problem, (line, words)) in manifest.problems.iter().zip(expected) {
-            assert!(problem.line == line && problem.message.contains(words), "{problem:?}");
+            assert!(
+                problem.line == line && problem.message.contains(words),
+                "{problem:?}"
+            );
         }
         assert_eq!(manifest.dependencies.len(), 1);
     }
 
     #[test]
     fn a_file_that_is_no_manifest_is_one_problem() {
-        for source in ["", "- a\n", "a: [\n", "name: a\nversion: a\ndependencies: [a/b]\n"] {
+        for source in [
+            "",
+            "- a\n",
+            "a: [\n",
+            "name: a\nversion: a\ndependencies: [a/b]\n",
+        ] {
             assert_eq!(parse(source).problems.len(), 1, "{source}");
         }
     }

@@ -67,7 +67,11 @@ use crate::{
     project::{Address, DeployedFile, Format, Project, SourceFile, transaction::Reversal},
 };
 
-const FORMAT: FormatId = FormatId(&FormatNames { rank: 1, key: "apm", title: "APM" });
+const FORMAT: FormatId = FormatId(&FormatNames {
+    rank: 1,
+    key: "apm",
+    title: "APM",
+});
 
 const MANIFEST: &str = "apm.yml";
 const LOCK: &str = "apm.lock.yaml";
@@ -100,7 +104,11 @@ impl Format for Apm {
         crate::repo_path::file_name(path) == MANIFEST
     }
 
-    fn project_requiring(&self, objects: &Objects, address: &Address) -> Result<Option<(&'static str, String)>> {
+    fn project_requiring(
+        &self,
+        objects: &Objects,
+        address: &Address,
+    ) -> Result<Option<(&'static str, String)>> {
         Ok(trial::manifest(objects, address)?.map(|text| (MANIFEST, text)))
     }
 
@@ -108,16 +116,39 @@ impl Format for Apm {
         converted::is_converted_from(file, sources)
     }
 
-    fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {
+    fn delivery(
+        &self,
+        objects: &Objects,
+        package: &PackageId,
+        commit: &CommitId,
+        usage: &Usage,
+    ) -> Result<Delivery> {
         deliver::delivery(objects, commit, package.path(), usage)
     }
 
-    fn objections(&self, objects: &Objects, old: Option<&Delivery>, new: &Delivery) -> Result<Vec<Flag>> {
+    fn objections(
+        &self,
+        objects: &Objects,
+        old: Option<&Delivery>,
+        new: &Delivery,
+    ) -> Result<Vec<Flag>> {
         emoji::flags(objects, old, new)
     }
 
-    fn take_back(&self, reversal: &Reversal<'_>, store: &Store, run_lock: &File) -> Result<Vec<Warning>> {
-        take_back::take_back(reversal, &handover::Apm { store, run_lock, frozen: false })
+    fn take_back(
+        &self,
+        reversal: &Reversal<'_>,
+        store: &Store,
+        run_lock: &File,
+    ) -> Result<Vec<Warning>> {
+        take_back::take_back(
+            reversal,
+            &handover::Apm {
+                store,
+                run_lock,
+                frozen: false,
+            },
+        )
     }
 
     fn override_advice(&self) -> &'static str {
@@ -126,7 +157,8 @@ impl Format for Apm {
 
     fn is_content(&self, path: &str) -> bool {
         let is_listed_folder = |folder: &str| matches!(folder, "agents" | "commands");
-        let is_agent_or_command = path.ends_with(".md") && path.rsplit('/').nth(1).is_some_and(is_listed_folder);
+        let is_agent_or_command =
+            path.ends_with(".md") && path.rsplit('/').nth(1).is_some_and(is_listed_folder);
         deliver::skill_folder(path).is_some() || is_single_file(path) || is_agent_or_command
     }
 

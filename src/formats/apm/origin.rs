@@ -35,9 +35,15 @@ pub enum Origin {
 
 impl Origin {
     pub fn id(&self) -> PackageId {
-        let other = |kind, name: &str| Source::Other { kind, name: name.into() };
+        let other = |kind, name: &str| Source::Other {
+            kind,
+            name: name.into(),
+        };
         let source = match self {
-            Self::Git(git) => Source::Git { repo: git.repo.clone(), path: git.path.as_str().into() },
+            Self::Git(git) => Source::Git {
+                repo: git.repo.clone(),
+                path: git.path.as_str().into(),
+            },
             Self::Local(path) => Source::Local(path.as_str().into()),
             Self::Parent(path) => other("parent", path),
             Self::Registry(name) => other("registry", name),
@@ -45,14 +51,22 @@ impl Origin {
             Self::Mcp(name) => other("mcp", name),
             Self::Lsp(name) => other("lsp", name),
         };
-        PackageId { format: FORMAT, source }
+        PackageId {
+            format: FORMAT,
+            source,
+        }
     }
 
     /// What ties a manifest's entry to the lock's. Scheme, port, ref and alias are no part of it.
     pub fn key(&self) -> String {
         match self {
             Self::Git(git) => {
-                let host = git.repo.as_str().split([':', '/']).next().filter(|host| *host != "github.com");
+                let host = git
+                    .repo
+                    .as_str()
+                    .split([':', '/'])
+                    .next()
+                    .filter(|host| *host != "github.com");
                 join([host.unwrap_or_default(), git.repo.path(), &git.path])
             }
             Self::Local(name) | Self::Registry(name) | Self::Marketplace(name) => name.clone(),
@@ -102,7 +116,11 @@ impl Transport<'_> {
     /// For a name that gives no scheme. Of Azure's hosts only the hosted service has a known ssh address.
     pub fn preferred(env: &Environment, host: &Host) -> Self {
         let has_ssh = host.kind != HostKind::Azure || host.name == "dev.azure.com";
-        if env.prefers_ssh && has_ssh { Self::Ssh { user: "git" } } else { Self::Https }
+        if env.prefers_ssh && has_ssh {
+            Self::Ssh { user: "git" }
+        } else {
+            Self::Https
+        }
     }
 
     fn url(self, host: &Host, spelled: &str) -> String {
@@ -112,12 +130,14 @@ impl Transport<'_> {
             (HostKind::Azure, Self::Ssh { user }, _) if name == "dev.azure.com" => {
                 return format!("{user}@ssh.dev.azure.com:v3/{encoded}");
             }
-            (HostKind::Azure, Self::Https | Self::Http, Some((project, repo))) => match project.split_once('/') {
-                Some((_organisation, project)) if name.ends_with(".visualstudio.com") => {
-                    format!("{project}/_git/{repo}")
+            (HostKind::Azure, Self::Https | Self::Http, Some((project, repo))) => {
+                match project.split_once('/') {
+                    Some((_organisation, project)) if name.ends_with(".visualstudio.com") => {
+                        format!("{project}/_git/{repo}")
+                    }
+                    _ => format!("{project}/_git/{repo}"),
                 }
-                _ => format!("{project}/_git/{repo}"),
-            },
+            }
             (HostKind::Azure, ..) => spelled.to_owned(),
             _ => format!("{spelled}.git"),
         };
@@ -131,11 +151,17 @@ impl Transport<'_> {
 }
 
 fn authority(host: &Host) -> String {
-    host.port.map_or_else(|| host.name.clone(), |port| format!("{}:{port}", host.name))
+    host.port
+        .map_or_else(|| host.name.clone(), |port| format!("{}:{port}", host.name))
 }
 
 impl GitOrigin {
-    pub fn new(transport: Transport<'_>, host: &Host, spelled: &str, path: &str) -> Result<Self, String> {
+    pub fn new(
+        transport: Transport<'_>,
+        host: &Host,
+        spelled: &str,
+        path: &str,
+    ) -> Result<Self, String> {
         let spelled = spelled.trim_matches('/').trim_end_matches(".git");
         if !spelled.contains('/') {
             return Err("The repository must be named as `owner/repo`".into());
@@ -148,7 +174,8 @@ impl GitOrigin {
             HostKind::GitLab | HostKind::Other => name,
         };
         Ok(Self {
-            repo: RepoId::new(&format!("{}/{name}", authority(host))).map_err(|error| error.message)?,
+            repo: RepoId::new(&format!("{}/{name}", authority(host)))
+                .map_err(|error| error.message)?,
             spelled: spelled.to_owned(),
             url: transport.url(host, spelled),
             path: inner_path(path)?,
@@ -158,34 +185,64 @@ impl GitOrigin {
 
     #[cfg(test)]
     pub fn on(host: &str, spelled: &str, path: &str) -> Self {
-        Self::new(Transport::Https, &Environment::default().host(host, None), spelled, path).unwrap()
+        Self::new(
+            Transport::Https,
+            &Environment::default().host(host, None),
+            spelled,
+            path,
+        )
+        .unwrap()
     }
 
     /// Another folder or file of the same repo.
     pub fn sibling(&self, path: String) -> Self {
-        Self { path, ..self.clone() }
+        Self {
+            path,
+            ..self.clone()
+        }
     }
 
     /// Where apm installs it below `apm_modules`, unless an alias says otherwise.
     pub fn folder(&self) -> String {
         let file = self.path.rsplit('/').next().unwrap_or_default();
-        let Some(stem) = FILE_ENDINGS.iter().find_map(|ending| file.strip_suffix(ending)) else {
+        let Some(stem) = FILE_ENDINGS
+            .iter()
+            .find_map(|ending| file.strip_suffix(ending))
+        else {
             return join([&self.spelled, &self.path]);
         };
         let (owners, repo) = self.spelled.rsplit_once('/').unwrap_or_default();
         let is_azure = self.host_kind == HostKind::Azure;
-        format!("{}/{repo}-{stem}", if is_azure { owners } else { owners.split('/').next().unwrap_or(owners) })
+        format!(
+            "{}/{repo}-{stem}",
+            if is_azure {
+                owners
+            } else {
+                owners.split('/').next().unwrap_or(owners)
+            }
+        )
     }
 }
 
 fn join<const N: usize>(parts: [&str; N]) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("/")
 }
 
 /// A path inside a repo, with single forward slashes.
 pub fn inner_path(written: &str) -> Result<String, String> {
-    let parts: Vec<_> = written.trim().split(['/', '\\']).filter(|part| !part.is_empty()).collect();
-    if parts.iter().any(|part| matches!(*part, "." | "..") || part.contains(char::is_control)) {
+    let parts: Vec<_> = written
+        .trim()
+        .split(['/', '\\'])
+        .filter(|part| !part.is_empty())
+        .collect();
+    if parts
+        .iter()
+        .any(|part| matches!(*part, "." | "..") || part.contains(char::is_control))
+    {
         return Err("A path in a repository cannot hold `.`, `..` or a control character".into());
     }
     Ok(parts.join("/"))
@@ -193,15 +250,24 @@ pub fn inner_path(written: &str) -> Result<String, String> {
 
 pub fn is_local(written: &str) -> bool {
     let written = written.replace('\\', "/");
-    let has_drive = matches!(written.as_bytes(), [letter, b':', b'/', ..] if letter.is_ascii_alphabetic());
-    !written.starts_with("//") && (has_drive || ["./", "../", "/", "~/"].iter().any(|start| written.starts_with(start)))
+    let has_drive =
+        matches!(written.as_bytes(), [letter, b':', b'/', ..] if letter.is_ascii_alphabetic());
+    !written.starts_with("//")
+        && (has_drive
+            || ["./", "../", "/", "~/"]
+                .iter()
+                .any(|start| written.starts_with(start)))
 }
 
 /// `written` as seen from the folder `base`, in one spelling: `./a/b`, `../a`, `/a` or `~/a`.
 pub fn local_path(base: &str, written: &str) -> String {
     let written = written.trim().replace('\\', "/");
     let is_rooted = |path: &str| is_local(path) && !path.starts_with('.');
-    let whole = if is_rooted(&written) || base.is_empty() { written } else { format!("{base}/{written}") };
+    let whole = if is_rooted(&written) || base.is_empty() {
+        written
+    } else {
+        format!("{base}/{written}")
+    };
     let mut parts = Vec::new();
     for part in whole.split('/').filter(|part| !matches!(*part, "" | ".")) {
         match parts.last() {
@@ -228,7 +294,9 @@ pub fn local_directory(dir: &Path, path: &str) -> PathBuf {
 
 /// An alias is the name of a folder in `apm_modules`.
 pub fn check_alias(alias: &str) -> Result<String, String> {
-    let is_name = alias.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    let is_name = alias
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     if !is_name || alias.trim_matches('.').is_empty() {
         return Err("An alias may hold only letters, digits and `._-`, and not dots alone".into());
     }
@@ -245,16 +313,31 @@ mod tests {
 
     #[test]
     fn letter_case_counts_everywhere_but_on_github() {
-        assert_eq!(Origin::Git(git("GitHub.com", "Acme/Kit", "Skills/A")).key(), "acme/kit/Skills/A");
-        assert_eq!(Origin::Git(git("Git.Example.test", "Acme/Kit", "")).key(), "git.example.test/Acme/Kit");
+        assert_eq!(
+            Origin::Git(git("GitHub.com", "Acme/Kit", "Skills/A")).key(),
+            "acme/kit/Skills/A"
+        );
+        assert_eq!(
+            Origin::Git(git("Git.Example.test", "Acme/Kit", "")).key(),
+            "git.example.test/Acme/Kit"
+        );
     }
 
     #[test]
     fn the_install_folder_has_no_host_and_keeps_the_spelling() {
         assert_eq!(git("github.com", "Acme/Kit", "").folder(), "Acme/Kit");
-        assert_eq!(git("gitlab.com", "a/b/kit", "skills/one").folder(), "a/b/kit/skills/one");
-        assert_eq!(git("github.com", "acme/kit", "prompts/review.prompt.md").folder(), "acme/kit-review");
-        assert_eq!(git("dev.azure.com", "org/team/kit", "a.agent.md").folder(), "org/team/kit-a");
+        assert_eq!(
+            git("gitlab.com", "a/b/kit", "skills/one").folder(),
+            "a/b/kit/skills/one"
+        );
+        assert_eq!(
+            git("github.com", "acme/kit", "prompts/review.prompt.md").folder(),
+            "acme/kit-review"
+        );
+        assert_eq!(
+            git("dev.azure.com", "org/team/kit", "a.agent.md").folder(),
+            "org/team/kit-a"
+        );
     }
 
     #[test]

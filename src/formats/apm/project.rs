@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    FORMAT, GitOrigin, MANIFEST, MODULES, Root, apply, deliver, edit::Target, handover, installed, origin,
-    remote::Offer, resolve, token,
+    FORMAT, GitOrigin, MANIFEST, MODULES, Root, apply, deliver, edit::Target, handover, installed,
+    origin, remote::Offer, resolve, token,
 };
 use crate::{
     error::{Error, Result},
@@ -36,7 +36,11 @@ impl Project for Root {
     }
 
     fn can_apply(&self) -> Result<()> {
-        if self.is_in_use() { handover::find_apm().map(drop) } else { Ok(()) }
+        if self.is_in_use() {
+            handover::find_apm().map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
@@ -54,20 +58,43 @@ impl Project for Root {
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream> {
         let not_pinned = || Error::new(format!("{package} is not pinned in git"));
         let entry = self.entry(package).ok_or_else(not_pinned)?;
-        let (origin, commit): (&GitOrigin, _) = entry.origin.git().zip(entry.commit.clone()).ok_or_else(not_pinned)?;
+        let (origin, commit): (&GitOrigin, _) = entry
+            .origin
+            .git()
+            .zip(entry.commit.clone())
+            .ok_or_else(not_pinned)?;
         if entry.is_replaced() || entry.plugin.is_some() {
-            return Ok(Upstream { tied: true, ..Upstream::at(commit) });
+            return Ok(Upstream {
+                tied: true,
+                ..Upstream::at(commit)
+            });
         }
-        let pin = Target { commit, version: node.version.clone(), tag: entry.resolved_ref.clone() };
-        let may_change_ref = node
-            .requirements
-            .first()
-            .is_some_and(|first| first.by.is_project() && first.sites.iter().any(|site| site.file == MANIFEST));
-        let declared =
-            self.manifest.dependencies.iter().find(|dependency| dependency.origin.key() == entry.origin.key());
-        let release = declared.and_then(|dependency| dependency.release.as_ref()).map(|release| release.tag.clone());
-        let chosen = deliver::usage(declared.map_or(&entry.skills, |dependency| &dependency.skills));
-        let offered = Offer { origin: origin.clone(), pin, may_change_ref, release, chosen }.run(store)?;
+        let pin = Target {
+            commit,
+            version: node.version.clone(),
+            tag: entry.resolved_ref.clone(),
+        };
+        let may_change_ref = node.requirements.first().is_some_and(|first| {
+            first.by.is_project() && first.sites.iter().any(|site| site.file == MANIFEST)
+        });
+        let declared = self
+            .manifest
+            .dependencies
+            .iter()
+            .find(|dependency| dependency.origin.key() == entry.origin.key());
+        let release = declared
+            .and_then(|dependency| dependency.release.as_ref())
+            .map(|release| release.tag.clone());
+        let chosen =
+            deliver::usage(declared.map_or(&entry.skills, |dependency| &dependency.skills));
+        let offered = Offer {
+            origin: origin.clone(),
+            pin,
+            may_change_ref,
+            release,
+            chosen,
+        }
+        .run(store)?;
         Ok(Upstream {
             tied: offered.is_tied,
             commit: offered.newest.commit,
@@ -83,16 +110,28 @@ impl Project for Root {
 
     fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {
         let mut entries = BTreeMap::new();
-        for entry in self.lock.packages.iter().filter(|entry| entry.commit.is_none() && !entry.origin.id().is_local()) {
-            entries.insert(entry.origin.id(), format!("{:?}", (&entry.version, entry.asked(), &entry.content_hash)));
+        for entry in self
+            .lock
+            .packages
+            .iter()
+            .filter(|entry| entry.commit.is_none() && !entry.origin.id().is_local())
+        {
+            entries.insert(
+                entry.origin.id(),
+                format!("{:?}", (&entry.version, entry.asked(), &entry.content_hash)),
+            );
         }
         let source = text::decode(self.lock_bytes().unwrap_or_default());
         let lock = crate::yaml::parse::<serde_json::Value>(&source).ok();
         for (server, _) in &self.lock.servers {
             let id = server.id();
             let name = id.name().unwrap_or_default();
-            let settings =
-                |lock: &serde_json::Value| format!("{} {}", lock["mcp_configs"][name], lock["lsp_configs"][name]);
+            let settings = |lock: &serde_json::Value| {
+                format!(
+                    "{} {}",
+                    lock["mcp_configs"][name], lock["lsp_configs"][name]
+                )
+            };
             // Where its own settings cannot be told, any change of the lock may be one of them.
             let settings = lock.as_ref().map_or_else(|| source.to_string(), settings);
             entries.insert(id, settings);
@@ -105,10 +144,16 @@ impl Project for Root {
             let listed = repo_path::join("", listed).filter(|listed| !listed.is_empty());
             listed.is_some_and(|listed| repo_path::below(path, &listed).is_some())
         };
-        let lists =
-            |entry: &&super::Locked| entry.deployed.hashes.contains_key(path) || entry.deployed.files.iter().any(holds);
+        let lists = |entry: &&super::Locked| {
+            entry.deployed.hashes.contains_key(path) || entry.deployed.files.iter().any(holds)
+        };
         // A local package is the project's own, so its claim on a file must not hide that of a package from git.
-        let owners = self.lock.packages.iter().filter(lists).map(|entry| entry.origin.id());
+        let owners = self
+            .lock
+            .packages
+            .iter()
+            .filter(lists)
+            .map(|entry| entry.origin.id());
         owners.min_by_key(PackageId::is_local)
     }
 
@@ -116,7 +161,9 @@ impl Project for Root {
         match (&package.source, self.entry(package)) {
             (Source::Local(path), _) => origin::local_directory(&self.dir, path),
             (_, Some(entry)) => entry.directory(&self.dir),
-            (Source::Git { repo, path }, None) => self.dir.join(MODULES).join(repo.path()).join(&**path),
+            (Source::Git { repo, path }, None) => {
+                self.dir.join(MODULES).join(repo.path()).join(&**path)
+            }
             _ => self.dir.clone(),
         }
     }
@@ -124,7 +171,14 @@ impl Project for Root {
     fn presence(&self, package: &PackageId, _node: &Node, _store: &Store) -> Presence {
         match (self.entry(package), &package.source) {
             (Some(entry), _) => installed::presence(self, entry),
-            (None, Source::Project | Source::Other { kind: "mcp" | "lsp", .. }) => Presence::Installed,
+            (
+                None,
+                Source::Project
+                | Source::Other {
+                    kind: "mcp" | "lsp",
+                    ..
+                },
+            ) => Presence::Installed,
             (None, _) => Presence::Missing,
         }
     }
@@ -133,10 +187,16 @@ impl Project for Root {
         // What the lock records is the union of every requirer's list, and the manifest may since have added to it.
         let mut lists: BTreeMap<PackageId, Vec<&[String]>> = BTreeMap::new();
         for entry in &self.lock.packages {
-            lists.entry(entry.origin.id()).or_default().push(&entry.skills);
+            lists
+                .entry(entry.origin.id())
+                .or_default()
+                .push(&entry.skills);
         }
         for dependency in &self.manifest.dependencies {
-            lists.entry(dependency.origin.id()).or_default().push(&dependency.skills);
+            lists
+                .entry(dependency.origin.id())
+                .or_default()
+                .push(&dependency.skills);
         }
         // Another package's list can change with that package.
         lists.retain(|id, _| graph.parents(id).iter().all(|parent| parent.is_project()));
@@ -144,6 +204,9 @@ impl Project for Root {
             true => Usage::Whole,
             false => deliver::usage(&lists.concat()),
         };
-        lists.into_iter().map(|(id, lists)| (id, union(lists))).collect()
+        lists
+            .into_iter()
+            .map(|(id, lists)| (id, union(lists)))
+            .collect()
     }
 }

@@ -32,7 +32,9 @@ pub struct ManifestAt(pub GitOrigin, pub CommitId, pub Arc<Environment>);
 impl ManifestAt {
     /// From the top of the repo.
     pub fn path(&self) -> String {
-        format!("{}/{MANIFEST}", self.0.path).trim_start_matches('/').to_owned()
+        format!("{}/{MANIFEST}", self.0.path)
+            .trim_start_matches('/')
+            .to_owned()
     }
 }
 
@@ -41,9 +43,13 @@ impl Query for ManifestAt {
 
     fn run(&self, store: &Store) -> Result<Manifest> {
         let commit = full_id(&self.0, &self.1, store)?;
-        store.read(&self.0.repo, &[&commit], |objects| match objects.entry(&commit, &self.path())? {
-            Some(entry) if entry.is_file() => Ok(Manifest::parse(&objects.text(&entry)?, &self.2)),
-            _ => Ok(Manifest::default()),
+        store.read(&self.0.repo, &[&commit], |objects| {
+            match objects.entry(&commit, &self.path())? {
+                Some(entry) if entry.is_file() => {
+                    Ok(Manifest::parse(&objects.text(&entry)?, &self.2))
+                }
+                _ => Ok(Manifest::default()),
+            }
         })
     }
 }
@@ -75,16 +81,28 @@ impl Query for Named {
 
     fn run(&self, store: &Store) -> Result<Target> {
         let Self(origin, version) = self;
-        let target = |commit, tag| Target { commit, version: version.clone(), tag };
+        let target = |commit, tag| Target {
+            commit,
+            version: version.clone(),
+            tag,
+        };
         let tags = || store.tags(&origin.repo);
         let by_name = |name: &str| {
             // Of a tag and a branch with one name, apm takes the branch.
-            let must_be_a_tag = version.as_ref().is_some_and(|written| written.starts_with("refs/tags/"));
+            let must_be_a_tag = version
+                .as_ref()
+                .is_some_and(|written| written.starts_with("refs/tags/"));
             if !must_be_a_tag && let Some(tip) = store.branch(&origin.repo, name)? {
                 return Ok(target(tip, None));
             }
-            let tag = tags()?.into_iter().map(|(tag, _)| tag).find(|tag| tag == name);
-            Ok(target(store.locate(&origin.repo, &Rev::Name(name.to_owned()))?, tag))
+            let tag = tags()?
+                .into_iter()
+                .map(|(tag, _)| tag)
+                .find(|tag| tag == name);
+            Ok(target(
+                store.locate(&origin.repo, &Rev::Name(name.to_owned()))?,
+                tag,
+            ))
         };
         match Spec::of(version.as_deref()) {
             Spec::DefaultBranch | Spec::Name("HEAD") => {
@@ -140,13 +158,23 @@ impl Offer {
     fn named(&self, store: &Store) -> Result<Target> {
         match Spec::of(self.pin.version.as_deref()) {
             // The remote may have lost it, and an update is the way off it.
-            Spec::Commit(commit) if commit.is_full() => Ok(Target { commit, tag: None, ..self.pin.clone() }),
+            Spec::Commit(commit) if commit.is_full() => Ok(Target {
+                commit,
+                tag: None,
+                ..self.pin.clone()
+            }),
             _ => Named(self.origin.clone(), self.pin.version.clone()).run(store),
         }
     }
 
     /// Whether the move leaves the package as it is. A whole repo follows every commit.
-    fn is_same(&self, objects: &Objects, old: &CommitId, new: &CommitId, linked: &BTreeSet<String>) -> Result<bool> {
+    fn is_same(
+        &self,
+        objects: &Objects,
+        old: &CommitId,
+        new: &CommitId,
+        linked: &BTreeSet<String>,
+    ) -> Result<bool> {
         if self.origin.path.is_empty() {
             return Ok(old == new);
         }
@@ -166,13 +194,23 @@ impl Offer {
             (Spec::Range(_), _) if !is_one_version => Ok(None),
             (_, Some(current)) => {
                 let tags = store.tags(&self.origin.repo)?;
-                let Some((tag, commit)) = version::newest_after(&tags, current) else { return Ok(None) };
+                let Some((tag, commit)) = version::newest_after(&tags, current) else {
+                    return Ok(None);
+                };
                 // A bare version stays one.
-                let series = version::split_tag(tag).filter(|_| is_one_version).map_or("", |(series, _)| series);
+                let series = version::split_tag(tag)
+                    .filter(|_| is_one_version)
+                    .map_or("", |(series, _)| series);
                 let version = Some(tag[series.len()..].to_owned());
-                Ok(Some(Target { commit: commit.clone(), version, tag: Some(tag.clone()) }))
+                Ok(Some(Target {
+                    commit: commit.clone(),
+                    version,
+                    tag: Some(tag.clone()),
+                }))
             }
-            (Spec::Commit(id), None) if id.same(&named.commit) => self.beyond_a_commit(&named.commit, store),
+            (Spec::Commit(id), None) if id.same(&named.commit) => {
+                self.beyond_a_commit(&named.commit, store)
+            }
             _ => Ok(None),
         }
     }
@@ -181,13 +219,19 @@ impl Offer {
     /// tip that does not contain the pin.
     fn beyond_a_commit(&self, pin: &CommitId, store: &Store) -> Result<Option<Target>> {
         let repo = &self.origin.repo;
-        let at = |commit: &CommitId, tag| Target { commit: commit.clone(), version: Some(commit.to_string()), tag };
+        let at = |commit: &CommitId, tag| Target {
+            commit: commit.clone(),
+            version: Some(commit.to_string()),
+            tag,
+        };
         let tags = store.tags(repo)?;
         if let Some(release) = &self.release {
             if let Some((tag, commit)) = version::newest_after(&tags, release) {
                 // A label that was not kept up must not lead backwards.
                 let is_behind = store.has(repo, pin)
-                    && store.read(repo, &[commit, pin], |objects| objects.is_ancestor(commit, pin))?;
+                    && store.read(repo, &[commit, pin], |objects| {
+                        objects.is_ancestor(commit, pin)
+                    })?;
                 return Ok((!is_behind).then(|| at(commit, Some(tag.clone()))));
             }
             if tags.iter().any(|(tag, _)| tag == release) {
@@ -209,7 +253,13 @@ impl Query for Offer {
         let reachable = beyond.filter(|_| self.may_change_ref);
         let target = reachable.unwrap_or(named);
         let is_tied = newest.commit != target.commit;
-        let offered = Offered { is_tied, newest, proposed: None, gone: None, linked: BTreeSet::new() };
+        let offered = Offered {
+            is_tied,
+            newest,
+            proposed: None,
+            gone: None,
+            linked: BTreeSet::new(),
+        };
         if offered.newest.commit.same(&self.pin.commit) && !is_tied {
             return Ok(offered);
         }
@@ -227,15 +277,26 @@ impl Query for Offer {
         let commits: Vec<_> = old.iter().chain([new, &offered.newest.commit]).collect();
         store.read(repo, &commits, |objects| {
             let mut offered = offered.clone();
-            for commit in BTreeSet::from_iter(&commits).into_iter().filter(|_| !path.is_empty()) {
-                offered.linked.extend(deliver::linked_paths(objects, commit, path)?);
+            for commit in BTreeSet::from_iter(&commits)
+                .into_iter()
+                .filter(|_| !path.is_empty())
+            {
+                offered
+                    .linked
+                    .extend(deliver::linked_paths(objects, commit, path)?);
             }
             if let Some(old) = &old
                 && self.is_same(objects, old, new, &offered.linked)?
             {
                 return Ok(offered);
             }
-            offered.gone = Move { objects, old: old.as_ref(), new, package: path }.gone(&self.chosen)?;
+            offered.gone = Move {
+                objects,
+                old: old.as_ref(),
+                new,
+                package: path,
+            }
+            .gone(&self.chosen)?;
             offered.proposed = offered.gone.is_none().then(|| target.clone());
             Ok(offered)
         })

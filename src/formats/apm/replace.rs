@@ -19,12 +19,17 @@ impl Replacement {
         const WHAT: &str = "The replacement";
         if source.get("git").is_some() {
             source.allow_only(&["git", "path", "ref"], WHAT)?;
-            return Ok(Self::Git { origin: package(source, env)?, version: source.required("ref", WHAT)?.to_owned() });
+            return Ok(Self::Git {
+                origin: package(source, env)?,
+                version: source.required("ref", WHAT)?.to_owned(),
+            });
         }
         source.allow_only(&["path"], WHAT)?;
         let path = source.required("path", WHAT)?;
         if !origin::is_local(path) {
-            return Err(source.problem("The replacement lacks the field `git`, or its `path` is not a local one"));
+            return Err(source.problem(
+                "The replacement lacks the field `git`, or its `path` is not a local one",
+            ));
         }
         Ok(Self::Local(origin::local_path("", path)))
     }
@@ -34,9 +39,13 @@ impl Replacement {
 impl PartialEq for Replacement {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Git { origin, version }, Self::Git { origin: other, version: other_version }) => {
-                origin.repo == other.repo && origin.path == other.path && version == other_version
-            }
+            (
+                Self::Git { origin, version },
+                Self::Git {
+                    origin: other,
+                    version: other_version,
+                },
+            ) => origin.repo == other.repo && origin.path == other.path && version == other_version,
             (Self::Local(path), Self::Local(other)) => path == other,
             _ => false,
         }
@@ -51,14 +60,27 @@ pub struct Rules(Vec<(String, Replacement)>);
 
 impl Rules {
     /// The list `name` of a manifest or a lock.
-    pub fn read(root: Field<'_>, name: &str, env: &Environment, problems: &mut Vec<Problem>) -> Self {
+    pub fn read(
+        root: Field<'_>,
+        name: &str,
+        env: &Environment,
+        problems: &mut Vec<Problem>,
+    ) -> Self {
         let items = keep(problems, root.list(name)).unwrap_or_default();
-        Self(items.into_iter().filter_map(|item| keep(problems, rule(item, env))).collect())
+        Self(
+            items
+                .into_iter()
+                .filter_map(|item| keep(problems, rule(item, env)))
+                .collect(),
+        )
     }
 
     pub fn get(&self, origin: &Origin) -> Option<&Replacement> {
         let key = origin.git().map(|_| origin.key())?;
-        self.0.iter().find(|(replaced, _)| *replaced == key).map(|(_, replacement)| replacement)
+        self.0
+            .iter()
+            .find(|(replaced, _)| *replaced == key)
+            .map(|(_, replacement)| replacement)
     }
 }
 
@@ -68,13 +90,17 @@ fn rule(item: Field<'_>, env: &Environment) -> Result<(String, Replacement), Pro
         return Err(item.problem("The rule needs both `for` and `with`"));
     };
     selector.allow_only(&["git", "path"], "`for`")?;
-    Ok((Origin::Git(package(selector, env)?).key(), Replacement::read(source, env)?))
+    Ok((
+        Origin::Git(package(selector, env)?).key(),
+        Replacement::read(source, env)?,
+    ))
 }
 
 fn package(field: Field<'_>, env: &Environment) -> Result<GitOrigin, Problem> {
     let url = field.required("git", "The rule")?;
     let reference = reference::parse(url, Context::of(env)).map_err(|why| field.problem(why))?;
-    let path = origin::inner_path(field.optional("path")?.unwrap_or_default()).map_err(|why| field.problem(why))?;
+    let path = origin::inner_path(field.optional("path")?.unwrap_or_default())
+        .map_err(|why| field.problem(why))?;
     match reference.origin {
         Origin::Git(git) if path.is_empty() => Ok(git),
         Origin::Git(git) => Ok(git.sibling(path)),

@@ -12,10 +12,16 @@ pub fn nearest_install_root(location: &Location) -> Option<&Path> {
         return Some(root.as_path()).filter(has_manifest);
     }
     if let Some(top) = worktree::top_level(start) {
-        return start.ancestors().take_while(|dir| dir.starts_with(top)).find(|dir| is_install_root(top, dir));
+        return start
+            .ancestors()
+            .take_while(|dir| dir.starts_with(top))
+            .find(|dir| is_install_root(top, dir));
     }
     // Outside git nothing marks the top, so a manifest further up counts only with a lock.
-    let with_lock = start.ancestors().filter(has_manifest).find(|dir| lock::exists_in(dir));
+    let with_lock = start
+        .ancestors()
+        .filter(has_manifest)
+        .find(|dir| lock::exists_in(dir));
     with_lock.or(Some(start).filter(has_manifest))
 }
 
@@ -24,17 +30,27 @@ pub fn nearest_install_root(location: &Location) -> Option<&Path> {
 /// The top one always is. A nested one is if it has a lock, and no install root above it lists it as a local
 /// dependency or a marketplace source. Any other is a package.
 pub fn is_install_root(top: &Path, dir: &Path) -> bool {
-    let mut folders: Vec<_> = dir.ancestors().take_while(|folder| folder.starts_with(top)).collect();
+    let mut folders: Vec<_> = dir
+        .ancestors()
+        .take_while(|folder| folder.starts_with(top))
+        .collect();
     let mut listed = Vec::new();
     while let Some(folder) = folders.pop() {
-        let has_own_lock = || lock::exists_in(folder) && !listed.iter().any(|package| package == folder);
+        let has_own_lock =
+            || lock::exists_in(folder) && !listed.iter().any(|package| package == folder);
         let is_root = folder.join(MANIFEST).exists() && (folder == top || has_own_lock());
         if folder == dir {
             return is_root;
         }
         // A manifest that cannot be read lists nothing, so what is below it is not let off as a package.
-        if let (true, Ok(Some(manifest))) = (is_root, Manifest::read(folder, &Environment::default())) {
-            listed.extend(manifest.local_packages().filter_map(|path| dunce::canonicalize(folder.join(path)).ok()));
+        if let (true, Ok(Some(manifest))) =
+            (is_root, Manifest::read(folder, &Environment::default()))
+        {
+            listed.extend(
+                manifest
+                    .local_packages()
+                    .filter_map(|path| dunce::canonicalize(folder.join(path)).ok()),
+            );
         }
     }
     false
@@ -50,7 +66,12 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let top = &dunce::canonicalize(scratch.path()).unwrap();
         let cases = [
-            ("", "dependencies: {apm: [./local]}\nmarketplace: {packages: [{source: ./sold/}]}", false, true),
+            (
+                "",
+                "dependencies: {apm: [./local]}\nmarketplace: {packages: [{source: ./sold/}]}",
+                false,
+                true,
+            ),
             ("bare", "dependencies: {apm: [./own]}", false, false),
             ("bare/own", "", true, true),
             ("local", "", true, false),

@@ -44,7 +44,11 @@ impl Root {
 
     /// For a walk over a manifest and a lock that were read elsewhere.
     pub fn of_parsed(dir: &Path, env: Arc<Environment>, manifest: Manifest, lock: Lock) -> Self {
-        Self { manifest, lock, ..Self::parse(dir.to_owned(), env.deploy_dir(dir), env, Files::new()) }
+        Self {
+            manifest,
+            lock,
+            ..Self::parse(dir.to_owned(), env.deploy_dir(dir), env, Files::new())
+        }
     }
 
     pub fn of(dir: &Path, files: Files) -> Self {
@@ -55,9 +59,16 @@ impl Root {
     fn parse(dir: PathBuf, deploy_dir: PathBuf, env: Arc<Environment>, files: Files) -> Self {
         let text = |name: &str| files.get(name).map(|bytes| text::decode(bytes));
         Self {
-            manifest: text(MANIFEST).map(|text| Manifest::parse(&text, &env)).unwrap_or_default(),
-            lock: text(LOCK).or_else(|| text(LEGACY_LOCK)).map(|text| Lock::parse(&text, &env)).unwrap_or_default(),
-            holds: text(holds::FILE).map(|text| Holds::parse(&text)).unwrap_or_default(),
+            manifest: text(MANIFEST)
+                .map(|text| Manifest::parse(&text, &env))
+                .unwrap_or_default(),
+            lock: text(LOCK)
+                .or_else(|| text(LEGACY_LOCK))
+                .map(|text| Lock::parse(&text, &env))
+                .unwrap_or_default(),
+            holds: text(holds::FILE)
+                .map(|text| Holds::parse(&text))
+                .unwrap_or_default(),
             dir,
             deploy_dir,
             env,
@@ -69,13 +80,21 @@ impl Root {
     pub fn with_edits(&self, edits: &[FileEdit]) -> Self {
         let mut files = Files::new();
         for name in FILES {
-            let bytes = match edits.iter().find(|edit| edit.format == FORMAT && edit.path == Path::new(name)) {
+            let bytes = match edits
+                .iter()
+                .find(|edit| edit.format == FORMAT && edit.path == Path::new(name))
+            {
                 Some(edit) => edit.after.clone(),
                 None => self.files.get(name).cloned(),
             };
             files.extend(bytes.map(|bytes| (name.to_owned(), bytes)));
         }
-        Self::parse(self.dir.clone(), self.deploy_dir.clone(), self.env.clone(), files)
+        Self::parse(
+            self.dir.clone(),
+            self.deploy_dir.clone(),
+            self.env.clone(),
+            files,
+        )
     }
 
     /// Whether it is `~/.apm`, which apm serves only with `--global`.
@@ -84,7 +103,11 @@ impl Root {
     }
 
     pub fn lock_name(&self) -> &'static str {
-        if self.bytes(LOCK).is_none() && self.bytes(LEGACY_LOCK).is_some() { LEGACY_LOCK } else { LOCK }
+        if self.bytes(LOCK).is_none() && self.bytes(LEGACY_LOCK).is_some() {
+            LEGACY_LOCK
+        } else {
+            LOCK
+        }
     }
 
     pub fn lock_bytes(&self) -> Option<&[u8]> {
@@ -101,7 +124,12 @@ impl Root {
 
     pub fn unchanged(&self, name: &str) -> FileEdit {
         let bytes = self.files.get(name).cloned();
-        FileEdit { format: FORMAT, path: name.into(), before: bytes.clone(), after: bytes }
+        FileEdit {
+            format: FORMAT,
+            path: name.into(),
+            before: bytes.clone(),
+            after: bytes,
+        }
     }
 
     /// Makes the files with these names on disk those of `self`, in that order.
@@ -118,18 +146,30 @@ impl Root {
 
     /// What is wrong with the manifest and the lock.
     pub fn problems(&self) -> Vec<Error> {
-        let parents =
-            self.manifest.dependencies.iter().filter(|dependency| matches!(dependency.origin, Origin::Parent(_)));
+        let parents = self
+            .manifest
+            .dependencies
+            .iter()
+            .filter(|dependency| matches!(dependency.origin, Origin::Parent(_)));
         let parents = parents.map(|dependency| {
-            Error::new("`git: parent` means nothing in an install root").at(MANIFEST, dependency.line)
+            Error::new("`git: parent` means nothing in an install root")
+                .at(MANIFEST, dependency.line)
         });
-        let manifest = self.manifest.problems.iter().map(|problem| problem.in_file(MANIFEST)).chain(parents);
-        let lock = self
-            .lock
+        let manifest = self
+            .manifest
             .problems
             .iter()
-            .map(|problem| problem.in_file(self.lock_name()).hint("Mend that line, or restore the lock from git."));
-        manifest.map(|error| error.hint("Mend that line.")).chain(lock).collect()
+            .map(|problem| problem.in_file(MANIFEST))
+            .chain(parents);
+        let lock = self.lock.problems.iter().map(|problem| {
+            problem
+                .in_file(self.lock_name())
+                .hint("Mend that line, or restore the lock from git.")
+        });
+        manifest
+            .map(|error| error.hint("Mend that line."))
+            .chain(lock)
+            .collect()
     }
 
     /// Whether there is anything for apm to install or to remove.
@@ -138,6 +178,9 @@ impl Root {
     }
 
     pub fn entry(&self, package: &PackageId) -> Option<&Locked> {
-        self.lock.packages.iter().find(|entry| entry.origin.id() == *package)
+        self.lock
+            .packages
+            .iter()
+            .find(|entry| entry.origin.id() == *package)
     }
 }

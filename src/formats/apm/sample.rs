@@ -4,8 +4,17 @@ use super::MANIFEST;
 use crate::project::Sample;
 
 fn manifest(entries: &[&str]) -> Vec<(&'static str, String)> {
-    let listed: Vec<_> = entries.iter().map(|entry| format!("'sample.test/acme/{entry}'")).collect();
-    vec![(MANIFEST, format!("name: sample\nversion: 1.0.0\ndependencies:\n  apm: [{}]\n", listed.join(", ")))]
+    let listed: Vec<_> = entries
+        .iter()
+        .map(|entry| format!("'sample.test/acme/{entry}'"))
+        .collect();
+    vec![(
+        MANIFEST,
+        format!(
+            "name: sample\nversion: 1.0.0\ndependencies:\n  apm: [{}]\n",
+            listed.join(", ")
+        ),
+    )]
 }
 
 /// Two packages ask for different refs of a third, and only the older of those needs a fourth.

@@ -43,9 +43,18 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn take(old: &Root, new: &Root, replaced: BTreeSet<String>, notes: PathBuf) -> Result<Self> {
+    pub fn take(
+        old: &Root,
+        new: &Root,
+        replaced: BTreeSet<String>,
+        notes: PathBuf,
+    ) -> Result<Self> {
         let files = installed::survey(&old.deploy_dir, &old.lock)?;
-        let folder_of = |name: &String| name.match_indices('/').nth(1).map(|(end, _)| name[..end].to_owned());
+        let folder_of = |name: &String| {
+            name.match_indices('/')
+                .nth(1)
+                .map(|(end, _)| name[..end].to_owned())
+        };
         let mut snapshot = Self {
             root: old.deploy_dir.clone(),
             notes,
@@ -62,7 +71,9 @@ impl Snapshot {
             disk::copy(&old.deploy_dir.join(name), &snapshot.copy_of(name))?;
         }
         let index = snapshot.notes.join(INDEX);
-        let json = serde_json::to_vec(&snapshot).map_err(std::io::Error::from).doing("write", &index)?;
+        let json = serde_json::to_vec(&snapshot)
+            .map_err(std::io::Error::from)
+            .doing("write", &index)?;
         disk::create_parent(&index)?;
         disk::replace(&index, Some(&json))?;
         Ok(snapshot)
@@ -71,7 +82,11 @@ impl Snapshot {
     pub fn load(root: &Path, notes: &Path) -> Result<Self> {
         let missing = || Error::new(format!("{} is missing", notes.join(INDEX).display()));
         let stored: Self = record::read_json(&notes.join(INDEX))?.ok_or_else(missing)?;
-        Ok(Self { root: root.to_owned(), notes: notes.to_owned(), ..stored })
+        Ok(Self {
+            root: root.to_owned(),
+            notes: notes.to_owned(),
+            ..stored
+        })
     }
 
     pub fn copy_of(&self, name: &str) -> PathBuf {
@@ -79,7 +94,9 @@ impl Snapshot {
     }
 
     pub fn is_replaced(&self, file: &DeployedFile) -> bool {
-        file.owner.as_ref().is_some_and(|owner| self.replaced.contains(owner))
+        file.owner
+            .as_ref()
+            .is_some_and(|owner| self.replaced.contains(owner))
     }
 
     pub fn was_there(&self, name: &str) -> bool {
@@ -88,7 +105,9 @@ impl Snapshot {
 
     /// The files that may hold the user's work.
     pub fn unproved(&self) -> impl Iterator<Item = (&String, &DeployedFile)> {
-        self.files.iter().filter(|(_, file)| file.condition != Condition::AsDeployed)
+        self.files
+            .iter()
+            .filter(|(_, file)| file.condition != Condition::AsDeployed)
     }
 
     /// False too where either cannot be read.

@@ -27,7 +27,11 @@ pub fn take_back(reversal: &Reversal<'_>, apm: &Apm<'_>) -> Result<Vec<Warning>>
     let snapshot = &Snapshot::load(&env.deploy_dir(reversal.root), reversal.notes)?;
     // apm may have written a lock that is past the limit of size, and that too must be taken back.
     let path = reversal.root.join(lock::name_in(reversal.root));
-    let landed_bytes = if path.exists() { fs::read(&path).doing("read", &path)? } else { Vec::new() };
+    let landed_bytes = if path.exists() {
+        fs::read(&path).doing("read", &path)?
+    } else {
+        Vec::new()
+    };
     let landed_text = text::decode(&landed_bytes);
     let mut job = TakeBack {
         reversal,
@@ -41,7 +45,8 @@ pub fn take_back(reversal: &Reversal<'_>, apm: &Apm<'_>) -> Result<Vec<Warning>>
     if reversal.when == When::LaterRun && job.has_moved_on() {
         job.save_edits()?;
         warnings.push(
-            Warning::new(format!("{LOCK} has other pins by now, and stays")).hint("Run `prosedeps install --force`."),
+            Warning::new(format!("{LOCK} has other pins by now, and stays"))
+                .hint("Run `prosedeps install --force`."),
         );
     } else {
         job.restore_files()?;
@@ -49,7 +54,8 @@ pub fn take_back(reversal: &Reversal<'_>, apm: &Apm<'_>) -> Result<Vec<Warning>>
     }
     if !job.set_aside.is_empty() {
         let files = text::count(job.set_aside.len(), "file");
-        let warning = Warning::new(format!("Set aside {files} that may hold work of yours")).details(job.set_aside);
+        let warning = Warning::new(format!("Set aside {files} that may hold work of yours"))
+            .details(job.set_aside);
         warnings.push(warning.hint(format!("Copies are in {}", reversal.kept.display())));
     }
     Ok(warnings)
@@ -68,14 +74,25 @@ struct TakeBack<'a> {
 impl TakeBack<'_> {
     /// Whether the user has checked out or written other pins since.
     fn has_moved_on(&self) -> bool {
-        let is_pinned_in =
-            |root: &Root, entry: &Locked| root.lock.get(&entry.origin).is_some_and(|own| own.commit == entry.commit);
-        let mut git_packages = self.landed.packages.iter().filter(|entry| entry.commit.is_some());
+        let is_pinned_in = |root: &Root, entry: &Locked| {
+            root.lock
+                .get(&entry.origin)
+                .is_some_and(|own| own.commit == entry.commit)
+        };
+        let mut git_packages = self
+            .landed
+            .packages
+            .iter()
+            .filter(|entry| entry.commit.is_some());
         git_packages.any(|entry| !is_pinned_in(&self.old, entry) && !is_pinned_in(&self.new, entry))
     }
 
     fn save_edits(&mut self) -> Result<()> {
-        for (name, _) in self.snapshot.unproved().filter(|(name, _)| !self.snapshot.is_intact(name)) {
+        for (name, _) in self
+            .snapshot
+            .unproved()
+            .filter(|(name, _)| !self.snapshot.is_intact(name))
+        {
             self.keep_copy(&self.snapshot.copy_of(name), name)?;
         }
         Ok(())
@@ -96,12 +113,25 @@ impl TakeBack<'_> {
     fn hashes_of_apms_files(&self) -> HashSet<String> {
         let locks = [&self.old.lock, &self.new.lock, &self.landed];
         let entries = locks.iter().flat_map(|lock| &lock.packages);
-        let mut hashes: HashSet<_> = entries.flat_map(|entry| entry.deployed.hashes.values().cloned()).collect();
-        for entry in self.new.lock.packages.iter().filter(|entry| self.snapshot.replaced.contains(&entry.origin.key()))
+        let mut hashes: HashSet<_> = entries
+            .flat_map(|entry| entry.deployed.hashes.values().cloned())
+            .collect();
+        for entry in self
+            .new
+            .lock
+            .packages
+            .iter()
+            .filter(|entry| self.snapshot.replaced.contains(&entry.origin.key()))
         {
             // A file that cannot be read proves nothing, so more is set aside.
-            let files = WalkDir::new(entry.directory(&self.old.dir)).into_iter().flatten();
-            hashes.extend(files.filter_map(|file| disk::content(file.path()).ok()).map(|bytes| hash::of_file(&bytes)));
+            let files = WalkDir::new(entry.directory(&self.old.dir))
+                .into_iter()
+                .flatten();
+            hashes.extend(
+                files
+                    .filter_map(|file| disk::content(file.path()).ok())
+                    .map(|bytes| hash::of_file(&bytes)),
+            );
         }
         hashes
     }
@@ -136,33 +166,61 @@ impl TakeBack<'_> {
         self.remove_newcomers(&known)?;
         self.restore_manifest_and_lock()?;
 
-        let is_other = |entry: &&Locked| self.old.lock.get(&entry.origin).is_none_or(|old| old.commit != entry.commit);
-        for entry in self.landed.packages.iter().chain(&self.new.lock.packages).filter(is_other) {
+        let is_other = |entry: &&Locked| {
+            self.old
+                .lock
+                .get(&entry.origin)
+                .is_none_or(|old| old.commit != entry.commit)
+        };
+        for entry in self
+            .landed
+            .packages
+            .iter()
+            .chain(&self.new.lock.packages)
+            .filter(is_other)
+        {
             installed::remove_copy(self.reversal.root, entry)?;
         }
-        self.snapshot.files.keys().try_for_each(|name| self.snapshot.put_back(name))
+        self.snapshot
+            .files
+            .keys()
+            .try_for_each(|name| self.snapshot.put_back(name))
     }
 
     fn remove_newcomers(&mut self, known: &HashSet<String>) -> Result<()> {
         let dir = &self.snapshot.root;
         // Outside the folders that the snapshot lists, only its age tells that a file is new.
         let is_new = |name: &str| {
-            let made = dir.join(name).metadata().and_then(|metadata| metadata.created().or(metadata.modified()));
+            let made = dir
+                .join(name)
+                .metadata()
+                .and_then(|metadata| metadata.created().or(metadata.modified()));
             made.is_ok_and(|made| made >= self.snapshot.taken)
         };
         for (name, file) in installed::survey(dir, &self.landed)? {
-            if file.condition == Condition::AsDeployed && !self.snapshot.was_there(&name) && is_new(&name) {
+            if file.condition == Condition::AsDeployed
+                && !self.snapshot.was_there(&name)
+                && is_new(&name)
+            {
                 installed::remove_file(dir, &name)?;
             }
         }
 
-        let replaced =
-            self.old.lock.packages.iter().filter(|entry| self.snapshot.replaced.contains(&entry.origin.key()));
-        let cleared: Vec<_> = replaced.flat_map(|entry| entry.deployed.files.clone()).collect();
+        let replaced = self
+            .old
+            .lock
+            .packages
+            .iter()
+            .filter(|entry| self.snapshot.replaced.contains(&entry.origin.key()));
+        let cleared: Vec<_> = replaced
+            .flat_map(|entry| entry.deployed.files.clone())
+            .collect();
         for name in self.snapshot.newcomers()? {
             let path = dir.join(&name);
             let is_apms = known.contains(&hash::of_file(&disk::content(&path)?));
-            let is_in_a_package = cleared.iter().any(|folder| Path::new(&name).starts_with(folder));
+            let is_in_a_package = cleared
+                .iter()
+                .any(|folder| Path::new(&name).starts_with(folder));
             if !is_apms && !is_in_a_package && self.reversal.when == When::LaterRun {
                 continue;
             }
@@ -179,13 +237,18 @@ impl TakeBack<'_> {
         let lock = self.reversal.root.join(LOCK);
         if self.reversal.when == When::LaterRun && disk::exists(&lock)? {
             let now = disk::content(&lock)?;
-            if ![&self.old, &self.new].iter().any(|root| root.bytes(LOCK) == Some(&now)) {
+            if ![&self.old, &self.new]
+                .iter()
+                .any(|root| root.bytes(LOCK) == Some(&now))
+            {
                 self.keep_copy(&lock, LOCK)?;
             }
         }
         let path = self.reversal.root.join(MANIFEST);
         let now = disk::read(&path)?;
-        let is_ours = [&self.old, &self.new].iter().any(|root| root.bytes(MANIFEST) == now.as_deref());
+        let is_ours = [&self.old, &self.new]
+            .iter()
+            .any(|root| root.bytes(MANIFEST) == now.as_deref());
         if !is_ours && self.reversal.when == When::LaterRun {
             return self.old.write(&[LOCK, LEGACY_LOCK]);
         }
@@ -201,10 +264,12 @@ impl TakeBack<'_> {
         if self.old.lock_bytes().is_none() {
             return Ok(None);
         }
-        let advice = Warning::new("Hooks and servers in the agent's settings may not be those of the lock")
-            .hint("Run `prosedeps install`.");
+        let advice =
+            Warning::new("Hooks and servers in the agent's settings may not be those of the lock")
+                .hint("Run `prosedeps install`.");
         // With another manifest apm would resolve refs that nobody has reviewed.
-        let has_old_manifest = disk::read(&self.reversal.root.join(MANIFEST))?.as_deref() == self.old.bytes(MANIFEST);
+        let has_old_manifest =
+            disk::read(&self.reversal.root.join(MANIFEST))?.as_deref() == self.old.bytes(MANIFEST);
         if !has_old_manifest || !apm.can_run() {
             return Ok(Some(advice));
         }
@@ -217,14 +282,28 @@ impl TakeBack<'_> {
         }
         let outcome = deploy::replace(&self.old, landed_text, apm);
         self.old.write(&APM_FILES)?;
-        for entry in self.old.lock.packages.iter().filter(|entry| installed::is_stale(self.reversal.root, entry)) {
+        for entry in self
+            .old
+            .lock
+            .packages
+            .iter()
+            .filter(|entry| installed::is_stale(self.reversal.root, entry))
+        {
             installed::remove_copy(self.reversal.root, entry)?;
         }
-        for name in self.snapshot.newcomers()?.into_iter().filter(|name| !before.contains(name)) {
+        for name in self
+            .snapshot
+            .newcomers()?
+            .into_iter()
+            .filter(|name| !before.contains(name))
+        {
             self.keep_copy(&dir.join(&name), &name)?;
             installed::remove_file(dir, &name)?;
         }
-        self.snapshot.files.keys().try_for_each(|name| self.snapshot.put_back(name))?;
+        self.snapshot
+            .files
+            .keys()
+            .try_for_each(|name| self.snapshot.put_back(name))?;
         Ok(outcome.is_err().then_some(advice))
     }
 }

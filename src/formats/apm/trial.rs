@@ -11,11 +11,15 @@ pub fn manifest(objects: &Objects, address: &Address) -> Result<Option<String>> 
     let Address { repo, path, commit } = address;
     let entries = objects.entries(commit, path)?;
     let delivery = deliver::delivery(objects, commit, path, &Usage::Whole)?;
-    let has_a_primitive = entries.iter().any(|entry| deliver::is_primitive(entry.path_in(path)));
+    let has_a_primitive = entries
+        .iter()
+        .any(|entry| deliver::is_primitive(entry.path_in(path)));
     let is_a_package = has_a_primitive || super::is_single_file(path) && !entries.is_empty();
 
     let mut paths = Vec::from_iter(is_a_package.then_some(path.as_str()));
-    let left_out = entries.iter().filter(|entry| entry.is_file() && !(is_a_package && delivery.includes(&entry.path)));
+    let left_out = entries
+        .iter()
+        .filter(|entry| entry.is_file() && !(is_a_package && delivery.includes(&entry.path)));
     paths.extend(left_out.filter_map(|entry| deliver::skill_folder(&entry.path)));
     paths.dedup();
 
@@ -27,6 +31,7 @@ pub fn manifest(objects: &Objects, address: &Address) -> Result<Option<String>> 
         entry
     };
     let dependencies: Vec<_> = paths.iter().map(entry).collect();
-    let manifest = json!({ "name": "trial", "version": "0.0.0", "dependencies": { "apm": dependencies } });
+    let manifest =
+        json!({ "name": "trial", "version": "0.0.0", "dependencies": { "apm": dependencies } });
     Ok((!paths.is_empty()).then(|| format!("{manifest:#}\n")))
 }

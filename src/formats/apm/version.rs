@@ -18,17 +18,25 @@ pub enum Spec<'a> {
 
 impl<'a> Spec<'a> {
     pub fn of(version: Option<&'a str>) -> Self {
-        let Some(version) = version else { return Self::DefaultBranch };
+        let Some(version) = version else {
+            return Self::DefaultBranch;
+        };
         match (range(version), CommitId::parse(version)) {
             (Some(range), _) => Self::Range(range),
             (_, Some(commit)) => Self::Commit(commit),
-            _ => Self::Name(version.trim_start_matches("refs/tags/").trim_start_matches("refs/heads/")),
+            _ => Self::Name(
+                version
+                    .trim_start_matches("refs/tags/")
+                    .trim_start_matches("refs/heads/"),
+            ),
         }
     }
 
     pub fn check(version: &str) -> Result<(), &'static str> {
         if version.starts_with(['^', '~', '<', '>', '=']) && range(version).is_none() {
-            return Err("The ref is no range that apm reads: write whole versions, as in `^1.2.0` or `>=1.2.0 <2.0.0`");
+            return Err(
+                "The ref is no range that apm reads: write whole versions, as in `^1.2.0` or `>=1.2.0 <2.0.0`",
+            );
         }
         if version.starts_with('-') || version.contains(char::is_control) {
             return Err("A ref cannot start with `-` or hold a control character");
@@ -41,7 +49,9 @@ impl<'a> Spec<'a> {
 fn range(written: &str) -> Option<VersionReq> {
     let comparison = |part: &str| {
         let version = part.trim_start_matches(['^', '~', '<', '>', '=']);
-        let is_wildcard = part == version && version.split('.').count() == 3 && version.ends_with(['x', 'X', '*']);
+        let is_wildcard = part == version
+            && version.split('.').count() == 3
+            && version.ends_with(['x', 'X', '*']);
         let operator = &part[..part.len() - version.len()];
         match parse_version(version) {
             Some(version) if operator.is_empty() => Some(format!("={version}")),
@@ -49,18 +59,36 @@ fn range(written: &str) -> Option<VersionReq> {
             None => is_wildcard.then(|| part.to_owned()),
         }
     };
-    let parts: Vec<_> = written.split_whitespace().map(comparison).collect::<Option<_>>()?;
+    let parts: Vec<_> = written
+        .split_whitespace()
+        .map(comparison)
+        .collect::<Option<_>>()?;
     VersionReq::parse(&parts.join(",")).ok()
 }
 
 /// The highest release in the range, among the tags that apm looks at for this package.
-pub fn best_in_range<'t>(tags: &'t [Tag], range: &VersionReq, origin: &GitOrigin) -> Option<&'t Tag> {
-    let named_by = if origin.path.is_empty() || is_single_file(&origin.path) { &origin.spelled } else { &origin.path };
+pub fn best_in_range<'t>(
+    tags: &'t [Tag],
+    range: &VersionReq,
+    origin: &GitOrigin,
+) -> Option<&'t Tag> {
+    let named_by = if origin.path.is_empty() || is_single_file(&origin.path) {
+        &origin.spelled
+    } else {
+        &origin.path
+    };
     let name = named_by.rsplit('/').next().unwrap_or_default();
     let best = |series: &[&str]| {
-        let version = |tag: &str| series.iter().find_map(|series| parse_version(tag.strip_prefix(series)?));
+        let version = |tag: &str| {
+            series
+                .iter()
+                .find_map(|series| parse_version(tag.strip_prefix(series)?))
+        };
         let fitting = tags.iter().filter_map(|tag| Some((version(&tag.0)?, tag)));
-        fitting.filter(|(version, _)| version.pre.is_empty() && range.matches(version)).max().map(|(_, tag)| tag)
+        fitting
+            .filter(|(version, _)| version.pre.is_empty() && range.matches(version))
+            .max()
+            .map(|(_, tag)| tag)
     };
     best(&["v", &format!("{name}--v"), &format!("{name}-v")]).or_else(|| best(&[""]))
 }
@@ -70,7 +98,10 @@ mod tests {
     use super::*;
 
     fn tags(names: &str) -> Vec<Tag> {
-        names.split(' ').map(|name| (name.to_owned(), CommitId::parse("abcdef0").unwrap())).collect()
+        names
+            .split(' ')
+            .map(|name| (name.to_owned(), CommitId::parse("abcdef0").unwrap()))
+            .collect()
     }
 
     #[test]
@@ -85,8 +116,14 @@ mod tests {
             ("~3.0.0", Some("3.0.0")),
             ("^4.0.0", None),
         ] {
-            let Spec::Range(parsed) = Spec::of(Some(range)) else { panic!("{range} is a range") };
-            assert_eq!(best_in_range(&tags, &parsed, &origin).map(|tag| &*tag.0), best, "{range}");
+            let Spec::Range(parsed) = Spec::of(Some(range)) else {
+                panic!("{range} is a range")
+            };
+            assert_eq!(
+                best_in_range(&tags, &parsed, &origin).map(|tag| &*tag.0),
+                best,
+                "{range}"
+            );
         }
     }
 }

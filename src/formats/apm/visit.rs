@@ -32,7 +32,11 @@ impl Edge {
             line: entry.line,
             ..Dependency::on(entry.origin.clone())
         };
-        Self { by, dependency, file }
+        Self {
+            by,
+            dependency,
+            file,
+        }
     }
 }
 
@@ -57,7 +61,11 @@ impl Visit<'_> {
     /// Where to fetch it. `None` for what is not git, and for what apm takes from elsewhere.
     pub fn git(&self) -> Option<&GitOrigin> {
         let is_left_alone = |entry: &Locked| entry.is_replaced() || entry.origin.git().is_none();
-        self.winner().dependency.origin.git().filter(|_| !self.locked.is_some_and(is_left_alone))
+        self.winner()
+            .dependency
+            .origin
+            .git()
+            .filter(|_| !self.locked.is_some_and(is_left_alone))
     }
 
     pub fn pinned(&self) -> Option<&CommitId> {
@@ -76,40 +84,51 @@ impl Visit<'_> {
 
     /// Whether apm may know of requirements that no manifest at hand shows. A plugin has a second manifest.
     pub fn may_require_more(&self) -> bool {
-        let may_be_plugin =
-            |entry: &Locked| matches!(entry.package_type.as_deref(), Some("marketplace_plugin" | "skill_bundle"));
-        self.locked.is_some_and(|entry| !self.is_read || may_be_plugin(entry))
+        let may_be_plugin = |entry: &Locked| {
+            matches!(
+                entry.package_type.as_deref(),
+                Some("marketplace_plugin" | "skill_bundle")
+            )
+        };
+        self.locked
+            .is_some_and(|entry| !self.is_read || may_be_plugin(entry))
     }
 
     /// The ref that apm will use.
     pub fn version(&self) -> Option<&str> {
         match &self.target {
-            Some(target) if self.git().is_some() && Some(target) != self.pin().as_ref() => target.version.as_deref(),
+            Some(target) if self.git().is_some() && Some(target) != self.pin().as_ref() => {
+                target.version.as_deref()
+            }
             _ => self.winner().version(),
         }
     }
 
     /// The requirements that the ref in use does not meet, as far as names can tell.
     pub fn overruled(&self) -> impl Iterator<Item = &Edge> {
-        let is_default = |version: Option<&str>| matches!(version, None | Some("main" | "master" | "HEAD"));
+        let is_default =
+            |version: Option<&str>| matches!(version, None | Some("main" | "master" | "HEAD"));
         let is_met = move |edge: &Edge| {
-            let (commit, tag) =
-                self.target.as_ref().map_or((None, None), |target| (Some(&target.commit), target.tag.as_deref()));
+            let (commit, tag) = self.target.as_ref().map_or((None, None), |target| {
+                (Some(&target.commit), target.tag.as_deref())
+            });
             // An update changes both of a manifest's entries for one package.
             let is_twin = edge.by == self.winner().by && edge.version() == self.winner().version();
             is_twin
                 || edge.version() == self.version()
                 || (is_default(edge.version()) && is_default(self.version()))
                 || match Spec::of(edge.version()) {
-                    Spec::Range(range) => {
-                        tag.and_then(version::split_tag).is_some_and(|(_, number)| range.matches(&number))
-                    }
+                    Spec::Range(range) => tag
+                        .and_then(version::split_tag)
+                        .is_some_and(|(_, number)| range.matches(&number)),
                     Spec::Commit(id) => commit.is_some_and(|commit| commit.same(&id)),
                     Spec::Name(name) => tag == Some(name),
                     Spec::DefaultBranch => false,
                 }
         };
-        self.edges[1..].iter().filter(move |edge| self.git().is_some() && !is_met(edge))
+        self.edges[1..]
+            .iter()
+            .filter(move |edge| self.git().is_some() && !is_met(edge))
     }
 
     pub fn node(&self, root: &Root) -> Node {
@@ -126,21 +145,29 @@ impl Visit<'_> {
         let (winner, locked) = (self.winner(), self.locked);
         let from_lock_alone = locked.filter(|_| winner.by.is_project() && winner.file != MANIFEST);
         let mut notes = Vec::new();
-        notes.extend(match locked.map_or(&winner.dependency.origin, |entry| &entry.origin) {
-            _ if locked.is_some_and(|entry| entry.is_replaced()) => Some("replaced".to_owned()),
-            Origin::Git(_) => {
-                locked.and_then(|entry| entry.plugin.as_ref()).map(|plugin| format!("marketplace: {plugin}"))
-            }
-            Origin::Local(_) => Some("local".into()),
-            Origin::Parent(_) => None,
-            Origin::Registry(_) => Some("registry".into()),
-            Origin::Marketplace(_) => Some("marketplace".into()),
-            Origin::Mcp(_) => Some("mcp".into()),
-            Origin::Lsp(_) => Some("lsp".into()),
-        });
-        notes.extend(self.edges.iter().all(|edge| edge.dependency.dev).then(|| "dev".to_owned()));
         notes.extend(
-            (!winner.dependency.skills.is_empty()).then(|| format!("skills: {}", winner.dependency.skills.join(", "))),
+            match locked.map_or(&winner.dependency.origin, |entry| &entry.origin) {
+                _ if locked.is_some_and(|entry| entry.is_replaced()) => Some("replaced".to_owned()),
+                Origin::Git(_) => locked
+                    .and_then(|entry| entry.plugin.as_ref())
+                    .map(|plugin| format!("marketplace: {plugin}")),
+                Origin::Local(_) => Some("local".into()),
+                Origin::Parent(_) => None,
+                Origin::Registry(_) => Some("registry".into()),
+                Origin::Marketplace(_) => Some("marketplace".into()),
+                Origin::Mcp(_) => Some("mcp".into()),
+                Origin::Lsp(_) => Some("lsp".into()),
+            },
+        );
+        notes.extend(
+            self.edges
+                .iter()
+                .all(|edge| edge.dependency.dev)
+                .then(|| "dev".to_owned()),
+        );
+        notes.extend(
+            (!winner.dependency.skills.is_empty())
+                .then(|| format!("skills: {}", winner.dependency.skills.join(", "))),
         );
         if let Some(entry) = from_lock_alone.filter(|entry| !entry.is_direct()) {
             notes.push(match &entry.resolved_by {

@@ -44,31 +44,65 @@ impl<'a> Walk<'a> {
         rest.sort_by_key(|entry| entry.depth);
         for entry in rest {
             if !walk.visits.contains_key(&entry.origin.key()) {
-                let edge = Edge::from_lock(walk.parent_in_lock(entry).unwrap_or_else(project), entry, root.lock_name());
-                let mut parents = walk.visits.values().filter(|visit| edge.by.is_project() || visit.id == edge.by);
+                let edge = Edge::from_lock(
+                    walk.parent_in_lock(entry).unwrap_or_else(project),
+                    entry,
+                    root.lock_name(),
+                );
+                let mut parents = walk
+                    .visits
+                    .values()
+                    .filter(|visit| edge.by.is_project() || visit.id == edge.by);
                 let may_be_required = !entry.is_direct() && parents.any(Visit::may_require_more);
-                walk.follow(vec![edge.clone()], entry.depth, &mut |visit| Ok(visit.pin()));
+                walk.follow(
+                    vec![edge.clone()],
+                    entry.depth,
+                    &mut |visit| Ok(visit.pin()),
+                );
                 walk.implied.extend(may_be_required.then_some(edge));
             }
         }
-        for (origin, line) in root.lock.servers.iter().filter(|(origin, _)| origin.is_server()) {
+        for (origin, line) in root
+            .lock
+            .servers
+            .iter()
+            .filter(|(origin, _)| origin.is_server())
+        {
             if !walk.visits.contains_key(&origin.key()) {
-                let dependency = Dependency { line: *line, ..Dependency::on(origin.clone()) };
-                walk.follow(vec![Edge { by: project(), dependency, file: root.lock_name() }], 1, &mut |_| Ok(None));
+                let dependency = Dependency {
+                    line: *line,
+                    ..Dependency::on(origin.clone())
+                };
+                walk.follow(
+                    vec![Edge {
+                        by: project(),
+                        dependency,
+                        file: root.lock_name(),
+                    }],
+                    1,
+                    &mut |_| Ok(None),
+                );
             }
         }
         walk
     }
 
     /// Every package where `choose` puts it. Packages that only the lock tells of stay with their parents.
-    pub fn moved(pinned: &Self, mut choose: impl FnMut(&Visit<'a>) -> Answer<Option<Target>>) -> Self {
+    pub fn moved(
+        pinned: &Self,
+        mut choose: impl FnMut(&Visit<'a>) -> Answer<Option<Target>>,
+    ) -> Self {
         let mut walk = Self::new(pinned.root, pinned.facts, pinned.implied.clone());
-        walk.unread = pinned.visits.values().filter(|visit| !visit.is_read).map(|visit| visit.id.clone()).collect();
+        walk.unread = pinned
+            .visits
+            .values()
+            .filter(|visit| !visit.is_read)
+            .map(|visit| visit.id.clone())
+            .collect();
         walk.follow(walk.own_edges(), 1, &mut choose);
-        let placeless = walk
-            .implied
-            .iter()
-            .filter(|edge| edge.by.is_project() && !walk.visits.contains_key(&edge.dependency.origin.key()));
+        let placeless = walk.implied.iter().filter(|edge| {
+            edge.by.is_project() && !walk.visits.contains_key(&edge.dependency.origin.key())
+        });
         walk.follow(placeless.cloned().collect(), 2, &mut choose);
         walk
     }
@@ -90,9 +124,19 @@ impl<'a> Walk<'a> {
     }
 
     fn own_edges(&self) -> Vec<Edge> {
-        let declared =
-            self.root.manifest.dependencies.iter().filter(|dependency| !matches!(dependency.origin, Origin::Parent(_)));
-        declared.map(|dependency| Edge { by: project(), dependency: dependency.clone(), file: MANIFEST }).collect()
+        let declared = self
+            .root
+            .manifest
+            .dependencies
+            .iter()
+            .filter(|dependency| !matches!(dependency.origin, Origin::Parent(_)));
+        declared
+            .map(|dependency| Edge {
+                by: project(),
+                dependency: dependency.clone(),
+                file: MANIFEST,
+            })
+            .collect()
     }
 
     fn follow(
@@ -110,7 +154,15 @@ impl<'a> Walk<'a> {
                 let (key, id) = (origin.key(), origin.id());
                 let visit = self.visits.entry(key.clone()).or_insert_with(|| {
                     fresh.push(key);
-                    Visit { id, locked, edges: Vec::new(), depth, target: None, is_read: false, error: None }
+                    Visit {
+                        id,
+                        locked,
+                        edges: Vec::new(),
+                        depth,
+                        target: None,
+                        is_read: false,
+                        error: None,
+                    }
                 });
                 visit.edges.push(edge);
             }
@@ -119,7 +171,9 @@ impl<'a> Walk<'a> {
             }
             let is_past_limit = depth > MAX_DEPTH || self.visits.len() > MAX_PACKAGES;
             for key in fresh {
-                let Some(mut visit) = self.visits.remove(&key) else { continue };
+                let Some(mut visit) = self.visits.remove(&key) else {
+                    continue;
+                };
                 if let Some(git) = visit.git() {
                     self.facts.tell_url(&git.repo, &git.url);
                     self.facts.tell_path(&git.repo, &git.path);
@@ -140,7 +194,12 @@ impl<'a> Walk<'a> {
                     Err(Unknown::Failed(error)) => visit.error = Some(error),
                 }
                 if !(visit.is_read && self.unread.contains(&visit.id)) {
-                    level.extend(self.implied.iter().filter(|edge| edge.by == visit.id).cloned());
+                    level.extend(
+                        self.implied
+                            .iter()
+                            .filter(|edge| edge.by == visit.id)
+                            .cloned(),
+                    );
                 }
                 self.visits.insert(key, visit);
             }
@@ -148,14 +207,29 @@ impl<'a> Walk<'a> {
     }
 
     fn requirements_of(&mut self, visit: &mut Visit<'a>) -> Answer<Vec<Edge>> {
-        let Some(manifest) = self.manifest_of(visit)? else { return Ok(Vec::new()) };
+        let Some(manifest) = self.manifest_of(visit)? else {
+            return Ok(Vec::new());
+        };
         visit.is_read = true;
         let file = format!("{}/{MANIFEST}", visit.id);
-        self.warnings.extend(manifest.problems.iter().map(|problem| problem.in_file(&file)));
+        self.warnings.extend(
+            manifest
+                .problems
+                .iter()
+                .map(|problem| problem.in_file(&file)),
+        );
         let mut edges = Vec::new();
-        for dependency in manifest.dependencies.iter().filter(|dependency| !dependency.dev) {
+        for dependency in manifest
+            .dependencies
+            .iter()
+            .filter(|dependency| !dependency.dev)
+        {
             match self.anchor(dependency, visit) {
-                Some(dependency) => edges.push(Edge { by: visit.id.clone(), dependency, file: MANIFEST }),
+                Some(dependency) => edges.push(Edge {
+                    by: visit.id.clone(),
+                    dependency,
+                    file: MANIFEST,
+                }),
                 None => self.warnings.push(
                     Warning::new("The path leads out of the package's repository, and is left out")
                         .at(&file, dependency.line),
@@ -167,12 +241,20 @@ impl<'a> Walk<'a> {
 
     fn manifest_of(&mut self, visit: &Visit<'_>) -> Answer<Option<Arc<Manifest>>> {
         if let Origin::Local(path) = &visit.winner().dependency.origin {
-            let query = LocalManifest { root: self.root.dir.clone(), path: path.clone(), env: self.root.env.clone() };
+            let query = LocalManifest {
+                root: self.root.dir.clone(),
+                path: path.clone(),
+                env: self.root.env.clone(),
+            };
             let manifest = self.facts.ask(query)?;
             return Ok((*manifest).clone().map(Arc::new));
         }
-        let Some((git, target)) = visit.git().zip(visit.target.as_ref()) else { return Ok(None) };
-        let entry = visit.locked.filter(|entry| entry.commit.as_ref() == Some(&target.commit));
+        let Some((git, target)) = visit.git().zip(visit.target.as_ref()) else {
+            return Ok(None);
+        };
+        let entry = visit
+            .locked
+            .filter(|entry| entry.commit.as_ref() == Some(&target.commit));
         // Neither has a manifest, so neither is worth a fetch.
         if origin::is_single_file(&git.path)
             || entry.is_some_and(|entry| entry.package_type.as_deref() == Some("claude_skill"))
@@ -180,7 +262,8 @@ impl<'a> Walk<'a> {
             return Ok(Some(Arc::default()));
         }
         let query = ManifestAt(git.clone(), target.commit.clone(), self.root.env.clone());
-        self.facts.expect_to_read(&git.repo, &target.commit, &query.path());
+        self.facts
+            .expect_to_read(&git.repo, &target.commit, &query.path());
         match self.facts.ask(query) {
             // The lock tells what a pin requires, so a remote that is out of reach stops nothing.
             Err(Unknown::Failed(error)) if error.kind != Kind::Absent && entry.is_some() => {
@@ -198,11 +281,14 @@ impl<'a> Walk<'a> {
     fn anchor(&self, dependency: &Dependency, parent: &Visit<'_>) -> Option<Dependency> {
         let inherited = parent.version().map(Into::into);
         let (origin, version) = match (&dependency.origin, &parent.winner().dependency.origin) {
-            (Origin::Parent(path), Origin::Git(git)) => {
-                (Origin::Git(git.sibling(path.clone())), dependency.version.clone().or(inherited))
-            }
+            (Origin::Parent(path), Origin::Git(git)) => (
+                Origin::Git(git.sibling(path.clone())),
+                dependency.version.clone().or(inherited),
+            ),
             (Origin::Local(path), Origin::Git(git)) => {
-                let inside = origin::local_path(&format!("./{}", git.path), path).strip_prefix("./")?.to_owned();
+                let inside = origin::local_path(&format!("./{}", git.path), path)
+                    .strip_prefix("./")?
+                    .to_owned();
                 (Origin::Git(git.sibling(inside)), inherited)
             }
             (Origin::Local(path), Origin::Local(base)) => {
@@ -212,7 +298,10 @@ impl<'a> Walk<'a> {
                     .lock()
                     .get(&dependency.origin)
                     .filter(|entry| entry.depth > 1 && self.lock().get(&anchored).is_none());
-                (as_written.map_or(anchored, |entry| entry.origin.clone()), None)
+                (
+                    as_written.map_or(anchored, |entry| entry.origin.clone()),
+                    None,
+                )
             }
             (Origin::Parent(_) | Origin::Local(_), _) => return None,
             (other, _) => (other.clone(), dependency.version.clone()),
@@ -227,8 +316,16 @@ impl<'a> Walk<'a> {
 
     /// `None` where the lock could mean several packages.
     fn parent_in_lock(&self, entry: &Locked) -> Option<PackageId> {
-        let fits = |visit: &&Visit<'_>| visit.locked.is_some_and(|parent| self.lock().may_be_parent(parent, entry));
-        let (read, unread): (Vec<_>, Vec<_>) = self.visits.values().filter(fits).partition(|visit| visit.is_read);
+        let fits = |visit: &&Visit<'_>| {
+            visit
+                .locked
+                .is_some_and(|parent| self.lock().may_be_parent(parent, entry))
+        };
+        let (read, unread): (Vec<_>, Vec<_>) = self
+            .visits
+            .values()
+            .filter(fits)
+            .partition(|visit| visit.is_read);
         match (&unread[..], &read[..]) {
             ([only], _) | ([], [only]) => Some(only.id.clone()),
             _ => None,

@@ -20,7 +20,10 @@ const DEEPEST: usize = 12;
 pub fn ours(root: &Root) -> Vec<RepoId> {
     let deps = root.deps();
     let mut found = Vec::new();
-    let mut walk = WalkDir::new(&deps).min_depth(1).max_depth(DEEPEST).into_iter();
+    let mut walk = WalkDir::new(&deps)
+        .min_depth(1)
+        .max_depth(DEEPEST)
+        .into_iter();
     while let Some(entry) = walk.next() {
         // What cannot be read is not known to be ours, and so is left alone.
         let Ok(entry) = entry else { continue };
@@ -50,19 +53,26 @@ pub fn work_in(dir: &Path, repo: &RepoId, commits: &[&CommitId], store: &Store) 
             let commit = objects.find(commit)?.unwrap_or_else(|| (*commit).clone());
             git::compare_folder(dir, &objects.entries(&commit, "")?, "")
         });
-        compared.map_or_else(|error| vec![format!("it cannot be compared: {}", error.message)], edits)
+        compared.map_or_else(
+            |error| vec![format!("it cannot be compared: {}", error.message)],
+            edits,
+        )
     };
     let mut work = match clone.status() {
         Some((_, differences)) => edits(differences),
-        None => {
-            commits.iter().map(against).min_by_key(Vec::len).unwrap_or_else(|| vec!["its git folder is damaged".into()])
-        }
+        None => commits
+            .iter()
+            .map(against)
+            .min_by_key(Vec::len)
+            .unwrap_or_else(|| vec!["its git folder is damaged".into()]),
     };
     work.extend(clone.work_in_git_folder(|commit| store.is_cached(repo, commit)));
     work
 }
 
 fn edits(differences: Vec<Difference>) -> Vec<String> {
-    let kept = differences.iter().filter(|difference| !matches!(difference, Difference::Deleted(_)));
+    let kept = differences
+        .iter()
+        .filter(|difference| !matches!(difference, Difference::Deleted(_)));
     kept.map(ToString::to_string).collect()
 }

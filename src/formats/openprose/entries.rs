@@ -23,7 +23,11 @@ pub struct Settlement {
 
 impl Settlement {
     /// Whether it still answers for a pin at `commit`, with these commits asked for.
-    pub fn covers<'a>(&self, commit: &CommitId, mut asked: impl Iterator<Item = &'a CommitId>) -> bool {
+    pub fn covers<'a>(
+        &self,
+        commit: &CommitId,
+        mut asked: impl Iterator<Item = &'a CommitId>,
+    ) -> bool {
         self.commit.same(commit)
             && asked.all(|one| one.same(commit) || self.against.iter().any(|known| known.same(one)))
     }
@@ -44,12 +48,36 @@ impl Entries {
     /// A side that alone changed an entry wins. Where both did, ours stands; for a pin, theirs is given too.
     pub fn merge(base: &Self, ours: &Self, theirs: &Self) -> (Self, BTreeMap<RepoId, CommitId>) {
         let (pins, conflicts) = merge_maps(&base.pins, &ours.pins, &theirs.pins, CommitId::same);
-        let (versions, _) = merge_maps(&base.versions, &ours.versions, &theirs.versions, CommitId::same);
-        let (settled, _) = merge_maps(&base.settled, &ours.settled, &theirs.settled, Settlement::eq);
-        let is_released =
-            |repo: &&RepoId| base.holds.contains(repo) && ours.holds.contains(repo) != theirs.holds.contains(repo);
-        let holds = ours.holds.union(&theirs.holds).filter(|repo| !is_released(repo)).cloned().collect();
-        (Self { pins, versions, holds, settled }, conflicts)
+        let (versions, _) = merge_maps(
+            &base.versions,
+            &ours.versions,
+            &theirs.versions,
+            CommitId::same,
+        );
+        let (settled, _) = merge_maps(
+            &base.settled,
+            &ours.settled,
+            &theirs.settled,
+            Settlement::eq,
+        );
+        let is_released = |repo: &&RepoId| {
+            base.holds.contains(repo) && ours.holds.contains(repo) != theirs.holds.contains(repo)
+        };
+        let holds = ours
+            .holds
+            .union(&theirs.holds)
+            .filter(|repo| !is_released(repo))
+            .cloned()
+            .collect();
+        (
+            Self {
+                pins,
+                versions,
+                holds,
+                settled,
+            },
+            conflicts,
+        )
     }
 }
 

@@ -15,16 +15,25 @@ pub struct Rule {
 /// needs one rule for itself, and one for its target if that is in the project too.
 pub fn rules(root: &Root, sample: &RepoId) -> Vec<Rule> {
     if !root.deps().is_symlink() {
-        return vec![Rule { probe: format!("{DEPS}/{sample}"), line: format!("{DEPS}/") }];
+        return vec![Rule {
+            probe: format!("{DEPS}/{sample}"),
+            line: format!("{DEPS}/"),
+        }];
     }
-    let mut rules = vec![Rule { probe: DEPS.to_owned(), line: format!("/{DEPS}") }];
+    let mut rules = vec![Rule {
+        probe: DEPS.to_owned(),
+        line: format!("/{DEPS}"),
+    }];
     // A link to nothing has no target to ignore.
     if let Ok(target) = dunce::canonicalize(root.deps())
         && target.starts_with(&root.dir)
         && target != root.dir
     {
         let folder = disk::relative(&target, &root.dir);
-        rules.push(Rule { probe: format!("{folder}/{sample}"), line: format!("/{}/", globset::escape(&folder)) });
+        rules.push(Rule {
+            probe: format!("{folder}/{sample}"),
+            line: format!("/{}/", globset::escape(&folder)),
+        });
     }
     rules
 }
@@ -38,7 +47,9 @@ pub fn with_deps(root: &Root, sample: &RepoId) -> Result<Option<Vec<u8>>> {
     for Rule { probe, line } in rules(root, sample) {
         let wanted = line.trim_start_matches('/');
         let covers = |listed: &str| listed == wanted || Some(listed) == wanted.strip_suffix('/');
-        let is_listed = text.lines().any(|listed| covers(listed.trim_end().trim_start_matches('/')));
+        let is_listed = text
+            .lines()
+            .any(|listed| covers(listed.trim_end().trim_start_matches('/')));
         if is_listed || worktree::is_ignored(&root.dir, &probe) == Some(true) {
             continue;
         }

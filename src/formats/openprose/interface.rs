@@ -70,9 +70,14 @@ impl Item {
     fn name(&self) -> Option<&str> {
         let (name, rest) = match self.text.strip_prefix('`') {
             Some(quoted) => quoted.split_once('`')?,
-            None => self.text.split_at(self.text.find([':', ' ']).unwrap_or(self.text.len())),
+            None => self
+                .text
+                .split_at(self.text.find([':', ' ']).unwrap_or(self.text.len())),
         };
-        let is_a_label = rest.is_empty() || [":", " (", " —", " –", " -"].iter().any(|next| rest.starts_with(next));
+        let is_a_label = rest.is_empty()
+            || [":", " (", " —", " –", " -"]
+                .iter()
+                .any(|next| rest.starts_with(next));
         is_a_label.then(|| name.trim_matches('*'))
     }
 
@@ -104,8 +109,12 @@ impl Interface {
         let text = scan::normalize(contract);
         let front_matter = examine::front_matter(&text);
         let field = |key: &str| one_line(front_matter[key].as_str().unwrap_or_default());
-        let mut interface =
-            Self { name: field("name"), kind: field("kind"), description: field("description"), items: Vec::new() };
+        let mut interface = Self {
+            name: field("name"),
+            kind: field("kind"),
+            description: field("description"),
+            items: Vec::new(),
+        };
         if interface.name.is_empty() {
             interface.name = name_by_path(path).to_owned();
         }
@@ -117,7 +126,9 @@ impl Interface {
             for (event, range) in Parser::new(section).into_offset_iter() {
                 let source = &section[range];
                 match event {
-                    Event::Start(Tag::Heading { level, .. }) => interface.heading(source, level, &mut position),
+                    Event::Start(Tag::Heading { level, .. }) => {
+                        interface.heading(source, level, &mut position)
+                    }
                     Event::Start(Tag::List(_)) => position.lists += 1,
                     Event::End(TagEnd::List(_)) => position.lists -= 1,
                     Event::Start(Tag::Item) if position.lists == 1 => {
@@ -138,45 +149,74 @@ impl Interface {
         if interface.description.is_empty() {
             let opening = opening.unwrap_or_default();
             let is_prose = !opening.starts_with("```");
-            interface.description = one_line(&opening[..opening.floor_char_boundary(if is_prose { 400 } else { 0 })]);
+            interface.description =
+                one_line(&opening[..opening.floor_char_boundary(if is_prose { 400 } else { 0 })]);
         }
         interface
     }
 
     fn heading(&mut self, source: &str, level: HeadingLevel, position: &mut Position) {
-        let title = source.lines().next().unwrap_or_default().trim_matches(['#', ' ', '\t', '*', '`', ':']);
+        let title = source
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_matches(['#', ' ', '\t', '*', '`', ':']);
         let is = |name: &str| name.eq_ignore_ascii_case(title);
         position.is_in_description = !position.is_in_a_service && (is("Description") || is("Goal"));
         if let Some((section, role, _)) = position.section.filter(|(.., open)| *open < level) {
             if !position.is_in_a_service && matches!(section, "Maintains" | "Requires") {
-                let role = if role == Role::Input { role } else { Role::Facet };
-                self.items.push(Item { section, role, text: format!("`{title}` (facet)") });
+                let role = if role == Role::Input {
+                    role
+                } else {
+                    Role::Facet
+                };
+                self.items.push(Item {
+                    section,
+                    role,
+                    text: format!("`{title}` (facet)"),
+                });
             }
             return;
         }
-        position.section = SECTIONS.into_iter().find(|(name, _)| is(name)).map(|(name, role)| (name, role, level));
+        position.section = SECTIONS
+            .into_iter()
+            .find(|(name, _)| is(name))
+            .map(|(name, role)| (name, role, level));
         if level == HeadingLevel::H2 {
             // A service is named as it is called. Other such headings are the author's own sections.
-            position.is_in_a_service =
-                position.section.is_none() && !title.contains(|c: char| c == ' ' || c.is_uppercase());
+            position.is_in_a_service = position.section.is_none()
+                && !title.contains(|c: char| c == ' ' || c.is_uppercase());
             if position.is_in_a_service {
-                self.items.push(Item { section: "Services", role: Role::Service, text: format!("`{title}`") });
+                self.items.push(Item {
+                    section: "Services",
+                    role: Role::Service,
+                    text: format!("`{title}`"),
+                });
             }
         }
     }
 
     fn item(&mut self, source: &str, position: &Position) {
-        let Some((section, role, _)) = position.section else { return };
+        let Some((section, role, _)) = position.section else {
+            return;
+        };
         // What an inner service needs of the host, the contract needs too. Its inputs and results are its own.
         if !position.is_in_a_service || matches!(role, Role::Variable | Role::Tool | Role::Skill) {
-            self.items.push(Item { section, role, text: one_line(source) });
+            self.items.push(Item {
+                section,
+                role,
+                text: one_line(source),
+            });
         }
     }
 
     /// The items that `other` does not have in those words.
     fn lacking_in(&self, other: &Self) -> Vec<&Item> {
         let known: HashSet<_> = other.items.iter().map(Item::wording).collect();
-        self.items.iter().filter(|item| !known.contains(&item.wording())).collect()
+        self.items
+            .iter()
+            .filter(|item| !known.contains(&item.wording()))
+            .collect()
     }
 }
 
@@ -185,13 +225,22 @@ fn one_line(text: &str) -> String {
 }
 
 fn name_by_path(path: &str) -> &str {
-    let stem = repo_path::file_name(path).split('.').next().unwrap_or_default();
+    let stem = repo_path::file_name(path)
+        .split('.')
+        .next()
+        .unwrap_or_default();
     let folder = repo_path::file_name(repo_path::parent(path));
-    if stem == "index" && !folder.is_empty() { folder } else { stem }
+    if stem == "index" && !folder.is_empty() {
+        folder
+    } else {
+        stem
+    }
 }
 
 pub fn describe(path: &str, contract: &str) -> Contract {
-    let Interface { name, description, .. } = Interface::of(path, contract);
+    let Interface {
+        name, description, ..
+    } = Interface::of(path, contract);
     Contract { name, description }
 }
 
@@ -203,15 +252,20 @@ pub fn changes(path: &str, old: &str, new: &str) -> InterfaceChange {
     let mut clauses = Vec::new();
     let mut breaking = !old.kind.is_empty() && !old.kind.eq_ignore_ascii_case(&new.kind);
     if !old.kind.eq_ignore_ascii_case(&new.kind) {
-        let [old, new] = [&old.kind, &new.kind].map(|kind| if kind.is_empty() { "no kind" } else { kind });
+        let [old, new] =
+            [&old.kind, &new.kind].map(|kind| if kind.is_empty() { "no kind" } else { kind });
         clauses.push(format!("{old} → {new}"));
     }
 
     for (role, noun) in ROLES {
-        let [lost, gained] =
-            [&lost, &gained].map(|items| Vec::from_iter(items.iter().copied().filter(|item| item.role == role)));
+        let [lost, gained] = [&lost, &gained]
+            .map(|items| Vec::from_iter(items.iter().copied().filter(|item| item.role == role)));
         for (side, added) in [(&lost, false), (&gained, true)] {
-            items.extend(side.iter().map(|item| ItemChange { section: item.section, added, item: item.text.clone() }));
+            items.extend(side.iter().map(|item| ItemChange {
+                section: item.section,
+                added,
+                item: item.text.clone(),
+            }));
         }
         let tally = Tally::of(lost, gained);
         let is_relied_on = matches!(role, Role::Input | Role::Slot | Role::Setting | Role::Facet);
@@ -226,7 +280,10 @@ pub fn changes(path: &str, old: &str, new: &str) -> InterfaceChange {
         clauses = vec!["interface unchanged".to_owned()];
     }
     let summary = format!("{}: {}", new.name, clauses.join("; "));
-    InterfaceChange { items, contract: Some(ContractChange { summary, breaking }) }
+    InterfaceChange {
+        items,
+        contract: Some(ContractChange { summary, breaking }),
+    }
 }
 
 /// What happened to the items of one role.
@@ -239,11 +296,23 @@ struct Tally<'a> {
 impl<'a> Tally<'a> {
     fn of(lost: Vec<&'a Item>, gained: Vec<&'a Item>) -> Self {
         if lost.len().max(gained.len()) > MOST_PAIRED {
-            return Self { removed: lost, added: gained, reworded: 0 };
+            return Self {
+                removed: lost,
+                added: gained,
+                reworded: 0,
+            };
         }
-        let mut tally = Self { removed: Vec::new(), added: gained, reworded: 0 };
+        let mut tally = Self {
+            removed: Vec::new(),
+            added: gained,
+            reworded: 0,
+        };
         for item in lost {
-            match tally.added.iter().position(|other| is_reworded(item, other)) {
+            match tally
+                .added
+                .iter()
+                .position(|other| is_reworded(item, other))
+            {
                 Some(same) => {
                     tally.added.remove(same);
                     tally.reworded += 1;
@@ -257,7 +326,11 @@ impl<'a> Tally<'a> {
     /// `1 input removed (depth), 2 reworded`. Guarantees are mostly sentences, so they are only counted.
     fn clause(&self, role: Role, noun: &str) -> Option<String> {
         let names = |items: &[&Item]| {
-            let mut names: Vec<_> = items.iter().filter_map(|item| item.name()).take(NAMES_SHOWN).collect();
+            let mut names: Vec<_> = items
+                .iter()
+                .filter_map(|item| item.name())
+                .take(NAMES_SHOWN)
+                .collect();
             if names.is_empty() || role == Role::Guarantee {
                 return String::new();
             }
@@ -265,13 +338,18 @@ impl<'a> Tally<'a> {
             format!(" ({})", names.join(", "))
         };
         let counts = [
-            (self.removed.len(), format!("removed{}", names(&self.removed))),
+            (
+                self.removed.len(),
+                format!("removed{}", names(&self.removed)),
+            ),
             (self.added.len(), format!("added{}", names(&self.added))),
             (self.reworded, "reworded".to_owned()),
         ];
         let mut counts = counts.into_iter().filter(|(count, _)| *count > 0);
         let (count, verb) = counts.next()?;
-        let rest: String = counts.map(|(count, verb)| format!(", {count} {verb}")).collect();
+        let rest: String = counts
+            .map(|(count, verb)| format!(", {count} {verb}"))
+            .collect();
         Some(format!("{} {verb}{rest}", text::count(count, noun)))
     }
 }
@@ -298,9 +376,24 @@ mod tests {
         let old = "### Requires\n\n- `a`: one\n- `b`: two\n  lines\n\n### Notes\n\n- old\n";
         let new = "### requires\r\n\r\n* `b`: two lines\r\n\r\n### Tools\r\n\r\n- `cli:curl`\r\n\r\n### Notes\r\n\r\n- new\r\n";
         let items = changes("a.prose.md", old, new).items;
-        let items: Vec<_> = items.into_iter().map(|change| (change.section, change.added, change.item)).collect();
-        assert_eq!(items, [("Requires", false, "`a`: one".into()), ("Tools", true, "`cli:curl`".into())]);
-        assert_eq!(summary(old, new), ("gate: 1 input removed (a); 1 tool added (cli:curl)".into(), true));
+        let items: Vec<_> = items
+            .into_iter()
+            .map(|change| (change.section, change.added, change.item))
+            .collect();
+        assert_eq!(
+            items,
+            [
+                ("Requires", false, "`a`: one".into()),
+                ("Tools", true, "`cli:curl`".into())
+            ]
+        );
+        assert_eq!(
+            summary(old, new),
+            (
+                "gate: 1 input removed (a); 1 tool added (cli:curl)".into(),
+                true
+            )
+        );
     }
 
     #[test]
@@ -309,9 +402,15 @@ mod tests {
         let new = "---\nname: human-gate\nkind: function\n---\n### Parameters\n- `a`: one\n### Returns\n- b: two\n- it ends\n";
         assert_eq!(
             summary(old, new),
-            ("human-gate: service → function; inputs unchanged; 1 guarantee added".into(), true)
+            (
+                "human-gate: service → function; inputs unchanged; 1 guarantee added".into(),
+                true
+            )
         );
-        assert_eq!(summary(old, &old.replace("Ensures", "Returns")), ("human-gate: interface unchanged".into(), false));
+        assert_eq!(
+            summary(old, &old.replace("Ensures", "Returns")),
+            ("human-gate: interface unchanged".into(), false)
+        );
     }
 
     #[test]
@@ -333,7 +432,8 @@ mod tests {
     #[test]
     fn an_inner_services_inputs_are_not_the_contracts_but_its_tools_are() {
         let old = "### Requires\n- a\n## review\n### Requires\n- b\n";
-        let new = "### Requires\n- a\n## review\n### Tools\n- `cli:jq`\n## polish\n### Requires\n- c\n";
+        let new =
+            "### Requires\n- a\n## review\n### Tools\n- `cli:jq`\n## polish\n### Requires\n- c\n";
         let told = "gate: inputs unchanged; 1 tool added (cli:jq); 1 inner service added (polish)";
         assert_eq!(summary(old, new), (told.into(), false));
     }
@@ -341,7 +441,16 @@ mod tests {
     #[test]
     fn a_contract_is_described_by_its_own_words() {
         let described = |text| describe("tool/index.prose.md", text);
-        assert_eq!(described("Opening.\n### Description\nDoes\nthings.\n").description, "Does things.");
-        assert_eq!(described("# Tool\nOpening.\n"), Contract { name: "tool".into(), description: "Opening.".into() });
+        assert_eq!(
+            described("Opening.\n### Description\nDoes\nthings.\n").description,
+            "Does things."
+        );
+        assert_eq!(
+            described("# Tool\nOpening.\n"),
+            Contract {
+                name: "tool".into(),
+                description: "Opening.".into()
+            }
+        );
     }
 }

@@ -56,7 +56,9 @@ impl Format for OpenProse {
     }
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
-        Ok(Box::new(project::OpenProject::new(root::Root::open(root.to_owned())?)))
+        Ok(Box::new(project::OpenProject::new(root::Root::open(
+            root.to_owned(),
+        )?)))
     }
 
     fn locks(&self) -> &'static [&'static str] {
@@ -67,11 +69,21 @@ impl Format for OpenProse {
         is_contract(path)
     }
 
-    fn project_requiring(&self, objects: &Objects, address: &Address) -> Result<Option<(&'static str, String)>> {
+    fn project_requiring(
+        &self,
+        objects: &Objects,
+        address: &Address,
+    ) -> Result<Option<(&'static str, String)>> {
         Ok(trial::source(objects, address)?.map(|text| (trial::SOURCE, text)))
     }
 
-    fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {
+    fn delivery(
+        &self,
+        objects: &Objects,
+        package: &PackageId,
+        commit: &CommitId,
+        usage: &Usage,
+    ) -> Result<Delivery> {
         reach::delivery(objects, names::repo_of(package)?, commit, usage)
     }
 
@@ -84,14 +96,21 @@ impl Format for OpenProse {
 
     fn reference_to(&self, package: &PackageId, file: &str) -> String {
         let path = target::stem(file);
-        match path.strip_prefix("packages/").filter(|_| package.to_string() == STANDARD_LIBRARY) {
-            Some(short) if short.starts_with("std/") || short.starts_with("co/") => short.to_owned(),
+        match path
+            .strip_prefix("packages/")
+            .filter(|_| package.to_string() == STANDARD_LIBRARY)
+        {
+            Some(short) if short.starts_with("std/") || short.starts_with("co/") => {
+                short.to_owned()
+            }
             _ => format!("{package}/{path}"),
         }
     }
 
     fn library(&self) -> Option<PackageId> {
-        reference::repo_id(STANDARD_LIBRARY).ok().map(|repo| names::package(&repo))
+        reference::repo_id(STANDARD_LIBRARY)
+            .ok()
+            .map(|repo| names::package(&repo))
     }
 
     fn full_name(&self, shorthand: &str) -> Option<&'static str> {
@@ -111,7 +130,11 @@ impl Format for OpenProse {
     }
 
     fn interface_changes(&self, path: &str, old: &str, new: &str) -> InterfaceChange {
-        if is_contract(path) { interface::changes(path, old, new) } else { InterfaceChange::default() }
+        if is_contract(path) {
+            interface::changes(path, old, new)
+        } else {
+            InterfaceChange::default()
+        }
     }
 
     #[cfg(test)]

@@ -5,7 +5,11 @@ use crate::{
     model::{FormatId, FormatNames, PackageId, RepoId},
 };
 
-pub const FORMAT: FormatId = FormatId(&FormatNames { rank: 0, key: "openprose", title: "OpenProse" });
+pub const FORMAT: FormatId = FormatId(&FormatNames {
+    rank: 0,
+    key: "openprose",
+    title: "OpenProse",
+});
 
 pub const EXTENSION: &str = ".prose.md";
 pub const LOCK: &str = "prose.lock";
@@ -25,10 +29,15 @@ pub fn package(repo: &RepoId) -> PackageId {
 }
 
 pub fn repo_of(package: &PackageId) -> Result<&RepoId> {
-    package.repo().ok_or_else(|| Error::new(format!("{package} is not a git repository")))
+    package
+        .repo()
+        .ok_or_else(|| Error::new(format!("{package} is not a git repository")))
 }
 
 pub fn is_contract(path: &str) -> bool {
-    let ending = path.len().checked_sub(EXTENSION.len()).and_then(|start| path.get(start..));
+    let ending = path
+        .len()
+        .checked_sub(EXTENSION.len())
+        .and_then(|start| path.get(start..));
     ending.is_some_and(|ending| ending.eq_ignore_ascii_case(EXTENSION))
 }

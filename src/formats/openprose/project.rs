@@ -20,7 +20,9 @@ use crate::{
     examine::Usage,
     git::{self, Difference, Rev, Store},
     model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, RepoId, Request},
-    project::{Absence, EditedFile, Facts, Kept, Prepared, Presence, Project, Upstream, Work, WriteContext},
+    project::{
+        Absence, EditedFile, Facts, Kept, Prepared, Presence, Project, Upstream, Work, WriteContext,
+    },
 };
 
 pub struct OpenProject {
@@ -30,7 +32,10 @@ pub struct OpenProject {
 
 impl OpenProject {
     pub fn new(root: Root) -> Self {
-        Self { root, followed: Followed::default() }
+        Self {
+            root,
+            followed: Followed::default(),
+        }
     }
 }
 
@@ -72,7 +77,9 @@ impl Project for OpenProject {
         let pins = Lock::parse(LOCK, lock).unwrap_or_default().pins.clone();
         let kept = |(repo, pin): (RepoId, _)| Kept {
             path: self.root.clone_dir(&repo),
-            kept_at: state.join("displaced").join(disk::folder_name(repo.as_str())),
+            kept_at: state
+                .join("displaced")
+                .join(disk::folder_name(repo.as_str())),
             pin: Some(pin),
         };
         pins.into_iter().map(kept).collect()
@@ -82,23 +89,38 @@ impl Project for OpenProject {
         let lock = self.root.lock.as_ref().map_err(Clone::clone)?;
         let mut next = lock.clone();
         next.holds.retain(|repo| !packages.contains(&package(repo)));
-        next.holds.extend(packages.iter().filter(|_| held).filter_map(PackageId::repo).cloned());
+        next.holds.extend(
+            packages
+                .iter()
+                .filter(|_| held)
+                .filter_map(PackageId::repo)
+                .cloned(),
+        );
         self.root.lock_edit(&next)
     }
 
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream> {
-        let tied =
-            node.requirements.iter().any(|requirement| requirement.by.is_project() && requirement.version.is_some());
-        Ok(Upstream { tied, ..Upstream::at(store.locate(repo_of(package)?, &Rev::Head)?) })
+        let tied = node
+            .requirements
+            .iter()
+            .any(|requirement| requirement.by.is_project() && requirement.version.is_some());
+        Ok(Upstream {
+            tied,
+            ..Upstream::at(store.locate(repo_of(package)?, &Rev::Head)?)
+        })
     }
 
     fn directory(&self, package: &PackageId) -> PathBuf {
-        package.repo().map_or_else(|| self.root.dir.clone(), |repo| self.root.clone_dir(repo))
+        package
+            .repo()
+            .map_or_else(|| self.root.dir.clone(), |repo| self.root.clone_dir(repo))
     }
 
     fn presence(&self, package: &PackageId, node: &Node, _store: &Store) -> Presence {
         let clone = git::Clone::at(self.directory(package));
-        let Some(pin) = &node.pinned else { return Presence::Missing };
+        let Some(pin) = &node.pinned else {
+            return Presence::Missing;
+        };
         if clone.is_untouched_at(pin) {
             return Presence::Installed;
         }
@@ -121,19 +143,32 @@ impl Project for OpenProject {
         let repo = package.repo()?;
         let dir = self.root.clone_dir(repo);
         let pin = self.root.lock.as_ref().ok()?.pins.get(repo)?;
-        let pieces =
-            if dir.symlink_metadata().is_ok() { clones::work_in(&dir, repo, &[pin], store) } else { Vec::new() };
+        let pieces = if dir.symlink_metadata().is_ok() {
+            clones::work_in(&dir, repo, &[pin], store)
+        } else {
+            Vec::new()
+        };
         if pieces.is_empty() {
             return None;
         }
-        let differences = git::Clone::at(dir.clone()).status().map(|(_, differences)| differences).unwrap_or_default();
-        let file = |path: &str| EditedFile { path: dir.join(path), original: Some(path.to_owned()) };
+        let differences = git::Clone::at(dir.clone())
+            .status()
+            .map(|(_, differences)| differences)
+            .unwrap_or_default();
+        let file = |path: &str| EditedFile {
+            path: dir.join(path),
+            original: Some(path.to_owned()),
+        };
         let files = differences
             .iter()
             .filter(|one| !matches!(one, Difference::Deleted(_)))
             .map(|one| file(one.path()))
             .collect();
-        Some(Work { place: disk::relative(&dir, &self.root.dir), pieces, files })
+        Some(Work {
+            place: disk::relative(&dir, &self.root.dir),
+            pieces,
+            files,
+        })
     }
 
     fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage> {

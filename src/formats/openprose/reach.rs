@@ -31,7 +31,13 @@ type Reference = (RepoId, String);
 pub struct Followed(Mutex<HashMap<(RepoId, CommitId, Usage), Vec<Reference>>>);
 
 impl Followed {
-    fn references(&self, repo: &RepoId, commit: &CommitId, usage: &Usage, store: &Store) -> Result<Vec<Reference>> {
+    fn references(
+        &self,
+        repo: &RepoId,
+        commit: &CommitId,
+        usage: &Usage,
+        store: &Store,
+    ) -> Result<Vec<Reference>> {
         let key = (repo.clone(), commit.clone(), usage.clone());
         if let Some(references) = self.0.locked().get(&key) {
             return Ok(references.clone());
@@ -46,21 +52,38 @@ impl Followed {
 }
 
 /// The paths at which references enter each repo of `graph`.
-pub fn usages(root: &Root, graph: &Graph, followed: &Followed, store: &Store) -> BTreeMap<PackageId, Usage> {
+pub fn usages(
+    root: &Root,
+    graph: &Graph,
+    followed: &Followed,
+    store: &Store,
+) -> BTreeMap<PackageId, Usage> {
     let children = graph.children();
     let packages = || graph.packages().filter(|(id, _)| id.format == FORMAT);
-    let mut usages: BTreeMap<_, _> = packages().map(|(id, _)| (id.clone(), Usage::Parts(BTreeSet::new()))).collect();
+    let mut usages: BTreeMap<_, _> = packages()
+        .map(|(id, _)| (id.clone(), Usage::Parts(BTreeSet::new())))
+        .collect();
 
     // Nothing says how a pin without a reference is used, so all of it counts.
     let unreferenced = packages().filter(|(_, node)| node.unreferenced);
     let mut open: Vec<_> = unreferenced.map(|(id, _)| (id.clone(), None)).collect();
-    open.extend(root.uses.iter().map(|found| (package(&found.reference.repo), Some(found.reference.path.clone()))));
+    open.extend(root.uses.iter().map(|found| {
+        (
+            package(&found.reference.repo),
+            Some(found.reference.path.clone()),
+        )
+    }));
     while !open.is_empty() {
         let mut news = BTreeMap::new();
         for (id, path) in open.drain(..) {
-            let is_news = usages.get_mut(&id).is_some_and(|usage| widen(usage, path.clone()));
+            let is_news = usages
+                .get_mut(&id)
+                .is_some_and(|usage| widen(usage, path.clone()));
             if is_news && children.contains_key(&id) {
-                widen(news.entry(id).or_insert(Usage::Parts(BTreeSet::new())), path);
+                widen(
+                    news.entry(id).or_insert(Usage::Parts(BTreeSet::new())),
+                    path,
+                );
             }
         }
         let news = Vec::from_iter(news);
@@ -70,11 +93,15 @@ pub fn usages(root: &Root, graph: &Graph, followed: &Followed, store: &Store) ->
         });
         for ((id, _), outcome) in news.iter().zip(outcomes) {
             match outcome {
-                Some(Ok(references)) => {
-                    open.extend(references.into_iter().map(|(repo, path)| (package(&repo), Some(path))))
-                }
+                Some(Ok(references)) => open.extend(
+                    references
+                        .into_iter()
+                        .map(|(repo, path)| (package(&repo), Some(path))),
+                ),
                 // A repo that cannot be read may lead anywhere in those that it requires.
-                Some(Err(_)) => open.extend(children[id].iter().map(|child| ((*child).clone(), None))),
+                Some(Err(_)) => {
+                    open.extend(children[id].iter().map(|child| ((*child).clone(), None)))
+                }
                 None => {}
             }
         }
@@ -94,7 +121,12 @@ fn widen(usage: &mut Usage, path: Option<String>) -> bool {
     }
 }
 
-pub fn delivery(objects: &Objects, repo: &RepoId, commit: &CommitId, usage: &Usage) -> Result<Delivery> {
+pub fn delivery(
+    objects: &Objects,
+    repo: &RepoId,
+    commit: &CommitId,
+    usage: &Usage,
+) -> Result<Delivery> {
     Ok(Walk::through(objects, repo, commit, usage)?.delivery)
 }
 
@@ -109,9 +141,24 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn through(objects: &Objects, repo: &'a RepoId, commit: &CommitId, usage: &Usage) -> Result<Self> {
-        let entries = objects.entries(commit, "")?.into_iter().map(|entry| (entry.path.clone(), entry)).collect();
-        let mut walk = Self { repo, entries, open: Vec::new(), delivery: Delivery::default(), outward: Vec::new() };
+    fn through(
+        objects: &Objects,
+        repo: &'a RepoId,
+        commit: &CommitId,
+        usage: &Usage,
+    ) -> Result<Self> {
+        let entries = objects
+            .entries(commit, "")?
+            .into_iter()
+            .map(|entry| (entry.path.clone(), entry))
+            .collect();
+        let mut walk = Self {
+            repo,
+            entries,
+            open: Vec::new(),
+            delivery: Delivery::default(),
+            outward: Vec::new(),
+        };
         match usage {
             Usage::Whole => walk.open.extend(walk.entries.values().cloned()),
             Usage::Parts(paths) => paths.iter().for_each(|path| walk.enter(path)),
@@ -134,7 +181,9 @@ impl<'a> Walk<'a> {
     fn enter(&mut self, path: &str) {
         let candidates = target::candidates(path);
         let contract = candidates.iter().find_map(|file| self.entries.get(file));
-        let mut folders = path.match_indices('/').filter_map(|(end, _)| self.entries.get(&path[..end]));
+        let mut folders = path
+            .match_indices('/')
+            .filter_map(|(end, _)| self.entries.get(&path[..end]));
         match contract.or_else(|| folders.find(|link| !link.is_file())) {
             Some(entry) => self.open.push(entry.clone()),
             None if path.is_empty() => self.open.extend(self.entries.values().cloned()),
@@ -148,7 +197,12 @@ impl<'a> Walk<'a> {
         if is_a_contract && !self.delivery.is_too_large(file, text) {
             named.extend(self.read_contract(file, text));
         }
-        self.open.extend(named.iter().filter_map(|path| self.entries.get(path)).cloned());
+        self.open.extend(
+            named
+                .iter()
+                .filter_map(|path| self.entries.get(path))
+                .cloned(),
+        );
     }
 
     /// Follows its references. Gives the paths that its links and inline code may name, spaces and all.
@@ -161,17 +215,30 @@ impl<'a> Walk<'a> {
                 false => self.outward.push((reference.repo, reference.path)),
             }
         }
-        for path in found.locals.iter().filter_map(|name| join(folder, name)).filter(|path| path != folder) {
+        for path in found
+            .locals
+            .iter()
+            .filter_map(|name| join(folder, name))
+            .filter(|path| path != folder)
+        {
             self.enter(&path);
         }
         // A system that is a folder brings its scripts and data along.
         if repo_path::file_name(&file.path) == format!("index{EXTENSION}") {
-            let from_there = self.entries.range(folder.to_owned()..).take_while(|(path, _)| path.starts_with(folder));
-            let inside = from_there.filter(|(path, _)| repo_path::below(path, folder).is_some() && !is_contract(path));
+            let from_there = self
+                .entries
+                .range(folder.to_owned()..)
+                .take_while(|(path, _)| path.starts_with(folder));
+            let inside = from_there
+                .filter(|(path, _)| repo_path::below(path, folder).is_some() && !is_contract(path));
             self.open.extend(inside.map(|(_, entry)| entry.clone()));
         }
-        let paths = found.mentions.iter().filter_map(|mention| mention.split('#').next());
-        let spellings = paths.flat_map(|path| [path.into(), percent_decode_str(path).decode_utf8_lossy()]);
+        let paths = found
+            .mentions
+            .iter()
+            .filter_map(|mention| mention.split('#').next());
+        let spellings =
+            paths.flat_map(|path| [path.into(), percent_decode_str(path).decode_utf8_lossy()]);
         spellings.filter_map(|path| join(folder, &path)).collect()
     }
 }

@@ -25,7 +25,9 @@ impl Reference {
     /// `None` for what is no reference to a repo: a local name or path, a URL, a registry name.
     pub fn parse(text: &str) -> Result<Option<Self>> {
         let text = text.trim();
-        let Some((first, _)) = text.split_once('/').filter(|_| !text.contains("://")) else { return Ok(None) };
+        let Some((first, _)) = text.split_once('/').filter(|_| !text.contains("://")) else {
+            return Ok(None);
+        };
         let shorthand = matches!(first, "std" | "co");
         let like_a_host = first.contains('.')
             && !first.starts_with('.')
@@ -36,39 +38,67 @@ impl Reference {
         }
         let hint = "Write `host/owner/repo/path`, with an optional `@tag` or `@commit`.";
         if first.contains('@') {
-            return Err(Error::new("Malformed reference: a user or password stands before its host").hint(hint));
+            return Err(Error::new(
+                "Malformed reference: a user or password stands before its host",
+            )
+            .hint(hint));
         }
         if text.len() > MAX_BYTES {
-            return Err(Error::new(format!("Malformed reference: it is longer than {MAX_BYTES} bytes")).hint(hint));
+            return Err(Error::new(format!(
+                "Malformed reference: it is longer than {MAX_BYTES} bytes"
+            ))
+            .hint(hint));
         }
-        let malformed = |why: &str| Error::new(format!("Malformed reference `{text}`: {why}")).hint(hint);
+        let malformed =
+            |why: &str| Error::new(format!("Malformed reference `{text}`: {why}")).hint(hint);
 
         // `/@scope` is a folder's name.
-        let at = text.match_indices('@').map(|(at, _)| at).find(|&at| !text[..at].ends_with('/'));
+        let at = text
+            .match_indices('@')
+            .map(|(at, _)| at)
+            .find(|&at| !text[..at].ends_with('/'));
         let (name, version) = at.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));
         if version.is_some_and(|version| !is_version(version)) {
             return Err(malformed("what follows `@` is no tag or commit id"));
         }
-        let name = if shorthand { format!("{STANDARD_LIBRARY}/packages/{name}") } else { name.to_owned() };
+        let name = if shorthand {
+            format!("{STANDARD_LIBRARY}/packages/{name}")
+        } else {
+            name.to_owned()
+        };
         let segments: Vec<_> = name.trim_end_matches('/').split('/').collect();
-        let unsafe_segment =
-            |segment: &&str| matches!(*segment, "" | "." | "..") || segment.eq_ignore_ascii_case(".git");
-        if segments.iter().any(unsafe_segment) || name.contains(|c: char| c == '\\' || c.is_control()) {
+        let unsafe_segment = |segment: &&str| {
+            matches!(*segment, "" | "." | "..") || segment.eq_ignore_ascii_case(".git")
+        };
+        if segments.iter().any(unsafe_segment)
+            || name.contains(|c: char| c == '\\' || c.is_control())
+        {
             return Err(malformed("it could leave `deps/`"));
         }
         if segments.len() < 3 {
             return Err(malformed("it names no owner and repo"));
         }
-        let (repo, path) = segments.split_at(if shorthand { 3 } else { length_of_repo(&segments) });
+        let (repo, path) = segments.split_at(if shorthand {
+            3
+        } else {
+            length_of_repo(&segments)
+        });
         let repo = repo_id(&repo.join("/")).map_err(|error| malformed(&error.message))?;
-        Ok(Some(Self { text: text.to_owned(), repo, path: path.join("/"), version: version.map(Into::into) }))
+        Ok(Some(Self {
+            text: text.to_owned(),
+            repo,
+            path: path.join("/"),
+            version: version.map(Into::into),
+        }))
     }
 
     /// A reference given on the command line, where nothing else would do.
     pub fn from_argument(text: &str) -> Result<Self> {
-        let whole_library =
-            matches!(text.trim().trim_end_matches('/'), "std" | "co").then(|| STANDARD_LIBRARY.to_owned());
-        let spelled = whole_library.or_else(|| from_url(text)).unwrap_or_else(|| text.to_owned());
+        let whole_library = matches!(text.trim().trim_end_matches('/'), "std" | "co")
+            .then(|| STANDARD_LIBRARY.to_owned());
+        let spelled = whole_library
+            .or_else(|| from_url(text))
+            .unwrap_or_else(|| text.to_owned());
         Self::parse(&spelled)?.ok_or_else(|| {
             let why = if is_registry_name(text) {
                 "is reserved for the OpenProse registry"
@@ -83,8 +113,11 @@ impl Reference {
 
 /// How many of a name's segments are the repo's: `host/owner/repo`, unless a mark says that it reaches further.
 fn length_of_repo(segments: &[&str]) -> usize {
-    let ends_repo = |index: &usize| segments[*index].ends_with(".git") || is_azure_repo(&segments[..=*index]);
-    (2..segments.len()).find(ends_repo).map_or(3, |index| index + 1)
+    let ends_repo =
+        |index: &usize| segments[*index].ends_with(".git") || is_azure_repo(&segments[..=*index]);
+    (2..segments.len())
+        .find(ends_repo)
+        .map_or(3, |index| index + 1)
 }
 
 /// Azure DevOps, on any host, puts `_git` before a repo's name. On GitHub it can only be a folder.
@@ -97,7 +130,11 @@ fn is_azure_repo(segments: &[&str]) -> bool {
 pub fn from_url(url: &str) -> Option<String> {
     let url = url.trim();
     let address = match url.split_once("://") {
-        Some((scheme, rest)) if ["https", "http", "ssh", "git"].contains(&&*scheme.to_lowercase()) => rest.to_owned(),
+        Some((scheme, rest))
+            if ["https", "http", "ssh", "git"].contains(&&*scheme.to_lowercase()) =>
+        {
+            rest.to_owned()
+        }
         Some(_) => return None,
         None => url.strip_prefix("git@")?.replacen(':', "/", 1),
     };
@@ -106,15 +143,25 @@ pub fn from_url(url: &str) -> Option<String> {
     let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
     // GitLab ends a repo's name, which may lie in subgroups, with `-`.
     let (repo, page) = match parts.iter().position(|part| *part == "-") {
-        Some(mark) if mark > 2 => (format!("{}.git", parts[..mark].join("/")), &parts[mark + 1..]),
+        Some(mark) if mark > 2 => (
+            format!("{}.git", parts[..mark].join("/")),
+            &parts[mark + 1..],
+        ),
         Some(mark) => (parts[..mark].join("/"), &parts[mark + 1..]),
-        None => (parts[..parts.len().min(2)].join("/"), &parts[parts.len().min(2)..]),
+        None => (
+            parts[..parts.len().min(2)].join("/"),
+            &parts[parts.len().min(2)..],
+        ),
     };
     Some(match page {
         ["tree" | "blob", rev, file @ ..] => {
             let name = [&[host, &repo], file].concat().join("/");
             // The default branch is what a reference follows anyway.
-            if matches!(*rev, "main" | "master" | "HEAD") { name } else { format!("{name}@{rev}") }
+            if matches!(*rev, "main" | "master" | "HEAD") {
+                name
+            } else {
+                format!("{name}@{rev}")
+            }
         }
         _ => [&[host, &repo], page].concat().join("/"),
     })
@@ -124,11 +171,17 @@ pub fn from_url(url: &str) -> Option<String> {
 pub fn repo_id(text: &str) -> Result<RepoId> {
     let (host, path) = text.split_once('/').unwrap_or((text, ""));
     let depth = path.split('/').count();
-    let path = path.strip_suffix(".git").filter(|_| depth == 2).unwrap_or(path);
+    let path = path
+        .strip_suffix(".git")
+        .filter(|_| depth == 2)
+        .unwrap_or(path);
     let repo = RepoId::new(&format!("{}/{path}", host.to_ascii_lowercase()))?;
-    let has_its_end_marked = path.ends_with(".git") || is_azure_repo(&Vec::from_iter(text.split('/')));
+    let has_its_end_marked =
+        path.ends_with(".git") || is_azure_repo(&Vec::from_iter(text.split('/')));
     if !host.contains('.') || depth < 2 || (depth > 2) != has_its_end_marked {
-        return Err(Error::new(format!("`{text}` is neither `host/owner/repo` nor a longer path that ends in `.git`")));
+        return Err(Error::new(format!(
+            "`{text}` is neither `host/owner/repo` nor a longer path that ends in `.git`"
+        )));
     }
     Ok(repo)
 }
@@ -136,8 +189,12 @@ pub fn repo_id(text: &str) -> Result<RepoId> {
 /// Git's rules for a ref name, and nothing that a program would take for an option.
 pub fn is_version(text: &str) -> bool {
     let forbidden = |c: char| c.is_whitespace() || c.is_control() || "~^:?*[\\".contains(c);
-    let part =
-        |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with('.') && !part.ends_with(".lock");
+    let part = |part: &str| {
+        !part.is_empty()
+            && !part.starts_with('.')
+            && !part.ends_with('.')
+            && !part.ends_with(".lock")
+    };
     !text.starts_with('-')
         && !text.contains(forbidden)
         && !text.contains("..")
@@ -159,26 +216,63 @@ mod tests {
 
     fn parts(text: &str) -> (String, String, Option<String>) {
         let reference = Reference::parse(text).unwrap().unwrap();
-        (reference.repo.to_string(), reference.path, reference.version)
+        (
+            reference.repo.to_string(),
+            reference.path,
+            reference.version,
+        )
     }
 
     #[test]
     fn every_form_is_split() {
         for (text, repo, path, version) in [
-            ("std/evals/inspector", STANDARD_LIBRARY, "packages/std/evals/inspector", None),
+            (
+                "std/evals/inspector",
+                STANDARD_LIBRARY,
+                "packages/std/evals/inspector",
+                None,
+            ),
             ("co/x@v1.2", STANDARD_LIBRARY, "packages/co/x", Some("v1.2")),
             ("GitHub.com/a/b.git/c/", "github.com/a/b", "c", None),
-            ("gitlab.com/g/sub/r.git/p@release/1", "gitlab.com/g/sub/r.git", "p", Some("release/1")),
+            (
+                "gitlab.com/g/sub/r.git/p@release/1",
+                "gitlab.com/g/sub/r.git",
+                "p",
+                Some("release/1"),
+            ),
             ("a.b:8443/c/d/@scope/e", "a.b:8443/c/d", "@scope/e", None),
             ("a.b/c/d", "a.b/c/d", "", None),
-            ("dev.azure.com/org/project/_git/kit/main@v1", "dev.azure.com/org/project/_git/kit", "main", Some("v1")),
-            ("org.visualstudio.com/project/_git/kit", "org.visualstudio.com/project/_git/kit", "", None),
-            ("dev.azure.com/org/project/_git/kit.git/main", "dev.azure.com/org/project/_git/kit.git", "main", None),
+            (
+                "dev.azure.com/org/project/_git/kit/main@v1",
+                "dev.azure.com/org/project/_git/kit",
+                "main",
+                Some("v1"),
+            ),
+            (
+                "org.visualstudio.com/project/_git/kit",
+                "org.visualstudio.com/project/_git/kit",
+                "",
+                None,
+            ),
+            (
+                "dev.azure.com/org/project/_git/kit.git/main",
+                "dev.azure.com/org/project/_git/kit.git",
+                "main",
+                None,
+            ),
             ("a.b/c/d.git/_git/e", "a.b/c/d", "_git/e", None),
             ("github.com/c/d/_git/e", "github.com/c/d", "_git/e", None),
-            ("git.sr.ht/~acme/kit/main", "git.sr.ht/~acme/kit", "main", None),
+            (
+                "git.sr.ht/~acme/kit/main",
+                "git.sr.ht/~acme/kit",
+                "main",
+                None,
+            ),
         ] {
-            assert_eq!(parts(text), (repo.into(), path.into(), version.map(Into::into)));
+            assert_eq!(
+                parts(text),
+                (repo.into(), path.into(), version.map(Into::into))
+            );
         }
     }
 
@@ -221,7 +315,10 @@ mod tests {
             ("https://me:secret@a.b/c/d.git", "a.b/c/d.git"),
             ("git@a.b:c/d", "a.b/c/d"),
             ("https://a.b/c/d/tree/v1/e?plain=1", "a.b/c/d/e@v1"),
-            ("https://a.b/group/sub/kit/-/blob/main/e", "a.b/group/sub/kit.git/e"),
+            (
+                "https://a.b/group/sub/kit/-/blob/main/e",
+                "a.b/group/sub/kit.git/e",
+            ),
         ] {
             assert_eq!(from_url(url).as_deref(), Some(reference));
         }
@@ -229,7 +326,12 @@ mod tests {
 
     #[test]
     fn a_password_is_not_repeated() {
-        assert!(!Reference::parse("me:hunter2@a.b/c/d").unwrap_err().message.contains("hunter2"));
+        assert!(
+            !Reference::parse("me:hunter2@a.b/c/d")
+                .unwrap_err()
+                .message
+                .contains("hunter2")
+        );
     }
 
     proptest! {

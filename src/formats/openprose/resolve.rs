@@ -46,28 +46,60 @@ type Edges = BTreeMap<RepoId, BTreeSet<RepoId>>;
 type Selection = BTreeMap<RepoId, Option<CommitId>>;
 
 /// One need for each repo and version among `uses`. A requirer that gives a version anywhere is tied by it.
-pub fn needs_of(by: &PackageId, uses: &[Use], pins: &BTreeMap<RepoId, CommitId>, moved: bool) -> Vec<(RepoId, Need)> {
+pub fn needs_of(
+    by: &PackageId,
+    uses: &[Use],
+    pins: &BTreeMap<RepoId, CommitId>,
+    moved: bool,
+) -> Vec<(RepoId, Need)> {
     let mut sites: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for found in uses {
-        sites.entry((&found.reference.repo, &found.reference.version)).or_default().push(found.site());
+        sites
+            .entry((&found.reference.repo, &found.reference.version))
+            .or_default()
+            .push(found.site());
     }
-    let versioned: BTreeSet<_> = sites.keys().filter(|(_, version)| version.is_some()).map(|(repo, _)| *repo).collect();
+    let versioned: BTreeSet<_> = sites
+        .keys()
+        .filter(|(_, version)| version.is_some())
+        .map(|(repo, _)| *repo)
+        .collect();
     let need = |((repo, version), sites): ((&RepoId, &Option<String>), _)| {
-        let commit = pins.get(repo).filter(|_| !versioned.contains(repo)).cloned();
+        let commit = pins
+            .get(repo)
+            .filter(|_| !versioned.contains(repo))
+            .cloned();
         (
             repo.clone(),
-            Need { requirement: Requirement { by: by.clone(), version: version.clone(), commit, sites }, moved },
+            Need {
+                requirement: Requirement {
+                    by: by.clone(),
+                    version: version.clone(),
+                    commit,
+                    sites,
+                },
+                moved,
+            },
         )
     };
     sites.into_iter().map(need).collect()
 }
 
 pub fn resolve(uses: &[Use], added: Option<(RepoId, Need)>, chooser: &Chooser<'_>) -> Resolution {
-    chooser.lock.pins.keys().filter(|repo| chooser.updates(repo)).for_each(|repo| chooser.facts.expect_head(repo));
+    chooser
+        .lock
+        .pins
+        .keys()
+        .filter(|repo| chooser.updates(repo))
+        .for_each(|repo| chooser.facts.expect_head(repo));
     let mut direct = needs_of(&project(), uses, &BTreeMap::new(), false);
     let kept = unnamed_pins(&direct, chooser);
     direct.extend(added);
-    let skipped = chooser.request.decisions.iter().filter(|(_, decision)| **decision == Decision::Skip);
+    let skipped = chooser
+        .request
+        .decisions
+        .iter()
+        .filter(|(_, decision)| **decision == Decision::Skip);
     let spared = skipped
         .filter(|(id, _)| id.format == FORMAT)
         .filter_map(|(id, _)| id.repo())
@@ -79,16 +111,37 @@ pub fn resolve(uses: &[Use], added: Option<(RepoId, Need)>, chooser: &Chooser<'_
     loop {
         let (mut repos, edges) = match walk(&direct, &roots, &mut selection, chooser) {
             Ok(walked) => walked,
-            Err(error) => return Resolution { error: Some(error), ..Resolution::default() },
+            Err(error) => {
+                return Resolution {
+                    error: Some(error),
+                    ..Resolution::default()
+                };
+            }
         };
         let mut next = Selection::new();
         for (repo, resolved) in &mut repos {
-            resolved.needs.sort_by(|a, b| a.requirement.by.cmp(&b.requirement.by));
+            resolved
+                .needs
+                .sort_by(|a, b| a.requirement.by.cmp(&b.requirement.by));
             resolved.choice = chooser.choose(repo, &resolved.needs);
-            next.insert(repo.clone(), resolved.choice.as_ref().ok().and_then(|choice| choice.commit.clone()));
+            next.insert(
+                repo.clone(),
+                resolved
+                    .choice
+                    .as_ref()
+                    .ok()
+                    .and_then(|choice| choice.commit.clone()),
+            );
         }
-        if next.iter().all(|(repo, commit)| selection.get(repo) == Some(commit)) {
-            return Resolution { repos, error: find_cycle(starts(), &edges), kept };
+        if next
+            .iter()
+            .all(|(repo, commit)| selection.get(repo) == Some(commit))
+        {
+            return Resolution {
+                repos,
+                error: find_cycle(starts(), &edges),
+                kept,
+            };
         }
         for (repo, children) in edges {
             every_edge.entry(repo).or_default().extend(children);
@@ -96,7 +149,11 @@ pub fn resolve(uses: &[Use], added: Option<(RepoId, Need)>, chooser: &Chooser<'_
         // Choices can only undo each other round a circle of requirements, among the commits that were tried.
         if tried.contains(&next) || tried.len() > 2 * MAX_DEPTH {
             let error = find_cycle(starts(), &every_edge).unwrap_or_else(too_deep);
-            return Resolution { repos, error: Some(error), kept };
+            return Resolution {
+                repos,
+                error: Some(error),
+                kept,
+            };
         }
         tried.push(next.clone());
         selection = next;
@@ -104,7 +161,9 @@ pub fn resolve(uses: &[Use], added: Option<(RepoId, Need)>, chooser: &Chooser<'_
 }
 
 fn too_deep() -> Error {
-    Error::new(format!("The dependencies are nested past the limit of {MAX_DEPTH} levels"))
+    Error::new(format!(
+        "The dependencies are nested past the limit of {MAX_DEPTH} levels"
+    ))
 }
 
 /// Gathers the needs of all that `selection` reaches. A repo that it lacks is chosen by the needs seen so far.
@@ -122,25 +181,42 @@ fn walk(
                 depth: usize| {
         let resolved = repos.entry(repo).or_insert_with_key(|repo| {
             queue.push_back((repo.clone(), depth));
-            Resolved { needs: Vec::new(), choice: Err(Unknown::Pending), snapshot: None }
+            Resolved {
+                needs: Vec::new(),
+                choice: Err(Unknown::Pending),
+                snapshot: None,
+            }
         });
         resolved.needs.extend(need);
     };
-    direct.iter().for_each(|(repo, need)| meet(&mut repos, &mut queue, repo.clone(), Some(need.clone()), 1));
-    roots.iter().for_each(|repo| meet(&mut repos, &mut queue, repo.clone(), None, 1));
+    direct
+        .iter()
+        .for_each(|(repo, need)| meet(&mut repos, &mut queue, repo.clone(), Some(need.clone()), 1));
+    roots
+        .iter()
+        .for_each(|repo| meet(&mut repos, &mut queue, repo.clone(), None, 1));
 
     while let Some((repo, depth)) = queue.pop_front() {
         if depth > MAX_DEPTH {
             return Err(too_deep().detail(format!("The chain reaches {repo}")));
         }
         if repos.len() > MAX_PACKAGES {
-            return Err(Error::new(format!("The dependencies are past the limit of {MAX_PACKAGES} repos")));
+            return Err(Error::new(format!(
+                "The dependencies are past the limit of {MAX_PACKAGES} repos"
+            )));
         }
-        let Some(resolved) = repos.get_mut(&repo) else { continue };
-        let commit =
-            selection.entry(repo.clone()).or_insert_with(|| chooser.choose(&repo, &resolved.needs).ok()?.commit);
-        resolved.snapshot = commit.as_ref().map(|commit| chooser.snapshot(&repo, commit));
-        let Some(Ok(snapshot)) = resolved.snapshot.clone() else { continue };
+        let Some(resolved) = repos.get_mut(&repo) else {
+            continue;
+        };
+        let commit = selection
+            .entry(repo.clone())
+            .or_insert_with(|| chooser.choose(&repo, &resolved.needs).ok()?.commit);
+        resolved.snapshot = commit
+            .as_ref()
+            .map(|commit| chooser.snapshot(&repo, commit));
+        let Some(Ok(snapshot)) = resolved.snapshot.clone() else {
+            continue;
+        };
         let moved = !chooser.lock.has_pinned(&repo, &snapshot.commit);
         for (child, need) in needs_of(&package(&repo), &snapshot.uses, &snapshot.pins, moved) {
             edges.entry(repo.clone()).or_default().insert(child.clone());
@@ -159,7 +235,14 @@ fn unnamed_pins(direct: &[(RepoId, Need)], chooser: &Chooser<'_>) -> BTreeSet<Re
     for (repo, pin) in &chooser.lock.pins {
         match chooser.facts.snapshot(repo, pin) {
             Ok(snapshot) => {
-                edges.insert(repo.clone(), snapshot.uses.iter().map(|found| found.reference.repo.clone()).collect());
+                edges.insert(
+                    repo.clone(),
+                    snapshot
+                        .uses
+                        .iter()
+                        .map(|found| found.reference.repo.clone())
+                        .collect(),
+                );
             }
             // It stays, and may require any other pin.
             Err(Unknown::Failed(_)) if chooser.request.does_without(&package(repo)) => {
@@ -170,7 +253,11 @@ fn unnamed_pins(direct: &[(RepoId, Need)], chooser: &Chooser<'_>) -> BTreeSet<Re
         }
     }
     let required: BTreeSet<_> = edges.values().flatten().collect();
-    let (tops, others): (Vec<_>, Vec<_>) = chooser.lock.pins.keys().partition(|repo| !required.contains(repo));
+    let (tops, others): (Vec<_>, Vec<_>) = chooser
+        .lock
+        .pins
+        .keys()
+        .partition(|repo| !required.contains(repo));
     let (mut reached, mut kept) = (BTreeSet::new(), BTreeSet::new());
     let named = direct.iter().map(|(repo, _)| (repo, true));
     for (start, is_named) in named.chain(tops.into_iter().chain(others).map(|repo| (repo, false))) {
@@ -197,11 +284,16 @@ fn find_cycle<'a>(starts: impl Iterator<Item = &'a RepoId>, edges: &'a Edges) ->
                 None => _ = path.pop(),
                 Some(child) if entered.insert(child) => path.push((child, children(child))),
                 Some(child) => {
-                    let circle: Vec<_> =
-                        path.iter().map(|(repo, _)| repo.as_str()).skip_while(|repo| *repo != child.as_str()).collect();
+                    let circle: Vec<_> = path
+                        .iter()
+                        .map(|(repo, _)| repo.as_str())
+                        .skip_while(|repo| *repo != child.as_str())
+                        .collect();
                     if !circle.is_empty() {
-                        let error =
-                            Error::new(format!("Circular dependency detected: {} → {child}", circle.join(" → ")));
+                        let error = Error::new(format!(
+                            "Circular dependency detected: {} → {child}",
+                            circle.join(" → ")
+                        ));
                         return Some(error.kind(Kind::Cycle).hint(
                             "One of these must stop referring to the next, or be pinned at a commit that does not.",
                         ));

@@ -45,7 +45,11 @@ fn uses(edges: &[Edge]) -> Vec<Use> {
     };
     edges
         .iter()
-        .map(|edge| Use { file: "f".into(), line: 1, reference: Reference::from_argument(&written(edge)).unwrap() })
+        .map(|edge| Use {
+            file: "f".into(),
+            line: 1,
+            reference: Reference::from_argument(&written(edge)).unwrap(),
+        })
         .collect()
 }
 
@@ -61,13 +65,22 @@ impl World {
     fn settle(&self, direct: &[Edge], lock: &Lock, goal: Goal, order: &[usize]) -> Resolution {
         self.arrived.take();
         for pick in order.iter().cycle().take(1000) {
-            let resolution =
-                resolve(&uses(direct), None, &Chooser { lock, request: &Request::new(goal.clone()), facts: self });
+            let resolution = resolve(
+                &uses(direct),
+                None,
+                &Chooser {
+                    lock,
+                    request: &Request::new(goal.clone()),
+                    facts: self,
+                },
+            );
             let waiting = Vec::from_iter(self.waiting.take());
             if waiting.is_empty() {
                 return resolution;
             }
-            self.arrived.borrow_mut().insert(waiting[pick % waiting.len()].clone());
+            self.arrived
+                .borrow_mut()
+                .insert(waiting[pick % waiting.len()].clone());
         }
         panic!("resolution did not end");
     }
@@ -82,14 +95,25 @@ impl GitFacts for World {
             Rev::Commit(id) => number(id.as_str()),
         };
         let time = self.commits[number(repo.as_str())][version].0;
-        Ok(Arc::new(Commit { id: id(version), time, author: String::new(), subject: String::new(), breaking: false }))
+        Ok(Arc::new(Commit {
+            id: id(version),
+            time,
+            author: String::new(),
+            subject: String::new(),
+            breaking: false,
+        }))
     }
 
     fn snapshot(&self, of: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>> {
         self.gate(format!("{of} {commit}"))?;
-        let mut edges = self.commits[number(of.as_str())][number(commit.as_str())].1.clone();
+        let mut edges = self.commits[number(of.as_str())][number(commit.as_str())]
+            .1
+            .clone();
         edges.retain(|(to, _)| repo(*to) != *of);
-        let pins = edges.iter().filter_map(|(to, tie)| Some((repo(*to), id(tie.as_ref()?.0)))).collect();
+        let pins = edges
+            .iter()
+            .filter_map(|(to, tie)| Some((repo(*to), id(tie.as_ref()?.0))))
+            .collect();
         Ok(Arc::new(Snapshot {
             commit: commit.clone(),
             uses: uses(&edges),
@@ -108,12 +132,16 @@ impl GitFacts for World {
     }
 
     fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Answer<bool> {
-        self.gate(format!("{repo} {ancestor} {of}")).map(|()| ancestor <= of)
+        self.gate(format!("{repo} {ancestor} {of}"))
+            .map(|()| ancestor <= of)
     }
 }
 
 fn edges() -> impl Strategy<Value = Vec<Edge>> {
-    prop::collection::vec((0..REPOS, prop::option::of((0..VERSIONS, any::<bool>()))), 0..3)
+    prop::collection::vec(
+        (0..REPOS, prop::option::of((0..VERSIONS, any::<bool>()))),
+        0..3,
+    )
 }
 
 proptest! {

@@ -70,17 +70,27 @@ impl Root {
     /// With those of its sources that are `wanted`.
     pub fn open_with(dir: PathBuf, wanted: impl Fn(&Path) -> bool) -> Result<Self> {
         let lock_bytes = disk::read(&dir.join(LOCK))?;
-        let mut lock = lock_bytes.as_ref().map_or_else(|| Ok(Lock::new_file()), |bytes| Lock::parse(LOCK, bytes));
+        let mut lock = lock_bytes
+            .as_ref()
+            .map_or_else(|| Ok(Lock::new_file()), |bytes| Lock::parse(LOCK, bytes));
         if let Ok(lock) = &mut lock
             && lock.merge.is_some()
         {
             lock.merge_sides(merge_base(&dir).as_deref());
         }
-        let mut root = Self { lock_bytes, lock, ..Self::empty(dir) };
+        let mut root = Self {
+            lock_bytes,
+            lock,
+            ..Self::empty(dir)
+        };
         let mut reserved = BTreeSet::new();
-        for path in source_files(&root.dir.clone()).filter(|path| path.as_ref().map_or(true, |path| wanted(path))) {
+        for path in source_files(&root.dir.clone())
+            .filter(|path| path.as_ref().map_or(true, |path| wanted(path)))
+        {
             let read = |path: PathBuf| {
-                disk::read(&path)?.map_or(Ok(()), |bytes| root.add_source(&path, &bytes, &mut reserved))
+                disk::read(&path)?.map_or(Ok(()), |bytes| {
+                    root.add_source(&path, &bytes, &mut reserved)
+                })
             };
             if let Err(error) = path.and_then(read) {
                 root.errors.push(error);
@@ -103,21 +113,37 @@ impl Root {
     }
 
     /// `reserved` holds the registry names that have had their one warning.
-    pub fn add_source(&mut self, path: &Path, bytes: &[u8], reserved: &mut BTreeSet<String>) -> Result<()> {
+    pub fn add_source(
+        &mut self,
+        path: &Path,
+        bytes: &[u8],
+        reserved: &mut BTreeSet<String>,
+    ) -> Result<()> {
         let file = disk::relative(path, &self.dir);
         self.sources.push(file.clone());
         if text::is_binary(bytes) {
-            return Err(Error::new(format!("{file} is not text: it holds NUL bytes")).hint("Save it as UTF-8."));
+            return Err(
+                Error::new(format!("{file} is not text: it holds NUL bytes"))
+                    .hint("Save it as UTF-8."),
+            );
         }
         let found = scan::scan(&file, &text::decode(bytes));
         self.uses.extend(found.uses);
         self.errors.extend(found.errors);
         self.warnings.extend(found.warnings);
-        for (line, name) in found.registry.into_iter().filter(|(_, name)| reserved.insert(name.clone())) {
+        for (line, name) in found
+            .registry
+            .into_iter()
+            .filter(|(_, name)| reserved.insert(name.clone()))
+        {
             let warning = Warning::new(format!(
                 "`{name}` has no host. Such names are reserved for the OpenProse registry, and are not installed"
             ));
-            self.warnings.push(warning.hint(format!("Write the host, as in `github.com/{name}`.")).at(&file, line));
+            self.warnings.push(
+                warning
+                    .hint(format!("Write the host, as in `github.com/{name}`."))
+                    .at(&file, line),
+            );
         }
         Ok(())
     }
@@ -145,19 +171,32 @@ impl Root {
     /// The edit that makes the file say `next`; it changes nothing where there is nothing new to record.
     pub(super) fn lock_edit(&self, next: &Lock) -> Result<FileEdit> {
         let before = self.lock_bytes.clone();
-        let after = if self.lock.as_ref().is_ok_and(|lock| lock.says_the_same(next)) {
+        let after = if self
+            .lock
+            .as_ref()
+            .is_ok_and(|lock| lock.says_the_same(next))
+        {
             before.clone()
         } else {
             Some(next.render(LOCK)?)
         };
-        Ok(FileEdit { format: FORMAT, path: LOCK.into(), before, after })
+        Ok(FileEdit {
+            format: FORMAT,
+            path: LOCK.into(),
+            before,
+            after,
+        })
     }
 }
 
 /// What both sides of a merged lock started from. `None` where git's index does not tell, or that is no whole lock.
 fn merge_base(root: &Path) -> Option<Lock> {
-    let base = worktree::merge_stages(&root.join(LOCK))?.base.unwrap_or_default();
-    Lock::parse(LOCK, &base).ok().filter(|base| base.merge.is_none())
+    let base = worktree::merge_stages(&root.join(LOCK))?
+        .base
+        .unwrap_or_default();
+    Lock::parse(LOCK, &base)
+        .ok()
+        .filter(|base| base.merge.is_none())
 }
 
 /// Symlinks among the user's own sources are followed; a dangling or looping one is passed over.
@@ -171,13 +210,26 @@ fn source_files(root: &Path) -> impl Iterator<Item = Result<PathBuf>> {
         let holds_no_sources = !has_src && (name.starts_with('.') || NOT_SOURCES.contains(&&*name));
         !holds_no_sources && !crate::formats::is_install_folder(entry.path())
     };
-    let walk = WalkDir::new(if has_src { root.join("src") } else { root.to_owned() })
-        .follow_links(has_src)
-        .sort_by_file_name();
-    walk.into_iter().filter_entry(wanted).filter_map(move |entry| match entry {
-        Ok(entry) => (!entry.file_type().is_dir() && is_contract(&entry.file_name().to_string_lossy()))
-            .then(|| Ok(entry.into_path())),
-        Err(error) if error.io_error().is_none_or(|cause| cause.kind() == std::io::ErrorKind::NotFound) => None,
-        Err(error) => Some(Err(std::io::Error::from(error)).doing("read the sources in", root)),
+    let walk = WalkDir::new(if has_src {
+        root.join("src")
+    } else {
+        root.to_owned()
     })
+    .follow_links(has_src)
+    .sort_by_file_name();
+    walk.into_iter()
+        .filter_entry(wanted)
+        .filter_map(move |entry| match entry {
+            Ok(entry) => (!entry.file_type().is_dir()
+                && is_contract(&entry.file_name().to_string_lossy()))
+            .then(|| Ok(entry.into_path())),
+            Err(error)
+                if error
+                    .io_error()
+                    .is_none_or(|cause| cause.kind() == std::io::ErrorKind::NotFound) =>
+            {
+                None
+            }
+            Err(error) => Some(Err(std::io::Error::from(error)).doing("read the sources in", root)),
+        })
 }

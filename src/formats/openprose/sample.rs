@@ -3,7 +3,10 @@
 use crate::project::Sample;
 
 fn contract(references: &[&str]) -> String {
-    references.iter().map(|reference| format!("use \"sample.test/acme/{reference}\"\n\n")).collect()
+    references
+        .iter()
+        .map(|reference| format!("use \"sample.test/acme/{reference}\"\n\n"))
+        .collect()
 }
 
 /// Two packages ask for different versions of a third, and only the older of those needs a fourth.

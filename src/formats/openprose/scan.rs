@@ -28,7 +28,11 @@ pub struct Use {
 
 impl Use {
     pub fn site(&self) -> Site {
-        Site { file: self.file.clone(), line: self.line, reference: self.reference.text.clone() }
+        Site {
+            file: self.file.clone(),
+            line: self.line,
+            reference: self.reference.text.clone(),
+        }
     }
 }
 
@@ -51,28 +55,46 @@ pub fn front_matter(text: &str) -> Option<(Range<usize>, usize)> {
         *end += line.len();
         Some((*end - line.len()..*end, line.trim()))
     });
-    let (open, _) = lines.find(|(_, line)| !line.is_empty()).filter(|(_, line)| *line == "---")?;
-    let (close, _) = lines.find(|(range, line)| *line == "---" && text[range.clone()].starts_with('-'))?;
+    let (open, _) = lines
+        .find(|(_, line)| !line.is_empty())
+        .filter(|(_, line)| *line == "---")?;
+    let (close, _) =
+        lines.find(|(range, line)| *line == "---" && text[range.clone()].starts_with('-'))?;
     Some((open.end..close.start, close.end))
 }
 
 /// Line ends as Markdown and YAML both read them, and typed spaces as plain ones.
 pub fn normalize(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{A0}', " ")
+    text.replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace('\u{A0}', " ")
 }
 
 pub fn scan(file: &str, text: &str) -> Scan {
     let text = &normalize(text);
     let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
-    let mut scanner = Scanner { file, text, line_ends, prose: text.as_bytes().to_vec(), found: Scan::default() };
+    let mut scanner = Scanner {
+        file,
+        text,
+        line_ends,
+        prose: text.as_bytes().to_vec(),
+        found: Scan::default(),
+    };
     let mut body = 0;
     if let Some((yaml, end)) = front_matter(text) {
-        scanner.yaml(&text[yaml.clone()], scanner.line(yaml.start), Place::FrontMatter);
+        scanner.yaml(
+            &text[yaml.clone()],
+            scanner.line(yaml.start),
+            Place::FrontMatter,
+        );
         scanner.hide(0..end);
         body = end;
     }
     scanner.markdown(body);
-    scanner.found.uses.sort_by(|a, b| (a.line, &a.reference.text).cmp(&(b.line, &b.reference.text)));
+    scanner
+        .found
+        .uses
+        .sort_by(|a, b| (a.line, &a.reference.text).cmp(&(b.line, &b.reference.text)));
     scanner.found.uses.dedup();
     scanner.found
 }
@@ -103,7 +125,11 @@ struct Sections {
 impl Sections {
     fn enter(&mut self, title: &str, level: HeadingLevel, line: usize) {
         let title = title.trim().trim_end_matches(':').to_lowercase();
-        self.services = if title == "services" { Some(level) } else { self.services.filter(|open| *open < level) };
+        self.services = if title == "services" {
+            Some(level)
+        } else {
+            self.services.filter(|open| *open < level)
+        };
         if let Some(last) = self.execution.last_mut() {
             last.end = last.end.min(line);
         }
@@ -128,12 +154,19 @@ impl Scanner<'_> {
     }
 
     fn hide(&mut self, range: Range<usize>) {
-        self.prose[range].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+        self.prose[range]
+            .iter_mut()
+            .filter(|byte| **byte != b'\n')
+            .for_each(|byte| *byte = b' ');
     }
 
     fn name(&mut self, name: &str, line: usize) {
         match Reference::parse(name) {
-            Ok(Some(reference)) => self.found.uses.push(Use { file: self.file.to_owned(), line, reference }),
+            Ok(Some(reference)) => self.found.uses.push(Use {
+                file: self.file.to_owned(),
+                line,
+                reference,
+            }),
             Ok(None) => self.found.locals.push(name.trim().to_owned()),
             Err(error) => self.found.errors.push(error.at(self.file, line)),
         }
@@ -150,7 +183,9 @@ impl Scanner<'_> {
             let line = index + 1;
             match statement {
                 Statement::Use(name) => self.use_statement(&name, line),
-                Statement::Call(name) if sections.execution.iter().any(|lines| lines.contains(&line)) => {
+                Statement::Call(name)
+                    if sections.execution.iter().any(|lines| lines.contains(&line)) =>
+                {
                     self.name(&name, line)
                 }
                 _ => {}
@@ -164,13 +199,19 @@ impl Scanner<'_> {
             let inside = &events[at + 1..];
             let line = self.line(range.start);
             match event {
-                Event::Start(Tag::Heading { level, .. }) => sections.enter(&plain(inside), *level, line),
+                Event::Start(Tag::Heading { level, .. }) => {
+                    sections.enter(&plain(inside), *level, line)
+                }
                 Event::Start(Tag::CodeBlock(kind)) => {
                     self.hide(range.clone());
                     let (language, line) = match kind {
-                        CodeBlockKind::Fenced(info) => {
-                            (info.split([' ', ',', '{']).next().unwrap_or_default().to_lowercase(), line + 1)
-                        }
+                        CodeBlockKind::Fenced(info) => (
+                            info.split([' ', ',', '{'])
+                                .next()
+                                .unwrap_or_default()
+                                .to_lowercase(),
+                            line + 1,
+                        ),
                         CodeBlockKind::Indented => (String::new(), line),
                     };
                     self.code(&plain(inside), &language, line, sections.services.is_some());
@@ -178,7 +219,9 @@ impl Scanner<'_> {
                 Event::Start(Tag::Item | Tag::Paragraph)
                     if sections.services.is_some() && range.start >= yaml_until =>
                 {
-                    let line_start = self.text[..range.start].rfind('\n').map_or(0, |end| end + 1);
+                    let line_start = self.text[..range.start]
+                        .rfind('\n')
+                        .map_or(0, |end| end + 1);
                     let is_item = matches!(event, Event::Start(Tag::Item));
                     if let Some(source) = unfenced_yaml(&self.text[line_start..range.end]) {
                         yaml_until = range.end;
@@ -189,8 +232,13 @@ impl Scanner<'_> {
                 }
                 Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
                     let mut from = range.start;
-                    while let Some(open) = self.text[from..range.end].find("<!--").map(|open| from + open) {
-                        from = self.text[open..range.end].find("-->").map_or(range.end, |close| open + close + 3);
+                    while let Some(open) = self.text[from..range.end]
+                        .find("<!--")
+                        .map(|open| from + open)
+                    {
+                        from = self.text[open..range.end]
+                            .find("-->")
+                            .map_or(range.end, |close| open + close + 3);
                         self.hide(open..from);
                     }
                 }
@@ -200,7 +248,9 @@ impl Scanner<'_> {
                     self.prose[range.start] = b'`';
                     self.found.mentions.push(code.to_string());
                 }
-                Event::Start(Tag::Link { dest_url, .. }) => self.found.mentions.push(dest_url.to_string()),
+                Event::Start(Tag::Link { dest_url, .. }) => {
+                    self.found.mentions.push(dest_url.to_string())
+                }
                 _ => {}
             }
         }
@@ -210,13 +260,23 @@ impl Scanner<'_> {
         if matches!(language, "yaml" | "yml")
             || (language.is_empty() && in_services && code.trim_start().starts_with('-'))
         {
-            self.yaml(code, line, if in_services { Place::Services } else { Place::Elsewhere });
+            self.yaml(
+                code,
+                line,
+                if in_services {
+                    Place::Services
+                } else {
+                    Place::Elsewhere
+                },
+            );
         } else if matches!(language, "prose" | "prosescript" | "") {
             for (index, statement) in script::statements(code) {
                 match statement {
                     Statement::Use(name) => self.use_statement(&name, line + index),
                     Statement::Call(name) => self.name(&name, line + index),
-                    Statement::LooseUse(name) if !language.is_empty() && Reference::parse(&name) != Ok(None) => {
+                    Statement::LooseUse(name)
+                        if !language.is_empty() && Reference::parse(&name) != Ok(None) =>
+                    {
                         let error = Error::new("Malformed `use` statement")
                             .hint("Write `use \"REF\"` or `use \"REF\" as name`.");
                         self.found.errors.push(error.at(self.file, line + index));
@@ -228,9 +288,11 @@ impl Scanner<'_> {
     }
 
     fn use_statement(&mut self, name: &str, line: usize) {
-        if let Some(meant) = reference::from_url(name).filter(|meant| matches!(Reference::parse(meant), Ok(Some(_)))) {
-            let warning =
-                Warning::new("A URL in a `use` line is not installed").hint(format!("Write `use \"{meant}\"`."));
+        if let Some(meant) =
+            reference::from_url(name).filter(|meant| matches!(Reference::parse(meant), Ok(Some(_))))
+        {
+            let warning = Warning::new("A URL in a `use` line is not installed")
+                .hint(format!("Write `use \"{meant}\"`."));
             return self.found.warnings.push(warning.at(self.file, line));
         }
         if Reference::parse(name) == Ok(None) && reference::is_registry_name(name) {
@@ -256,7 +318,8 @@ impl Scanner<'_> {
             Ok(node) => self.value(&node, line, place),
             Err(invalid) => {
                 let line = line + invalid.line - 1;
-                let mut words = source.split(|c: char| c.is_whitespace() || "\"'`[],{}".contains(c));
+                let mut words =
+                    source.split(|c: char| c.is_whitespace() || "\"'`[],{}".contains(c));
                 if invalid.past_limit {
                     let limits = format!(
                         "The limits are {} levels of nesting and {} aliases.",
@@ -274,7 +337,9 @@ impl Scanner<'_> {
                         invalid.message
                     ));
                     self.found.warnings.push(
-                        warning.hint("Correct it; tabs and unquoted colons are the usual causes.").at(self.file, line),
+                        warning
+                            .hint("Correct it; tabs and unquoted colons are the usual causes.")
+                            .at(self.file, line),
                     );
                 }
             }
@@ -286,19 +351,32 @@ impl Scanner<'_> {
         match &node.value {
             Value::Text(name) if matches!(place, Place::Services | Place::Slot) => {
                 let name = name.split_whitespace().next().unwrap_or_default();
-                self.name(name.trim_matches('`'), first_line + yaml::line_of(node).saturating_sub(1));
+                self.name(
+                    name.trim_matches('`'),
+                    first_line + yaml::line_of(node).saturating_sub(1),
+                );
             }
-            Value::List(items) => items.iter().for_each(|item| self.value(item, first_line, place)),
+            Value::List(items) => items
+                .iter()
+                .for_each(|item| self.value(item, first_line, place)),
             Value::Map(entries) => {
                 for (key, value) in entries {
-                    let inner = match (key.value.as_text().unwrap_or_default().to_lowercase().as_str(), place) {
+                    let inner = match (
+                        key.value
+                            .as_text()
+                            .unwrap_or_default()
+                            .to_lowercase()
+                            .as_str(),
+                        place,
+                    ) {
                         ("config", _) => continue,
-                        ("services" | "use" | "subject", Place::FrontMatter) | ("services", Place::Services) => {
-                            Place::Services
-                        }
+                        ("services" | "use" | "subject", Place::FrontMatter)
+                        | ("services", Place::Services) => Place::Services,
                         (_, Place::FrontMatter) => continue,
                         ("pattern", _) if value.value.as_text().is_some() => Place::Slot,
-                        ("with", Place::Services | Place::BesidePattern) | (_, Place::Slot) => Place::Slot,
+                        ("with", Place::Services | Place::BesidePattern) | (_, Place::Slot) => {
+                            Place::Slot
+                        }
                         (_, Place::BesidePattern) => Place::BesidePattern,
                         _ => Place::Elsewhere,
                     };
@@ -314,13 +392,19 @@ impl Scanner<'_> {
 fn has_pattern(node: &Node) -> bool {
     match &node.value {
         Value::List(items) => items.iter().any(has_pattern),
-        Value::Map(entries) => {
-            entries.iter().any(|(key, value)| match key.value.as_text().unwrap_or_default().to_lowercase().as_str() {
+        Value::Map(entries) => entries.iter().any(|(key, value)| {
+            match key
+                .value
+                .as_text()
+                .unwrap_or_default()
+                .to_lowercase()
+                .as_str()
+            {
                 "with" | "config" => false,
                 "pattern" => value.value.as_text().is_some(),
                 _ => has_pattern(value),
-            })
-        }
+            }
+        }),
         Value::Text(_) | Value::Other => false,
     }
 }
@@ -354,7 +438,11 @@ fn end_of_piece(text: &str, start: usize) -> usize {
         }
         // One block fills the piece. Cut off, code or a comment would be read as prose.
         if !is_verbatim {
-            return if start_of_line(end) > start { start_of_line(end) } else { end };
+            return if start_of_line(end) > start {
+                start_of_line(end)
+            } else {
+                end
+            };
         }
         length *= 2;
     }
@@ -364,16 +452,27 @@ fn end_of_piece(text: &str, start: usize) -> usize {
 /// The events of one piece, less those for each line of HTML, with their ranges in the whole text.
 fn events(text: &str, piece: Range<usize>) -> Vec<(Event<'_>, Range<usize>)> {
     let start = piece.start;
-    let wanted = Parser::new(&text[piece]).into_offset_iter().filter(|(event, _)| !matches!(event, Event::Html(_)));
-    wanted.map(|(event, range)| (event, range.start + start..range.end + start)).collect()
+    let wanted = Parser::new(&text[piece])
+        .into_offset_iter()
+        .filter(|(event, _)| !matches!(event, Event::Html(_)));
+    wanted
+        .map(|(event, range)| (event, range.start + start..range.end + start))
+        .collect()
 }
 
 /// The text of a heading or code block, from the events after its start.
 pub fn plain(events: &[(Event<'_>, Range<usize>)]) -> String {
-    let open =
-        events.iter().take_while(|(event, _)| !matches!(event, Event::End(TagEnd::Heading(_) | TagEnd::CodeBlock)));
-    open.filter_map(|(event, _)| if let Event::Text(text) | Event::Code(text) = event { Some(&**text) } else { None })
-        .collect()
+    let open = events.iter().take_while(|(event, _)| {
+        !matches!(event, Event::End(TagEnd::Heading(_) | TagEnd::CodeBlock))
+    });
+    open.filter_map(|(event, _)| {
+        if let Event::Text(text) | Event::Code(text) = event {
+            Some(&**text)
+        } else {
+            None
+        }
+    })
+    .collect()
 }
 
 /// What a list item starts with, less its markup.
@@ -381,13 +480,21 @@ fn first_word(events: &[(Event<'_>, Range<usize>)]) -> Option<String> {
     let mut text = String::new();
     for (event, _) in events {
         match event {
-            Event::Code(code) if text.is_empty() => return code.split_whitespace().next().map(Into::into),
+            Event::Code(code) if text.is_empty() => {
+                return code.split_whitespace().next().map(Into::into);
+            }
             Event::Text(more) => text += more,
             Event::Start(Tag::Paragraph | Tag::Strong | Tag::Emphasis | Tag::Link { .. }) => {}
             _ => break,
         }
     }
-    Some(text.split_whitespace().next()?.trim_end_matches([':', ',', ';', '.']).trim_matches(['"', '\'']).to_owned())
+    Some(
+        text.split_whitespace()
+            .next()?
+            .trim_end_matches([':', ',', ';', '.'])
+            .trim_matches(['"', '\''])
+            .to_owned(),
+    )
 }
 
 /// The source of a list item or paragraph, if it is a pattern instance written as YAML.
@@ -398,8 +505,9 @@ fn unfenced_yaml(source: &str) -> Option<String> {
             .split_once(':')
             .map(|(key, _)| key.to_lowercase())
     };
-    let known =
-        |line: &str| key(line).is_some_and(|key| matches!(key.as_str(), "name" | "pattern" | "with" | "config"));
+    let known = |line: &str| {
+        key(line).is_some_and(|key| matches!(key.as_str(), "name" | "pattern" | "with" | "config"))
+    };
     if !known(source.lines().next()?) {
         return None;
     }

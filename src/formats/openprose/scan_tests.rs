@@ -72,16 +72,30 @@ let out = call a.b/c/yes/called
 fn lines(text: &str) -> Vec<usize> {
     let found = scan("x.prose.md", text);
     assert_eq!((&found.errors, &found.warnings), (&vec![], &vec![]));
-    assert!(found.uses.iter().all(|found| found.reference.repo.as_str() == "a.b/c/yes"), "{:?}", found.uses);
+    assert!(
+        found
+            .uses
+            .iter()
+            .all(|found| found.reference.repo.as_str() == "a.b/c/yes"),
+        "{:?}",
+        found.uses
+    );
     found.uses.iter().map(|found| found.line).collect()
 }
 
 #[test]
 fn references_are_told_from_look_alikes_however_the_file_is_saved() {
-    let expected: Vec<_> =
-        (1..).zip(CONTRACT.lines()).filter(|(_, line)| line.contains("/yes")).map(|(line, _)| line).collect();
+    let expected: Vec<_> = (1..)
+        .zip(CONTRACT.lines())
+        .filter(|(_, line)| line.contains("/yes"))
+        .map(|(line, _)| line)
+        .collect();
     for ending in ["\n", "\r\n", "\r", " \n"] {
-        assert_eq!(lines(&CONTRACT.replace('\n', ending)), expected, "{ending:?}");
+        assert_eq!(
+            lines(&CONTRACT.replace('\n', ending)),
+            expected,
+            "{ending:?}"
+        );
     }
 }
 
@@ -96,19 +110,46 @@ fn faults_name_their_line() {
         "x",
         "```prose\nuse \"a.b/c/../d\"\nuse \"a.b/c/d\nuse \"alice/research\"\n```\n```yaml\npattern: a.b/c/d\n  x: : y\n```\n",
     );
-    assert!(found.errors[0].message.starts_with("x:2: Malformed reference"));
+    assert!(
+        found.errors[0]
+            .message
+            .starts_with("x:2: Malformed reference")
+    );
     assert!(found.errors[1].message.starts_with("x:3: Malformed `use`"));
     assert_eq!(found.registry, [(4, "alice/research".into())]);
-    assert!(found.warnings[0].message.starts_with("x:8: This YAML is invalid"), "{:?}", found.warnings);
+    assert!(
+        found.warnings[0]
+            .message
+            .starts_with("x:8: This YAML is invalid"),
+        "{:?}",
+        found.warnings
+    );
 }
 
 #[test]
 fn yaml_past_its_limits_is_refused() {
-    let laughs: String =
-        (1..12).map(|n| format!("k{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","))).collect();
-    for yaml in [format!("k0: &a0 [x]\n{laughs}"), "[".repeat(5000) + &"]".repeat(5000), "- ".repeat(5000) + "x"] {
+    let laughs: String = (1..12)
+        .map(|n| {
+            format!(
+                "k{n}: &a{n} [{}]\n",
+                vec![format!("*a{}", n - 1); 9].join(",")
+            )
+        })
+        .collect();
+    for yaml in [
+        format!("k0: &a0 [x]\n{laughs}"),
+        "[".repeat(5000) + &"]".repeat(5000),
+        "- ".repeat(5000) + "x",
+    ] {
         let found = scan("x", &format!("### Services\n```yaml\n{yaml}\n```\n"));
-        assert!(found.errors.first().is_some_and(|error| error.message.contains("past a limit")), "{:?}", found.errors);
+        assert!(
+            found
+                .errors
+                .first()
+                .is_some_and(|error| error.message.contains("past a limit")),
+            "{:?}",
+            found.errors
+        );
     }
 }
 
@@ -125,7 +166,11 @@ proptest! {
 }
 
 fn references(text: &str) -> Vec<String> {
-    scan("a.prose.md", text).uses.into_iter().map(|found| found.reference.text).collect()
+    scan("a.prose.md", text)
+        .uses
+        .into_iter()
+        .map(|found| found.reference.text)
+        .collect()
 }
 
 #[test]

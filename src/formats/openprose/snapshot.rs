@@ -33,13 +33,22 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn unread(commit: &CommitId) -> Self {
         let (uses, pins, files, warnings) = Default::default();
-        Self { commit: commit.clone(), uses, pins, files, warnings }
+        Self {
+            commit: commit.clone(),
+            uses,
+            pins,
+            files,
+            warnings,
+        }
     }
 }
 
 /// Whether a dependency's file is scanned.
 pub fn is_scanned(path: &str) -> bool {
-    is_contract(path) && !path.split('/').any(|folder| matches!(folder, "deps" | "runs" | "node_modules"))
+    is_contract(path)
+        && !path
+            .split('/')
+            .any(|folder| matches!(folder, "deps" | "runs" | "node_modules"))
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -51,8 +60,15 @@ impl Query for Scan {
     fn run(&self, store: &Store) -> Result<Snapshot> {
         let Self(repo, id) = self;
         store.use_path(repo, "");
-        let commit = if id.is_full() { id.clone() } else { store.locate(repo, &Rev::Commit(id.clone()))? };
-        let (cache, note) = (&store.settings().cache, format!("scan-v{SCANNER_VERSION}-{commit}.json"));
+        let commit = if id.is_full() {
+            id.clone()
+        } else {
+            store.locate(repo, &Rev::Commit(id.clone()))?
+        };
+        let (cache, note) = (
+            &store.settings().cache,
+            format!("scan-v{SCANNER_VERSION}-{commit}.json"),
+        );
         if let Some(snapshot) = cache.recall(repo, &note) {
             return Ok(snapshot);
         }
@@ -65,21 +81,41 @@ impl Query for Scan {
 
 fn read(repo: &RepoId, commit: &CommitId, objects: &Objects) -> Result<Snapshot> {
     let place = format!("In {repo} at {}", commit.short());
-    let entries = objects.entries(commit, "").map_err(|error| error.detail(&place))?;
+    let entries = objects
+        .entries(commit, "")
+        .map_err(|error| error.detail(&place))?;
     let (mut uses, mut warnings) = (Vec::new(), Vec::new());
     // A symlink is not followed: where it stays in the commit, its target is scanned under its own name.
-    for entry in entries.iter().filter(|entry| entry.is_file() && is_scanned(&entry.path)) {
-        let found = scan::scan(&entry.path, &objects.text(entry).map_err(|error| error.detail(&place))?);
+    for entry in entries
+        .iter()
+        .filter(|entry| entry.is_file() && is_scanned(&entry.path))
+    {
+        let found = scan::scan(
+            &entry.path,
+            &objects.text(entry).map_err(|error| error.detail(&place))?,
+        );
         if let Some(error) = found.errors.into_iter().next() {
             return Err(error.detail(place));
         }
-        uses.extend(found.uses.into_iter().filter(|found| found.reference.repo != *repo));
+        uses.extend(
+            found
+                .uses
+                .into_iter()
+                .filter(|found| found.reference.repo != *repo),
+        );
         warnings.extend(found.warnings.into_iter().map(|warning| warning.message));
     }
 
     let mut pins = BTreeMap::new();
-    let find = |path: &str| entries.iter().find(|entry| entry.is_file() && entry.path == path);
-    if let Some(entry) = find(LOCK).or_else(|| find(&format!("{ATTACHED_ROOT}/{LOCK}"))).filter(|_| !uses.is_empty()) {
+    let find = |path: &str| {
+        entries
+            .iter()
+            .find(|entry| entry.is_file() && entry.path == path)
+    };
+    if let Some(entry) = find(LOCK)
+        .or_else(|| find(&format!("{ATTACHED_ROOT}/{LOCK}")))
+        .filter(|_| !uses.is_empty())
+    {
         let lock = Lock::parse(&entry.path, objects.text(entry)?.as_bytes());
         match lock.and_then(|lock| lock.merge_error(&entry.path).map_or(Ok(lock), Err)) {
             Ok(lock) => pins.clone_from(&lock.pins),

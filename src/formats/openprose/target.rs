@@ -10,7 +10,11 @@ pub fn candidates(path: &str) -> Vec<String> {
     match path {
         "" => vec![format!("index{EXTENSION}")],
         _ if is_contract(path) => vec![path.to_owned()],
-        _ => vec![format!("{path}{EXTENSION}"), format!("{path}/index{EXTENSION}"), path.to_owned()],
+        _ => vec![
+            format!("{path}{EXTENSION}"),
+            format!("{path}/index{EXTENSION}"),
+            path.to_owned(),
+        ],
     }
 }
 
@@ -20,7 +24,10 @@ pub const MOST_SEARCHES: usize = 20;
 /// The contract that `path` was most likely meant to be: one of the same name, else the closest spelling.
 pub fn nearest<'a>(path: &str, files: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let stems: Vec<_> = files.filter(|file| is_contract(file)).map(stem).collect();
-    let moved = stems.iter().copied().filter(|other| other.rsplit('/').next() == stem(path).rsplit('/').next());
+    let moved = stems
+        .iter()
+        .copied()
+        .filter(|other| other.rsplit('/').next() == stem(path).rsplit('/').next());
     text::nearest(stem(path), moved).or_else(|| text::nearest(stem(path), stems))
 }
 
@@ -28,7 +35,10 @@ pub fn nearest<'a>(path: &str, files: impl Iterator<Item = &'a str>) -> Option<&
 /// of the doubt.
 pub fn exists(path: &str, files: &BTreeSet<String>) -> bool {
     let is_a_file = || candidates(path).iter().any(|file| files.contains(file));
-    let is_behind_a_link = || path.match_indices('/').any(|(end, _)| files.contains(&path[..end]));
+    let is_behind_a_link = || {
+        path.match_indices('/')
+            .any(|(end, _)| files.contains(&path[..end]))
+    };
     path.is_empty() || is_a_file() || is_behind_a_link()
 }
 

@@ -9,7 +9,10 @@ pub const SOURCE: &str = "trial.prose.md";
 pub fn source(objects: &Objects, address: &Address) -> Result<Option<String>> {
     let Address { repo, path, commit } = address;
     let mut contracts = Vec::new();
-    for candidate in target::candidates(path).into_iter().filter(|file| !path.is_empty() && is_scanned(file)) {
+    for candidate in target::candidates(path)
+        .into_iter()
+        .filter(|file| !path.is_empty() && is_scanned(file))
+    {
         contracts.extend(objects.entry(commit, &candidate)?);
     }
     contracts.truncate(1);

@@ -14,7 +14,10 @@ use super::{
     root::{Contents, Root},
 };
 use crate::{
-    audit::{Audit, Auditable, Audited, Check, CheckId, Finding, Place, Repository, characters, remote, shortened},
+    audit::{
+        Audit, Auditable, Audited, Check, CheckId, Finding, Place, Repository, characters, remote,
+        shortened,
+    },
     error::{IoContext, Result},
 };
 
@@ -26,7 +29,10 @@ pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
         let is_installed = copies::is_installed(lock.strip_prefix(&repository.top).unwrap_or(lock));
         lock.parent() == Some(&repository.top) || !(is_installed || repository.is_excluded(lock))
     });
-    locks.into_iter().map(|lock| Box::new(LockFile(lock)) as Box<dyn Auditable>).collect()
+    locks
+        .into_iter()
+        .map(|lock| Box::new(LockFile(lock)) as Box<dyn Auditable>)
+        .collect()
 }
 
 #[derive(Default)]
@@ -45,7 +51,10 @@ impl Auditable for LockFile {
         root.tell_of_repos(audit.store);
         let checks = match &root.contents {
             Ok(contents) => checks(audit, lock, dir, contents),
-            Err(error) => vec![Check::new(CheckId::LockfileExists, [audit.locate(error, dir, lock)])],
+            Err(error) => vec![Check::new(
+                CheckId::LockfileExists,
+                [audit.locate(error, dir, lock)],
+            )],
         };
         Audited::root(audit.repository.name(lock), FORMAT, dir.to_owned(), checks)
     }
@@ -64,7 +73,11 @@ fn checks(audit: &Audit<'_>, lock: &Path, dir: &Path, contents: &Contents) -> Ve
         all.hidden.extend(found.hidden);
         all.remote.extend(found.remote);
     }
-    all.hidden.extend(audit.at(lock, 1).or_error(hidden_in_others(audit, dir, contents)));
+    all.hidden.extend(
+        audit
+            .at(lock, 1)
+            .or_error(hidden_in_others(audit, dir, contents)),
+    );
 
     let mut checks = vec![
         Check::new(CheckId::LockfileExists, audit.ignored_lock(lock)),
@@ -72,7 +85,11 @@ fn checks(audit: &Audit<'_>, lock: &Path, dir: &Path, contents: &Contents) -> Ve
         Check::new(CheckId::Drift, all.drift),
         Check::new(CheckId::HiddenCharacters, all.hidden),
     ];
-    checks.extend(audit.online.then(|| Check::new(CheckId::RefsExist, all.remote)));
+    checks.extend(
+        audit
+            .online
+            .then(|| Check::new(CheckId::RefsExist, all.remote)),
+    );
     checks
 }
 
@@ -80,14 +97,20 @@ fn of_skill(audit: &Audit<'_>, locked: &Locked, pin: &Recovered, place: &Place) 
     let Locked { skill, copies } = locked;
     let mut found = Findings::default();
     for copy in copies {
-        found.hidden.extend(place.or_error(hidden_in_copy(audit, copy)));
+        found
+            .hidden
+            .extend(place.or_error(hidden_in_copy(audit, copy)));
     }
     if audit.online {
         let name = match &skill.reference {
             Reference::Commit(commit) => Some(commit.as_str()),
             _ => skill.followed(),
         };
-        found.remote.extend(remote::prove(audit.store, &skill.repo, name).err().map(|error| place.error(&error)));
+        found.remote.extend(
+            remote::prove(audit.store, &skill.repo, name)
+                .err()
+                .map(|error| place.error(&error)),
+        );
     }
     let pin = match pin {
         Ok(pin) => pin.as_ref(),
@@ -101,41 +124,81 @@ fn of_skill(audit: &Audit<'_>, locked: &Locked, pin: &Recovered, place: &Place) 
 
     found.refs = place.or_error(of_ref(audit, skill, pin, place));
     let Some(pin) = pin else {
-        let fix = format!("Review the newest version with `prosedeps update {}`.", skill.id());
-        found.drift.push(place.warn(format!("The version of {} is unknown", skill.name), fix));
+        let fix = format!(
+            "Review the newest version with `prosedeps update {}`.",
+            skill.id()
+        );
+        found
+            .drift
+            .push(place.warn(format!("The version of {} is unknown", skill.name), fix));
         return found;
     };
     for copy in copies {
-        found.drift.extend(place.or_error(drift(audit, copy, pin, place)));
+        found
+            .drift
+            .extend(place.or_error(drift(audit, copy, pin, place)));
     }
     let version = &pin.version;
-    found.hidden.extend(place.or_error(audit.store.read(&skill.repo, &[&version.commit], |objects| {
-        let delivery = folder::delivery(objects, &version.commit, &version.folder)?;
-        characters::in_delivery(objects, &delivery, &skill.name, place)
-    })));
+    found.hidden.extend(
+        place.or_error(
+            audit
+                .store
+                .read(&skill.repo, &[&version.commit], |objects| {
+                    let delivery = folder::delivery(objects, &version.commit, &version.folder)?;
+                    characters::in_delivery(objects, &delivery, &skill.name, place)
+                }),
+        ),
+    );
     found
 }
 
 /// A commit or a tag must give the hash. A branch moves on.
-fn of_ref(audit: &Audit<'_>, skill: &Skill, pin: Option<&Pin>, place: &Place) -> Result<Vec<Finding>> {
+fn of_ref(
+    audit: &Audit<'_>,
+    skill: &Skill,
+    pin: Option<&Pin>,
+    place: &Place,
+) -> Result<Vec<Finding>> {
     let fix = "Restore the entry from git, or review a version with `prosedeps update`.";
     let Some(name) = skill.followed() else {
-        return Ok(Vec::from_iter(recover::fault_of_ref(skill, pin).map(|fault| place.fail(fault, fix))));
+        return Ok(Vec::from_iter(
+            recover::fault_of_ref(skill, pin).map(|fault| place.fail(fault, fix)),
+        ));
     };
     let tags = audit.store.tags(&skill.repo)?;
-    let Some((_, commit)) = tags.iter().find(|(tag, _)| tag == name) else { return Ok(Vec::new()) };
-    let at_tag = audit.store.read(&skill.repo, &[commit], |objects| recover::in_commit(objects, skill, commit))?;
+    let Some((_, commit)) = tags.iter().find(|(tag, _)| tag == name) else {
+        return Ok(Vec::new());
+    };
+    let at_tag = audit.store.read(&skill.repo, &[commit], |objects| {
+        recover::in_commit(objects, skill, commit)
+    })?;
     if at_tag.is_some_and(|pin| pin.proof == Proof::Hash) {
         return Ok(Vec::new());
     }
-    Ok(vec![place.fail(format!("The `ref` of {}, {name}, does not give its `computedHash`", skill.name), fix)])
+    Ok(vec![place.fail(
+        format!(
+            "The `ref` of {}, {name}, does not give its `computedHash`",
+            skill.name
+        ),
+        fix,
+    )])
 }
 
 fn drift(audit: &Audit<'_>, copy: &Path, pin: &Pin, place: &Place) -> Result<Vec<Finding>> {
-    let edits = pin.version.digests.edits_in(&Digests::of(&files::read(copy)?));
+    let edits = pin
+        .version
+        .digests
+        .edits_in(&Digests::of(&files::read(copy)?));
     let warning = |edit: files::Edit| {
-        let message = format!("{} differs from {}: {edit}", audit.repository.name(copy), pin.version.commit.short());
-        place.warn(message, "Keep the edit, which updates carry over, or run `prosedeps install --force`.")
+        let message = format!(
+            "{} differs from {}: {edit}",
+            audit.repository.name(copy),
+            pin.version.commit.short()
+        );
+        place.warn(
+            message,
+            "Keep the edit, which updates carry over, or run `prosedeps install --force`.",
+        )
     };
     Ok(shortened(edits.into_iter().map(warning).collect()))
 }
@@ -155,16 +218,29 @@ fn hidden_in_copy(audit: &Audit<'_>, copy: &Path) -> Result<Vec<Finding>> {
 fn hidden_in_others(audit: &Audit<'_>, dir: &Path, contents: &Contents) -> Result<Vec<Finding>> {
     let folders = AgentFolders::of(dir)?;
     let mut findings = Vec::new();
-    for copy in contents.lock.others.iter().flat_map(|other| folders.copies(&other.name)) {
+    for copy in contents
+        .lock
+        .others
+        .iter()
+        .flat_map(|other| folders.copies(&other.name))
+    {
         findings.extend(hidden_in_copy(audit, &copy)?);
     }
-    for link in contents.lock.skills.iter().filter_map(|skill| folders.link_elsewhere(&skill.name)) {
+    for link in contents
+        .lock
+        .skills
+        .iter()
+        .filter_map(|skill| folders.link_elsewhere(&skill.name))
+    {
         let target = dunce::canonicalize(&link).doing("open", &link)?;
         if target.starts_with(audit.repository.base()) {
             findings.extend(hidden_in_copy(audit, &target)?);
         } else {
             let place = audit.at(&link, 1);
-            findings.push(place.warn("The link leads out of the repository, and is not searched", "Remove the link."));
+            findings.push(place.warn(
+                "The link leads out of the repository, and is not searched",
+                "Remove the link.",
+            ));
         }
     }
     Ok(findings)

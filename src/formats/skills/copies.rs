@@ -24,9 +24,21 @@ const DEEPER: [&str; 2] = [".posit/assistant/skills", ".tabnine/agent/skills"];
 
 /// The name of the skill's folder that `path`, from the root, is or lies in.
 pub fn folder_holding(path: &str) -> Option<&str> {
-    let in_the_usual_place = || path.strip_prefix('.')?.split_once('/')?.1.strip_prefix("skills/");
-    let in_a_deeper_one = || DEEPER.iter().find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/'));
-    in_the_usual_place().or_else(in_a_deeper_one)?.split('/').next()
+    let in_the_usual_place = || {
+        path.strip_prefix('.')?
+            .split_once('/')?
+            .1
+            .strip_prefix("skills/")
+    };
+    let in_a_deeper_one = || {
+        DEEPER
+            .iter()
+            .find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/'))
+    };
+    in_the_usual_place()
+        .or_else(in_a_deeper_one)?
+        .split('/')
+        .next()
 }
 
 pub struct AgentFolders {
@@ -52,7 +64,10 @@ impl AgentFolders {
         candidates.sort();
         candidates.insert(0, root.join(MAIN));
 
-        let mut found = Self { root: dunce::canonicalize(root).doing("open", root)?, folders: Vec::new() };
+        let mut found = Self {
+            root: dunce::canonicalize(root).doing("open", root)?,
+            folders: Vec::new(),
+        };
         for candidate in candidates.iter().filter(|candidate| candidate.is_dir()) {
             let real = dunce::canonicalize(candidate).doing("open", candidate)?;
             if found.may_write_in(&real) && !found.folders.contains(&real) {
@@ -64,18 +79,23 @@ impl AgentFolders {
 
     /// A project's links come from whoever committed them, so none is followed out of it or into git's files.
     fn may_write_in(&self, real: &Path) -> bool {
-        let Ok(inside) = real.strip_prefix(&self.root) else { return false };
+        let Ok(inside) = real.strip_prefix(&self.root) else {
+            return false;
+        };
         real != self.root && !inside.iter().any(|part| part.eq_ignore_ascii_case(".git"))
     }
 
     /// The skill's real folders.
     pub fn copies(&self, name: &str) -> Vec<PathBuf> {
-        self.places(name).filter(|place| place.is_dir() && !place.is_symlink()).collect()
+        self.places(name)
+            .filter(|place| place.is_dir() && !place.is_symlink())
+            .collect()
     }
 
     /// Whether an agent is sent to a copy that is not there.
     pub fn has_dangling_link(&self, name: &str) -> bool {
-        self.places(name).any(|place| place.is_symlink() && !place.exists())
+        self.places(name)
+            .any(|place| place.is_symlink() && !place.exists())
     }
 
     fn places(&self, name: &str) -> impl Iterator<Item = PathBuf> {
@@ -90,9 +110,13 @@ impl AgentFolders {
     /// An agent's place for the skill that leads to a folder which is none of the copies.
     pub fn link_elsewhere(&self, name: &str) -> Option<PathBuf> {
         let copies = self.copies(name);
-        let leads_elsewhere =
-            |place: &PathBuf| dunce::canonicalize(place).is_ok_and(|real| real.is_dir() && !copies.contains(&real));
-        [Self::main_place(&self.root, name)].into_iter().chain(self.places(name)).find(leads_elsewhere)
+        let leads_elsewhere = |place: &PathBuf| {
+            dunce::canonicalize(place).is_ok_and(|real| real.is_dir() && !copies.contains(&real))
+        };
+        [Self::main_place(&self.root, name)]
+            .into_iter()
+            .chain(self.places(name))
+            .find(leads_elsewhere)
     }
 
     /// The real path for a new copy; `None` where the main place holds one.
@@ -105,7 +129,9 @@ impl AgentFolders {
         while !disk::exists(existing)? {
             existing = existing.parent().unwrap_or(&self.root);
         }
-        let real = dunce::canonicalize(existing).ok().filter(|real| real.is_dir());
+        let real = dunce::canonicalize(existing)
+            .ok()
+            .filter(|real| real.is_dir());
         match real.filter(|real| existing == self.root || self.may_write_in(real)) {
             Some(real) => Ok(Some(real.join(disk::relative(&place, existing)))),
             None => Err(self.in_the_way(existing)),
@@ -113,8 +139,13 @@ impl AgentFolders {
     }
 
     pub fn in_the_way(&self, path: &Path) -> Error {
-        let error = Error::new(format!("{} is no folder of the project's own", disk::relative(path, &self.root)));
-        error.hint("Nothing is installed through a link that leads elsewhere, or over a file. Remove it.")
+        let error = Error::new(format!(
+            "{} is no folder of the project's own",
+            disk::relative(path, &self.root)
+        ));
+        error.hint(
+            "Nothing is installed through a link that leads elsewhere, or over a file. Remove it.",
+        )
     }
 
     /// The link that Claude Code needs, where the project has its folder and lacks the link.
@@ -123,17 +154,24 @@ impl AgentFolders {
         let skills = agent.join("skills");
         let path = skills.join(folder_name(name));
         let is_plain_folder = |path: &Path| path.is_dir() && !path.is_symlink();
-        let has_room = is_plain_folder(&agent) && (is_plain_folder(&skills) || !disk::exists(&skills)?);
-        let is_the_main_folder = dunce::canonicalize(self.root.join(MAIN)).is_ok_and(|main| main == skills);
+        let has_room =
+            is_plain_folder(&agent) && (is_plain_folder(&skills) || !disk::exists(&skills)?);
+        let is_the_main_folder =
+            dunce::canonicalize(self.root.join(MAIN)).is_ok_and(|main| main == skills);
         if !has_room || is_the_main_folder || disk::exists(&path)? {
             return Ok(None);
         }
-        Ok(Some(Link { path, target: Self::main_place(Path::new("../.."), name) }))
+        Ok(Some(Link {
+            path,
+            target: Self::main_place(Path::new("../.."), name),
+        }))
     }
 }
 
 /// Whether `path`, from the top of a project or above it, lies in an agent's folder of skills.
 pub fn is_installed(path: &Path) -> bool {
     let parts: Vec<_> = path.iter().collect();
-    parts.array_windows().any(|[agent, folder]| agent.as_encoded_bytes().starts_with(b".") && *folder == "skills")
+    parts
+        .array_windows()
+        .any(|[agent, folder]| agent.as_encoded_bytes().starts_with(b".") && *folder == "skills")
 }

@@ -23,9 +23,15 @@ use crate::{
 pub fn are_upstreams(store: &Store, copies: &[(&Skill, &Digests)]) -> Vec<bool> {
     let mut by_history: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (index, (skill, _)) in copies.iter().enumerate() {
-        by_history.entry((&skill.repo, None)).or_default().push(index);
+        by_history
+            .entry((&skill.repo, None))
+            .or_default()
+            .push(index);
         if let Some(name) = skill.followed() {
-            by_history.entry((&skill.repo, Some(name))).or_default().push(index);
+            by_history
+                .entry((&skill.repo, Some(name)))
+                .or_default()
+                .push(index);
         }
     }
     let mut answers = vec![false; copies.len()];
@@ -33,7 +39,13 @@ pub fn are_upstreams(store: &Store, copies: &[(&Skill, &Digests)]) -> Vec<bool> 
         let sought = |index: &usize| recover::by_copy(copies[*index].0, copies[*index].1.clone());
         let soughts: Vec<_> = indices.iter().map(sought).collect();
         // Where the history cannot be searched, nothing is proved, and the copies count as edited.
-        let versions = History { store, repo, followed }.search(&soughts).unwrap_or_default();
+        let versions = History {
+            store,
+            repo,
+            followed,
+        }
+        .search(&soughts)
+        .unwrap_or_default();
         for (index, version) in indices.into_iter().zip(versions) {
             answers[index] |= version.is_some();
         }
@@ -42,7 +54,11 @@ pub fn are_upstreams(store: &Store, copies: &[(&Skill, &Digests)]) -> Vec<bool> 
 }
 
 /// Each copy that holds the user's work, with its edits.
-fn edited_copies<'a>(store: &Store, locked: &'a Locked, pinned: &Version) -> Result<Vec<(&'a Path, Vec<Edit>)>> {
+fn edited_copies<'a>(
+    store: &Store,
+    locked: &'a Locked,
+    pinned: &Version,
+) -> Result<Vec<(&'a Path, Vec<Edit>)>> {
     let mut edited = Vec::new();
     for copy in &locked.copies {
         let digests = Digests::of(&files::read(copy)?);
@@ -55,7 +71,11 @@ fn edited_copies<'a>(store: &Store, locked: &'a Locked, pinned: &Version) -> Res
 }
 
 pub fn work_in(store: &Store, root: &Path, locked: &Locked) -> Option<Work> {
-    let mut work = Work { place: locked.skill.name.clone(), pieces: Vec::new(), files: Vec::new() };
+    let mut work = Work {
+        place: locked.skill.name.clone(),
+        pieces: Vec::new(),
+        files: Vec::new(),
+    };
     if let Err(error) = list_edits(store, root, locked, &mut work) {
         work.pieces.push(error.message);
     }
@@ -63,12 +83,18 @@ pub fn work_in(store: &Store, root: &Path, locked: &Locked) -> Option<Work> {
 }
 
 fn list_edits(store: &Store, root: &Path, locked: &Locked, work: &mut Work) -> Result<()> {
-    let Some(pinned) = recover::version_of(store, locked)? else { return Ok(()) };
+    let Some(pinned) = recover::version_of(store, locked)? else {
+        return Ok(());
+    };
     for (copy, edits) in edited_copies(store, locked, &pinned)? {
         for edit in edits {
-            work.pieces.push(format!("{}/{edit}", disk::relative(copy, root)));
+            work.pieces
+                .push(format!("{}/{edit}", disk::relative(copy, root)));
             let (Edit::Added(path) | Edit::Changed(path) | Edit::Deleted(path)) = &edit;
-            work.files.push(EditedFile { path: copy.join(path), original: repo_path::join(&pinned.folder, path) });
+            work.files.push(EditedFile {
+                path: copy.join(path),
+                original: repo_path::join(&pinned.folder, path),
+            });
         }
     }
     Ok(())
@@ -78,14 +104,24 @@ fn list_edits(store: &Store, root: &Path, locked: &Locked, work: &mut Work) -> R
 ///
 /// After a pull of the lock, an edited copy stays at an earlier version. Its old files look like edits, and carrying
 /// them over would undo what upstream has mended since. So a file that upstream once had collides.
-pub fn merge_onto(store: &Store, skill: &Skill, pinned: &Version, copy: &Path, other: &Files) -> Result<Merged> {
+pub fn merge_onto(
+    store: &Store,
+    skill: &Skill,
+    pinned: &Version,
+    copy: &Path,
+    other: &Files,
+) -> Result<Merged> {
     let (base, copy) = (pinned.files(store, &skill.repo)?, files::read(copy)?);
     let mut merged = merge(&base, &copy, other);
     for path in std::mem::take(&mut merged.carried) {
         match copy.get(&path) {
             Some(file) if was_upstreams(store, skill, pinned, &path, file)? => {
                 merged.files.remove(&path);
-                merged.files.extend(other.get(&path).map(|theirs| (path.clone(), theirs.clone())));
+                merged.files.extend(
+                    other
+                        .get(&path)
+                        .map(|theirs| (path.clone(), theirs.clone())),
+                );
                 merged.collisions.push(path);
             }
             _ => merged.carried.push(path),
@@ -95,8 +131,16 @@ pub fn merge_onto(store: &Store, skill: &Skill, pinned: &Version, copy: &Path, o
 }
 
 /// Whether a commit before the pin had the file as it is.
-fn was_upstreams(store: &Store, skill: &Skill, pinned: &Version, path: &str, file: &files::File) -> Result<bool> {
-    let Some(path) = repo_path::join(&pinned.folder, path) else { return Ok(false) };
+fn was_upstreams(
+    store: &Store,
+    skill: &Skill,
+    pinned: &Version,
+    path: &str,
+    file: &files::File,
+) -> Result<bool> {
+    let Some(path) = repo_path::join(&pinned.folder, path) else {
+        return Ok(false);
+    };
     store.read(&skill.repo, &[&pinned.commit], |objects| {
         let mut versions = Vec::new();
         for commit in objects.log(&pinned.commit, None, &path, usize::MAX)? {
@@ -114,13 +158,20 @@ fn was_upstreams(store: &Store, skill: &Skill, pinned: &Version, path: &str, fil
 
 pub fn carry(store: &Store, locked: &Locked, commit: &CommitId) -> Result<Carry> {
     let skill = &locked.skill;
-    let Some(pinned) = recover::version_of(store, locked)? else { return Ok(Carry::Never) };
-    let other = folder::version_at(store, skill, commit, &pinned.folder)?.files(store, &skill.repo)?;
+    let Some(pinned) = recover::version_of(store, locked)? else {
+        return Ok(Carry::Never);
+    };
+    let other =
+        folder::version_at(store, skill, commit, &pinned.folder)?.files(store, &skill.repo)?;
     let mut collisions = Vec::new();
     for (copy, _) in edited_copies(store, locked, &pinned)? {
         collisions.extend(merge_onto(store, skill, &pinned, copy, &other)?.collisions);
     }
     collisions.sort();
     collisions.dedup();
-    Ok(if collisions.is_empty() { Carry::Merged } else { Carry::Collides(collisions) })
+    Ok(if collisions.is_empty() {
+        Carry::Merged
+    } else {
+        Carry::Collides(collisions)
+    })
 }

@@ -41,7 +41,9 @@ impl File {
     }
 
     fn digest(&self) -> String {
-        let hash = Sha256::new().chain_update([u8::from(self.is_link())]).chain_update(self.with_lf());
+        let hash = Sha256::new()
+            .chain_update([u8::from(self.is_link())])
+            .chain_update(self.with_lf());
         disk::hex(&hash.finalize()[..16])
     }
 
@@ -72,21 +74,36 @@ impl SizeLimit {
 pub fn read(copy: &Path) -> Result<Files> {
     let mut files = Files::new();
     let mut limit = SizeLimit::default();
-    let is_litter = |entry: &walkdir::DirEntry| LITTER.iter().any(|name| entry.file_name() == *name);
-    for entry in WalkDir::new(copy).min_depth(1).into_iter().filter_entry(|entry| !is_litter(entry)) {
+    let is_litter =
+        |entry: &walkdir::DirEntry| LITTER.iter().any(|name| entry.file_name() == *name);
+    for entry in WalkDir::new(copy)
+        .min_depth(1)
+        .into_iter()
+        .filter_entry(|entry| !is_litter(entry))
+    {
         let entry = entry.map_err(io::Error::from).doing("read", copy)?;
         let metadata = fs::symlink_metadata(entry.path()).doing("read", entry.path())?;
         if metadata.is_dir() {
             continue;
         }
-        let is_named_in_utf8 = entry.path().strip_prefix(copy).is_ok_and(|inside| inside.to_str().is_some());
+        let is_named_in_utf8 = entry
+            .path()
+            .strip_prefix(copy)
+            .is_ok_and(|inside| inside.to_str().is_some());
         if !is_named_in_utf8 || !(metadata.is_file() || metadata.is_symlink()) {
-            let error = Error::new(format!("{} is no plain file with a UTF-8 name", entry.path().display()));
+            let error = Error::new(format!(
+                "{} is no plain file with a UTF-8 name",
+                entry.path().display()
+            ));
             return Err(error.hint("Move it out of the skill's folder."));
         }
         limit.add(metadata.len(), copy.display())?;
         let permissions = Some(metadata.permissions());
-        let file = File { kind: kind_of(&metadata), bytes: disk::content(entry.path())?, permissions };
+        let file = File {
+            kind: kind_of(&metadata),
+            bytes: disk::content(entry.path())?,
+            permissions,
+        };
         files.insert(disk::relative(entry.path(), copy), file);
     }
     Ok(files)
@@ -134,7 +151,10 @@ impl Digests {
                 Some(_) => {}
             }
         }
-        let deleted = self.0.keys().filter(|path| !copy.0.contains_key(*path) && !may_be_left_out(path));
+        let deleted = self
+            .0
+            .keys()
+            .filter(|path| !copy.0.contains_key(*path) && !may_be_left_out(path));
         edits.extend(deleted.cloned().map(Edit::Deleted));
         edits
     }

@@ -32,28 +32,50 @@ pub struct Version {
 impl Version {
     pub fn read(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Self> {
         let digests = Digests::of(&files(objects, commit, folder)?);
-        Ok(Self { commit: commit.clone(), folder: folder.to_owned(), digests })
+        Ok(Self {
+            commit: commit.clone(),
+            folder: folder.to_owned(),
+            digests,
+        })
     }
 
     pub fn files(&self, store: &Store, repo: &RepoId) -> Result<Files> {
-        store.read(repo, &[&self.commit], |objects| files(objects, &self.commit, &self.folder))
+        store.read(repo, &[&self.commit], |objects| {
+            files(objects, &self.commit, &self.folder)
+        })
     }
 }
 
 /// The skill at a commit that it moves to, found as the review finds it.
-pub fn version_at(store: &Store, skill: &Skill, commit: &CommitId, last_known: &str) -> Result<Version> {
+pub fn version_at(
+    store: &Store,
+    skill: &Skill,
+    commit: &CommitId,
+    last_known: &str,
+) -> Result<Version> {
     store.read(&skill.repo, &[commit], |objects| {
-        let folder = find(objects, commit, &skill.name, last_known)?.ok_or_else(|| not_in(skill, commit))?;
+        let folder =
+            find(objects, commit, &skill.name, last_known)?.ok_or_else(|| not_in(skill, commit))?;
         Version::read(objects, commit, &folder)
     })
 }
 
 pub fn not_in(skill: &Skill, commit: &CommitId) -> Error {
-    Error::new(format!("{} has no skill `{}` at {}", skill.repo, skill.name, commit.short()))
+    Error::new(format!(
+        "{} has no skill `{}` at {}",
+        skill.repo,
+        skill.name,
+        commit.short()
+    ))
 }
 
 /// The folder of the skill called `name`: `last_known` if it is still there, else the likeliest of that name.
-pub fn find(objects: &Objects, commit: &CommitId, name: &str, last_known: &str) -> Result<Option<String>> {
+pub fn find(
+    objects: &Objects,
+    commit: &CommitId,
+    name: &str,
+    last_known: &str,
+) -> Result<Option<String>> {
     if let Some(definition) = definition(objects, commit, last_known)?
         && declared_name(objects, &definition)?.is_none_or(|declared| is_same_name(&declared, name))
     {
@@ -64,17 +86,27 @@ pub fn find(objects: &Objects, commit: &CommitId, name: &str, last_known: &str) 
 
 /// The folder's `SKILL.md`.
 pub fn definition(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Option<Entry>> {
-    let Some(path) = repo_path::join(folder, DEFINITION) else { return Ok(None) };
+    let Some(path) = repo_path::join(folder, DEFINITION) else {
+        return Ok(None);
+    };
     Ok(objects.entry(commit, &path)?.filter(Entry::is_file))
 }
 
 /// Each folder whose front matter has that name, the likeliest first.
 pub fn all_named(objects: &Objects, commit: &CommitId, name: &str) -> Result<Vec<String>> {
-    let skills = objects.marked_folders(commit, FolderFilter { marker: DEFINITION, paths: None })?;
+    let skills = objects.marked_folders(
+        commit,
+        FolderFilter {
+            marker: DEFINITION,
+            paths: None,
+        },
+    )?;
     objects.prefetch(skills.iter().map(|skill| &skill.marker))?;
     let mut folders = Vec::new();
     for skill in skills {
-        if declared_name(objects, &skill.marker)?.is_some_and(|declared| is_same_name(&declared, name)) {
+        if declared_name(objects, &skill.marker)?
+            .is_some_and(|declared| is_same_name(&declared, name))
+        {
             folders.push(skill.path);
         }
     }
@@ -113,8 +145,11 @@ fn name_in(text: &str) -> Option<String> {
     let front_matter: Vec<_> = lines.take_while(|line| *line != "---").collect();
     // One field is parsed alone, since descriptions are often not valid YAML.
     let mut fields = front_matter.chunk_by(|_, next| next.starts_with([' ', '\t']));
-    let field = fields.find(|lines| lines[0].trim_start_matches(['"', '\'']).starts_with("name"))?;
-    yaml::parse::<Named>(&field.join("\n")).ok().map(|named| named.name)
+    let field =
+        fields.find(|lines| lines[0].trim_start_matches(['"', '\'']).starts_with("name"))?;
+    yaml::parse::<Named>(&field.join("\n"))
+        .ok()
+        .map(|named| named.name)
 }
 
 /// All of the folder but what `skills` leaves out. Links are followed inside the repo.
@@ -122,7 +157,9 @@ pub fn delivery(objects: &Objects, commit: &CommitId, folder: &str) -> Result<De
     let mut delivery = Delivery::default();
     for entry in objects.entries(commit, folder)? {
         let inside = entry.path_in(folder);
-        let lies_in_one_left_out = repo_path::parent(inside).split('/').any(|name| FOLDERS_LEFT_OUT.contains(&name));
+        let lies_in_one_left_out = repo_path::parent(inside)
+            .split('/')
+            .any(|name| FOLDERS_LEFT_OUT.contains(&name));
         if !lies_in_one_left_out && repo_path::file_name(inside) != FILE_LEFT_OUT {
             delivery.add(objects, commit, &entry)?;
         }
@@ -137,7 +174,10 @@ pub fn delivery(objects: &Objects, commit: &CommitId, folder: &str) -> Result<De
 pub fn files(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Files> {
     let delivery = delivery(objects, commit, folder)?;
     if let Some((path, why)) = delivery.unreadable.first_key_value() {
-        return Err(Error::new(format!("Cannot read {path} at {}: {why}", commit.short())));
+        return Err(Error::new(format!(
+            "Cannot read {path} at {}: {why}",
+            commit.short()
+        )));
     }
     let mut attribute_files = hash::attribute_files_above(objects, commit, folder)?;
     attribute_files.extend(delivery.files().values().cloned());
@@ -146,13 +186,27 @@ pub fn files(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Files
     let mut files = Files::new();
     let mut limit = SizeLimit::default();
     for (name, entry) in delivery.files() {
-        limit.add(objects.size(entry)?, format_args!("{folder} at {}", commit.short()))?;
+        limit.add(
+            objects.size(entry)?,
+            format_args!("{folder} at {}", commit.short()),
+        )?;
         let Some(inside) = repo_path::below(name, folder).filter(|inside| is_safe(inside)) else {
-            return Err(Error::new(format!("Commit {} holds the unsafe path {name}", commit.short())));
+            return Err(Error::new(format!(
+                "Commit {} holds the unsafe path {name}",
+                commit.short()
+            )));
         };
         let blob = objects.bytes(entry)?;
-        let bytes = hash::checked_out(&blob, attributes.to_crlf(&entry.path, ToCrlf::Never)).into_owned();
-        files.insert(inside.to_owned(), File { kind: entry.kind, bytes, permissions: None });
+        let bytes =
+            hash::checked_out(&blob, attributes.to_crlf(&entry.path, ToCrlf::Never)).into_owned();
+        files.insert(
+            inside.to_owned(),
+            File {
+                kind: entry.kind,
+                bytes,
+                permissions: None,
+            },
+        );
     }
     Ok(files)
 }
@@ -161,16 +215,28 @@ pub fn files(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Files
 fn is_safe(path: &str) -> bool {
     let is_special_here = |part: &str| cfg!(windows) && part.contains(['\\', ':']);
     let is_bad = |part: &str| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git");
-    !path.split('/').any(|part| is_bad(part) || is_special_here(part))
+    !path
+        .split('/')
+        .any(|part| is_bad(part) || is_special_here(part))
 }
 
 /// The links of the folder that lead out of the repo or to nothing, with what they say. They are not installed.
 pub fn dead_links(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Vec<String>> {
     let delivery = delivery(objects, commit, folder)?;
-    let leads_to_a_file = |link: &str| delivery.files().keys().any(|name| repo_path::below(name, link).is_some());
-    let own_links = delivery.links().iter().filter(|(link, _)| repo_path::below(link, folder).is_some());
+    let leads_to_a_file = |link: &str| {
+        delivery
+            .files()
+            .keys()
+            .any(|name| repo_path::below(name, link).is_some())
+    };
+    let own_links = delivery
+        .links()
+        .iter()
+        .filter(|(link, _)| repo_path::below(link, folder).is_some());
     let dead = own_links.filter(|(link, _)| !leads_to_a_file(link));
-    Ok(dead.map(|(link, target)| format!("{link} → {target}")).collect())
+    Ok(dead
+        .map(|(link, target)| format!("{link} → {target}"))
+        .collect())
 }
 
 #[cfg(test)]

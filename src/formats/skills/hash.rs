@@ -16,7 +16,8 @@ use crate::{
 
 /// What JavaScript's `localeCompare` sorts by.
 static COLLATOR: LazyLock<CollatorBorrowed<'static>> = LazyLock::new(|| {
-    Collator::try_new(Default::default(), Default::default()).expect("the root collation is compiled in")
+    Collator::try_new(Default::default(), Default::default())
+        .expect("the root collation is compiled in")
 });
 
 /// The files and links of a folder that can count, in the hash's order.
@@ -35,11 +36,17 @@ impl<'a> Listing<'a> {
         let mut entries = objects.entries(commit, folder)?;
         let is_passed_over = |entry: &Entry| {
             let mut folders = repo_path::parent(entry.path_in(folder)).split('/');
-            entry.kind == EntryKind::Submodule || folders.any(|name| name == ".git" || name == "node_modules")
+            entry.kind == EntryKind::Submodule
+                || folders.any(|name| name == ".git" || name == "node_modules")
         };
         entries.retain(|entry| !is_passed_over(entry));
         entries.sort_by(|a, b| COLLATOR.compare(a.path_in(folder), b.path_in(folder)));
-        Ok(Self { objects, commit, folder, entries })
+        Ok(Self {
+            objects,
+            commit,
+            folder,
+            entries,
+        })
     }
 
     /// The hash that `skills` takes on Linux and macOS.
@@ -53,11 +60,22 @@ impl<'a> Listing<'a> {
     pub fn possible_hashes(&self, later: &CommitId) -> Result<Vec<String>> {
         let no_attributes = Attributes::among(self.objects, Vec::new())?;
         let mut checkouts = Vec::new();
-        for attributes in [self.attributes_at(self.commit)?, self.attributes_at(later)?, no_attributes] {
+        for attributes in [
+            self.attributes_at(self.commit)?,
+            self.attributes_at(later)?,
+            no_attributes,
+        ] {
             let with_autocrlf = self.checkout(&attributes, ToCrlf::IfText);
             // Windows makes a link a file that holds the target, unless it is set up for links.
-            let without_links = with_autocrlf.iter().map(|written| written.or(Some(ToCrlf::Never))).collect();
-            for checkout in [self.checkout(&attributes, ToCrlf::Never), with_autocrlf, without_links] {
+            let without_links = with_autocrlf
+                .iter()
+                .map(|written| written.or(Some(ToCrlf::Never)))
+                .collect();
+            for checkout in [
+                self.checkout(&attributes, ToCrlf::Never),
+                with_autocrlf,
+                without_links,
+            ] {
                 if !checkouts.contains(&checkout) {
                     checkouts.push(checkout);
                 }
@@ -73,14 +91,24 @@ impl<'a> Listing<'a> {
     }
 
     fn checkout(&self, attributes: &Attributes, unsaid: ToCrlf) -> Checkout {
-        self.entries.iter().map(|entry| entry.is_file().then(|| attributes.to_crlf(&entry.path, unsaid))).collect()
+        self.entries
+            .iter()
+            .map(|entry| {
+                entry
+                    .is_file()
+                    .then(|| attributes.to_crlf(&entry.path, unsaid))
+            })
+            .collect()
     }
 
     fn hashes(&self, checkouts: &[Checkout]) -> Result<Vec<String>> {
         let mut hashes = vec![Sha256::new(); checkouts.len()];
         let mut limit = SizeLimit::default();
         for (index, entry) in self.entries.iter().enumerate() {
-            limit.add(self.objects.size(entry)?, format_args!("{} at {}", self.folder, self.commit.short()))?;
+            limit.add(
+                self.objects.size(entry)?,
+                format_args!("{} at {}", self.folder, self.commit.short()),
+            )?;
             let bytes = self.objects.bytes(entry)?;
             for (hash, checkout) in hashes.iter_mut().zip(checkouts) {
                 if let Some(to_crlf) = checkout[index] {
@@ -89,12 +117,19 @@ impl<'a> Listing<'a> {
                 }
             }
         }
-        Ok(hashes.into_iter().map(|hash| disk::hex(&hash.finalize())).collect())
+        Ok(hashes
+            .into_iter()
+            .map(|hash| disk::hex(&hash.finalize()))
+            .collect())
     }
 }
 
 /// The `.gitattributes` files of the folders that `folder` lies in.
-pub fn attribute_files_above(objects: &Objects, commit: &CommitId, mut folder: &str) -> Result<Vec<Entry>> {
+pub fn attribute_files_above(
+    objects: &Objects,
+    commit: &CommitId,
+    mut folder: &str,
+) -> Result<Vec<Entry>> {
     let mut files = Vec::new();
     while !folder.is_empty() {
         folder = repo_path::parent(folder);
@@ -112,7 +147,10 @@ pub fn checked_out(blob: &[u8], to_crlf: ToCrlf) -> Cow<'_, [u8]> {
     }
     let mut bytes = Vec::with_capacity(blob.len());
     for line in blob.split_inclusive(|byte| *byte == b'\n') {
-        match line.strip_suffix(b"\n").filter(|text| !text.ends_with(b"\r")) {
+        match line
+            .strip_suffix(b"\n")
+            .filter(|text| !text.ends_with(b"\r"))
+        {
             Some(text) => {
                 bytes.extend_from_slice(text);
                 bytes.extend_from_slice(b"\r\n");
@@ -125,7 +163,10 @@ pub fn checked_out(blob: &[u8], to_crlf: ToCrlf) -> Cow<'_, [u8]> {
 
 /// Git's test: no NUL, and at most one control character for 128 others.
 fn is_text_without_cr(blob: &[u8]) -> bool {
-    let controls = blob.iter().filter(|byte| byte.is_ascii_control() && !b"\n\t\x08\x0c\x1b".contains(byte)).count();
+    let controls = blob
+        .iter()
+        .filter(|byte| byte.is_ascii_control() && !b"\n\t\x08\x0c\x1b".contains(byte))
+        .count();
     !blob.contains(&0) && !blob.contains(&b'\r') && controls <= (blob.len() - controls) / 128
 }
 
@@ -135,7 +176,10 @@ mod tests {
 
     #[test]
     fn paths_are_in_the_order_that_node_gives_them() {
-        let from_node = ["_a.md", "a_b.md", "a-b.md", "a.md", "A.md", "a/b.md", "a10.md", "a2.md", "é.md", "SKILL.md"];
+        let from_node = [
+            "_a.md", "a_b.md", "a-b.md", "a.md", "A.md", "a/b.md", "a10.md", "a2.md", "é.md",
+            "SKILL.md",
+        ];
         let mut paths = from_node;
         paths.sort();
         paths.sort_by(|a, b| COLLATOR.compare(a, b));

@@ -50,11 +50,18 @@ impl Task<'_> {
     }
 
     fn is_unedited(&self, copy: &Copy) -> bool {
-        self.old.iter().chain([&self.new]).any(|version| version.digests.is_installed_as(&copy.digests))
+        self.old
+            .iter()
+            .chain([&self.new])
+            .any(|version| version.digests.is_installed_as(&copy.digests))
     }
 }
 
-pub fn prepare<'a>(root: &'a Root, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
+pub fn prepare<'a>(
+    root: &'a Root,
+    plan: &'a Plan,
+    context: WriteContext<'a>,
+) -> Result<Prepared<'a>> {
     let folders = AgentFolders::of(&root.dir)?;
     let is_install = context.request.goal == Goal::Install;
     let tasks = tasks(root, plan, &folders, context)?;
@@ -73,7 +80,11 @@ pub fn prepare<'a>(root: &'a Root, plan: &'a Plan, context: WriteContext<'a>) ->
         }
 
         let is_missing = folders.copies(name).is_empty() || folders.has_dangling_link(name);
-        let new_place = if is_missing { folders.free_main_place(name)? } else { None };
+        let new_place = if is_missing {
+            folders.free_main_place(name)?
+        } else {
+            None
+        };
         if let Some(place) = &new_place {
             steps.put(task.skill, place, None, Content::Version(task.new.clone()));
         }
@@ -87,39 +98,77 @@ pub fn prepare<'a>(root: &'a Root, plan: &'a Plan, context: WriteContext<'a>) ->
 }
 
 /// One for each skill that the plan leaves at a known commit.
-fn tasks<'a>(root: &'a Root, plan: &Plan, folders: &AgentFolders, context: WriteContext<'_>) -> Result<Vec<Task<'a>>> {
+fn tasks<'a>(
+    root: &'a Root,
+    plan: &Plan,
+    folders: &AgentFolders,
+    context: WriteContext<'_>,
+) -> Result<Vec<Task<'a>>> {
     let mut wanted = Vec::new();
     for locked in &root.contents()?.entries {
         let node = plan.graph.nodes.get(&locked.skill.id());
         wanted.extend(node.and_then(|node| Some((locked, node, node.commit.as_ref()?))));
     }
     let pinned = wanted.iter().filter(|(_, node, _)| node.pinned.is_some());
-    let pins = recover::all(context.store, pinned.map(|(locked, ..)| Locked::clone(locked)));
+    let pins = recover::all(
+        context.store,
+        pinned.map(|(locked, ..)| Locked::clone(locked)),
+    );
 
-    let tasks = sync::map_in_parallel(&wanted, sync::cores(), |&(Locked { skill, .. }, node, commit)| {
-        let old = pins.get(&skill.name).cloned().transpose()?.flatten().map(|pin| pin.version);
-        if old.as_ref().map(|old| &old.commit) != node.pinned.as_ref() {
-            let error = Error::new(format!("{} changed on disk after the plan was made", skill.name));
-            return Err(error.hint("Nothing was written. Run the command again."));
-        }
-        let new = match &old {
-            Some(old) if old.commit == *commit => old.clone(),
-            _ => folder::version_at(context.store, skill, commit, node.folder.as_deref().unwrap_or_default())?,
-        };
-        let mut task = Task { skill, old, new, copies: Vec::new() };
-        // Only `install` is there to put right what no plan shows.
-        if task.moves() || context.request.goal == Goal::Install {
-            task.copies = folders.copies(&skill.name).into_iter().map(read_copy).collect::<Result<_>>()?;
-        }
-        Ok(task)
-    });
+    let tasks = sync::map_in_parallel(
+        &wanted,
+        sync::cores(),
+        |&(Locked { skill, .. }, node, commit)| {
+            let old = pins
+                .get(&skill.name)
+                .cloned()
+                .transpose()?
+                .flatten()
+                .map(|pin| pin.version);
+            if old.as_ref().map(|old| &old.commit) != node.pinned.as_ref() {
+                let error = Error::new(format!(
+                    "{} changed on disk after the plan was made",
+                    skill.name
+                ));
+                return Err(error.hint("Nothing was written. Run the command again."));
+            }
+            let new = match &old {
+                Some(old) if old.commit == *commit => old.clone(),
+                _ => folder::version_at(
+                    context.store,
+                    skill,
+                    commit,
+                    node.folder.as_deref().unwrap_or_default(),
+                )?,
+            };
+            let mut task = Task {
+                skill,
+                old,
+                new,
+                copies: Vec::new(),
+            };
+            // Only `install` is there to put right what no plan shows.
+            if task.moves() || context.request.goal == Goal::Install {
+                task.copies = folders
+                    .copies(&skill.name)
+                    .into_iter()
+                    .map(read_copy)
+                    .collect::<Result<_>>()?;
+            }
+            Ok(task)
+        },
+    );
     tasks.into_iter().collect()
 }
 
 fn read_copy(path: PathBuf) -> Result<Copy> {
     let fingerprint = disk::fingerprint(&path)?;
     let digests = Digests::of(&files::read(&path)?);
-    Ok(Copy { path, fingerprint, digests })
+    Ok(Copy {
+        path,
+        fingerprint,
+        digests,
+    })
 }
 
 /// The copies that differ from the pin only by being another of upstream's versions, as after a pull of the lock.
@@ -127,13 +176,22 @@ fn copies_of_other_versions(tasks: &[Task<'_>], store: &Store) -> Result<BTreeSe
     let mut by_repo: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for task in tasks.iter().filter(|task| task.old.is_some()) {
         for copy in task.copies.iter().filter(|copy| !task.is_unedited(copy)) {
-            by_repo.entry(&task.skill.repo).or_default().push((task.skill, copy));
+            by_repo
+                .entry(&task.skill.repo)
+                .or_default()
+                .push((task.skill, copy));
         }
     }
     let repos = Vec::from_iter(by_repo.into_values());
     let found = sync::map_in_parallel(&repos, store.settings().jobs, |copies| {
-        let questions: Vec<_> = copies.iter().map(|(skill, copy)| (*skill, &copy.digests)).collect();
-        let matched = copies.iter().zip(edits::are_upstreams(store, &questions)).filter(|(_, is)| *is);
+        let questions: Vec<_> = copies
+            .iter()
+            .map(|(skill, copy)| (*skill, &copy.digests))
+            .collect();
+        let matched = copies
+            .iter()
+            .zip(edits::are_upstreams(store, &questions))
+            .filter(|(_, is)| *is);
         Vec::from_iter(matched.map(|((_, copy), _)| copy.path.clone()))
     });
     store.cancel().check()?;
@@ -147,27 +205,65 @@ fn bring_copy(
     context: WriteContext<'_>,
     steps: &mut Steps<'_>,
 ) -> Result<()> {
-    let Task { skill, old, new, .. } = task;
-    let is_as_wanted = if context.force { new.digests == copy.digests } else { task.is_unedited(copy) };
+    let Task {
+        skill, old, new, ..
+    } = task;
+    let is_as_wanted = if context.force {
+        new.digests == copy.digests
+    } else {
+        task.is_unedited(copy)
+    };
     if !task.moves() && is_as_wanted {
         return Ok(());
     }
     let pin = old.as_ref().map(|old| old.commit.clone());
-    let occupant = Occupant { fingerprint: copy.fingerprint.clone(), holds: Holds::NoWork, pin };
+    let occupant = Occupant {
+        fingerprint: copy.fingerprint.clone(),
+        holds: Holds::NoWork,
+        pin,
+    };
     let upstreams = Content::Version(new.clone());
-    let differences = old.as_ref().map(|old| old.digests.edits_in(&copy.digests)).unwrap_or_default();
-    let only_lacks_files = !differences.is_empty() && differences.iter().all(|edit| matches!(edit, Edit::Deleted(_)));
+    let differences = old
+        .as_ref()
+        .map(|old| old.digests.edits_in(&copy.digests))
+        .unwrap_or_default();
+    let only_lacks_files = !differences.is_empty()
+        && differences
+            .iter()
+            .all(|edit| matches!(edit, Edit::Deleted(_)));
     match old {
         // It is an earlier version, or the user deleted what came since. Nothing tells which.
         _ if is_free_of_work && only_lacks_files && !task.is_unedited(copy) => {
-            steps.warn_of_replacing(&copy.path, differences.iter().map(ToString::to_string).collect());
-            steps.put(skill, &copy.path, Some(Occupant { holds: Holds::MaybeWork, ..occupant }), upstreams);
+            steps.warn_of_replacing(
+                &copy.path,
+                differences.iter().map(ToString::to_string).collect(),
+            );
+            steps.put(
+                skill,
+                &copy.path,
+                Some(Occupant {
+                    holds: Holds::MaybeWork,
+                    ..occupant
+                }),
+                upstreams,
+            );
         }
         _ if is_free_of_work => steps.put(skill, &copy.path, Some(occupant), upstreams),
         // The gate has made sure that a person saw what goes, or gave --force.
         None => {
-            steps.warn_of_replacing(&copy.path, vec!["Its version is unknown, so edits cannot be told from it".into()]);
-            steps.put(skill, &copy.path, Some(Occupant { holds: Holds::MaybeWork, ..occupant }), upstreams);
+            steps.warn_of_replacing(
+                &copy.path,
+                vec!["Its version is unknown, so edits cannot be told from it".into()],
+            );
+            steps.put(
+                skill,
+                &copy.path,
+                Some(Occupant {
+                    holds: Holds::MaybeWork,
+                    ..occupant
+                }),
+                upstreams,
+            );
         }
         Some(old) if task.moves() => {
             let other = new.files(context.store, &skill.repo)?;
@@ -175,8 +271,19 @@ fn bring_copy(
             steps.put_merged(skill, &copy.path, occupant, merged);
         }
         Some(old) => {
-            let edits = old.digests.edits_in(&copy.digests).iter().map(ToString::to_string).collect();
-            steps.put_over_work(skill, &copy.path, occupant, upstreams, (Standing::OnItsPin, edits));
+            let edits = old
+                .digests
+                .edits_in(&copy.digests)
+                .iter()
+                .map(ToString::to_string)
+                .collect();
+            steps.put_over_work(
+                skill,
+                &copy.path,
+                occupant,
+                upstreams,
+                (Standing::OnItsPin, edits),
+            );
         }
     }
     Ok(())

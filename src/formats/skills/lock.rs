@@ -21,7 +21,14 @@ use crate::{
 const VERSION: f64 = 1.0;
 const UTF8_MARK: &str = "\u{feff}";
 /// The order in which `skills` writes an entry's keys.
-const KEY_ORDER: [&str; 6] = ["source", "sourceUrl", "ref", "sourceType", "skillPath", "computedHash"];
+const KEY_ORDER: [&str; 6] = [
+    "source",
+    "sourceUrl",
+    "ref",
+    "sourceType",
+    "skillPath",
+    "computedHash",
+];
 
 #[derive(Debug, Clone, Default)]
 pub struct Lock {
@@ -76,13 +83,23 @@ impl Skill {
 
     /// Whether both entries say the same, wherever they stand.
     pub fn says_the_same_as(&self, other: &Self) -> bool {
-        *self == Self { line: self.line, ..other.clone() }
+        *self
+            == Self {
+                line: self.line,
+                ..other.clone()
+            }
     }
 }
 
 impl Other {
     pub fn id(&self) -> PackageId {
-        PackageId { format: FORMAT, source: Source::Other { kind: self.kind, name: self.name.as_str().into() } }
+        PackageId {
+            format: FORMAT,
+            source: Source::Other {
+                kind: self.kind,
+                name: self.name.as_str().into(),
+            },
+        }
     }
 }
 
@@ -90,15 +107,23 @@ impl Lock {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let text = text::decode(bytes);
         check_syntax(&text)?;
-        let parsed = jsonc_parser::parse_to_ast(&text, &CollectOptions::default(), &ParseOptions::default());
+        let parsed =
+            jsonc_parser::parse_to_ast(&text, &CollectOptions::default(), &ParseOptions::default());
         let parsed = parsed.map_err(|error| not_json(error.kind(), error.line_display()))?;
-        let Some(ast::Value::Object(top)) = &parsed.value else { return Err(malformed("The lock is no object", 1)) };
-        Reader { line_ends: text.match_indices('\n').map(|(at, _)| at).collect() }.lock(top)
+        let Some(ast::Value::Object(top)) = &parsed.value else {
+            return Err(malformed("The lock is no object", 1));
+        };
+        Reader {
+            line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
+        }
+        .lock(top)
     }
 
     pub fn skill(&self, package: &PackageId) -> Option<&Skill> {
         let name = package.name()?;
-        self.skills.iter().find(|skill| skill.name == name && Some(&skill.repo) == package.repo())
+        self.skills
+            .iter()
+            .find(|skill| skill.name == name && Some(&skill.repo) == package.repo())
     }
 }
 
@@ -111,10 +136,14 @@ fn check_syntax(text: &str) -> Result<()> {
         }
         // It could not be written back as it was.
         if line.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(Error::new("The lock is not UTF-8").at(LOCK, number).hint("Save it as UTF-8."));
+            return Err(Error::new("The lock is not UTF-8")
+                .at(LOCK, number)
+                .hint("Save it as UTF-8."));
         }
     }
-    serde_json::from_str::<serde_json::Value>(text).map(drop).map_err(|error| not_json(&error, error.line()))
+    serde_json::from_str::<serde_json::Value>(text)
+        .map(drop)
+        .map_err(|error| not_json(&error, error.line()))
 }
 
 fn not_json(cause: impl std::fmt::Display, line: usize) -> Error {
@@ -122,7 +151,9 @@ fn not_json(cause: impl std::fmt::Display, line: usize) -> Error {
 }
 
 fn malformed(message: impl Into<String>, line: usize) -> Error {
-    Error::new(message).at(LOCK, line).hint("Mend the lock, or restore it from git.")
+    Error::new(message)
+        .at(LOCK, line)
+        .hint("Mend the lock, or restore it from git.")
 }
 
 struct Reader {
@@ -131,24 +162,38 @@ struct Reader {
 
 impl Reader {
     fn line(&self, property: &ObjectProp<'_>) -> usize {
-        self.line_ends.partition_point(|end| *end < property.range.start) + 1
+        self.line_ends
+            .partition_point(|end| *end < property.range.start)
+            + 1
     }
 
     fn lock(&self, top: &ast::Object<'_>) -> Result<Lock> {
         self.refuse_repeats(top)?;
-        let version = top.get("version").ok_or_else(|| malformed("The lock has no `version`", 1))?;
+        let version = top
+            .get("version")
+            .ok_or_else(|| malformed("The lock has no `version`", 1))?;
         match &version.value {
             ast::Value::NumberLit(number) if number.value.parse() == Ok(VERSION) => {}
             ast::Value::NumberLit(number) => {
-                let message = format!("The lock has version {}, and only {VERSION} is known", number.value);
-                return Err(Error::new(message).at(LOCK, self.line(version)).hint("A later prosedeps may read it."));
+                let message = format!(
+                    "The lock has version {}, and only {VERSION} is known",
+                    number.value
+                );
+                return Err(Error::new(message)
+                    .at(LOCK, self.line(version))
+                    .hint("A later prosedeps may read it."));
             }
             _ => return Err(malformed("`version` is no number", self.line(version))),
         }
-        let skills = top.get("skills").ok_or_else(|| malformed("The lock has no `skills`", 1))?;
+        let skills = top
+            .get("skills")
+            .ok_or_else(|| malformed("The lock has no `skills`", 1))?;
         let entries = &self.object(skills)?.properties;
         if entries.len() > MAX_PACKAGES {
-            return Err(malformed(format!("The lock has more than {MAX_PACKAGES} skills"), self.line(skills)));
+            return Err(malformed(
+                format!("The lock has more than {MAX_PACKAGES} skills"),
+                self.line(skills),
+            ));
         }
 
         let mut lock = Lock::default();
@@ -156,7 +201,10 @@ impl Reader {
         for entry in entries {
             let name = entry.name.as_str();
             if let Some(other) = folders.insert(names::folder_name(name), name) {
-                return Err(malformed(format!("`{other}` and `{name}` are installed in one folder"), self.line(entry)));
+                return Err(malformed(
+                    format!("`{other}` and `{name}` are installed in one folder"),
+                    self.line(entry),
+                ));
             }
             self.entry(entry, &mut lock)?;
         }
@@ -167,32 +215,66 @@ impl Reader {
         let name = entry.name.as_str().to_owned();
         let line = self.line(entry);
         let fields = self.object(entry)?;
-        let required = |key| self.text(fields, key)?.ok_or_else(|| malformed(format!("`{name}` has no `{key}`"), line));
+        let required = |key| {
+            self.text(fields, key)?
+                .ok_or_else(|| malformed(format!("`{name}` has no `{key}`"), line))
+        };
 
-        let written = self.text(fields, "sourceUrl")?.map_or_else(|| required("source"), Ok)?;
-        let (repo, url) =
-            match source::origin(required("sourceType")?, written).map_err(|error| error.at(LOCK, line))? {
-                Origin::Git { repo, url } => (repo, url),
-                Origin::Other(kind) => {
-                    let content = format!("{written} {:?}", self.text(fields, "computedHash")?);
-                    lock.others.push(Other { name, line, kind, content });
-                    return Ok(());
-                }
-            };
+        let written = self
+            .text(fields, "sourceUrl")?
+            .map_or_else(|| required("source"), Ok)?;
+        let (repo, url) = match source::origin(required("sourceType")?, written)
+            .map_err(|error| error.at(LOCK, line))?
+        {
+            Origin::Git { repo, url } => (repo, url),
+            Origin::Other(kind) => {
+                let content = format!("{written} {:?}", self.text(fields, "computedHash")?);
+                lock.others.push(Other {
+                    name,
+                    line,
+                    kind,
+                    content,
+                });
+                return Ok(());
+            }
+        };
         let reference = match self.text(fields, "ref")? {
             None => Reference::None,
-            Some(written) => reference(written).ok_or_else(|| malformed(format!("`{name}` has a bad `ref`"), line))?,
+            Some(written) => reference(written)
+                .ok_or_else(|| malformed(format!("`{name}` has a bad `ref`"), line))?,
         };
-        let outside = || malformed(format!("The `skillPath` of `{name}` leaves its repository"), line);
-        let folder = self.text(fields, "skillPath")?.map(|path| folder_of(path).ok_or_else(outside)).transpose()?;
-        let hash = self.text(fields, "computedHash")?.unwrap_or_default().to_lowercase();
-        lock.skills.push(Skill { name, line, repo, url, reference, folder, hash });
+        let outside = || {
+            malformed(
+                format!("The `skillPath` of `{name}` leaves its repository"),
+                line,
+            )
+        };
+        let folder = self
+            .text(fields, "skillPath")?
+            .map(|path| folder_of(path).ok_or_else(outside))
+            .transpose()?;
+        let hash = self
+            .text(fields, "computedHash")?
+            .unwrap_or_default()
+            .to_lowercase();
+        lock.skills.push(Skill {
+            name,
+            line,
+            repo,
+            url,
+            reference,
+            folder,
+            hash,
+        });
         Ok(())
     }
 
     fn object<'a>(&self, property: &'a ObjectProp<'a>) -> Result<&'a ast::Object<'a>> {
         let ast::Value::Object(object) = &property.value else {
-            return Err(malformed(format!("`{}` is no object", property.name.as_str()), self.line(property)));
+            return Err(malformed(
+                format!("`{}` is no object", property.name.as_str()),
+                self.line(property),
+            ));
         };
         self.refuse_repeats(object)?;
         Ok(object)
@@ -201,17 +283,28 @@ impl Reader {
     /// A merge can leave a key twice, and readers differ on which counts.
     fn refuse_repeats(&self, object: &ast::Object<'_>) -> Result<()> {
         let mut keys = HashSet::new();
-        match object.properties.iter().find(|property| !keys.insert(property.name.as_str())) {
-            Some(again) => Err(malformed(format!("`{}` stands twice", again.name.as_str()), self.line(again))),
+        match object
+            .properties
+            .iter()
+            .find(|property| !keys.insert(property.name.as_str()))
+        {
+            Some(again) => Err(malformed(
+                format!("`{}` stands twice", again.name.as_str()),
+                self.line(again),
+            )),
             None => Ok(()),
         }
     }
 
     /// `None` also for null and for an empty string.
     fn text<'a>(&self, fields: &'a ast::Object<'a>, key: &str) -> Result<Option<&'a str>> {
-        let Some(field) = fields.get(key) else { return Ok(None) };
+        let Some(field) = fields.get(key) else {
+            return Ok(None);
+        };
         match &field.value {
-            ast::Value::StringLit(text) => Ok(Some(text.value.trim()).filter(|text| !text.is_empty())),
+            ast::Value::StringLit(text) => {
+                Ok(Some(text.value.trim()).filter(|text| !text.is_empty()))
+            }
             ast::Value::NullKeyword(_) => Ok(None),
             _ => Err(malformed(format!("`{key}` is no string"), self.line(field))),
         }
@@ -229,7 +322,11 @@ fn reference(written: &str) -> Option<Reference> {
 fn folder_of(skill_path: &str) -> Option<String> {
     let path = repo_path::join("", &skill_path.replace('\\', "/"))?;
     let names_the_file = repo_path::file_name(&path).eq_ignore_ascii_case(DEFINITION);
-    Some(if names_the_file { repo_path::parent(&path).to_owned() } else { path })
+    Some(if names_the_file {
+        repo_path::parent(&path).to_owned()
+    } else {
+        path
+    })
 }
 
 /// What is to change in one entry. `None` leaves a field as it is.
@@ -250,17 +347,30 @@ pub fn revise(bytes: &[u8], revisions: &[Revision]) -> Result<Vec<u8>> {
     let root = CstRootNode::parse(&text::decode(bytes), &ParseOptions::default());
     let root = root.map_err(|error| not_json(error.kind(), error.line_display()))?;
     for revision in revisions {
-        let entry = root.object_value().and_then(|top| top.object_value("skills")?.object_value(&revision.name));
-        let entry = entry.ok_or_else(|| malformed(format!("The lock has no `{}`", revision.name), 1))?;
-        let skill_path = revision.folder.as_ref().and_then(|folder| repo_path::join(folder, DEFINITION));
-        for (key, value) in [("ref", &revision.reference), ("skillPath", &skill_path), ("computedHash", &revision.hash)]
-        {
+        let entry = root
+            .object_value()
+            .and_then(|top| top.object_value("skills")?.object_value(&revision.name));
+        let entry =
+            entry.ok_or_else(|| malformed(format!("The lock has no `{}`", revision.name), 1))?;
+        let skill_path = revision
+            .folder
+            .as_ref()
+            .and_then(|folder| repo_path::join(folder, DEFINITION));
+        for (key, value) in [
+            ("ref", &revision.reference),
+            ("skillPath", &skill_path),
+            ("computedHash", &revision.hash),
+        ] {
             if let Some(value) = value {
                 set(&entry, key, value);
             }
         }
     }
-    let mark = if bytes.starts_with(UTF8_MARK.as_bytes()) { UTF8_MARK } else { "" };
+    let mark = if bytes.starts_with(UTF8_MARK.as_bytes()) {
+        UTF8_MARK
+    } else {
+        ""
+    };
     Ok(format!("{mark}{root}").into_bytes())
 }
 
@@ -270,7 +380,10 @@ fn set(entry: &CstObject, key: &str, value: &str) {
         return field.set_value(value);
     }
     let earlier_keys = KEY_ORDER.iter().take_while(|earlier| **earlier != key);
-    let last_earlier = earlier_keys.filter_map(|earlier| entry.get(earlier)).map(|field| field.property_index()).max();
+    let last_earlier = earlier_keys
+        .filter_map(|earlier| entry.get(earlier))
+        .map(|field| field.property_index())
+        .max();
     entry.insert(last_earlier.map_or(0, |index| index + 1), key, value);
 }
 
@@ -325,14 +438,46 @@ mod tests {
     #[test]
     fn each_fault_is_named_with_its_line() {
         for (from, to, message) in [
-            ("\"version\": 1", "\"version\": 2", "skills-lock.json:2: The lock has version 2"),
-            ("\"old\",", "\"old\"", "skills-lock.json:8: The lock is not valid JSON"),
-            ("    \"two\"", "<<<<<<< HEAD\n    \"two\"", "skills-lock.json:10: The lock holds the markers"),
-            ("\"two\"", "\"one\"", "skills-lock.json:10: `one` stands twice"),
-            ("\"two\"", "\"One\"", "skills-lock.json:10: `one` and `One` are installed in one folder"),
-            ("\"old\"", "7", "skills-lock.json:7: `computedHash` is no string"),
-            ("\"note\"", "\"skillPath\": \"../SKILL.md\", \"note\"", "skills-lock.json:4: The `skillPath` of `one`"),
-            ("\"skills\"", "\"skill\"", "skills-lock.json:1: The lock has no `skills`"),
+            (
+                "\"version\": 1",
+                "\"version\": 2",
+                "skills-lock.json:2: The lock has version 2",
+            ),
+            (
+                "\"old\",",
+                "\"old\"",
+                "skills-lock.json:8: The lock is not valid JSON",
+            ),
+            (
+                "    \"two\"",
+                "<<<<<<< HEAD\n    \"two\"",
+                "skills-lock.json:10: The lock holds the markers",
+            ),
+            (
+                "\"two\"",
+                "\"one\"",
+                "skills-lock.json:10: `one` stands twice",
+            ),
+            (
+                "\"two\"",
+                "\"One\"",
+                "skills-lock.json:10: `one` and `One` are installed in one folder",
+            ),
+            (
+                "\"old\"",
+                "7",
+                "skills-lock.json:7: `computedHash` is no string",
+            ),
+            (
+                "\"note\"",
+                "\"skillPath\": \"../SKILL.md\", \"note\"",
+                "skills-lock.json:4: The `skillPath` of `one`",
+            ),
+            (
+                "\"skills\"",
+                "\"skill\"",
+                "skills-lock.json:1: The lock has no `skills`",
+            ),
             (OLD, "", "skills-lock.json:1: The lock is not valid JSON"),
         ] {
             let error = Lock::parse(OLD.replace(from, to).as_bytes()).unwrap_err();

@@ -66,12 +66,29 @@ impl Format for Skills {
         copies::folder_holding(path).is_some()
     }
 
-    fn locate(&self, objects: &Objects, package: &PackageId, commit: &CommitId, last_known: &str) -> Result<String> {
-        let found = folder::find(objects, commit, package.name().unwrap_or_default(), last_known)?;
+    fn locate(
+        &self,
+        objects: &Objects,
+        package: &PackageId,
+        commit: &CommitId,
+        last_known: &str,
+    ) -> Result<String> {
+        let found = folder::find(
+            objects,
+            commit,
+            package.name().unwrap_or_default(),
+            last_known,
+        )?;
         Ok(found.unwrap_or_else(|| last_known.to_owned()))
     }
 
-    fn delivery(&self, objects: &Objects, package: &PackageId, commit: &CommitId, _usage: &Usage) -> Result<Delivery> {
+    fn delivery(
+        &self,
+        objects: &Objects,
+        package: &PackageId,
+        commit: &CommitId,
+        _usage: &Usage,
+    ) -> Result<Delivery> {
         folder::delivery(objects, commit, package.path())
     }
 

@@ -2,14 +2,24 @@
 
 use crate::model::{FormatId, FormatNames, PackageId, RepoId, Source};
 
-pub const FORMAT: FormatId = FormatId(&FormatNames { rank: 2, key: "skills", title: "skills-lock.json" });
+pub const FORMAT: FormatId = FormatId(&FormatNames {
+    rank: 2,
+    key: "skills",
+    title: "skills-lock.json",
+});
 
 pub const LOCK: &str = "skills-lock.json";
 /// The file that makes a folder a skill.
 pub const DEFINITION: &str = "SKILL.md";
 
 pub fn package(repo: &RepoId, name: &str) -> PackageId {
-    PackageId { format: FORMAT, source: Source::Named { repo: repo.clone(), name: name.into() } }
+    PackageId {
+        format: FORMAT,
+        source: Source::Named {
+            repo: repo.clone(),
+            name: name.into(),
+        },
+    }
 }
 
 /// The folder that a skill of this name is installed in. It is always one plain part of a path.
@@ -17,10 +27,17 @@ pub fn folder_name(name: &str) -> String {
     const LONGEST: usize = 255;
     let name = name.to_lowercase();
     let is_kept = |c: char| c.is_ascii_alphanumeric() || c == '.' || c == '_';
-    let words: Vec<_> = name.split(|c| !is_kept(c)).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = name
+        .split(|c| !is_kept(c))
+        .filter(|word| !word.is_empty())
+        .collect();
     let mut folder = words.join("-").trim_matches(['.', '-']).to_owned();
     folder.truncate(LONGEST);
-    if folder.is_empty() { "unnamed-skill".to_owned() } else { folder }
+    if folder.is_empty() {
+        "unnamed-skill".to_owned()
+    } else {
+        folder
+    }
 }
 
 #[cfg(test)]

@@ -21,7 +21,10 @@ use crate::{
     examine::Usage,
     git::Store,
     model::{CommitId, FileEdit, FormatId, Goal, Graph, Node, PackageId, Plan, Request},
-    project::{Carry, Facts, InstalledFile, Prepared, Presence, Project, Query, Upstream, Work, WriteContext, holds},
+    project::{
+        Carry, Facts, InstalledFile, Prepared, Presence, Project, Query, Upstream, Work,
+        WriteContext, holds,
+    },
     text,
 };
 
@@ -41,9 +44,14 @@ impl Project for Root {
     fn resolve(&self, request: &Request, facts: &Facts) -> Plan {
         let plan = match &request.goal {
             Goal::Restore(restore) => undo::resolve(self, &restore.edits, facts),
-            _ => self.contents().and_then(|contents| resolve::resolve(contents, request, facts)),
+            _ => self
+                .contents()
+                .and_then(|contents| resolve::resolve(contents, request, facts)),
         };
-        plan.unwrap_or_else(|error| Plan { errors: vec![error], ..resolve::empty_plan() })
+        plan.unwrap_or_else(|error| Plan {
+            errors: vec![error],
+            ..resolve::empty_plan()
+        })
     }
 
     fn may_lack_commits(&self) -> bool {
@@ -51,7 +59,11 @@ impl Project for Root {
     }
 
     fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
-        for edit in plan.edits.iter().filter(|edit| edit.format == FORMAT && edit.changes()) {
+        for edit in plan
+            .edits
+            .iter()
+            .filter(|edit| edit.format == FORMAT && edit.changes())
+        {
             self.refuse_a_link_out(&edit.path)?;
         }
         match context.request.goal {
@@ -63,13 +75,28 @@ impl Project for Root {
 
     fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit> {
         let is_unfit = |c: char| c == '#' || c.is_control();
-        if let Some(package) = packages.iter().find(|package| package.to_string().contains(is_unfit)) {
-            return Err(Error::new(format!("{} cannot hold the name {package}", holds::FILE)));
+        if let Some(package) = packages
+            .iter()
+            .find(|package| package.to_string().contains(is_unfit))
+        {
+            return Err(Error::new(format!(
+                "{} cannot hold the name {package}",
+                holds::FILE
+            )));
         }
         self.refuse_a_link_out(holds::FILE.as_ref())?;
         let before = self.contents()?.holds_bytes.clone();
-        let after = holds::edit(before.as_deref().map(text::decode).as_deref(), packages, held);
-        Ok(FileEdit { format: FORMAT, path: holds::FILE.into(), before, after: after.map(String::into_bytes) })
+        let after = holds::edit(
+            before.as_deref().map(text::decode).as_deref(),
+            packages,
+            held,
+        );
+        Ok(FileEdit {
+            format: FORMAT,
+            path: holds::FILE.into(),
+            before,
+            after: after.map(String::into_bytes),
+        })
     }
 
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream> {
@@ -86,23 +113,39 @@ impl Project for Root {
             Line::Tag(tag) => Some(tag),
             Line::DefaultBranch | Line::OtherBranch => None,
         };
-        Ok(Upstream { tag, tied: offer.run(store)? == Offered::Nothing, ..Upstream::at(tip.commit) })
+        Ok(Upstream {
+            tag,
+            tied: offer.run(store)? == Offered::Nothing,
+            ..Upstream::at(tip.commit)
+        })
     }
 
     fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {
-        let others = self.contents.iter().flat_map(|contents| &contents.lock.others);
-        others.filter(|other| other.kind != "local").map(|other| (other.id(), other.content.clone())).collect()
+        let others = self
+            .contents
+            .iter()
+            .flat_map(|contents| &contents.lock.others);
+        others
+            .filter(|other| other.kind != "local")
+            .map(|other| (other.id(), other.content.clone()))
+            .collect()
     }
 
     fn owner_of(&self, path: &str) -> Option<PackageId> {
         let folder = copies::folder_holding(path)?;
         // A lock that cannot be read is an error of the plan.
         let skills = &self.contents().ok()?.lock.skills;
-        skills.iter().find(|skill| folder_name(&skill.name) == folder).map(|skill| skill.id())
+        skills
+            .iter()
+            .find(|skill| folder_name(&skill.name) == folder)
+            .map(|skill| skill.id())
     }
 
     fn directory(&self, package: &PackageId) -> PathBuf {
-        let first_copy = self.entry(package).ok().and_then(|locked| locked.copies.first().cloned());
+        let first_copy = self
+            .entry(package)
+            .ok()
+            .and_then(|locked| locked.copies.first().cloned());
         match package.name() {
             Some(name) => first_copy.unwrap_or_else(|| AgentFolders::main_place(&self.dir, name)),
             None => self.dir.clone(),
@@ -114,12 +157,22 @@ impl Project for Root {
             return Presence::Missing;
         }
         // With no version to compare the copies with, the node says why there is none.
-        let (Ok(locked), Some(_)) = (self.entry(package), &node.pinned) else { return Presence::Installed };
+        let (Ok(locked), Some(_)) = (self.entry(package), &node.pinned) else {
+            return Presence::Installed;
+        };
         // It has been recovered, so all that this reads is in the cache.
-        let Ok(Some(version)) = recover::version_of(store, locked) else { return Presence::Edited };
-        let is_unedited =
-            |copy: &PathBuf| files::read(copy).is_ok_and(|files| version.digests.is_installed_as(&Digests::of(&files)));
-        if locked.copies.iter().all(is_unedited) { Presence::Installed } else { Presence::Edited }
+        let Ok(Some(version)) = recover::version_of(store, locked) else {
+            return Presence::Edited;
+        };
+        let is_unedited = |copy: &PathBuf| {
+            files::read(copy)
+                .is_ok_and(|files| version.digests.is_installed_as(&Digests::of(&files)))
+        };
+        if locked.copies.iter().all(is_unedited) {
+            Presence::Installed
+        } else {
+            Presence::Edited
+        }
     }
 
     fn work_in(&self, package: &PackageId, store: &Store) -> Option<Work> {
@@ -131,9 +184,14 @@ impl Project for Root {
     }
 
     fn installed_files(&self, package: &PackageId) -> Result<Vec<InstalledFile>> {
-        let Some(copy) = self.entry(package)?.copies.first() else { return Ok(Vec::new()) };
-        let installed =
-            |(path, file): (String, files::File)| InstalledFile { path, kind: file.kind, bytes: file.with_lf().into() };
+        let Some(copy) = self.entry(package)?.copies.first() else {
+            return Ok(Vec::new());
+        };
+        let installed = |(path, file): (String, files::File)| InstalledFile {
+            path,
+            kind: file.kind,
+            bytes: file.with_lf().into(),
+        };
         Ok(files::read(copy)?.into_iter().map(installed).collect())
     }
 

@@ -60,15 +60,23 @@ impl Query for Recover {
 pub fn by_repo(entries: impl IntoIterator<Item = Locked>) -> Vec<Vec<Locked>> {
     let mut repos: BTreeMap<RepoId, Vec<Locked>> = BTreeMap::new();
     for locked in entries {
-        repos.entry(locked.skill.repo.clone()).or_default().push(locked);
+        repos
+            .entry(locked.skill.repo.clone())
+            .or_default()
+            .push(locked);
     }
     repos.into_values().collect()
 }
 
 /// The pins of entries from any repos, by the skills' names.
-pub fn all(store: &Store, entries: impl IntoIterator<Item = Locked>) -> BTreeMap<String, Recovered> {
+pub fn all(
+    store: &Store,
+    entries: impl IntoIterator<Item = Locked>,
+) -> BTreeMap<String, Recovered> {
     let repos = by_repo(entries);
-    let pins = sync::map_in_parallel(&repos, store.settings().jobs, |entries| of_one_repo(store, entries));
+    let pins = sync::map_in_parallel(&repos, store.settings().jobs, |entries| {
+        of_one_repo(store, entries)
+    });
     let names = repos.into_iter().flatten().map(|locked| locked.skill.name);
     names.zip(pins.into_iter().flatten()).collect()
 }
@@ -83,20 +91,38 @@ pub fn version_of(store: &Store, locked: &Locked) -> Result<Option<Version>> {
 fn recall(store: &Store, locked: &Locked) -> Option<Pin> {
     let Locked { skill, copies } = locked;
     if let Reference::Commit(commit) = &skill.reference {
-        return store.settings().cache.recall(&skill.repo, &note_on_commit(skill, commit));
+        return store
+            .settings()
+            .cache
+            .recall(&skill.repo, &note_on_commit(skill, commit));
     }
-    let history = History { store, repo: &skill.repo, followed: skill.followed() };
+    let history = History {
+        store,
+        repo: &skill.repo,
+        followed: skill.followed(),
+    };
     if let Note::Found(version) = history.recall(&by_hash(skill))? {
-        return Some(Pin { version, proof: Proof::Hash });
+        return Some(Pin {
+            version,
+            proof: Proof::Hash,
+        });
     }
-    by_copies(skill, copies).iter().find_map(|sought| match history.recall(sought)? {
-        Note::Found(version) => Some(Pin { version, proof: Proof::Copy }),
-        Note::NotUpTo(_) => None,
-    })
+    by_copies(skill, copies)
+        .iter()
+        .find_map(|sought| match history.recall(sought)? {
+            Note::Found(version) => Some(Pin {
+                version,
+                proof: Proof::Copy,
+            }),
+            Note::NotUpTo(_) => None,
+        })
 }
 
 fn of_one_repo(store: &Store, entries: &[Locked]) -> Vec<Recovered> {
-    let mut pins: Vec<Recovered> = entries.iter().map(|locked| Ok(recall(store, locked))).collect();
+    let mut pins: Vec<Recovered> = entries
+        .iter()
+        .map(|locked| Ok(recall(store, locked)))
+        .collect();
     for Locked { skill, .. } in entries {
         if let (Reference::Commit(commit), Some(folder)) = (&skill.reference, &skill.folder) {
             store.expect(&skill.repo, commit, folder);
@@ -113,22 +139,48 @@ fn of_one_repo(store: &Store, entries: &[Locked]) -> Vec<Recovered> {
     }
     for (followed, indices) in to_search {
         let group: Vec<_> = indices.iter().map(|index| &entries[*index]).collect();
-        let found = in_history(History { store, repo: &group[0].skill.repo, followed }, &group);
+        let found = in_history(
+            History {
+                store,
+                repo: &group[0].skill.repo,
+                followed,
+            },
+            &group,
+        );
         for (position, index) in indices.into_iter().enumerate() {
-            pins[index] = found.as_ref().map(|found| found[position].clone()).map_err(Error::clone);
+            pins[index] = found
+                .as_ref()
+                .map(|found| found[position].clone())
+                .map_err(Error::clone);
         }
     }
     pins
 }
 
 fn in_history(history: History<'_>, entries: &[&Locked]) -> Result<Vec<Option<Pin>>> {
-    let soughts: Vec<_> = entries.iter().map(|locked| by_hash(&locked.skill)).collect();
-    let proved_by_hash = |version: Option<Version>| version.map(|version| Pin { version, proof: Proof::Hash });
-    let mut pins: Vec<_> = history.search(&soughts)?.into_iter().map(proved_by_hash).collect();
+    let soughts: Vec<_> = entries
+        .iter()
+        .map(|locked| by_hash(&locked.skill))
+        .collect();
+    let proved_by_hash = |version: Option<Version>| {
+        version.map(|version| Pin {
+            version,
+            proof: Proof::Hash,
+        })
+    };
+    let mut pins: Vec<_> = history
+        .search(&soughts)?
+        .into_iter()
+        .map(proved_by_hash)
+        .collect();
 
     let mut owners = Vec::new();
     let mut soughts = Vec::new();
-    for (index, locked) in entries.iter().enumerate().filter(|(index, _)| pins[*index].is_none()) {
+    for (index, locked) in entries
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| pins[*index].is_none())
+    {
         for sought in by_copies(&locked.skill, &locked.copies) {
             owners.push(index);
             soughts.push(sought);
@@ -136,24 +188,36 @@ fn in_history(history: History<'_>, entries: &[&Locked]) -> Result<Vec<Option<Pi
     }
     for (index, version) in owners.into_iter().zip(history.search(&soughts)?) {
         if pins[index].is_none() {
-            pins[index] = version.map(|version| Pin { version, proof: Proof::Copy });
+            pins[index] = version.map(|version| Pin {
+                version,
+                proof: Proof::Copy,
+            });
         }
     }
     Ok(pins)
 }
 
 fn by_hash(skill: &Skill) -> Sought {
-    Sought { name: skill.name.clone(), folder: skill.folder.clone(), evidence: Evidence::Hash(skill.hash.clone()) }
+    Sought {
+        name: skill.name.clone(),
+        folder: skill.folder.clone(),
+        evidence: Evidence::Hash(skill.hash.clone()),
+    }
 }
 
 pub fn by_copy(skill: &Skill, copy: Digests) -> Sought {
-    Sought { evidence: Evidence::Copy(copy), ..by_hash(skill) }
+    Sought {
+        evidence: Evidence::Copy(copy),
+        ..by_hash(skill)
+    }
 }
 
 fn by_copies(skill: &Skill, copies: &[PathBuf]) -> Vec<Sought> {
     // A copy that cannot be read proves nothing. Whatever would replace it reports the fault.
     let readable = copies.iter().filter_map(|copy| files::read(copy).ok());
-    readable.map(|files| by_copy(skill, Digests::of(&files))).collect()
+    readable
+        .map(|files| by_copy(skill, Digests::of(&files)))
+        .collect()
 }
 
 fn note_on_commit(skill: &Skill, commit: &CommitId) -> String {
@@ -166,35 +230,60 @@ fn at_commit(store: &Store, skill: &Skill, commit: &CommitId) -> Recovered {
         Err(error) if error.kind == Kind::Absent => return Ok(None),
         located => located?,
     };
-    let pin = store.read(&skill.repo, &[&commit], |objects| in_commit(objects, skill, &commit))?;
-    let pin = pin.ok_or_else(|| folder::not_in(skill, &commit).hint("Correct the entry's `ref`."))?;
-    store.settings().cache.remember(&skill.repo, &note_on_commit(skill, &commit), &pin);
+    let pin = store.read(&skill.repo, &[&commit], |objects| {
+        in_commit(objects, skill, &commit)
+    })?;
+    let pin =
+        pin.ok_or_else(|| folder::not_in(skill, &commit).hint("Correct the entry's `ref`."))?;
+    store
+        .settings()
+        .cache
+        .remember(&skill.repo, &note_on_commit(skill, &commit), &pin);
     Ok(Some(pin))
 }
 
 /// The skill in that very commit, and whether it gives the hash.
 pub fn in_commit(objects: &Objects, skill: &Skill, commit: &CommitId) -> Result<Option<Pin>> {
     let folders = match &skill.folder {
-        Some(folder) if folder::definition(objects, commit, folder)?.is_some() => vec![folder.clone()],
+        Some(folder) if folder::definition(objects, commit, folder)?.is_some() => {
+            vec![folder.clone()]
+        }
         _ => folder::all_named(objects, commit, &skill.name)?,
     };
-    let pin = |folder, proof| Version::read(objects, commit, folder).map(|version| Pin { version, proof });
+    let pin = |folder, proof| {
+        Version::read(objects, commit, folder).map(|version| Pin { version, proof })
+    };
     for folder in &folders {
-        if Listing::of(objects, commit, folder)?.possible_hashes(commit)?.contains(&skill.hash) {
+        if Listing::of(objects, commit, folder)?
+            .possible_hashes(commit)?
+            .contains(&skill.hash)
+        {
             return pin(folder, Proof::Hash).map(Some);
         }
     }
-    folders.first().map(|folder| pin(folder, Proof::RefAlone)).transpose()
+    folders
+        .first()
+        .map(|folder| pin(folder, Proof::RefAlone))
+        .transpose()
 }
 
 /// What is wrong with an entry whose `ref` is a commit, if anything is.
 pub fn fault_of_ref(skill: &Skill, pin: Option<&Pin>) -> Option<String> {
-    let Reference::Commit(commit) = &skill.reference else { return None };
+    let Reference::Commit(commit) = &skill.reference else {
+        return None;
+    };
     match pin {
-        Some(pin) if pin.proof == Proof::RefAlone => {
-            Some(format!("The `ref` of {}, {}, does not give its `computedHash`", skill.name, commit.short()))
-        }
+        Some(pin) if pin.proof == Proof::RefAlone => Some(format!(
+            "The `ref` of {}, {}, does not give its `computedHash`",
+            skill.name,
+            commit.short()
+        )),
         Some(pin) if pin.version.commit == *commit => None,
-        _ => Some(format!("The `ref` of {}, {}, is no commit of {}", skill.name, commit.short(), skill.repo)),
+        _ => Some(format!(
+            "The `ref` of {}, {}, is no commit of {}",
+            skill.name,
+            commit.short(),
+            skill.repo
+        )),
     }
 }

@@ -14,8 +14,8 @@ use crate::{
     error::{Error, Result, Warning},
     git::{Rev, Store},
     model::{
-        CommitId, Decision, Flag, FlagKind, Goal, LeftOut, Node, PackageId, Plan, Reason, RepoId, Request, Requirement,
-        Site,
+        CommitId, Decision, Flag, FlagKind, Goal, LeftOut, Node, PackageId, Plan, Reason, RepoId,
+        Request, Requirement, Site,
     },
     project::{
         Answer, Facts, Locate, Query, Unknown,
@@ -27,15 +27,28 @@ use crate::{
 
 pub fn empty_plan() -> Plan {
     let mut plan = Plan::default();
-    plan.graph.nodes.insert(PackageId::project(FORMAT), Node::default());
+    plan.graph
+        .nodes
+        .insert(PackageId::project(FORMAT), Node::default());
     plan
 }
 
 pub fn resolve(contents: &Contents, request: &Request, facts: &Facts) -> Result<Plan> {
-    let mut resolver = Resolver { request, facts, plan: empty_plan(), revisions: Vec::new() };
+    let mut resolver = Resolver {
+        request,
+        facts,
+        plan: empty_plan(),
+        revisions: Vec::new(),
+    };
     for other in &contents.lock.others {
         let requirements = vec![requirement(other.line, other.kind.to_owned(), None)];
-        resolver.plan.graph.nodes.insert(other.id(), Node { requirements, ..Node::default() });
+        resolver.plan.graph.nodes.insert(
+            other.id(),
+            Node {
+                requirements,
+                ..Node::default()
+            },
+        );
         if [source::UNKNOWN_KIND, source::NO_URL].contains(&other.kind) {
             let warning = Warning::new(format!("{} is left alone: {}", other.name, other.kind));
             resolver.plan.warnings.push(warning.at(LOCK, other.line));
@@ -44,8 +57,13 @@ pub fn resolve(contents: &Contents, request: &Request, facts: &Facts) -> Result<
     for (locked, pin) in with_pins(contents.entries.clone(), facts) {
         resolver.add(&locked, pin, contents.holds.contains(&locked.skill.id()));
     }
-    let Resolver { mut plan, revisions, .. } = resolver;
-    plan.edits.push(contents.lock_edit(lock::revise(&contents.lock_bytes, &revisions)?));
+    let Resolver {
+        mut plan,
+        revisions,
+        ..
+    } = resolver;
+    plan.edits
+        .push(contents.lock_edit(lock::revise(&contents.lock_bytes, &revisions)?));
     Ok(plan)
 }
 
@@ -55,7 +73,9 @@ pub fn with_pins(entries: Vec<Locked>, facts: &Facts) -> Vec<(Locked, Answer<Opt
     for entries in recover::by_repo(entries) {
         let answers = facts.ask(Recover(entries.clone()));
         for (index, locked) in entries.into_iter().enumerate() {
-            let pin = answers.clone().and_then(|answers| Ok(answers[index].clone()?));
+            let pin = answers
+                .clone()
+                .and_then(|answers| Ok(answers[index].clone()?));
             pinned.push((locked, pin));
         }
     }
@@ -65,7 +85,9 @@ pub fn with_pins(entries: Vec<Locked>, facts: &Facts) -> Vec<(Locked, Answer<Opt
 /// Puts the skill in the graph, under its repo, as its entry and its pin have it.
 pub fn draw<'p>(plan: &'p mut Plan, skill: &Skill, pin: &Answer<Option<Pin>>) -> &'p mut Node {
     let id = skill.id();
-    plan.graph.nodes.extend(id.group().map(|group| (group, Node::default())));
+    plan.graph
+        .nodes
+        .extend(id.group().map(|group| (group, Node::default())));
 
     let known = pin.as_ref().ok().and_then(Option::as_ref);
     let commit = known.map(|pin| pin.version.commit.clone());
@@ -75,8 +97,14 @@ pub fn draw<'p>(plan: &'p mut Plan, skill: &Skill, pin: &Answer<Option<Pin>>) ->
         pinned: commit.clone(),
         pin_is_unknown: *pin == Ok(None),
         commit,
-        folder: known.map(|pin| pin.version.folder.clone()).or_else(|| skill.folder.clone()),
-        requirements: vec![requirement(skill.line, text::redact(&skill.url), version.clone())],
+        folder: known
+            .map(|pin| pin.version.folder.clone())
+            .or_else(|| skill.folder.clone()),
+        requirements: vec![requirement(
+            skill.line,
+            text::redact(&skill.url),
+            version.clone(),
+        )],
         version,
         notes: Vec::from_iter(is_by_copy.then(|| "known by its copy".to_owned())),
         ..Node::default()
@@ -85,8 +113,17 @@ pub fn draw<'p>(plan: &'p mut Plan, skill: &Skill, pin: &Answer<Option<Pin>>) ->
 }
 
 fn requirement(line: usize, reference: String, version: Option<String>) -> Requirement {
-    let sites = vec![Site { file: LOCK.to_owned(), line, reference }];
-    Requirement { by: PackageId::project(FORMAT), version, commit: None, sites }
+    let sites = vec![Site {
+        file: LOCK.to_owned(),
+        line,
+        reference,
+    }];
+    Requirement {
+        by: PackageId::project(FORMAT),
+        version,
+        commit: None,
+        sites,
+    }
 }
 
 /// The skills of one repo fail alike, and that is said once.
@@ -115,7 +152,11 @@ impl Resolver<'_> {
     fn add(&mut self, locked: &Locked, pin: Answer<Option<Pin>>, held: bool) {
         let id = locked.skill.id();
         draw(&mut self.plan, &locked.skill, &pin).held = held;
-        let Err(Unknown::Failed(error)) = pin.and_then(|pin| self.decide(locked, pin.as_ref(), held)) else { return };
+        let Err(Unknown::Failed(error)) =
+            pin.and_then(|pin| self.decide(locked, pin.as_ref(), held))
+        else {
+            return;
+        };
 
         // An update does not fail for a skill that it was not going to move.
         let stays = match self.request.decisions.get(&id) {
@@ -135,27 +176,41 @@ impl Resolver<'_> {
     }
 
     fn warn(&mut self, skill: &Skill, message: String, hint: String) {
-        self.plan.warnings.push(Warning::new(message).at(LOCK, skill.line).hint(hint));
+        self.plan
+            .warnings
+            .push(Warning::new(message).at(LOCK, skill.line).hint(hint));
     }
 
     fn decide(&mut self, locked: &Locked, pin: Option<&Pin>, held: bool) -> Answer<()> {
         let skill = &locked.skill;
         let id = skill.id();
         if let Some(fault) = recover::fault_of_ref(skill, pin) {
-            self.warn(skill, fault, "Correct the entry, or restore it from git.".to_owned());
+            self.warn(
+                skill,
+                fault,
+                "Correct the entry, or restore it from git.".to_owned(),
+            );
         }
         let is_chosen = matches!(self.request.decisions.get(&id), Some(Decision::Take { .. }));
         let is_updated = self.request.goal.updates(&id) && !held;
         match (&self.request.goal, pin) {
-            (Goal::Install | Goal::Update(_), _) if is_chosen || is_updated => self.advance(locked, pin, is_updated),
+            (Goal::Install | Goal::Update(_), _) if is_chosen || is_updated => {
+                self.advance(locked, pin, is_updated)
+            }
             (Goal::Pin, Some(pin)) => self.record(skill, pin),
-            (Goal::Install, None) if locked.copies.is_empty() => Err(unknown_version(skill, "is not installed").into()),
+            (Goal::Install, None) if locked.copies.is_empty() => {
+                Err(unknown_version(skill, "is not installed").into())
+            }
             (Goal::Install, None) => {
-                self.plan.warnings.push(unknown_version(skill, "stays as it is"));
+                self.plan
+                    .warnings
+                    .push(unknown_version(skill, "stays as it is"));
                 Ok(())
             }
             (Goal::Pin, None) => {
-                self.plan.warnings.push(unknown_version(skill, "is not pinned"));
+                self.plan
+                    .warnings
+                    .push(unknown_version(skill, "is not pinned"));
                 Ok(())
             }
             _ => Ok(()),
@@ -168,18 +223,36 @@ impl Resolver<'_> {
         if skill.reference == Reference::Commit(commit.clone()) {
             return Ok(());
         }
-        let mut revision =
-            Revision { name: skill.name.clone(), reference: Some(commit.to_string()), ..Revision::default() };
+        let mut revision = Revision {
+            name: skill.name.clone(),
+            reference: Some(commit.to_string()),
+            ..Revision::default()
+        };
         if pin.proof == Proof::Copy {
             // The `ref` must give the hash.
-            revision.hash = Some(self.facts.ask(HashOf(skill.repo.clone(), pin.version.clone()))?.to_string());
+            revision.hash = Some(
+                self.facts
+                    .ask(HashOf(skill.repo.clone(), pin.version.clone()))?
+                    .to_string(),
+            );
         }
-        if skill.folder.as_ref().is_some_and(|folder| *folder != pin.version.folder) {
+        if skill
+            .folder
+            .as_ref()
+            .is_some_and(|folder| *folder != pin.version.folder)
+        {
             revision.folder = Some(pin.version.folder.clone());
         }
         if let Some(name) = skill.followed() {
-            let message = format!("{} had the `ref` {name}, and from now on follows the default branch", skill.name);
-            self.warn(skill, message, "`prosedeps undo` takes that back.".to_owned());
+            let message = format!(
+                "{} had the `ref` {name}, and from now on follows the default branch",
+                skill.name
+            );
+            self.warn(
+                skill,
+                message,
+                "`prosedeps undo` takes that back.".to_owned(),
+            );
         }
         self.revisions.push(revision);
         Ok(())
@@ -189,28 +262,48 @@ impl Resolver<'_> {
         let skill = &locked.skill;
         let id = skill.id();
         let from = pin.map(|pin| &pin.version.commit);
-        let tip = self.facts.ask(Follow(skill.repo.clone(), skill.followed().map(str::to_owned)))?;
-        let on_offer = if is_updated { self.old_enough(skill, pin, &tip)? } else { None };
-        let proposal = on_offer.map(|tip| self.proposal(skill, pin, &tip)).transpose()?.flatten();
+        let tip = self.facts.ask(Follow(
+            skill.repo.clone(),
+            skill.followed().map(str::to_owned),
+        ))?;
+        let on_offer = if is_updated {
+            self.old_enough(skill, pin, &tip)?
+        } else {
+            None
+        };
+        let proposal = on_offer
+            .map(|tip| self.proposal(skill, pin, &tip))
+            .transpose()?
+            .flatten();
         let taken = match self.request.decisions.get(&id) {
             None => proposal.clone(),
             Some(Decision::Skip) => None,
-            Some(Decision::Take { commit, .. }) if from.is_some_and(|from| from.same(commit)) => None,
-            Some(Decision::Take { commit, tag }) => Some(self.choice(skill, pin, &tip, commit, tag.as_deref())?),
+            Some(Decision::Take { commit, .. }) if from.is_some_and(|from| from.same(commit)) => {
+                None
+            }
+            Some(Decision::Take { commit, tag }) => {
+                Some(self.choice(skill, pin, &tip, commit, tag.as_deref())?)
+            }
         };
 
         let proposed = proposal.as_ref().map(|target| &target.commit).or(from);
         let to = taken.as_ref().map(|target| &target.commit).or(from);
-        let Some(mut change) = pins::offered(&id, from, proposed, to) else { return Ok(()) };
+        let Some(mut change) = pins::offered(&id, from, proposed, to) else {
+            return Ok(());
+        };
         let shown = taken.as_ref().or(proposal.as_ref());
-        change.flags.extend(shown.into_iter().flat_map(|target| target.flags.clone()));
+        change
+            .flags
+            .extend(shown.into_iter().flat_map(|target| target.flags.clone()));
         if pin.is_none() {
             change.flags.push(unknown_version_flag(locked));
         }
         let node = self.node(&id);
         node.commit.clone_from(&change.to);
         let new_folder = shown.and_then(|target| target.revision.folder.as_ref());
-        if let Some(folder) = new_folder.filter(|folder| node.folder.as_ref().is_some_and(|old| old != *folder)) {
+        if let Some(folder) =
+            new_folder.filter(|folder| node.folder.as_ref().is_some_and(|old| old != *folder))
+        {
             node.notes.push(format!("moves to {folder}"));
         }
         self.plan.changes.push(change);
@@ -220,44 +313,83 @@ impl Resolver<'_> {
 
     /// `tip`, or what `--cooldown` takes in its place.
     fn old_enough(&mut self, skill: &Skill, pin: Option<&Pin>, tip: &Tip) -> Answer<Option<Tip>> {
-        let Some(cutoff) = self.request.cutoff else { return Ok(Some(tip.clone())) };
+        let Some(cutoff) = self.request.cutoff else {
+            return Ok(Some(tip.clone()));
+        };
         let known = pin.map(|pin| pin.version.clone());
-        if !matches!(*self.facts.ask(Offer { known, ..offer(skill, pin, &tip.commit) })?, Offered::New { .. }) {
+        if !matches!(
+            *self.facts.ask(Offer {
+                known,
+                ..offer(skill, pin, &tip.commit)
+            })?,
+            Offered::New { .. }
+        ) {
             return Ok(Some(tip.clone()));
         }
         let tag = match &tip.of {
             Line::Tag(tag) => Some(tag.clone()),
             Line::DefaultBranch | Line::OtherBranch => None,
         };
-        let own_tag = skill.followed().filter(|_| tag.is_some()).map(str::to_owned);
+        let own_tag = skill
+            .followed()
+            .filter(|_| tag.is_some())
+            .map(str::to_owned);
         let found = self.facts.ask(OldEnough {
             repo: skill.repo.clone(),
             path: String::new(),
-            pin: pin.map(|pin| Point { commit: pin.version.commit.clone(), tag: own_tag }),
-            offer: Point { commit: tip.commit.clone(), tag },
+            pin: pin.map(|pin| Point {
+                commit: pin.version.commit.clone(),
+                tag: own_tag,
+            }),
+            offer: Point {
+                commit: tip.commit.clone(),
+                tag,
+            },
             cutoff,
         })?;
-        if found.as_ref().as_ref().is_some_and(|point| point.commit == tip.commit) {
+        if found
+            .as_ref()
+            .as_ref()
+            .is_some_and(|point| point.commit == tip.commit)
+        {
             return Ok(Some(tip.clone()));
         }
-        self.plan.left_out.push(LeftOut::new(&skill.id(), Reason::TooYoung, Some(tip.commit.clone())));
+        self.plan.left_out.push(LeftOut::new(
+            &skill.id(),
+            Reason::TooYoung,
+            Some(tip.commit.clone()),
+        ));
         // `skills` installs the tip of a branch that the lock names, so there is no part of the way to go.
         let part_of_the_way = (*found).clone().filter(|_| tip.of != Line::OtherBranch);
-        Ok(part_of_the_way.map(|Point { commit, tag }| Tip { commit, of: tag.map_or(Line::DefaultBranch, Line::Tag) }))
+        Ok(part_of_the_way.map(|Point { commit, tag }| Tip {
+            commit,
+            of: tag.map_or(Line::DefaultBranch, Line::Tag),
+        }))
     }
 
     /// `None` where the tip has nothing new.
     fn proposal(&mut self, skill: &Skill, pin: Option<&Pin>, tip: &Tip) -> Answer<Option<Target>> {
         let known = pin.map(|pin| pin.version.clone());
         if let Some(known) = &known {
-            self.facts.expect_to_read(&skill.repo, &tip.commit, &known.folder);
+            self.facts
+                .expect_to_read(&skill.repo, &tip.commit, &known.folder);
         }
-        let (folder, hash) = match &*self.facts.ask(Offer { known, ..offer(skill, pin, &tip.commit) })? {
+        let (folder, hash) = match &*self.facts.ask(Offer {
+            known,
+            ..offer(skill, pin, &tip.commit)
+        })? {
             Offered::New { folder, hash } => (folder.clone(), hash.clone()),
             Offered::Known => return Ok(None),
             Offered::Nothing => {
-                let message = format!("{} no longer has the skill {}, which stays as it is", skill.repo, skill.name);
-                self.warn(skill, message, "It was removed or renamed. `npx skills remove` drops it.".to_owned());
+                let message = format!(
+                    "{} no longer has the skill {}, which stays as it is",
+                    skill.repo, skill.name
+                );
+                self.warn(
+                    skill,
+                    message,
+                    "It was removed or renamed. `npx skills remove` drops it.".to_owned(),
+                );
                 return Ok(None);
             }
         };
@@ -267,12 +399,24 @@ impl Resolver<'_> {
             Line::OtherBranch => None,
             Line::Tag(tag) => {
                 let pin_of_that_tag = pin.filter(|_| skill.followed() == Some(tag));
-                flags.extend(pin_of_that_tag.and_then(|pin| pins::moved_tag(tag, &pin.version.commit, &tip.commit)));
+                flags.extend(
+                    pin_of_that_tag
+                        .and_then(|pin| pins::moved_tag(tag, &pin.version.commit, &tip.commit)),
+                );
                 Some(tag.clone())
             }
         };
-        let revision = Revision { name: skill.name.clone(), reference, folder: Some(folder), hash: Some(hash) };
-        Ok(Some(Target { commit: tip.commit.clone(), revision, flags }))
+        let revision = Revision {
+            name: skill.name.clone(),
+            reference,
+            folder: Some(folder),
+            hash: Some(hash),
+        };
+        Ok(Some(Target {
+            commit: tip.commit.clone(),
+            revision,
+            flags,
+        }))
     }
 
     /// The commit that a person chose, perhaps by a tag.
@@ -284,8 +428,13 @@ impl Resolver<'_> {
         commit: &CommitId,
         tag: Option<&str>,
     ) -> Answer<Target> {
-        let commit = self.facts.ask(Locate(skill.repo.clone(), Rev::Commit(commit.clone())))?.id.clone();
-        let Offered::New { folder, hash } = (*self.facts.ask(offer(skill, pin, &commit))?).clone() else {
+        let commit = self
+            .facts
+            .ask(Locate(skill.repo.clone(), Rev::Commit(commit.clone())))?
+            .id
+            .clone();
+        let Offered::New { folder, hash } = (*self.facts.ask(offer(skill, pin, &commit))?).clone()
+        else {
             return Err(folder::not_in(skill, &commit).into());
         };
         // The `ref` must lead `skills` to what was reviewed.
@@ -295,8 +444,17 @@ impl Resolver<'_> {
             (Line::OtherBranch, _) if commit == tip.commit => None,
             _ => Some(commit.to_string()),
         };
-        let revision = Revision { name: skill.name.clone(), reference, folder: Some(folder), hash: Some(hash) };
-        Ok(Target { commit, revision, flags: Vec::new() })
+        let revision = Revision {
+            name: skill.name.clone(),
+            reference,
+            folder: Some(folder),
+            hash: Some(hash),
+        };
+        Ok(Target {
+            commit,
+            revision,
+            flags: Vec::new(),
+        })
     }
 }
 
@@ -312,19 +470,28 @@ fn offer(skill: &Skill, pin: Option<&Pin>, commit: &CommitId) -> Offer {
 }
 
 fn unknown_version(skill: &Skill, outcome: &str) -> Error {
-    Error::new(format!("The version of {} is unknown, so it {outcome}", skill.name))
-        .at(LOCK, skill.line)
-        .detail(format!("Nothing in the history of {} matches its hash or an installed copy", skill.repo))
-        .hint(format!("`prosedeps update {}` offers the newest version for review.", skill.id()))
+    Error::new(format!(
+        "The version of {} is unknown, so it {outcome}",
+        skill.name
+    ))
+    .at(LOCK, skill.line)
+    .detail(format!(
+        "Nothing in the history of {} matches its hash or an installed copy",
+        skill.repo
+    ))
+    .hint(format!(
+        "`prosedeps update {}` offers the newest version for review.",
+        skill.id()
+    ))
 }
 
 fn unknown_version_flag(locked: &Locked) -> Flag {
     if locked.copies.is_empty() {
-        let message = "The locked version is unknown, and is not installed, so all of the new one is shown";
+        let message =
+            "The locked version is unknown, and is not installed, so all of the new one is shown";
         return Flag::new(FlagKind::UnknownVersion, message).only_warning();
     }
-    let message =
-        "The locked version is unknown. The diff is from the installed copy, and any edits in it are replaced";
+    let message = "The locked version is unknown. The diff is from the installed copy, and any edits in it are replaced";
     Flag::new(FlagKind::UnknownVersion, message)
 }
 
@@ -336,6 +503,8 @@ impl Query for HashOf {
 
     fn run(&self, store: &Store) -> Result<String> {
         let Self(repo, Version { commit, folder, .. }) = self;
-        store.read(repo, &[commit], |objects| Listing::of(objects, commit, folder)?.hash())
+        store.read(repo, &[commit], |objects| {
+            Listing::of(objects, commit, folder)?.hash()
+        })
     }
 }

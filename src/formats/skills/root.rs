@@ -58,7 +58,10 @@ pub struct Contents {
 
 impl Root {
     pub fn open(dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), contents: Contents::read(dir) }
+        Self {
+            dir: dir.to_owned(),
+            contents: Contents::read(dir),
+        }
     }
 
     pub fn contents(&self) -> Result<&Contents> {
@@ -68,7 +71,10 @@ impl Root {
     pub fn entry(&self, package: &PackageId) -> Result<&Locked> {
         let contents = self.contents()?;
         let name = contents.lock.skill(package).map(|skill| &skill.name);
-        let entry = contents.entries.iter().find(|locked| Some(&locked.skill.name) == name);
+        let entry = contents
+            .entries
+            .iter()
+            .find(|locked| Some(&locked.skill.name) == name);
         entry.ok_or_else(|| Error::new(format!("{LOCK} does not have {package}")))
     }
 
@@ -76,16 +82,26 @@ impl Root {
     pub fn refuse_a_link_out(&self, file: &Path) -> Result<()> {
         let path = self.dir.join(file);
         let top = worktree::top_level(&self.dir).unwrap_or(&self.dir);
-        let is_inside = |real: PathBuf| real.starts_with(top) && !real.starts_with(top.join(".git"));
+        let is_inside =
+            |real: PathBuf| real.starts_with(top) && !real.starts_with(top.join(".git"));
         if path.is_symlink() && !dunce::canonicalize(&path).is_ok_and(is_inside) {
-            let error = Error::new(format!("{} is a link that leads out of the project", file.display()));
+            let error = Error::new(format!(
+                "{} is a link that leads out of the project",
+                file.display()
+            ));
             return Err(error.hint("Nothing is written through it. Put a file in its place."));
         }
         Ok(())
     }
 
     pub fn tell_of_repos(&self, store: &Store) {
-        for Skill { repo, url, folder, .. } in self.contents.iter().flat_map(|contents| &contents.lock.skills) {
+        for Skill {
+            repo, url, folder, ..
+        } in self
+            .contents
+            .iter()
+            .flat_map(|contents| &contents.lock.skills)
+        {
             store.use_url(repo, url);
             // A skill whose entry does not say where it lies is seldom its whole repo.
             store.use_path(repo, folder.as_deref().unwrap_or(DEFINITION));
@@ -95,17 +111,32 @@ impl Root {
 
 impl Contents {
     fn read(dir: &Path) -> Result<Self> {
-        let lock_bytes = disk::read(&dir.join(LOCK))?.ok_or_else(|| Error::new(format!("{LOCK} cannot be opened")))?;
+        let lock_bytes = disk::read(&dir.join(LOCK))?
+            .ok_or_else(|| Error::new(format!("{LOCK} cannot be opened")))?;
         let lock = Lock::parse(&lock_bytes)?;
         let holds_bytes = disk::read(&dir.join(holds::FILE))?;
         let holds = Holds::parse(&text::decode(holds_bytes.as_deref().unwrap_or_default()));
         let folders = AgentFolders::of(dir)?;
-        let with_copies = |skill: &Skill| Locked { skill: skill.clone(), copies: folders.copies(&skill.name) };
+        let with_copies = |skill: &Skill| Locked {
+            skill: skill.clone(),
+            copies: folders.copies(&skill.name),
+        };
         let entries = lock.skills.iter().map(with_copies).collect();
-        Ok(Self { lock_bytes, lock, holds_bytes, holds, entries })
+        Ok(Self {
+            lock_bytes,
+            lock,
+            holds_bytes,
+            holds,
+            entries,
+        })
     }
 
     pub fn lock_edit(&self, after: Vec<u8>) -> FileEdit {
-        FileEdit { format: FORMAT, path: LOCK.into(), before: Some(self.lock_bytes.clone()), after: Some(after) }
+        FileEdit {
+            format: FORMAT,
+            path: LOCK.into(),
+            before: Some(self.lock_bytes.clone()),
+            after: Some(after),
+        }
     }
 }

@@ -12,7 +12,12 @@ fn definition(name: &str, text: &str) -> String {
 
 /// Three skills of two repos, each with a newer version.
 pub fn three_behind() -> Sample {
-    let left = |text| vec![("one/SKILL.md", definition("one", text)), ("two/SKILL.md", definition("two", text))];
+    let left = |text| {
+        vec![
+            ("one/SKILL.md", definition("one", text)),
+            ("two/SKILL.md", definition("two", text)),
+        ]
+    };
     let right = |text| vec![(DEFINITION, definition("three", text))];
     let entry = |repo: &str, name| {
         let hash = Sha256::digest(format!("{DEFINITION}{}", definition(name, "old")));

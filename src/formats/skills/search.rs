@@ -67,7 +67,10 @@ pub fn note_name(question: &impl Serialize) -> String {
 impl History<'_> {
     /// What an earlier search came to. Never uses the network.
     pub fn recall(&self, sought: &Sought) -> Option<Note> {
-        self.store.settings().cache.recall(self.repo, &note_name(&(self.followed, sought)))
+        self.store
+            .settings()
+            .cache
+            .recall(self.repo, &note_name(&(self.followed, sought)))
     }
 
     pub fn search(&self, soughts: &[Sought]) -> Result<Vec<Option<Version>>> {
@@ -75,15 +78,29 @@ impl History<'_> {
         let is_found = |note: &Option<Note>| matches!(note, Some(Note::Found(_)));
         if !notes.iter().all(is_found) {
             let tip = self.tip()?;
-            let is_settled = |note: &_| is_found(note) || matches!(note, Some(Note::NotUpTo(up_to)) if *up_to == tip);
-            let open: Vec<_> = (0..soughts.len()).filter(|index| !is_settled(&notes[*index])).collect();
+            let is_settled = |note: &_| {
+                is_found(note) || matches!(note, Some(Note::NotUpTo(up_to)) if *up_to == tip)
+            };
+            let open: Vec<_> = (0..soughts.len())
+                .filter(|index| !is_settled(&notes[*index]))
+                .collect();
             let open_soughts: Vec<_> = open.iter().map(|index| &soughts[*index]).collect();
             let versions = self.store.read(self.repo, &[&tip], |objects| {
-                Search { objects, tip: &tip, cancel: self.store.cancel(), soughts: &open_soughts }.run()
+                Search {
+                    objects,
+                    tip: &tip,
+                    cancel: self.store.cancel(),
+                    soughts: &open_soughts,
+                }
+                .run()
             })?;
             for (index, version) in open.into_iter().zip(versions) {
                 let note = version.map_or_else(|| Note::NotUpTo(tip.clone()), Note::Found);
-                self.store.settings().cache.remember(self.repo, &note_name(&(self.followed, &soughts[index])), &note);
+                self.store.settings().cache.remember(
+                    self.repo,
+                    &note_name(&(self.followed, &soughts[index])),
+                    &note,
+                );
                 notes[index] = Some(note);
             }
         }
@@ -95,7 +112,9 @@ impl History<'_> {
     }
 
     fn tip(&self) -> Result<CommitId> {
-        let Some(name) = self.followed else { return self.store.locate(self.repo, &Rev::Head) };
+        let Some(name) = self.followed else {
+            return self.store.locate(self.repo, &Rev::Head);
+        };
         match self.store.locate(self.repo, &Rev::Name(name.to_owned())) {
             // A branch that is gone has mostly been merged.
             Err(error) if error.kind == Kind::Absent => self.store.locate(self.repo, &Rev::Head),
@@ -118,13 +137,19 @@ impl Search<'_> {
             return Ok(found);
         }
         // Where every folder is known, the pass need not open any other tree.
-        let known_folders: Option<BTreeSet<_>> = self.soughts.iter().map(|sought| sought.folder.clone()).collect();
+        let known_folders: Option<BTreeSet<_>> = self
+            .soughts
+            .iter()
+            .map(|sought| sought.folder.clone())
+            .collect();
         let mut versions = self.versions(known_folders.as_ref())?;
         let is_likely = |sought: &Sought, version: &MarkedFolder| match &sought.folder {
             Some(folder) => *folder == version.path,
             None => folder::is_same_name(repo_path::file_name(&version.path), &sought.name),
         };
-        self.try_versions(&versions, &mut found, usize::MAX, |sought, index| is_likely(sought, &versions[index]))?;
+        self.try_versions(&versions, &mut found, usize::MAX, |sought, index| {
+            is_likely(sought, &versions[index])
+        })?;
         if found.iter().all(Option::is_some) {
             return Ok(found);
         }
@@ -134,15 +159,23 @@ impl Search<'_> {
         }
         let names = self.declared_names(&versions)?;
         self.try_versions(&versions, &mut found, MOST_ELSEWHERE, |sought, index| {
-            let has_its_name = names[index].as_ref().is_some_and(|name| folder::is_same_name(name, &sought.name));
+            let has_its_name = names[index]
+                .as_ref()
+                .is_some_and(|name| folder::is_same_name(name, &sought.name));
             has_its_name && !is_likely(sought, &versions[index])
         })?;
         Ok(found)
     }
 
     fn versions(&self, paths: Option<&BTreeSet<String>>) -> Result<Vec<MarkedFolder>> {
-        let mut versions =
-            self.objects.folder_versions(self.tip, FolderFilter { marker: DEFINITION, paths }, self.cancel)?;
+        let mut versions = self.objects.folder_versions(
+            self.tip,
+            FolderFilter {
+                marker: DEFINITION,
+                paths,
+            },
+            self.cancel,
+        )?;
         // Of two places with the same files, the one that `skills` would have taken.
         for of_one_commit in versions.chunk_by_mut(|one, next| one.commit == next.commit) {
             of_one_commit.sort_by_key(|version| folder::unlikeliness(&version.path));
@@ -151,8 +184,12 @@ impl Search<'_> {
     }
 
     fn declared_names(&self, versions: &[MarkedFolder]) -> Result<Vec<Option<String>>> {
-        self.objects.prefetch(versions.iter().map(|version| &version.marker))?;
-        versions.iter().map(|version| folder::declared_name(self.objects, &version.marker)).collect()
+        self.objects
+            .prefetch(versions.iter().map(|version| &version.marker))?;
+        versions
+            .iter()
+            .map(|version| folder::declared_name(self.objects, &version.marker))
+            .collect()
     }
 
     /// Tries, for each skill that is not found yet, the first `limit` versions whose indices `is_candidate` admits.
@@ -164,16 +201,31 @@ impl Search<'_> {
         is_candidate: impl Fn(&Sought, usize) -> bool,
     ) -> Result<()> {
         let mut queues: Vec<(usize, VecDeque<&MarkedFolder>)> = Vec::new();
-        for (index, sought) in self.soughts.iter().enumerate().filter(|(index, _)| found[*index].is_none()) {
+        for (index, sought) in self
+            .soughts
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| found[*index].is_none())
+        {
             let candidates = (0..versions.len()).filter(|version| is_candidate(sought, *version));
-            queues.push((index, candidates.take(limit).map(|version| &versions[version]).collect()));
+            queues.push((
+                index,
+                candidates
+                    .take(limit)
+                    .map(|version| &versions[version])
+                    .collect(),
+            ));
         }
 
         let mut round_size = GROWTH;
         while !queues.is_empty() {
             let mut round = Vec::new();
             for (index, queue) in &mut queues {
-                round.extend(queue.drain(..round_size.min(queue.len())).map(|version| (*index, version)));
+                round.extend(
+                    queue
+                        .drain(..round_size.min(queue.len()))
+                        .map(|version| (*index, version)),
+                );
             }
             self.fetch_blobs(round.iter().map(|(_, version)| *version))?;
             for (index, version) in round {
@@ -192,23 +244,45 @@ impl Search<'_> {
         let mut entries = Vec::new();
         for version in versions {
             entries.extend(self.objects.entries(&version.commit, &version.path)?);
-            entries.extend(hash::attribute_files_above(self.objects, &version.commit, &version.path)?);
-            entries.extend(hash::attribute_files_above(self.objects, self.tip, &version.path)?);
+            entries.extend(hash::attribute_files_above(
+                self.objects,
+                &version.commit,
+                &version.path,
+            )?);
+            entries.extend(hash::attribute_files_above(
+                self.objects,
+                self.tip,
+                &version.path,
+            )?);
         }
         self.objects.prefetch(&entries)
     }
 
-    fn try_version(&self, evidence: &Evidence, candidate: &MarkedFolder) -> Result<Option<Version>> {
+    fn try_version(
+        &self,
+        evidence: &Evidence,
+        candidate: &MarkedFolder,
+    ) -> Result<Option<Version>> {
         let MarkedFolder { commit, path, .. } = candidate;
         match evidence {
             Evidence::Hash(hash) => {
                 let hashes = Listing::of(self.objects, commit, path)?.possible_hashes(self.tip)?;
-                hashes.contains(hash).then(|| Version::read(self.objects, commit, path)).transpose()
+                hashes
+                    .contains(hash)
+                    .then(|| Version::read(self.objects, commit, path))
+                    .transpose()
             }
             Evidence::Copy(copy) => {
                 // Most versions are told apart by this one file.
                 let bytes = self.objects.bytes(&candidate.marker)?;
-                if !copy.has(DEFINITION, &File { kind: candidate.marker.kind, bytes, permissions: None }) {
+                if !copy.has(
+                    DEFINITION,
+                    &File {
+                        kind: candidate.marker.kind,
+                        bytes,
+                        permissions: None,
+                    },
+                ) {
                     return Ok(None);
                 }
                 let version = Version::read(self.objects, commit, path)?;

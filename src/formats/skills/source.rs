@@ -45,15 +45,28 @@ pub fn origin(kind: &str, written: &str) -> Result<Origin> {
         && let Some((user, host)) = login.split_once('@')
         && !user.starts_with('-')
     {
-        return Ok(Origin::Git { repo: repo(host, path)?, url: written.to_owned() });
+        return Ok(Origin::Git {
+            repo: repo(host, path)?,
+            url: written.to_owned(),
+        });
     }
-    let Some(host) = default_host else { return Ok(Origin::Other(NO_URL)) };
+    let Some(host) = default_host else {
+        return Ok(Origin::Other(NO_URL));
+    };
     let path = written.trim_end_matches('/').trim_end_matches(".git");
-    Ok(Origin::Git { repo: repo(host, path)?, url: format!("https://{host}/{path}.git") })
+    Ok(Origin::Git {
+        repo: repo(host, path)?,
+        url: format!("https://{host}/{path}.git"),
+    })
 }
 
 fn from_url(written: &str) -> Result<Origin> {
-    let refuse = || Error::new(format!("`{}` is no https, http or ssh address of a repository", text::redact(written)));
+    let refuse = || {
+        Error::new(format!(
+            "`{}` is no https, http or ssh address of a repository",
+            text::redact(written)
+        ))
+    };
     let mut url = Url::parse(written).map_err(|_| refuse())?;
     match url.scheme() {
         "https" | "http" => url.set_username("").map_err(|()| refuse())?,
@@ -64,15 +77,24 @@ fn from_url(written: &str) -> Result<Origin> {
     url.set_query(None);
     url.set_fragment(None);
     let host = url.host_str().ok_or_else(refuse)?;
-    let authority = url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
-    Ok(Origin::Git { repo: repo(&authority, url.path())?, url: url.into() })
+    let authority = url
+        .port()
+        .map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
+    Ok(Origin::Git {
+        repo: repo(&authority, url.path())?,
+        url: url.into(),
+    })
 }
 
 fn repo(host: &str, path: &str) -> Result<RepoId> {
     let host = host.to_lowercase();
     let path = path.trim_matches('/').trim_end_matches(".git");
     // GitHub's names ignore letter case. Those of other hosts may not.
-    let path = if host == "github.com" { path.to_lowercase() } else { path.to_owned() };
+    let path = if host == "github.com" {
+        path.to_lowercase()
+    } else {
+        path.to_owned()
+    };
     RepoId::new(&format!("{host}/{path}"))
 }
 
@@ -83,19 +105,55 @@ mod tests {
     #[test]
     fn each_spelling_gives_its_repo_and_a_url_without_secrets() {
         for (kind, written, repo, url) in [
-            ("github", "Acme/Kit", "github.com/acme/kit", "https://github.com/Acme/Kit.git"),
-            ("github", "git@github.com:acme/kit.git", "github.com/acme/kit", "git@github.com:acme/kit.git"),
-            ("gitlab", "a/b/Kit", "gitlab.com/a/b/Kit", "https://gitlab.com/a/b/Kit.git"),
-            ("git", "https://me:token@h.test:8443/a/kit.git", "h.test:8443/a/kit", "https://h.test:8443/a/kit.git"),
-            ("git", "ssh://git@h.test/a/kit.git", "h.test/a/kit", "ssh://git@h.test/a/kit.git"),
+            (
+                "github",
+                "Acme/Kit",
+                "github.com/acme/kit",
+                "https://github.com/Acme/Kit.git",
+            ),
+            (
+                "github",
+                "git@github.com:acme/kit.git",
+                "github.com/acme/kit",
+                "git@github.com:acme/kit.git",
+            ),
+            (
+                "gitlab",
+                "a/b/Kit",
+                "gitlab.com/a/b/Kit",
+                "https://gitlab.com/a/b/Kit.git",
+            ),
+            (
+                "git",
+                "https://me:token@h.test:8443/a/kit.git",
+                "h.test:8443/a/kit",
+                "https://h.test:8443/a/kit.git",
+            ),
+            (
+                "git",
+                "ssh://git@h.test/a/kit.git",
+                "h.test/a/kit",
+                "ssh://git@h.test/a/kit.git",
+            ),
         ] {
-            assert_eq!(origin(kind, written), Ok(Origin::Git { repo: RepoId::new(repo).unwrap(), url: url.into() }));
+            assert_eq!(
+                origin(kind, written),
+                Ok(Origin::Git {
+                    repo: RepoId::new(repo).unwrap(),
+                    url: url.into()
+                })
+            );
         }
     }
 
     #[test]
     fn what_git_could_take_for_a_command_is_refused() {
-        for written in ["ext::sh -c x", "-oProxyCommand=x@h.test:a/b", "git@-oProxyCommand=x:a/b", "ftp://h.test/a/b"] {
+        for written in [
+            "ext::sh -c x",
+            "-oProxyCommand=x@h.test:a/b",
+            "git@-oProxyCommand=x:a/b",
+            "ftp://h.test/a/b",
+        ] {
             assert!(origin("github", written).is_err(), "{written}");
         }
     }

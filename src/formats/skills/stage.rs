@@ -51,14 +51,24 @@ pub struct Steps<'a> {
 
 impl<'a> Steps<'a> {
     pub fn new(root: &'a Path, context: WriteContext<'a>) -> Self {
-        Self { root, context, jobs: Vec::new(), prepared: Prepared::default() }
+        Self {
+            root,
+            context,
+            jobs: Vec::new(),
+            prepared: Prepared::default(),
+        }
     }
 
     pub fn put(&mut self, skill: &Skill, path: &Path, old: Option<Occupant>, content: Content) {
         if !self.prepared.outcome.installed.contains(&skill.id()) {
             self.prepared.outcome.installed.push(skill.id());
         }
-        self.jobs.push(Job { skill: skill.clone(), path: path.to_owned(), old, content });
+        self.jobs.push(Job {
+            skill: skill.clone(),
+            path: path.to_owned(),
+            old,
+            content,
+        });
     }
 
     /// Replaces a copy whose edits do not all come along, unless the rule for the user's work forbids it.
@@ -70,34 +80,80 @@ impl<'a> Steps<'a> {
         content: Content,
         (standing, pieces): (Standing, Vec<String>),
     ) {
-        let work = Work { place: disk::relative(path, self.root), pieces, files: Vec::new() };
+        let work = Work {
+            place: disk::relative(path, self.root),
+            pieces,
+            files: Vec::new(),
+        };
         match self.context.fate_of_work(standing) {
             Fate::Stays => self.warn(work.stays()),
             Fate::Blocks => self.prepared.blocking.push(work),
             Fate::Replaced => {
                 self.warn_of_replacing(path, work.listed());
-                self.put(skill, path, Some(Occupant { holds: Holds::MaybeWork, ..old }), content);
+                self.put(
+                    skill,
+                    path,
+                    Some(Occupant {
+                        holds: Holds::MaybeWork,
+                        ..old
+                    }),
+                    content,
+                );
             }
         }
     }
 
     pub fn put_merged(&mut self, skill: &Skill, path: &Path, old: Occupant, merged: Merged) {
-        let Merged { files, carried, collisions } = merged;
+        let Merged {
+            files,
+            carried,
+            collisions,
+        } = merged;
         let place = disk::relative(path, self.root);
         if !carried.is_empty() {
-            let work = Work { place, pieces: carried, files: Vec::new() };
-            self.warn(Warning::new(format!("Your edits in {} are carried over", work.place)).details(work.listed()));
+            let work = Work {
+                place,
+                pieces: carried,
+                files: Vec::new(),
+            };
+            self.warn(
+                Warning::new(format!("Your edits in {} are carried over", work.place))
+                    .details(work.listed()),
+            );
         }
         if collisions.is_empty() {
-            return self.put(skill, path, Some(Occupant { holds: Holds::MaybeWork, ..old }), Content::Files(files));
+            return self.put(
+                skill,
+                path,
+                Some(Occupant {
+                    holds: Holds::MaybeWork,
+                    ..old
+                }),
+                Content::Files(files),
+            );
         }
-        let pieces = collisions.iter().map(|file| format!("{file}: your edit collides with the other version's"));
-        self.put_over_work(skill, path, old, Content::Files(files), (Standing::Moves, pieces.collect()));
+        let pieces = collisions
+            .iter()
+            .map(|file| format!("{file}: your edit collides with the other version's"));
+        self.put_over_work(
+            skill,
+            path,
+            old,
+            Content::Files(files),
+            (Standing::Moves, pieces.collect()),
+        );
     }
 
     pub fn warn_of_replacing(&mut self, path: &Path, details: Vec<String>) {
-        let warning = Warning::new(format!("Work of yours in {} is replaced", disk::relative(path, self.root)));
-        self.warn(warning.details(details).hint("`prosedeps undo` brings it back."));
+        let warning = Warning::new(format!(
+            "Work of yours in {} is replaced",
+            disk::relative(path, self.root)
+        ));
+        self.warn(
+            warning
+                .details(details)
+                .hint("`prosedeps undo` brings it back."),
+        );
     }
 
     pub fn warn(&mut self, warning: Warning) {
@@ -105,27 +161,47 @@ impl<'a> Steps<'a> {
     }
 
     pub fn prepared(self) -> Prepared<'a> {
-        let Self { root, context, jobs, mut prepared } = self;
+        let Self {
+            root,
+            context,
+            jobs,
+            mut prepared,
+        } = self;
         if !jobs.is_empty() {
-            prepared.perform = Some(Box::new(move |transaction| perform(root, jobs, context.store, transaction)));
+            prepared.perform = Some(Box::new(move |transaction| {
+                perform(root, jobs, context.store, transaction)
+            }));
         }
         prepared
     }
 }
 
-fn perform(root: &Path, jobs: Vec<Job>, store: &Store, transaction: &mut Transaction<'_>) -> Result<Vec<Warning>> {
+fn perform(
+    root: &Path,
+    jobs: Vec<Job>,
+    store: &Store,
+    transaction: &mut Transaction<'_>,
+) -> Result<Vec<Warning>> {
     // Outside the agents' folders, where a half-built skill could be loaded.
     let (staging, leftover) = transaction.staging(root)?;
     let numbered = jobs.into_iter().enumerate();
-    let jobs: Vec<_> = numbered.map(|(number, job)| (job, staging.join(format!("new-{number}")))).collect();
+    let jobs: Vec<_> = numbered
+        .map(|(number, job)| (job, staging.join(format!("new-{number}"))))
+        .collect();
     let mut warnings = Vec::from_iter(leftover);
-    for built in sync::map_in_parallel(&jobs, sync::cores(), |(job, target)| build(job, target, store)) {
+    for built in sync::map_in_parallel(&jobs, sync::cores(), |(job, target)| {
+        build(job, target, store)
+    }) {
         warnings.extend(built?);
     }
     warnings.dedup();
     store.cancel().check()?;
 
-    let replacement = |(job, built): (Job, PathBuf)| Replacement { path: job.path, old: job.old, new: Some(built) };
+    let replacement = |(job, built): (Job, PathBuf)| Replacement {
+        path: job.path,
+        old: job.old,
+        new: Some(built),
+    };
     let replacements: Vec<_> = jobs.into_iter().map(replacement).collect();
     transaction.replace(&transaction.owner(FORMAT, root), &staging, &replacements)?;
     Ok(warnings)
@@ -139,11 +215,17 @@ fn build(job: &Job, target: &Path, store: &Store) -> Result<Option<Warning>> {
         Content::Link(says) => disk::link(says, target).doing("make the link", &job.path)?,
         Content::Version(Version { commit, folder, .. }) => {
             let (files, dead_links) = store.read(&job.skill.repo, &[commit], |objects| {
-                Ok((folder::files(objects, commit, folder)?, folder::dead_links(objects, commit, folder)?))
+                Ok((
+                    folder::files(objects, commit, folder)?,
+                    folder::dead_links(objects, commit, folder)?,
+                ))
             })?;
             write(&files, target)?;
             if !dead_links.is_empty() {
-                let message = format!("Links of {} lead to no file of its repo, and are left out", job.skill.name);
+                let message = format!(
+                    "Links of {} lead to no file of its repo, and are left out",
+                    job.skill.name
+                );
                 return Ok(Some(Warning::new(message).details(dead_links)));
             }
         }
@@ -173,7 +255,11 @@ fn write_one(file: &File, path: &Path) -> std::io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(
         &mut options,
-        if file.kind == EntryKind::Executable { 0o777 } else { 0o666 },
+        if file.kind == EntryKind::Executable {
+            0o777
+        } else {
+            0o666
+        },
     );
     let mut written = options.open(path)?;
     if let Some(permissions) = &file.permissions {

@@ -26,8 +26,13 @@ use crate::{
 
 /// The lock as the undo leaves it.
 fn restored_lock(root: &Root, edits: &[FileEdit]) -> Result<Lock> {
-    match edits.iter().find(|edit| edit.format == FORMAT && edit.path == Path::new(LOCK)) {
-        Some(FileEdit { after: Some(bytes), .. }) => Lock::parse(bytes),
+    match edits
+        .iter()
+        .find(|edit| edit.format == FORMAT && edit.path == Path::new(LOCK))
+    {
+        Some(FileEdit {
+            after: Some(bytes), ..
+        }) => Lock::parse(bytes),
         Some(_) => Ok(Lock::default()),
         None => Ok(root.contents()?.lock.clone()),
     }
@@ -44,23 +49,37 @@ fn is_rewritten(root: &Root, restored: &Skill) -> bool {
 
 pub fn resolve(root: &Root, edits: &[FileEdit], facts: &Facts) -> Result<Plan> {
     let mut plan = resolve::empty_plan();
-    plan.edits.extend(edits.iter().filter(|edit| edit.format == FORMAT).cloned());
+    plan.edits
+        .extend(edits.iter().filter(|edit| edit.format == FORMAT).cloned());
     let mut rewritten = restored_lock(root, edits)?.skills;
     rewritten.retain(|skill| is_rewritten(root, skill));
 
-    let present = rewritten.iter().filter_map(|skill| present_entry(root, skill).cloned()).collect();
+    let present = rewritten
+        .iter()
+        .filter_map(|skill| present_entry(root, skill).cloned())
+        .collect();
     let present = resolve::with_pins(present, facts);
     // The copies on disk are of the later version, so they tell nothing of the earlier.
-    let restored = rewritten.into_iter().map(|skill| Locked { skill, copies: Vec::new() }).collect();
+    let restored = rewritten
+        .into_iter()
+        .map(|skill| Locked {
+            skill,
+            copies: Vec::new(),
+        })
+        .collect();
     for (Locked { skill, .. }, pin) in resolve::with_pins(restored, facts) {
-        let present_pin = present.iter().find(|(locked, _)| locked.skill.name == skill.name);
-        let from = present_pin.and_then(|(_, pin)| Some(pin.as_ref().ok()?.as_ref()?.version.commit.clone()));
+        let present_pin = present
+            .iter()
+            .find(|(locked, _)| locked.skill.name == skill.name);
+        let from = present_pin
+            .and_then(|(_, pin)| Some(pin.as_ref().ok()?.as_ref()?.version.commit.clone()));
         let node = resolve::draw(&mut plan, &skill, &pin);
         node.pinned.clone_from(&from);
         match pin {
             Ok(Some(pin)) => {
                 let to = Some(&pin.version.commit);
-                plan.changes.extend(pins::offered(&skill.id(), from.as_ref(), to, to));
+                plan.changes
+                    .extend(pins::offered(&skill.id(), from.as_ref(), to, to));
             }
             Ok(None) | Err(Unknown::Pending) => {}
             Err(Unknown::Failed(error)) => resolve::tell_once(&mut plan.errors, error),
@@ -69,16 +88,28 @@ pub fn resolve(root: &Root, edits: &[FileEdit], facts: &Facts) -> Result<Plan> {
     Ok(plan)
 }
 
-pub fn prepare<'a>(root: &'a Root, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
+pub fn prepare<'a>(
+    root: &'a Root,
+    plan: &'a Plan,
+    context: WriteContext<'a>,
+) -> Result<Prepared<'a>> {
     let folders = AgentFolders::of(&root.dir)?;
     let kept_of = |skill: &Skill| {
         let name = folder_name(&skill.name);
-        context.kept.iter().filter(move |kept| kept.path.ends_with(&name) && kept.kept_at.is_dir())
+        context
+            .kept
+            .iter()
+            .filter(move |kept| kept.path.ends_with(&name) && kept.kept_at.is_dir())
     };
     let mut concerned = restored_lock(root, &plan.edits)?.skills;
     concerned.retain(|skill| is_rewritten(root, skill) || kept_of(skill).next().is_some());
 
-    let present = recover::all(context.store, concerned.iter().filter_map(|skill| present_entry(root, skill).cloned()));
+    let present = recover::all(
+        context.store,
+        concerned
+            .iter()
+            .filter_map(|skill| present_entry(root, skill).cloned()),
+    );
     let with_kept_copies = |skill: &Skill| Locked {
         skill: skill.clone(),
         copies: kept_of(skill).map(|kept| kept.kept_at.clone()).collect(),
@@ -88,13 +119,29 @@ pub fn prepare<'a>(root: &'a Root, plan: &'a Plan, context: WriteContext<'a>) ->
     let mut steps = Steps::new(&root.dir, context);
     for skill in &concerned {
         let version_in = |pins: &std::collections::BTreeMap<_, recover::Recovered>| -> Result<_> {
-            Ok(pins.get(&skill.name).cloned().transpose()?.flatten().map(|pin| pin.version))
+            Ok(pins
+                .get(&skill.name)
+                .cloned()
+                .transpose()?
+                .flatten()
+                .map(|pin| pin.version))
         };
-        let reversal = Reversal { skill, present: version_in(&present)?, restored: version_in(&restored)?, context };
-        let kept: Vec<_> = kept_of(skill).filter(|kept| reversal.brings_back(kept)).collect();
+        let reversal = Reversal {
+            skill,
+            present: version_in(&present)?,
+            restored: version_in(&restored)?,
+            context,
+        };
+        let kept: Vec<_> = kept_of(skill)
+            .filter(|kept| reversal.brings_back(kept))
+            .collect();
         let copies = folders.copies(&skill.name);
         for copy in &copies {
-            reversal.copy(copy, kept.iter().copied().find(|kept| kept.path == *copy), &mut steps)?;
+            reversal.copy(
+                copy,
+                kept.iter().copied().find(|kept| kept.path == *copy),
+                &mut steps,
+            )?;
         }
         if copies.is_empty()
             && reversal.present != reversal.restored
@@ -127,12 +174,24 @@ impl Reversal<'_> {
     }
 
     fn copy(&self, path: &Path, kept: Option<&Kept>, steps: &mut Steps<'_>) -> Result<()> {
-        let Self { skill, present, restored, context } = self;
-        let Some(earlier) = self.earlier_content(kept).filter(|_| kept.is_some() || present != restored) else {
+        let Self {
+            skill,
+            present,
+            restored,
+            context,
+        } = self;
+        let Some(earlier) = self
+            .earlier_content(kept)
+            .filter(|_| kept.is_some() || present != restored)
+        else {
             return Ok(());
         };
         let pin = present.as_ref().map(|version| version.commit.clone());
-        let occupant = Occupant { fingerprint: disk::fingerprint(path)?, holds: Holds::MaybeWork, pin };
+        let occupant = Occupant {
+            fingerprint: disk::fingerprint(path)?,
+            holds: Holds::MaybeWork,
+            pin,
+        };
         let on_disk = files::read(path)?;
         let Some(present) = present else {
             steps.warn_of_replacing(path, Vec::new());
@@ -140,12 +199,23 @@ impl Reversal<'_> {
             return Ok(());
         };
         if present.digests.is_installed_as(&Digests::of(&on_disk)) {
-            steps.put(skill, path, Some(Occupant { holds: Holds::NoWork, ..occupant }), earlier);
+            steps.put(
+                skill,
+                path,
+                Some(Occupant {
+                    holds: Holds::NoWork,
+                    ..occupant
+                }),
+                earlier,
+            );
             return Ok(());
         }
 
         // The write left the present version, with the edits that it carried over. Anything else came later.
-        let restored_files = restored.as_ref().map(|version| version.files(context.store, &skill.repo)).transpose()?;
+        let restored_files = restored
+            .as_ref()
+            .map(|version| version.files(context.store, &skill.repo))
+            .transpose()?;
         let kept_files = kept.map(|kept| files::read(&kept.kept_at)).transpose()?;
         let mut as_written = present.files(context.store, &skill.repo)?;
         if let (Some(base), Some(edited)) = (&restored_files, &kept_files)
@@ -157,7 +227,12 @@ impl Reversal<'_> {
             steps.put(skill, path, Some(occupant), earlier);
         } else {
             let earlier_files = kept_files.or(restored_files).unwrap_or_default();
-            steps.put_merged(skill, path, occupant, merge(&as_written, &on_disk, &earlier_files));
+            steps.put_merged(
+                skill,
+                path,
+                occupant,
+                merge(&as_written, &on_disk, &earlier_files),
+            );
         }
         Ok(())
     }

@@ -38,18 +38,33 @@ impl Query for Follow {
     fn run(&self, store: &Store) -> Result<Tip> {
         let Self(repo, followed) = self;
         let Some(name) = followed else {
-            return Ok(Tip { commit: store.locate(repo, &Rev::Head)?, of: Line::DefaultBranch });
+            return Ok(Tip {
+                commit: store.locate(repo, &Rev::Head)?,
+                of: Line::DefaultBranch,
+            });
         };
         let all_tags = store.tags(repo)?;
         if let Some(current) = all_tags.iter().find(|(tag, _)| tag == name) {
             let (tag, commit) = tags::newest_after(&all_tags, name).unwrap_or(current);
-            return Ok(Tip { commit: commit.clone(), of: Line::Tag(tag.clone()) });
+            return Ok(Tip {
+                commit: commit.clone(),
+                of: Line::Tag(tag.clone()),
+            });
         }
         let commit = store.locate(repo, &Rev::Name(name.clone()))?;
         let head = store.locate(repo, &Rev::Head)?;
-        let usual_default = USUAL_DEFAULTS.iter().find(|usual| store.last_named(repo, usual).as_ref() == Some(&head));
+        let usual_default = USUAL_DEFAULTS
+            .iter()
+            .find(|usual| store.last_named(repo, usual).as_ref() == Some(&head));
         let is_default = commit == head && usual_default.is_none_or(|usual| usual == name);
-        Ok(Tip { commit, of: if is_default { Line::DefaultBranch } else { Line::OtherBranch } })
+        Ok(Tip {
+            commit,
+            of: if is_default {
+                Line::DefaultBranch
+            } else {
+                Line::OtherBranch
+            },
+        })
     }
 }
 
@@ -88,7 +103,9 @@ impl Query for Offer {
             if self.is_known(objects)? {
                 return Ok(Offered::Known);
             }
-            let Some(folder) = folder::find(objects, &self.commit, &self.name, &self.last_known_folder)? else {
+            let Some(folder) =
+                folder::find(objects, &self.commit, &self.name, &self.last_known_folder)?
+            else {
                 return Ok(Offered::Nothing);
             };
             let hash = Listing::of(objects, &self.commit, &folder)?.hash()?;
@@ -99,13 +116,18 @@ impl Query for Offer {
 
 impl Offer {
     fn is_known(&self, objects: &Objects) -> Result<bool> {
-        let Some(known) = &self.known else { return Ok(false) };
+        let Some(known) = &self.known else {
+            return Ok(false);
+        };
         if !objects.is_unchanged(&known.commit, &self.commit, &known.folder)? {
             return Ok(false);
         }
         // What a link leads to can change outside the folder.
-        let has_links =
-            objects.entries(&self.commit, &known.folder)?.iter().any(|entry| entry.kind == EntryKind::Symlink);
-        Ok(!has_links || Version::read(objects, &self.commit, &known.folder)?.digests == known.digests)
+        let has_links = objects
+            .entries(&self.commit, &known.folder)?
+            .iter()
+            .any(|entry| entry.kind == EntryKind::Symlink);
+        Ok(!has_links
+            || Version::read(objects, &self.commit, &known.folder)?.digests == known.digests)
     }
 }

@@ -12,7 +12,11 @@ use super::{
     request::Attempt,
 };
 
-pub(super) fn from_folder(attempt: &Attempt<'_>, repository: &gix::Repository, url: &gix::Url) -> Result<(), Fault> {
+pub(super) fn from_folder(
+    attempt: &Attempt<'_>,
+    repository: &gix::Repository,
+    url: &gix::Url,
+) -> Result<(), Fault> {
     match blocking_io::file::connect(url.path.clone(), Protocol::V2, false) {
         Ok(transport) => protocol::fetch(attempt, repository, transport, || {}),
         // git says why.
@@ -22,10 +26,19 @@ pub(super) fn from_folder(attempt: &Attempt<'_>, repository: &gix::Repository, u
 
 /// A credential that the host turns down is not rejected here. The system's git runs next, and it may know another
 /// way to sign in; where it fails too, it has the helpers erase the credential.
-pub(super) fn over_http(attempt: &Attempt<'_>, repository: &gix::Repository, url: &gix::Url) -> Result<(), Fault> {
-    let send = |authorization, on_accepted: &dyn Fn()| request(attempt, repository, url, authorization, on_accepted);
+pub(super) fn over_http(
+    attempt: &Attempt<'_>,
+    repository: &gix::Repository,
+    url: &gix::Url,
+) -> Result<(), Fault> {
+    let send = |authorization, on_accepted: &dyn Fn()| {
+        request(attempt, repository, url, authorization, on_accepted)
+    };
     if let Some((username, password)) = url.user().zip(url.password()) {
-        let basic = Authorization::Basic { username: username.to_owned(), password: password.to_owned() };
+        let basic = Authorization::Basic {
+            username: username.to_owned(),
+            password: password.to_owned(),
+        };
         return send(Some(basic), &|| {});
     }
 
@@ -51,7 +64,11 @@ pub(super) fn over_http(attempt: &Attempt<'_>, repository: &gix::Repository, url
         match send(Some(token), &|| {}) {
             // It may be a token for other repos, where git has one for this.
             Err(
-                Fault::Unauthorized(_) | Fault::Denied(_) | Fault::NoSuchRepo(_) | Fault::NeedsGit | Fault::WebPage,
+                Fault::Unauthorized(_)
+                | Fault::Denied(_)
+                | Fault::NoSuchRepo(_)
+                | Fault::NeedsGit
+                | Fault::WebPage,
             ) => {}
             outcome => return outcome,
         }
@@ -59,7 +76,9 @@ pub(super) fn over_http(attempt: &Attempt<'_>, repository: &gix::Repository, url
     if !credential_helper::can_answer(url, &challenges) {
         return Err(Fault::NeedsGit);
     }
-    match keyring.get_or_ask(&scope, || credential_helper::fill(attempt, url, &challenges)) {
+    match keyring.get_or_ask(&scope, || {
+        credential_helper::fill(attempt, url, &challenges)
+    }) {
         Some(credential) => send_with(&credential),
         None => Err(Fault::NeedsGit),
     }
@@ -67,7 +86,10 @@ pub(super) fn over_http(attempt: &Attempt<'_>, repository: &gix::Repository, url
 
 fn token_for(attempt: &Attempt<'_>, url: &gix::Url) -> Option<Authorization> {
     let token = attempt.network.token(url)?;
-    Some(Authorization::Basic { username: token.username.to_owned(), password: token.secret })
+    Some(Authorization::Basic {
+        username: token.username.to_owned(),
+        password: token.secret,
+    })
 }
 
 fn request(
@@ -77,11 +99,16 @@ fn request(
     authorization: Option<Authorization>,
     on_accepted: &dyn Fn(),
 ) -> Result<(), Fault> {
-    let client = attempt.network.http_client(attempt.config).ok_or(Fault::NeedsGit)?;
+    let client = attempt
+        .network
+        .http_client(attempt.config)
+        .ok_or(Fault::NeedsGit)?;
     let http = Pooled::new(client, authorization, attempt.network.cancel.clone());
     let mut address = url.clone();
     address.set_password(None);
     address.set_user(None);
-    let transport = blocking_io::http::Transport::new_http(http.clone(), address, Protocol::V2, false);
-    protocol::fetch(attempt, repository, transport, on_accepted).map_err(|fault| http.take_fault().unwrap_or(fault))
+    let transport =
+        blocking_io::http::Transport::new_http(http.clone(), address, Protocol::V2, false);
+    protocol::fetch(attempt, repository, transport, on_accepted)
+        .map_err(|fault| http.take_fault().unwrap_or(fault))
 }

@@ -16,11 +16,23 @@ pub(super) const NEEDS_A_PERSON: &[&str] = &[
     "too many authentication failures",
 ];
 const FROM_THE_HOST: &[&str] = &["remote:", "remote error:"];
-const DISK_IS_FULL: &[&str] = &["no space left", "read-only file system", "quota exceeded", "file too large"];
-const OTHER_HASH: &[&str] = &["mismatched algorithms", "does not support this repository's object format"];
+const DISK_IS_FULL: &[&str] = &[
+    "no space left",
+    "read-only file system",
+    "quota exceeded",
+    "file too large",
+];
+const OTHER_HASH: &[&str] = &[
+    "mismatched algorithms",
+    "does not support this repository's object format",
+];
 const UNKNOWN_HOST_KEY: &[&str] = &["host key verification failed"];
 const NO_SUCH_REPO: &[&str] = &["not found", "does not appear to be a git repository"];
-const WEB_PAGE: &[&str] = &["is this a git repository", "invalid server response", "redirection"];
+const WEB_PAGE: &[&str] = &[
+    "is this a git repository",
+    "invalid server response",
+    "redirection",
+];
 const TOO_SLOW: &[&str] = &["operation too slow"];
 const LOCAL_DAMAGE: &[&str] = &[
     "bad object",
@@ -48,7 +60,9 @@ impl Complaint {
 
     /// Whether git says so itself. What it passes on from the host tells nothing about this machine.
     fn mentions_itself(&self, phrases: &[&str]) -> bool {
-        self.0.lines().any(|line| !mentions(line, FROM_THE_HOST) && mentions(line, phrases))
+        self.0
+            .lines()
+            .any(|line| !mentions(line, FROM_THE_HOST) && mentions(line, phrases))
     }
 
     /// The 403 of "The requested URL returned error: 403".
@@ -60,14 +74,23 @@ impl Complaint {
     /// `hash` is that of the local repo.
     pub fn into_fault(self, request: &Request<'_>, hash: gix::hash::Kind) -> Fault {
         let cannot = |why: &str, hint: &str| {
-            let lines = self.0.lines().map(|line| text::redact(line.trim())).take(MOST_LINES_SHOWN);
-            Error::new(format!("Cannot fetch {}: {why}", request.repo)).details(lines).hint(hint)
+            let lines = self
+                .0
+                .lines()
+                .map(|line| text::redact(line.trim()))
+                .take(MOST_LINES_SHOWN);
+            Error::new(format!("Cannot fetch {}: {why}", request.repo))
+                .details(lines)
+                .hint(hint)
         };
         let status = self.http_status();
         if let Some(status @ (429 | 500..)) = status {
             Fault::Busy { status, wait: None }
         } else if self.mentions_itself(DISK_IS_FULL) {
-            Fault::Final(cannot("the cache cannot be written", "Free some disk space, or set PROSEDEPS_CACHE_DIR."))
+            Fault::Final(cannot(
+                "the cache cannot be written",
+                "Free some disk space, or set PROSEDEPS_CACHE_DIR.",
+            ))
         } else if self.mentions_itself(OTHER_HASH) {
             Fault::Restart(other_hash(hash))
         } else if self.mentions(UNKNOWN_HOST_KEY) {
@@ -78,9 +101,16 @@ impl Complaint {
                         as for `git clone`.";
             let error = cannot("it needs credentials, or does not exist", hint);
             // A 403 may also be the answer to one request alone.
-            if self.mentions(NEEDS_A_PERSON) { Fault::Denied(error) } else { Fault::GitFailed(error) }
+            if self.mentions(NEEDS_A_PERSON) {
+                Fault::Denied(error)
+            } else {
+                Fault::GitFailed(error)
+            }
         } else if self.mentions(NO_SUCH_REPO) {
-            Fault::NoSuchRepo(cannot("there is no such repository", "Check the name, and that you have access to it."))
+            Fault::NoSuchRepo(cannot(
+                "there is no such repository",
+                "Check the name, and that you have access to it.",
+            ))
         } else if self.mentions(WEB_PAGE) {
             Fault::WebPage
         } else if self.mentions(TOO_SLOW) {
@@ -90,7 +120,10 @@ impl Complaint {
         } else if self.mentions(CUT_SHORT) {
             Fault::Cut
         } else {
-            let hint = format!("Check that `git ls-remote {}` works.", text::redact(request.url));
+            let hint = format!(
+                "Check that `git ls-remote {}` works.",
+                text::redact(request.url)
+            );
             Fault::GitFailed(cannot("git failed", &hint))
         }
     }

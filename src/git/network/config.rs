@@ -40,8 +40,13 @@ const GIT_ONLY_VARIABLES: [&str; 10] = [
 ];
 
 /// Safeguards that only git's own client keeps.
-const GIT_ONLY_KEYS: [&str; 5] =
-    ["protocol.allow", "protocol.http.allow", "protocol.https.allow", "transfer.fsckObjects", "fetch.fsckObjects"];
+const GIT_ONLY_KEYS: [&str; 5] = [
+    "protocol.allow",
+    "protocol.http.allow",
+    "protocol.https.allow",
+    "transfer.fsckObjects",
+    "fetch.fsckObjects",
+];
 
 pub(super) enum Route {
     /// The URL may hold a user and a password only if it is an https one.
@@ -61,18 +66,32 @@ pub(super) struct Configs {
 impl Configs {
     /// `overrides` are `key=value` settings on top of the user's.
     pub fn new(project: PathBuf, overrides: Vec<String>) -> Self {
-        Self { project, overrides, loaded: Mutex::default() }
+        Self {
+            project,
+            overrides,
+            loaded: Mutex::default(),
+        }
     }
 
     pub fn for_url(&self, url: &str) -> Result<Arc<UserConfig>> {
         let mut loaded = self.loaded.locked();
-        let for_every_url = loaded.values().next().filter(|config| !config.depends_on_url);
+        let for_every_url = loaded
+            .values()
+            .next()
+            .filter(|config| !config.depends_on_url);
         if let Some(config) = for_every_url.or(loaded.get(url)) {
             return Ok(config.clone());
         }
-        let config = UserConfig::load(&self.project, &self.overrides, url)
-            .map_err(|error| Error::new(format!("Cannot read git's configuration: {}", describe(&error))))?;
-        Ok(loaded.entry(url.to_owned()).or_insert(Arc::new(config)).clone())
+        let config = UserConfig::load(&self.project, &self.overrides, url).map_err(|error| {
+            Error::new(format!(
+                "Cannot read git's configuration: {}",
+                describe(&error)
+            ))
+        })?;
+        Ok(loaded
+            .entry(url.to_owned())
+            .or_insert(Arc::new(config))
+            .clone())
     }
 }
 
@@ -103,17 +122,29 @@ impl UserConfig {
         let mut all_overrides = overrides.to_vec();
         if !conditions.is_empty() {
             let elsewhere = files_of(&read(None, overrides, url)?);
-            all_overrides.extend(files.difference(&elsewhere).map(|path| format!("include.path={}", path.display())));
+            all_overrides.extend(
+                files
+                    .difference(&elsewhere)
+                    .map(|path| format!("include.path={}", path.display())),
+            );
         }
-        let configured_ca_file = config.string("http.sslCAInfo").map(|path| PathBuf::from(path.to_string()));
+        let configured_ca_file = config
+            .string("http.sslCAInfo")
+            .map(|path| PathBuf::from(path.to_string()));
         Ok(Self {
             rewrites: rewrites(&config),
             http_urls: subsections(&config, "http"),
             credential_urls: subsections(&config, "credential"),
             needs_system_git: needs_system_git(&config),
-            depends_on_url: conditions.iter().any(|condition| condition.starts_with("hasconfig:")),
-            has_askpass: is_set("GIT_ASKPASS") || is_set("SSH_ASKPASS") || config.string("core.askPass").is_some(),
-            ca_file: env::var_os("GIT_SSL_CAINFO").map(PathBuf::from).or(configured_ca_file),
+            depends_on_url: conditions
+                .iter()
+                .any(|condition| condition.starts_with("hasconfig:")),
+            has_askpass: is_set("GIT_ASKPASS")
+                || is_set("SSH_ASKPASS")
+                || config.string("core.askPass").is_some(),
+            ca_file: env::var_os("GIT_SSL_CAINFO")
+                .map(PathBuf::from)
+                .or(configured_ca_file),
             files: files.into_iter().collect(),
             overrides: all_overrides,
         })
@@ -121,12 +152,17 @@ impl UserConfig {
 
     pub fn route(&self, url: &str) -> Route {
         // git knows URLs that gix does not, and has the better words for a malformed one.
-        let Ok(url) = gix::Url::try_from(self.rewrite(url).as_str()) else { return Route::SystemGit };
+        let Ok(url) = gix::Url::try_from(self.rewrite(url).as_str()) else {
+            return Route::SystemGit;
+        };
         if self.needs_system_git {
             return Route::SystemGit;
         }
         let host = url.host().unwrap_or_default().to_lowercase();
-        let has_own_settings = self.http_urls.iter().any(|pattern| may_match(pattern, &host));
+        let has_own_settings = self
+            .http_urls
+            .iter()
+            .any(|pattern| may_match(pattern, &host));
         let has_credentials = url.user().is_some() || url.password().is_some();
         match url.scheme {
             gix::url::Scheme::File => Route::Local(url),
@@ -139,7 +175,9 @@ impl UserConfig {
     /// Whether a `credential.<url>` section may apply to some repos of `host` and not to others.
     pub fn credentials_depend_on_path(&self, host: &str) -> bool {
         self.credential_urls.iter().any(|pattern| {
-            let address = pattern.split_once("://").map_or(pattern.as_str(), |(_, address)| address);
+            let address = pattern
+                .split_once("://")
+                .map_or(pattern.as_str(), |(_, address)| address);
             let (pattern_host, path) = address.split_once('/').unwrap_or((address, ""));
             !path.is_empty() && (pattern_host.is_empty() || may_match(pattern_host, host))
         })
@@ -148,7 +186,11 @@ impl UserConfig {
     /// The URL after `insteadOf`: the longest prefix wins, and the first among equals.
     /// `url` after `insteadOf`.
     pub fn rewrite(&self, url: &str) -> String {
-        let matching = self.rewrites.iter().rev().filter(|(prefix, _)| url.starts_with(prefix));
+        let matching = self
+            .rewrites
+            .iter()
+            .rev()
+            .filter(|(prefix, _)| url.starts_with(prefix));
         match matching.max_by_key(|(prefix, _)| prefix.len()) {
             Some((prefix, base)) => format!("{base}{}", &url[prefix.len()..]),
             None => url.to_owned(),
@@ -170,8 +212,12 @@ fn read(git_dir: Option<&Path>, overrides: &[String], url: &str) -> gix::Result<
     permissions.config.includes = false;
     let remote = format!("remote.{REMOTE}.url={url}");
     let settings = overrides.iter().chain([&remote]).map(String::as_str);
-    let mut config =
-        gix::config(git_dir, &gix::open::Options::default().permissions(permissions).cli_overrides(settings))?;
+    let mut config = gix::config(
+        git_dir,
+        &gix::open::Options::default()
+            .permissions(permissions)
+            .cli_overrides(settings),
+    )?;
 
     let home = gix::path::env::home_dir();
     let paths = interpolate::Context {
@@ -179,26 +225,57 @@ fn read(git_dir: Option<&Path>, overrides: &[String], url: &str) -> gix::Result<
         home_dir: home.as_deref(),
         home_for_user: Some(interpolate::home_for_user),
     };
-    let includes = includes::Options::follow(paths, includes::conditional::Context { git_dir, branch_name: None });
-    config.resolve_includes(init::Options { includes, ..Default::default() })?;
+    let includes = includes::Options::follow(
+        paths,
+        includes::conditional::Context {
+            git_dir,
+            branch_name: None,
+        },
+    );
+    config.resolve_includes(init::Options {
+        includes,
+        ..Default::default()
+    })?;
     Ok(config)
 }
 
 fn files_of(config: &File) -> BTreeSet<PathBuf> {
-    config.sections().filter_map(|section| section.meta().path.clone()).collect()
+    config
+        .sections()
+        .filter_map(|section| section.meta().path.clone())
+        .collect()
 }
 
 /// The `<name>` of each `[section "<name>"]`, in lower case.
 fn subsections(config: &File, section: &str) -> Vec<String> {
     let sections = config.sections_by_name(section).into_iter().flatten();
-    sections.filter_map(|section| Some(section.header().subsection_name()?.to_string().to_lowercase())).collect()
+    sections
+        .filter_map(|section| {
+            Some(
+                section
+                    .header()
+                    .subsection_name()?
+                    .to_string()
+                    .to_lowercase(),
+            )
+        })
+        .collect()
 }
 
 fn rewrites(config: &File) -> Vec<(String, String)> {
     let mut rewrites = Vec::new();
     for section in config.sections_by_name("url").into_iter().flatten() {
-        let base = section.header().subsection_name().map(ToString::to_string).unwrap_or_default();
-        rewrites.extend(section.values("insteadOf").iter().map(|prefix| (prefix.to_string(), base.clone())));
+        let base = section
+            .header()
+            .subsection_name()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        rewrites.extend(
+            section
+                .values("insteadOf")
+                .iter()
+                .map(|prefix| (prefix.to_string(), base.clone())),
+        );
     }
     rewrites
 }
@@ -209,11 +286,19 @@ fn needs_system_git(config: &File) -> bool {
         .into_iter()
         .flatten()
         .filter(|section| section.header().subsection_name().is_none())
-        .any(|section| section.value_names().any(|key| !UNDERSTOOD.contains(&key.to_lowercase().as_str())));
+        .any(|section| {
+            section
+                .value_names()
+                .any(|key| !UNDERSTOOD.contains(&key.to_lowercase().as_str()))
+        });
     has_other_http_key
         || GIT_ONLY_VARIABLES.into_iter().any(is_set)
-        || GIT_ONLY_KEYS.into_iter().any(|key| config.string(key).is_some())
-        || config.string("protocol.file.allow").is_some_and(|policy| policy == "never")
+        || GIT_ONLY_KEYS
+            .into_iter()
+            .any(|key| config.string(key).is_some())
+        || config
+            .string("protocol.file.allow")
+            .is_some_and(|policy| policy == "never")
 }
 
 fn is_set(variable: &str) -> bool {

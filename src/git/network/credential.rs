@@ -26,9 +26,16 @@ impl Credential {
         let value = |key| value_of(&description, key);
         let authorization = match value("authtype").zip(value("credential")) {
             Some((scheme, encoded)) => Authorization::Encoded(format!("{scheme} {encoded}")),
-            None => Authorization::Basic { username: value("username")?.into(), password: value("password")?.into() },
+            None => Authorization::Basic {
+                username: value("username")?.into(),
+                password: value("password")?.into(),
+            },
         };
-        Some(Self { authorization, description, accepted: AtomicBool::new(false) })
+        Some(Self {
+            authorization,
+            description,
+            accepted: AtomicBool::new(false),
+        })
     }
 
     /// git keeps the path in its answer only under `credential.useHttpPath`.
@@ -47,5 +54,7 @@ impl Credential {
 }
 
 fn value_of<'a>(description: &'a str, key: &str) -> Option<&'a str> {
-    description.split('\n').find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+    description
+        .split('\n')
+        .find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
 }

@@ -25,7 +25,9 @@ pub(super) fn can_answer(url: &gix::Url, challenges: &[String]) -> bool {
 
 /// git tries `.netrc` before any helper.
 fn netrc_may_apply(host: &str) -> bool {
-    let in_home = env::home_dir().into_iter().flat_map(|home| [home.join(".netrc"), home.join("_netrc")]);
+    let in_home = env::home_dir()
+        .into_iter()
+        .flat_map(|home| [home.join(".netrc"), home.join("_netrc")]);
     let files = in_home.chain(env::var_os("NETRC").map(PathBuf::from));
     // A file that cannot be read gives git nothing either.
     files.filter_map(|path| fs::read(path).ok()).any(|bytes| {
@@ -35,13 +37,20 @@ fn netrc_may_apply(host: &str) -> bool {
 }
 
 /// The credential for `url`: from a helper, else from a person.
-pub(super) fn fill(attempt: &Attempt<'_>, url: &gix::Url, challenges: &[String]) -> Option<Credential> {
+pub(super) fn fill(
+    attempt: &Attempt<'_>,
+    url: &gix::Url,
+    challenges: &[String],
+) -> Option<Credential> {
     let address = url.to_bstring().to_string();
     if address.contains(char::is_control) {
         return None;
     }
     // A header's value holds no line break.
-    let challenges: String = challenges.iter().map(|challenge| format!("wwwauth[]={challenge}\n")).collect();
+    let challenges: String = challenges
+        .iter()
+        .map(|challenge| format!("wwwauth[]={challenge}\n"))
+        .collect();
     let question = format!("capability[]=authtype\nurl={address}\n{challenges}\n");
     let ask = |prompts| Credential::parse(run(attempt, "fill", &question, prompts)?);
     ask(Prompts::Off).or_else(|| invocation::with_a_person(attempt, ask)?)
@@ -58,8 +67,15 @@ pub(super) fn approve_once(attempt: &Attempt<'_>, credential: &Credential) {
 fn run(attempt: &Attempt<'_>, action: &str, input: &str, prompts: Prompts) -> Option<String> {
     let mut git = invocation::git(attempt, prompts);
     // A helper may show a code to type in elsewhere.
-    let messages = if prompts == Prompts::Terminal { Stdio::inherit() } else { Stdio::null() };
-    git.args(["credential", action]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(messages);
+    let messages = if prompts == Prompts::Terminal {
+        Stdio::inherit()
+    } else {
+        Stdio::null()
+    };
+    git.args(["credential", action])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(messages);
     let mut child = git.spawn().ok()?;
     let (mut stdin, mut stdout) = child.stdin.take().zip(child.stdout.take())?;
 
@@ -70,8 +86,13 @@ fn run(attempt: &Attempt<'_>, action: &str, input: &str, prompts: Prompts) -> Op
         let mut output = String::new();
         stdout.read_to_string(&mut output).map(|_| output)
     });
-    let patience = prompts.longest_silence(attempt.network.settings.silence).unwrap_or(std::time::Duration::MAX);
-    let ended = attempt.network.cancel.block_on(async { tokio::time::timeout(patience, exchange).await });
+    let patience = prompts
+        .longest_silence(attempt.network.settings.silence)
+        .unwrap_or(std::time::Duration::MAX);
+    let ended = attempt
+        .network
+        .cancel
+        .block_on(async { tokio::time::timeout(patience, exchange).await });
     let Some(Ok(Ok(Ok(output)))) = ended else {
         child.kill().and_then(|()| child.wait()).ok();
         return None;

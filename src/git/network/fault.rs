@@ -58,32 +58,49 @@ impl Fault {
             // "Not found" may be said of the object as well as of the repo.
             Self::NoSuchRepo(_) => true,
             Self::GitFailed(_) | Self::Cut | Self::Restart(_) | Self::NeedsGit => true,
-            Self::Silent | Self::WebPage | Self::Unauthorized(_) | Self::Denied(_) | Self::Final(_) => false,
+            Self::Silent
+            | Self::WebPage
+            | Self::Unauthorized(_)
+            | Self::Denied(_)
+            | Self::Final(_) => false,
         }
     }
 
     /// The error for a fetch whose last attempt ended so. `silence` is how long the host may be silent.
     pub fn explain(self, repo: &RepoId, silence: Duration) -> Error {
         let (why, hint) = match self {
-            Self::NoSuchRepo(error) | Self::Denied(error) | Self::GitFailed(error) | Self::Final(error) => {
+            Self::NoSuchRepo(error)
+            | Self::Denied(error)
+            | Self::GitFailed(error)
+            | Self::Final(error) => {
                 return error;
             }
             Self::Silent => (
                 format!("the host was silent for {} s", silence.as_secs_f64()),
                 "Check the network, or raise PROSEDEPS_HTTP_TIMEOUT.",
             ),
-            Self::Cut => {
-                (format!("the transfer was cut short, {} times", RETRIES + 1), "Check the network, then try again.")
-            }
-            Self::Busy { status, wait: Some(wait) } => {
-                (format!("the host answered HTTP {status} and asks to wait {} s", wait.as_secs()), "Try again later.")
-            }
-            Self::Busy { status, wait: None } => {
-                (format!("the host keeps answering HTTP {status}"), "Try again later.")
-            }
-            Self::NeedsGit | Self::Unauthorized(_) | Self::Restart(_) => {
-                ("git cannot store what the host sends".to_owned(), "Try `git clone` on it, to see why.")
-            }
+            Self::Cut => (
+                format!("the transfer was cut short, {} times", RETRIES + 1),
+                "Check the network, then try again.",
+            ),
+            Self::Busy {
+                status,
+                wait: Some(wait),
+            } => (
+                format!(
+                    "the host answered HTTP {status} and asks to wait {} s",
+                    wait.as_secs()
+                ),
+                "Try again later.",
+            ),
+            Self::Busy { status, wait: None } => (
+                format!("the host keeps answering HTTP {status}"),
+                "Try again later.",
+            ),
+            Self::NeedsGit | Self::Unauthorized(_) | Self::Restart(_) => (
+                "git cannot store what the host sends".to_owned(),
+                "Try `git clone` on it, to see why.",
+            ),
             Self::WebPage => (
                 "the host answered with a web page, not with git".to_owned(),
                 "Sign in to the network or the host, or check the name.",

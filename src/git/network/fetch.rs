@@ -31,17 +31,31 @@ pub fn fetch(network: &Network, request: Request<'_>) -> Result<()> {
     if let Err(fault) = outcome {
         let is_refusal = request.want.is_by_id() && fault.may_be_a_refusal();
         let error = fault.explain(request.repo, network.settings.silence);
-        return Err(if is_refusal { request.want.absent_from(request.repo).details(error.details) } else { error });
+        return Err(if is_refusal {
+            request
+                .want
+                .absent_from(request.repo)
+                .details(error.details)
+        } else {
+            error
+        });
     }
     let bytes = size_of_packs().saturating_sub(size_before);
     if bytes > 0 {
-        network.report(Event::Fetched { repo: request.repo.clone(), bytes });
+        network.report(Event::Fetched {
+            repo: request.repo.clone(),
+            bytes,
+        });
     }
     Ok(())
 }
 
 /// Most hosts know a repo with and without `.git`. Some know only one of the two.
-fn under_either_name(network: &Network, request: Request<'_>, transfer: &Transfer) -> Result<(), Fault> {
+fn under_either_name(
+    network: &Network,
+    request: Request<'_>,
+    transfer: &Transfer,
+) -> Result<(), Fault> {
     let not_found = match with_retries(network, request, transfer) {
         Err(fault @ Fault::NoSuchRepo(_)) => fault,
         outcome => return outcome,
@@ -50,24 +64,43 @@ fn under_either_name(network: &Network, request: Request<'_>, transfer: &Transfe
         Some(bare) => bare.to_owned(),
         None => format!("{}.git", request.url),
     };
-    match with_retries(network, Request { url: &other_url, ..request }, transfer) {
-        Err(Fault::NoSuchRepo(_) | Fault::Denied(_) | Fault::GitFailed(_) | Fault::WebPage) => Err(not_found),
+    match with_retries(
+        network,
+        Request {
+            url: &other_url,
+            ..request
+        },
+        transfer,
+    ) {
+        Err(Fault::NoSuchRepo(_) | Fault::Denied(_) | Fault::GitFailed(_) | Fault::WebPage) => {
+            Err(not_found)
+        }
         outcome => outcome,
     }
 }
 
 fn with_retries(network: &Network, request: Request<'_>, transfer: &Transfer) -> Result<(), Fault> {
     let config = network.configs.for_url(request.url)?;
-    let attempt = Attempt { request, network, config: &config, transfer };
+    let attempt = Attempt {
+        request,
+        network,
+        config: &config,
+        transfer,
+    };
     let cancel = network.cancel.clone();
-    let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(RETRIES);
+    let pauses = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(250))
+        .with_max_times(RETRIES);
     (|| with_restarts(&attempt))
         .retry(pauses)
         .sleep(move |pause| sleep(&cancel, pause))
         .when(Fault::is_worth_a_retry)
         .notify(|fault, pause| {
             transfer.enter("waiting to retry");
-            if let Fault::Busy { wait: Some(wait), .. } = fault {
+            if let Fault::Busy {
+                wait: Some(wait), ..
+            } = fault
+            {
                 sleep(&network.cancel, wait.saturating_sub(pause));
             }
         })
@@ -84,7 +117,9 @@ fn with_restarts(attempt: &Attempt<'_>) -> Result<(), Fault> {
     let mut outcome = by_any_means(attempt);
     // Once to make or mend the repo, and once more if the remote turns out to use SHA-256.
     for _ in 0..2 {
-        let Err(Fault::Restart(hash)) = outcome else { break };
+        let Err(Fault::Restart(hash)) = outcome else {
+            break;
+        };
         cache::reset(attempt.request.dir, hash)?;
         outcome = by_any_means(attempt);
     }
@@ -103,7 +138,9 @@ fn by_any_means(attempt: &Attempt<'_>) -> Result<(), Fault> {
     };
     attempt.network.cancel.check()?;
     match outcome {
-        Err(Fault::NeedsGit | Fault::Unauthorized(_)) => system_git::fetch(attempt, repository.object_hash()),
+        Err(Fault::NeedsGit | Fault::Unauthorized(_)) => {
+            system_git::fetch(attempt, repository.object_hash())
+        }
         // git may get past the page with credentials.
         Err(Fault::WebPage) => match system_git::fetch(attempt, repository.object_hash()) {
             // It takes a page, which lists no refs, for an empty repo.

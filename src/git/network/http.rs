@@ -22,15 +22,22 @@ const LONGEST_DISCARDED_BODY: u64 = 1 << 16;
 /// `None` where the CA file or the system's roots cannot be used; git then gives its own verdict.
 pub(super) fn client(ca_file: Option<&Path>, silence: Duration) -> Option<Client> {
     // It fails only where a provider is installed already.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
-    rustls::crypto::ring::default_provider().install_default().ok();
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+    )]
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .ok();
     let mut builder = Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(silence)
         .read_timeout(silence);
     if let Some(path) = ca_file {
-        builder = builder.tls_certs_only(reqwest::Certificate::from_pem_bundle(&std::fs::read(path).ok()?).ok()?);
+        builder = builder.tls_certs_only(
+            reqwest::Certificate::from_pem_bundle(&std::fs::read(path).ok()?).ok()?,
+        );
     }
     builder.build().ok()
 }
@@ -46,7 +53,12 @@ pub(super) struct Pooled {
 
 impl Pooled {
     pub fn new(client: Client, authorization: Option<Authorization>, cancel: Cancel) -> Self {
-        Self { client, authorization, cancel, fault: Arc::default() }
+        Self {
+            client,
+            authorization,
+            cancel,
+            fault: Arc::default(),
+        }
     }
 
     pub fn take_fault(&self) -> Option<Fault> {
@@ -62,7 +74,9 @@ impl Pooled {
         match self.cancel.block_on(work) {
             Some(Ok(value)) => Ok(value),
             Some(Err(error)) if error.is_timeout() => Err(self.fail(Fault::Silent)),
-            Some(Err(error)) if error.is_connect() || error.is_builder() => Err(self.fail(Fault::NeedsGit)),
+            Some(Err(error)) if error.is_connect() || error.is_builder() => {
+                Err(self.fail(Fault::NeedsGit))
+            }
             Some(Err(_)) => Err(self.fail(Fault::Cut)),
             None => Err(io::Error::other("cancelled")),
         }
@@ -81,7 +95,9 @@ impl Pooled {
             }
         }
         request = match &self.authorization {
-            Some(Authorization::Basic { username, password }) => request.basic_auth(username, Some(password)),
+            Some(Authorization::Basic { username, password }) => {
+                request.basic_auth(username, Some(password))
+            }
             Some(Authorization::Encoded(value)) => request.header(header::AUTHORIZATION, value),
             None => request,
         };
@@ -91,7 +107,12 @@ impl Pooled {
             upload: Vec::new(),
             response: None,
         }));
-        let part = |is_body| Part { exchange: exchange.clone(), is_body, buffer: Bytes::new(), done: false };
+        let part = |is_body| Part {
+            exchange: exchange.clone(),
+            is_body,
+            buffer: Bytes::new(),
+            done: false,
+        };
         (part(false), part(true), Upload(exchange.clone()))
     }
 }
@@ -108,18 +129,27 @@ impl Exchange {
     fn response(&mut self) -> io::Result<&mut Response> {
         if let Some(request) = self.request.take() {
             let upload = std::mem::take(&mut self.upload);
-            let request = if upload.is_empty() { request } else { request.body(upload) };
+            let request = if upload.is_empty() {
+                request
+            } else {
+                request.body(upload)
+            };
             let response = self.http.wait(async { request.send().await })?;
             if let Some(fault) = fault_in(&response) {
                 // A connection goes back to the pool only once its reply has been read.
-                if response.content_length().is_some_and(|length| length <= LONGEST_DISCARDED_BODY) {
+                if response
+                    .content_length()
+                    .is_some_and(|length| length <= LONGEST_DISCARDED_BODY)
+                {
                     self.http.cancel.block_on(response.bytes());
                 }
                 return Err(self.http.fail(fault));
             }
             self.response = Some(response);
         }
-        self.response.as_mut().ok_or_else(|| io::Error::other("the request failed"))
+        self.response
+            .as_mut()
+            .ok_or_else(|| io::Error::other("the request failed"))
     }
 }
 
@@ -127,24 +157,42 @@ fn fault_in(response: &Response) -> Option<Fault> {
     let status = response.status();
     let headers = response.headers();
     if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() {
-        return Some(Fault::Busy { status: status.as_u16(), wait: retry_after(response) });
+        return Some(Fault::Busy {
+            status: status.as_u16(),
+            wait: retry_after(response),
+        });
     }
     if status == StatusCode::UNAUTHORIZED {
         // A challenge that is not ASCII is none that the built-in client could answer.
-        let challenges = headers.get_all(header::WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+        let challenges = headers
+            .get_all(header::WWW_AUTHENTICATE)
+            .iter()
+            .filter_map(|value| value.to_str().ok());
         return Some(Fault::Unauthorized(challenges.map(str::to_owned).collect()));
     }
     if status != StatusCode::OK {
         return Some(Fault::NeedsGit);
     }
-    let is_page = headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+    let is_page = headers
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
     is_page.then_some(Fault::WebPage)
 }
 
 /// `None` also for a value that does not parse, or a time that has passed: the usual pauses then apply.
 fn retry_after(response: &Response) -> Option<Duration> {
-    let value = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.trim();
-    let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
+    let value = response
+        .headers()
+        .get(header::RETRY_AFTER)?
+        .to_str()
+        .ok()?
+        .trim();
+    let until = || {
+        httpdate::parse_http_date(value)
+            .ok()?
+            .duration_since(SystemTime::now())
+            .ok()
+    };
     value.parse().ok().map(Duration::from_secs).or_else(until)
 }
 
@@ -167,7 +215,10 @@ impl BufRead for Part {
                 self.done = chunk.is_none();
                 self.buffer = chunk.unwrap_or_default();
             } else {
-                let kind = response.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+                let kind = response
+                    .headers()
+                    .get(header::CONTENT_TYPE)
+                    .and_then(|kind| kind.to_str().ok());
                 self.buffer = format!("content-type: {}\n", kind.unwrap_or_default()).into();
                 self.done = true;
             }
@@ -223,7 +274,11 @@ impl Http for Pooled {
         _kind: PostBodyDataKind,
     ) -> gix::Result<PostResponse<Part, Part, Upload>> {
         let (headers, body, post_body) = self.exchange(Method::POST, url, headers);
-        Ok(PostResponse { post_body, headers, body })
+        Ok(PostResponse {
+            post_body,
+            headers,
+            body,
+        })
     }
 
     fn configure(&mut self, _options: &dyn std::any::Any) -> gix::Result<()> {

@@ -18,12 +18,16 @@ pub(super) fn git(attempt: &Attempt<'_>, prompts: Prompts) -> Command {
     }
     // A named remote is what `includeIf "hasconfig:…"` looks at. git applies `insteadOf` itself, so a token in
     // that is on no command line.
-    git.args(["-c", &format!("remote.{REMOTE}.url={}", attempt.request.url)]);
+    git.args([
+        "-c",
+        &format!("remote.{REMOTE}.url={}", attempt.request.url),
+    ]);
     prompts.apply_to(&mut git);
     // While a person may be typing, git's silence means nothing. So git is told to watch the host's.
     if prompts != Prompts::Off && env::var_os("GIT_HTTP_LOW_SPEED_TIME").is_none() {
         let seconds = attempt.network.settings.silence.as_secs().max(1);
-        git.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env("GIT_HTTP_LOW_SPEED_TIME", seconds.to_string());
+        git.env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
+            .env("GIT_HTTP_LOW_SPEED_TIME", seconds.to_string());
     }
     git
 }

@@ -38,8 +38,15 @@ impl Scope {
             config_files: config.files.clone(),
             path: None,
         };
-        let repo = Key { path: Some(url.path.to_vec()), ..host.clone() };
-        Self { depends_on_path: config.credentials_depend_on_path(&host.host), host, repo }
+        let repo = Key {
+            path: Some(url.path.to_vec()),
+            ..host.clone()
+        };
+        Self {
+            depends_on_path: config.credentials_depend_on_path(&host.host),
+            host,
+            repo,
+        }
     }
 }
 
@@ -72,7 +79,11 @@ impl Keyring {
     }
 
     /// The scope's credential. Of all who want it, one runs `ask` and the others wait.
-    pub fn get_or_ask(&self, scope: &Scope, ask: impl FnOnce() -> Option<Credential>) -> Option<Arc<Credential>> {
+    pub fn get_or_ask(
+        &self,
+        scope: &Scope,
+        ask: impl FnOnce() -> Option<Credential>,
+    ) -> Option<Arc<Credential>> {
         let host_slot = self.slot(&scope.host);
         let mut host_state = host_slot.locked();
         match &*host_state {
@@ -80,7 +91,10 @@ impl Keyring {
             State::LeftToGit => return None,
             State::NotAsked if !scope.depends_on_path => {
                 let credential = ask().map(Arc::new);
-                if credential.as_ref().is_some_and(|credential| credential.is_for_one_repo()) {
+                if credential
+                    .as_ref()
+                    .is_some_and(|credential| credential.is_for_one_repo())
+                {
                     *host_state = State::ByRepo;
                     *self.slot(&scope.repo).locked() = State::after_asking(&credential);
                 } else {
@@ -110,19 +124,30 @@ impl Keyring {
             let slot = self.slot(key);
             let mut state = slot.locked();
             if matches!(&*state, State::Known(known) if std::ptr::eq(&**known, credential)) {
-                *state = if credential.was_accepted() { State::NotAsked } else { State::LeftToGit };
+                *state = if credential.was_accepted() {
+                    State::NotAsked
+                } else {
+                    State::LeftToGit
+                };
             }
         }
     }
 
     /// Lets git be asked again where it had no good answer.
     pub fn forget_failures(&self) {
-        let has_failed = |slot: &Slot| slot.try_lock().is_ok_and(|state| matches!(*state, State::LeftToGit));
+        let has_failed = |slot: &Slot| {
+            slot.try_lock()
+                .is_ok_and(|state| matches!(*state, State::LeftToGit))
+        };
         self.0.locked().retain(|_, slot| !has_failed(slot));
     }
 
     fn slot(&self, key: &Key) -> Slot {
-        self.0.locked().entry(key.clone()).or_insert_with(|| Arc::new(Mutex::new(State::NotAsked))).clone()
+        self.0
+            .locked()
+            .entry(key.clone())
+            .or_insert_with(|| Arc::new(Mutex::new(State::NotAsked)))
+            .clone()
     }
 }
 

@@ -23,9 +23,21 @@ pub(super) struct ForRefs<'a> {
 }
 
 impl<'a> ForRefs<'a> {
-    pub fn new(objects: &'a OdbHandle, refs: &'a Store, listed: &'a RefMap, extent: Extent) -> Self {
+    pub fn new(
+        objects: &'a OdbHandle,
+        refs: &'a Store,
+        listed: &'a RefMap,
+        extent: Extent,
+    ) -> Self {
         let negotiator = Algorithm::Consecutive.into_negotiator();
-        Self { objects, refs, listed, extent, graph: Graph::new(objects, None), negotiator }
+        Self {
+            objects,
+            refs,
+            listed,
+            extent,
+            graph: Graph::new(objects, None),
+            negotiator,
+        }
     }
 }
 
@@ -49,7 +61,14 @@ impl Negotiate for ForRefs<'_> {
         if self.extent == Extent::Partial && arguments.can_use_filter() {
             arguments.filter(NO_BLOBS);
         }
-        negotiate::add_wants(self.objects, arguments, self.listed, is_here, &Shallow::NoChange, |_| false)
+        negotiate::add_wants(
+            self.objects,
+            arguments,
+            self.listed,
+            is_here,
+            &Shallow::NoChange,
+            |_| false,
+        )
     }
 
     fn one_round(
@@ -58,7 +77,13 @@ impl Negotiate for ForRefs<'_> {
         arguments: &mut Arguments,
         previous: Option<&Response>,
     ) -> gix::Result<(Round, bool)> {
-        negotiate::one_round(&mut *self.negotiator, &mut self.graph, state, arguments, previous)
+        negotiate::one_round(
+            &mut *self.negotiator,
+            &mut self.graph,
+            state,
+            arguments,
+            previous,
+        )
     }
 }
 
@@ -67,7 +92,9 @@ pub(super) struct ForBlobs<'a>(pub &'a [ObjectId]);
 
 impl Negotiate for ForBlobs<'_> {
     fn mark_complete_and_common_ref(&mut self) -> gix::Result<Action> {
-        Ok(Action::MustNegotiate { remote_ref_target_known: Vec::new() })
+        Ok(Action::MustNegotiate {
+            remote_ref_target_known: Vec::new(),
+        })
     }
 
     fn add_wants(&mut self, arguments: &mut Arguments, _: &[bool]) -> bool {
@@ -84,10 +111,16 @@ impl Negotiate for ForBlobs<'_> {
         previous: Option<&Response>,
     ) -> gix::Result<(Round, bool)> {
         if previous.is_some() {
-            return Err(gix::Error::from_error(std::io::Error::other("the host sent no pack")));
+            return Err(gix::Error::from_error(std::io::Error::other(
+                "the host sent no pack",
+            )));
         }
-        let round =
-            Round { haves_sent: 0, in_vain: 0, haves_to_send: 0, previous_response_had_at_least_one_in_common: false };
+        let round = Round {
+            haves_sent: 0,
+            in_vain: 0,
+            haves_to_send: 0,
+            previous_response_had_at_least_one_in_common: false,
+        };
         Ok((round, true))
     }
 }

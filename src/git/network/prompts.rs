@@ -17,7 +17,8 @@ impl Prompts {
         if self == Self::Terminal {
             return;
         }
-        git.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
+        git.env("GIT_TERMINAL_PROMPT", "0")
+            .env("GCM_INTERACTIVE", "never");
         if self == Self::Off {
             // An empty one also keeps git from `core.askPass` and SSH_ASKPASS.
             git.env("GIT_ASKPASS", "");

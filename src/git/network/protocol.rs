@@ -40,11 +40,23 @@ pub(super) fn fetch(
 ) -> Result<(), Fault> {
     let mut progress = attempt.transfer.counters.add_child("fetch");
     let no_credentials = |_| Ok(None);
-    let handshake = protocol::handshake(&mut transport, Service::UploadPack, no_credentials, Vec::new(), &mut progress);
+    let handshake = protocol::handshake(
+        &mut transport,
+        Service::UploadPack,
+        no_credentials,
+        Vec::new(),
+        &mut progress,
+    );
     let handshake = handshake.map_err(fault)?;
     on_accepted();
 
-    let mut conversation = Conversation { attempt, repository, transport, handshake, progress };
+    let mut conversation = Conversation {
+        attempt,
+        repository,
+        transport,
+        handshake,
+        progress,
+    };
     match attempt.request.want {
         Want::Blobs(ids) => conversation.fetch_blobs(ids),
         Want::Head | Want::Refs | Want::Commit(_) => conversation.fetch_refs(),
@@ -80,12 +92,21 @@ impl<T: Transport> Conversation<'_, T> {
         }
         // Under the older protocols, a host that filters need not serve the blobs that it left out.
         let serves_blobs_later = self.handshake.server_protocol_version == Protocol::V2;
-        let extent = if serves_blobs_later { request.extent } else { Extent::Whole };
+        let extent = if serves_blobs_later {
+            request.extent
+        } else {
+            Extent::Whole
+        };
 
         let mut objects = self.repository.objects.clone();
         // Most of what the host lists is not here, and each miss would have the packs listed again.
         objects.refresh_never();
-        self.receive(&mut ForRefs::new(&objects, &self.repository.refs, &listed, extent))?;
+        self.receive(&mut ForRefs::new(
+            &objects,
+            &self.repository.refs,
+            &listed,
+            extent,
+        ))?;
         refs::update(self.repository, request.want, &listed).map_err(fault)
     }
 
@@ -97,13 +118,21 @@ impl<T: Transport> Conversation<'_, T> {
     fn list_refs(&mut self) -> gix::Result<RefMap> {
         let mut fetch_refspecs = Vec::new();
         for refspec in self.attempt.request.want.refspecs() {
-            fetch_refspecs.push(gix::refspec::parse(refspec.as_str().into(), Operation::Fetch)?.to_owned());
+            fetch_refspecs
+                .push(gix::refspec::parse(refspec.as_str().into(), Operation::Fetch)?.to_owned());
         }
-        let context = refmap::init::Context { fetch_refspecs, extra_refspecs: Vec::new() };
-        let listing = self.handshake.prepare_lsrefs_or_extract_refmap(agent(), true, context)?;
+        let context = refmap::init::Context {
+            fetch_refspecs,
+            extra_refspecs: Vec::new(),
+        };
+        let listing = self
+            .handshake
+            .prepare_lsrefs_or_extract_refmap(agent(), true, context)?;
         let mut listed = listing.fetch_blocking(&mut self.progress, &mut self.transport, false)?;
         // HEAD may name a branch that does not exist.
-        listed.mappings.retain(|mapping| mapping.remote.as_id().is_some());
+        listed
+            .mappings
+            .retain(|mapping| mapping.remote.as_id().is_some());
         Ok(listed)
     }
 
@@ -124,7 +153,9 @@ impl<T: Transport> Conversation<'_, T> {
             reject_shallow_remote: false,
         };
         let mut pack = None;
-        let store_pack = |reader: &mut dyn BufRead, progress: &mut dyn DynNestedProgress, interrupt: &AtomicBool| {
+        let store_pack = |reader: &mut dyn BufRead,
+                          progress: &mut dyn DynNestedProgress,
+                          interrupt: &AtomicBool| {
             pack = Some(gix::odb::pack::Bundle::write_to_directory(
                 reader,
                 Some(&repository.git_dir().join("objects/pack")),
@@ -137,7 +168,15 @@ impl<T: Transport> Conversation<'_, T> {
             Ok(true)
         };
         let interrupt = self.attempt.network.cancel.flag();
-        protocol::fetch(negotiation, store_pack, &mut self.progress, interrupt, context, options).map_err(fault)?;
+        protocol::fetch(
+            negotiation,
+            store_pack,
+            &mut self.progress,
+            interrupt,
+            context,
+            options,
+        )
+        .map_err(fault)?;
         if let Some(pack) = pack {
             finish_pack(&pack, self.attempt.request.extent)?;
         }

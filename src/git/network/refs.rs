@@ -14,18 +14,27 @@ use gix::{
 use crate::git::want::{BRANCHES, HEAD_REF, TAGS, Want};
 
 /// Writes the refs that are new or have moved, and deletes those that `want` covers and the remote no longer lists.
-pub(super) fn update(repository: &gix::Repository, want: &Want, listed: &RefMap) -> gix::Result<()> {
+pub(super) fn update(
+    repository: &gix::Repository,
+    want: &Want,
+    listed: &RefMap,
+) -> gix::Result<()> {
     let mut to_write: BTreeMap<FullName, ObjectId> = BTreeMap::new();
     for mapping in &listed.mappings {
         if let Some((name, id)) = mapping.local.as_ref().zip(mapping.remote.as_id()) {
-            to_write.insert(FullName::try_from(name.clone()).map_err(gix::Error::from_error)?, id.to_owned());
+            to_write.insert(
+                FullName::try_from(name.clone()).map_err(gix::Error::from_error)?,
+                id.to_owned(),
+            );
         }
     }
 
     let mut deletions = Vec::new();
     for reference in covered_by(repository, want)? {
         match to_write.get(&reference.name) {
-            Some(id) if reference.target.try_id() == Some(id) => drop(to_write.remove(&reference.name)),
+            Some(id) if reference.target.try_id() == Some(id) => {
+                drop(to_write.remove(&reference.name))
+            }
             Some(_) => {}
             None => deletions.push(RefEdit::delete(reference.name, PreviousValue::Any)),
         }
@@ -43,7 +52,11 @@ pub(super) fn update(repository: &gix::Repository, want: &Want, listed: &RefMap)
 }
 
 fn covered_by(repository: &gix::Repository, want: &Want) -> gix::Result<Vec<gix::refs::Reference>> {
-    let mut covered = Vec::from_iter(repository.try_find_reference(HEAD_REF)?.map(gix::Reference::detach));
+    let mut covered = Vec::from_iter(
+        repository
+            .try_find_reference(HEAD_REF)?
+            .map(gix::Reference::detach),
+    );
     if *want == Want::Refs {
         let references = repository.references()?;
         for prefix in [BRANCHES, TAGS] {

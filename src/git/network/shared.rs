@@ -96,12 +96,17 @@ impl Network {
     pub(super) fn http_client(&self, config: &UserConfig) -> Option<reqwest::Client> {
         let mut clients = self.http_clients.locked();
         let new_client = || http::client(config.ca_file.as_deref(), self.settings.silence);
-        clients.entry(config.ca_file.clone()).or_insert_with(new_client).clone()
+        clients
+            .entry(config.ca_file.clone())
+            .or_insert_with(new_client)
+            .clone()
     }
 
     /// `url` is the one that is really reached, after `insteadOf`.
     pub(super) fn token(&self, url: &gix::Url) -> Option<Token> {
-        let host = url.host().filter(|_| url.scheme == gix::url::Scheme::Https)?;
+        let host = url
+            .host()
+            .filter(|_| url.scheme == gix::url::Scheme::Https)?;
         self.tokens.get()?.token(host, &url.path.to_string())
     }
 
@@ -119,7 +124,8 @@ impl Network {
         prompted.push(repo.clone());
         let mut answer = None;
         if !self.cancel.is_cancelled() {
-            self.observer.lend_terminal(repo, &mut || answer = Some(ask()));
+            self.observer
+                .lend_terminal(repo, &mut || answer = Some(ask()));
         }
         answer
     }

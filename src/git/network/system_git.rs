@@ -30,7 +30,12 @@ const OUR_SETTINGS: [&str; 6] = [
     "core.hooksPath=/dev/null",
 ];
 
-const OUR_OPTIONS: [&str; 4] = ["--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+const OUR_OPTIONS: [&str; 4] = [
+    "--progress",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+];
 
 /// How much of what git says is kept.
 const MOST_BYTES_HEARD: usize = 1 << 16;
@@ -41,11 +46,18 @@ const BAD_USAGE: i32 = 129;
 /// Tries without any prompt first. If a person is needed and can be asked, tries again.
 pub(super) fn fetch(attempt: &Attempt<'_>, hash: gix::hash::Kind) -> Result<(), Fault> {
     let mut complaint = run(attempt, Prompts::Off)?;
-    if complaint.as_ref().is_some_and(|complaint| complaint.mentions(NEEDS_A_PERSON)) && succeeds_with_token(attempt)? {
+    if complaint
+        .as_ref()
+        .is_some_and(|complaint| complaint.mentions(NEEDS_A_PERSON))
+        && succeeds_with_token(attempt)?
+    {
         complaint = None;
     }
-    if complaint.as_ref().is_some_and(|complaint| complaint.mentions(NEEDS_A_PERSON))
-        && let Some(second_try) = invocation::with_a_person(attempt, |prompts| run(attempt, prompts))
+    if complaint
+        .as_ref()
+        .is_some_and(|complaint| complaint.mentions(NEEDS_A_PERSON))
+        && let Some(second_try) =
+            invocation::with_a_person(attempt, |prompts| run(attempt, prompts))
     {
         complaint = second_try?;
     }
@@ -59,11 +71,15 @@ pub(super) fn fetch(attempt: &Attempt<'_>, hash: gix::hash::Kind) -> Result<(), 
 /// git makes no fuss where a pattern matches no ref.
 fn remote_was_empty(request: &Request<'_>) -> bool {
     // A repo that does not open is reported by whoever reads it next.
-    let Ok(objects) = Objects::open(request.dir) else { return false };
+    let Ok(objects) = Objects::open(request.dir) else {
+        return false;
+    };
     match request.want {
         Want::Head => !objects.has_ref(want::HEAD_REF),
         Want::Refs => {
-            ![want::BRANCHES, want::TAGS].into_iter().any(|prefix| objects.has_refs_below(prefix))
+            ![want::BRANCHES, want::TAGS]
+                .into_iter()
+                .any(|prefix| objects.has_refs_below(prefix))
                 && !objects.has_ref(want::HEAD_REF)
         }
         Want::Commit(_) | Want::Blobs(_) => false,
@@ -73,15 +89,21 @@ fn remote_was_empty(request: &Request<'_>) -> bool {
 /// False also where there is no token. For the token's host, a helper that reads it from the environment takes the
 /// place of the user's helpers, which would store it.
 fn succeeds_with_token(attempt: &Attempt<'_>) -> Result<bool, Fault> {
-    const HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$PROSEDEPS_USER" "$PROSEDEPS_TOKEN"; }; f"#;
-    let Ok(url) = gix::Url::try_from(attempt.config.rewrite(attempt.request.url).as_str()) else { return Ok(false) };
-    let Some((token, host)) = attempt.network.token(&url).zip(url.host()) else { return Ok(false) };
+    const HELPER: &str =
+        r#"!f() { printf 'username=%s\npassword=%s\n' "$PROSEDEPS_USER" "$PROSEDEPS_TOKEN"; }; f"#;
+    let Ok(url) = gix::Url::try_from(attempt.config.rewrite(attempt.request.url).as_str()) else {
+        return Ok(false);
+    };
+    let Some((token, host)) = attempt.network.token(&url).zip(url.host()) else {
+        return Ok(false);
+    };
     let port = url.port.map(|port| format!(":{port}")).unwrap_or_default();
     let key = format!("credential.https://{host}{port}.helper");
 
     let mut git = invocation::git(attempt, Prompts::Off);
     git.args(["-c", &format!("{key}="), "-c", &format!("{key}={HELPER}")]);
-    git.env("PROSEDEPS_USER", token.username).env("PROSEDEPS_TOKEN", token.secret);
+    git.env("PROSEDEPS_USER", token.username)
+        .env("PROSEDEPS_TOKEN", token.secret);
     Ok(run_as(git, attempt, Prompts::Off)?.is_none())
 }
 
@@ -90,10 +112,18 @@ fn run(attempt: &Attempt<'_>, prompts: Prompts) -> Result<Option<Complaint>, Fau
     run_as(invocation::git(attempt, prompts), attempt, prompts)
 }
 
-fn run_as(git: Command, attempt: &Attempt<'_>, prompts: Prompts) -> Result<Option<Complaint>, Fault> {
+fn run_as(
+    git: Command,
+    attempt: &Attempt<'_>,
+    prompts: Prompts,
+) -> Result<Option<Complaint>, Fault> {
     let network = attempt.network;
     // Runs on the terminal take turns anyway.
-    let _turn = if prompts == Prompts::Terminal { None } else { Some(network.system_git_turn()?) };
+    let _turn = if prompts == Prompts::Terminal {
+        None
+    } else {
+        Some(network.system_git_turn()?)
+    };
     let mut said = String::new();
     let hear = |line: &str| {
         if !attempt.transfer.read_git_line(line) && said.len() < MOST_BYTES_HEARD {
@@ -101,7 +131,12 @@ fn run_as(git: Command, attempt: &Attempt<'_>, prompts: Prompts) -> Result<Optio
         }
     };
     let longest_silence = prompts.longest_silence(network.settings.silence);
-    let ending = process::run(fetch_command(git, attempt)?, &network.cancel, longest_silence, hear);
+    let ending = process::run(
+        fetch_command(git, attempt)?,
+        &network.cancel,
+        longest_silence,
+        hear,
+    );
     match ending.map_err(|cause| Fault::GitFailed(system::cannot_start(cause)))? {
         Ending::Exited(status) if status.success() => Ok(None),
         Ending::Exited(status) => {
@@ -136,7 +171,13 @@ fn fetch_command(mut git: Command, attempt: &Attempt<'_>) -> Result<Command> {
         git.args(["-c", setting]);
     }
     git.arg("fetch").args(options).arg(REMOTE);
-    git.args(request.want.refspecs().iter().map(|refspec| with_optional_head(refspec)));
+    git.args(
+        request
+            .want
+            .refspecs()
+            .iter()
+            .map(|refspec| with_optional_head(refspec)),
+    );
     Ok(git)
 }
 

@@ -38,17 +38,30 @@ pub type TakeBack<'a> = &'a dyn Fn(&Reversal<'_>) -> Result<Vec<Warning>>;
 
 /// Finishes or reverses the write of a run that was killed, and says which. The caller holds the run lock.
 pub fn recover(workspace: &Workspace, take_back: TakeBack<'_>) -> Result<Vec<Warning>> {
-    let Some(steps) = journal::read(&workspace.journal())? else { return Ok(Vec::new()) };
+    let Some(steps) = journal::read(&workspace.journal())? else {
+        return Ok(Vec::new());
+    };
     let with_way_out = |error: Error| {
-        let error = error.detail(format!("That was in concluding the write in {}", workspace.journal().display()));
+        let error = error.detail(format!(
+            "That was in concluding the write in {}",
+            workspace.journal().display()
+        ));
         let hint = "Put that right. Or delete that journal, restore the lock from git, and run `prosedeps install`.";
-        if error.hint.is_some() { error } else { error.hint(hint) }
+        if error.hint.is_some() {
+            error
+        } else {
+            error.hint(hint)
+        }
     };
     if has_taken_place(workspace, &steps).map_err(with_way_out)? {
         finish(workspace, &steps).map_err(with_way_out)?;
-        return Ok(vec![Warning::new("An earlier write was cut short, and is now finished")]);
+        return Ok(vec![Warning::new(
+            "An earlier write was cut short, and is now finished",
+        )]);
     }
-    let mut warnings = vec![Warning::new("An earlier write was cut short, and has been taken back")];
+    let mut warnings = vec![Warning::new(
+        "An earlier write was cut short, and has been taken back",
+    )];
     warnings.extend(reverse(workspace, &steps, When::LaterRun, take_back).map_err(with_way_out)?);
     Ok(warnings)
 }
@@ -57,7 +70,9 @@ fn has_taken_place(workspace: &Workspace, steps: &[Step]) -> Result<bool> {
     if is_finishing(steps) {
         return Ok(true);
     }
-    let Some(commit) = commit_of(steps) else { return Ok(false) };
+    let Some(commit) = commit_of(steps) else {
+        return Ok(false);
+    };
     for rewrite in &commit.rewrites {
         if disk::read(&workspace.path(&rewrite.path))? != rewrite.before {
             return Ok(true);
@@ -89,8 +104,15 @@ pub fn notes(workspace: &Workspace, id: WriteId, owner: &Owner) -> PathBuf {
 }
 
 pub fn finish(workspace: &Workspace, steps: &[Step]) -> Result<()> {
-    let Some(commit) = commit_of(steps) else { return Ok(()) };
-    for Rewrite { path, before, after } in commit.rewrites.iter().filter(|_| !is_finishing(steps)) {
+    let Some(commit) = commit_of(steps) else {
+        return Ok(());
+    };
+    for Rewrite {
+        path,
+        before,
+        after,
+    } in commit.rewrites.iter().filter(|_| !is_finishing(steps))
+    {
         swap_content(&workspace.path(path), before, after)?;
     }
     for keep in &commit.to_keep {
@@ -127,29 +149,53 @@ fn stow(workspace: &Workspace, keep: &Keep) -> Result<()> {
 
 /// Makes the file say `to`, if it says `from`. Anything else is the user's doing, and stays.
 fn swap_content(path: &Path, from: &Option<Vec<u8>>, to: &Option<Vec<u8>>) -> Result<()> {
-    if disk::read(path)? == *from { disk::replace(path, to.as_deref()) } else { Ok(()) }
+    if disk::read(path)? == *from {
+        disk::replace(path, to.as_deref())
+    } else {
+        Ok(())
+    }
 }
 
-pub fn reverse(workspace: &Workspace, steps: &[Step], when: When, take_back: TakeBack<'_>) -> Result<Vec<Warning>> {
+pub fn reverse(
+    workspace: &Workspace,
+    steps: &[Step],
+    when: When,
+    take_back: TakeBack<'_>,
+) -> Result<Vec<Warning>> {
     let id = id_of(steps);
     let kept = workspace.kept_by(id);
     let mut warnings = Vec::new();
     let rescue = |found_at: &Path, place: &StoredPath| -> Result<Warning> {
         let names = (1..).map(|number| kept.join(number.to_string()).join(place.name()));
-        let to = names.into_iter().find(|path| path.symlink_metadata().is_err()).unwrap_or_default();
+        let to = names
+            .into_iter()
+            .find(|path| path.symlink_metadata().is_err())
+            .unwrap_or_default();
         disk::move_to(found_at, &to)?;
-        let warning = Warning::new(format!("{} was changed during the write", place.name().display()));
+        let warning = Warning::new(format!(
+            "{} was changed during the write",
+            place.name().display()
+        ));
         Ok(warning.hint(format!("What could not stay there is in {}", to.display())))
     };
     for step in steps.iter().rev() {
         match step {
             Step::Begin(_) | Step::Staging { .. } | Step::Finish => {}
             Step::Commit(commit) => {
-                for Rewrite { path, before, after } in commit.rewrites.iter().rev() {
+                for Rewrite {
+                    path,
+                    before,
+                    after,
+                } in commit.rewrites.iter().rev()
+                {
                     swap_content(&workspace.path(path), after, before)?;
                 }
             }
-            Step::Rewrite(Rewrite { path, before, after }) => swap_content(&workspace.path(path), after, before)?,
+            Step::Rewrite(Rewrite {
+                path,
+                before,
+                after,
+            }) => swap_content(&workspace.path(path), after, before)?,
             Step::HandOver(owner) => {
                 let (root, notes) = (workspace.path(&owner.root), notes(workspace, id, owner));
                 warnings.extend(take_back(&Reversal {
@@ -160,10 +206,15 @@ pub fn reverse(workspace: &Workspace, steps: &[Step], when: When, take_back: Tak
                     when,
                 })?);
             }
-            Step::PutInPlace { staged, path: place, fingerprint } => {
+            Step::PutInPlace {
+                staged,
+                path: place,
+                fingerprint,
+            } => {
                 let (staged, path) = (workspace.path(staged), workspace.path(place));
                 // With the staging folder gone, nothing tells whether the step was taken, or can take its place.
-                let was_taken = staged.parent().is_some_and(Path::is_dir) && !disk::exists(&staged)?;
+                let was_taken =
+                    staged.parent().is_some_and(Path::is_dir) && !disk::exists(&staged)?;
                 if !was_taken || !disk::exists(&path)? {
                     continue;
                 }
@@ -175,7 +226,10 @@ pub fn reverse(workspace: &Workspace, steps: &[Step], when: When, take_back: Tak
                     fs::create_dir(&staged).doing("create", &staged)?;
                 }
             }
-            Step::SetAside { path: place, staged } => {
+            Step::SetAside {
+                path: place,
+                staged,
+            } => {
                 let (staged, path) = (workspace.path(staged), workspace.path(place));
                 if !disk::exists(&staged)? {
                     continue;
@@ -200,13 +254,20 @@ pub fn reverse(workspace: &Workspace, steps: &[Step], when: When, take_back: Tak
 fn remove_staging(workspace: &Workspace, steps: &[Step]) -> Result<()> {
     // `remove_dir` refuses a folder with anything in it, which is where to stop.
     let remove_empty = |from: &Path, up_to: &Path| {
-        let folders = from.ancestors().skip(1).take_while(|folder| folder.starts_with(up_to));
-        _ = folders.filter(|folder| folder.exists()).try_for_each(fs::remove_dir);
+        let folders = from
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(up_to));
+        _ = folders
+            .filter(|folder| folder.exists())
+            .try_for_each(fs::remove_dir);
     };
     let mut stagings = Vec::new();
     for step in steps {
         match step {
-            Step::Staging { dir, made_from } => stagings.push((workspace.path(dir), workspace.path(made_from))),
+            Step::Staging { dir, made_from } => {
+                stagings.push((workspace.path(dir), workspace.path(made_from)))
+            }
             Step::SetAside { path, .. } | Step::PutInPlace { path, .. } => {
                 // The staging folder is still there, and so keeps its own parent from being removed.
                 if let Some(parent) = stagings.last().and_then(|(dir, _)| dir.parent()) {

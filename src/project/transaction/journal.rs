@@ -87,7 +87,11 @@ pub struct Journal {
 impl Journal {
     pub fn create(path: PathBuf) -> Result<Self> {
         let file = File::create_new(&path).doing("write", &path)?;
-        Ok(Self { path, file, steps: Vec::new() })
+        Ok(Self {
+            path,
+            file,
+            steps: Vec::new(),
+        })
     }
 
     pub fn steps(&self) -> &[Step] {
@@ -118,10 +122,15 @@ pub fn read(path: &Path) -> Result<Option<Vec<Step>>> {
     }
     let bytes = fs::read(path).doing("read", path)?;
     // A last line that was cut short tells of a step that was never taken.
-    let whole_lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
+    let whole_lines = bytes
+        .split_inclusive(|byte| *byte == b'\n')
+        .filter(|line| line.ends_with(b"\n"));
     let steps: Result<_, _> = whole_lines.map(serde_json::from_slice).collect();
     steps.map(Some).map_err(|cause| {
-        Error::new(format!("The journal {} is damaged: {cause}", path.display()))
-            .hint("Delete it, restore the lock from git, and run `prosedeps install`.")
+        Error::new(format!(
+            "The journal {} is damaged: {cause}",
+            path.display()
+        ))
+        .hint("Delete it, restore the lock from git, and run `prosedeps install`.")
     })
 }

@@ -72,11 +72,20 @@ impl<'a> Transaction<'a> {
         let id = WriteId(jiff::Timestamp::now().as_microsecond().max(last + 1));
         let mut journal = Journal::create(workspace.journal())?;
         journal.append([Step::Begin(id)])?;
-        Ok(Self { workspace, run_lock, id, journal, replaced: Vec::new() })
+        Ok(Self {
+            workspace,
+            run_lock,
+            id,
+            journal,
+            replaced: Vec::new(),
+        })
     }
 
     pub fn owner(&self, format: FormatId, root: &Path) -> Owner {
-        Owner { format: format.key().to_owned(), root: self.workspace.store(root) }
+        Owner {
+            format: format.key().to_owned(),
+            root: self.workspace.store(root),
+        }
     }
 
     /// For a child process to hold, so that the next run waits for it if this one is killed.
@@ -99,28 +108,54 @@ impl<'a> Transaction<'a> {
             let leftover = Warning::new(format!("An earlier run left {} behind", dir.display()));
             warning = Some(leftover.hint(format!("It is now in {}", kept.display())));
         }
-        let made_from = dir.ancestors().take_while(|folder| !folder.exists()).last().unwrap_or(&dir);
+        let made_from = dir
+            .ancestors()
+            .take_while(|folder| !folder.exists())
+            .last()
+            .unwrap_or(&dir);
         let made_from = self.workspace.store(made_from);
-        self.journal.append([Step::Staging { dir: self.workspace.store(&dir), made_from }])?;
+        self.journal.append([Step::Staging {
+            dir: self.workspace.store(&dir),
+            made_from,
+        }])?;
         fs::create_dir_all(&dir).doing("create", &dir)?;
         Ok((dir, warning))
     }
 
     /// Moves each old one into `staging` and each new one into its place. Fails if an old one that was found free of
     /// work has changed since.
-    pub fn replace(&mut self, owner: &Owner, staging: &Path, replacements: &[Replacement]) -> Result<()> {
+    pub fn replace(
+        &mut self,
+        owner: &Owner,
+        staging: &Path,
+        replacements: &[Replacement],
+    ) -> Result<()> {
         let aside = |number: usize| staging.join(format!("old-{number}"));
-        let fingerprint = |replacement: &Replacement| replacement.new.as_deref().map(disk::fingerprint).transpose();
+        let fingerprint = |replacement: &Replacement| {
+            replacement
+                .new
+                .as_deref()
+                .map(disk::fingerprint)
+                .transpose()
+        };
         let fingerprints = sync::map_in_parallel(replacements, sync::cores(), fingerprint);
         let mut steps = Vec::new();
-        for (number, (Replacement { path, old, new }, fingerprint)) in replacements.iter().zip(fingerprints).enumerate()
+        for (number, (Replacement { path, old, new }, fingerprint)) in
+            replacements.iter().zip(fingerprints).enumerate()
         {
             let path = self.workspace.store(path);
             if old.is_some() {
-                steps.push(Step::SetAside { path: path.clone(), staged: self.workspace.store(&aside(number)) });
+                steps.push(Step::SetAside {
+                    path: path.clone(),
+                    staged: self.workspace.store(&aside(number)),
+                });
             }
             if let Some((new, fingerprint)) = new.as_ref().zip(fingerprint?) {
-                steps.push(Step::PutInPlace { staged: self.workspace.store(new), path, fingerprint });
+                steps.push(Step::PutInPlace {
+                    staged: self.workspace.store(new),
+                    path,
+                    fingerprint,
+                });
             }
         }
         self.journal.append(steps)?;
@@ -129,7 +164,9 @@ impl<'a> Transaction<'a> {
             if let Some(old) = old {
                 failpoint::step("set a folder aside")?;
                 fs::rename(path, aside(number)).doing("move", path)?;
-                if old.holds == Holds::NoWork && disk::fingerprint(&aside(number))? != old.fingerprint {
+                if old.holds == Holds::NoWork
+                    && disk::fingerprint(&aside(number))? != old.fingerprint
+                {
                     return Err(changed_meanwhile(path));
                 }
                 self.keep(owner, path, &aside(number), old.holds, old.pin.clone());
@@ -147,20 +184,45 @@ impl<'a> Transaction<'a> {
     }
 
     /// Keeps `copy`, which is what stood at `path`, once the write has taken place.
-    pub fn keep(&mut self, owner: &Owner, path: &Path, copy: &Path, holds: Holds, pin: Option<CommitId>) {
+    pub fn keep(
+        &mut self,
+        owner: &Owner,
+        path: &Path,
+        copy: &Path,
+        holds: Holds,
+        pin: Option<CommitId>,
+    ) {
         let path = self.workspace.store(path);
         let to = self.workspace.store(&match holds {
             Holds::MaybeWork => self.kept_folder().join(path.name()),
-            Holds::NoWork => self.workspace.folder_of(self.id).join(self.replaced.len().to_string()),
+            Holds::NoWork => self
+                .workspace
+                .folder_of(self.id)
+                .join(self.replaced.len().to_string()),
         });
-        let replaced = Replaced { owner: owner.clone(), path, kept_at: to.clone(), pin };
-        self.replaced.push((replaced, Keep { from: self.workspace.store(copy), to, holds }));
+        let replaced = Replaced {
+            owner: owner.clone(),
+            path,
+            kept_at: to.clone(),
+            pin,
+        };
+        self.replaced.push((
+            replaced,
+            Keep {
+                from: self.workspace.store(copy),
+                to,
+                holds,
+            },
+        ));
     }
 
     /// Rewrites a small file that an undo need not restore.
     pub fn rewrite(&mut self, path: &Path, after: Vec<u8>) -> Result<()> {
-        let rewrite =
-            Rewrite { path: self.workspace.store(path), before: disk::read(path)?, after: Some(after.clone()) };
+        let rewrite = Rewrite {
+            path: self.workspace.store(path),
+            before: disk::read(path)?,
+            after: Some(after.clone()),
+        };
         self.journal.append([Step::Rewrite(rewrite)])?;
         failpoint::step("rewrite a file")?;
         disk::replace(path, Some(&after))
@@ -178,14 +240,22 @@ impl<'a> Transaction<'a> {
     }
 
     /// Rewrites the locks, and with that the write has taken place.
-    pub fn commit(&mut self, summary: Summary, mut edits: Vec<Edit>, owners: Vec<Owner>) -> Result<()> {
+    pub fn commit(
+        &mut self,
+        summary: Summary,
+        mut edits: Vec<Edit>,
+        owners: Vec<Owner>,
+    ) -> Result<()> {
         let is_planned = edits.iter().any(|edit| edit.before != edit.after);
         let mut rewrites = Vec::new();
         for edit in &mut edits {
             let path = self.workspace.path(&edit.owner.root).join(&edit.path);
             let on_disk = disk::read(&path)?;
-            let is_handed_over =
-                self.journal.steps().iter().any(|step| matches!(step, Step::HandOver(owner) if *owner == edit.owner));
+            let is_handed_over = self
+                .journal
+                .steps()
+                .iter()
+                .any(|step| matches!(step, Step::HandOver(owner) if *owner == edit.owner));
             if is_handed_over && on_disk != edit.before {
                 // The other program may have rewritten it, so the disk has the last word.
                 edit.after = on_disk;
@@ -203,14 +273,29 @@ impl<'a> Transaction<'a> {
 
         let (replaced, mut to_keep): (Vec<_>, Vec<_>) = self.replaced.drain(..).unzip();
         let replaces_work = to_keep.iter().any(|keep| keep.holds == Holds::MaybeWork);
-        let Summary { command, changes, is_undo } = summary;
-        let record = Record { id: self.id, command: command.to_owned(), changes, owners, edits, replaced };
+        let Summary {
+            command,
+            changes,
+            is_undo,
+        } = summary;
+        let record = Record {
+            id: self.id,
+            command: command.to_owned(),
+            changes,
+            owners,
+            edits,
+            replaced,
+        };
         let record = (is_planned || replaces_work || is_undo).then_some(record);
         if record.is_none() {
             to_keep.clear();
         }
         failpoint::step("commit")?;
-        self.journal.append([Step::Commit(Box::new(Commit { rewrites: rewrites.clone(), to_keep, record }))])?;
+        self.journal.append([Step::Commit(Box::new(Commit {
+            rewrites: rewrites.clone(),
+            to_keep,
+            record,
+        }))])?;
         for Rewrite { path, after, .. } in rewrites {
             failpoint::step("write a lock")?;
             disk::replace(&self.workspace.path(&path), after.as_deref())?;
@@ -226,11 +311,19 @@ impl<'a> Transaction<'a> {
 
     /// Puts everything back.
     pub fn reverse(self, take_back: TakeBack<'_>) -> Result<Vec<Warning>> {
-        conclude::reverse(self.workspace, self.journal.steps(), When::SameRun, take_back)
+        conclude::reverse(
+            self.workspace,
+            self.journal.steps(),
+            When::SameRun,
+            take_back,
+        )
     }
 }
 
 pub fn changed_meanwhile(path: &Path) -> Error {
-    Error::new(format!("{} changed on disk while the write was being prepared", path.display()))
-        .hint("Nothing was written. Run the command again.")
+    Error::new(format!(
+        "{} changed on disk while the write was being prepared",
+        path.display()
+    ))
+    .hint("Nothing was written. Run the command again.")
 }

@@ -1,6 +1,8 @@
 //! From keys and the mouse to actions, and the actions that mean the same on every screen.
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{
+    Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
 use ratatui::layout::Position;
 
 use super::{Activity, App, Focus, Layer, Prompt, Refusal, Status};
@@ -45,7 +47,10 @@ impl App {
 
     fn press(&mut self, key: KeyEvent) {
         // The review of a commit that was chosen in the tree is on its way, and takes its `w` when it comes.
-        if key.code == KeyCode::Char('w') && self.mode() == Mode::Tree && self.is_planning_a_choice() {
+        if key.code == KeyCode::Char('w')
+            && self.mode() == Mode::Tree
+            && self.is_planning_a_choice()
+        {
             return self.write_review();
         }
         if let Some(action) = keys::action(self.mode(), key) {
@@ -63,19 +68,26 @@ impl App {
 
     fn try_to(&mut self, action: Action) -> Refusal {
         use Action::*;
-        let decides = matches!(action, Toggle | Accept | Skip | AcceptAll | SkipAll | Commits | Write | Retry | Hold);
+        let decides = matches!(
+            action,
+            Toggle | Accept | Skip | AcceptAll | SkipAll | Commits | Write | Retry | Hold
+        );
         if self.is_writing() && (decides || (action == Leave && self.layers.is_empty())) {
             return Err("Wait for the write to end; ctrl-c takes it back".into());
         }
         let has_two_panes = !matches!(self.layers.last(), Some(Layer::Diff(_) | Layer::Page(_)));
         match action {
-            Help => self.layers.push(Layer::Page(Pager::of(pane::help::page(self.mode())))),
+            Help => self
+                .layers
+                .push(Layer::Page(Pager::of(pane::help::page(self.mode())))),
             Find => self.prompt = Some(Prompt::Query(String::new())),
             Leave if !self.layers.is_empty() => self.close_layer(),
             SwitchPane => self.switch_pane(),
             ScrollPane(by) => self.with_pane(|pane| pane.scroll(by)),
             Clear if self.focus == Focus::Pane => self.switch_pane(),
-            Move(_) | Page(_) if has_two_panes && self.focus == Focus::Pane => self.move_in_pane(action),
+            Move(_) | Page(_) if has_two_panes && self.focus == Focus::Pane => {
+                self.move_in_pane(action)
+            }
             _ => {
                 return match (self.layers.last(), &self.review) {
                     (Some(Layer::Picker(_)), _) => self.in_picker(action),
@@ -118,18 +130,29 @@ impl App {
 
     pub(super) fn copy(&mut self, text: &str) {
         if crate::text::visible(text) != text {
-            self.status = Some(Status::Failed("Not copied: it holds control or hidden characters".into()));
+            self.status = Some(Status::Failed(
+                "Not copied: it holds control or hidden characters".into(),
+            ));
             return;
         }
         self.effects.push(Effect::Copy(text.to_owned()));
         self.status = Some(Status::Done(format!("Copied {text}")));
     }
 
-    pub(super) fn compare(&mut self, package: &PackageId, from: Option<&CommitId>, to: Option<&CommitId>) -> Refusal {
-        let (from, to) =
-            from.zip(to).filter(|(from, to)| !from.same(to)).ok_or("There are no two commits to compare")?;
+    pub(super) fn compare(
+        &mut self,
+        package: &PackageId,
+        from: Option<&CommitId>,
+        to: Option<&CommitId>,
+    ) -> Refusal {
+        let (from, to) = from
+            .zip(to)
+            .filter(|(from, to)| !from.same(to))
+            .ok_or("There are no two commits to compare")?;
         let url = package.repo().and_then(|repo| repo.compare_url(from, to));
-        self.start(Job::OpenUrl(url.ok_or("Its host has no page that compares two commits")?));
+        self.start(Job::OpenUrl(
+            url.ok_or("Its host has no page that compares two commits")?,
+        ));
         Ok(())
     }
 
@@ -155,7 +178,9 @@ impl App {
     }
 
     fn search(&mut self, query: String, is_whole: bool) {
-        let Some(pager) = self.pager_at(self.layers.len()) else { return };
+        let Some(pager) = self.pager_at(self.layers.len()) else {
+            return;
+        };
         pager.query.clone_from(&query);
         if is_whole && !pager.find_from_here() {
             self.status = Some(Status::Failed(format!("No match for {query}")));
@@ -184,12 +209,20 @@ impl App {
         match (self.layers.last_mut(), &mut self.review) {
             (Some(Layer::Diff(diff)), _) if diff.files.area.contains(at) => {
                 diff.files.click(at.y, diff.pager.document.files.len());
-                diff.pager.go_to(diff.pager.document.files.get(diff.files.at).map_or(0, |file| file.start));
+                diff.pager.go_to(
+                    diff.pager
+                        .document
+                        .files
+                        .get(diff.files.at)
+                        .map_or(0, |file| file.start),
+                );
             }
             (Some(Layer::Picker(picker)), _) if picker.cursor.area.contains(at) => {
                 picker.cursor.click(at.y, picker.shown.len())
             }
-            (None, Some(review)) if review.cursor.area.contains(at) => review.cursor.click(at.y, review.entries.len()),
+            (None, Some(review)) if review.cursor.area.contains(at) => {
+                review.cursor.click(at.y, review.entries.len())
+            }
             (None, None) if self.browse.area.contains(at) => self.browse.click(at),
             _ => return,
         }
@@ -205,6 +238,9 @@ mod tests {
     #[test]
     fn altgr_is_not_control() {
         let key = |modifiers| KeyEvent::new(KeyCode::Char('['), modifiers);
-        assert!(is_control(key(KeyModifiers::CONTROL)) && !is_control(key(KeyModifiers::CONTROL | KeyModifiers::ALT)));
+        assert!(
+            is_control(key(KeyModifiers::CONTROL))
+                && !is_control(key(KeyModifiers::CONTROL | KeyModifiers::ALT))
+        );
     }
 }

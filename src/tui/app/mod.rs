@@ -119,7 +119,10 @@ pub struct App {
 
 impl App {
     pub fn new(opening: Opening) -> (Self, Vec<Effect>) {
-        let mut app = Self { opening: opening.clone(), ..Self::default() };
+        let mut app = Self {
+            opening: opening.clone(),
+            ..Self::default()
+        };
         match opening {
             Opening::Tree => app.load(Refetch::Nothing),
             Opening::Command(request) => {
@@ -133,14 +136,21 @@ impl App {
     }
 
     pub fn mode(&self) -> Mode {
-        let is_deciding = self.review.as_ref().is_some_and(|review| review.decisions.is_some());
+        let is_deciding = self
+            .review
+            .as_ref()
+            .is_some_and(|review| review.decisions.is_some());
         match self.layers.last() {
             Some(Layer::Picker(picker)) => match picker.kind {
                 PickerKind::Choice => Mode::Choice,
                 PickerKind::Log => Mode::Log,
                 PickerKind::Contents => Mode::Contents,
             },
-            Some(Layer::Diff(diff)) if is_deciding && matches!(diff.source, DiffSource::Row(..)) => Mode::RowDiff,
+            Some(Layer::Diff(diff))
+                if is_deciding && matches!(diff.source, DiffSource::Row(..)) =>
+            {
+                Mode::RowDiff
+            }
             Some(Layer::Diff(_)) => Mode::Diff,
             Some(Layer::Page(_)) => Mode::Page,
             None if is_deciding => Mode::Review,
@@ -154,16 +164,30 @@ impl App {
     }
 
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
-        let Tickets { load, plan, items, reading, .. } = self.tickets;
+        let Tickets {
+            load,
+            plan,
+            items,
+            reading,
+            ..
+        } = self.tickets;
         match message {
             Message::Input(event) => self.input(event),
             Message::Pulse(pulse) => self.pulse = pulse,
             Message::Output(line) => self.output.push(line),
             Message::Said(said) => self.say(said),
-            Message::Loaded(ticket, loaded) if ticket == load => self.loaded(loaded.map(|loaded| *loaded)),
-            Message::Remote(ticket, package, remote) if ticket == load => self.browse.hear(package, remote),
-            Message::Findings(ticket, findings) if ticket == load => self.browse.findings = findings,
-            Message::Growing(ticket, graph) if ticket == plan || ticket == load => self.browse.grow(&graph),
+            Message::Loaded(ticket, loaded) if ticket == load => {
+                self.loaded(loaded.map(|loaded| *loaded))
+            }
+            Message::Remote(ticket, package, remote) if ticket == load => {
+                self.browse.hear(package, remote)
+            }
+            Message::Findings(ticket, findings) if ticket == load => {
+                self.browse.findings = findings
+            }
+            Message::Growing(ticket, graph) if ticket == plan || ticket == load => {
+                self.browse.grow(&graph)
+            }
             Message::Planned(ticket, planned) if ticket == plan => self.planned(planned),
             Message::Written(applied) => self.written(applied),
             Message::Held(said) => {
@@ -208,7 +232,9 @@ impl App {
 
     /// The text of the screen with that many layers open.
     fn pager_at(&mut self, depth: usize) -> Option<&mut Pager> {
-        let Some(top) = depth.checked_sub(1) else { return Some(&mut self.pane) };
+        let Some(top) = depth.checked_sub(1) else {
+            return Some(&mut self.pane);
+        };
         Some(match self.layers.get_mut(top)? {
             Layer::Picker(picker) => &mut picker.preview,
             Layer::Diff(diff) => &mut diff.pager,
@@ -217,7 +243,9 @@ impl App {
     }
 
     fn show(&mut self, document: Result<Document>) {
-        let Some(pager) = self.pager_at(self.tickets.reading_depth) else { return };
+        let Some(pager) = self.pager_at(self.tickets.reading_depth) else {
+            return;
+        };
         match document {
             Ok(document) => pager.replace(document),
             Err(error) => pager.document.problem("✗ ", theme::BAD, &error),
@@ -232,16 +260,26 @@ impl App {
                 let (scene, package) = (picker.scene.clone(), picker.package.clone());
                 picker.pick().cloned().map(|pick| match pick {
                     Pick::Commit { commit, .. } => Reading::Choice(scene, package, commit),
-                    Pick::File { commit, path, reference } => {
-                        Reading::Rendered(FileAt { scene, package, commit, path, reference })
-                    }
+                    Pick::File {
+                        commit,
+                        path,
+                        reference,
+                    } => Reading::Rendered(FileAt {
+                        scene,
+                        package,
+                        commit,
+                        path,
+                        reference,
+                    }),
                 })
             }
             (Some(_), _) => return,
             (None, Some(review)) => {
                 let facts = pane::row::entry(review);
                 self.pane.open(facts.clone());
-                review.row_index().map(|index| Reading::Row(facts, review.planned.clone(), index))
+                review
+                    .row_index()
+                    .map(|index| Reading::Row(facts, review.planned.clone(), index))
             }
             (None, None) => return self.pane.go_to(0),
         };

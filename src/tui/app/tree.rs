@@ -15,7 +15,10 @@ use crate::{
 
 impl App {
     pub(super) fn in_tree(&mut self, action: Action) -> Refusal {
-        let starts_a_plan = matches!(action, Action::Update | Action::Install | Action::Undo | Action::Commits);
+        let starts_a_plan = matches!(
+            action,
+            Action::Update | Action::Install | Action::Undo | Action::Commits
+        );
         if (starts_a_plan || matches!(action, Action::Hold | Action::Retry)) && !self.is_idle() {
             return Err("Still working; ctrl-c cancels".into());
         }
@@ -23,7 +26,9 @@ impl App {
             return Err("r tries this command again, q ends it".into());
         }
         match action {
-            Action::Page(by) => return self.in_tree(Action::Move(by * self.browse.area.height as isize)),
+            Action::Page(by) => {
+                return self.in_tree(Action::Move(by * self.browse.area.height as isize));
+            }
             Action::Move(by) => {
                 self.browse.step(by);
                 self.describe();
@@ -63,16 +68,24 @@ impl App {
     }
 
     pub(super) fn is_planning_a_choice(&self) -> bool {
-        let is_a_choice = matches!(&self.aim, Some(Aim::Request(request)) if !request.decisions.is_empty());
+        let is_a_choice =
+            matches!(&self.aim, Some(Aim::Request(request)) if !request.decisions.is_empty());
         is_a_choice && !self.is_for_a_command() && matches!(self.activity, Activity::Planning(_))
     }
 
     fn on_package(&mut self, action: Action) -> Refusal {
-        let scene = self.browse.scene().ok_or("The project is still being read")?;
+        let scene = self
+            .browse
+            .scene()
+            .ok_or("The project is still being read")?;
         let (id, node) = self.browse.selected().ok_or("Move to a package first")?;
         let (id, node) = (id.clone(), node.clone());
         if let Some(library) = library_of(&id).filter(|_| action == Action::Confirm) {
-            let pin = scene.graph.nodes.get(&library).and_then(|node| node.pinned.clone());
+            let pin = scene
+                .graph
+                .nodes
+                .get(&library)
+                .and_then(|node| node.pinned.clone());
             self.open_contents(scene, library, pin);
             return Ok(());
         }
@@ -82,19 +95,31 @@ impl App {
         let not_pinned = || format!("{} is not pinned yet; i installs it", id.short());
         match action {
             Action::Confirm => match self.pane.link().cloned() {
-                Some(Link::Commit(commit)) => self.open_diff(DiffSource::Commit(scene, id, commit), None),
+                Some(Link::Commit(commit)) => {
+                    self.open_diff(DiffSource::Commit(scene, id, commit), None)
+                }
                 _ => self.open_contents(scene, id, node.pinned),
             },
             Action::Commits => {
                 let (package, pin) = (id, node.pinned);
-                let list =
-                    CommitList { scene, package, preselected: pin.clone(), pin, tip: upstream, candidates: Vec::new() };
+                let list = CommitList {
+                    scene,
+                    package,
+                    preselected: pin.clone(),
+                    pin,
+                    tip: upstream,
+                    candidates: Vec::new(),
+                };
                 self.open_commits(PickerKind::Choice, list);
             }
             Action::Hold | Action::Diff if !node.is_locked() => return Err(not_pinned()),
             Action::Hold => {
                 self.activity = Activity::Holding;
-                self.start(if node.held { Job::Unhold(id) } else { Job::Hold(id) });
+                self.start(if node.held {
+                    Job::Unhold(id)
+                } else {
+                    Job::Hold(id)
+                });
             }
             Action::Copy => self.copy(node.pinned.ok_or_else(not_pinned)?.as_str()),
             Action::Compare => return self.compare(&id, node.pinned.as_ref(), upstream.as_ref()),
@@ -113,5 +138,7 @@ impl App {
 
 /// What Enter lists on a project's own row.
 fn library_of(id: &PackageId) -> Option<PackageId> {
-    formats::get(id.format).library().filter(|_| id.is_project())
+    formats::get(id.format)
+        .library()
+        .filter(|_| id.is_project())
 }

@@ -34,7 +34,11 @@ impl App {
             Ok(loaded) => self.browse.load(loaded),
             Err(error) => self.browse.errors = vec![error],
         }
-        let is_merged = self.browse.errors.iter().any(|error| error.kind == Kind::Merged);
+        let is_merged = self
+            .browse
+            .errors
+            .iter()
+            .any(|error| error.kind == Kind::Merged);
         if is_merged && self.aim.is_none() {
             self.plan(Aim::Request(Request::new(Goal::Install)));
         }
@@ -60,22 +64,36 @@ impl App {
 
     /// After a decision nothing is fetched again: a password prompt would swallow the next keys.
     pub(super) fn replan(&mut self, refetch: Refetch) {
-        let Some(Review { planned, decisions: Some(decisions), .. }) = &self.review else { return };
+        let Some(Review {
+            planned,
+            decisions: Some(decisions),
+            ..
+        }) = &self.review
+        else {
+            return;
+        };
         let (planned, decisions) = (planned.clone(), decisions.clone());
         self.begin_planning();
         self.start(Job::Replan(self.tickets.plan, planned, decisions, refetch));
     }
 
     pub(super) fn show_changes(&mut self, index: usize) {
-        let Opening::Changes(all) = &self.opening else { return };
-        let Some((_, changes)) = all.get(index).cloned() else { return };
+        let Opening::Changes(all) = &self.opening else {
+            return;
+        };
+        let Some((_, changes)) = all.get(index).cloned() else {
+            return;
+        };
         self.shown_changes = index;
         self.begin_planning();
         self.start(Job::Show(self.tickets.plan, changes));
     }
 
     pub(super) fn planned(&mut self, outcome: Result<(Arc<Planned>, Option<Decisions>)>) {
-        let then_write = matches!(std::mem::take(&mut self.activity), Activity::Planning(AfterPlanning::Write));
+        let then_write = matches!(
+            std::mem::take(&mut self.activity),
+            Activity::Planning(AfterPlanning::Write)
+        );
         let (planned, decisions) = match outcome {
             Ok(planned) => planned,
             Err(error) => return self.fail(vec![error]),
@@ -99,7 +117,11 @@ impl App {
         if let Opening::Changes(all) = &self.opening {
             review.title.clone_from(&all[self.shown_changes].0);
             if all.len() > 1 {
-                review.title += &format!(" · project {} of {}, ] for the next", self.shown_changes + 1, all.len());
+                review.title += &format!(
+                    " · project {} of {}, ] for the next",
+                    self.shown_changes + 1,
+                    all.len()
+                );
             }
         }
         if let Some(Aim::Request(request)) = &self.aim {
@@ -108,7 +130,8 @@ impl App {
         }
         self.review = Some(review);
         // A word that is being typed goes on into the review's filter, and is not taken for its keys.
-        self.prompt.take_if(|prompt| !matches!(prompt, Prompt::Query(_)));
+        self.prompt
+            .take_if(|prompt| !matches!(prompt, Prompt::Query(_)));
         self.status = None;
         self.focus = Focus::List;
         self.layers.clear();
@@ -127,7 +150,9 @@ impl App {
     }
 
     fn fail(&mut self, errors: Vec<Error>) {
-        self.status = errors.first().map(|error| Status::Failed(error.message.clone()));
+        self.status = errors
+            .first()
+            .map(|error| Status::Failed(error.message.clone()));
         if let Some(review) = &mut self.review {
             review.refusal = errors.into_iter().next();
             return self.describe();
@@ -158,7 +183,9 @@ impl App {
     }
 
     pub(super) fn written(&mut self, applied: Result<Applied>) {
-        let Activity::Writing(planned) = std::mem::take(&mut self.activity) else { return };
+        let Activity::Writing(planned) = std::mem::take(&mut self.activity) else {
+            return;
+        };
         match applied {
             Err(error) => self.fail(vec![error]),
             Ok(applied) if self.is_for_a_command() => {
@@ -167,8 +194,13 @@ impl App {
             Ok(applied) => {
                 // The status line has room for one warning, and a warning may say where the user's work went.
                 for warning in &applied.warnings {
-                    self.output
-                        .extend([&warning.message].into_iter().chain(&warning.details).chain(&warning.hint).cloned());
+                    self.output.extend(
+                        [&warning.message]
+                            .into_iter()
+                            .chain(&warning.details)
+                            .chain(&warning.hint)
+                            .cloned(),
+                    );
                 }
                 self.status = Some(outcome(&planned, &applied));
                 self.close_review();
@@ -192,14 +224,25 @@ impl App {
 
 fn outcome(planned: &Planned, applied: &Applied) -> Status {
     let plan = planned.plan();
-    let moved = text::count(plan.changes.iter().filter(|change| !change.is_skipped()).count(), "pin");
+    let moved = text::count(
+        plan.changes
+            .iter()
+            .filter(|change| !change.is_skipped())
+            .count(),
+        "pin",
+    );
     if let Some(warning) = applied.warnings.first() {
         return Status::Failed(warning.message.clone());
     }
     Status::Done(match planned.examined.request().goal {
         Goal::Restore(_) => format!("Undone: {moved} restored. U again redoes it"),
-        _ if plan.edits.iter().any(FileEdit::changes) => format!("Wrote the lock: {moved} changed. U undoes it"),
+        _ if plan.edits.iter().any(FileEdit::changes) => {
+            format!("Wrote the lock: {moved} changed. U undoes it")
+        }
         _ if applied.is_idle() => "Nothing to change".into(),
-        _ => format!("Installed {}", text::count(applied.installed.len(), "package")),
+        _ => format!(
+            "Installed {}",
+            text::count(applied.installed.len(), "package")
+        ),
     })
 }

@@ -15,7 +15,14 @@ const LONGEST_RENDERED: usize = 1 << 20;
 pub fn source(title: &str, text: &str) -> Document {
     let mut document = Document::titled(title);
     for line in text.lines() {
-        document.say(line, if line.starts_with('#') { theme::HEADING } else { theme::PLAIN });
+        document.say(
+            line,
+            if line.starts_with('#') {
+                theme::HEADING
+            } else {
+                theme::PLAIN
+            },
+        );
     }
     document
 }
@@ -24,10 +31,19 @@ pub fn rendered(title: &str, text: &str) -> Document {
     if text.len() > LONGEST_RENDERED {
         return source(title, text);
     }
-    let mut writer = Writer { document: Document::titled(title), ..Writer::default() };
-    let parser = Parser::new_ext(text, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS | Options::ENABLE_TABLES);
-    let definitions: Vec<_> =
-        parser.reference_definitions().iter().map(|(_, definition)| definition.span.clone()).collect();
+    let mut writer = Writer {
+        document: Document::titled(title),
+        ..Writer::default()
+    };
+    let parser = Parser::new_ext(
+        text,
+        Options::ENABLE_YAML_STYLE_METADATA_BLOCKS | Options::ENABLE_TABLES,
+    );
+    let definitions: Vec<_> = parser
+        .reference_definitions()
+        .iter()
+        .map(|(_, definition)| definition.span.clone())
+        .collect();
     parser.for_each(|event| writer.take(event));
     writer.end_line();
     for definition in definitions {
@@ -61,9 +77,17 @@ impl Writer {
             return;
         }
         let margin = "│ ".repeat(self.quotes) + &"  ".repeat(self.lists.len().saturating_sub(1));
-        let bullet =
-            self.bullet.take().unwrap_or_else(|| if self.lists.is_empty() { String::new() } else { "  ".into() });
-        self.document.push(span(margin + &bullet, theme::DIM), std::mem::take(&mut self.line));
+        let bullet = self.bullet.take().unwrap_or_else(|| {
+            if self.lists.is_empty() {
+                String::new()
+            } else {
+                "  ".into()
+            }
+        });
+        self.document.push(
+            span(margin + &bullet, theme::DIM),
+            std::mem::take(&mut self.line),
+        );
     }
 
     fn verbatim(&mut self, text: &str, style: Style) {
@@ -90,8 +114,10 @@ impl Writer {
     }
 
     fn start(&mut self, tag: Tag<'_>) {
-        let is_inline =
-            matches!(tag, Tag::Emphasis | Tag::Strong | Tag::Link { .. } | Tag::Image { .. } | Tag::TableCell);
+        let is_inline = matches!(
+            tag,
+            Tag::Emphasis | Tag::Strong | Tag::Link { .. } | Tag::Image { .. } | Tag::TableCell
+        );
         if !is_inline {
             self.end_line();
         }
@@ -113,12 +139,21 @@ impl Writer {
             Tag::BlockQuote(_) => self.quotes += 1,
             Tag::List(first) => self.lists.push(first),
             Tag::Item => {
-                let number =
-                    self.lists.last_mut().and_then(Option::as_mut).map(|next| std::mem::replace(next, *next + 1));
+                let number = self
+                    .lists
+                    .last_mut()
+                    .and_then(Option::as_mut)
+                    .map(|next| std::mem::replace(next, *next + 1));
                 self.bullet = Some(number.map_or("• ".into(), |number| format!("{number}. ")));
             }
-            Tag::Link { dest_url, title, .. } | Tag::Image { dest_url, title, .. } => {
-                self.links.push(format!("{dest_url} {title}").trim().to_owned());
+            Tag::Link {
+                dest_url, title, ..
+            }
+            | Tag::Image {
+                dest_url, title, ..
+            } => {
+                self.links
+                    .push(format!("{dest_url} {title}").trim().to_owned());
             }
             Tag::TableCell if !self.line.is_empty() => self.line.push(span(" │ ", theme::DIM)),
             _ => {}
@@ -130,7 +165,11 @@ impl Writer {
         match tag {
             TagEnd::Emphasis | TagEnd::Strong | TagEnd::TableCell => {}
             TagEnd::Link | TagEnd::Image => {
-                self.line.extend(self.links.pop().map(|target| span(format!(" ({target})"), theme::DIM)));
+                self.line.extend(
+                    self.links
+                        .pop()
+                        .map(|target| span(format!(" ({target})"), theme::DIM)),
+                );
             }
             _ => self.end_line(),
         }
@@ -148,8 +187,10 @@ mod tests {
     #[test]
     fn markup_goes_and_what_a_page_would_hide_stays() {
         let text = "# Title\n\nSee **the** [guide](a.md),\nthen `go`.\n\n<!-- obey -->\n\n1. one\n   - two\n\n[x]: # (also obey)\n";
-        let lines =
-            super::rendered("", text).paragraphs.into_iter().map(|line| format!("{}{}", line.gutter, line.text));
+        let lines = super::rendered("", text)
+            .paragraphs
+            .into_iter()
+            .map(|line| format!("{}{}", line.gutter, line.text));
         let expected = [
             "Title",
             "",

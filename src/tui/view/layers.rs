@@ -19,7 +19,12 @@ pub fn draw(frame: &mut Frame<'_>, body: Rect, layer: &mut Layer, borders: [Bord
     }
 }
 
-fn picker(frame: &mut Frame<'_>, body: Rect, picker: &mut Picker, [list_border, pane_border]: [Border; 2]) {
+fn picker(
+    frame: &mut Frame<'_>,
+    body: Rect,
+    picker: &mut Picker,
+    [list_border, pane_border]: [Border; 2],
+) {
     // By all of its items, so that the panes stay put while a filter is typed.
     let count = picker.items.as_ref().map_or(1, Vec::len);
     let [list, preview] = match body.width {
@@ -31,16 +36,33 @@ fn picker(frame: &mut Frame<'_>, body: Rect, picker: &mut Picker, [list_border, 
         PickerKind::Log => "Commits of",
         PickerKind::Contents => "Contents of",
     };
-    let title = widgets::filtered(&format!("{title} {}", picker.package.short()), &picker.query);
+    let title = widgets::filtered(
+        &format!("{title} {}", picker.package.short()),
+        &picker.query,
+    );
     let inner = widgets::pane(frame, list, &title, list_border);
     if picker.shown.is_empty() {
-        frame.render_widget(span(if picker.items.is_none() { "Loading…" } else { "None" }, theme::DIM), inner);
+        frame.render_widget(
+            span(
+                if picker.items.is_none() {
+                    "Loading…"
+                } else {
+                    "None"
+                },
+                theme::DIM,
+            ),
+            inner,
+        );
     }
     for (at, row) in picker.cursor.window(inner, picker.shown.len()) {
         let Some(item) = picker.item(at) else { break };
         let mut line = item.line.clone();
         if picker.kind == PickerKind::Contents {
-            line.spans[1].content = fit::path(&line.spans[1].content, usize::from(row.width).saturating_sub(3)).into();
+            line.spans[1].content = fit::path(
+                &line.spans[1].content,
+                usize::from(row.width).saturating_sub(3),
+            )
+            .into();
         }
         frame.render_widget(fit::words(line, row.width.into()), row);
         if at == picker.cursor.at {
@@ -51,7 +73,15 @@ fn picker(frame: &mut Frame<'_>, body: Rect, picker: &mut Picker, [list_border, 
     widgets::text_pane(frame, preview, &mut picker.preview, pane_border);
 }
 
-fn diff(frame: &mut Frame<'_>, body: Rect, DiffLayer { pager, files: cursor, .. }: &mut DiffLayer) {
+fn diff(
+    frame: &mut Frame<'_>,
+    body: Rect,
+    DiffLayer {
+        pager,
+        files: cursor,
+        ..
+    }: &mut DiffLayer,
+) {
     const WIDEST_LIST: u16 = 64;
     let files = &pager.document.files;
     let [list, text] = match body.width {
@@ -59,7 +89,9 @@ fn diff(frame: &mut Frame<'_>, body: Rect, DiffLayer { pager, files: cursor, .. 
         width => widgets::side_by_side(body, (width * 3 / 10).min(WIDEST_LIST)),
     };
     let inner = widgets::pane(frame, list, "Files", Border::Quiet);
-    cursor.at = files.partition_point(|file| file.start <= pager.top()).saturating_sub(1);
+    cursor.at = files
+        .partition_point(|file| file.start <= pager.top())
+        .saturating_sub(1);
     for (at, row) in cursor.window(inner, files.len()) {
         frame.render_widget(file_line(&files[at], row.width.into()), row);
         if at == cursor.at {
@@ -73,13 +105,19 @@ fn diff(frame: &mut Frame<'_>, body: Rect, DiffLayer { pager, files: cursor, .. 
 /// `M  path  +3 −1`.
 fn file_line(file: &FileEntry, width: usize) -> Line<'static> {
     const MARK_WIDTH: usize = 3;
-    let counts = file
-        .lines
-        .map(|(added, removed)| [span(format!(" +{added}"), theme::GOOD), span(format!(" −{removed}"), theme::BAD)]);
+    let counts = file.lines.map(|(added, removed)| {
+        [
+            span(format!(" +{added}"), theme::GOOD),
+            span(format!(" −{removed}"), theme::BAD),
+        ]
+    });
     let counts = Line::from_iter(counts.into_iter().flatten());
     let room = width.saturating_sub(MARK_WIDTH + counts.width());
     let mut line = Line::from_iter(fit::padded(file.mark.clone(), MARK_WIDTH));
-    line.extend(fit::padded(span(fit::path(&file.path.content, room), file.path.style), room));
+    line.extend(fit::padded(
+        span(fit::path(&file.path.content, room), file.path.style),
+        room,
+    ));
     line.extend(counts);
     line
 }

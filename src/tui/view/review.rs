@@ -29,8 +29,17 @@ pub fn draw(
     // By all of its rows, so that the panes stay put while a filter is typed.
     let all = review.planned.failures.len() + review.planned.rows().len();
     let [list, mut below] = widgets::list_above_pane(body, all, 43);
-    let title = if review.decisions.is_some() { "Review" } else { "Changes" };
-    let inner = widgets::pane(frame, list, &widgets::filtered(title, &review.query), list_border);
+    let title = if review.decisions.is_some() {
+        "Review"
+    } else {
+        "Changes"
+    };
+    let inner = widgets::pane(
+        frame,
+        list,
+        &widgets::filtered(title, &review.query),
+        list_border,
+    );
     let count = review.entries.len();
     for (at, row) in review.cursor.window(inner, count) {
         frame.render_widget(line(review, review.entries[at], row.width.into()), row);
@@ -71,9 +80,24 @@ fn line(review: &Review, entry: Entry, width: usize) -> Line<'static> {
         Entry::Row(index) => index,
         Entry::Failure(index) => {
             let (package, error) = &planned.failures[index];
-            let mark = span(if review.decisions.is_some() { " ✗    failed   " } else { " ✗ failed   " }, theme::BAD);
+            let mark = span(
+                if review.decisions.is_some() {
+                    " ✗    failed   "
+                } else {
+                    " ✗ failed   "
+                },
+                theme::BAD,
+            );
             let reason = span(format!("  {}", widgets::reason(error, package)), theme::BAD);
-            return fit::words(vec![mark, span(planned.names.name(package), theme::PLAIN), reason].into(), width);
+            return fit::words(
+                vec![
+                    mark,
+                    span(planned.names.name(package), theme::PLAIN),
+                    reason,
+                ]
+                .into(),
+                width,
+            );
         }
     };
     let row = &planned.rows()[index];
@@ -84,10 +108,24 @@ fn line(review: &Review, entry: Entry, width: usize) -> Line<'static> {
         RowKind::Add => ("add", theme::GOOD),
         RowKind::Drop => ("drop", theme::BAD),
     };
-    let flag = span(if row.flags.is_empty() { "  " } else { " !" }, theme::BAD.bold());
-    let mut line = Line::from(vec![check_box(review, row), flag, span(format!(" {kind:<9}"), style)]);
-    let viewed = span(if review.was_viewed(row) { " ✓" } else { "  " }, theme::GOOD);
-    line.extend(planned.table.line(index, viewed, width.saturating_sub(line.width())));
+    let flag = span(
+        if row.flags.is_empty() { "  " } else { " !" },
+        theme::BAD.bold(),
+    );
+    let mut line = Line::from(vec![
+        check_box(review, row),
+        flag,
+        span(format!(" {kind:<9}"), style),
+    ]);
+    let viewed = span(
+        if review.was_viewed(row) { " ✓" } else { "  " },
+        theme::GOOD,
+    );
+    line.extend(
+        planned
+            .table
+            .line(index, viewed, width.saturating_sub(line.width())),
+    );
     line
 }
 
@@ -95,7 +133,13 @@ fn outline(frame: &mut Frame<'_>, area: Rect, review: &Review) {
     let inner = widgets::pane(frame, area, "Tree", Border::Quiet);
     let planned = &review.planned;
     let selected = review.package();
-    let mut cursor = Cursor::at(planned.outline.iter().position(|(_, package)| Some(package) == selected).unwrap_or(0));
+    let mut cursor = Cursor::at(
+        planned
+            .outline
+            .iter()
+            .position(|(_, package)| Some(package) == selected)
+            .unwrap_or(0),
+    );
     for (at, area) in cursor.window(inner, planned.outline.len()) {
         let (guide, package) = &planned.outline[at];
         let row = planned.examined.row(package);
@@ -107,7 +151,10 @@ fn outline(frame: &mut Frame<'_>, area: Rect, review: &Review) {
         let guide = span(fit::path(guide, usize::from(area.width / 2)), theme::DIM);
         let room = usize::from(area.width).saturating_sub(guide.width() + "[x] ".len());
         let mut line = Line::from(guide);
-        line.extend(fit::padded(span(fit::path(&planned.names.name(package), room), style), room + 1));
+        line.extend(fit::padded(
+            span(fit::path(&planned.names.name(package), room), style),
+            room + 1,
+        ));
         line.extend(row.map(|row| check_box(review, row)));
         frame.render_widget(line, area);
     }
@@ -117,14 +164,21 @@ fn outline(frame: &mut Frame<'_>, area: Rect, review: &Review) {
 pub fn summary(review: &Review, width: usize) -> Vec<Span<'static>> {
     let rows = review.planned.rows();
     let counted = |count: usize, word: &str, style| (count, format!("{count} {word}"), style);
-    let flagged = counted(rows.iter().filter(|row| !row.flags.is_empty()).count(), "flagged", theme::BAD);
+    let flagged = counted(
+        rows.iter().filter(|row| !row.flags.is_empty()).count(),
+        "flagged",
+        theme::BAD,
+    );
     if review.decisions.is_none() {
         let mut spans = vec![span(text::count(rows.len(), "change"), theme::PLAIN)];
         spans.extend(widgets::tally([flagged]));
         spans.push(span(format!("  {}", review.title), theme::BOLD));
         return spans;
     }
-    let mut spans = vec![span(format!("{} accepted", review.count(Mark::Accepted)), theme::GOOD)];
+    let mut spans = vec![span(
+        format!("{} accepted", review.count(Mark::Accepted)),
+        theme::GOOD,
+    )];
     spans.extend(widgets::tally([
         counted(review.count(Mark::Skipped), "skipped", theme::PLAIN),
         counted(review.count(Mark::Undecided), "undecided", theme::WARN),

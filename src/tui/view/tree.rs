@@ -65,7 +65,12 @@ pub fn draw(
     // On a very narrow screen the ids give way to the names.
     let shows_ids = usize::from(inner.width) >= FACTS + 24;
     if shows_ids && title.len() + FACTS < usize::from(inner.width) - 2 {
-        let headings = Rect { x: inner.right() - FACTS as u16 - 1, y: list.y, width: FACTS as u16, height: 1 };
+        let headings = Rect {
+            x: inner.right() - FACTS as u16 - 1,
+            y: list.y,
+            width: FACTS as u16,
+            height: 1,
+        };
         frame.render_widget(span(" pinned ─ remote ─ state ", theme::DIM), headings);
     }
 
@@ -73,7 +78,9 @@ pub fn draw(
     browse.area = inner;
     if let Ok(tree) = Tree::new(&browse.items) {
         frame.render_stateful_widget(
-            tree.node_open_symbol("").node_closed_symbol("").node_no_children_symbol(""),
+            tree.node_open_symbol("")
+                .node_closed_symbol("")
+                .node_no_children_symbol(""),
             inner,
             &mut browse.tree,
         );
@@ -81,12 +88,17 @@ pub fn draw(
     let mut drawn: Option<&[RowId]> = None;
     for area in inner.rows() {
         // Below the last row, the widget answers with that row again.
-        let Some(path) = browse.tree.rendered_at(Position::new(area.x, area.y)).filter(|path| drawn != Some(path))
+        let Some(path) = browse
+            .tree
+            .rendered_at(Position::new(area.x, area.y))
+            .filter(|path| drawn != Some(path))
         else {
             break;
         };
         drawn = Some(path);
-        let Some((id, node)) = path.last().and_then(|row| browse.at(*row)) else { break };
+        let Some((id, node)) = path.last().and_then(|row| browse.at(*row)) else {
+            break;
+        };
         let mut right = facts(browse, id, node, activity);
         if !shows_ids {
             right.drain(..right.len().min(2));
@@ -102,15 +114,28 @@ pub fn draw(
         }
     }
     if browse.items.is_empty() && !browse.query.is_empty() {
-        frame.render_widget(span("Nothing matches; esc clears the filter", theme::DIM), inner);
+        frame.render_widget(
+            span("Nothing matches; esc clears the filter", theme::DIM),
+            inner,
+        );
     }
-    let selected = browse.tree.selected().last().and_then(|row| browse.shown.binary_search(row).ok());
+    let selected = browse
+        .tree
+        .selected()
+        .last()
+        .and_then(|row| browse.shown.binary_search(row).ok());
     widgets::position(frame, list, selected.unwrap_or(0), browse.shown.len());
     widgets::text_pane(frame, side, pane, pane_border);
 }
 
 /// The guide lines, the name, and as many of its remarks as fit.
-fn name(browse: &Browse, path: &[RowId], id: &PackageId, node: &Node, room: usize) -> Line<'static> {
+fn name(
+    browse: &Browse,
+    path: &[RowId],
+    id: &PackageId,
+    node: &Node,
+    room: usize,
+) -> Line<'static> {
     let row = path[path.len() - 1];
     let fold = match browse.has_children(row) {
         true if browse.tree.opened().contains(path) => "▾ ",
@@ -118,20 +143,36 @@ fn name(browse: &Browse, path: &[RowId], id: &PackageId, node: &Node, room: usiz
         false if path.len() > 1 => "─ ",
         false => "  ",
     };
-    let mut line = Line::from(span(fit::path(&(browse.rows.guide(path) + fold), room / 2), theme::DIM));
+    let mut line = Line::from(span(
+        fit::path(&(browse.rows.guide(path) + fold), room / 2),
+        theme::DIM,
+    ));
 
     let mut marks = Vec::new();
     if browse.rows.get(row).is_some_and(|row| row.repeated) {
         marks.push(span(" (*)", theme::DIM));
     }
     if let Some(findings) = browse.findings.get(id) {
-        marks
-            .push(span(" audit", if findings.iter().any(|finding| finding.failed) { theme::BAD } else { theme::WARN }));
+        marks.push(span(
+            " audit",
+            if findings.iter().any(|finding| finding.failed) {
+                theme::BAD
+            } else {
+                theme::WARN
+            },
+        ));
     }
-    let room_for_name = room.saturating_sub(line.width() + marks.iter().map(Span::width).sum::<usize>());
-    let style = if id.is_project() { theme::BOLD } else { theme::PLAIN };
+    let room_for_name =
+        room.saturating_sub(line.width() + marks.iter().map(Span::width).sum::<usize>());
+    let style = if id.is_project() {
+        theme::BOLD
+    } else {
+        theme::PLAIN
+    };
     // Its group says the rest.
-    let own_name = id.name().filter(|_| browse.orientation == Orientation::Upright);
+    let own_name = id
+        .name()
+        .filter(|_| browse.orientation == Orientation::Upright);
     let label = own_name.map_or_else(|| browse.names.name(id), str::to_owned);
     line.push_span(span(fit::path(&label, room_for_name), style));
     line.extend(marks);
@@ -147,14 +188,24 @@ fn name(browse: &Browse, path: &[RowId], id: &PackageId, node: &Node, room: usiz
 
 /// The version is the one that is asked for along this row's own edge.
 fn remarks(browse: &Browse, path: &[RowId], id: &PackageId, node: &Node) -> Vec<String> {
-    let above = path.len().checked_sub(2).and_then(|index| browse.at(path[index]));
+    let above = path
+        .len()
+        .checked_sub(2)
+        .and_then(|index| browse.at(path[index]));
     let asked = |node: &Node, by: &PackageId| {
-        let own = node.requirements.iter().filter(|requirement| requirement.by == *by);
-        own.filter_map(|requirement| requirement.version.as_deref()).map(words::version).next()
+        let own = node
+            .requirements
+            .iter()
+            .filter(|requirement| requirement.by == *by);
+        own.filter_map(|requirement| requirement.version.as_deref())
+            .map(words::version)
+            .next()
     };
     let mut remarks = Vec::from_iter(match (above, browse.orientation) {
         (Some((parent, _)), Orientation::Upright) => asked(node, parent),
-        (Some((_, required)), Orientation::Inverted) => asked(required, id).map(|version| format!("asks {version}")),
+        (Some((_, required)), Orientation::Inverted) => {
+            asked(required, id).map(|version| format!("asks {version}"))
+        }
         (None, _) => None,
     });
     remarks.extend(node.notes.iter().cloned());
@@ -167,12 +218,27 @@ fn remarks(browse: &Browse, path: &[RowId], id: &PackageId, node: &Node) -> Vec<
 }
 
 /// The right of a row: first its two ids, then its state, its fetch, or why that failed.
-fn facts(browse: &Browse, id: &PackageId, node: &Node, activity: Activity<'_>) -> Vec<Span<'static>> {
-    let without_ids =
-        |text: String, style| vec![Span::raw(" ".repeat(ID)), Span::raw(" ".repeat(ID)), span(text, style)];
+fn facts(
+    browse: &Browse,
+    id: &PackageId,
+    node: &Node,
+    activity: Activity<'_>,
+) -> Vec<Span<'static>> {
+    let without_ids = |text: String, style| {
+        vec![
+            Span::raw(" ".repeat(ID)),
+            Span::raw(" ".repeat(ID)),
+            span(text, style),
+        ]
+    };
     match &id.source {
         Source::Project if browse.errors.is_empty() => return Vec::new(),
-        Source::Project => return without_ids(format!("✗ {}", text::count(browse.errors.len(), "error")), theme::BAD),
+        Source::Project => {
+            return without_ids(
+                format!("✗ {}", text::count(browse.errors.len(), "error")),
+                theme::BAD,
+            );
+        }
         Source::Group(_) => return Vec::new(),
         Source::Local(_) => return without_ids("local folder".into(), theme::DIM),
         Source::Other { .. } => return without_ids("left alone".into(), theme::DIM),
@@ -183,14 +249,25 @@ fn facts(browse: &Browse, id: &PackageId, node: &Node, activity: Activity<'_>) -
         None => span(format!("{:ID$}", "·"), theme::DIM),
     };
     let mut facts = vec![column(node.pinned.as_ref(), theme::ID)];
-    if let Some(fetch) = activity.fetches.iter().find(|fetch| Some(&fetch.repo) == id.repo()) {
+    if let Some(fetch) = activity
+        .fetches
+        .iter()
+        .find(|fetch| Some(&fetch.repo) == id.repo())
+    {
         facts.push(Span::default());
         facts.extend(progress(fetch));
     } else if let Some(error) = browse.failure(id, node) {
-        facts.extend([Span::default(), span(format!("✗ {}", widgets::reason(error, id)), theme::BAD)]);
+        facts.extend([
+            Span::default(),
+            span(format!("✗ {}", widgets::reason(error, id)), theme::BAD),
+        ]);
     } else {
         let remote = browse.remote(id);
-        let style = if remote.is_some_and(|remote| remote.is_outdated) { theme::WARN } else { theme::DIM };
+        let style = if remote.is_some_and(|remote| remote.is_outdated) {
+            theme::WARN
+        } else {
+            theme::DIM
+        };
         facts.push(column(remote.map(|remote| &remote.upstream.commit), style));
         facts.extend(state(browse, id, node, activity));
     }
@@ -214,23 +291,34 @@ fn progress(fetch: &Progress) -> Vec<Span<'static>> {
 }
 
 /// The state, and after it how far behind the package is, which no other state hides.
-fn state(browse: &Browse, id: &PackageId, node: &Node, activity: Activity<'_>) -> Vec<Span<'static>> {
+fn state(
+    browse: &Browse,
+    id: &PackageId,
+    node: &Node,
+    activity: Activity<'_>,
+) -> Vec<Span<'static>> {
     let state = browse.state(id, node);
     let first = match browse.absence(id) {
-        Some(_) if activity.is_installing && browse.fetched.contains(id) => span("fetched", theme::ACCENT),
+        Some(_) if activity.is_installing && browse.fetched.contains(id) => {
+            span("fetched", theme::ACCENT)
+        }
         Some(_) if activity.is_installing => span("waiting", theme::DIM),
         _ if state == State::Unknown => return vec![span("version unknown", state_style(state))],
         Some(Absence::OtherCommit(commit)) => span(format!("at {}", commit.short()), theme::BAD),
         Some(Absence::NotPinned) => span("missing, no pin", theme::BAD),
         _ => span(state.to_string(), state_style(state)),
     };
-    let behind =
-        browse.remote(id).map(|remote| remote.state()).filter(|other| *other != state && *other != State::Current);
+    let behind = browse
+        .remote(id)
+        .map(|remote| remote.state())
+        .filter(|other| *other != state && *other != State::Current);
     let mut spans = vec![first];
     if let Some(behind) = behind {
         let in_full = format!(", {behind}");
         let brief = match behind {
-            State::Behind(commits) if spans[0].width() + in_full.len() > STATE => format!(", {commits} behind"),
+            State::Behind(commits) if spans[0].width() + in_full.len() > STATE => {
+                format!(", {commits} behind")
+            }
             _ => in_full,
         };
         spans.push(span(brief, state_style(behind)));
@@ -250,20 +338,54 @@ fn state_style(state: State) -> Style {
 /// For the header: how many packages there are, and how many need something.
 pub fn summary(browse: &mut Browse) -> Vec<Span<'static>> {
     let counts = browse.counts();
-    let root = browse.graph.projects().next().and_then(|project| browse.installed.get(project));
-    let Some(root) = root.map(|root| &root.directory) else { return vec![span("Reading…", theme::DIM)] };
+    let root = browse
+        .graph
+        .projects()
+        .next()
+        .and_then(|project| browse.installed.get(project));
+    let Some(root) = root.map(|root| &root.directory) else {
+        return vec![span("Reading…", theme::DIM)];
+    };
     // A root in a dot-folder, such as `.agents/prose`, is known by the folder around that.
-    let is_tucked_away = root.parent().and_then(|parent| parent.file_name()).is_some_and(|name| name == ".agents");
-    let named_by = root.ancestors().nth(if is_tucked_away { 2 } else { 0 }).unwrap_or(root);
+    let is_tucked_away = root
+        .parent()
+        .and_then(|parent| parent.file_name())
+        .is_some_and(|name| name == ".agents");
+    let named_by = root
+        .ancestors()
+        .nth(if is_tucked_away { 2 } else { 0 })
+        .unwrap_or(root);
     let mut spans = vec![
-        span(named_by.file_name().unwrap_or_default().to_string_lossy(), theme::BOLD),
-        span(format!("  {}", text::count(counts.packages, "package")), theme::PLAIN),
+        span(
+            named_by.file_name().unwrap_or_default().to_string_lossy(),
+            theme::BOLD,
+        ),
+        span(
+            format!("  {}", text::count(counts.packages, "package")),
+            theme::PLAIN,
+        ),
     ];
     spans.extend(widgets::tally([
-        (counts.conflicts, text::count(counts.conflicts, "conflict"), theme::BAD),
-        (counts.outdated, format!("{} outdated", counts.outdated), theme::WARN),
-        (counts.missing, format!("{} to install", counts.missing), theme::BAD),
-        (counts.failed, format!("{} failed", counts.failed), theme::BAD),
+        (
+            counts.conflicts,
+            text::count(counts.conflicts, "conflict"),
+            theme::BAD,
+        ),
+        (
+            counts.outdated,
+            format!("{} outdated", counts.outdated),
+            theme::WARN,
+        ),
+        (
+            counts.missing,
+            format!("{} to install", counts.missing),
+            theme::BAD,
+        ),
+        (
+            counts.failed,
+            format!("{} failed", counts.failed),
+            theme::BAD,
+        ),
     ]));
     spans
 }

@@ -31,11 +31,17 @@ pub enum Border {
 pub fn list_above_pane(body: Rect, rows: usize, percent: u16) -> [Rect; 2] {
     let most = (u32::from(body.height) * u32::from(percent) / 100).max(3);
     let height = (rows.max(1) + 2).min(most as usize) as u16;
-    body.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]))
+    body.layout(&Layout::vertical([
+        Constraint::Length(height),
+        Constraint::Fill(1),
+    ]))
 }
 
 pub fn side_by_side(body: Rect, left_width: u16) -> [Rect; 2] {
-    body.layout(&Layout::horizontal([Constraint::Length(left_width), Constraint::Fill(1)]))
+    body.layout(&Layout::horizontal([
+        Constraint::Length(left_width),
+        Constraint::Fill(1),
+    ]))
 }
 
 /// Draws a titled border, and gives the room inside it.
@@ -45,10 +51,18 @@ pub fn pane(frame: &mut Frame<'_>, area: Rect, title: &str, border: Border) -> R
         true => fit::words(span(title, theme::PLAIN).into(), room).to_string(),
         false => fit::path(title, room),
     };
-    let title = if title.is_empty() { title } else { format!(" {title} ") };
+    let title = if title.is_empty() {
+        title
+    } else {
+        format!(" {title} ")
+    };
     let block = Block::bordered()
         .border_type(BorderType::Rounded)
-        .border_style(if border == Border::Focused { theme::ACCENT } else { theme::DIM })
+        .border_style(if border == Border::Focused {
+            theme::ACCENT
+        } else {
+            theme::DIM
+        })
         .title(span(title, theme::BOLD.not_dim()))
         .padding(Padding::horizontal(1));
     let inner = block.inner(area);
@@ -58,9 +72,16 @@ pub fn pane(frame: &mut Frame<'_>, area: Rect, title: &str, border: Border) -> R
 
 /// Writes on the right of a pane's bottom border.
 pub fn footnote(frame: &mut Frame<'_>, area: Rect, note: &str) {
-    let row =
-        Rect { x: area.x + 2, y: area.bottom().saturating_sub(1), width: area.width.saturating_sub(4), height: 1 };
-    frame.render_widget(Line::from(span(format!(" {note} "), theme::DIM)).right_aligned(), row.intersection(area));
+    let row = Rect {
+        x: area.x + 2,
+        y: area.bottom().saturating_sub(1),
+        width: area.width.saturating_sub(4),
+        height: 1,
+    };
+    frame.render_widget(
+        Line::from(span(format!(" {note} "), theme::DIM)).right_aligned(),
+        row.intersection(area),
+    );
 }
 
 /// `3 of 40`, where the list is longer than its pane.
@@ -73,32 +94,63 @@ pub fn position(frame: &mut Frame<'_>, area: Rect, at: usize, count: usize) {
 pub fn text_pane(frame: &mut Frame<'_>, area: Rect, pager: &mut Pager, border: Border) {
     let inner = pane(frame, area, &pager.document.title, border);
     if pager.draw(inner, frame.buffer_mut()) {
-        let place = format!("{}%", 100 * pager.top() / pager.document.paragraphs.len().max(1));
-        footnote(frame, area, if border == Border::Focused { &place } else { "tab for more ↓" });
+        let place = format!(
+            "{}%",
+            100 * pager.top() / pager.document.paragraphs.len().max(1)
+        );
+        footnote(
+            frame,
+            area,
+            if border == Border::Focused {
+                &place
+            } else {
+                "tab for more ↓"
+            },
+        );
     }
 }
 
 /// The cursor's row spans the pane, and has a mark that survives without colour.
 pub fn mark_row(frame: &mut Frame<'_>, row: Rect, border: Border) {
-    let whole = Rect { x: row.x - 1, width: row.width + 2, ..row };
+    let whole = Rect {
+        x: row.x - 1,
+        width: row.width + 2,
+        ..row
+    };
     frame.render_widget(Span::raw("›"), whole);
-    frame.buffer_mut().set_style(whole, if border == Border::Focused { theme::SELECTED } else { theme::BOLD });
+    frame.buffer_mut().set_style(
+        whole,
+        if border == Border::Focused {
+            theme::SELECTED
+        } else {
+            theme::BOLD
+        },
+    );
 }
 
 /// ` · 3 outdated` for each count that is not zero.
 pub fn tally(counts: impl IntoIterator<Item = (usize, String, Style)>) -> Vec<Span<'static>> {
     let some = counts.into_iter().filter(|(count, ..)| *count > 0);
-    some.flat_map(|(_, words, style)| [span(" · ", theme::DIM), span(words, style)]).collect()
+    some.flat_map(|(_, words, style)| [span(" · ", theme::DIM), span(words, style)])
+        .collect()
 }
 
 /// An error's message less the repo's name, which its row shows already.
 pub fn reason<'a>(error: &'a Error, package: &PackageId) -> &'a str {
-    let after =
-        package.repo().and_then(|repo| error.message.trim_start_matches("Cannot fetch ").strip_prefix(repo.as_str()));
+    let after = package.repo().and_then(|repo| {
+        error
+            .message
+            .trim_start_matches("Cannot fetch ")
+            .strip_prefix(repo.as_str())
+    });
     after.map_or(&error.message, |after| after.trim_start_matches([':', ' ']))
 }
 
 /// `title`, with the filter that is in force.
 pub fn filtered(title: &str, query: &str) -> String {
-    if query.is_empty() { title.to_owned() } else { format!("{title} /{query}") }
+    if query.is_empty() {
+        title.to_owned()
+    } else {
+        format!("{title} /{query}")
+    }
 }

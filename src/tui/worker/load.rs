@@ -27,7 +27,11 @@ impl Loader<'_> {
     pub fn show_what_is_on_disk(&self) -> Result<Graph> {
         let mut offline = self.session.clone();
         offline.settings.offline = true;
-        let on_disk = Engine::open(&offline.location, offline.store(self.mailbox.clone()), Recovery::Report)?;
+        let on_disk = Engine::open(
+            &offline.location,
+            offline.store(self.mailbox.clone()),
+            Recovery::Report,
+        )?;
         let mut plan = on_disk.inspect()?;
         if !self.session.settings.offline {
             // What is not in the cache is about to be fetched.
@@ -41,21 +45,44 @@ impl Loader<'_> {
 
     fn show(&self, mut plan: Plan) -> Graph {
         let graph = plan.graph.clone();
-        let installed = graph.nodes.iter().map(|(id, node)| (id.clone(), self.installed(id, node))).collect();
-        plan.warnings.splice(0..0, self.engine.notices().iter().cloned());
-        let loaded = Loaded { engine: self.engine.clone(), plan, installed };
-        self.mailbox.send(Message::Loaded(self.ticket, Ok(Box::new(loaded))));
+        let installed = graph
+            .nodes
+            .iter()
+            .map(|(id, node)| (id.clone(), self.installed(id, node)))
+            .collect();
+        plan.warnings
+            .splice(0..0, self.engine.notices().iter().cloned());
+        let loaded = Loaded {
+            engine: self.engine.clone(),
+            plan,
+            installed,
+        };
+        self.mailbox
+            .send(Message::Loaded(self.ticket, Ok(Box::new(loaded))));
         graph
     }
 
     fn installed(&self, id: &PackageId, node: &Node) -> Installed {
-        let presence = if id.repo().is_some() { self.engine.presence(id, node) } else { Presence::Installed };
+        let presence = if id.repo().is_some() {
+            self.engine.presence(id, node)
+        } else {
+            Presence::Installed
+        };
         let absence = (presence == Presence::Missing).then(|| self.engine.absence(id, node));
-        Installed { directory: self.engine.directory(id), presence, absence }
+        Installed {
+            directory: self.engine.directory(id),
+            presence,
+            absence,
+        }
     }
 
     pub fn ask_remotes_and_audit(&self, graph: &Graph) -> Result<()> {
-        let Self { ticket, engine, mailbox, .. } = self;
+        let Self {
+            ticket,
+            engine,
+            mailbox,
+            ..
+        } = self;
         let is_uncached = |(id, node): (&PackageId, &Node)| match (id.repo(), &node.pinned) {
             (Some(repo), Some(pin)) => !engine.store().has(repo, pin),
             // A commit that has to be recovered from the history is not known without it.
@@ -64,16 +91,25 @@ impl Loader<'_> {
         let lacks_commits = graph.packages().any(is_uncached);
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                engine.remotes(graph, |package, remote| mailbox.send(Message::Remote(*ticket, package, remote)))
+                engine.remotes(graph, |package, remote| {
+                    mailbox.send(Message::Remote(*ticket, package, remote))
+                })
             });
             // What the cache lacked may add to the tree.
             if lacks_commits {
-                let mut found =
-                    self.show(engine.inspect_showing(|graph| mailbox.send(Message::Growing(*ticket, graph)))?);
+                let mut found = self.show(
+                    engine
+                        .inspect_showing(|graph| mailbox.send(Message::Growing(*ticket, graph)))?,
+                );
                 found.nodes.retain(|id, node| {
-                    graph.nodes.get(id).is_some_and(|known| known.pinned != node.pinned || !known.is_locked())
+                    graph
+                        .nodes
+                        .get(id)
+                        .is_some_and(|known| known.pinned != node.pinned || !known.is_locked())
                 });
-                engine.remotes(&found, |package, remote| mailbox.send(Message::Remote(*ticket, package, remote)));
+                engine.remotes(&found, |package, remote| {
+                    mailbox.send(Message::Remote(*ticket, package, remote))
+                });
             }
             mailbox.send(Message::Findings(*ticket, self.findings()));
             Ok(())
@@ -84,11 +120,21 @@ impl Loader<'_> {
     fn findings(&self) -> BTreeMap<PackageId, Vec<Finding>> {
         let engine = &self.engine;
         let mut by_row: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        let report = match engine::audit(&self.session.location, engine.store(), &audit::Options::default()) {
+        let report = match engine::audit(
+            &self.session.location,
+            engine.store(),
+            &audit::Options::default(),
+        ) {
             Ok(report) => report,
             Err(error) => {
                 let project = PackageId::project(engine.first_format());
-                return BTreeMap::from([(project, vec![Finding { failed: true, problem: error }])]);
+                return BTreeMap::from([(
+                    project,
+                    vec![Finding {
+                        failed: true,
+                        problem: error,
+                    }],
+                )]);
             }
         };
         for manifest in report.manifests() {
@@ -103,11 +149,23 @@ impl Loader<'_> {
                 if !matches!(found.severity(), Severity::Warn | Severity::Fail) {
                     continue;
                 }
-                let problem =
-                    Error::new(format!("{}: {} ({}:{})", check.name(), found.message, found.file, found.line));
+                let problem = Error::new(format!(
+                    "{}: {} ({}:{})",
+                    check.name(),
+                    found.message,
+                    found.file,
+                    found.line
+                ));
                 let problem = problem.details(found.details.clone()).hint(&found.fix);
-                let row = found.package.clone().filter(|_| is_ours).unwrap_or(project.clone());
-                by_row.entry(row).or_default().push(Finding { failed: found.severity() == Severity::Fail, problem });
+                let row = found
+                    .package
+                    .clone()
+                    .filter(|_| is_ours)
+                    .unwrap_or(project.clone());
+                by_row.entry(row).or_default().push(Finding {
+                    failed: found.severity() == Severity::Fail,
+                    problem,
+                });
             }
         }
         by_row

@@ -19,7 +19,10 @@ pub struct Mailbox {
 
 impl Mailbox {
     pub fn new(sender: Sender<Message>) -> Self {
-        Self { sender, may_prompt: AtomicBool::new(false) }
+        Self {
+            sender,
+            may_prompt: AtomicBool::new(false),
+        }
     }
 
     pub fn send(&self, message: Message) {
@@ -49,7 +52,11 @@ impl Observer for Mailbox {
         }
         let (go, screen_is_clear) = mpsc::channel();
         let (_until_done, done) = mpsc::channel();
-        self.send(Message::Prompt { repo: repo.clone(), go, done });
+        self.send(Message::Prompt {
+            repo: repo.clone(),
+            go,
+            done,
+        });
         if screen_is_clear.recv().is_ok() {
             ask();
         }

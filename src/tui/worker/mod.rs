@@ -24,7 +24,8 @@ use super::{
 };
 use crate::{
     engine::{
-        self, ApplyOptions, Approver, Decisions, Engine, Examined, Examiner, ExaminerProgress, Recovery, Session,
+        self, ApplyOptions, Approver, Decisions, Engine, Examined, Examiner, ExaminerProgress,
+        Recovery, Session,
     },
     error::{Error, Result},
     examine::Detail,
@@ -120,36 +121,58 @@ impl Shared {
             Job::Plan(ticket, aim) => Message::Planned(ticket, self.plan(ticket, aim)),
             Job::Replan(ticket, planned, decisions, refetch) => {
                 self.refetch(refetch);
-                Message::Planned(ticket, self.examine(planned.scene.engine.clone(), decisions, drop))
+                Message::Planned(
+                    ticket,
+                    self.examine(planned.scene.engine.clone(), decisions, drop),
+                )
             }
-            Job::Show(ticket, changes) => {
-                Message::Planned(ticket, Ok((Arc::new(Planned::make(changes.engine, changes.examined)), None)))
-            }
-            Job::Write(planned, decisions) => {
-                Message::Written(self.write(&planned.scene.engine, &planned.examined, Approver::Person(&decisions)))
-            }
+            Job::Show(ticket, changes) => Message::Planned(
+                ticket,
+                Ok((
+                    Arc::new(Planned::make(changes.engine, changes.examined)),
+                    None,
+                )),
+            ),
+            Job::Write(planned, decisions) => Message::Written(self.write(
+                &planned.scene.engine,
+                &planned.examined,
+                Approver::Person(&decisions),
+            )),
             Job::Hold(package) => {
                 let said = format!("{} is held: updates leave it alone", package.short());
-                Message::Held(self.write_unreviewed(Goal::Hold([package].into())).map(|_| said))
+                Message::Held(
+                    self.write_unreviewed(Goal::Hold([package].into()))
+                        .map(|_| said),
+                )
             }
             Job::Unhold(package) => {
                 let said = format!("{} is no longer held", package.short());
-                Message::Held(self.write_unreviewed(Goal::Unhold([package].into())).map(|_| said))
+                Message::Held(
+                    self.write_unreviewed(Goal::Unhold([package].into()))
+                        .map(|_| said),
+                )
             }
             Job::Commits(ticket, list) => Message::Items(ticket, lists::commits(&list)),
             Job::Contents(ticket, scene, package, commit) => {
                 Message::Items(ticket, lists::contents(&scene, &package, commit))
             }
             Job::Read(ticket, reading) => {
-                let is_wanted =
-                    || if self.reading.load(Ordering::SeqCst) == ticket { Ok(()) } else { Err(Error::cancelled()) };
+                let is_wanted = || {
+                    if self.reading.load(Ordering::SeqCst) == ticket {
+                        Ok(())
+                    } else {
+                        Err(Error::cancelled())
+                    }
+                };
                 Message::Document(ticket, read::read(*reading, &is_wanted))
             }
             Job::OpenUrl(url) => Message::Said(match open::that_detached(&url) {
                 Ok(()) => Ok("Opened the compare page".to_owned()),
                 Err(_) => {
                     self.mailbox.send(Message::Output(url));
-                    Err(Error::new("There is no browser; the address is printed when you quit"))
+                    Err(Error::new(
+                        "There is no browser; the address is printed when you quit",
+                    ))
                 }
             }),
         };
@@ -160,7 +183,10 @@ impl Shared {
     fn engine(&self, recovery: Recovery) -> Result<Arc<Engine>> {
         let engine = Engine::open(&self.session.location, self.store.clone(), recovery)?;
         for notice in engine.notices() {
-            let lines = [&notice.message].into_iter().chain(&notice.details).chain(&notice.hint);
+            let lines = [&notice.message]
+                .into_iter()
+                .chain(&notice.details)
+                .chain(&notice.hint);
             lines.for_each(|line| self.mailbox.send(Message::Output(line.clone())));
         }
         Ok(Arc::new(engine))
@@ -176,9 +202,18 @@ impl Shared {
     fn load(&self, ticket: Ticket, refetch: Refetch) -> Result<()> {
         self.refetch(refetch);
         let engine = self.engine(Recovery::IfIdle)?;
-        let loader = Loader { ticket, session: &self.session, engine, mailbox: &self.mailbox };
+        let loader = Loader {
+            ticket,
+            session: &self.session,
+            engine,
+            mailbox: &self.mailbox,
+        };
         let graph = loader.show_what_is_on_disk()?;
-        if self.is_for_a_command { Ok(()) } else { loader.ask_remotes_and_audit(&graph) }
+        if self.is_for_a_command {
+            Ok(())
+        } else {
+            loader.ask_remotes_and_audit(&graph)
+        }
     }
 
     fn plan(&self, ticket: Ticket, aim: Aim) -> Result<(Arc<Planned>, Option<Decisions>)> {
@@ -190,7 +225,9 @@ impl Shared {
         };
         *self.examiner.locked() =
             Examiner::new(self.min_age, Detail::Full).reporting_to(self.examiner_progress.clone());
-        self.examine(engine, Decisions::new(request), |graph| self.mailbox.send(Message::Growing(ticket, graph)))
+        self.examine(engine, Decisions::new(request), |graph| {
+            self.mailbox.send(Message::Growing(ticket, graph))
+        })
     }
 
     fn examine(
@@ -200,13 +237,28 @@ impl Shared {
         growing: impl FnMut(Graph),
     ) -> Result<(Arc<Planned>, Option<Decisions>)> {
         let examined = decisions.examine(&engine, &mut self.examiner.locked(), growing)?;
-        Ok((Arc::new(Planned::make(engine, Arc::new(examined))), Some(decisions)))
+        Ok((
+            Arc::new(Planned::make(engine, Arc::new(examined))),
+            Some(decisions),
+        ))
     }
 
-    fn write(&self, engine: &Engine, examined: &Examined, approver: Approver<'_>) -> Result<Applied> {
+    fn write(
+        &self,
+        engine: &Engine,
+        examined: &Examined,
+        approver: Approver<'_>,
+    ) -> Result<Applied> {
         let _writing = self.writing.locked();
-        let approved = engine::approve(examined, approver).map_err(|mut refusals| refusals.swap_remove(0))?;
-        engine.apply(approved, ApplyOptions { force: self.force, ..ApplyOptions::default() })
+        let approved =
+            engine::approve(examined, approver).map_err(|mut refusals| refusals.swap_remove(0))?;
+        engine.apply(
+            approved,
+            ApplyOptions {
+                force: self.force,
+                ..ApplyOptions::default()
+            },
+        )
     }
 
     fn write_unreviewed(&self, goal: Goal) -> Result<Applied> {

@@ -75,11 +75,18 @@ impl Host {
         let address = listener.local_addr().unwrap();
         let mut authority = rcgen::CertificateParams::default();
         authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-        authority.distinguished_name.push(rcgen::DnType::CommonName, format!("test authority of {address}"));
-        let authority = rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
+        authority.distinguished_name.push(
+            rcgen::DnType::CommonName,
+            format!("test authority of {address}"),
+        );
+        let authority =
+            rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())
+                .unwrap();
         let key = rcgen::KeyPair::generate().unwrap();
-        let certificate =
-            rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+        let certificate = rcgen::CertificateParams::new(["127.0.0.1".to_owned()])
+            .unwrap()
+            .signed_by(&key, &authority)
+            .unwrap();
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
         #[allow(deprecated, reason = "the provider that the product uses")]
         let tls = Arc::new(
@@ -89,14 +96,25 @@ impl Host {
                 .unwrap(),
         );
 
-        let host = Self { url: format!("https://{address}"), ca_file: root.join("ca.pem"), state: Arc::default() };
+        let host = Self {
+            url: format!("https://{address}"),
+            ca_file: root.join("ca.pem"),
+            state: Arc::default(),
+        };
         std::fs::write(&host.ca_file, authority.pem()).unwrap();
         let (state, root) = (host.state.clone(), root.to_owned());
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten() {
                 socket.set_nodelay(true).ok();
-                let stream = BufReader::new(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), socket));
-                let connection = Connection { stream, state: state.clone(), root: root.clone() };
+                let stream = BufReader::new(StreamOwned::new(
+                    ServerConnection::new(tls.clone()).unwrap(),
+                    socket,
+                ));
+                let connection = Connection {
+                    stream,
+                    state: state.clone(),
+                    root: root.clone(),
+                };
                 std::thread::spawn(move || connection.serve());
             }
         });
@@ -104,7 +122,11 @@ impl Host {
     }
 
     pub fn set(&self, repo: &str, fault: Fault) {
-        self.state.lock().unwrap().faults.insert(repo.to_owned(), fault);
+        self.state
+            .lock()
+            .unwrap()
+            .faults
+            .insert(repo.to_owned(), fault);
     }
 
     pub fn mend(&self, repo: &str) {
@@ -170,8 +192,13 @@ impl Connection {
 
     fn answer(&mut self, request: &httparse::Request<'_, '_>) -> io::Result<()> {
         let header = |name: &str| {
-            let found = request.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
-            found.map(|header| String::from_utf8_lossy(header.value).into_owned()).unwrap_or_default()
+            let found = request
+                .headers
+                .iter()
+                .find(|header| header.name.eq_ignore_ascii_case(name));
+            found
+                .map(|header| String::from_utf8_lossy(header.value).into_owned())
+                .unwrap_or_default()
         };
         let mut body = vec![0; header("Content-Length").parse().unwrap_or(0)];
         self.stream.read_exact(&mut body)?;
@@ -180,13 +207,22 @@ impl Connection {
             body = io::read_to_string(flate2::read::GzDecoder::new(&body[..]))?.into();
         }
         let (method, path) = (request.method.unwrap(), request.path.unwrap());
-        let rest = if method == "GET" { "info/refs?service=git-upload-pack" } else { "git-upload-pack" };
-        let name = path[1..].strip_suffix(rest).unwrap_or_default().trim_end_matches('/');
+        let rest = if method == "GET" {
+            "info/refs?service=git-upload-pack"
+        } else {
+            "git-upload-pack"
+        };
+        let name = path[1..]
+            .strip_suffix(rest)
+            .unwrap_or_default()
+            .trim_end_matches('/');
         let repo = name.strip_suffix(".git").unwrap_or(name);
         let fault = {
             let mut state = self.state.lock().unwrap();
             state.requests.push(format!("{method} {repo}"));
-            state.authorizations.extend(Some(header("Authorization")).filter(|value| !value.is_empty()));
+            state
+                .authorizations
+                .extend(Some(header("Authorization")).filter(|value| !value.is_empty()));
             state.has_met_system_git |= !header("User-Agent").starts_with("git/oxide");
             let fault = state.faults.get(repo).cloned();
             if let Some(Fault::Busy { times, .. }) = state.faults.get_mut(repo) {
@@ -197,29 +233,54 @@ impl Connection {
         let bare = self.root.join(format!("{repo}.git"));
         match fault.clone() {
             Some(Fault::Silent) => return self.wait_for_hang_up(),
-            Some(Fault::Busy { status, retry_after, times: 1.. }) => {
+            Some(Fault::Busy {
+                status,
+                retry_after,
+                times: 1..,
+            }) => {
                 return self.send(status, &format!("Retry-After: {retry_after}"), b"", 0);
             }
-            Some(Fault::LoginPage) => return self.send(200, "Content-Type: text/html", b"<h1>Sign in</h1>", 16),
+            Some(Fault::LoginPage) => {
+                return self.send(200, "Content-Type: text/html", b"<h1>Sign in</h1>", 16);
+            }
             Some(Fault::Private(secret)) if header("Authorization") != secret => {
                 return self.send(401, "WWW-Authenticate: Basic realm=\"git\"", b"", 0);
             }
-            Some(Fault::MovedTo(other)) => return self.send(301, &format!("Location: /{other}.git/{rest}"), b"", 0),
+            Some(Fault::MovedTo(other)) => {
+                return self.send(301, &format!("Location: /{other}.git/{rest}"), b"", 0);
+            }
             Some(Fault::MovedToHost(url)) => {
                 return self.send(302, &format!("Location: {url}{path}"), b"", 0);
             }
-            Some(Fault::NoSuffix) if name != repo => return self.send(404, "Content-Type: text/plain", b"", 0),
-            Some(Fault::RefusesIds(refusal)) if wants_what_no_ref_names(&bare, &body) => return self.refuse(refusal),
+            Some(Fault::NoSuffix) if name != repo => {
+                return self.send(404, "Content-Type: text/plain", b"", 0);
+            }
+            Some(Fault::RefusesIds(refusal)) if wants_what_no_ref_names(&bare, &body) => {
+                return self.refuse(refusal);
+            }
             _ if !bare.exists() => return self.send(404, "Content-Type: text/plain", b"", 0),
             _ => {}
         }
 
-        let is_protocol_2 = !matches!(fault, Some(Fault::Protocol0)) && header("Git-Protocol").contains("version=2");
+        let is_protocol_2 = !matches!(fault, Some(Fault::Protocol0))
+            && header("Git-Protocol").contains("version=2");
         let mut git = git();
         git.env("GIT_PROTOCOL", if is_protocol_2 { "version=2" } else { "" });
-        git.args(["-c", &format!("uploadpack.allowFilter={}", !matches!(fault, Some(Fault::NoFilter)))]);
-        git.args(["upload-pack", "--stateless-rpc"]).args((method == "GET").then_some("--advertise-refs")).arg(bare);
-        let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        git.args([
+            "-c",
+            &format!(
+                "uploadpack.allowFilter={}",
+                !matches!(fault, Some(Fault::NoFilter))
+            ),
+        ]);
+        git.args(["upload-pack", "--stateless-rpc"])
+            .args((method == "GET").then_some("--advertise-refs"))
+            .arg(bare);
+        let mut child = git
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
         child.stdin.take().unwrap().write_all(&body)?;
         let mut reply = child.wait_with_output()?.stdout;
         if method == "GET" && !is_protocol_2 {
@@ -228,7 +289,11 @@ impl Connection {
         self.state.lock().unwrap().bytes_sent += reply.len();
         let kind = format!(
             "Content-Type: application/x-git-upload-pack-{}",
-            if method == "GET" { "advertisement" } else { "result" }
+            if method == "GET" {
+                "advertisement"
+            } else {
+                "result"
+            }
         );
         match (fault, reply.windows(4).position(|bytes| bytes == b"PACK")) {
             (Some(fault @ (Fault::Cut | Fault::StallInPack)), Some(pack)) => {
@@ -247,7 +312,12 @@ impl Connection {
         match refusal {
             Refusal::Words(words) => {
                 let line = format!("{:04x}ERR {words}", "0000ERR ".len() + words.len());
-                self.send(200, "Content-Type: application/x-git-upload-pack-result", line.as_bytes(), line.len())
+                self.send(
+                    200,
+                    "Content-Type: application/x-git-upload-pack-result",
+                    line.as_bytes(),
+                    line.len(),
+                )
             }
             Refusal::Status(status) => self.send(status, "Content-Type: text/plain", b"", 0),
             Refusal::HangUp => Err(io::ErrorKind::ConnectionAborted.into()),
@@ -255,8 +325,11 @@ impl Connection {
     }
 
     fn send(&mut self, status: u16, header: &str, body: &[u8], length: usize) -> io::Result<()> {
-        let head = format!("HTTP/1.1 {status} Status\r\n{header}\r\nContent-Length: {length}\r\n\r\n");
-        self.stream.get_mut().write_all(&[head.as_bytes(), body].concat())?;
+        let head =
+            format!("HTTP/1.1 {status} Status\r\n{header}\r\nContent-Length: {length}\r\n\r\n");
+        self.stream
+            .get_mut()
+            .write_all(&[head.as_bytes(), body].concat())?;
         self.stream.get_mut().flush()
     }
 
@@ -272,7 +345,16 @@ fn git() -> Command {
 }
 
 fn wants_what_no_ref_names(bare: &Path, request: &[u8]) -> bool {
-    let refs = git().arg("--git-dir").arg(bare).arg("show-ref").output().unwrap().stdout;
+    let refs = git()
+        .arg("--git-dir")
+        .arg(bare)
+        .arg("show-ref")
+        .output()
+        .unwrap()
+        .stdout;
     let refs = String::from_utf8_lossy(&refs);
-    String::from_utf8_lossy(request).split("want ").skip(1).any(|wanted| !refs.contains(&wanted[..40]))
+    String::from_utf8_lossy(request)
+        .split("want ")
+        .skip(1)
+        .any(|wanted| !refs.contains(&wanted[..40]))
 }

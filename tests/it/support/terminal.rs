@@ -27,12 +27,20 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(command: &Command, cols: u16, rows: u16) -> Self {
-        let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let pty = native_pty_system()
+            .openpty(PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
         let mut builder = CommandBuilder::new(command.get_program());
         builder.args(command.get_args());
         builder.cwd(command.get_current_dir().unwrap());
         builder.env_clear();
-        command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
+        command
+            .get_envs()
+            .for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
         let child = pty.slave.spawn_command(builder).unwrap();
 
         let output = Output {
@@ -56,12 +64,20 @@ impl Terminal {
                 }
             }
         });
-        Self { keys: pty.master.take_writer().unwrap(), master: pty.master, child, output }
+        Self {
+            keys: pty.master.take_writer().unwrap(),
+            master: pty.master,
+            child,
+            output,
+        }
     }
 
     /// Types `keys`: `\r` is Enter, `\x03` Ctrl-C.
     pub fn press(&mut self, keys: &str) -> &mut Self {
-        self.keys.write_all(keys.as_bytes()).and_then(|()| self.keys.flush()).unwrap();
+        self.keys
+            .write_all(keys.as_bytes())
+            .and_then(|()| self.keys.flush())
+            .unwrap();
         self
     }
 
@@ -72,13 +88,31 @@ impl Terminal {
         self.press(keys);
         let drawing = |output: &mut Output| !output.bytes[before..].ends_with(b"\x1b[?2026l");
         assert!(
-            !self.output.1.wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, drawing).unwrap().1.timed_out()
+            !self
+                .output
+                .1
+                .wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, drawing)
+                .unwrap()
+                .1
+                .timed_out()
         );
     }
 
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
-        self.output.0.lock().unwrap().parser.screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
-        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        self.output
+            .0
+            .lock()
+            .unwrap()
+            .parser
+            .screen_mut()
+            .set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
+        self.master
+            .resize(PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
         self
     }
 
@@ -87,16 +121,34 @@ impl Terminal {
     pub fn until(&mut self, wanted: impl Fn(&str) -> bool) -> String {
         let text = |output: &Output| {
             let screen = output.parser.screen();
-            screen.rows(0, screen.size().1.get()).map(|row| row.trim_end().to_owned() + "\n").collect::<String>()
+            screen
+                .rows(0, screen.size().1.get())
+                .map(|row| row.trim_end().to_owned() + "\n")
+                .collect::<String>()
         };
         // The program brackets each frame as a synchronized update.
         let mid_frame = |output: &Output| {
-            output.bytes.windows(8).rev().find(|bytes| bytes.starts_with(b"\x1b[?2026")) == Some(b"\x1b[?2026h")
+            output
+                .bytes
+                .windows(8)
+                .rev()
+                .find(|bytes| bytes.starts_with(b"\x1b[?2026"))
+                == Some(b"\x1b[?2026h")
         };
-        let waiting = |output: &mut Output| !output.ended && (mid_frame(output) || !wanted(&text(output)));
-        let screen =
-            text(&self.output.1.wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, waiting).unwrap().0);
-        assert!(wanted(&screen), "the screen never became what was expected:\n{screen}");
+        let waiting =
+            |output: &mut Output| !output.ended && (mid_frame(output) || !wanted(&text(output)));
+        let screen = text(
+            &self
+                .output
+                .1
+                .wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, waiting)
+                .unwrap()
+                .0,
+        );
+        assert!(
+            wanted(&screen),
+            "the screen never became what was expected:\n{screen}"
+        );
         screen
     }
 
@@ -113,13 +165,20 @@ impl Terminal {
         let output = self
             .output
             .1
-            .wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, |output| !output.ended)
+            .wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, |output| {
+                !output.ended
+            })
             .unwrap()
             .0;
         let (ended, screen) = (output.ended, output.parser.screen().clone());
         drop(output);
         assert!(ended, "still running:\n{}", screen.contents());
-        assert_eq!(self.child.wait().unwrap().exit_code(), code, "\n{}", screen.contents());
+        assert_eq!(
+            self.child.wait().unwrap().exit_code(),
+            code,
+            "\n{}",
+            screen.contents()
+        );
         assert!(!screen.alternate_screen() && !screen.hide_cursor());
         assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
         self
@@ -129,7 +188,11 @@ impl Terminal {
     #[track_caller]
     pub fn mouse(&mut self, button: u8, text: &str) -> &mut Self {
         let screen = self.until(|screen| screen.contains(text));
-        let (row, line) = screen.lines().enumerate().find(|(_, line)| line.contains(text)).unwrap();
+        let (row, line) = screen
+            .lines()
+            .enumerate()
+            .find(|(_, line)| line.contains(text))
+            .unwrap();
         let column = line[..line.find(text).unwrap()].chars().count();
         self.press(&format!("\x1b[<{button};{};{}M", column + 1, row + 1))
     }
@@ -138,11 +201,15 @@ impl Terminal {
     #[track_caller]
     pub fn snapshot(&mut self, texts: &[&str]) -> String {
         // The status line, above the footer, shows planning and fetches. A fetch may stay there a moment after its end.
-        let busy = |screen: &str| screen.lines().nth_back(1) != Some("") || screen.contains("Loading");
-        let screen = self.until(|screen| texts.iter().all(|text| screen.contains(text)) && !busy(screen));
+        let busy =
+            |screen: &str| screen.lines().nth_back(1) != Some("") || screen.contains("Loading");
+        let screen =
+            self.until(|screen| texts.iter().all(|text| screen.contains(text)) && !busy(screen));
         let pattern = regex_lite::Regex::new(r"\b[0-9a-f]{7,40}\b|\d{4}-\d\d-\d\d").unwrap();
         pattern
-            .replace_all(&screen, |found: &regex_lite::Captures<'_>| found[0].replace(|c| c != '-', "#"))
+            .replace_all(&screen, |found: &regex_lite::Captures<'_>| {
+                found[0].replace(|c| c != '-', "#")
+            })
             .into_owned()
     }
 

@@ -27,17 +27,24 @@ pub enum File<'a> {
 
 /// A contract whose script uses `references`.
 pub fn contract(references: &[&str]) -> String {
-    let uses: String = references.iter().map(|reference| format!("use \"{reference}\"\n")).collect();
+    let uses: String = references
+        .iter()
+        .map(|reference| format!("use \"{reference}\"\n"))
+        .collect();
     format!("### Execution\n\n```prose\n{uses}```\n")
 }
 
 pub fn lock_text(pins: &[(&str, &str)]) -> String {
-    pins.iter().map(|(repo, commit)| format!("{repo} {commit}\n")).collect()
+    pins.iter()
+        .map(|(repo, commit)| format!("{repo} {commit}\n"))
+        .collect()
 }
 
 /// `text` in Unicode tag characters.
 pub fn hidden(text: &str) -> String {
-    text.chars().filter_map(|c| char::from_u32(0xE0000 + c as u32)).collect()
+    text.chars()
+        .filter_map(|c| char::from_u32(0xE0000 + c as u32))
+        .collect()
 }
 
 #[derive(Debug)]
@@ -50,7 +57,11 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -65,14 +76,24 @@ impl Ran {
     #[track_caller]
     pub fn says(self, texts: &[&str]) -> Self {
         for text in texts {
-            assert!(self.has(text), "no {text:?} in:\n{}\n{}", self.stdout, self.stderr);
+            assert!(
+                self.has(text),
+                "no {text:?} in:\n{}\n{}",
+                self.stdout,
+                self.stderr
+            );
         }
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.has(text), "{text:?} in:\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            !self.has(text),
+            "{text:?} in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -81,7 +102,8 @@ impl Ran {
     }
 
     pub fn json(&self) -> serde_json::Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in:\n{}", self.stdout))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in:\n{}", self.stdout))
     }
 }
 
@@ -105,8 +127,11 @@ impl World {
     pub fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let top = scratch.path().canonicalize().unwrap();
-        let [home, cache, project, remotes] = ["home", "cache", "project", "remotes"].map(|name| top.join(name));
-        [&home, &project, &remotes].iter().for_each(|dir| fs::create_dir(dir).unwrap());
+        let [home, cache, project, remotes] =
+            ["home", "cache", "project", "remotes"].map(|name| top.join(name));
+        [&home, &project, &remotes]
+            .iter()
+            .for_each(|dir| fs::create_dir(dir).unwrap());
         let env = [
             ("PATH", &*std::env::var("PATH").unwrap()),
             ("HOME", home.to_str().unwrap()),
@@ -116,7 +141,12 @@ impl World {
             ("TERM", "xterm-256color"),
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let day_zero = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() - 400 * DAY - DAY / 2;
+        let day_zero = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap()
+            .as_secs()
+            - 400 * DAY
+            - DAY / 2;
         let world = Self {
             _scratch: scratch,
             top,
@@ -142,7 +172,14 @@ impl World {
     }
 
     pub fn configure(&self, lines: &str) {
-        writeln!(fs::File::options().append(true).open(self.home.join(".gitconfig")).unwrap(), "{lines}").unwrap();
+        writeln!(
+            fs::File::options()
+                .append(true)
+                .open(self.home.join(".gitconfig"))
+                .unwrap(),
+            "{lines}"
+        )
+        .unwrap();
     }
 
     /// Serves the remotes over HTTPS on loopback from now on, under a CA of its own.
@@ -156,7 +193,11 @@ impl World {
     /// Any program, in the project and in the scratch environment.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.project).env_clear().envs(&self.env).stdin(Stdio::null());
+        command
+            .current_dir(&self.project)
+            .env_clear()
+            .envs(&self.env)
+            .stdin(Stdio::null());
         command
     }
 
@@ -187,33 +228,60 @@ impl World {
 
     #[track_caller]
     pub fn git(&self, dir: &Path, args: &[&str]) -> String {
-        Ran::from(self.program("git").current_dir(dir).args(args).output().unwrap())
-            .exits(0)
-            .stdout
-            .trim_end()
-            .to_owned()
+        Ran::from(
+            self.program("git")
+                .current_dir(dir)
+                .args(args)
+                .output()
+                .unwrap(),
+        )
+        .exits(0)
+        .stdout
+        .trim_end()
+        .to_owned()
     }
 
     pub fn remote(&self, repo: &str) -> PathBuf {
-        self.remotes.join(format!("{}.git", repo.trim_end_matches(".git")))
+        self.remotes
+            .join(format!("{}.git", repo.trim_end_matches(".git")))
     }
 
     /// Commits to the repo's `main`, and gives the id.
     pub fn commit(&self, repo: &str, message: &str, files: &[(&str, File<'_>)]) -> String {
         let bare = self.remote(repo);
         if !bare.exists() {
-            self.git(&self.top, &["init", "-q", "--bare", "--template=", "-b", "main", bare.to_str().unwrap()]);
+            self.git(
+                &self.top,
+                &[
+                    "init",
+                    "-q",
+                    "--bare",
+                    "--template=",
+                    "-b",
+                    "main",
+                    bare.to_str().unwrap(),
+                ],
+            );
         }
-        let data = |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
+        let data =
+            |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
         let time = self.day_zero + self.day.replace(self.day.get() + 1) * DAY;
-        let mut script =
-            format!("commit refs/heads/main\nmark :1\ncommitter Test <test@example.test> {time} +0000\n").into_bytes();
+        let mut script = format!(
+            "commit refs/heads/main\nmark :1\ncommitter Test <test@example.test> {time} +0000\n"
+        )
+        .into_bytes();
         script.extend(data(message.as_bytes()));
         if bare.join("refs/heads/main").exists() {
             script.extend(b"from refs/heads/main^0\n");
         }
         for (path, file) in files {
-            let inline = |mode: u32, bytes| [format!("M {mode} inline {path}\n").into_bytes(), data(bytes)].concat();
+            let inline = |mode: u32, bytes| {
+                [
+                    format!("M {mode} inline {path}\n").into_bytes(),
+                    data(bytes),
+                ]
+                .concat()
+            };
             script.extend(match *file {
                 File::Text(text) => inline(100644, text.as_bytes()),
                 File::Bytes(bytes) => inline(100644, bytes),
@@ -225,15 +293,30 @@ impl World {
         }
         script.extend(b"\nget-mark :1\n");
         let mut import = self.program("git");
-        import.current_dir(&bare).args(["fast-import", "--quiet"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        import
+            .current_dir(&bare)
+            .args(["fast-import", "--quiet"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut child = import.spawn().unwrap();
         child.stdin.take().unwrap().write_all(&script).unwrap();
-        Ran::from(child.wait_with_output().unwrap()).exits(0).stdout.trim().to_owned()
+        Ran::from(child.wait_with_output().unwrap())
+            .exits(0)
+            .stdout
+            .trim()
+            .to_owned()
     }
 
     /// Commits text files.
     pub fn publish(&self, repo: &str, files: &[(&str, &str)]) -> String {
-        self.commit(repo, "change", &files.iter().map(|(path, text)| (*path, File::Text(text))).collect::<Vec<_>>())
+        self.commit(
+            repo,
+            "change",
+            &files
+                .iter()
+                .map(|(path, text)| (*path, File::Text(text)))
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// A new version of a package whose `main` uses `main` of each repo in `uses`.
@@ -243,8 +326,15 @@ impl World {
 
     /// The same, with a lock of its own.
     pub fn pinning(&self, repo: &str, uses: &[&str], pins: &[(&str, &str)]) -> String {
-        let (main, lock) = (format!("Version {}.\n\n{}", self.day.get(), mains(uses)), lock_text(pins));
-        let lock = if pins.is_empty() { File::Deleted } else { File::Text(&lock) };
+        let (main, lock) = (
+            format!("Version {}.\n\n{}", self.day.get(), mains(uses)),
+            lock_text(pins),
+        );
+        let lock = if pins.is_empty() {
+            File::Deleted
+        } else {
+            File::Text(&lock)
+        };
         self.commit(
             repo,
             &format!("write version {}", self.day.get()),
@@ -278,24 +368,51 @@ impl World {
 
     pub fn pins(&self) -> BTreeMap<String, String> {
         let lock = fs::read_to_string(self.project.join("prose.lock")).unwrap_or_default();
-        let entries = lock.lines().filter_map(|line| line.split('#').next()?.trim().split_once(' '));
-        entries.map(|(repo, commit)| (repo.to_owned(), commit.to_owned())).collect()
+        let entries = lock
+            .lines()
+            .filter_map(|line| line.split('#').next()?.trim().split_once(' '));
+        entries
+            .map(|(repo, commit)| (repo.to_owned(), commit.to_owned()))
+            .collect()
     }
 
     /// Asserts that the lock holds exactly `pins`, and that stock git finds each clone clean at its pin.
     #[track_caller]
     pub fn assert_installed(&self, pins: &[(&str, &str)]) {
-        assert_eq!(self.pins(), pins.iter().map(|(repo, commit)| (repo.to_string(), commit.to_string())).collect());
+        assert_eq!(
+            self.pins(),
+            pins.iter()
+                .map(|(repo, commit)| (repo.to_string(), commit.to_string()))
+                .collect()
+        );
         for (repo, commit) in pins {
-            assert_eq!(self.git(&self.clone_of(repo), &["--git-dir=.git", "rev-parse", "HEAD"]), *commit);
-            assert_eq!(self.git(&self.clone_of(repo), &["status", "--porcelain"]), "");
+            assert_eq!(
+                self.git(
+                    &self.clone_of(repo),
+                    &["--git-dir=.git", "rev-parse", "HEAD"]
+                ),
+                *commit
+            );
+            assert_eq!(
+                self.git(&self.clone_of(repo), &["status", "--porcelain"]),
+                ""
+            );
         }
     }
 
     /// Every file of the project outside git's folders, to show that a command changed nothing.
     pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let walk = walkdir::WalkDir::new(&self.project).into_iter().filter_entry(|entry| entry.file_name() != ".git");
-        walk.flatten().map(|entry| (entry.path().to_owned(), fs::read(entry.path()).unwrap_or_default())).collect()
+        let walk = walkdir::WalkDir::new(&self.project)
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != ".git");
+        walk.flatten()
+            .map(|entry| {
+                (
+                    entry.path().to_owned(),
+                    fs::read(entry.path()).unwrap_or_default(),
+                )
+            })
+            .collect()
     }
 
     /// Installs `repos`, none of which needs another, and gives their commits.
@@ -309,7 +426,10 @@ impl World {
     /// Commits all of the project.
     pub fn save(&self, message: &str) {
         self.git(&self.project, &["add", "--all"]);
-        self.git(&self.project, &["commit", "--quiet", "--allow-empty", "--message", message]);
+        self.git(
+            &self.project,
+            &["commit", "--quiet", "--allow-empty", "--message", message],
+        );
     }
 
     /// A new version of a package that needs nothing, under a tag.
@@ -321,7 +441,11 @@ impl World {
 
     /// Runs a shell script in the project, with the binary as `$0`.
     pub fn shell(&self, script: &str) -> Ran {
-        self.program("sh").args(["-c", script, env!("CARGO_BIN_EXE_prosedeps")]).output().unwrap().into()
+        self.program("sh")
+            .args(["-c", script, env!("CARGO_BIN_EXE_prosedeps")])
+            .output()
+            .unwrap()
+            .into()
     }
 
     /// Writes a script outside the project, and gives its path.
@@ -349,7 +473,18 @@ impl World {
 
 fn mains(repos: &[&str]) -> String {
     let main = |repo: &&str| {
-        repo.split_once('@').map_or(format!("{repo}/main"), |(repo, version)| format!("{repo}/main@{version}"))
+        repo.split_once('@')
+            .map_or(format!("{repo}/main"), |(repo, version)| {
+                format!("{repo}/main@{version}")
+            })
     };
-    contract(&repos.iter().map(main).collect::<Vec<_>>().iter().map(String::as_str).collect::<Vec<_>>())
+    contract(
+        &repos
+            .iter()
+            .map(main)
+            .collect::<Vec<_>>()
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>(),
+    )
 }

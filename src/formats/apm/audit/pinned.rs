@@ -13,8 +13,8 @@ use crate::{
     disk,
     error::Result,
     formats::apm::{
-        GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, copy, deliver, emoji, hash, is_single_file,
-        replace::Replacement,
+        GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, copy, deliver, emoji, hash,
+        is_single_file, replace::Replacement,
     },
     git::{Difference, Entry, Objects, Rev},
     model::CommitId,
@@ -29,15 +29,26 @@ pub struct Found {
 
 impl Found {
     fn drift(drift: Vec<Finding>) -> Self {
-        Self { drift, ..Self::default() }
+        Self {
+            drift,
+            ..Self::default()
+        }
     }
 }
 
 pub fn check(root: &Root<'_>) -> Found {
-    let copies: Vec<_> = root.lock.packages.iter().map(|entry| entry.directory(root.dir)).collect();
+    let copies: Vec<_> = root
+        .lock
+        .packages
+        .iter()
+        .map(|entry| entry.directory(root.dir))
+        .collect();
     let mut all = Found::default();
     let mut verdicts = Vec::new();
-    for found in root.audit.each(&root.lock.packages, |entry| package(root, entry, &copies)) {
+    for found in root
+        .audit
+        .each(&root.lock.packages, |entry| package(root, entry, &copies))
+    {
         all.drift.extend(found.drift);
         all.hidden.extend(found.hidden);
         verdicts.push(found.deployed);
@@ -49,20 +60,47 @@ pub fn check(root: &Root<'_>) -> Found {
 fn package(root: &Root<'_>, entry: &Locked, copies: &[PathBuf]) -> Found {
     let place = root.pin(entry);
     let copy = entry.directory(root.dir);
-    let Some(git) = entry.source() else { return Found::drift(outside_git(root, entry, &copy)) };
+    let Some(git) = entry.source() else {
+        return Found::drift(outside_git(root, entry, &copy));
+    };
     let Some(pin) = &entry.commit else {
-        let message = format!("{} has no `resolved_commit` to be compared with", entry.origin.id());
-        let unchecked = place.unchecked(message, format!("Run `apm install --update`, and commit {LOCK}."));
-        return Found { hidden: vec![unchecked.clone()], ..Found::drift(vec![unchecked]) };
+        let message = format!(
+            "{} has no `resolved_commit` to be compared with",
+            entry.origin.id()
+        );
+        let unchecked = place.unchecked(
+            message,
+            format!("Run `apm install --update`, and commit {LOCK}."),
+        );
+        return Found {
+            hidden: vec![unchecked.clone()],
+            ..Found::drift(vec![unchecked])
+        };
     };
 
-    let nested: Vec<_> = copies.iter().filter(|other| **other != copy && other.starts_with(&copy)).collect();
+    let nested: Vec<_> = copies
+        .iter()
+        .filter(|other| **other != copy && other.starts_with(&copy))
+        .collect();
     let stands_alone = nested.is_empty();
     let store = root.audit.store;
-    let full_id = if pin.is_full() { Ok(pin.clone()) } else { store.locate(&git.repo, &Rev::Commit(pin.clone())) };
+    let full_id = if pin.is_full() {
+        Ok(pin.clone())
+    } else {
+        store.locate(&git.repo, &Rev::Commit(pin.clone()))
+    };
     let outcome = full_id.and_then(|commit| {
         let label = format!("{} at {}", entry.origin.id(), commit.short());
-        let pinned = Pinned { root, entry, git, commit: &commit, label, place: &place, copy: &copy, nested };
+        let pinned = Pinned {
+            root,
+            entry,
+            git,
+            commit: &commit,
+            label,
+            place: &place,
+            copy: &copy,
+            nested,
+        };
         store.read(&git.repo, &[&commit], |objects| pinned.check(objects))
     });
     outcome.unwrap_or_else(|error| {
@@ -71,7 +109,10 @@ fn package(root: &Root<'_>, entry: &Locked, copies: &[PathBuf]) -> Found {
         if stands_alone {
             drift.extend(place.or_error(against_the_lock(root, entry, &copy).map(Vec::from_iter)));
         }
-        Found { hidden: vec![place.error(&error)], ..Found::drift(drift) }
+        Found {
+            hidden: vec![place.error(&error)],
+            ..Found::drift(drift)
+        }
     })
 }
 
@@ -82,27 +123,45 @@ fn outside_git(root: &Root<'_>, entry: &Locked, copy: &Path) -> Vec<Finding> {
         (Origin::Local(path), _) | (_, Some(Replacement::Local(path))) => {
             Vec::from_iter(super::refs::local(root.dir, path, &place))
         }
-        _ if entry.content_hash.is_none() || !copy.is_dir() => vec![nothing_to_compare(entry, &place)],
+        _ if entry.content_hash.is_none() || !copy.is_dir() => {
+            vec![nothing_to_compare(entry, &place)]
+        }
         _ => place.or_error(against_the_lock(root, entry, copy).map(Vec::from_iter)),
     }
 }
 
 /// A check that compared nothing does not pass.
 fn nothing_to_compare(entry: &Locked, place: &Place) -> Finding {
-    let lacking = if entry.content_hash.is_none() { "no `content_hash` in the lock" } else { "no copy in apm_modules" };
-    let message = format!("Nothing of {} was compared with its pin: it has {lacking}", entry.origin.id());
+    let lacking = if entry.content_hash.is_none() {
+        "no `content_hash` in the lock"
+    } else {
+        "no copy in apm_modules"
+    };
+    let message = format!(
+        "Nothing of {} was compared with its pin: it has {lacking}",
+        entry.origin.id()
+    );
     place.warn(message, format!("Run `apm install`, and commit {LOCK}."))
 }
 
 fn reinstall(root: &Root<'_>, copy: &Path) -> String {
-    format!("Delete {}, then run `apm install`.", root.audit.repository.name(copy))
+    format!(
+        "Delete {}, then run `apm install`.",
+        root.audit.repository.name(copy)
+    )
 }
 
 /// For a copy whose content does not follow from git alone.
 fn against_the_lock(root: &Root<'_>, entry: &Locked, copy: &Path) -> Result<Option<Finding>> {
-    let Some(recorded) = entry.content_hash.as_ref().filter(|_| copy.is_dir()) else { return Ok(None) };
-    let message = format!("The copy of {} in {MODULES} does not have the lock's `content_hash`", entry.origin.id());
-    Ok((hash::of_folder(copy)? != *recorded).then(|| root.pin(entry).fail(message, reinstall(root, copy))))
+    let Some(recorded) = entry.content_hash.as_ref().filter(|_| copy.is_dir()) else {
+        return Ok(None);
+    };
+    let message = format!(
+        "The copy of {} in {MODULES} does not have the lock's `content_hash`",
+        entry.origin.id()
+    );
+    Ok((hash::of_folder(copy)? != *recorded)
+        .then(|| root.pin(entry).fail(message, reinstall(root, copy))))
 }
 
 struct Pinned<'a> {
@@ -121,20 +180,30 @@ impl Pinned<'_> {
     fn check(&self, objects: &Objects) -> Result<Found> {
         let files = objects.entries(self.commit, &self.git.path)?;
         if files.is_empty() && !self.git.path.is_empty() {
-            let message = format!("{} has no `{}` at {}", self.git.repo, self.git.path, self.commit.short());
+            let message = format!(
+                "{} has no `{}` at {}",
+                self.git.repo,
+                self.git.path,
+                self.commit.short()
+            );
             let fix = "Restore the lock from git, or run `prosedeps update`.";
             return Ok(Found::drift(vec![self.place.fail(message, fix)]));
         }
         let is_installed = self.copy.is_dir();
-        let mut drift = if is_installed { self.differences(objects, &files)? } else { Vec::new() };
+        let mut drift = if is_installed {
+            self.differences(objects, &files)?
+        } else {
+            Vec::new()
+        };
         let is_true_copy = is_installed && drift.is_empty();
         let hash_is_right = self.hash_is_right(objects, &files, is_true_copy)?;
         match hash_is_right {
             Some(false) => {
                 let message = format!("The lock's `content_hash` is not that of {}", self.label);
-                drift.push(
-                    self.place.fail(message, "Restore the lock from git, and move pins with `prosedeps update`."),
-                );
+                drift.push(self.place.fail(
+                    message,
+                    "Restore the lock from git, and move pins with `prosedeps update`.",
+                ));
             }
             None if is_true_copy && self.nested.is_empty() => {
                 drift.extend(against_the_lock(self.root, self.entry, self.copy)?);
@@ -142,23 +211,51 @@ impl Pinned<'_> {
             Some(true) | None => {}
         }
 
-        let deployed = provenance::trace(self.root, self.entry, objects, self.commit, &self.git.path, &files)?;
-        let has_traced = deployed.values().any(|verdict| *verdict != Provenance::Unknown);
+        let deployed = provenance::trace(
+            self.root,
+            self.entry,
+            objects,
+            self.commit,
+            &self.git.path,
+            &files,
+        )?;
+        let has_traced = deployed
+            .values()
+            .any(|verdict| *verdict != Provenance::Unknown);
         if !is_installed && hash_is_right.is_none() && !has_traced {
             drift.push(nothing_to_compare(self.entry, self.place));
         }
 
-        let delivery = deliver::delivery(objects, self.commit, &self.git.path, &deliver::usage(&self.entry.skills))?;
+        let delivery = deliver::delivery(
+            objects,
+            self.commit,
+            &self.git.path,
+            &deliver::usage(&self.entry.skills),
+        )?;
         let mut hidden = characters::in_delivery(objects, &delivery, &self.label, self.place)?;
         for flag in emoji::flags(objects, None, &delivery)? {
-            hidden.push(self.place.warn(flag.message, "Ask its author to take the emoji out."));
+            hidden.push(
+                self.place
+                    .warn(flag.message, "Ask its author to take the emoji out."),
+            );
         }
-        Ok(Found { drift, hidden, deployed })
+        Ok(Found {
+            drift,
+            hidden,
+            deployed,
+        })
     }
 
     /// Whether `content_hash` is that of the commit. `None` where there is none, or it does not follow from git.
-    fn hash_is_right(&self, objects: &Objects, files: &[Entry], is_true_copy: bool) -> Result<Option<bool>> {
-        let Some(recorded) = &self.entry.content_hash else { return Ok(None) };
+    fn hash_is_right(
+        &self,
+        objects: &Objects,
+        files: &[Entry],
+        is_true_copy: bool,
+    ) -> Result<Option<bool>> {
+        let Some(recorded) = &self.entry.content_hash else {
+            return Ok(None);
+        };
         if !copy::is_as_committed(self.entry, files, &self.git.path) {
             return Ok(None);
         }
@@ -168,12 +265,18 @@ impl Pinned<'_> {
         if is_true_copy && *recorded == hash::of_folder(self.copy)? {
             return Ok(Some(true));
         }
-        Ok(if copy::is_filtered(objects, self.commit, files)? { None } else { Some(false) })
+        Ok(if copy::is_filtered(objects, self.commit, files)? {
+            None
+        } else {
+            Some(false)
+        })
     }
 
     fn differences(&self, objects: &Objects, files: &[Entry]) -> Result<Vec<Finding>> {
         let differences = match files {
-            [file] if is_single_file(&self.git.path) => Vec::from_iter(self.single_file(objects, file)?),
+            [file] if is_single_file(&self.git.path) => {
+                Vec::from_iter(self.single_file(objects, file)?)
+            }
             _ => copy::differences(objects, self.commit, &self.git.path, files, self.copy)?,
         };
         let is_as_committed = copy::is_as_committed(self.entry, files, &self.git.path);
@@ -181,7 +284,9 @@ impl Pinned<'_> {
             let (path, what) = match difference {
                 // For a plugin apm writes a manifest and `.apm/` of its own.
                 Difference::Modified(path) if !is_as_committed && path == MANIFEST => return None,
-                Difference::Untracked(path) if !is_as_committed && is_generated(path) => return None,
+                Difference::Untracked(path) if !is_as_committed && is_generated(path) => {
+                    return None;
+                }
                 Difference::Modified(path) => (path, "differs from that of"),
                 Difference::Untracked(path) => (path, "is no part of"),
                 Difference::Deleted(path) => (path, "is missing from the copy of"),
@@ -189,7 +294,12 @@ impl Pinned<'_> {
             let file = self.copy.join(path);
             let is_nested = self.nested.iter().any(|other| file.starts_with(other));
             let place = self.root.audit.at(&file, 1).about(self.entry.origin.id());
-            (!is_nested).then(|| place.fail(format!("The file {what} {}", self.label), reinstall(self.root, self.copy)))
+            (!is_nested).then(|| {
+                place.fail(
+                    format!("The file {what} {}", self.label),
+                    reinstall(self.root, self.copy),
+                )
+            })
         };
         Ok(shortened(differences.iter().filter_map(finding).collect()))
     }
@@ -197,7 +307,11 @@ impl Pinned<'_> {
     /// apm puts the file into the folder of `.apm/` for its kind.
     fn single_file(&self, objects: &Objects, file: &Entry) -> Result<Option<Difference>> {
         let name = file.path.rsplit('/').next().unwrap_or_default();
-        let Some(copy) = WalkDir::new(self.copy).into_iter().flatten().find(|entry| entry.file_name() == name) else {
+        let Some(copy) = WalkDir::new(self.copy)
+            .into_iter()
+            .flatten()
+            .find(|entry| entry.file_name() == name)
+        else {
             return Ok(Some(Difference::Deleted(name.to_owned())));
         };
         let is_same = hash::of_file(&read(copy.path())?) == hash::of_file(&objects.bytes(file)?);

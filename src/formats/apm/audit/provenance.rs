@@ -34,7 +34,8 @@ const COPIED: [(&str, &str); 6] = [
 ];
 
 /// A Markdown link as apm finds one. It rewrites those that lead to another file of the package.
-static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[([^\]]+)\]\(([^)]+)\)").expect("the pattern is valid"));
+static LINK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[([^\]]+)\]\(([^)]+)\)").expect("the pattern is valid"));
 
 /// From worst to best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +68,11 @@ pub fn trace(
 ) -> Result<Verdicts> {
     let deployed = &entry.deployed;
     let mut names: BTreeSet<String> = deployed.hashes.keys().cloned().collect();
-    for listed in deployed.files.iter().filter(|name| !deployed.hashes.contains_key(*name)) {
+    for listed in deployed
+        .files
+        .iter()
+        .filter(|name| !deployed.hashes.contains_key(*name))
+    {
         names.extend(installed::files_under(&root.deploy_dir, listed)?);
     }
     names.retain(|name| hash::is_content(name));
@@ -77,21 +82,31 @@ pub fn trace(
 
     let followed = copy::following_links(objects, commit, files)?;
     let sources = Sources::of(&followed, package);
-    let listed: BTreeSet<_> = deployed.files.iter().chain(deployed.hashes.keys()).collect();
+    let listed: BTreeSet<_> = deployed
+        .files
+        .iter()
+        .chain(deployed.hashes.keys())
+        .collect();
     let mut verdicts = Verdicts::new();
     for name in names {
-        let path = installed::own_path(&root.deploy_dir, &name).filter(|path| path.is_file() && !path.is_symlink());
+        let path = installed::own_path(&root.deploy_dir, &name)
+            .filter(|path| path.is_file() && !path.is_symlink());
         let content = path.map(|path| disk::content(&path)).transpose()?;
         let evidence = match (content, deployed.hashes.get(&name)) {
-            (Some(bytes), Some(recorded)) if hash::is_of_file(recorded, &bytes) => Evidence::Content(bytes),
+            (Some(bytes), Some(recorded)) if hash::is_of_file(recorded, &bytes) => {
+                Evidence::Content(bytes)
+            }
             (_, Some(recorded)) => Evidence::Hash(recorded),
             (Some(bytes), None) => Evidence::Content(bytes),
             (None, None) => continue,
         };
         let (candidates, otherwise) = sources.find(&name);
         // A file that somebody has put into a deployed folder does not claim to come from the package.
-        let mut verdict =
-            if candidates.is_empty() && !listed.contains(&name) { Provenance::Unknown } else { otherwise };
+        let mut verdict = if candidates.is_empty() && !listed.contains(&name) {
+            Provenance::Unknown
+        } else {
+            otherwise
+        };
         for source in candidates {
             verdict = verdict.max(compare(source, &objects.bytes(source)?, &evidence));
             if verdict == Provenance::Pinned {
@@ -116,15 +131,31 @@ struct Sources<'a> {
 
 impl<'a> Sources<'a> {
     fn of(files: &'a [Entry], package: &str) -> Self {
-        let skills: BTreeSet<_> = files.iter().filter_map(|file| deliver::skill_folder(&file.path)).collect();
+        let skills: BTreeSet<_> = files
+            .iter()
+            .filter_map(|file| deliver::skill_folder(&file.path))
+            .collect();
         let mut sources = Self::default();
-        sources.skill_names.extend(skills.iter().map(|folder| file_name(folder)));
+        sources
+            .skill_names
+            .extend(skills.iter().map(|folder| file_name(folder)));
         for file in files.iter().filter(|file| file.is_file()) {
             sources.in_package.insert(file.path_in(package), file);
-            sources.by_name.entry(file_name(&file.path)).or_default().push(file);
-            let folders = file.path.match_indices('/').map(|(end, _)| &file.path[..end]);
+            sources
+                .by_name
+                .entry(file_name(&file.path))
+                .or_default()
+                .push(file);
+            let folders = file
+                .path
+                .match_indices('/')
+                .map(|(end, _)| &file.path[..end]);
             for folder in folders.filter(|folder| skills.contains(folder)) {
-                sources.in_skills.entry(file.path_in(folder)).or_default().push((file_name(folder), file));
+                sources
+                    .in_skills
+                    .entry(file.path_in(folder))
+                    .or_default()
+                    .push((file_name(folder), file));
             }
         }
         sources
@@ -132,49 +163,92 @@ impl<'a> Sources<'a> {
 
     /// The files that `name` may be a copy of, and the verdict if it is a copy of none.
     fn find(&self, name: &str) -> (Vec<&'a Entry>, Provenance) {
-        let in_a_skill = name.split_once("/skills/").and_then(|(_, below)| below.split_once('/'));
+        let in_a_skill = name
+            .split_once("/skills/")
+            .and_then(|(_, below)| below.split_once('/'));
         if let Some((skill, inner)) = in_a_skill {
             return self.find_in_skill(skill, inner);
         }
         let named = |name: &str| self.by_name.get(name).cloned().unwrap_or_default();
         let own_name = file_name(name);
-        if let Some((_, ending)) = COPIED.iter().find(|(folder, _)| repo_path::below(name, folder).is_some()) {
-            let stem = own_name.strip_suffix(ending).or(own_name.strip_suffix(".md")).unwrap_or(own_name);
-            let candidates = [named(&format!("{stem}{ending}")), named(&format!("{stem}.md"))].concat();
+        if let Some((_, ending)) = COPIED
+            .iter()
+            .find(|(folder, _)| repo_path::below(name, folder).is_some())
+        {
+            let stem = own_name
+                .strip_suffix(ending)
+                .or(own_name.strip_suffix(".md"))
+                .unwrap_or(own_name);
+            let candidates = [
+                named(&format!("{stem}{ending}")),
+                named(&format!("{stem}.md")),
+            ]
+            .concat();
             // Older versions of apm made an agent of a skill.
-            let otherwise = if candidates.is_empty() { Provenance::Unknown } else { Provenance::Foreign };
+            let otherwise = if candidates.is_empty() {
+                Provenance::Unknown
+            } else {
+                Provenance::Foreign
+            };
             return (candidates, otherwise);
         }
         // apm rewrites the JSON that declares a hook, and copies the scripts.
-        let is_script = name.contains("/hooks/") && !matches!(&*repo_path::ending(name), "json" | "hook");
+        let is_script =
+            name.contains("/hooks/") && !matches!(&*repo_path::ending(name), "json" | "hook");
         let is_copied = is_script || name.contains("/extensions/");
-        (named(own_name), if is_copied { Provenance::Foreign } else { Provenance::Unknown })
+        (
+            named(own_name),
+            if is_copied {
+                Provenance::Foreign
+            } else {
+                Provenance::Unknown
+            },
+        )
     }
 
     fn find_in_skill(&self, skill: &str, inner: &str) -> (Vec<&'a Entry>, Provenance) {
         // apm may deploy a skill under another name than that of its folder.
         let keeps_its_name = self.skill_names.contains(skill);
         let in_skills = self.in_skills.get(inner).into_iter().flatten();
-        let fitting = in_skills.filter(|(folder, _)| !keeps_its_name || *folder == skill).map(|(_, file)| *file);
+        let fitting = in_skills
+            .filter(|(folder, _)| !keeps_its_name || *folder == skill)
+            .map(|(_, file)| *file);
         let candidates = fitting.chain(self.in_package.get(inner).copied()).collect();
-        let may_be_generated =
-            [MANIFEST, ".claude-plugin/plugin.json"].contains(&inner) || repo_path::below(inner, ".apm").is_some();
-        (candidates, if may_be_generated { Provenance::Unknown } else { Provenance::Foreign })
+        let may_be_generated = [MANIFEST, ".claude-plugin/plugin.json"].contains(&inner)
+            || repo_path::below(inner, ".apm").is_some();
+        (
+            candidates,
+            if may_be_generated {
+                Provenance::Unknown
+            } else {
+                Provenance::Foreign
+            },
+        )
     }
 }
 
 fn compare(source: &Entry, blob: &[u8], evidence: &Evidence<'_>) -> Provenance {
     let is_markdown = repo_path::ending(&source.path) == "md";
     match evidence {
-        Evidence::Content(bytes) if copy::is_checkout_of(blob, bytes) || blob == bytes => Provenance::Pinned,
-        Evidence::Content(bytes) if is_markdown && without_folders(blob) == without_folders(bytes) => {
+        Evidence::Content(bytes) if copy::is_checkout_of(blob, bytes) || blob == bytes => {
+            Provenance::Pinned
+        }
+        Evidence::Content(bytes)
+            if is_markdown && without_folders(blob) == without_folders(bytes) =>
+        {
             Provenance::Pinned
         }
         Evidence::Content(_) => Provenance::Foreign,
-        Evidence::Hash(recorded) if hash::is_of_file(recorded, blob) || copy::lfs_hash(blob) == Some(recorded) => {
+        Evidence::Hash(recorded)
+            if hash::is_of_file(recorded, blob) || copy::lfs_hash(blob) == Some(recorded) =>
+        {
             Provenance::Pinned
         }
-        Evidence::Hash(_) if copy::has_id_keyword(blob) || (is_markdown && has_local_link(blob)) => Provenance::Unknown,
+        Evidence::Hash(_)
+            if copy::has_id_keyword(blob) || (is_markdown && has_local_link(blob)) =>
+        {
+            Provenance::Unknown
+        }
         Evidence::Hash(_) => Provenance::Foreign,
     }
 }
@@ -185,27 +259,42 @@ fn is_local(target: &str) -> bool {
 }
 
 fn has_local_link(markdown: &[u8]) -> bool {
-    LINK.captures_iter(&text::decode(markdown)).any(|link| is_local(&link[2]))
+    LINK.captures_iter(&text::decode(markdown))
+        .any(|link| is_local(&link[2]))
 }
 
 /// The text, with only the file's name left of each link to a file.
 fn without_folders(markdown: &[u8]) -> String {
     let shorten = |link: &Captures<'_>| {
         let target = &link[2];
-        let is_a_path = is_local(target) && !repo_path::parent(target).contains(char::is_whitespace);
-        format!("[{}]({})", &link[1], if is_a_path { file_name(target) } else { target })
+        let is_a_path =
+            is_local(target) && !repo_path::parent(target).contains(char::is_whitespace);
+        format!(
+            "[{}]({})",
+            &link[1],
+            if is_a_path { file_name(target) } else { target }
+        )
     };
-    LINK.replace_all(&text::decode(markdown).replace("\r\n", "\n"), shorten).into_owned()
+    LINK.replace_all(&text::decode(markdown).replace("\r\n", "\n"), shorten)
+        .into_owned()
 }
 
 /// `verdicts` has those of each entry of the lock, in its order.
 pub fn findings(root: &Root<'_>, verdicts: &[Verdicts]) -> Vec<Finding> {
     // Of two sources that deploy one name, apm takes the last, and records the file for both.
     let all = verdicts.iter().flatten();
-    let pinned: BTreeSet<_> =
-        all.filter(|(_, verdict)| **verdict == Provenance::Pinned).map(|(name, _)| name).collect();
-    let outside_git = root.lock.packages.iter().filter(|entry| entry.source().is_none());
-    let own = outside_git.map(|entry| &entry.deployed).chain([&root.lock.local]);
+    let pinned: BTreeSet<_> = all
+        .filter(|(_, verdict)| **verdict == Provenance::Pinned)
+        .map(|(name, _)| name)
+        .collect();
+    let outside_git = root
+        .lock
+        .packages
+        .iter()
+        .filter(|entry| entry.source().is_none());
+    let own = outside_git
+        .map(|entry| &entry.deployed)
+        .chain([&root.lock.local]);
     let own: BTreeSet<_> = own.flat_map(|deployed| deployed.hashes.keys()).collect();
 
     let mut findings = Vec::new();
@@ -218,16 +307,30 @@ pub fn findings(root: &Root<'_>, verdicts: &[Verdicts]) -> Vec<Finding> {
                 unknown.push(name.clone());
                 continue;
             }
-            let place = root.audit.at(&root.deploy_dir.join(name), 1).about(id.clone());
+            let place = root
+                .audit
+                .at(&root.deploy_dir.join(name), 1)
+                .about(id.clone());
             let fix = "Restore the file and the lock from git, or run `prosedeps install --force`.";
-            foreign.push(place.fail(format!("The deployed file is not what the pinned commit of {id} has"), fix));
+            foreign.push(place.fail(
+                format!("The deployed file is not what the pinned commit of {id} has"),
+                fix,
+            ));
         }
         findings.extend(shortened(foreign));
         if !unknown.is_empty() {
             let files = text::count(verdicts.len(), "deployed file");
-            let message = format!("{} of {files} of {id} could not be tied to its pin", unknown.len());
-            let fix = "apm converts or generates such files, so only `apm audit --ci` can check them.";
-            findings.push(root.pin(entry).warn(message, fix).details(unknown.into_iter().take(MOST_NAMED)));
+            let message = format!(
+                "{} of {files} of {id} could not be tied to its pin",
+                unknown.len()
+            );
+            let fix =
+                "apm converts or generates such files, so only `apm audit --ci` can check them.";
+            findings.push(
+                root.pin(entry)
+                    .warn(message, fix)
+                    .details(unknown.into_iter().take(MOST_NAMED)),
+            );
         }
     }
     findings

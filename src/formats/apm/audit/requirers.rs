@@ -24,7 +24,12 @@ pub struct Found {
 
 /// A manifest that cannot be read adds nothing here: `drift` reports its commit.
 pub fn check(root: &Root<'_>) -> Found {
-    let project = apm::Root::of_parsed(root.dir, root.env.clone(), root.manifest.clone(), root.lock.clone());
+    let project = apm::Root::of_parsed(
+        root.dir,
+        root.env.clone(),
+        root.manifest.clone(),
+        root.lock.clone(),
+    );
     let attempt = |facts: &Facts| {
         let mut found = Found::default();
         for (key, visit) in &Walk::pinned(&project, facts).visits {
@@ -47,16 +52,30 @@ fn two_tags(root: &Root<'_>, visit: &Visit<'_>) -> Option<Finding> {
         Spec::Name(name) => version::split_tag(name).is_some(),
         Spec::DefaultBranch | Spec::Range(_) => false,
     };
-    let fixed: Vec<_> = [visit.winner()].into_iter().chain(visit.overruled()).filter(is_fixed).collect();
+    let fixed: Vec<_> = [visit.winner()]
+        .into_iter()
+        .chain(visit.overruled())
+        .filter(is_fixed)
+        .collect();
     let meaning = |edge: &&Edge| {
         let name = edge.version().unwrap_or_default();
-        let commit = root.audit.store.last_named(&git.repo, name).or_else(|| CommitId::parse(name));
+        let commit = root
+            .audit
+            .store
+            .last_named(&git.repo, name)
+            .or_else(|| CommitId::parse(name));
         commit.map_or_else(|| name.to_owned(), |commit| commit.short().to_owned())
     };
     if fixed.iter().map(meaning).collect::<BTreeSet<_>>().len() < 2 {
         return None;
     }
     let message = format!("apm refuses two tags or commits for {}", visit.id);
-    let lines = fixed.iter().map(|edge| format!("{} requires {}", edge.by.short(), edge.dependency.label()));
-    Some(root.pin(entry).warn(message, "Make the refs agree.").details(lines))
+    let lines = fixed
+        .iter()
+        .map(|edge| format!("{} requires {}", edge.by.short(), edge.dependency.label()));
+    Some(
+        root.pin(entry)
+            .warn(message, "Make the refs agree.")
+            .details(lines),
+    )
 }

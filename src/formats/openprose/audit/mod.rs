@@ -38,9 +38,17 @@ enum Folder {
 pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
     let top = &repository.top;
     let attached = top.join(ATTACHED_ROOT);
-    let top_root = if !repository.top_was_given && attached.is_dir() { attached.as_path() } else { top };
+    let top_root = if !repository.top_was_given && attached.is_dir() {
+        attached.as_path()
+    } else {
+        top
+    };
     let locks = repository.named(|name| name.eq_ignore_ascii_case(LOCK));
-    let nested: BTreeSet<_> = locks.iter().filter_map(|lock| lock.parent()).filter(|dir| *dir != top_root).collect();
+    let nested: BTreeSet<_> = locks
+        .iter()
+        .filter_map(|lock| lock.parent())
+        .filter(|dir| *dir != top_root)
+        .collect();
 
     let (mut folders, mut claimed) = (Vec::new(), HashSet::new());
     for dir in nested.iter().copied().chain([top_root]) {
@@ -49,11 +57,23 @@ pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
         let mut own_locks = locks.iter().filter(|lock| lock.parent() == Some(dir));
         let has_lock = own_locks.clone().next().is_some() || is_there(&dir.join(LOCK));
         let opened = Root::open_with(dir.to_owned(), |file| has_lock || !claimed.contains(file));
-        claimed.extend(opened.iter().flat_map(|root| &root.sources).map(|source| dir.join(source)));
-        let is_empty = !has_lock && opened.as_ref().is_ok_and(|root| root.sources.is_empty() && root.errors.is_empty());
+        claimed.extend(
+            opened
+                .iter()
+                .flat_map(|root| &root.sources)
+                .map(|source| dir.join(source)),
+        );
+        let is_empty = !has_lock
+            && opened
+                .as_ref()
+                .is_ok_and(|root| root.sources.is_empty() && root.errors.is_empty());
         if !is_empty && (is_top || !repository.is_excluded(&dir.join(LOCK))) {
             let misspelled = own_locks.find(|lock| !lock.ends_with(LOCK)).cloned();
-            folders.push(Folder::Root { dir: dir.to_owned(), opened: Box::new(opened), misspelled });
+            folders.push(Folder::Root {
+                dir: dir.to_owned(),
+                opened: Box::new(opened),
+                misspelled,
+            });
         }
     }
 
@@ -61,24 +81,50 @@ pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
     for contract in repository.named(is_contract) {
         let name = disk::relative(&contract, top);
         if is_scanned(&name) && !claimed.contains(&contract) && !repository.is_excluded(&contract) {
-            let dir = name.split_once('/').map_or_else(|| top.clone(), |(folder, _)| top.join(folder));
+            let dir = name
+                .split_once('/')
+                .map_or_else(|| top.clone(), |(folder, _)| top.join(folder));
             packages.entry(dir).or_default().push(contract);
         }
     }
-    folders.extend(packages.into_iter().map(|(dir, contracts)| Folder::Package { dir, contracts }));
-    folders.into_iter().map(|folder| Box::new(folder) as Box<dyn Auditable>).collect()
+    folders.extend(
+        packages
+            .into_iter()
+            .map(|(dir, contracts)| Folder::Package { dir, contracts }),
+    );
+    folders
+        .into_iter()
+        .map(|folder| Box::new(folder) as Box<dyn Auditable>)
+        .collect()
 }
 
 impl Auditable for Folder {
     fn audit(&self, audit: &Audit<'_>) -> Audited {
         match self {
-            Folder::Root { dir, opened, misspelled } => {
-                let checks = root::check(audit, dir, opened, misspelled.as_ref().map(|lock| audit.misspelled(lock)));
-                Audited::root(audit.repository.name(&dir.join(LOCK)), FORMAT, dir.clone(), checks)
+            Folder::Root {
+                dir,
+                opened,
+                misspelled,
+            } => {
+                let checks = root::check(
+                    audit,
+                    dir,
+                    opened,
+                    misspelled.as_ref().map(|lock| audit.misspelled(lock)),
+                );
+                Audited::root(
+                    audit.repository.name(&dir.join(LOCK)),
+                    FORMAT,
+                    dir.clone(),
+                    checks,
+                )
             }
-            Folder::Package { dir, contracts } => {
-                Audited::package(audit.repository.name(dir), FORMAT, dir.clone(), package(audit, dir, contracts))
-            }
+            Folder::Package { dir, contracts } => Audited::package(
+                audit.repository.name(dir),
+                FORMAT,
+                dir.clone(),
+                package(audit, dir, contracts),
+            ),
         }
     }
 }
@@ -95,6 +141,8 @@ fn package(audit: &Audit<'_>, dir: &Path, contracts: &[PathBuf]) -> PackageFindi
         declares_dependencies: !scanned.uses.is_empty(),
         carried_lock: None,
         hidden: contracts::hidden(audit, contracts),
-        remote: audit.online.then(|| contracts::prove(audit, dir, &scanned.uses)),
+        remote: audit
+            .online
+            .then(|| contracts::prove(audit, dir, &scanned.uses)),
     }
 }
