@@ -4,26 +4,19 @@
 
 mod audit;
 mod cli;
-mod demo;
-mod disk;
 mod engine;
-mod error;
 mod examine;
-mod failpoint;
 mod formats;
 mod git;
-mod hidden;
+mod install;
 mod model;
-mod process;
 mod project;
-mod repo_path;
-mod sync;
+mod resolve;
 mod text;
 mod tui;
-mod words;
-mod yaml;
+mod util;
 
-pub use cli::run;
+pub use crate::cli::run;
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

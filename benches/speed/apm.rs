@@ -1,6 +1,7 @@
 //! `outdated` and `audit --ci` on 30 repos, against apm's own.
 
-use crate::{support::World, timing};
+use crate::support::World;
+use crate::timing;
 
 pub fn run() {
     if which::which("apm").is_err() {

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use crate::{
-    apm_world::{entry, folder},
-    support::{A, World},
-    timing,
-};
+use crate::apm_world::{entry, folder};
+use crate::support::{A, World};
+use crate::timing;
 
 /// 100 commits that each add 1 MiB which does not compress. Every tenth also changes a skill.
 const LARGE_REPO: &str = "git init -q ../large && cd ../large && mkdir -p media skills/one \

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use crate::{
-    support::{Fault, World, contract, lock_text},
-    timing,
-};
+use crate::support::{Fault, World, contract, lock_text};
+use crate::timing;
 
 const CLONE: &str =
     r#"git clone -qn "https://$0.git" "peer/$0" && git -C "peer/$0" checkout -q "$1""#;

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use crate::{
-    support::{A, World, lock_text},
-    timing,
-};
+use crate::support::{A, World, lock_text};
+use crate::timing;
 
 /// 500 files of 1 MiB that do not compress.
 const RANDOM_FILES: &str = "git init -q ../large && cd ../large \

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use crate::{
-    support::{File, Ran, World},
-    timing,
-};
+use crate::support::{File, Ran, World};
+use crate::timing;
 
 const COMMITS: usize = 20;
 const REFERENCES: usize = 4;

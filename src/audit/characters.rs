@@ -1,22 +1,17 @@
 //! `hidden-characters`, in files on disk and in pinned commits.
 
-use std::{fs, path::Path};
+use std::fs;
+use std::path::Path;
 
-use super::{
-    context::{Audit, read, shortened},
-    report::{Finding, Place},
-    repository::is_there,
-};
-use crate::{
-    error::{Error, IoContext, Result},
-    examine::{
-        Delivery,
-        content::{MAX_SCANNED_BYTES, hidden_runs},
-    },
-    git::Objects,
-    hidden::Run,
-    text,
-};
+use super::context::{Audit, read, shortened};
+use super::report::{Finding, Place};
+use super::repository::is_there;
+use crate::examine::Delivery;
+use crate::examine::content::{MAX_SCANNED_BYTES, hidden_runs};
+use crate::git::Objects;
+use crate::text;
+use crate::text::hidden::Run;
+use crate::util::error::{Error, IoContext, Result};
 
 pub fn is_markdown(path: &Path) -> bool {
     path.extension().is_some_and(|end| {

@@ -1,18 +1,15 @@
 //! What every check is given.
 
-use std::{path::Path, sync::Arc};
+use std::path::Path;
+use std::sync::Arc;
 
-use super::{
-    report::{Finding, Place},
-    repository::Repository,
-};
-use crate::{
-    disk,
-    error::{Error, Result},
-    git::Store,
-    sync::map_in_parallel,
-    text,
-};
+use super::report::{Finding, Place};
+use super::repository::Repository;
+use crate::git::Store;
+use crate::text;
+use crate::util::disk;
+use crate::util::error::{Error, Result};
+use crate::util::sync::map_in_parallel;
 
 /// How many findings of one kind are listed for one file or package, before the rest are counted.
 const MOST_LISTED: usize = 20;

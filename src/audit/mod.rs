@@ -13,19 +13,17 @@ pub mod sarif;
 
 use std::sync::Arc;
 
-pub use context::{Audit, read, shortened};
 use globset::Glob;
-pub use report::{
+
+pub use self::context::{Audit, read, shortened};
+pub use self::report::{
     Audited, Check, CheckId, Finding, PackageFindings, Place, Report, Role, Severity, Status,
 };
-pub use repository::{Layout, Repository, is_there};
-
-use crate::{
-    error::Result,
-    git::Store,
-    model::{FormatId, Inclusion, Location},
-    sync::map_in_parallel,
-};
+pub use self::repository::{Layout, Repository, is_there};
+use crate::git::Store;
+use crate::model::{FormatId, Inclusion, Location};
+use crate::util::error::Result;
+use crate::util::sync::map_in_parallel;
 
 /// How many manifests are audited at a time. They share the store's jobs between them.
 const MANIFESTS_AT_ONCE: usize = 4;

@@ -1,10 +1,8 @@
 //! What `--online` asks of a remote, in either format.
 
-use crate::{
-    error::Result,
-    git::{Rev, Store},
-    model::{CommitId, RepoId},
-};
+use crate::git::{Rev, Store};
+use crate::model::{CommitId, RepoId};
+use crate::util::error::Result;
 
 /// The commit that a tag, a branch or an id names on the remote now; with none, the default branch's.
 pub fn prove(store: &Store, repo: &RepoId, version: Option<&str>) -> Result<CommitId> {

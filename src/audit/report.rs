@@ -5,15 +5,15 @@
 //! - The one waiver is made inside [`Audited::package`], which gives it the id itself.
 //! - A [`Finding`] starts as a failure, and every error becomes one, whatever it says.
 
-use std::{collections::HashSet, fmt, path::PathBuf};
+use std::collections::HashSet;
+use std::fmt;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::{
-    error::{Error, Kind},
-    model::{FormatId, PackageId},
-    text,
-};
+use crate::model::{FormatId, PackageId};
+use crate::text;
+use crate::util::error::{Error, ErrorKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CheckId {
@@ -213,11 +213,11 @@ impl Place {
     /// A failure, unless `--offline` is the cause.
     pub fn error(&self, error: &Error) -> Finding {
         let fallback = match error.kind {
-            Kind::Absent => "Name a ref or a commit that the remote has.",
+            ErrorKind::Absent => "Name a ref or a commit that the remote has.",
             _ => "Put that right, then run the audit again.",
         };
         let finding = self.fail(&error.message, error.hint.as_deref().unwrap_or(fallback));
-        let severity = if error.kind == Kind::Offline {
+        let severity = if error.kind == ErrorKind::Offline {
             Severity::Offline
         } else {
             Severity::Fail
@@ -443,6 +443,7 @@ mod tests {
             rank: 0,
             key: "any",
             title: "Any",
+            override_advice: "",
         });
         let passes = |finding: Finding, ci| {
             let checks = vec![Check::new(CheckId::Drift, [place.warn("w", "f"), finding])];
@@ -453,11 +454,11 @@ mod tests {
             .passed()
         };
         for kind in [
-            Kind::Failed,
-            Kind::Cancelled,
-            Kind::Absent,
-            Kind::Merged,
-            Kind::Damaged,
+            ErrorKind::Failed,
+            ErrorKind::Cancelled,
+            ErrorKind::Absent,
+            ErrorKind::Merged,
+            ErrorKind::Damaged,
         ] {
             assert!(
                 !passes(place.error(&Error::new("e").kind(kind)), false),
@@ -465,7 +466,7 @@ mod tests {
             );
         }
         assert!(passes(
-            place.error(&Error::new("e").kind(Kind::Offline)),
+            place.error(&Error::new("e").kind(ErrorKind::Offline)),
             true
         ));
         assert!(

@@ -1,21 +1,17 @@
 //! The files that an audit covers: those that git tracks or does not ignore.
 
-use std::{
-    collections::BTreeMap,
-    io,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobSet};
 use walkdir::WalkDir;
 
-use crate::{
-    disk,
-    error::{Error, IoContext, Result},
-    git::worktree,
-    model::Location,
-    text,
-};
+use crate::git::worktree;
+use crate::model::Location;
+use crate::text;
+use crate::util::disk;
+use crate::util::error::{Error, IoContext, Result};
 
 /// At the top of the repository: a glob for `--exclude` on each line, and comments that start with `#`.
 const EXCLUSIONS: &str = ".prosedeps-exclude";

@@ -1,15 +1,16 @@
 //! The command line's grammar.
 
-use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::{
-    Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum,
-    builder::{PossibleValuesParser, TypedValueParser},
-    error::ErrorKind,
-};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
 use globset::Glob;
 
-use crate::{formats, model::FormatId};
+use crate::formats;
+use crate::model::FormatId;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -4,15 +4,12 @@ use std::collections::HashSet;
 
 use anstyle::Style;
 
-use super::{
-    Context, Failure, Outcome,
-    args::{AuditArgs, ReportFormat},
-    console::{BOLD, CYAN, Console, DIM, GREEN, PLAIN, RED, YELLOW},
-};
-use crate::{
-    audit::{self, Audited, Check, Finding, Options, Report, Role, Status},
-    engine, text, words,
-};
+use super::args::{AuditArgs, ReportFormat};
+use super::console::{BOLD, CYAN, Console, DIM, GREEN, PLAIN, RED, YELLOW};
+use super::{Context, Failure, Outcome};
+use crate::audit::{Audited, Check, Finding, Options, Report, Role, Status};
+use crate::model::words;
+use crate::{audit, engine, text};
 
 const INDENT: &str = "           ";
 

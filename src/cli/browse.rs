@@ -4,18 +4,12 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{
-    Context, Outcome,
-    console::{BOLD, CYAN, DIM, PLAIN, RED, YELLOW},
-    fail_on,
-};
-use crate::{
-    engine::{Engine, Recovery, select},
-    error::Kind,
-    model::{Branch, CommitId, Graph, Node, PackageId},
-    project::Presence,
-    words,
-};
+use super::console::{BOLD, CYAN, DIM, PLAIN, RED, YELLOW};
+use super::{Context, Outcome, fail_on};
+use crate::engine::{Engine, Recovery, select};
+use crate::model::{Branch, CommitId, Graph, Node, PackageId, words};
+use crate::project::Presence;
+use crate::util::error::ErrorKind;
 
 /// Diamonds multiply chains without end.
 const MOST_CHAINS: usize = 200;
@@ -27,7 +21,7 @@ pub fn inspect(context: &Context) -> Outcome<(Arc<Engine>, Graph)> {
     context.console.clear_bars();
     plan.warnings
         .iter()
-        .filter(|warning| warning.kind != Kind::Absent)
+        .filter(|warning| warning.kind != ErrorKind::Absent)
         .for_each(|warning| context.console.warning(warning));
     fail_on(&plan.own_errors())?;
     plan.errors

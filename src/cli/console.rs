@@ -1,25 +1,19 @@
 //! All that the command line prints. Foreign text is made visible here, whoever passes it.
 
-use std::{
-    collections::BTreeMap,
-    io::{IsTerminal, Write},
-    sync::{
-        Arc, Mutex, Weak,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::collections::BTreeMap;
+use std::io::{IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::{
-    error::Error,
-    git::{Event, Observer, Store},
-    model::RepoId,
-    sync::Unpoisoned,
-    text,
-};
+use crate::git::{Event, Observer, Store};
+use crate::model::RepoId;
+use crate::text;
+use crate::util::error::Error;
+use crate::util::sync::Unpoisoned;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();

@@ -4,35 +4,30 @@ mod args;
 mod audit;
 mod browse;
 mod console;
+pub mod demo;
 mod remote;
 mod review;
 mod summary;
 mod write;
 
-use std::{
-    ffi::OsString,
-    io::IsTerminal,
-    path::{Path, PathBuf},
-    process::ExitCode,
-    sync::Arc,
-    time::Duration,
-};
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
-use args::{CacheCommand, Cli, Command, Global, ReviewArgs, WriteArgs};
 use clap::{ColorChoice, CommandFactory, Parser};
-use console::{Console, PLAIN};
 use serde_json::json;
 
-use crate::{
-    demo,
-    engine::{Engine, Recovery, Session, select},
-    error::{Error, IoContext, Result},
-    formats,
-    git::{Cache, Settings},
-    model::{Goal, Inclusion, Location, Request},
-    sync::{Cancel, RUNTIME},
-    text, tui,
-};
+use self::args::{CacheCommand, Cli, Command, Global, ReviewArgs, WriteArgs};
+use self::console::{Console, PLAIN};
+use crate::engine::{Engine, Recovery, Session, select};
+use crate::git::{Cache, Settings};
+use crate::model::{Goal, Inclusion, Location, Request};
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::sync::{Cancel, RUNTIME};
+use crate::{formats, text, tui};
 
 const INTERRUPTED: u8 = 130;
 
@@ -154,7 +149,7 @@ impl Context {
 
     fn write_summary(&self, given: &Path, markdown: &str) -> Result<()> {
         let path = self.path(given);
-        crate::disk::create_parent(&path)?;
+        crate::util::disk::create_parent(&path)?;
         // In place, since it may be a pipe or a file that CI holds open.
         std::fs::write(&path, markdown).doing("write", &path)
     }

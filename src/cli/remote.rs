@@ -1,26 +1,20 @@
 //! `outdated` and `diff`: pins against their remotes.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::{
-    Context, Failure, Outcome,
-    browse::inspect,
-    console::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW},
-    fail_on, select, summary,
-};
-use crate::{
-    engine::{Engine, Remote, read_files},
-    error::{Error, Result},
-    examine::{Report, diff::Patch},
-    model::{CommitId, Graph, PackageId},
-    sync::Unpoisoned,
-    text, words,
-};
+use super::browse::inspect;
+use super::console::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
+use super::{Context, Failure, Outcome, fail_on, select, summary};
+use crate::engine::{Engine, Remote, read_files};
+use crate::examine::Report;
+use crate::examine::diff::Patch;
+use crate::model::{CommitId, Graph, PackageId, words};
+use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::sync::Unpoisoned;
 
 fn ask(
     context: &Context,
@@ -190,7 +184,7 @@ fn show(
     let size = format!(
         "{}, {}",
         text::count(report.commits.len(), "commit"),
-        words::scope(&report)
+        report.scope()
     );
     if shown == Shown::Used {
         report.commits = report.used_commits().cloned().collect();

@@ -2,17 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Context, Failure, Outcome,
-    args::{ChangesArgs, InspectArgs},
-    fail_on,
-    summary::{self, Section, code},
-};
-use crate::{
-    engine::{self, Changes, Item, Range, Row},
-    error::{Error, Warning},
-    tui,
-};
+use super::args::{ChangesArgs, InspectArgs};
+use super::summary::{Section, code};
+use super::{Context, Failure, Outcome, fail_on, summary};
+use crate::engine::{Changes, Item, Range, Row};
+use crate::util::error::{Error, Warning};
+use crate::{engine, tui};
 
 pub fn review(context: &Context, args: &ChangesArgs) -> Outcome {
     let console = &context.console;

@@ -2,15 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    engine::Row,
-    error::Error,
-    examine::{FileReport, ItemChange, Report},
-    git::Commit,
-    model::{Candidate, Change, LeftOut, PackageId, Reason},
-    text::{self, markdown_code},
-    words,
-};
+use crate::engine::Row;
+use crate::examine::{FileReport, ItemChange, Report};
+use crate::git::Commit;
+use crate::model::{Candidate, Change, LeftOut, PackageId, Reason, words};
+use crate::text;
+use crate::text::markdown_code;
+use crate::util::error::Error;
 
 /// GitHub takes 65,536 characters in a pull request's description. Bytes are counted, which are no fewer.
 const LONGEST: usize = 65_000;
@@ -196,7 +194,7 @@ fn flags(row: &Row) -> Section {
 fn details(row: &Row, limits: Limits) -> String {
     let report = &row.report;
     let (added, removed) = report.lines();
-    let mut size = format!("{} (+{added} −{removed}).", words::scope(report));
+    let mut size = format!("{} (+{added} −{removed}).", report.scope());
     if !report.commits.is_empty() {
         size = format!("{}; {size}", text::count(report.commits.len(), "commit"));
     }

@@ -4,21 +4,17 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{
-    Context, Failure, Outcome,
-    args::{ReviewArgs, WriteArgs},
-    console::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW},
-    fail_on, select, summary,
-};
-use crate::{
-    engine::{self, ApplyOptions, Approver, Engine, Examined, Examiner, Leaving, Recovery},
-    error::{Result, Warning},
-    examine::Detail,
-    git::{Event, Observer},
-    model::{Change, Conflict, FileEdit, Goal, Request},
-    project::{Applied, record::Record},
-    text, tui, words,
-};
+use super::args::{ReviewArgs, WriteArgs};
+use super::console::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
+use super::{Context, Failure, Outcome, fail_on, select, summary};
+use crate::engine::{ApplyOptions, Approver, Engine, Examined, Examiner, Leaving, Recovery};
+use crate::examine::Detail;
+use crate::git::{Event, Observer};
+use crate::install::record::Record;
+use crate::model::{Change, Conflict, FileEdit, Goal, Request, words};
+use crate::project::Applied;
+use crate::util::error::{Result, Warning};
+use crate::{engine, text, tui};
 
 pub fn update(
     context: &Context,
@@ -240,7 +236,7 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
                 format!(
                     "  {}, {}",
                     text::count(report.commits.len(), "commit"),
-                    words::scope(report)
+                    report.scope()
                 )
             })
             .unwrap_or_default();

@@ -4,52 +4,35 @@
 //! sources + lock ─resolve─▶ Plan ─examine─▶ Examined ─approve─▶ Approved ─apply─▶ files + lock
 //! ```
 
-mod address;
-mod apply;
-mod conflict;
-mod contents;
-mod decisions;
-mod examiner;
-mod gate;
+mod decide;
 mod plan;
-mod report;
+mod query;
 mod review;
-mod row;
-mod select;
-mod skips;
-mod status;
-mod tags;
-mod trial;
-mod unattended;
-mod undo;
-mod usages;
+mod write;
 
 use std::sync::Arc;
 
-pub use apply::ApplyOptions;
-pub use conflict::Impact;
-pub use contents::Item;
-pub use decisions::{Decisions, Mark};
-pub use examiner::{Examined, Examiner, ExaminerProgress};
-pub use gate::{Approver, approve, calls_for_a_person, has_decisions};
-pub use report::read_files;
-pub use review::{Changes, Range, review};
-pub use row::{Row, RowKind};
-pub use select::{select, update_request};
-pub use status::{Remote, State};
-pub use trial::try_package;
-pub use unattended::Leaving;
-
-use crate::{
-    audit::{self, Auditor},
-    error::{Result, Warning},
-    formats,
-    git::{Observer, Settings, Store},
-    model::{FormatId, Goal, Inclusion, Location},
-    project::{Project, workspace::Workspace},
-    sync::Cancel,
-    words,
-};
+pub use self::decide::decisions::{Decisions, Mark};
+pub use self::decide::gate::{Approver, approve, calls_for_a_person, has_decisions};
+pub use self::decide::unattended::Leaving;
+pub use self::plan::examiner::{Examined, Examiner, ExaminerProgress};
+pub use self::plan::report::read_files;
+pub use self::plan::row::{Row, RowKind};
+pub use self::plan::select::{select, update_request};
+pub use self::query::conflict::Impact;
+pub use self::query::contents::Item;
+pub use self::query::status::{Remote, State};
+pub use self::review::inspect::try_package;
+pub use self::review::{Changes, Range, review};
+pub use self::write::ApplyOptions;
+use crate::audit::Auditor;
+use crate::git::{Observer, Settings, Store};
+use crate::install::workspace::Workspace;
+use crate::model::{FormatId, Goal, Inclusion, Location, words};
+use crate::project::Project;
+use crate::util::error::{Result, Warning};
+use crate::util::sync::Cancel;
+use crate::{audit, formats};
 
 /// All that a front end needs to open an engine, and to open it afresh after a write.
 #[derive(Clone)]
@@ -122,7 +105,7 @@ impl Engine {
         };
         let roots: Vec<_> = find_roots().map(|(_, root)| root).collect();
         let workspace = Workspace::around(&roots, store.settings().cache.dir());
-        let mut notices = apply::recover(&workspace, &store, recovery)?;
+        let mut notices = write::recover(&workspace, &store, recovery)?;
 
         let mut projects = Vec::new();
         for (format, root) in find_roots() {

@@ -2,21 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{
-    content::{self, MAX_SCANNED_BYTES},
-    delivery::Delivery,
-    diff::{self, Texts},
-    news::{News, Package},
-    parts::Contract,
-    report::{FileReport, InterfaceChange, Report},
-};
-use crate::{
-    error::{Kind, Result},
-    git::{Entry, FileChange, Objects},
-    hidden::{self, Run},
-    model::{CommitId, Flag, FlagKind},
-    repo_path, text,
-};
+use super::content::MAX_SCANNED_BYTES;
+use super::delivery::Delivery;
+use super::diff::Texts;
+use super::news::{News, Package};
+use super::parts::Contract;
+use super::report::{FileReport, InterfaceChange, Report};
+use super::{content, diff};
+use crate::git::{Entry, FileChange, Objects};
+use crate::model::{CommitId, Flag, FlagKind};
+use crate::text;
+use crate::text::hidden;
+use crate::text::hidden::Run;
+use crate::util::error::{ErrorKind, Result};
+use crate::util::repo_path;
 
 /// The hidden runs that are listed for one file; the diff draws them all.
 const RUNS_PER_FILE: usize = 3;
@@ -390,7 +389,7 @@ impl Comparison<'_> {
         let mut interface = InterfaceChange::default();
         let texts = match diff::texts(self.objects, &change) {
             // Of a new package such a file is read only to count its lines, and that must not change the verdict.
-            Err(error) if !self.is_bump && !used && error.kind != Kind::Damaged => {
+            Err(error) if !self.is_bump && !used && error.kind != ErrorKind::Damaged => {
                 Texts::Withheld(error.message)
             }
             texts => texts?,

@@ -4,10 +4,9 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use crate::{
-    hidden::{self, Class, Run},
-    repo_path,
-};
+use crate::text::hidden;
+use crate::text::hidden::{Class, Run};
+use crate::util::repo_path;
 
 /// The largest file that is searched for hidden characters. Git gives a file only whole, so it must fit in memory.
 pub const MAX_SCANNED_BYTES: u64 = 1 << 30;

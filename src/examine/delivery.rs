@@ -3,13 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::content::Content;
-use crate::{
-    disk::MAX_FILE_BYTES,
-    error::Result,
-    git::{Entry, EntryKind, FileChange, Objects},
-    model::CommitId,
-    repo_path,
-};
+use crate::git::{Entry, EntryKind, FileChange, Objects};
+use crate::model::CommitId;
+use crate::util::disk::MAX_FILE_BYTES;
+use crate::util::error::Result;
+use crate::util::repo_path;
 
 /// Links in one path. Linux gives up at the same number.
 const MOST_HOPS: usize = 40;

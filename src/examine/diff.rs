@@ -5,12 +5,10 @@ use std::time::{Duration, Instant};
 use similar::{ChangeTag, DiffTag, TextDiff};
 
 use super::content::Content;
-use crate::{
-    disk::MAX_FILE_BYTES,
-    error::Result,
-    git::{Entry, EntryKind, FileChange, Objects},
-    text,
-};
+use crate::git::{Entry, EntryKind, FileChange, Objects};
+use crate::text;
+use crate::util::disk::MAX_FILE_BYTES;
+use crate::util::error::Result;
 
 const CONTEXT: usize = 3;
 /// Past this, a diff is still right but no longer the shortest, and words are no longer marked.

@@ -2,12 +2,11 @@
 
 use sha2::{Digest, Sha256};
 
-use super::content::{self, MAX_SCANNED_BYTES};
-use crate::{
-    error::Result,
-    git::{Entry, Objects},
-    repo_path,
-};
+use super::content;
+use super::content::MAX_SCANNED_BYTES;
+use crate::git::{Entry, Objects};
+use crate::util::error::Result;
+use crate::util::repo_path;
 
 pub struct File<'a> {
     /// Where the agent finds it, from the top of the repo. That decides what it does.

@@ -1,12 +1,11 @@
 //! All that the text of one file could make an agent do, and all that it names.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::collections::BTreeMap;
+use std::ops::Range;
 
-use super::{
-    hosts, mentions, quote,
-    reading::{self, Listener, Passage, Syntax},
-    rules::Matcher,
-};
+use super::reading::{Listener, Passage, Syntax};
+use super::rules::Matcher;
+use super::{hosts, mentions, quote, reading};
 use crate::model::{FlagKind, NoteKind};
 
 /// The fewest plain words that make a sentence, and the fewest if one of them speaks to the agent.

@@ -27,9 +27,11 @@ mod report;
 mod rules;
 mod settings;
 
-pub use compare::{Basis, Comparison, Detail, Side};
-pub use delivery::{Delivery, Usage, referred_paths};
-pub use parts::Contract;
-pub use reading::sections as markdown_sections;
-pub use report::{ContractChange, FileReport, FileStatus, InterfaceChange, ItemChange, Report};
-pub use settings::front_matter;
+pub use self::compare::{Basis, Comparison, Detail, Side};
+pub use self::delivery::{Delivery, Usage, referred_paths};
+pub use self::parts::Contract;
+pub use self::reading::sections as markdown_sections;
+pub use self::report::{
+    ContractChange, FileReport, FileStatus, InterfaceChange, ItemChange, Report,
+};
+pub use self::settings::front_matter;

@@ -4,20 +4,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    delivery::Delivery,
-    file::File,
-    findings::{self, Finding},
-    parts::{self, Contract, Parts},
-    powers::{self, Power},
-    quote,
-};
-use crate::{
-    error::Result,
-    git::{Entry, Objects},
-    model::{Flag, FlagKind, Note, NoteKind},
-    text,
-};
+use super::delivery::Delivery;
+use super::file::File;
+use super::findings::Finding;
+use super::parts::{Contract, Parts};
+use super::powers::Power;
+use super::{findings, parts, powers, quote};
+use crate::git::{Entry, Objects};
+use crate::model::{Flag, FlagKind, Note, NoteKind};
+use crate::text;
+use crate::util::error::Result;
 
 /// The findings of one kind that are listed for one file. The diff shows them all.
 const FLAGS_PER_FILE: usize = 3;

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{delivery::Delivery, file::File, powers::Power, quote, settings};
-use crate::{
-    model::{FlagKind, Note, NoteKind, Rewording},
-    repo_path::{self, file_name},
-    text,
-};
+use super::delivery::Delivery;
+use super::file::File;
+use super::powers::Power;
+use super::{quote, settings};
+use crate::model::{FlagKind, Note, NoteKind, Rewording};
+use crate::text;
+use crate::util::repo_path;
+use crate::util::repo_path::file_name;
 
 /// In characters. A skill's description may have 1,024.
 const LONGEST_DESCRIPTION: usize = 2000;

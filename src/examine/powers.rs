@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{file::File, quote, settings};
-use crate::{git::EntryKind, model::FlagKind, repo_path};
+use super::file::File;
+use super::{quote, settings};
+use crate::git::EntryKind;
+use crate::model::FlagKind;
+use crate::util::repo_path;
 
 const SCRIPT_ENDINGS: [&str; 15] = [
     "sh", "bash", "zsh", "fish", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1", "bat",

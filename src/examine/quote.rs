@@ -1,6 +1,7 @@
 //! A package's own words, made fit for a message: on one line, short, and without secrets.
 
-use std::{ops::Range, sync::LazyLock};
+use std::ops::Range;
+use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 

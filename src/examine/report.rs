@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::{
-    git::{Commit, FileChange},
-    model::{CommitId, Flag, Note},
-};
+use crate::git::{Commit, FileChange};
+use crate::model::{CommitId, Flag, Note};
 
 /// An item of a file's interface that came or went.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -105,6 +103,25 @@ pub struct Report {
 }
 
 impl Report {
+    /// How much of a change concerns this project, as a sentence.
+    pub fn scope(&self) -> String {
+        let verb = match (&self.from, &self.to) {
+            (None, _) if self.files.iter().all(|file| file.change.old.is_none()) => "added",
+            (_, None) => "removed",
+            _ => "changed",
+        };
+        let files = format!("{} {verb}", crate::text::count(self.files.len(), "file"));
+        let sentence = match self.used().count() {
+            used if used == self.files.len() || self.to.is_none() => files,
+            0 => format!("{files}; your project uses none of them"),
+            used => format!("{files}; your project uses {used}"),
+        };
+        match self.newly_used.len() {
+            0 => sentence,
+            more => format!("{sentence}; {more} more now in use"),
+        }
+    }
+
     pub fn used(&self) -> impl Iterator<Item = &FileReport> {
         self.files.iter().filter(|file| file.used)
     }

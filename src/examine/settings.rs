@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::{disk::MAX_FILE_BYTES, repo_path, yaml};
+use crate::text::yaml;
+use crate::util::disk::MAX_FILE_BYTES;
+use crate::util::repo_path;
 
 /// `None` where the file should parse and does not.
 pub fn of(name: &str, text: &str) -> Option<Value> {

@@ -8,12 +8,10 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use crate::{
-    error::{Result, Warning},
-    git::Store,
-    model::{FormatId, Location, RepoId},
-    project::Format,
-};
+use crate::git::Store;
+use crate::model::{FormatId, Location, RepoId};
+use crate::project::Format;
+use crate::util::error::{Result, Warning};
 
 /// In the order of their ranks. A folder with no project at all is an empty one of the first.
 pub static ALL: &[&dyn Format] = &[&openprose::OpenProse, &apm::Apm, &skills::Skills];

@@ -1,20 +1,20 @@
 //! What every format must do.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use proptest::prelude::*;
 
 use super::ALL;
-use crate::{
-    disk,
-    git::{
-        Cache, Event, Observer, Settings, Store,
-        seed::{self, NewFile},
-    },
-    model::{Goal, RepoId, Request},
-    project::{Sample, facts},
-    sync::Cancel,
-};
+use crate::git::seed::NewFile;
+use crate::git::{Cache, Event, Observer, Settings, Store, seed};
+use crate::model::{Goal, RepoId, Request};
+use crate::project::Sample;
+use crate::resolve::facts;
+use crate::util::disk;
+use crate::util::sync::Cancel;
 
 struct Nobody;
 

@@ -19,45 +19,26 @@
 //! | `objects` | Commits, trees and blobs of one of those places |
 //! | `history` | Walks that the packages of one repo share |
 
-mod attributes;
-mod blobs;
 mod cache;
-mod changes;
 mod checkout;
-mod clone;
-mod fetcher;
-mod folders;
-mod handles;
-mod history;
-mod lease;
-mod local;
-mod message;
 mod network;
-mod objects;
-mod packs;
-mod partial;
-mod progress;
+mod read;
 pub mod seed;
 mod settings;
 mod store;
 mod system;
-mod tree_change;
-mod verify;
-pub mod version;
-mod want;
 pub mod worktree;
 
-pub use attributes::{Attributes, ToCrlf};
-pub use cache::Cache;
-pub use clone::{Clone, Difference, compare_folder};
-pub use folders::{FolderFilter, MarkedFolder};
-pub use objects::{Commit, Entry, EntryKind, FileChange, Objects};
-pub use progress::{Progress, Tally};
-pub use settings::{Event, Observer, Settings, Token, Tokens};
-pub use store::{Rev, Store};
-pub use system::command;
-
-use crate::error::{Error, Kind};
+pub use self::cache::Cache;
+pub use self::checkout::clone::{Clone, Difference, compare_folder};
+pub use self::network::progress::{Progress, Tally};
+pub use self::read::attributes::{Attributes, ToCrlf};
+pub use self::read::folders::{FolderFilter, MarkedFolder};
+pub use self::read::objects::{Commit, Entry, EntryKind, FileChange, Objects};
+pub use self::settings::{Event, Observer, Settings, Token, Tokens};
+pub use self::store::{Rev, Store};
+pub use self::system::command;
+use crate::util::error::{Error, ErrorKind};
 
 /// A gix error and its causes on one line.
 fn describe(error: &gix::Error) -> String {
@@ -88,7 +69,8 @@ fn disk_fault(error: &gix::Error) -> Option<Error> {
 /// The error for local objects that cannot be read.
 fn damaged(error: gix::Error) -> Error {
     disk_fault(&error).unwrap_or_else(|| {
-        Error::new(format!("Cannot read git objects: {}", describe(&error))).kind(Kind::Damaged)
+        Error::new(format!("Cannot read git objects: {}", describe(&error)))
+            .kind(ErrorKind::Damaged)
     })
 }
 

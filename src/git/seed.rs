@@ -1,12 +1,12 @@
 //! Making small local repositories, for the demo.
 
-use std::{io::Write, path::Path, process::Stdio};
+use std::io::Write;
+use std::path::Path;
+use std::process::Stdio;
 
 use super::system::{cannot_start, git};
-use crate::{
-    error::{Error, Result},
-    model::CommitId,
-};
+use crate::model::CommitId;
+use crate::util::error::{Error, Result};
 
 pub struct NewFile {
     pub path: String,

@@ -1,6 +1,7 @@
 //! What a front end gives the store, and what it hears back.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use super::cache::Cache;
 use crate::model::RepoId;

@@ -1,24 +1,22 @@
 //! Every repo of a run: finds a commit where it already is, and fetches it where it is not.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{
-    blobs::{Backlogs, BlobSupplier},
-    fetcher::{Fetcher, Healing},
-    local::{LocalRepos, Place},
-    network::Network,
-    objects::Objects,
-    partial::Partial,
-    progress::{Progress, Tally},
-    settings::{Event, Observer, Settings, Tokens},
-    want::{self, Extent, Want},
-};
-use crate::{
-    error::{Error, Kind, Result},
-    model::{CommitId, RepoId},
-    sync::Cancel,
-    text,
-};
+use super::cache::blobs::{Backlogs, BlobSupplier};
+use super::cache::fetcher::{Fetcher, Healing};
+use super::cache::local::{LocalRepos, Place};
+use super::cache::want;
+use super::cache::want::{Extent, Want};
+use super::network::Network;
+use super::network::progress::{Progress, Tally};
+use super::read::objects::Objects;
+use super::read::partial::Partial;
+use super::settings::{Event, Observer, Settings, Tokens};
+use crate::model::{CommitId, RepoId};
+use crate::text;
+use crate::util::error::{Error, ErrorKind, Result};
+use crate::util::sync::Cancel;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Rev {
@@ -127,14 +125,14 @@ impl Store {
     pub fn tags(&self, repo: &RepoId) -> Result<Vec<(String, CommitId)>> {
         match self.fetch(repo, &Want::Refs) {
             Ok(()) => {}
-            Err(offline) if offline.kind == Kind::Offline => {
+            Err(offline) if offline.kind == ErrorKind::Offline => {
                 return self.local().cached(repo).or(Err(offline))?.tags();
             }
             Err(error) => return Err(error),
         }
         let stored_tags = || self.local().cached(repo)?.tags();
         match stored_tags() {
-            Err(error) if error.kind == Kind::Damaged => {
+            Err(error) if error.kind == ErrorKind::Damaged => {
                 self.fetcher.heal(repo)?;
                 self.fetch(repo, &Want::Refs)?;
                 stored_tags()
@@ -184,7 +182,7 @@ impl Store {
         let id = self.locate_commit(repo, id)?;
         match self.local().cached(repo)?.is_on_a_fetched_ref(&id) {
             Ok(true) => Ok(()),
-            Err(error) if error.kind != Kind::Damaged => Err(error),
+            Err(error) if error.kind != ErrorKind::Damaged => Err(error),
             // Where the cache cannot tell, the remote does.
             Ok(false) | Err(_) => self.fetcher.fetch_as_proof(repo, id),
         }
@@ -210,7 +208,7 @@ impl Store {
             Err(error) => error,
         };
         self.cancel().check()?;
-        if error.kind != Kind::Damaged {
+        if error.kind != ErrorKind::Damaged {
             return Err(error);
         }
         if self.settings().offline {
@@ -230,7 +228,7 @@ impl Store {
         let mut damage = None;
         for place in self.local().holding(repo, commits) {
             match work(&self.supplied(repo, commits, place)) {
-                Err(error) if error.kind == Kind::Damaged => damage = Some(error),
+                Err(error) if error.kind == ErrorKind::Damaged => damage = Some(error),
                 outcome => return outcome,
             }
         }
@@ -291,7 +289,7 @@ impl Store {
         let not_found = match self.locate_ref(repo, &Want::Refs, &want::refs_named(name)) {
             Ok(Some(commit)) => return Ok(commit),
             Ok(None) => None,
-            Err(offline) if offline.kind == Kind::Offline => Some(offline),
+            Err(offline) if offline.kind == ErrorKind::Offline => Some(offline),
             Err(error) => return Err(error),
         };
         if let Some(abbreviated) = &id
@@ -306,7 +304,7 @@ impl Store {
     fn locate_ref(&self, repo: &RepoId, want: &Want, refs: &[String]) -> Result<Option<CommitId>> {
         match self.fetch(repo, want) {
             Ok(()) => {}
-            Err(offline) if offline.kind == Kind::Offline => {
+            Err(offline) if offline.kind == ErrorKind::Offline => {
                 return self.local().peel(repo, refs).map(Some).ok_or(offline);
             }
             Err(error) => return Err(error),
@@ -336,7 +334,7 @@ impl Store {
             None => "It has no tags. Name a commit, or leave the version out.".to_owned(),
         };
         Error::new(format!("{repo} has no tag, branch or commit `{name}`"))
-            .kind(Kind::Absent)
+            .kind(ErrorKind::Absent)
             .hint(hint)
     }
 }

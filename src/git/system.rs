@@ -1,12 +1,10 @@
 //! Starting the system's git.
 
-use std::{
-    fs::File,
-    io::{Seek, Write},
-    process::{Command, Stdio},
-};
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::process::{Command, Stdio};
 
-use crate::error::{Error, IoContext, Result};
+use crate::util::error::{Error, IoContext, Result};
 
 /// It brought `git fetch --no-write-fetch-head` and `--stdin`.
 const OLDEST_GIT: (u32, u32) = (2, 29);

@@ -1,6 +1,8 @@
 //! The name of a format of lock. Each format declares its own.
 
-use std::{cmp::Ordering, fmt, hash::Hash};
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::Hash;
 
 #[derive(Debug)]
 pub struct FormatNames {
@@ -10,6 +12,8 @@ pub struct FormatNames {
     pub key: &'static str,
     /// For people.
     pub title: &'static str,
+    /// How to overrule the outcome of a conflict without a review.
+    pub override_advice: &'static str,
 }
 
 #[derive(Debug, Clone, Copy)]

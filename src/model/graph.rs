@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde::Serialize;
 
 use super::{CommitId, PackageId};
-use crate::error::Error;
+use crate::util::error::Error;
 
 /// The longest chain of requirements. Real ones are under ten long.
 pub const MAX_DEPTH: usize = 256;

@@ -1,11 +1,12 @@
 //! Names of repos, packages and commits, checked once when they are made.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::format::FormatId;
-use crate::error::{Error, Result};
+use crate::util::error::{Error, Result};
 
 /// `host/owner/repo`, or a longer path. Safe as a relative path and in a URL, and never like an option.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -131,7 +132,7 @@ impl CommitId {
 
     /// The full id that git computed.
     pub fn from_digest(digest: &[u8]) -> Self {
-        Self(crate::disk::hex(digest).into())
+        Self(crate::util::disk::hex(digest).into())
     }
 
     pub fn as_str(&self) -> &str {

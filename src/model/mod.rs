@@ -7,13 +7,14 @@ mod id;
 mod left_out;
 mod outline;
 mod plan;
+pub mod words;
 
-pub use flag::{Flag, FlagKind, Note, NoteKind, Rewording};
-pub use format::{FormatId, FormatNames, Inclusion};
-pub use graph::{Graph, MAX_DEPTH, MAX_PACKAGES, Node, Requirement, Site};
-pub use id::{CommitId, PackageId, RepoId, Source};
-pub use left_out::{LeftOut, Reason};
-pub use outline::Branch;
-pub use plan::{
+pub use self::flag::{Flag, FlagKind, Note, NoteKind, Rewording};
+pub use self::format::{FormatId, FormatNames, Inclusion};
+pub use self::graph::{Graph, MAX_DEPTH, MAX_PACKAGES, Node, Requirement, Site};
+pub use self::id::{CommitId, PackageId, RepoId, Source};
+pub use self::left_out::{LeftOut, Reason};
+pub use self::outline::Branch;
+pub use self::plan::{
     Candidate, Change, Conflict, Decision, FileEdit, Goal, Location, Plan, Request, Restore,
 };

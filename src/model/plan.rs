@@ -1,14 +1,12 @@
 //! What a run asks for, and what it would do.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use serde::Serialize;
 
 use super::{CommitId, Flag, FlagKind, FormatId, Graph, LeftOut, PackageId, Reason};
-use crate::error::{Error, Warning};
+use crate::util::error::{Error, Warning};
 
 /// Where the user says the project is.
 #[derive(Debug, Clone)]

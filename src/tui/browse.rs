@@ -1,24 +1,18 @@
 //! The tree's state: what is pinned, what is installed, and what the remotes have said.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use ratatui::layout::Rect;
 use tui_tree_widget::{TreeItem, TreeState};
 
-use super::{
-    rows::{Orientation, RowId, Rows},
-    scene::{Names, Scene},
-};
-use crate::{
-    engine::{Engine, Remote, State},
-    error::{Error, Kind, Result, Warning},
-    model::{Graph, Node, PackageId, Plan},
-    project::{Absence, Presence},
-};
+use super::rows::{Orientation, RowId, Rows};
+use super::scene::{Names, Scene};
+use crate::engine::{Engine, Remote, State};
+use crate::model::{Graph, Node, PackageId, Plan};
+use crate::project::{Absence, Presence};
+use crate::util::error::{Error, ErrorKind, Result, Warning};
 
 /// The project as it is on disk.
 pub struct Loaded {
@@ -183,7 +177,7 @@ impl Browse {
             .remotes
             .get(id)
             .and_then(|remote| remote.as_ref().err());
-        let of_remote = of_remote.filter(|error| error.kind != Kind::Offline);
+        let of_remote = of_remote.filter(|error| error.kind != ErrorKind::Offline);
         self.failures.get(id).or(node.error.as_ref()).or(of_remote)
     }
 

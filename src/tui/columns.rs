@@ -2,17 +2,13 @@
 
 use ratatui::text::{Line, Span};
 
-use super::{
-    fit,
-    theme::{self, span},
-};
-use crate::{
-    engine::{Row, RowKind},
-    examine::Report,
-    model::CommitId,
-    project::Carry,
-    text,
-};
+use super::theme::span;
+use super::{fit, theme};
+use crate::engine::{Row, RowKind};
+use crate::examine::Report;
+use crate::model::CommitId;
+use crate::project::Carry;
+use crate::text;
 
 /// A longer tag gives way to the commit's id.
 const LONGEST_TAG: usize = 20;

@@ -1,12 +1,12 @@
 //! Styled lines for a pager. All text is made visible on its way in.
 
-use ratatui::{
-    style::Style,
-    text::{Line, Span},
-};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
 
-use super::theme::{self, span};
-use crate::{error::Error, model::CommitId};
+use super::theme;
+use super::theme::span;
+use crate::model::CommitId;
+use crate::util::error::Error;
 
 /// A longer line goes on in the next, so that drawing a screen never has more than this to wrap.
 const LONGEST_LINE: usize = 2_000;

@@ -3,7 +3,8 @@
 use ratatui::text::{Line, Span};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::theme::{self, span};
+use super::theme;
+use super::theme::span;
 use crate::text;
 
 /// The end of a path, which says the most, from a slash on. Only a last part that is too long by itself is cut.

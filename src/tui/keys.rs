@@ -1,8 +1,10 @@
 //! One table decides what a key does, what the footer offers, and what the help page says.
 
-use crossterm::event::{KeyCode, KeyCode::*, KeyEvent};
+use crossterm::event::KeyCode::*;
+use crossterm::event::{KeyCode, KeyEvent};
 
-use super::pager::Direction::{self, Back, Forward};
+use super::pager::Direction;
+use super::pager::Direction::{Back, Forward};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {

@@ -1,26 +1,20 @@
 //! What passes between the state and the world.
 
-use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    sync::{Arc, mpsc},
-};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
 
-use super::{
-    browse::{Finding, Loaded},
-    document::{Document, Place},
-    pane::diff::Extent,
-    picker::Item,
-    planned::Planned,
-    scene::Scene,
-};
-use crate::{
-    engine::{Changes, Decisions, Remote},
-    error::Result,
-    git::{Progress, Tally},
-    model::{Candidate, CommitId, Graph, PackageId, RepoId, Request},
-    project::Applied,
-};
+use super::browse::{Finding, Loaded};
+use super::document::{Document, Place};
+use super::pane::diff::Extent;
+use super::picker::Item;
+use super::planned::Planned;
+use super::scene::Scene;
+use crate::engine::{Changes, Decisions, Remote};
+use crate::git::{Progress, Tally};
+use crate::model::{Candidate, CommitId, Graph, PackageId, RepoId, Request};
+use crate::project::Applied;
+use crate::util::error::Result;
 
 /// Tells the answer to the newest request from stale ones.
 pub type Ticket = u64;

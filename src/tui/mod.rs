@@ -22,21 +22,16 @@ mod theme;
 mod view;
 mod worker;
 
-use std::{
-    sync::mpsc,
-    time::{Duration, Instant},
-};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
-use app::App;
-use message::{Effect, Message};
-pub use session::{Exit, Opening, Start};
-use terminal::Screen;
-use worker::Worker;
-
-use crate::{
-    engine::Session,
-    error::{Error, Result},
-};
+use self::app::App;
+use self::message::{Effect, Message};
+pub use self::session::{Exit, Opening, Start};
+use self::terminal::Screen;
+use self::worker::Worker;
+use crate::engine::Session;
+use crate::util::error::{Error, Result};
 
 /// How often results are looked for while no key comes. Just over a whole number of milliseconds: crossterm sleeps
 /// for those, and spins for the rest.

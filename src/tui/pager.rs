@@ -1,16 +1,13 @@
 //! A window on a document. Only what is on the screen is ever wrapped, so its length costs nothing.
 
-use ratatui::{
-    buffer::Buffer,
-    layout::Rect,
-    text::{Line, Span},
-    widgets::{self, Widget, Wrap},
-};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets;
+use ratatui::widgets::{Widget, Wrap};
 
-use super::{
-    document::{Document, Link, Paragraph},
-    theme,
-};
+use super::document::{Document, Link, Paragraph};
+use super::theme;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Direction {

@@ -2,7 +2,9 @@
 
 use ratatui::text::Line;
 
-use super::{cursor::Cursor, pager::Pager, scene::Scene};
+use super::cursor::Cursor;
+use super::pager::Pager;
+use super::scene::Scene;
 use crate::model::{CommitId, PackageId};
 
 #[derive(Clone)]

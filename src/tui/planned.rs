@@ -2,17 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{
-    columns::Table,
-    scene::{Names, Scene},
-};
-use crate::{
-    engine::{Engine, Examined, Row},
-    error::Error,
-    examine::Report,
-    model::{Branch, Graph, PackageId, Plan},
-    project::chains,
-};
+use super::columns::Table;
+use super::scene::{Names, Scene};
+use crate::engine::{Engine, Examined, Row};
+use crate::examine::Report;
+use crate::model::{Branch, Graph, PackageId, Plan};
+use crate::resolve::chains;
+use crate::util::error::Error;
 
 pub struct Planned {
     pub scene: Scene,

@@ -1,13 +1,15 @@
 //! The review's state: a plan, the rows that are listed, and what the user has decided so far.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use super::{cursor::Cursor, pager::Direction, planned::Planned};
-use crate::{
-    engine::{self, Approver, Decisions, Mark, Row},
-    error::Error,
-    model::{CommitId, Decision, PackageId},
-};
+use super::cursor::Cursor;
+use super::pager::Direction;
+use super::planned::Planned;
+use crate::engine;
+use crate::engine::{Approver, Decisions, Mark, Row};
+use crate::model::{CommitId, Decision, PackageId};
+use crate::util::error::Error;
 
 /// A line of the list, as an index into the plan's failures or rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,14 +1,10 @@
 //! A graph on the screen, with the engine that can say more about it.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use crate::{
-    engine::Engine,
-    model::{Graph, PackageId},
-};
+use crate::engine::Engine;
+use crate::model::{Graph, PackageId};
 
 #[derive(Clone)]
 pub struct Scene {

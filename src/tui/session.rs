@@ -1,13 +1,12 @@
 //! How the TUI is opened, and how it ends.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::{
-    engine::{Changes, Examined},
-    error::Error,
-    model::Request,
-    project::Applied,
-};
+use crate::engine::{Changes, Examined};
+use crate::model::Request;
+use crate::project::Applied;
+use crate::util::error::Error;
 
 #[derive(Default)]
 pub struct Start {

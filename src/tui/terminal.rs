@@ -1,25 +1,23 @@
 //! Taking the terminal, and giving it back whatever happens.
 
-use std::{
-    io::{self, BufWriter, IsTerminal, Stdout, Write},
-    path::Path,
-    sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
-};
+use std::io;
+use std::io::{BufWriter, IsTerminal, Stdout, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use crossterm::{
-    clipboard::CopyToClipboard,
-    cursor::Show,
-    event::{self, DisableMouseCapture, EnableMouseCapture, Event, MouseEventKind},
-    execute, queue,
-    terminal::{
-        self, BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen,
-        LeaveAlternateScreen,
-    },
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::cursor::Show;
+use crossterm::event::{DisableMouseCapture, EnableMouseCapture, Event, MouseEventKind};
+use crossterm::terminal::{
+    BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
 };
-use ratatui::{Frame, Terminal, backend::CrosstermBackend, style::Color};
+use crossterm::{event, execute, queue, terminal};
+use ratatui::backend::CrosstermBackend;
+use ratatui::style::Color;
+use ratatui::{Frame, Terminal};
 
-use crate::error::{Error, Result};
+use crate::util::error::{Error, Result};
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 static PANICKED: AtomicBool = AtomicBool::new(false);

@@ -1,7 +1,8 @@
 //! The terminal's own sixteen colours and no backgrounds, so that dark and light themes both work.
 //! Colour only repeats what a word or a mark already says.
 
-use ratatui::{style::Style, text::Span};
+use ratatui::style::Style;
+use ratatui::text::Span;
 
 use crate::text;
 

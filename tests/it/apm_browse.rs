@@ -1,6 +1,7 @@
 //! APM projects, read and planned without apm.
 
-use crate::{apm_world::*, support::*};
+use crate::apm_world::*;
+use crate::support::*;
 
 fn world() -> World {
     let mut w = World::new();

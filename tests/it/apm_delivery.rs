@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::{apm_world::*, support::*};
+use crate::apm_world::*;
+use crate::support::*;
 
 const HOOKS: &str = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/scripts/stop.sh"}]}]}}"#;
 const PLUGIN: &str = r#"{"name": "kit", "version": "1.0.0", "agents": "./team"}"#;

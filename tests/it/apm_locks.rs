@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::{apm_world::*, audit_apm::replace, support::*};
+use crate::apm_world::*;
+use crate::audit_apm::replace;
+use crate::support::*;
 
 const LOCK: &str = "apm.lock.yaml";
 const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";

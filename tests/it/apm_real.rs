@@ -1,6 +1,7 @@
 //! Whole runs with the real `apm` from the PATH: `cargo test -- --include-ignored`.
 
-use crate::{apm_world::*, support::*};
+use crate::apm_world::*;
+use crate::support::*;
 
 /// Asserts that exactly these skills are deployed, with these texts, and that apm finds all in order.
 #[track_caller]

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crate::{apm_world::*, support::*};
+use crate::apm_world::*;
+use crate::support::*;
 
 /// `x-access-token:s3cret` and `oauth2:s3cret`.
 const AS_GITHUB: &str = "Basic eC1hY2Nlc3MtdG9rZW46czNjcmV0";

@@ -2,7 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::{apm_world::*, support::*};
+use crate::apm_world::*;
+use crate::support::*;
 
 const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
 

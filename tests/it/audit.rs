@@ -1,10 +1,12 @@
 //! The audit's roles, guarantees and reports.
 
-use std::{collections::BTreeMap, fs};
+use std::collections::BTreeMap;
+use std::fs;
 
 use serde_json::Value;
 
-use crate::{apm_world::*, support::*};
+use crate::apm_world::*;
+use crate::support::*;
 
 pub const PLUGIN: &str = "plugins/one/apm.yml";
 const MARKET: &str = "name: shop\nversion: 1.0.0\nmarketplace:\n  packages:\n    - {name: one, source: ./plugins/one}\n";

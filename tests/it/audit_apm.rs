@@ -4,7 +4,8 @@ use std::fs;
 
 use sha2::{Digest, Sha256};
 
-use crate::{apm_world::*, support::*};
+use crate::apm_world::*;
+use crate::support::*;
 
 const ROOT: &str = "apm.yml";
 const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";

@@ -1,13 +1,12 @@
 //! Our verdicts beside those of the real `apm audit --ci`, on a root that apm made and that is then damaged.
 //! What each should say is read from the table in `docs/performance.md`.
 
-use std::{collections::BTreeMap, fs};
+use std::collections::BTreeMap;
+use std::fs;
 
-use crate::{
-    apm_world::*,
-    audit_apm::{replace, sha256},
-    support::*,
-};
+use crate::apm_world::*;
+use crate::audit_apm::{replace, sha256};
+use crate::support::*;
 
 const SHARED: [&str; 7] = [
     "manifest-parse",

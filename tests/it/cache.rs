@@ -1,6 +1,7 @@
 //! The cache loses a part of a repo, fills up with packs, or is pruned while it is in use.
 
-use std::{fs, path::PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use crate::support::*;
 

@@ -1,6 +1,7 @@
 //! The shell steps of `docs/ci.md`, run as a fresh runner would, against a local remote and a stand-in `gh`.
 
-use std::{fs, path::Path};
+use std::fs;
+use std::path::Path;
 
 use serde_json::{Value, json};
 

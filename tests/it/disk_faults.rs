@@ -1,6 +1,7 @@
 //! The cache or `deps/` is damaged, full, or somebody's work.
 
-use std::{fs, path::PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use crate::support::*;
 

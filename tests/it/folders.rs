@@ -2,10 +2,8 @@
 
 use std::fs;
 
-use crate::{
-    apm_world::{entry, folder, manifest, skill},
-    support::*,
-};
+use crate::apm_world::{entry, folder, manifest, skill};
+use crate::support::*;
 
 const MEDIA_BYTES: usize = 400_000;
 

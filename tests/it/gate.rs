@@ -1,6 +1,7 @@
 //! Nothing is written unseen, whichever command or key writes it.
 
-use crate::{apm_world::*, support::*};
+use crate::apm_world::*;
+use crate::support::*;
 
 fn flag_kinds(w: &World) -> Vec<String> {
     let plan = w.ok(&["update", "--dry-run", "--force", "--json"]).json();

@@ -1,9 +1,7 @@
 //! Logs and renames, against what git itself says.
 
-use crate::{
-    apm_world::{entry, folder, skill},
-    support::*,
-};
+use crate::apm_world::{entry, folder, skill};
+use crate::support::*;
 
 const FOLDERS: [&str; 4] = ["skills/a", "skills/b", "skills/deep/c", "d"];
 

@@ -1,6 +1,7 @@
 //! Hosts and machines as people really have them.
 
-use std::{fs, time::Duration};
+use std::fs;
+use std::time::Duration;
 
 use crate::support::*;
 

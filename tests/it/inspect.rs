@@ -1,6 +1,7 @@
 //! `inspect`: a package that is not a dependency.
 
-use crate::{skills_world::REPO, support::*};
+use crate::skills_world::REPO;
+use crate::support::*;
 
 #[test]
 fn a_contract_is_shown_with_all_that_it_brings() {

@@ -1,12 +1,10 @@
 //! Bad networks, private repos and company networks.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader, Write},
-    net::{TcpListener, TcpStream},
-    process::Stdio,
-    sync::mpsc,
-};
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Stdio;
+use std::sync::mpsc;
 
 use crate::support::*;
 

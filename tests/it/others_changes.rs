@@ -2,11 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    apm_world::{entry, skill},
-    skills_world,
-    support::*,
-};
+use crate::apm_world::{entry, skill};
+use crate::skills_world;
+use crate::support::*;
 
 fn kinds(change: &Value) -> Vec<&str> {
     change["flags"]

@@ -1,11 +1,12 @@
 //! Against the real `skills`, which must be on the PATH with Node. `.ci/run` installs both.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::PathBuf};
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
-use crate::{
-    skills_world::{LOCK, definition},
-    support::{File, Ran, World},
-};
+use crate::skills_world::{LOCK, definition};
+use crate::support::{File, Ran, World};
 
 /// Not on GitHub, for which `skills` would call an API whatever git is told.
 const REPO: &str = "git.example.test/acme/skills";

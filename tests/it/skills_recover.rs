@@ -2,10 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    skills_world::{COPY, DEFINITION, LOCK, REPO, definition, entry, files, hash},
-    support::{A, File, World, hidden},
-};
+use crate::skills_world::{COPY, DEFINITION, LOCK, REPO, definition, entry, files, hash};
+use crate::support::{A, File, World, hidden};
 
 #[test]
 fn the_commit_is_the_one_that_brought_the_version_and_is_then_known_without_the_remote() {

@@ -2,10 +2,8 @@
 
 use serde_json::json;
 
-use crate::{
-    skills_world::{COPY, DEFINITION, LOCK},
-    support::{A, World},
-};
+use crate::skills_world::{COPY, DEFINITION, LOCK};
+use crate::support::{A, World};
 
 #[test]
 fn the_tree_recovers_the_pins_from_a_cold_cache_also_beside_another_format() {

@@ -1,17 +1,13 @@
 //! Installing, updating and undoing skills.
 
-use std::{
-    fs,
-    os::unix::fs::{PermissionsExt, symlink},
-    path::Path,
-};
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
 
 use serde_json::json;
 
-use crate::{
-    skills_world::{COPY, DEFINITION, LOCK, REPO, entry},
-    support::{File, World, hidden},
-};
+use crate::skills_world::{COPY, DEFINITION, LOCK, REPO, entry};
+use crate::support::{File, World, hidden};
 
 #[test]
 fn install_restores_the_locked_version_and_links_it_for_claude() {

@@ -1,6 +1,7 @@
 //! What a release stored opens whole.
 
-use crate::{apm_world::*, support::*};
+use crate::apm_world::*;
+use crate::support::*;
 
 const FIRST: &str = "97169bcabb0f408c795d8e13af32674d2cdc660f";
 const SECOND: &str = "3c029e9779c2dacd3c5ac8e7e78f7b3d06e5bef4";

@@ -1,9 +1,11 @@
 //! A write in two formats is all or nothing, wherever it fails or is killed.
 #![cfg(debug_assertions)]
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use crate::{apm_world::*, support::*};
+use crate::apm_world::*;
+use crate::support::*;
 
 const DEPLOYED: &str = ".claude/skills/toolkit/SKILL.md";
 const UNMOVED: &str = ".claude/skills/utils/SKILL.md";

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{apm_world::entry, support::*};
+use crate::apm_world::entry;
+use crate::support::*;
 
 /// A commit of this day is less than a week old.
 const LATELY: u64 = 398;

@@ -6,16 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::files_below;
-use crate::{
-    engine::{Engine, report::delivery},
-    error::Result,
-    examine::Usage,
-    formats,
-    git::version::ProjectVersion,
-    model::{Change, CommitId, Flag, FlagKind, PackageId, Plan},
-    project::{DeployedFile, Project, SourceFile},
-    repo_path, text,
-};
+use crate::engine::Engine;
+use crate::engine::plan::report::delivery;
+use crate::examine::Usage;
+use crate::git::worktree::version::ProjectVersion;
+use crate::model::{Change, CommitId, Flag, FlagKind, PackageId, Plan};
+use crate::project::{DeployedFile, Project, SourceFile};
+use crate::util::error::Result;
+use crate::util::repo_path;
+use crate::{formats, text};
 
 pub struct ChangedFile {
     owner: PackageId,

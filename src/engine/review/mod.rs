@@ -4,30 +4,28 @@
 //! base, head ──scratch copies──▶ two graphs ──pins, deployed──▶ Plan ──examine──▶ Examined
 //! ```
 
-mod copy;
+pub mod address;
 mod deployed;
+pub mod inspect;
 mod pins;
-mod points;
+pub mod range;
+pub mod scratch;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use copy::ScratchCopy;
-pub use points::Range;
-
-use super::{Engine, Examined, Examiner, usages::Taken};
-use crate::{
-    disk,
-    error::{Error, Result},
-    examine::Detail,
-    formats,
-    git::{Store, version::ProjectVersion, worktree},
-    model::Location,
-    project::{Format, Project},
-    repo_path,
-};
+pub use self::range::Range;
+use self::scratch::ScratchCopy;
+use super::plan::usages::Taken;
+use super::{Engine, Examined, Examiner};
+use crate::examine::Detail;
+use crate::formats;
+use crate::git::worktree::version::ProjectVersion;
+use crate::git::{Store, worktree};
+use crate::model::Location;
+use crate::project::{Format, Project};
+use crate::util::error::{Error, Result};
+use crate::util::{disk, repo_path};
 
 /// Changes that are only to be read, with the engine that can show more of them.
 #[derive(Clone)]

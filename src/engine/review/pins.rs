@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::{
-    git::{Rev, Store},
-    model::{Change, Flag, FlagKind, Graph, Node, PackageId, Plan},
-    project::pins::{self, Pins},
-    repo_path,
-    sync::map_in_parallel,
-};
+use crate::git::{Rev, Store};
+use crate::model::{Change, Flag, FlagKind, Graph, Node, PackageId, Plan};
+use crate::resolve::pins;
+use crate::resolve::pins::Pins;
+use crate::util::repo_path;
+use crate::util::sync::map_in_parallel;
 
 /// See [`Project::entries_without_a_commit`](crate::project::Project::entries_without_a_commit).
 pub type Entries = BTreeMap<PackageId, String>;

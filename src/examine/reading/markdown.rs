@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Parser, Tag, TagEnd};
 
-use super::{Listener, Passage, Syntax, code::Statements};
+use super::code::Statements;
+use super::{Listener, Passage, Syntax};
 
 /// The parser's tree takes up to a hundred times the size of its text.
 const LONGEST_SECTION: usize = 256 << 10;

@@ -6,10 +6,9 @@ mod code;
 mod markdown;
 mod passage;
 
-pub use markdown::sections;
-pub use passage::Passage;
-
-use crate::repo_path;
+pub use self::markdown::sections;
+pub use self::passage::Passage;
+use crate::util::repo_path;
 
 /// Takes what a file holds, in the file's order. `at` is a byte offset in the file.
 pub trait Listener {

@@ -4,17 +4,17 @@ mod table;
 mod warning;
 mod words;
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    ops::Range,
-    sync::{LazyLock, OnceLock},
-};
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::AhoCorasick;
 use regex::bytes::{Regex, RegexBuilder};
 
-use self::{table::RULES, warning::is_warning};
-use super::{hosts, reading::Passage};
+use self::table::RULES;
+use self::warning::is_warning;
+use super::hosts;
+use super::reading::Passage;
 use crate::model::FlagKind;
 
 /// How many passages may lie between the two steps of a rule.
@@ -275,7 +275,8 @@ fn compile(pattern: &str, cues: &str) -> Regex {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::examine::reading::{self, Listener, Syntax};
+    use crate::examine::reading;
+    use crate::examine::reading::{Listener, Syntax};
 
     #[derive(Default)]
     struct Fired(Matcher, Vec<&'static str>);

@@ -5,72 +5,43 @@
 //!                     ▲ remote                                                           └──▶ snapshot
 //! ```
 
-mod apply;
 mod audit;
-mod backstop;
-mod choose;
-mod conflict;
-mod converted;
-mod cooldown;
-mod copy;
-mod deliver;
-mod deploy;
-mod document;
-mod edit;
-mod edits;
-mod emoji;
-mod environment;
-mod gone;
-mod handover;
-mod hash;
-mod installed;
-mod lock;
-mod manifest;
-mod origin;
+mod contents;
+mod files;
+mod install;
 mod project;
-mod reference;
-mod remote;
-mod replace;
 mod resolve;
-mod role;
-mod root;
 #[cfg(test)]
 mod sample;
-mod snapshot;
-mod take_back;
-mod token;
+mod source;
 mod trial;
-mod verify;
-mod version;
-mod visit;
-mod walk;
 
-use std::{
-    fs::File,
-    path::{Path, PathBuf},
-};
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
-use document::Problem;
-use environment::Environment;
-use lock::{Deployed, Lock, Locked, deployed_path};
-use manifest::{Dependency, Manifest};
-use origin::{GitOrigin, Origin, is_single_file};
-use root::Root;
-use version::Spec;
-
-use crate::{
-    audit::{Auditable, Auditor, Layout, Repository},
-    error::{Result, Warning},
-    examine::{Delivery, Usage},
-    git::{Objects, Store},
-    model::{CommitId, Flag, FormatId, FormatNames, Location, PackageId},
-    project::{Address, DeployedFile, Format, Project, SourceFile, transaction::Reversal},
-};
+use self::contents::{converted, deliver, emoji};
+use self::files::document::Problem;
+use self::files::lock::{Deployed, Lock, LockEntry, deployed_path};
+use self::files::manifest::{Dependency, Manifest};
+use self::files::root::ApmRoot;
+use self::files::{lock, role};
+use self::install::{handover, take_back};
+use self::source::environment::Environment;
+use self::source::origin::{GitOrigin, Origin, is_single_file};
+use self::source::version::Spec;
+use crate::audit::{Auditable, Auditor, Layout, Repository};
+use crate::examine::{Delivery, Usage};
+use crate::git::{Objects, Store};
+use crate::install::transaction::Reversal;
+use crate::model::{CommitId, Flag, FormatId, FormatNames, Location, PackageId};
+use crate::project::{Address, DeployedFile, Format, Project, SourceFile};
+use crate::util::error::{Result, Warning};
 
 const FORMAT: FormatId = FormatId(&FormatNames {
     rank: 1,
     key: "apm",
     title: "APM",
+    override_advice: "name the ref that you want in apm.yml",
 });
 
 const MANIFEST: &str = "apm.yml";
@@ -92,7 +63,7 @@ impl Format for Apm {
     }
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
-        Ok(Box::new(Root::open(root)?))
+        Ok(Box::new(ApmRoot::open(root)?))
     }
 
     fn locks(&self) -> &'static [&'static str] {
@@ -101,7 +72,7 @@ impl Format for Apm {
 
     /// A local package has a manifest too.
     fn reads(&self, path: &str) -> bool {
-        crate::repo_path::file_name(path) == MANIFEST
+        crate::util::repo_path::file_name(path) == MANIFEST
     }
 
     fn project_requiring(
@@ -149,10 +120,6 @@ impl Format for Apm {
                 frozen: false,
             },
         )
-    }
-
-    fn override_advice(&self) -> &'static str {
-        "name the ref that you want in apm.yml"
     }
 
     fn is_content(&self, path: &str) -> bool {

@@ -1,24 +1,24 @@
 //! An APM install root, as the engine sees it.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
-use super::{
-    FORMAT, GitOrigin, MANIFEST, MODULES, Root, apply, deliver, edit::Target, handover, installed,
-    origin, remote::Offer, resolve, token,
-};
-use crate::{
-    error::{Error, Result},
-    examine::Usage,
-    git::Store,
-    model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request, Source},
-    project::{Facts, Prepared, Presence, Project, Query, Upstream, WriteContext, holds},
-    repo_path, text,
-};
+use super::contents::deliver;
+use super::files::edit::PinTarget;
+use super::install::{handover, installed};
+use super::resolve::remote::Offer;
+use super::source::{origin, token};
+use super::{ApmRoot, FORMAT, GitOrigin, MANIFEST, MODULES, install, resolve};
+use crate::examine::Usage;
+use crate::git::Store;
+use crate::model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request, Source};
+use crate::project::{Facts, Prepared, Presence, Project, Query, Upstream, WriteContext};
+use crate::resolve::holds;
+use crate::text;
+use crate::util::error::{Error, Result};
+use crate::util::repo_path;
 
-impl Project for Root {
+impl Project for ApmRoot {
     fn format(&self) -> FormatId {
         FORMAT
     }
@@ -44,7 +44,7 @@ impl Project for Root {
     }
 
     fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
-        apply::prepare(self, self.with_edits(&plan.edits), context)
+        install::prepare(self, self.with_edits(&plan.edits), context)
     }
 
     fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit> {
@@ -69,7 +69,7 @@ impl Project for Root {
                 ..Upstream::at(commit)
             });
         }
-        let pin = Target {
+        let pin = PinTarget {
             commit,
             version: node.version.clone(),
             tag: entry.resolved_ref.clone(),
@@ -105,7 +105,7 @@ impl Project for Root {
     }
 
     fn work_in(&self, package: &PackageId, store: &Store) -> Option<crate::project::Work> {
-        super::edits::work_in(self, package, store)
+        crate::formats::apm::install::edits::work_in(self, package, store)
     }
 
     fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {
@@ -122,7 +122,7 @@ impl Project for Root {
             );
         }
         let source = text::decode(self.lock_bytes().unwrap_or_default());
-        let lock = crate::yaml::parse::<serde_json::Value>(&source).ok();
+        let lock = crate::text::yaml::parse::<serde_json::Value>(&source).ok();
         for (server, _) in &self.lock.servers {
             let id = server.id();
             let name = id.name().unwrap_or_default();
@@ -144,7 +144,7 @@ impl Project for Root {
             let listed = repo_path::join("", listed).filter(|listed| !listed.is_empty());
             listed.is_some_and(|listed| repo_path::below(path, &listed).is_some())
         };
-        let lists = |entry: &&super::Locked| {
+        let lists = |entry: &&super::LockEntry| {
             entry.deployed.hashes.contains_key(path) || entry.deployed.files.iter().any(holds)
         };
         // A local package is the project's own, so its claim on a file must not hide that of a package from git.

@@ -2,8 +2,11 @@
 
 use serde_json::json;
 
-use super::deliver;
-use crate::{error::Result, examine::Usage, git::Objects, project::Address};
+use super::contents::deliver;
+use crate::examine::Usage;
+use crate::git::Objects;
+use crate::project::Address;
+use crate::util::error::Result;
 
 /// It requires the package at the address, and each skill below that which the package does not deliver. `None` where
 /// there is nothing for apm to deploy.

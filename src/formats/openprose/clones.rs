@@ -4,20 +4,20 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use super::{reference::repo_id, root::Root};
-use crate::{
-    disk,
-    git::{self, Difference, Store},
-    model::{CommitId, RepoId},
-    project::transaction::STAGING,
-};
+use super::files::root::ProseRoot;
+use super::source::reference::repo_id;
+use crate::git;
+use crate::git::{Difference, Store};
+use crate::install::transaction::STAGING;
+use crate::model::{CommitId, RepoId};
+use crate::util::disk;
 
 /// A repo's name has at least a host, an owner and its own.
 const SHALLOWEST: usize = 3;
 const DEEPEST: usize = 12;
 
 /// The clones in `deps/` that prosedeps made, pinned or not.
-pub fn ours(root: &Root) -> Vec<RepoId> {
+pub fn ours(root: &ProseRoot) -> Vec<RepoId> {
     let deps = root.deps();
     let mut found = Vec::new();
     let mut walk = WalkDir::new(&deps)

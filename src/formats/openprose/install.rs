@@ -1,28 +1,20 @@
 //! Bringing `deps/` to a plan: which folders to replace, and the clones that take their places.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
-use super::{
-    clones,
-    ignore::{self, GITIGNORE},
-    names::{DEPS, FORMAT, package},
-    root::Root,
-};
-use crate::{
-    disk,
-    error::{Error, Result, Warning},
-    failpoint,
-    git::{self, EntryKind, Objects, Store},
-    model::{CommitId, Plan, RepoId},
-    project::{
-        Fate, Prepared, Standing, Work, WriteContext,
-        transaction::{Holds, Occupant, Replacement, STAGING, Transaction},
-    },
-    sync, text,
-};
+use super::clones;
+use super::files::ignore;
+use super::files::ignore::GITIGNORE;
+use super::files::root::ProseRoot;
+use super::names::{DEPS, FORMAT, package};
+use crate::git::{EntryKind, Objects, Store};
+use crate::install::transaction::{Holds, Occupant, Replacement, STAGING, Transaction};
+use crate::model::{CommitId, Plan, RepoId};
+use crate::project::{Fate, Prepared, Standing, Work, WriteContext};
+use crate::util::error::{Error, Result, Warning};
+use crate::util::{disk, failpoint, sync};
+use crate::{git, text};
 
 /// What a folder of `deps/` is to hold.
 #[derive(Clone)]
@@ -47,13 +39,13 @@ enum Verdict {
 }
 
 struct Installer<'a> {
-    root: &'a Root,
+    root: &'a ProseRoot,
     plan: &'a Plan,
     context: WriteContext<'a>,
 }
 
 pub fn prepare<'a>(
-    root: &'a Root,
+    root: &'a ProseRoot,
     plan: &'a Plan,
     context: WriteContext<'a>,
 ) -> Result<Prepared<'a>> {

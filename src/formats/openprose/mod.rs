@@ -1,43 +1,32 @@
 //! OpenProse's format: references in `*.prose.md`, pins in `prose.lock`, clones in `deps/`.
 
 mod audit;
-mod choose;
 mod clones;
-mod entries;
-mod ignore;
+mod contents;
+mod files;
 mod install;
-mod installed;
-mod interface;
-mod lock;
 mod names;
-mod plan;
 mod project;
-mod reach;
-mod reference;
 mod resolve;
-mod root;
 #[cfg(test)]
 mod sample;
-mod scan;
-mod script;
-mod snapshot;
-mod target;
+mod source;
 mod trial;
 
 use std::path::{Path, PathBuf};
 
-pub use installed::resolve_reference;
-pub use names::ATTACHED_ROOT;
-use names::{DEPS, FORMAT, LOCK, STANDARD_LIBRARY, is_contract};
-
-use crate::{
-    audit::{Auditable, Auditor, Layout, Repository},
-    error::Result,
-    examine::{Contract, Delivery, InterfaceChange, Usage},
-    git::Objects,
-    model::{CommitId, FormatId, Location, PackageId, RepoId, Site},
-    project::{Address, Format, Project},
-};
+use self::contents::{interface, reach};
+use self::files::root;
+pub use self::names::ATTACHED_ROOT;
+use self::names::{DEPS, FORMAT, LOCK, STANDARD_LIBRARY, is_contract};
+pub use self::source::lookup::resolve_reference;
+use self::source::{reference, target};
+use crate::audit::{Auditable, Auditor, Layout, Repository};
+use crate::examine::{Contract, Delivery, InterfaceChange, Usage};
+use crate::git::Objects;
+use crate::model::{CommitId, FormatId, Location, PackageId, RepoId, Site};
+use crate::project::{Address, Format, Project};
+use crate::util::error::Result;
 
 pub fn parse_reference(text: &str) -> Result<(RepoId, String, Option<String>)> {
     let reference = reference::Reference::from_argument(text)?;
@@ -56,7 +45,7 @@ impl Format for OpenProse {
     }
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
-        Ok(Box::new(project::OpenProject::new(root::Root::open(
+        Ok(Box::new(project::OpenProject::new(root::ProseRoot::open(
             root.to_owned(),
         )?)))
     }
@@ -115,10 +104,6 @@ impl Format for OpenProse {
 
     fn full_name(&self, shorthand: &str) -> Option<&'static str> {
         matches!(shorthand, "std" | "co").then_some(STANDARD_LIBRARY)
-    }
-
-    fn override_advice(&self) -> &'static str {
-        "manually edit prose.lock if needed"
     }
 
     fn is_content(&self, path: &str) -> bool {

@@ -1,14 +1,13 @@
 //! The names of OpenProse's files and packages.
 
-use crate::{
-    error::{Error, Result},
-    model::{FormatId, FormatNames, PackageId, RepoId},
-};
+use crate::model::{FormatId, FormatNames, PackageId, RepoId};
+use crate::util::error::{Error, Result};
 
 pub const FORMAT: FormatId = FormatId(&FormatNames {
     rank: 0,
     key: "openprose",
     title: "OpenProse",
+    override_advice: "manually edit prose.lock if needed",
 });
 
 pub const EXTENSION: &str = ".prose.md";

@@ -1,37 +1,33 @@
 //! An OpenProse install root, as the engine sees it.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
-use super::{
-    clones, install,
-    lock::Lock,
-    names::{FORMAT, LOCK, package, repo_of},
-    plan,
-    reach::{self, Followed},
-    reference::repo_id,
-    root::Root,
+use super::contents::reach;
+use super::contents::reach::Followed;
+use super::files::lock::Lock;
+use super::files::root::ProseRoot;
+use super::names::{FORMAT, LOCK, package, repo_of};
+use super::resolve::plan;
+use super::source::reference::repo_id;
+use super::{clones, install};
+use crate::examine::Usage;
+use crate::git;
+use crate::git::{Difference, Rev, Store};
+use crate::model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, RepoId, Request};
+use crate::project::{
+    Absence, EditedFile, Facts, Kept, Prepared, Presence, Project, Upstream, Work, WriteContext,
 };
-use crate::{
-    disk,
-    error::Result,
-    examine::Usage,
-    git::{self, Difference, Rev, Store},
-    model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, RepoId, Request},
-    project::{
-        Absence, EditedFile, Facts, Kept, Prepared, Presence, Project, Upstream, Work, WriteContext,
-    },
-};
+use crate::util::disk;
+use crate::util::error::Result;
 
 pub struct OpenProject {
-    root: Root,
+    root: ProseRoot,
     followed: Followed,
 }
 
 impl OpenProject {
-    pub fn new(root: Root) -> Self {
+    pub fn new(root: ProseRoot) -> Self {
         Self {
             root,
             followed: Followed::default(),

@@ -1,7 +1,11 @@
 //! A source that uses a package, for `inspect`.
 
-use super::{reference::Reference, snapshot::is_scanned, target};
-use crate::{error::Result, git::Objects, project::Address};
+use super::resolve::snapshot::is_scanned;
+use super::source::reference::Reference;
+use super::source::target;
+use crate::git::Objects;
+use crate::project::Address;
+use crate::util::error::Result;
 
 pub const SOURCE: &str = "trial.prose.md";
 

@@ -4,22 +4,20 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{
-    copies::{self, AgentFolders},
-    files::{self, Digests},
-    folder,
-    lock::{Reference, Skill},
-    names::{FORMAT, LOCK},
-    recover::{self, Locked, Pin, Proof, Recovered},
-    root::{Contents, Root},
+use super::contents::digests::Digests;
+use super::contents::{digests, folder};
+use super::files::lock::{Reference, Skill};
+use super::files::root::{Contents, SkillsRoot};
+use super::install::copies;
+use super::install::copies::AgentFolders;
+use super::names::{FORMAT, LOCK};
+use super::resolve::recover;
+use super::resolve::recover::{LockedSkill, Pin, Proof, Recovered};
+use crate::audit::{
+    Audit, Auditable, Audited, Check, CheckId, Finding, Place, Repository, characters, remote,
+    shortened,
 };
-use crate::{
-    audit::{
-        Audit, Auditable, Audited, Check, CheckId, Finding, Place, Repository, characters, remote,
-        shortened,
-    },
-    error::{IoContext, Result},
-};
+use crate::util::error::{IoContext, Result};
 
 struct LockFile(PathBuf);
 
@@ -47,7 +45,7 @@ impl Auditable for LockFile {
     fn audit(&self, audit: &Audit<'_>) -> Audited {
         let Self(lock) = self;
         let dir = lock.parent().unwrap_or(Path::new(""));
-        let root = Root::open(dir);
+        let root = SkillsRoot::open(dir);
         root.tell_of_repos(audit.store);
         let checks = match &root.contents {
             Ok(contents) => checks(audit, lock, dir, contents),
@@ -93,8 +91,8 @@ fn checks(audit: &Audit<'_>, lock: &Path, dir: &Path, contents: &Contents) -> Ve
     checks
 }
 
-fn of_skill(audit: &Audit<'_>, locked: &Locked, pin: &Recovered, place: &Place) -> Findings {
-    let Locked { skill, copies } = locked;
+fn of_skill(audit: &Audit<'_>, locked: &LockedSkill, pin: &Recovered, place: &Place) -> Findings {
+    let LockedSkill { skill, copies } = locked;
     let mut found = Findings::default();
     for copy in copies {
         found
@@ -188,8 +186,8 @@ fn drift(audit: &Audit<'_>, copy: &Path, pin: &Pin, place: &Place) -> Result<Vec
     let edits = pin
         .version
         .digests
-        .edits_in(&Digests::of(&files::read(copy)?));
-    let warning = |edit: files::Edit| {
+        .edits_in(&Digests::of(&digests::read(copy)?));
+    let warning = |edit: digests::Edit| {
         let message = format!(
             "{} differs from {}: {edit}",
             audit.repository.name(copy),

@@ -7,40 +7,28 @@
 //! ```
 
 mod audit;
-mod copies;
-mod edits;
+mod contents;
 mod files;
-mod folder;
-mod hash;
 mod install;
-mod lock;
-mod merge;
 mod names;
 mod project;
-mod recover;
 mod resolve;
-mod root;
 #[cfg(test)]
 mod sample;
-mod search;
-mod source;
-mod stage;
-mod undo;
-mod upstream;
 
 use std::path::{Path, PathBuf};
 
-use names::FORMAT;
-
-use crate::{
-    audit::{Auditable, Auditor, Layout, Repository},
-    error::Result,
-    examine::{Delivery, Usage},
-    git::Objects,
-    model::{CommitId, FormatId, Location, PackageId},
-    project::{Format, Project},
-    repo_path,
-};
+use self::contents::folder;
+use self::files::root;
+use self::install::copies;
+use self::names::FORMAT;
+use crate::audit::{Auditable, Auditor, Layout, Repository};
+use crate::examine::{Delivery, Usage};
+use crate::git::Objects;
+use crate::model::{CommitId, FormatId, Location, PackageId};
+use crate::project::{Format, Project};
+use crate::util::error::Result;
+use crate::util::repo_path;
 
 pub struct Skills;
 
@@ -54,7 +42,7 @@ impl Format for Skills {
     }
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
-        Ok(Box::new(root::Root::open(root)))
+        Ok(Box::new(root::SkillsRoot::open(root)))
     }
 
     fn locks(&self) -> &'static [&'static str] {
@@ -90,10 +78,6 @@ impl Format for Skills {
         _usage: &Usage,
     ) -> Result<Delivery> {
         folder::delivery(objects, commit, package.path())
-    }
-
-    fn override_advice(&self) -> &'static str {
-        "name the ref that you want in skills-lock.json"
     }
 
     fn is_content(&self, path: &str) -> bool {

@@ -6,6 +6,7 @@ pub const FORMAT: FormatId = FormatId(&FormatNames {
     rank: 2,
     key: "skills",
     title: "skills-lock.json",
+    override_advice: "name the ref that you want in skills-lock.json",
 });
 
 pub const LOCK: &str = "skills-lock.json";

@@ -1,34 +1,28 @@
 //! A folder with a `skills-lock.json`, as the engine sees it.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
-use super::{
-    copies::{self, AgentFolders},
-    edits,
-    files::{self, Digests},
-    install,
-    names::{FORMAT, folder_name},
-    recover, resolve,
-    root::Root,
-    undo,
-    upstream::{Follow, Line, Offer, Offered},
+use super::contents::digests;
+use super::contents::digests::Digests;
+use super::files::root::SkillsRoot;
+use super::install::copies::AgentFolders;
+use super::install::{copies, edits, undo};
+use super::names::{FORMAT, folder_name};
+use super::resolve::recover;
+use super::resolve::upstream::{Follow, Line, Offer, Offered};
+use super::{install, resolve};
+use crate::examine::Usage;
+use crate::git::Store;
+use crate::model::{CommitId, FileEdit, FormatId, Goal, Graph, Node, PackageId, Plan, Request};
+use crate::project::{
+    Carry, Facts, InstalledFile, Prepared, Presence, Project, Query, Upstream, Work, WriteContext,
 };
-use crate::{
-    error::{Error, Result},
-    examine::Usage,
-    git::Store,
-    model::{CommitId, FileEdit, FormatId, Goal, Graph, Node, PackageId, Plan, Request},
-    project::{
-        Carry, Facts, InstalledFile, Prepared, Presence, Project, Query, Upstream, Work,
-        WriteContext, holds,
-    },
-    text,
-};
+use crate::resolve::holds;
+use crate::text;
+use crate::util::error::{Error, Result};
 
-impl Project for Root {
+impl Project for SkillsRoot {
     fn format(&self) -> FormatId {
         FORMAT
     }
@@ -165,7 +159,7 @@ impl Project for Root {
             return Presence::Edited;
         };
         let is_unedited = |copy: &PathBuf| {
-            files::read(copy)
+            digests::read(copy)
                 .is_ok_and(|files| version.digests.is_installed_as(&Digests::of(&files)))
         };
         if locked.copies.iter().all(is_unedited) {
@@ -187,12 +181,12 @@ impl Project for Root {
         let Some(copy) = self.entry(package)?.copies.first() else {
             return Ok(Vec::new());
         };
-        let installed = |(path, file): (String, files::File)| InstalledFile {
+        let installed = |(path, file): (String, digests::File)| InstalledFile {
             path,
             kind: file.kind,
             bytes: file.with_lf().into(),
         };
-        Ok(files::read(copy)?.into_iter().map(installed).collect())
+        Ok(digests::read(copy)?.into_iter().map(installed).collect())
     }
 
     fn usages(&self, _graph: &Graph, _store: &Store) -> BTreeMap<PackageId, Usage> {

@@ -4,7 +4,8 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::names::{DEFINITION, LOCK};
-use crate::{disk, project::Sample};
+use crate::project::Sample;
+use crate::util::disk;
 
 fn definition(name: &str, text: &str) -> String {
     format!("---\nname: {name}\n---\n{text}\n")

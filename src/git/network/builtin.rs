@@ -1,16 +1,14 @@
 //! A fetch in this process: connecting, and signing in.
 
-use gix_transport::{Protocol, client::blocking_io};
+use gix_transport::Protocol;
+use gix_transport::client::blocking_io;
 
-use super::{
-    credential::{Authorization, Credential},
-    credential_helper,
-    fault::Fault,
-    http::Pooled,
-    keyring::Scope,
-    protocol,
-    request::Attempt,
-};
+use super::credential::{Authorization, Credential};
+use super::fault::Fault;
+use super::http::Pooled;
+use super::keyring::Scope;
+use super::request::Attempt;
+use super::{credential_helper, protocol};
 
 pub(super) fn from_folder(
     attempt: &Attempt<'_>,

@@ -1,7 +1,9 @@
 //! What the system's git said as it failed, and which fault that amounts to.
 
-use super::{fault::Fault, request::Request};
-use crate::{error::Error, text};
+use super::fault::Fault;
+use super::request::Request;
+use crate::text;
+use crate::util::error::Error;
 
 const MOST_LINES_SHOWN: usize = 6;
 

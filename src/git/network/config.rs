@@ -1,23 +1,17 @@
 //! The user's git configuration, as far as it decides how a repo is reached.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    env,
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex},
-};
+use std::collections::{BTreeSet, HashMap};
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use gix::config::{
-    File,
-    file::{includes, init},
-    path::interpolate,
-};
+use gix::config::File;
+use gix::config::file::{includes, init};
+use gix::config::path::interpolate;
 
-use crate::{
-    error::{Error, Result},
-    git::describe,
-    sync::Unpoisoned,
-};
+use crate::git::describe;
+use crate::util::error::{Error, Result};
+use crate::util::sync::Unpoisoned;
 
 /// The name under which git is given a repo's URL. It is not `origin`, for which the user may have settings.
 pub(super) const REMOTE: &str = "prosedeps";

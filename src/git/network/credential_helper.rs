@@ -2,15 +2,16 @@
 //!
 //! A failure here is never reported. The system's git then runs the fetch, meets the same failure, and says why.
 
-use std::{
-    env, fs,
-    io::{Read, Write},
-    path::PathBuf,
-    process::Stdio,
-};
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::{env, fs};
 
-use super::{credential::Credential, invocation, prompts::Prompts, request::Attempt};
-use crate::sync::RUNTIME;
+use super::credential::Credential;
+use super::invocation;
+use super::prompts::Prompts;
+use super::request::Attempt;
+use crate::util::sync::RUNTIME;
 
 /// Whether git would answer these `WWW-Authenticate` challenges as the built-in client can.
 pub(super) fn can_answer(url: &gix::Url, challenges: &[String]) -> bool {

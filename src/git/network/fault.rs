@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::{error::Error, model::RepoId};
+use crate::model::RepoId;
+use crate::util::error::Error;
 
 pub(super) const RETRIES: usize = 3;
 /// A host that asks for a longer pause is reported, not waited for.

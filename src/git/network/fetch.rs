@@ -4,23 +4,21 @@ use std::time::Duration;
 
 use backon::{BlockingRetryable, ExponentialBuilder};
 
-use super::{
-    builtin,
-    config::Route,
-    fault::{Fault, RETRIES},
-    request::{Attempt, Request},
-    shared::Network,
-    system_git,
-};
-use crate::{
-    error::{Kind, Result},
-    git::{cache, objects, progress::Transfer, settings::Event},
-    sync::Cancel,
-};
+use super::config::Route;
+use super::fault::{Fault, RETRIES};
+use super::progress::Transfer;
+use super::request::{Attempt, Request};
+use super::shared::Network;
+use super::{builtin, system_git};
+use crate::git::cache;
+use crate::git::read::objects;
+use crate::git::settings::Event;
+use crate::util::error::{ErrorKind, Result};
+use crate::util::sync::Cancel;
 
 /// Fetches into the request's repo, which is made if need be. The caller holds that repo's lock.
 ///
-/// Where objects are asked for by id, whatever may be the host's refusal is `Kind::Absent`. Hosts refuse in many
+/// Where objects are asked for by id, whatever may be the host's refusal is `ErrorKind::Absent`. Hosts refuse in many
 /// ways, so the caller asks for the refs next, and that shows whether the host can be reached at all.
 pub fn fetch(network: &Network, request: Request<'_>) -> Result<()> {
     let size_of_packs = || cache::size_of_folder(&request.dir.join("objects/pack"));
@@ -144,7 +142,7 @@ fn by_any_means(attempt: &Attempt<'_>) -> Result<(), Fault> {
         // git may get past the page with credentials.
         Err(Fault::WebPage) => match system_git::fetch(attempt, repository.object_hash()) {
             // It takes a page, which lists no refs, for an empty repo.
-            Err(Fault::Final(error)) if error.kind == Kind::Absent => Err(Fault::WebPage),
+            Err(Fault::Final(error)) if error.kind == ErrorKind::Absent => Err(Fault::WebPage),
             other => other,
         },
         other => other,

@@ -3,19 +3,19 @@
 //! It follows no redirect, so a credential reaches no host but the one that was asked. Redirects are left to the
 //! system's git.
 
-use std::{
-    io::{self, BufRead, Cursor, Read, Write},
-    path::Path,
-    sync::{Arc, Mutex},
-    time::{Duration, SystemTime},
-};
+use std::io;
+use std::io::{BufRead, Cursor, Read, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use bytes::{Buf, Bytes};
 use gix_transport::client::blocking_io::http::{GetResponse, Http, PostBodyDataKind, PostResponse};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
 
-use super::{credential::Authorization, fault::Fault};
-use crate::sync::{Cancel, Unpoisoned};
+use super::credential::Authorization;
+use super::fault::Fault;
+use crate::util::sync::{Cancel, Unpoisoned};
 
 const LONGEST_DISCARDED_BODY: u64 = 1 << 16;
 

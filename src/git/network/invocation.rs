@@ -1,12 +1,12 @@
 //! Starting the system's git for one repo, with the settings that a clone of it would have.
 
-use std::{env, process::Command};
+use std::env;
+use std::process::Command;
 
-use super::{
-    config::REMOTE,
-    prompts::{self, Prompts},
-    request::Attempt,
-};
+use super::config::REMOTE;
+use super::prompts;
+use super::prompts::Prompts;
+use super::request::Attempt;
 use crate::git::system;
 
 /// git, up to its subcommand.

@@ -1,12 +1,11 @@
 //! The credentials of a run, so that git is asked for each only once. They are kept in memory alone.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
-use super::{config::UserConfig, credential::Credential};
-use crate::sync::Unpoisoned;
+use super::config::UserConfig;
+use super::credential::Credential;
+use crate::util::sync::Unpoisoned;
 
 /// All that may decide which credential git gives for a repo.
 pub(super) struct Scope {

@@ -12,6 +12,7 @@ mod http;
 mod invocation;
 mod keyring;
 mod negotiation;
+pub mod progress;
 mod prompts;
 mod protocol;
 mod refs;
@@ -19,6 +20,6 @@ mod request;
 mod shared;
 mod system_git;
 
-pub(super) use fetch::fetch;
-pub(super) use request::Request;
-pub(super) use shared::Network;
+pub(super) use self::fetch::fetch;
+pub(super) use self::request::Request;
+pub(super) use self::shared::Network;

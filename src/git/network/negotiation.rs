@@ -1,16 +1,13 @@
 //! Telling the host what is wanted, and what is here already.
 
-use gix::{
-    ObjectId, OdbHandle,
-    negotiate::{Algorithm, Graph, Negotiator},
-    protocol::fetch::{
-        Arguments, Negotiate, RefMap, Response, Shallow,
-        negotiate::{self, Action, Round, one_round::State},
-    },
-    refs::file::Store,
-};
+use gix::negotiate::{Algorithm, Graph, Negotiator};
+use gix::protocol::fetch::negotiate::one_round::State;
+use gix::protocol::fetch::negotiate::{Action, Round};
+use gix::protocol::fetch::{Arguments, Negotiate, RefMap, Response, Shallow, negotiate};
+use gix::refs::file::Store;
+use gix::{ObjectId, OdbHandle};
 
-use crate::git::want::{Extent, NO_BLOBS};
+use crate::git::cache::want::{Extent, NO_BLOBS};
 
 /// Asks for the listed refs, less the history that the local refs lead to.
 pub(super) struct ForRefs<'a> {

@@ -1,6 +1,8 @@
 //! Whom git and ssh may ask for a password, a passphrase or a host key.
 
-use std::{env, process::Command, time::Duration};
+use std::env;
+use std::process::Command;
+use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Prompts {

@@ -2,34 +2,28 @@
 //!
 //! gix's own `fetch` can neither leave blobs out nor ask for them, so this is built from the layer below it.
 
-use std::{fs, io::BufRead, sync::atomic::AtomicBool};
+use std::fs;
+use std::io::BufRead;
+use std::sync::atomic::AtomicBool;
 
-use gix::{
-    ObjectId,
-    progress::{DynNestedProgress, tree::Item},
-    protocol::{
-        self, Handshake,
-        command::Feature,
-        fetch::{Negotiate, RefMap, Shallow, Tags, refmap},
-    },
-    refspec::parse::Operation,
-};
-use gix_transport::{Protocol, Service, client::blocking_io::Transport};
+use gix::progress::DynNestedProgress;
+use gix::progress::tree::Item;
+use gix::protocol::Handshake;
+use gix::protocol::command::Feature;
+use gix::protocol::fetch::{Negotiate, RefMap, Shallow, Tags, refmap};
+use gix::refspec::parse::Operation;
+use gix::{ObjectId, protocol};
+use gix_transport::client::blocking_io::Transport;
+use gix_transport::{Protocol, Service};
 
-use super::{
-    fault::Fault,
-    negotiation::{ForBlobs, ForRefs},
-    refs,
-    request::Attempt,
-};
-use crate::{
-    disk,
-    error::{IoContext, Result},
-    git::{
-        disk_fault,
-        want::{Extent, Want},
-    },
-};
+use super::fault::Fault;
+use super::negotiation::{ForBlobs, ForRefs};
+use super::refs;
+use super::request::Attempt;
+use crate::git::cache::want::{Extent, Want};
+use crate::git::disk_fault;
+use crate::util::disk;
+use crate::util::error::{IoContext, Result};
 
 /// Calls `on_accepted` once the host has let the client in.
 pub(super) fn fetch(

@@ -2,16 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use gix::{
-    ObjectId,
-    protocol::fetch::RefMap,
-    refs::{
-        FullName,
-        transaction::{PreviousValue, RefEdit},
-    },
-};
+use gix::ObjectId;
+use gix::protocol::fetch::RefMap;
+use gix::refs::FullName;
+use gix::refs::transaction::{PreviousValue, RefEdit};
 
-use crate::git::want::{BRANCHES, HEAD_REF, TAGS, Want};
+use crate::git::cache::want::{BRANCHES, HEAD_REF, TAGS, Want};
 
 /// Writes the refs that are new or have moved, and deletes those that `want` covers and the remote no longer lists.
 pub(super) fn update(
@@ -33,7 +29,7 @@ pub(super) fn update(
     for reference in covered_by(repository, want)? {
         match to_write.get(&reference.name) {
             Some(id) if reference.target.try_id() == Some(id) => {
-                drop(to_write.remove(&reference.name))
+                to_write.remove(&reference.name);
             }
             Some(_) => {}
             None => deletions.push(RefEdit::delete(reference.name, PreviousValue::Any)),

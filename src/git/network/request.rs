@@ -2,14 +2,12 @@
 
 use std::path::Path;
 
-use super::{config::UserConfig, fault::Fault, shared::Network};
-use crate::{
-    git::{
-        progress::Transfer,
-        want::{Extent, Want},
-    },
-    model::RepoId,
-};
+use super::config::UserConfig;
+use super::fault::Fault;
+use super::progress::Transfer;
+use super::shared::Network;
+use crate::git::cache::want::{Extent, Want};
+use crate::model::RepoId;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {

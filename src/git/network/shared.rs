@@ -1,27 +1,19 @@
 //! What all fetches of a run share: git's configuration, connections, credentials, turns and the terminal.
 
-use std::{
-    collections::HashMap,
-    path::PathBuf,
-    sync::{Arc, Mutex, OnceLock},
-};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::{
-    config::{Configs, UserConfig},
-    http,
-    keyring::Keyring,
-};
-use crate::{
-    error::{Error, Result},
-    git::{
-        progress::Transfers,
-        settings::{Event, Observer, Settings, Token, Tokens},
-    },
-    model::RepoId,
-    sync::{Cancel, Unpoisoned},
-};
+use super::config::{Configs, UserConfig};
+use super::http;
+use super::keyring::Keyring;
+use super::progress::Transfers;
+use crate::git::settings::{Event, Observer, Settings, Token, Tokens};
+use crate::model::RepoId;
+use crate::util::error::{Error, Result};
+use crate::util::sync::{Cancel, Unpoisoned};
 
 /// sshd drops connections beyond ten that are still signing in.
 const SYSTEM_GIT_JOBS: usize = 8;

@@ -2,23 +2,19 @@
 
 use std::process::Command;
 
-use super::{
-    complaint::{Complaint, NEEDS_A_PERSON},
-    config::REMOTE,
-    fault::Fault,
-    invocation,
-    prompts::Prompts,
-    request::{Attempt, Request},
-};
-use crate::{
-    error::{Error, Result},
-    git::{
-        objects::Objects,
-        system,
-        want::{self, Extent, NO_BLOBS, Want},
-    },
-    process::{self, Ending},
-};
+use super::complaint::{Complaint, NEEDS_A_PERSON};
+use super::config::REMOTE;
+use super::fault::Fault;
+use super::invocation;
+use super::prompts::Prompts;
+use super::request::{Attempt, Request};
+use crate::git::cache::want;
+use crate::git::cache::want::{Extent, NO_BLOBS, Want};
+use crate::git::read::objects::Objects;
+use crate::git::system;
+use crate::util::error::{Error, Result};
+use crate::util::process;
+use crate::util::process::Ending;
 
 /// Packs can be hard-linked; and nothing may repack them, run a hook, or bring more refs than were asked for.
 const OUR_SETTINGS: [&str; 6] = [

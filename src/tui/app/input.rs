@@ -6,15 +6,11 @@ use crossterm::event::{
 use ratatui::layout::Position;
 
 use super::{Activity, App, Focus, Layer, Prompt, Refusal, Status};
-use crate::{
-    model::{CommitId, PackageId},
-    tui::{
-        keys::{self, Action, Mode},
-        message::{Effect, Job},
-        pager::{Direction, Pager},
-        pane,
-    },
-};
+use crate::model::{CommitId, PackageId};
+use crate::tui::keys::{Action, Mode};
+use crate::tui::message::{Effect, Job};
+use crate::tui::pager::{Direction, Pager};
+use crate::tui::{keys, pane};
 
 /// Rows for one turn of the wheel over text.
 const WHEEL: isize = 3;

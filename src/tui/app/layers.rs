@@ -1,23 +1,19 @@
 //! The screens that open on top of the tree or the review, and what the keys do in them.
 
 use super::{App, DiffLayer, Focus, Layer, Refusal, Status};
-use crate::{
-    engine::Mark,
-    error::Result,
-    model::{CommitId, Decision, Goal, PackageId, Request},
-    project::Presence,
-    repo_path,
-    tui::{
-        cursor::Cursor,
-        document::{Document, Place},
-        keys::Action,
-        message::{Aim, CommitList, DiffSource, Effect, FileAt, Job, Reading, Refetch},
-        pager::Pager,
-        pane::diff::Extent,
-        picker::{Item, Pick, Picker, PickerKind},
-        scene::Scene,
-    },
-};
+use crate::engine::Mark;
+use crate::model::{CommitId, Decision, Goal, PackageId, Request};
+use crate::project::Presence;
+use crate::tui::cursor::Cursor;
+use crate::tui::document::{Document, Place};
+use crate::tui::keys::Action;
+use crate::tui::message::{Aim, CommitList, DiffSource, Effect, FileAt, Job, Reading, Refetch};
+use crate::tui::pager::Pager;
+use crate::tui::pane::diff::Extent;
+use crate::tui::picker::{Item, Pick, Picker, PickerKind};
+use crate::tui::scene::Scene;
+use crate::util::error::Result;
+use crate::util::repo_path;
 
 impl App {
     pub(super) fn close_layer(&mut self) {

@@ -8,21 +8,21 @@ mod work;
 
 use std::sync::Arc;
 
-use super::{
-    browse::Browse,
-    cursor::Cursor,
-    document::Document,
-    keys::Mode,
-    message::{Aim, DiffSource, Effect, FileAt, Job, Message, Pulse, Reading, Refetch, Ticket},
-    pager::Pager,
-    pane::{self, diff::Extent},
-    picker::{Pick, Picker, PickerKind},
-    planned::Planned,
-    review::Review,
-    session::{Exit, Opening},
-    theme,
+use super::browse::Browse;
+use super::cursor::Cursor;
+use super::document::Document;
+use super::keys::Mode;
+use super::message::{
+    Aim, DiffSource, Effect, FileAt, Job, Message, Pulse, Reading, Refetch, Ticket,
 };
-use crate::error::{Error, Result};
+use super::pager::Pager;
+use super::pane::diff::Extent;
+use super::picker::{Pick, Picker, PickerKind};
+use super::planned::Planned;
+use super::review::Review;
+use super::session::{Exit, Opening};
+use super::{pane, theme};
+use crate::util::error::{Error, Result};
 
 /// Why a key does nothing here.
 type Refusal = Result<(), String>;

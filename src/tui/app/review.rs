@@ -3,17 +3,13 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{App, Layer, Prompt, Refusal, Status};
-use crate::{
-    engine::Mark,
-    tui::{
-        document::{Link, Place},
-        keys::Action,
-        message::{CommitList, DiffSource, Reading, Refetch},
-        pager::{Direction, Pager},
-        picker::PickerKind,
-        session::{Exit, Opening},
-    },
-};
+use crate::engine::Mark;
+use crate::tui::document::{Link, Place};
+use crate::tui::keys::Action;
+use crate::tui::message::{CommitList, DiffSource, Reading, Refetch};
+use crate::tui::pager::{Direction, Pager};
+use crate::tui::picker::PickerKind;
+use crate::tui::session::{Exit, Opening};
 
 impl App {
     pub(super) fn in_review(&mut self, action: Action) -> Refusal {

@@ -1,17 +1,13 @@
 //! What the keys do in the tree.
 
 use super::{Activity, App, Refusal};
-use crate::{
-    formats,
-    model::{Goal, PackageId, Request},
-    tui::{
-        document::Link,
-        keys::Action,
-        message::{Aim, CommitList, DiffSource, Job, Refetch},
-        picker::PickerKind,
-        session::{Exit, Opening},
-    },
-};
+use crate::formats;
+use crate::model::{Goal, PackageId, Request};
+use crate::tui::document::Link;
+use crate::tui::keys::Action;
+use crate::tui::message::{Aim, CommitList, DiffSource, Job, Refetch};
+use crate::tui::picker::PickerKind;
+use crate::tui::session::{Exit, Opening};
 
 impl App {
     pub(super) fn in_tree(&mut self, action: Action) -> Refusal {

@@ -3,20 +3,16 @@
 use std::sync::Arc;
 
 use super::{Activity, AfterPlanning, App, Focus, Prompt, Status};
-use crate::{
-    engine::{self, Decisions},
-    error::{Error, Kind, Result},
-    model::{FileEdit, Goal, Request},
-    project::Applied,
-    text,
-    tui::{
-        browse::Loaded,
-        message::{Aim, Job, Refetch},
-        planned::Planned,
-        review::Review,
-        session::{Exit, Opening},
-    },
-};
+use crate::engine::Decisions;
+use crate::model::{FileEdit, Goal, Request};
+use crate::project::Applied;
+use crate::tui::browse::Loaded;
+use crate::tui::message::{Aim, Job, Refetch};
+use crate::tui::planned::Planned;
+use crate::tui::review::Review;
+use crate::tui::session::{Exit, Opening};
+use crate::util::error::{Error, ErrorKind, Result};
+use crate::{engine, text};
 
 impl App {
     /// Opened by `install` or `update`, and to end with it.
@@ -38,7 +34,7 @@ impl App {
             .browse
             .errors
             .iter()
-            .any(|error| error.kind == Kind::Merged);
+            .any(|error| error.kind == ErrorKind::Merged);
         if is_merged && self.aim.is_none() {
             self.plan(Aim::Request(Request::new(Goal::Install)));
         }

@@ -2,19 +2,18 @@
 
 use ratatui::text::Span;
 
-use crate::{
-    disk,
-    engine::{Engine, read_files},
-    error::Result,
-    examine::{FileReport, FileStatus, Report, content::Content, diff::Patch},
-    model::{CommitId, PackageId, Plan},
-    project::Work,
-    text,
-    tui::{
-        document::{Document, FileEntry, Place},
-        theme::{self, span},
-    },
-};
+use crate::engine::{Engine, read_files};
+use crate::examine::content::Content;
+use crate::examine::diff::Patch;
+use crate::examine::{FileReport, FileStatus, Report};
+use crate::model::{CommitId, PackageId, Plan};
+use crate::project::Work;
+use crate::text;
+use crate::tui::document::{Document, FileEntry, Place};
+use crate::tui::theme;
+use crate::tui::theme::span;
+use crate::util::disk;
+use crate::util::error::Result;
 
 /// The lines of diff that follow a row's facts.
 const GLIMPSE: usize = 400;

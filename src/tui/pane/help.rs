@@ -1,10 +1,9 @@
 //! The keys of a screen, and what its marks mean.
 
-use crate::tui::{
-    document::Document,
-    keys::{self, Mode},
-    theme::{self, span},
-};
+use crate::tui::document::Document;
+use crate::tui::keys::Mode;
+use crate::tui::theme::span;
+use crate::tui::{keys, theme};
 
 pub fn page(mode: Mode) -> Document {
     let mut document = Document::titled("Help");

@@ -1,12 +1,12 @@
 //! Markdown drawn for a terminal. What a web page would hide, such as a comment or a link's target, is shown.
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-use ratatui::{style::Style, text::Span};
+use ratatui::style::Style;
+use ratatui::text::Span;
 
-use crate::tui::{
-    document::Document,
-    theme::{self, span},
-};
+use crate::tui::document::Document;
+use crate::tui::theme;
+use crate::tui::theme::span;
 
 /// A longer file is shown as its source. Parsing takes many times its size in memory.
 const LONGEST_RENDERED: usize = 1 << 20;

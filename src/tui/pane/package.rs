@@ -1,20 +1,15 @@
 //! What the tree's pane says of the row under the cursor.
 
 use super::{LISTED, report};
-use crate::{
-    engine::State,
-    formats,
-    git::Progress,
-    model::{Node, PackageId},
-    project::Absence,
-    text,
-    tui::{
-        browse::Browse,
-        document::{Document, indent},
-        theme::{self, span},
-    },
-    words,
-};
+use crate::engine::State;
+use crate::git::Progress;
+use crate::model::{Node, PackageId, words};
+use crate::project::Absence;
+use crate::tui::browse::Browse;
+use crate::tui::document::{Document, indent};
+use crate::tui::theme;
+use crate::tui::theme::span;
+use crate::{formats, text};
 
 pub fn selected(browse: &Browse, progress: &[Progress]) -> Document {
     match browse.selected() {

@@ -3,17 +3,14 @@
 use ratatui::text::Span;
 
 use super::LISTED;
-use crate::{
-    examine::{Report, diff::Patch},
-    git::Commit,
-    model::{Flag, Note, Rewording},
-    text,
-    tui::{
-        document::{Document, Link, Place, indent},
-        theme::{self, span},
-    },
-    words,
-};
+use crate::examine::Report;
+use crate::examine::diff::Patch;
+use crate::git::Commit;
+use crate::model::{Flag, Note, Rewording};
+use crate::text;
+use crate::tui::document::{Document, Link, Place, indent};
+use crate::tui::theme;
+use crate::tui::theme::span;
 
 const COMMITS_LISTED: usize = 12;
 /// So that one kind of flag does not push the others off the screen.
@@ -54,7 +51,7 @@ pub fn log<'a>(
 /// What changes for the agent in one line, the flags by kind, the contracts and the notes.
 pub fn verdict(document: &mut Document, report: &Report, flags: &[Flag]) {
     let overview = if report.overview.is_empty() {
-        words::scope(report)
+        report.scope()
     } else {
         report.overview.join(" · ")
     };
@@ -157,7 +154,7 @@ fn note(document: &mut Document, note: &Note) {
 /// The files and the commits. Those that touch what the agent gets come first.
 pub fn details(document: &mut Document, report: &Report) {
     if !report.overview.is_empty() {
-        document.say(words::scope(report), theme::DIM);
+        document.say(report.scope(), theme::DIM);
     }
     log(
         document,

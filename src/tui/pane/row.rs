@@ -1,17 +1,14 @@
 //! What the review's pane says of the entry under the cursor.
 
 use super::{LISTED, diff, report};
-use crate::{
-    engine::{Impact, Mark, Row, RowKind},
-    model::{Conflict, Graph, PackageId},
-    project::Carry,
-    text,
-    tui::{
-        document::{Document, indent},
-        review::{Entry, Review},
-        theme::{self, span},
-    },
-};
+use crate::engine::{Impact, Mark, Row, RowKind};
+use crate::model::{Conflict, Graph, PackageId};
+use crate::project::Carry;
+use crate::text;
+use crate::tui::document::{Document, indent};
+use crate::tui::review::{Entry, Review};
+use crate::tui::theme;
+use crate::tui::theme::span;
 
 /// What is known at once. For a row, the worker adds the rest.
 pub fn entry(review: &Review) -> Document {
@@ -148,7 +145,7 @@ fn requirers(document: &mut Document, row: &Row, graph: &Graph) {
         .take(LISTED)
         .map(PackageId::short)
         .collect();
-    let ids = crate::words::movement_of(&row.change);
+    let ids = crate::model::words::movement_of(&row.change);
     match &parents[..] {
         [] => document.say(ids, theme::DIM),
         _ => document.say(

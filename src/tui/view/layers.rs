@@ -1,15 +1,16 @@
 //! The screens that open on top: the diff, the pickers and pages of text.
 
-use ratatui::{Frame, layout::Rect, text::Line};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
 
-use super::widgets::{self, Border, WIDE};
-use crate::tui::{
-    app::{DiffLayer, Layer},
-    document::FileEntry,
-    fit,
-    picker::{Picker, PickerKind},
-    theme::{self, span},
-};
+use super::widgets;
+use super::widgets::{Border, WIDE};
+use crate::tui::app::{DiffLayer, Layer};
+use crate::tui::document::FileEntry;
+use crate::tui::picker::{Picker, PickerKind};
+use crate::tui::theme::span;
+use crate::tui::{fit, theme};
 
 pub fn draw(frame: &mut Frame<'_>, body: Rect, layer: &mut Layer, borders: [Border; 2]) {
     match layer {

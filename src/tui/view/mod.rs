@@ -5,22 +5,17 @@ mod review;
 mod tree;
 mod widgets;
 
-use ratatui::{
-    Frame,
-    layout::{Constraint, Layout, Rect},
-    text::Line,
-    widgets::{Clear, Widget},
-};
-use widgets::Border;
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Line;
+use ratatui::widgets::{Clear, Widget};
 
-use super::{
-    app::{Activity, App, Focus, Prompt, Status},
-    fit,
-    keys::{self, Mode},
-    message::Pulse,
-    pane,
-    theme::{self, span},
-};
+use self::widgets::Border;
+use super::app::{Activity, App, Focus, Prompt, Status};
+use super::keys::Mode;
+use super::message::Pulse;
+use super::theme::span;
+use super::{fit, keys, pane, theme};
 use crate::text;
 
 const SMALLEST: (u16, u16) = (40, 10);

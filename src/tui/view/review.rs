@@ -1,23 +1,18 @@
 //! The review: the rows, the tree that they stand in, and the facts and diff of the one under the cursor.
 
-use ratatui::{
-    Frame,
-    layout::Rect,
-    text::{Line, Span},
-};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
 
-use super::widgets::{self, Border, WIDE};
-use crate::{
-    engine::{Mark, Row, RowKind},
-    text,
-    tui::{
-        cursor::Cursor,
-        fit,
-        pager::Pager,
-        review::{Entry, Review},
-        theme::{self, span},
-    },
-};
+use super::widgets;
+use super::widgets::{Border, WIDE};
+use crate::engine::{Mark, Row, RowKind};
+use crate::text;
+use crate::tui::cursor::Cursor;
+use crate::tui::pager::Pager;
+use crate::tui::review::{Entry, Review};
+use crate::tui::theme::span;
+use crate::tui::{fit, theme};
 
 pub fn draw(
     frame: &mut Frame<'_>,

@@ -1,29 +1,23 @@
 //! The tree, with each package's pin, remote and state.
 
-use ratatui::{
-    Frame,
-    layout::{Position, Rect},
-    style::Style,
-    text::{Line, Span},
-};
+use ratatui::Frame;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
 use tui_tree_widget::Tree;
 
-use super::widgets::{self, Border, WIDE};
-use crate::{
-    engine::State,
-    git::Progress,
-    model::{CommitId, Node, PackageId, Source},
-    project::Absence,
-    text,
-    tui::{
-        browse::Browse,
-        fit,
-        pager::Pager,
-        rows::{Orientation, RowId},
-        theme::{self, span},
-    },
-    words,
-};
+use super::widgets;
+use super::widgets::{Border, WIDE};
+use crate::engine::State;
+use crate::git::Progress;
+use crate::model::{CommitId, Node, PackageId, Source, words};
+use crate::project::Absence;
+use crate::text;
+use crate::tui::browse::Browse;
+use crate::tui::pager::Pager;
+use crate::tui::rows::{Orientation, RowId};
+use crate::tui::theme::span;
+use crate::tui::{fit, theme};
 
 /// An id and the gap after it.
 const ID: usize = 9;

@@ -1,22 +1,16 @@
 //! The parts that every screen is drawn from.
 
-use ratatui::{
-    Frame,
-    layout::{Constraint, Layout, Rect},
-    style::Style,
-    text::{Line, Span},
-    widgets::{Block, BorderType, Padding},
-};
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType, Padding};
 
-use crate::{
-    error::Error,
-    model::PackageId,
-    tui::{
-        fit,
-        pager::Pager,
-        theme::{self, span},
-    },
-};
+use crate::model::PackageId;
+use crate::tui::pager::Pager;
+use crate::tui::theme::span;
+use crate::tui::{fit, theme};
+use crate::util::error::Error;
 
 /// From this width on, panes stand side by side.
 pub const WIDE: u16 = 110;

@@ -2,20 +2,16 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::{
-    engine,
-    error::Result,
-    formats,
-    git::{Commit, Rev},
-    model::{CommitId, PackageId},
-    tui::{
-        message::CommitList,
-        pane::report::commit_line,
-        picker::{Item, Pick},
-        scene::Scene,
-        theme::{self, span},
-    },
-};
+use crate::git::{Commit, Rev};
+use crate::model::{CommitId, PackageId};
+use crate::tui::message::CommitList;
+use crate::tui::pane::report::commit_line;
+use crate::tui::picker::{Item, Pick};
+use crate::tui::scene::Scene;
+use crate::tui::theme;
+use crate::tui::theme::span;
+use crate::util::error::Result;
+use crate::{engine, formats};
 
 /// Older commits are offered only where a tag or a requirer names them.
 const MOST_COMMITS: usize = 5_000;

@@ -1,19 +1,17 @@
 //! Filling the tree: from the disk at once, then from the remotes and the audit.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::mailbox::Mailbox;
-use crate::{
-    audit::{self, Role, Severity},
-    engine::{self, Engine, Recovery, Session},
-    error::{Error, Kind, Result},
-    model::{Graph, Node, PackageId, Plan},
-    project::Presence,
-    tui::{
-        browse::{Finding, Installed, Loaded},
-        message::{Message, Ticket},
-    },
-};
+use crate::audit::{Role, Severity};
+use crate::engine::{Engine, Recovery, Session};
+use crate::model::{Graph, Node, PackageId, Plan};
+use crate::project::Presence;
+use crate::tui::browse::{Finding, Installed, Loaded};
+use crate::tui::message::{Message, Ticket};
+use crate::util::error::{Error, ErrorKind, Result};
+use crate::{audit, engine};
 
 pub struct Loader<'a> {
     pub ticket: Ticket,
@@ -35,9 +33,9 @@ impl Loader<'_> {
         let mut plan = on_disk.inspect()?;
         if !self.session.settings.offline {
             // What is not in the cache is about to be fetched.
-            plan.errors.retain(|error| error.kind != Kind::Offline);
+            plan.errors.retain(|error| error.kind != ErrorKind::Offline);
             for node in plan.graph.nodes.values_mut() {
-                node.error.take_if(|error| error.kind == Kind::Offline);
+                node.error.take_if(|error| error.kind == ErrorKind::Offline);
             }
         }
         Ok(self.show(plan))

@@ -1,15 +1,12 @@
 //! How the threads behind the screen reach it.
 
-use std::sync::{
-    atomic::{AtomicBool, Ordering},
-    mpsc::{self, Sender},
-};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
+use std::sync::mpsc::Sender;
 
-use crate::{
-    git::{Event, Observer},
-    model::RepoId,
-    tui::message::Message,
-};
+use crate::git::{Event, Observer};
+use crate::model::RepoId;
+use crate::tui::message::Message;
 
 pub struct Mailbox {
     sender: Sender<Message>,

@@ -5,35 +5,27 @@ mod load;
 mod mailbox;
 mod read;
 
-use std::{
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicU64, Ordering},
-        mpsc::Sender,
-    },
-    time::{Duration, Instant},
-};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use load::Loader;
-use mailbox::Mailbox;
-
-use super::{
-    message::{Aim, Job, Message, Pulse, Refetch, Ticket},
-    planned::Planned,
-    session::{Opening, Start},
+use self::load::Loader;
+use self::mailbox::Mailbox;
+use super::message::{Aim, Job, Message, Pulse, Refetch, Ticket};
+use super::planned::Planned;
+use super::session::{Opening, Start};
+use crate::engine;
+use crate::engine::{
+    ApplyOptions, Approver, Decisions, Engine, Examined, Examiner, ExaminerProgress, Recovery,
+    Session,
 };
-use crate::{
-    engine::{
-        self, ApplyOptions, Approver, Decisions, Engine, Examined, Examiner, ExaminerProgress,
-        Recovery, Session,
-    },
-    error::{Error, Result},
-    examine::Detail,
-    git::Store,
-    model::{Goal, Graph, Request},
-    project::Applied,
-    sync::{Cancel, RUNTIME, Unpoisoned},
-};
+use crate::examine::Detail;
+use crate::git::Store;
+use crate::model::{Goal, Graph, Request};
+use crate::project::Applied;
+use crate::util::error::{Error, Result};
+use crate::util::sync::{Cancel, RUNTIME, Unpoisoned};
 
 struct Shared {
     session: Session,

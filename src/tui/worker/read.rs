@@ -1,23 +1,16 @@
 //! The documents that take git to make.
 
-use crate::{
-    error::{Error, Result},
-    examine::Report,
-    model::{CommitId, PackageId},
-    text,
-    tui::{
-        document::{Document, Place, indent},
-        message::{DiffSource, FileAt, Reading},
-        pane::{
-            self,
-            diff::{Diff, Extent},
-        },
-        planned::Planned,
-        scene::Scene,
-        theme::{self, span},
-    },
-    words,
-};
+use crate::examine::Report;
+use crate::model::{CommitId, PackageId, words};
+use crate::text;
+use crate::tui::document::{Document, Place, indent};
+use crate::tui::message::{DiffSource, FileAt, Reading};
+use crate::tui::pane::diff::{Diff, Extent};
+use crate::tui::planned::Planned;
+use crate::tui::scene::Scene;
+use crate::tui::theme::span;
+use crate::tui::{pane, theme};
+use crate::util::error::{Error, Result};
 
 /// Fails once nobody waits for the document.
 type IsWanted<'a> = &'a dyn Fn() -> Result<()>;
@@ -123,7 +116,7 @@ fn diff(
         }
     };
     let movement = words::movement(report.from.as_ref(), report.to.as_ref());
-    document.title = format!("{} {movement} · {}", package.short(), words::scope(report));
+    document.title = format!("{} {movement} · {}", package.short(), report.scope());
     Diff {
         engine: &scene.engine,
         package,

@@ -1,16 +1,15 @@
 //! A smart-HTTPS git host on 127.0.0.1 that can misbehave.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io::{self, BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
-    path::{Path, PathBuf},
-    process::{Command, Stdio},
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use rustls::{ServerConfig, ServerConnection, StreamOwned, pki_types::PrivateKeyDer};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 /// git configuration under which the built-in client fetches, and under which the system's git does.
 pub const CLIENTS: [&str; 2] = ["", "[http]\nuserAgent = through-system-git"];

@@ -1,11 +1,9 @@
 //! A program in a pseudo-terminal, and the screen that it draws.
 
-use std::{
-    io::{Read, Write},
-    process::Command,
-    sync::{Arc, Condvar, Mutex},
-    time::Duration,
-};
+use std::io::{Read, Write};
+use std::process::Command;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 

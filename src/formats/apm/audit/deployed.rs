@@ -1,20 +1,17 @@
 //! `deployed-files-present` and `content-integrity`: the files that agents read, against the lock.
 
-use std::{
-    collections::BTreeMap,
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use walkdir::WalkDir;
 
 use super::Root;
-use crate::{
-    audit::{Finding, Place, Severity, characters},
-    error::IoContext,
-    formats::apm::{Deployed, deployed_path, hash},
-    git::worktree,
-};
+use crate::audit::{Finding, Place, Severity, characters};
+use crate::formats::apm::contents::hash;
+use crate::formats::apm::{Deployed, deployed_path};
+use crate::git::worktree;
+use crate::util::error::IoContext;
 
 pub const AGENT_FOLDERS: [&str; 10] = [
     ".agents",

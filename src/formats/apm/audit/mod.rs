@@ -6,24 +6,23 @@ mod provenance;
 mod refs;
 mod requirers;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::{
-    audit::{
-        Audit, Auditable, Audited, Check, CheckId, Finding, PackageFindings, Place, Repository,
-        characters, is_there, read,
-    },
-    disk,
-    formats::apm::{
-        Dependency, Environment, FORMAT, LEGACY_LOCK, LOCK, Lock, Locked, MANIFEST, MODULES,
-        Manifest, Origin, Problem, deliver, lock, role, token,
-    },
-    text,
+use super::contents::deliver;
+use super::files::{lock, role};
+use super::source::token;
+use super::{
+    Dependency, Environment, FORMAT, LEGACY_LOCK, LOCK, Lock, LockEntry, MANIFEST, MODULES,
+    Manifest, Origin, Problem,
 };
+use crate::audit::{
+    Audit, Auditable, Audited, Check, CheckId, Finding, PackageFindings, Place, Repository,
+    characters, is_there, read,
+};
+use crate::text;
+use crate::util::disk;
 
 /// A folder with a manifest or a lock.
 struct Folder {
@@ -214,7 +213,7 @@ struct Root<'a> {
 }
 
 impl Root<'_> {
-    fn pin(&self, entry: &Locked) -> Place {
+    fn pin(&self, entry: &LockEntry) -> Place {
         self.audit
             .at(&self.lock_path, entry.line)
             .about(entry.origin.id())
@@ -257,10 +256,10 @@ impl Root<'_> {
 
     /// Entries whose source is not the one that the manifest's `replace` rules give.
     fn other_replacements(&self) -> Vec<Finding> {
-        let differs = |entry: &&Locked| {
+        let differs = |entry: &&LockEntry| {
             self.manifest.replace.get(&entry.origin) != entry.replacement.as_ref()
         };
-        let finding = |entry: &Locked| {
+        let finding = |entry: &LockEntry| {
             let message = format!(
                 "{MANIFEST} and the lock differ on the `replace` rule for {}",
                 entry.origin.id()
@@ -278,7 +277,7 @@ impl Root<'_> {
 
     /// An older lock may not say that an entry is transitive, so those with the keys `required` are let off.
     fn orphans(&self, required: &BTreeSet<String>) -> Vec<Finding> {
-        let orphan = |entry: &Locked| {
+        let orphan = |entry: &LockEntry| {
             let message = format!(
                 "{} is in the lock, and not in {MANIFEST}",
                 entry.origin.id()
@@ -375,7 +374,7 @@ fn root(
         .dependencies
         .iter()
         .filter_map(|entry| entry.origin.git());
-    for git in declared.chain(lock.packages.iter().filter_map(Locked::source)) {
+    for git in declared.chain(lock.packages.iter().filter_map(LockEntry::source)) {
         audit.store.use_url(&git.repo, &git.url);
         audit.store.use_path(&git.repo, &git.path);
     }

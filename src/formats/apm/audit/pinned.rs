@@ -4,21 +4,16 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{
-    Root,
-    provenance::{self, Provenance},
-};
-use crate::{
-    audit::{Finding, Place, characters, read, shortened},
-    disk,
-    error::Result,
-    formats::apm::{
-        GitOrigin, LOCK, Locked, MANIFEST, MODULES, Origin, copy, deliver, emoji, hash,
-        is_single_file, replace::Replacement,
-    },
-    git::{Difference, Entry, Objects, Rev},
-    model::CommitId,
-};
+use super::provenance::Provenance;
+use super::{Root, provenance};
+use crate::audit::{Finding, Place, characters, read, shortened};
+use crate::formats::apm::contents::{copy, deliver, emoji, hash};
+use crate::formats::apm::files::replace::Replacement;
+use crate::formats::apm::{GitOrigin, LOCK, LockEntry, MANIFEST, MODULES, Origin, is_single_file};
+use crate::git::{Difference, Entry, Objects, Rev};
+use crate::model::CommitId;
+use crate::util::disk;
+use crate::util::error::Result;
 
 #[derive(Default)]
 pub struct Found {
@@ -57,7 +52,7 @@ pub fn check(root: &Root<'_>) -> Found {
     all
 }
 
-fn package(root: &Root<'_>, entry: &Locked, copies: &[PathBuf]) -> Found {
+fn package(root: &Root<'_>, entry: &LockEntry, copies: &[PathBuf]) -> Found {
     let place = root.pin(entry);
     let copy = entry.directory(root.dir);
     let Some(git) = entry.source() else {
@@ -117,7 +112,7 @@ fn package(root: &Root<'_>, entry: &Locked, copies: &[PathBuf]) -> Found {
 }
 
 /// The drift of a local package, or of one from a registry.
-fn outside_git(root: &Root<'_>, entry: &Locked, copy: &Path) -> Vec<Finding> {
+fn outside_git(root: &Root<'_>, entry: &LockEntry, copy: &Path) -> Vec<Finding> {
     let place = root.pin(entry);
     match (&entry.origin, &entry.replacement) {
         (Origin::Local(path), _) | (_, Some(Replacement::Local(path))) => {
@@ -131,7 +126,7 @@ fn outside_git(root: &Root<'_>, entry: &Locked, copy: &Path) -> Vec<Finding> {
 }
 
 /// A check that compared nothing does not pass.
-fn nothing_to_compare(entry: &Locked, place: &Place) -> Finding {
+fn nothing_to_compare(entry: &LockEntry, place: &Place) -> Finding {
     let lacking = if entry.content_hash.is_none() {
         "no `content_hash` in the lock"
     } else {
@@ -152,7 +147,7 @@ fn reinstall(root: &Root<'_>, copy: &Path) -> String {
 }
 
 /// For a copy whose content does not follow from git alone.
-fn against_the_lock(root: &Root<'_>, entry: &Locked, copy: &Path) -> Result<Option<Finding>> {
+fn against_the_lock(root: &Root<'_>, entry: &LockEntry, copy: &Path) -> Result<Option<Finding>> {
     let Some(recorded) = entry.content_hash.as_ref().filter(|_| copy.is_dir()) else {
         return Ok(None);
     };
@@ -166,7 +161,7 @@ fn against_the_lock(root: &Root<'_>, entry: &Locked, copy: &Path) -> Result<Opti
 
 struct Pinned<'a> {
     root: &'a Root<'a>,
-    entry: &'a Locked,
+    entry: &'a LockEntry,
     git: &'a GitOrigin,
     commit: &'a CommitId,
     label: String,

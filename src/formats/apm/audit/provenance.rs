@@ -1,24 +1,22 @@
 //! Ties deployed files to the pinned commit. The lock's hashes alone prove nothing: whoever edits a file can edit
 //! its hash too.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    sync::LazyLock,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
 use super::Root;
-use crate::{
-    audit::{Finding, shortened},
-    disk,
-    error::Result,
-    formats::apm::{Locked, MANIFEST, copy, deliver, hash, installed},
-    git::{Entry, Objects},
-    model::CommitId,
-    repo_path::{self, file_name},
-    text,
-};
+use crate::audit::{Finding, shortened};
+use crate::formats::apm::contents::{copy, deliver, hash};
+use crate::formats::apm::install::installed;
+use crate::formats::apm::{LockEntry, MANIFEST};
+use crate::git::{Entry, Objects};
+use crate::model::CommitId;
+use crate::text;
+use crate::util::error::Result;
+use crate::util::repo_path::file_name;
+use crate::util::{disk, repo_path};
 
 /// How many of the files that could not be tied are named.
 const MOST_NAMED: usize = 5;
@@ -60,7 +58,7 @@ enum Evidence<'a> {
 /// `files` are those at `package` in the commit.
 pub fn trace(
     root: &Root<'_>,
-    entry: &Locked,
+    entry: &LockEntry,
     objects: &Objects,
     commit: &CommitId,
     package: &str,

@@ -3,17 +3,15 @@
 use std::path::Path;
 
 use super::{Root, declaration};
-use crate::{
-    audit::{Audit, Finding, Place},
-    error::{Error, Result},
-    formats::apm::{
-        Dependency, GitOrigin, Lock, Locked, MANIFEST, Origin, origin, remote::Named,
-        replace::Replacement,
-    },
-    git::Store,
-    model::CommitId,
-    project::Query,
-};
+use crate::audit::{Audit, Finding, Place};
+use crate::formats::apm::files::replace::Replacement;
+use crate::formats::apm::resolve::remote::Named;
+use crate::formats::apm::source::origin;
+use crate::formats::apm::{Dependency, GitOrigin, Lock, LockEntry, MANIFEST, Origin};
+use crate::git::Store;
+use crate::model::CommitId;
+use crate::project::Query;
+use crate::util::error::{Error, Result};
 
 pub fn declared(
     audit: &Audit<'_>,
@@ -33,7 +31,7 @@ pub fn declared(
                     "Give the path from its top.",
                 )
             }),
-            Origin::Git(git) if !entry.is_some_and(Locked::is_replaced) => {
+            Origin::Git(git) if !entry.is_some_and(LockEntry::is_replaced) => {
                 let found = prove(audit.store, git, dependency.version.as_deref());
                 // A pinned package is installed from its pin, whatever has become of its folder since.
                 let whole = found.and_then(|commit| {
@@ -53,7 +51,7 @@ pub fn declared(
 }
 
 pub fn pinned(root: &Root<'_>) -> Vec<Finding> {
-    let check = |entry: &Locked| {
+    let check = |entry: &LockEntry| {
         let place = root.pin(entry);
         match (entry.source(), &entry.origin) {
             (Some(git), _) => place.or_error(pin(root.audit.store, git, entry, &place)),
@@ -65,7 +63,7 @@ pub fn pinned(root: &Root<'_>) -> Vec<Finding> {
     root.audit.each(&root.lock.packages, check).concat()
 }
 
-fn pin(store: &Store, git: &GitOrigin, entry: &Locked, place: &Place) -> Result<Vec<Finding>> {
+fn pin(store: &Store, git: &GitOrigin, entry: &LockEntry, place: &Place) -> Result<Vec<Finding>> {
     let tags = store.tags(&git.repo)?;
     let mut findings = Vec::new();
     if let Some(pin) = &entry.commit {

@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::Root;
-use crate::{
-    audit::Finding,
-    formats::apm::{
-        self, MANIFEST, Spec, version,
-        visit::{Edge, Visit},
-        walk::Walk,
-    },
-    model::CommitId,
-    project::{Facts, facts},
-};
+use crate::audit::Finding;
+use crate::formats::apm;
+use crate::formats::apm::resolve::visit::{Edge, Visit};
+use crate::formats::apm::resolve::walk::Walk;
+use crate::formats::apm::source::version;
+use crate::formats::apm::{MANIFEST, Spec};
+use crate::model::CommitId;
+use crate::project::Facts;
+use crate::resolve::facts;
 
 #[derive(Default)]
 pub struct Found {
@@ -24,7 +23,7 @@ pub struct Found {
 
 /// A manifest that cannot be read adds nothing here: `drift` reports its commit.
 pub fn check(root: &Root<'_>) -> Found {
-    let project = apm::Root::of_parsed(
+    let project = apm::ApmRoot::of_parsed(
         root.dir,
         root.env.clone(),
         root.manifest.clone(),

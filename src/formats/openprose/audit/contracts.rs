@@ -1,22 +1,16 @@
 //! The checks of contracts, whether they are a root's or a package's.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use crate::{
-    audit::{Audit, Finding, characters, remote},
-    disk,
-    formats::openprose::{
-        names::{is_contract, package},
-        root::Root,
-        scan::Use,
-    },
-};
+use crate::audit::{Audit, Finding, characters, remote};
+use crate::formats::openprose::contents::scan::Use;
+use crate::formats::openprose::files::root::ProseRoot;
+use crate::formats::openprose::names::{is_contract, package};
+use crate::util::disk;
 
 /// `manifest-parse`: what the scanner said of the contracts.
-pub fn faults(audit: &Audit<'_>, root: &Root) -> Vec<Finding> {
+pub fn faults(audit: &Audit<'_>, root: &ProseRoot) -> Vec<Finding> {
     let locate = |error| audit.locate(error, &root.dir, &root.dir);
     root.errors
         .iter()

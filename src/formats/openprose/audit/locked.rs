@@ -1,21 +1,17 @@
 //! A root whose lock could be read, and what the graph alone shows of it.
 
-use crate::{
-    audit::{Audit, Finding, Place},
-    formats::openprose::{
-        clones,
-        lock::Lock,
-        names::{LOCK, package},
-        root::Root,
-    },
-    model::{Graph, PackageId, RepoId, Site},
-};
+use crate::audit::{Audit, Finding, Place};
+use crate::formats::openprose::clones;
+use crate::formats::openprose::files::lock::Lock;
+use crate::formats::openprose::files::root::ProseRoot;
+use crate::formats::openprose::names::{LOCK, package};
+use crate::model::{Graph, PackageId, RepoId, Site};
 
 pub const INSTALL: &str = "Run `prosedeps install`, and commit prose.lock.";
 
 pub struct Locked<'a> {
     pub audit: &'a Audit<'a>,
-    pub root: &'a Root,
+    pub root: &'a ProseRoot,
     pub lock: &'a Lock,
     pub graph: &'a Graph,
 }

@@ -6,26 +6,20 @@ mod pinned;
 mod root;
 mod versions;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    path::{Path, PathBuf},
-};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 
-use super::{
-    names::{ATTACHED_ROOT, FORMAT, LOCK, is_contract},
-    root::Root,
-    snapshot::is_scanned,
-};
-use crate::{
-    audit::{Audit, Auditable, Audited, PackageFindings, Repository, is_there, read},
-    disk,
-    error::Result,
-};
+use super::files::root::ProseRoot;
+use super::names::{ATTACHED_ROOT, FORMAT, LOCK, is_contract};
+use super::resolve::snapshot::is_scanned;
+use crate::audit::{Audit, Auditable, Audited, PackageFindings, Repository, is_there, read};
+use crate::util::disk;
+use crate::util::error::Result;
 
 enum Folder {
     Root {
         dir: PathBuf,
-        opened: Box<Result<Root>>,
+        opened: Box<Result<ProseRoot>>,
         /// A lock whose name has other letter case.
         misspelled: Option<PathBuf>,
     },
@@ -56,7 +50,8 @@ pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
         // With neither lock nor `src/`, a folder would take the contracts of every root below it for its own.
         let mut own_locks = locks.iter().filter(|lock| lock.parent() == Some(dir));
         let has_lock = own_locks.clone().next().is_some() || is_there(&dir.join(LOCK));
-        let opened = Root::open_with(dir.to_owned(), |file| has_lock || !claimed.contains(file));
+        let opened =
+            ProseRoot::open_with(dir.to_owned(), |file| has_lock || !claimed.contains(file));
         claimed.extend(
             opened
                 .iter()
@@ -130,7 +125,7 @@ impl Auditable for Folder {
 }
 
 fn package(audit: &Audit<'_>, dir: &Path, contracts: &[PathBuf]) -> PackageFindings {
-    let mut scanned = Root::empty(dir.to_owned());
+    let mut scanned = ProseRoot::empty(dir.to_owned());
     let (mut unreadable, mut reserved) = (Vec::new(), BTreeSet::new());
     for path in contracts {
         let outcome = read(path).and_then(|bytes| scanned.add_source(path, &bytes, &mut reserved));

@@ -1,21 +1,20 @@
 //! What is asked of each pinned repo: its targets, its clone, and the files that the project reaches.
 
-use super::{locked::Locked, versions};
-use crate::{
-    audit::{Finding, characters, shortened},
-    error::Result,
-    examine::Usage,
-    formats::openprose::{
-        names::package,
-        reach::{self, Followed},
-        reference::Reference,
-        snapshot::Scan,
-        target,
-    },
-    git::{self, Difference, Rev, compare_folder},
-    model::{CommitId, Node, RepoId},
-    project::Query,
-};
+use super::locked::Locked;
+use super::versions;
+use crate::audit::{Finding, characters, shortened};
+use crate::examine::Usage;
+use crate::formats::openprose::contents::reach;
+use crate::formats::openprose::contents::reach::Followed;
+use crate::formats::openprose::names::package;
+use crate::formats::openprose::resolve::snapshot::Scan;
+use crate::formats::openprose::source::reference::Reference;
+use crate::formats::openprose::source::target;
+use crate::git;
+use crate::git::{Difference, Rev, compare_folder};
+use crate::model::{CommitId, Node, RepoId};
+use crate::project::Query;
+use crate::util::error::Result;
 
 #[derive(Default)]
 pub struct Found {

@@ -2,25 +2,18 @@
 
 use std::path::Path;
 
-use super::{
-    contracts,
-    locked::{INSTALL, Locked},
-    pinned,
-};
-use crate::{
-    audit::{Audit, Check, CheckId, Finding, characters, is_there},
-    error::{Error, Kind, Result},
-    formats::openprose::{
-        ignore,
-        lock::Lock,
-        names::{LOCK, package},
-        plan,
-        root::Root,
-    },
-    git::worktree,
-    model::{Goal, PackageId, Plan, Request},
-    project::facts,
-};
+use super::locked::{INSTALL, Locked};
+use super::{contracts, pinned};
+use crate::audit::{Audit, Check, CheckId, Finding, characters, is_there};
+use crate::formats::openprose::files::ignore;
+use crate::formats::openprose::files::lock::Lock;
+use crate::formats::openprose::files::root::ProseRoot;
+use crate::formats::openprose::names::{LOCK, package};
+use crate::formats::openprose::resolve::plan;
+use crate::git::worktree;
+use crate::model::{Goal, PackageId, Plan, Request};
+use crate::resolve::facts;
+use crate::util::error::{Error, ErrorKind, Result};
 
 /// The checks that cannot be made without the lock.
 const OF_THE_LOCK: [CheckId; 5] = [
@@ -34,7 +27,7 @@ const OF_THE_LOCK: [CheckId; 5] = [
 pub fn check(
     audit: &Audit<'_>,
     dir: &Path,
-    opened: &Result<Root>,
+    opened: &Result<ProseRoot>,
     misspelled: Option<Finding>,
 ) -> Vec<Check> {
     let path = dir.join(LOCK);
@@ -88,7 +81,7 @@ pub fn check(
     checks
 }
 
-fn whole_lock<'a>(audit: &Audit<'_>, root: &'a Root) -> Result<&'a Lock, Box<Finding>> {
+fn whole_lock<'a>(audit: &Audit<'_>, root: &'a ProseRoot) -> Result<&'a Lock, Box<Finding>> {
     let path = root.dir.join(LOCK);
     let locate = |error: &Error| Box::new(audit.locate(error, &root.dir, &path));
     let lock = root.lock.as_ref().map_err(locate)?;
@@ -116,7 +109,7 @@ fn whole_lock<'a>(audit: &Audit<'_>, root: &'a Root) -> Result<&'a Lock, Box<Fin
 
 fn of_the_lock(
     audit: &Audit<'_>,
-    root: &Root,
+    root: &ProseRoot,
     lock: &Lock,
     hidden: &mut Vec<Finding>,
     remote: &mut Vec<Finding>,
@@ -145,7 +138,7 @@ fn of_the_lock(
     let (cycles, others): (Vec<_>, Vec<_>) = errors
         .iter()
         .filter(|error| !is_told_elsewhere(error))
-        .partition(|error| error.kind == Kind::Cycle);
+        .partition(|error| error.kind == ErrorKind::Cycle);
     let whole = audit.at(&root.dir.join(LOCK), 1);
     let gaps = [
         locked.gaps(),
@@ -182,7 +175,7 @@ fn of_the_lock(
     ]
 }
 
-fn deps_ignored(audit: &Audit<'_>, root: &Root) -> Vec<Finding> {
+fn deps_ignored(audit: &Audit<'_>, root: &ProseRoot) -> Vec<Finding> {
     let pinned = root.lock.iter().flat_map(|lock| lock.pins.keys());
     let mut repos = pinned
         .clone()

@@ -1,14 +1,13 @@
 //! Each `@version` against the pin, and against the remote.
 
 use super::locked::{INSTALL, Locked};
-use crate::{
-    audit::{Finding, remote},
-    error::{Error, Result},
-    formats::openprose::choose::{Chooser, Need},
-    git::Rev,
-    model::{CommitId, Goal, Node, RepoId, Request, Requirement},
-    project::{Unknown, facts},
-};
+use crate::audit::{Finding, remote};
+use crate::formats::openprose::resolve::choose::{Chooser, Need};
+use crate::git::Rev;
+use crate::model::{CommitId, Goal, Node, RepoId, Request, Requirement};
+use crate::project::Unknown;
+use crate::resolve::facts;
+use crate::util::error::{Error, Result};
 
 fn versioned(node: &Node) -> impl Iterator<Item = (&Requirement, &String)> {
     node.requirements

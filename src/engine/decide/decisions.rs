@@ -1,0 +1,248 @@
+//! What a person has said in a review, and what holds where they have said nothing.
+
+use std::collections::BTreeMap;
+
+use crate::engine::Engine;
+use crate::engine::plan::examiner::{Examined, Examiner};
+use crate::engine::plan::row::{Row, RowKind};
+use crate::model::{CommitId, Decision, Flag, FlagKind, Goal, Graph, PackageId, Request};
+use crate::util::error::{Error, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    Accepted,
+    Skipped,
+    /// Nothing is written until it is one of the others.
+    Undecided,
+}
+
+/// What a row showed when it was accepted. If it comes to show anything else, it is accepted no longer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Seen {
+    commit: Option<CommitId>,
+    flags: Vec<Flag>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Decisions {
+    request: Request,
+    accepted: BTreeMap<PackageId, Seen>,
+    /// The commits that were chosen for rows that are skipped now.
+    chosen: BTreeMap<PackageId, Decision>,
+    /// Accept also the rows that the next plan brings to light, unless they are flagged.
+    accepting_all: bool,
+}
+
+impl Decisions {
+    pub fn new(request: Request) -> Self {
+        let request = Request {
+            reviewed: true,
+            ..request
+        };
+        Self {
+            request,
+            accepted: BTreeMap::new(),
+            chosen: BTreeMap::new(),
+            accepting_all: false,
+        }
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    pub fn mark(&self, row: &Row) -> Mark {
+        match self.request.decisions.get(row.package()) {
+            Some(Decision::Skip) => Mark::Skipped,
+            Some(Decision::Take { .. })
+                if row.kind() == RowKind::Bump && row.change.is_skipped() =>
+            {
+                Mark::Skipped
+            }
+            _ if self.has_accepted(row) => Mark::Accepted,
+            _ if row.stopping_flag().is_some() => Mark::Undecided,
+            // Whoever picks an older commit knows that it is one. Any other flag is news.
+            Some(Decision::Take { .. }) if row.change.is_skipped() || is_only_older(row) => {
+                Mark::Accepted
+            }
+            Some(Decision::Take { .. }) => Mark::Undecided,
+            None if self.accepting_all && row.flags.is_empty() => Mark::Accepted,
+            None if row.kind() == RowKind::Conflict || !row.flags.is_empty() => Mark::Undecided,
+            None => Mark::Accepted,
+        }
+    }
+
+    fn has_accepted(&self, row: &Row) -> bool {
+        self.accepted.get(row.package()).is_some_and(|seen| {
+            seen.commit.as_ref() == row.change.target()
+                && row.flags.iter().all(|flag| seen.flags.contains(flag))
+        })
+    }
+
+    pub fn decide(&mut self, package: &PackageId, decision: Decision) {
+        self.accepting_all = false;
+        self.accepted.remove(package);
+        self.request.skipped_unasked.remove(package);
+        let is_a_skip = decision == Decision::Skip;
+        if !is_a_skip {
+            self.request.holds.remove(package);
+        }
+        match self.request.decisions.insert(package.clone(), decision) {
+            Some(choice @ Decision::Take { .. }) if is_a_skip => {
+                _ = self.chosen.insert(package.clone(), choice)
+            }
+            _ if !is_a_skip => _ = self.chosen.remove(package),
+            _ => {}
+        }
+    }
+
+    /// Skips the row, and holds its package in the same write.
+    pub fn hold(&mut self, package: &PackageId) {
+        self.decide(package, Decision::Skip);
+        self.request.holds.insert(package.clone());
+    }
+
+    pub fn accept(&mut self, row: &Row) {
+        let chose_the_pin = matches!(
+            self.request.decisions.get(row.package()),
+            Some(Decision::Take { .. })
+        ) && self.mark(row) == Mark::Skipped;
+        if chose_the_pin {
+            self.request.decisions.remove(row.package());
+        }
+        if self.request.decisions.get(row.package()) == Some(&Decision::Skip) {
+            self.request.decisions.remove(row.package());
+            self.request
+                .decisions
+                .extend(self.chosen.remove_entry(row.package()));
+            self.request.holds.remove(row.package());
+        }
+        let seen = Seen {
+            commit: row.change.target().cloned(),
+            flags: row.flags.clone(),
+        };
+        self.accepted.insert(row.package().clone(), seen);
+    }
+
+    pub fn accept_all<'a>(&mut self, rows: impl IntoIterator<Item = &'a Row>) {
+        rows.into_iter().for_each(|row| self.accept(row));
+        self.accepting_all = true;
+    }
+
+    /// Accepts a row that is not accepted, and skips one that is. Gives the bumps that were skipped in its place.
+    pub fn toggle(&mut self, row: &Row) -> Result<Vec<PackageId>> {
+        if self.mark(row) == Mark::Accepted {
+            return self.skip(row);
+        }
+        self.accept(row);
+        Ok(Vec::new())
+    }
+
+    /// A new package has no pin to stay on, so the bumps that bring it are skipped. Those are given.
+    pub fn skip(&mut self, row: &Row) -> Result<Vec<PackageId>> {
+        if !row.change.is_new() {
+            self.decide(row.package(), Decision::Skip);
+            return Ok(Vec::new());
+        }
+        if row.kind() == RowKind::Add && !row.brought_by.is_empty() {
+            row.brought_by
+                .iter()
+                .for_each(|bump| self.decide(bump, Decision::Skip));
+            return Ok(row.brought_by.clone());
+        }
+        if row.kind() == RowKind::Add && row.flags.is_empty() {
+            let name = row.package().short();
+            return Err(Error::new(format!(
+                "Your sources need {name}; remove the reference to leave it out"
+            )));
+        }
+        self.forget(row.package());
+        Ok(Vec::new())
+    }
+
+    pub fn forget(&mut self, package: &PackageId) {
+        self.accepting_all = false;
+        self.accepted.remove(package);
+        self.request.decisions.remove(package);
+    }
+
+    /// Plans and examines, and again for as long as that shows bumps on which nobody has decided and that are
+    /// flagged, or were skipped last time: they start skipped.
+    pub fn examine(
+        &mut self,
+        engine: &Engine,
+        examiner: &mut Examiner,
+        mut partial: impl FnMut(Graph),
+    ) -> Result<Examined> {
+        // What the sources ask for is not overruled by a skip in some earlier update.
+        let skips = if matches!(self.request.goal, Goal::Update(_)) {
+            engine.remembered_skips()
+        } else {
+            Vec::new()
+        };
+        loop {
+            let examined = examiner.examine(engine, &self.request, &mut partial)?;
+            let is_unheard = |row: &&Row| {
+                let is_decided = self.request.decisions.contains_key(row.package());
+                let was_skipped = || {
+                    !is_asked_for(&examined, row)
+                        && engine
+                            .skip_of(row)
+                            .is_some_and(|skip| skips.contains(&skip))
+                };
+                let starts_skipped = match self.mark(row) {
+                    Mark::Undecided => true,
+                    _ => !self.accepting_all && !self.has_accepted(row) && was_skipped(),
+                };
+                row.kind() == RowKind::Bump && !is_decided && starts_skipped
+            };
+            let unheard: Vec<_> = examined
+                .rows()
+                .iter()
+                .filter(is_unheard)
+                .map(|row| row.package().clone())
+                .collect();
+            if unheard.is_empty() {
+                self.end_accepting_all(examined.rows());
+                return Ok(examined);
+            }
+            self.request.skipped_unasked.extend(unheard.iter().cloned());
+            self.request
+                .decisions
+                .extend(unheard.into_iter().map(|package| (package, Decision::Skip)));
+        }
+    }
+
+    fn end_accepting_all(&mut self, rows: &[Row]) {
+        if !self.accepting_all {
+            return;
+        }
+        for row in rows {
+            if self.mark(row) == Mark::Accepted {
+                self.accept(row);
+            }
+        }
+        self.accepting_all = false;
+    }
+}
+
+fn is_only_older(row: &Row) -> bool {
+    row.flags
+        .iter()
+        .all(|flag| flag.kind == FlagKind::Downgrade)
+}
+
+/// Whether the project's own files name the commit on offer, by a version that the pin is not at.
+fn is_asked_for(examined: &Examined, row: &Row) -> bool {
+    let requirements = examined
+        .plan()
+        .graph
+        .nodes
+        .get(row.package())
+        .into_iter()
+        .flat_map(|node| &node.requirements);
+    let mut own = requirements.filter(|one| one.by.is_project() && one.version.is_some());
+    own.any(|one| {
+        one.commit.is_some() && one.commit == row.change.proposed && one.version == row.tags[1]
+    })
+}

@@ -1,0 +1,6 @@
+//! Who may approve a plan, and what was decided about each row.
+
+pub mod decisions;
+pub mod gate;
+pub mod skips;
+pub mod unattended;

@@ -1,0 +1,105 @@
+//! What a package offers: its contracts or skills.
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+use crate::engine::Engine;
+use crate::engine::plan::report::delivery;
+use crate::examine::Usage;
+use crate::formats;
+use crate::model::{CommitId, Graph, PackageId};
+use crate::text::yaml;
+use crate::util::disk::MAX_FILE_BYTES;
+use crate::util::error::Result;
+
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Item {
+    /// In the package's repo.
+    pub path: String,
+    /// What to type in order to use it.
+    pub reference: String,
+    pub description: String,
+    #[serde(skip)]
+    pub is_used: bool,
+}
+
+impl Engine {
+    /// Those in use first. A package that is not in `graph` has none in use.
+    pub fn contents(
+        &self,
+        graph: &Graph,
+        package: &PackageId,
+        commit: &CommitId,
+    ) -> Result<Vec<Item>> {
+        let Some(repo) = package.repo() else {
+            return Ok(Vec::new());
+        };
+        let format = formats::get(package.format);
+        let usage = graph
+            .nodes
+            .contains_key(package)
+            .then(|| self.usages(graph).remove(package).unwrap_or(Usage::Whole));
+        let mut items = self.store.read(repo, &[commit], |objects| {
+            let is_pinned_there = graph
+                .nodes
+                .get(package)
+                .is_some_and(|node| node.pinned.as_ref() == Some(commit));
+            let folder = match graph.folder_of(package) {
+                folder if is_pinned_there => folder.to_owned(),
+                last_known => format.locate(objects, package, commit, last_known)?,
+            };
+            let at_that_path = PackageId::git(package.format, repo.clone(), &folder);
+            let delivered = usage
+                .as_ref()
+                .map(|usage| delivery(objects, &at_that_path, commit, usage))
+                .transpose()?;
+            let mut items = Vec::new();
+            for entry in objects.entries(commit, &folder)? {
+                if !entry.is_file() || !format.is_content(&entry.path) {
+                    continue;
+                }
+                let text = if objects.size(&entry)? <= MAX_FILE_BYTES {
+                    objects.text(&entry)?
+                } else {
+                    String::new()
+                };
+                items.push(Item {
+                    reference: format.reference_to(package, &entry.path),
+                    description: description(&text),
+                    is_used: delivered
+                        .as_ref()
+                        .is_some_and(|delivered| delivered.includes(&entry.path)),
+                    path: entry.path,
+                });
+            }
+            Ok(items)
+        })?;
+        items.sort_by_key(|item| !item.is_used);
+        Ok(items)
+    }
+}
+
+/// The `description` in the front matter, else the first paragraph.
+fn description(markdown: &str) -> String {
+    const LOOKED_AT: usize = 16 << 10;
+    #[derive(serde::Deserialize)]
+    struct FrontMatter {
+        description: String,
+    }
+    let start = &markdown[..markdown.floor_char_boundary(LOOKED_AT)];
+    let mut text = String::new();
+    for event in Parser::new_ext(start, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS) {
+        match event {
+            Event::Start(Tag::Paragraph) => text.clear(),
+            Event::Text(more) | Event::Code(more) => text += &more,
+            Event::SoftBreak | Event::HardBreak => text.push(' '),
+            Event::End(TagEnd::MetadataBlock(_)) => {
+                if let Ok(FrontMatter { description }) = yaml::parse(&text) {
+                    return description.split_whitespace().collect::<Vec<_>>().join(" ");
+                }
+            }
+            Event::End(TagEnd::Paragraph) => return text,
+            _ => {}
+        }
+    }
+    String::new()
+}

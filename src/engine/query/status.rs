@@ -1,0 +1,167 @@
+//! How each pin stands against its remote and against the disk.
+
+use std::fmt;
+
+use crate::engine::Engine;
+use crate::formats;
+use crate::git::Commit;
+use crate::model::{Graph, Node, PackageId};
+use crate::project::{Absence, Presence, Upstream};
+use crate::util::error::{Error, Result};
+use crate::util::sync::map_in_parallel;
+
+/// What the remote has beyond a pin. Only the package's own folder or file counts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Remote {
+    pub upstream: Upstream,
+    /// The commits that the pin lacks, newest first.
+    pub commits: Vec<Commit>,
+    pub is_outdated: bool,
+}
+
+impl Remote {
+    pub fn state(&self) -> State {
+        match self.commits.len() {
+            _ if self.upstream.gone.is_some() => State::Gone,
+            _ if !self.is_outdated => State::Current,
+            0 => State::Diverged,
+            commits => State::Behind(commits),
+        }
+    }
+}
+
+/// The one word for a package's row; the first that fits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Edited,
+    Missing,
+    Conflict,
+    /// The lock's version of it cannot be told.
+    Unknown,
+    /// Upstream no longer has the package, or a skill that is taken from it.
+    Gone,
+    Behind(usize),
+    /// The remote differs, and has no commit that the pin lacks.
+    Diverged,
+    Unreferenced,
+    Current,
+    /// Installed; the remote has not been asked.
+    Installed,
+}
+
+impl State {
+    pub fn of(node: &Node, presence: Presence, remote: Option<&Remote>) -> Self {
+        match (presence, remote) {
+            _ if node.pin_is_unknown => Self::Unknown,
+            (Presence::Edited, _) => Self::Edited,
+            (Presence::Missing, _) => Self::Missing,
+            _ if node.conflict => Self::Conflict,
+            (_, Some(remote)) if remote.is_outdated => remote.state(),
+            _ if node.unreferenced => Self::Unreferenced,
+            (_, Some(_)) => Self::Current,
+            (_, None) => Self::Installed,
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Edited => "edited",
+            Self::Missing => "missing",
+            Self::Conflict => "conflict",
+            Self::Unknown => "unknown",
+            Self::Behind(commits) => return f.pad(&format!("behind by {commits}")),
+            Self::Gone => "gone",
+            Self::Diverged => "diverged",
+            Self::Unreferenced => "unreferenced",
+            Self::Current => "current",
+            Self::Installed => "installed",
+        })
+    }
+}
+
+impl Engine {
+    /// Where a package's files are installed; for a project, its root.
+    pub fn directory(&self, package: &PackageId) -> std::path::PathBuf {
+        let project = self.project(package.format);
+        if package.is_project() {
+            project.root().to_owned()
+        } else {
+            project.directory(package)
+        }
+    }
+
+    pub fn presence(&self, package: &PackageId, node: &Node) -> Presence {
+        self.project(package.format)
+            .presence(package, node, &self.store)
+    }
+
+    pub fn absence(&self, package: &PackageId, node: &Node) -> Absence {
+        self.project(package.format).absence(package, node)
+    }
+
+    /// Asks about every pinned git package at once, and calls `answered` as each answer comes.
+    pub fn remotes(&self, graph: &Graph, answered: impl Fn(PackageId, Result<Remote>) + Sync) {
+        let pinned: Vec<_> = graph
+            .packages()
+            .filter(|(id, node)| id.repo().is_some() && node.is_locked())
+            .collect();
+        let jobs = self.store.settings().jobs;
+        map_in_parallel(&pinned, jobs, |(id, node)| {
+            answered((*id).clone(), self.remote(id, node))
+        });
+    }
+
+    fn remote(&self, package: &PackageId, node: &Node) -> Result<Remote> {
+        let repo = package
+            .repo()
+            .ok_or_else(|| Error::new(format!("{package} is not in git")))?;
+        let upstream = self
+            .project(package.format)
+            .upstream(package, node, &self.store)?;
+        let Some(pin) = &node.pinned else {
+            return Ok(Remote {
+                upstream,
+                commits: Vec::new(),
+                is_outdated: true,
+            });
+        };
+        if upstream.commit.same(pin) {
+            return Ok(Remote {
+                upstream,
+                commits: Vec::new(),
+                is_outdated: false,
+            });
+        }
+        let pin = &self
+            .store
+            .locate(repo, &crate::git::Rev::Commit(pin.clone()))?;
+        let (tip, path) = (&upstream.commit, node.folder_of(package));
+        // A diff may follow, and then one request brings the files of all the repo's packages.
+        self.store.expect(repo, pin, path);
+        self.store.expect(repo, tip, path);
+        let commits = self.store.read(repo, &[pin, tip], |objects| {
+            let mut changed = Vec::new();
+            for path in [path]
+                .into_iter()
+                .chain(upstream.linked.iter().map(String::as_str))
+            {
+                if path.is_empty() || !objects.is_unchanged(pin, tip, path)? {
+                    changed.push(path);
+                }
+            }
+            if changed.is_empty() {
+                return Ok(None);
+            }
+            let path_at_tip = formats::get(package.format).locate(objects, package, tip, path)?;
+            changed.extend((path_at_tip != path).then_some(path_at_tip.as_str()));
+            objects.log_of_paths(tip, pin, &changed).map(Some)
+        })?;
+        Ok(Remote {
+            upstream,
+            is_outdated: commits.is_some(),
+            commits: commits.unwrap_or_default(),
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! A package that is no dependency, examined as if an empty project had just added it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::address;
+use crate::engine::plan::usages::Taken;
+use crate::engine::{Changes, Engine, Examiner, Item};
+use crate::examine::Detail;
+use crate::formats;
+use crate::git::Store;
+use crate::model::{Goal, PackageId, Request};
+use crate::project::Address;
+use crate::util::disk;
+use crate::util::error::{Error, IoContext, Result};
+
+pub struct Trial {
+    /// The package as it was asked for, at its commit.
+    pub title: String,
+    pub changes: Changes,
+    /// The skills or contracts of each package, as far as the agent would get them.
+    pub contents: BTreeMap<PackageId, Vec<Item>>,
+    /// The engine reads from it.
+    _project: TempDir,
+}
+
+/// Each format that finds something of its own in the package takes part.
+pub fn try_package(pasted: &str, store: &Arc<Store>) -> Result<Trial> {
+    let address = address::locate(pasted, store)?;
+    let Address { repo, path, commit } = &address;
+    let name = format!("{repo}/{path}");
+    let title = format!("{} at {}", name.trim_end_matches('/'), commit.short());
+
+    let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
+    let mut projects = Vec::new();
+    for format in formats::ALL {
+        let found = store.read(repo, &[commit], |objects| {
+            format.project_requiring(objects, &address)
+        })?;
+        let Some((file, text)) = found else { continue };
+        disk::replace(&scratch.path().join(file), Some(text.as_bytes()))?;
+        projects.push(format.open(scratch.path())?);
+    }
+    if projects.is_empty() {
+        let error = Error::new(format!(
+            "There is no contract, skill or other file for an agent in {title}"
+        ));
+        return Err(error.hint("Check the folder's spelling, and the version."));
+    }
+
+    let engine = Engine::reading(projects, store.clone());
+    let plan = engine.plan(&Request::new(Goal::Install), drop)?;
+    let examined =
+        Examiner::new(None, Detail::Full).examine_to_read(&engine, plan, Taken::default())?;
+    let mut contents = BTreeMap::new();
+    // A row that could not be read says so in its flags.
+    for row in examined
+        .rows()
+        .iter()
+        .filter(|row| row.report.tip.is_some())
+    {
+        let Some(commit) = &row.change.to else {
+            continue;
+        };
+        let mut items = engine.contents(&examined.plan().graph, row.package(), commit)?;
+        items.retain(|item| item.is_used);
+        contents.insert(row.package().clone(), items);
+    }
+    let changes = Changes {
+        root: String::new(),
+        engine: Arc::new(engine),
+        examined: Arc::new(examined),
+    };
+    Ok(Trial {
+        title,
+        changes,
+        contents,
+        _project: scratch,
+    })
+}

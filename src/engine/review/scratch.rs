@@ -1,0 +1,121 @@
+//! The files that the formats read, at one point, in a scratch folder. There they open as any project does.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+use super::files_below;
+use crate::formats;
+use crate::git::worktree::version::ProjectVersion;
+use crate::model::Location;
+use crate::project::{Format, Project};
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::{disk, repo_path};
+
+pub struct ScratchCopy {
+    version: ProjectVersion,
+    /// Canonical.
+    top: PathBuf,
+    _scratch: TempDir,
+}
+
+impl ScratchCopy {
+    /// It holds only plain files: a link is copied as the file that it leads to in `version`.
+    pub fn of(version: ProjectVersion) -> Result<Self> {
+        let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
+        let top = dunce::canonicalize(scratch.path()).doing("open", scratch.path())?;
+        let copy = Self {
+            version,
+            top,
+            _scratch: scratch,
+        };
+
+        let mut sources = BTreeMap::new();
+        for format in formats::ALL {
+            for root in copy.folders_with_a_lock(*format) {
+                copy.find_sources(*format, root, &mut sources)?;
+            }
+        }
+        let contents = copy.version.read(sources.values().map(String::as_str))?;
+        for (path, source) in &sources {
+            let place = copy.top.join(path);
+            disk::create_parent(&place)?;
+            // Where letter case does not count, a second name for one file must not hide the first.
+            let mut file = fs::File::create_new(&place).doing("copy", path.as_ref())?;
+            std::io::Write::write_all(&mut file, &contents[source]).doing("write", &place)?;
+        }
+        Ok(copy)
+    }
+
+    fn find_sources<'a>(
+        &'a self,
+        format: &dyn Format,
+        root: &'a str,
+        sources: &mut BTreeMap<&'a str, String>,
+    ) -> Result<()> {
+        for (path, inside) in files_below(&self.version, root) {
+            let is_the_lock = format.locks().contains(&inside);
+            if !is_the_lock && !format.reads(inside) {
+                continue;
+            }
+            match self.version.follow(path)? {
+                Some(source) => _ = sources.insert(path, source),
+                None if is_the_lock => {
+                    return Err(Error::new(format!(
+                        "{path} is a link that leads to no file of the repository"
+                    )));
+                }
+                // Without it less is known of how a package is used, and then all of the package counts.
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn folders_with_a_lock(&self, format: &dyn Format) -> BTreeSet<&str> {
+        let locks = self
+            .version
+            .paths()
+            .filter(|path| format.locks().contains(&repo_path::file_name(path)));
+        locks.map(repo_path::parent).collect()
+    }
+
+    /// An installed package may have been committed with a lock of its own, and is no root.
+    pub fn roots_of(&self, format: &dyn Format) -> Vec<String> {
+        let is_a_root = |folder: &&str| {
+            let location = Location {
+                dir: self.folder(folder),
+                root: None,
+            };
+            formats::outside_installed(&location).dir == location.dir
+        };
+        self.folders_with_a_lock(format)
+            .into_iter()
+            .filter(is_a_root)
+            .map(Into::into)
+            .collect()
+    }
+
+    pub fn version(&self) -> &ProjectVersion {
+        &self.version
+    }
+
+    pub fn folder(&self, root: &str) -> PathBuf {
+        self.top.join(root)
+    }
+
+    pub fn has_lock(&self, format: &dyn Format, root: &str) -> bool {
+        format
+            .locks()
+            .iter()
+            .any(|lock| self.folder(root).join(lock).is_file())
+    }
+
+    pub fn open(&self, format: &dyn Format, root: &str) -> Result<Box<dyn Project>> {
+        let folder = self.folder(root);
+        fs::create_dir_all(&folder).doing("create", &folder)?;
+        format.open(&folder)
+    }
+}

@@ -1,0 +1,9 @@
+//! Reading and editing `apm.yml` and `apm.lock.yaml`.
+
+pub mod document;
+pub mod edit;
+pub mod lock;
+pub mod manifest;
+pub mod replace;
+pub mod role;
+pub mod root;

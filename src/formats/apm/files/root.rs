@@ -1,0 +1,185 @@
+//! An APM install root, as its files are.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::formats::apm::{
+    Environment, FORMAT, LEGACY_LOCK, LOCK, Lock, LockEntry, MANIFEST, Manifest, Origin,
+};
+use crate::model::{FileEdit, PackageId};
+use crate::resolve::holds;
+use crate::resolve::holds::Holds;
+use crate::text;
+use crate::util::disk;
+use crate::util::error::{Error, Result};
+
+/// The manifest, the lock and the holds, as far as they exist.
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+pub struct ApmRoot {
+    pub dir: PathBuf,
+    /// What deployed files are named from.
+    pub deploy_dir: PathBuf,
+    pub env: Arc<Environment>,
+    files: Files,
+    pub manifest: Manifest,
+    pub lock: Lock,
+    pub holds: Holds,
+}
+
+/// The files that apm reads, with the lock under both of its names.
+pub const APM_FILES: [&str; 3] = [MANIFEST, LOCK, LEGACY_LOCK];
+const FILES: [&str; 4] = [MANIFEST, LOCK, LEGACY_LOCK, holds::FILE];
+
+impl ApmRoot {
+    pub fn open(dir: &Path) -> Result<Self> {
+        let mut files = BTreeMap::new();
+        for name in FILES {
+            files.extend(disk::read(&dir.join(name))?.map(|bytes| (name.to_owned(), bytes)));
+        }
+        Ok(Self::of(dir, files))
+    }
+
+    /// For a walk over a manifest and a lock that were read elsewhere.
+    pub fn of_parsed(dir: &Path, env: Arc<Environment>, manifest: Manifest, lock: Lock) -> Self {
+        Self {
+            manifest,
+            lock,
+            ..Self::parse(dir.to_owned(), env.deploy_dir(dir), env, Files::new())
+        }
+    }
+
+    pub fn of(dir: &Path, files: Files) -> Self {
+        let env = Environment::read();
+        Self::parse(dir.to_owned(), env.deploy_dir(dir), env, files)
+    }
+
+    fn parse(dir: PathBuf, deploy_dir: PathBuf, env: Arc<Environment>, files: Files) -> Self {
+        let text = |name: &str| files.get(name).map(|bytes| text::decode(bytes));
+        Self {
+            manifest: text(MANIFEST)
+                .map(|text| Manifest::parse(&text, &env))
+                .unwrap_or_default(),
+            lock: text(LOCK)
+                .or_else(|| text(LEGACY_LOCK))
+                .map(|text| Lock::parse(&text, &env))
+                .unwrap_or_default(),
+            holds: text(holds::FILE)
+                .map(|text| Holds::parse(&text))
+                .unwrap_or_default(),
+            dir,
+            deploy_dir,
+            env,
+            files,
+        }
+    }
+
+    /// The root as it would be after those of `edits` that are APM's.
+    pub fn with_edits(&self, edits: &[FileEdit]) -> Self {
+        let mut files = Files::new();
+        for name in FILES {
+            let bytes = match edits
+                .iter()
+                .find(|edit| edit.format == FORMAT && edit.path == Path::new(name))
+            {
+                Some(edit) => edit.after.clone(),
+                None => self.files.get(name).cloned(),
+            };
+            files.extend(bytes.map(|bytes| (name.to_owned(), bytes)));
+        }
+        Self::parse(
+            self.dir.clone(),
+            self.deploy_dir.clone(),
+            self.env.clone(),
+            files,
+        )
+    }
+
+    /// Whether it is `~/.apm`, which apm serves only with `--global`.
+    pub fn is_user_scope(&self) -> bool {
+        self.deploy_dir != self.dir
+    }
+
+    pub fn lock_name(&self) -> &'static str {
+        if self.bytes(LOCK).is_none() && self.bytes(LEGACY_LOCK).is_some() {
+            LEGACY_LOCK
+        } else {
+            LOCK
+        }
+    }
+
+    pub fn lock_bytes(&self) -> Option<&[u8]> {
+        self.bytes(self.lock_name())
+    }
+
+    pub fn files(&self) -> &Files {
+        &self.files
+    }
+
+    pub fn bytes(&self, name: &str) -> Option<&[u8]> {
+        self.files.get(name).map(Vec::as_slice)
+    }
+
+    pub fn unchanged(&self, name: &str) -> FileEdit {
+        let bytes = self.files.get(name).cloned();
+        FileEdit {
+            format: FORMAT,
+            path: name.into(),
+            before: bytes.clone(),
+            after: bytes,
+        }
+    }
+
+    /// Makes the files with these names on disk those of `self`, in that order.
+    pub fn write(&self, names: &[&str]) -> Result<()> {
+        for name in names {
+            let path = self.dir.join(name);
+            // One that cannot be read, such as one that has grown too large, differs too.
+            if !disk::read(&path).is_ok_and(|now| now.as_deref() == self.bytes(name)) {
+                disk::replace(&path, self.bytes(name))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What is wrong with the manifest and the lock.
+    pub fn problems(&self) -> Vec<Error> {
+        let parents = self
+            .manifest
+            .dependencies
+            .iter()
+            .filter(|dependency| matches!(dependency.origin, Origin::Parent(_)));
+        let parents = parents.map(|dependency| {
+            Error::new("`git: parent` means nothing in an install root")
+                .at(MANIFEST, dependency.line)
+        });
+        let manifest = self
+            .manifest
+            .problems
+            .iter()
+            .map(|problem| problem.in_file(MANIFEST))
+            .chain(parents);
+        let lock = self.lock.problems.iter().map(|problem| {
+            problem
+                .in_file(self.lock_name())
+                .hint("Mend that line, or restore the lock from git.")
+        });
+        manifest
+            .map(|error| error.hint("Mend that line."))
+            .chain(lock)
+            .collect()
+    }
+
+    /// Whether there is anything for apm to install or to remove.
+    pub fn is_in_use(&self) -> bool {
+        !self.manifest.dependencies.is_empty() || !self.lock.packages.is_empty()
+    }
+
+    pub fn entry(&self, package: &PackageId) -> Option<&LockEntry> {
+        self.lock
+            .packages
+            .iter()
+            .find(|entry| entry.origin.id() == *package)
+    }
+}

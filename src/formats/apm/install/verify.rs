@@ -1,0 +1,166 @@
+//! Compares what apm left with what was reviewed. Its exit code proves nothing.
+
+use std::collections::BTreeSet;
+
+use super::installed;
+use crate::formats::apm::contents::{copy, deliver};
+use crate::formats::apm::source::origin;
+use crate::formats::apm::{ApmRoot, LOCK, Lock, LockEntry, Origin};
+use crate::git::{Difference, Rev, Store};
+use crate::model::CommitId;
+use crate::util::error::Result;
+
+pub struct Expected<'a> {
+    pub old: &'a ApmRoot,
+    pub new: &'a ApmRoot,
+    /// The keys of the packages that apm had to fetch.
+    pub fetched: &'a BTreeSet<String>,
+    /// Deployed files that are meant to differ from their hashes.
+    pub edited: BTreeSet<&'a String>,
+}
+
+impl Expected<'_> {
+    /// One line for each thing that is not as it should be.
+    pub fn differences(&self, store: &Store) -> Result<Vec<String>> {
+        let root = &self.new.deploy_dir;
+        let landed = Lock::read(&self.new.dir, &self.new.env)?.unwrap_or_default();
+        let mut lines: Vec<_> = landed
+            .problems
+            .iter()
+            .map(|problem| problem.in_file(LOCK).message)
+            .collect();
+        for wanted in &self.new.lock.packages {
+            let Some(commit) = wanted.commit.as_ref().filter(|_| wanted.plugin.is_none()) else {
+                continue;
+            };
+            let id = wanted.origin.id();
+            match landed
+                .get(&wanted.origin)
+                .and_then(|entry| Some((entry, entry.commit.as_ref()?)))
+            {
+                None => lines.push(format!(
+                    "{id}: reviewed {}, but the lock has no such package",
+                    commit.short()
+                )),
+                Some((_, other)) if !other.same(commit) => lines.push(format!(
+                    "{id}: reviewed {}, but {} landed",
+                    commit.short(),
+                    other.short()
+                )),
+                Some((entry, _))
+                    if self.fetched.contains(&entry.origin.key()) || has_changed(wanted, entry) =>
+                {
+                    lines.extend(
+                        self.content(entry, commit, store)?
+                            .map(|fault| format!("{id}: {fault}")),
+                    );
+                }
+                Some(_) => {}
+            }
+        }
+        for entry in &landed.packages {
+            let id = entry.origin.id();
+            if let Some(commit) = entry.commit.as_ref().filter(|_| {
+                self.new.lock.get(&entry.origin).is_none() && !is_left_to_apm(entry, &landed)
+            }) {
+                lines.push(format!(
+                    "{id}: {} landed, and was not in the plan",
+                    commit.short()
+                ));
+            }
+            lines.extend(
+                installed::missing(root, &entry.deployed)
+                    .map(|name| format!("{id}: {name} was not deployed")),
+            );
+            let wrong =
+                installed::edited(root, &entry.deployed).filter(|name| !self.edited.contains(name));
+            lines.extend(wrong.map(|name| format!("{id}: {name} is not what the lock records")));
+        }
+        Ok(lines)
+    }
+
+    /// What is wrong with a package that the lock has at the right commit.
+    fn content(
+        &self,
+        entry: &LockEntry,
+        commit: &CommitId,
+        store: &Store,
+    ) -> Result<Option<String>> {
+        let root = &self.new.dir;
+        let Some(git) = entry.origin.git().filter(|_| !entry.is_replaced()) else {
+            return Ok(None);
+        };
+        let copy = entry.directory(root);
+        if !copy.is_dir() || installed::is_stale(root, entry) {
+            return Ok(Some(format!("apm did not install {}", commit.short())));
+        }
+        let commit = &store.locate(&git.repo, &Rev::Commit(commit.clone()))?;
+        store.read(&git.repo, &[commit], |objects| {
+            let files = objects.entries(commit, &git.path)?;
+            if copy::is_as_committed(entry, &files, &git.path) {
+                // A package nested in this one is compared with its own pin.
+                let others = self
+                    .new
+                    .lock
+                    .packages
+                    .iter()
+                    .map(|other| other.directory(root));
+                let nested: Vec<_> = others
+                    .filter(|other| *other != copy && other.starts_with(&copy))
+                    .collect();
+                let is_own = |difference: &Difference| {
+                    !nested
+                        .iter()
+                        .any(|other| copy.join(difference.path()).starts_with(other))
+                };
+                let differences = copy::differences(objects, commit, &git.path, &files, &copy)?;
+                if let Some(difference) = differences.into_iter().find(is_own) {
+                    return Ok(Some(format!(
+                        "the installed files are not those of {} ({difference})",
+                        commit.short()
+                    )));
+                }
+            }
+            // apm drops a skill that it takes for edited, and then records that there is nothing to deploy.
+            let had_files = self
+                .old
+                .lock
+                .get(&entry.origin)
+                .is_some_and(|old| !old.deployed.files.is_empty());
+            let delivery =
+                deliver::delivery(objects, commit, &git.path, &deliver::usage(&entry.skills))?;
+            let is_deployable = |path: &String| {
+                deliver::skill_folder(path).is_some() || origin::is_single_file(path)
+            };
+            let is_lost = had_files
+                && entry.deployed.files.is_empty()
+                && delivery.files().keys().any(is_deployable);
+            Ok(is_lost.then(|| "none of its files was deployed".to_owned()))
+        })
+    }
+}
+
+/// Whether apm recorded other content for a pin that did not move.
+fn has_changed(before: &LockEntry, after: &LockEntry) -> bool {
+    before.content_hash != after.content_hash || before.deployed != after.deployed
+}
+
+/// Whether it came through a marketplace or a registry, where no plan can follow.
+fn is_left_to_apm(entry: &LockEntry, lock: &Lock) -> bool {
+    let mut entry = entry;
+    for _ in 0..lock.packages.len() {
+        if entry.plugin.is_some()
+            || entry.is_replaced()
+            || matches!(entry.origin, Origin::Registry(_))
+        {
+            return true;
+        }
+        let is_parent =
+            |other: &&LockEntry| entry.resolved_by.is_some() && lock.may_be_parent(other, entry);
+        let Some(parent) = lock.packages.iter().find(is_parent) else {
+            break;
+        };
+        entry = parent;
+    }
+    false
+}

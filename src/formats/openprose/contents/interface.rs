@@ -1,0 +1,455 @@
+//! What a contract asks for and promises, and how that differs between two versions.
+
+use std::collections::HashSet;
+
+use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
+
+use super::scan;
+use crate::examine::{Contract, ContractChange, InterfaceChange, ItemChange};
+use crate::util::repo_path;
+use crate::{examine, text};
+
+/// What the items of a section are to a caller. Sections with one role are spellings of each other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+enum Role {
+    Input,
+    Guarantee,
+    Facet,
+    Slot,
+    Setting,
+    Variable,
+    Tool,
+    Skill,
+    Service,
+}
+
+/// In the order in which they are told.
+const ROLES: [(Role, &str); 9] = [
+    (Role::Input, "input"),
+    (Role::Guarantee, "guarantee"),
+    (Role::Facet, "facet"),
+    (Role::Slot, "slot"),
+    (Role::Setting, "config key"),
+    (Role::Variable, "environment variable"),
+    (Role::Tool, "tool"),
+    (Role::Skill, "skill"),
+    (Role::Service, "inner service"),
+];
+
+const SECTIONS: [(&str, Role); 10] = [
+    ("Requires", Role::Input),
+    ("Parameters", Role::Input),
+    ("Ensures", Role::Guarantee),
+    ("Returns", Role::Guarantee),
+    ("Maintains", Role::Guarantee),
+    ("Slots", Role::Slot),
+    ("Config", Role::Setting),
+    ("Environment", Role::Variable),
+    ("Tools", Role::Tool),
+    ("Skills", Role::Skill),
+];
+
+/// The most names that the summary gives for one role.
+const NAMES_SHOWN: usize = 3;
+/// Two items without a name are one item, reworded, if they share this part of their words.
+const LIKENESS: f64 = 0.5;
+/// Past this many changed items in one role, those without a name are not paired.
+const MOST_PAIRED: usize = 200;
+
+#[derive(Debug)]
+struct Item {
+    section: &'static str,
+    role: Role,
+    /// On one line.
+    text: String,
+}
+
+impl Item {
+    /// `content` in "`content`: the output to check".
+    fn name(&self) -> Option<&str> {
+        let (name, rest) = match self.text.strip_prefix('`') {
+            Some(quoted) => quoted.split_once('`')?,
+            None => self
+                .text
+                .split_at(self.text.find([':', ' ']).unwrap_or(self.text.len())),
+        };
+        let is_a_label = rest.is_empty()
+            || [":", " (", " —", " –", " -"]
+                .iter()
+                .any(|next| rest.starts_with(next));
+        is_a_label.then(|| name.trim_matches('*'))
+    }
+
+    fn wording(&self) -> (Role, String) {
+        (self.role, self.text.replace(['`', '*'], ""))
+    }
+}
+
+#[derive(Debug, Default)]
+struct Interface {
+    name: String,
+    kind: String,
+    description: String,
+    items: Vec<Item>,
+}
+
+/// Where in a contract the reader stands.
+#[derive(Default)]
+struct Position {
+    section: Option<(&'static str, Role, HeadingLevel)>,
+    /// Below a `##`, which starts a service inside the contract.
+    is_in_a_service: bool,
+    is_in_description: bool,
+    lists: usize,
+}
+
+impl Interface {
+    fn of(path: &str, contract: &str) -> Self {
+        let text = scan::normalize(contract);
+        let front_matter = examine::front_matter(&text);
+        let field = |key: &str| one_line(front_matter[key].as_str().unwrap_or_default());
+        let mut interface = Self {
+            name: field("name"),
+            kind: field("kind"),
+            description: field("description"),
+            items: Vec::new(),
+        };
+        if interface.name.is_empty() {
+            interface.name = name_by_path(path).to_owned();
+        }
+
+        let body = &text[scan::front_matter(&text).map_or(0, |(_, end)| end)..];
+        let mut position = Position::default();
+        let mut opening = None;
+        for (_, section) in examine::markdown_sections(body) {
+            for (event, range) in Parser::new(section).into_offset_iter() {
+                let source = &section[range];
+                match event {
+                    Event::Start(Tag::Heading { level, .. }) => {
+                        interface.heading(source, level, &mut position)
+                    }
+                    Event::Start(Tag::List(_)) => position.lists += 1,
+                    Event::End(TagEnd::List(_)) => position.lists -= 1,
+                    Event::Start(Tag::Item) if position.lists == 1 => {
+                        let bullet = source.split_whitespace().next().unwrap_or_default();
+                        interface.item(&source.trim_start()[bullet.len()..], &position);
+                    }
+                    Event::Start(Tag::Paragraph | Tag::CodeBlock(_)) if position.lists == 0 => {
+                        if position.is_in_description && interface.description.is_empty() {
+                            interface.description = one_line(source);
+                        }
+                        opening.get_or_insert(source);
+                        interface.item(source, &position);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if interface.description.is_empty() {
+            let opening = opening.unwrap_or_default();
+            let is_prose = !opening.starts_with("```");
+            interface.description =
+                one_line(&opening[..opening.floor_char_boundary(if is_prose { 400 } else { 0 })]);
+        }
+        interface
+    }
+
+    fn heading(&mut self, source: &str, level: HeadingLevel, position: &mut Position) {
+        let title = source
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_matches(['#', ' ', '\t', '*', '`', ':']);
+        let is = |name: &str| name.eq_ignore_ascii_case(title);
+        position.is_in_description = !position.is_in_a_service && (is("Description") || is("Goal"));
+        if let Some((section, role, _)) = position.section.filter(|(.., open)| *open < level) {
+            if !position.is_in_a_service && matches!(section, "Maintains" | "Requires") {
+                let role = if role == Role::Input {
+                    role
+                } else {
+                    Role::Facet
+                };
+                self.items.push(Item {
+                    section,
+                    role,
+                    text: format!("`{title}` (facet)"),
+                });
+            }
+            return;
+        }
+        position.section = SECTIONS
+            .into_iter()
+            .find(|(name, _)| is(name))
+            .map(|(name, role)| (name, role, level));
+        if level == HeadingLevel::H2 {
+            // A service is named as it is called. Other such headings are the author's own sections.
+            position.is_in_a_service = position.section.is_none()
+                && !title.contains(|c: char| c == ' ' || c.is_uppercase());
+            if position.is_in_a_service {
+                self.items.push(Item {
+                    section: "Services",
+                    role: Role::Service,
+                    text: format!("`{title}`"),
+                });
+            }
+        }
+    }
+
+    fn item(&mut self, source: &str, position: &Position) {
+        let Some((section, role, _)) = position.section else {
+            return;
+        };
+        // What an inner service needs of the host, the contract needs too. Its inputs and results are its own.
+        if !position.is_in_a_service || matches!(role, Role::Variable | Role::Tool | Role::Skill) {
+            self.items.push(Item {
+                section,
+                role,
+                text: one_line(source),
+            });
+        }
+    }
+
+    /// The items that `other` does not have in those words.
+    fn lacking_in(&self, other: &Self) -> Vec<&Item> {
+        let known: HashSet<_> = other.items.iter().map(Item::wording).collect();
+        self.items
+            .iter()
+            .filter(|item| !known.contains(&item.wording()))
+            .collect()
+    }
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn name_by_path(path: &str) -> &str {
+    let stem = repo_path::file_name(path)
+        .split('.')
+        .next()
+        .unwrap_or_default();
+    let folder = repo_path::file_name(repo_path::parent(path));
+    if stem == "index" && !folder.is_empty() {
+        folder
+    } else {
+        stem
+    }
+}
+
+pub fn describe(path: &str, contract: &str) -> Contract {
+    let Interface {
+        name, description, ..
+    } = Interface::of(path, contract);
+    Contract { name, description }
+}
+
+/// The items that one version has and the other lacks, of which a reworded item is one of each; and a summary.
+pub fn changes(path: &str, old: &str, new: &str) -> InterfaceChange {
+    let (old, new) = (Interface::of(path, old), Interface::of(path, new));
+    let (lost, gained) = (old.lacking_in(&new), new.lacking_in(&old));
+    let mut items = Vec::new();
+    let mut clauses = Vec::new();
+    let mut breaking = !old.kind.is_empty() && !old.kind.eq_ignore_ascii_case(&new.kind);
+    if !old.kind.eq_ignore_ascii_case(&new.kind) {
+        let [old, new] =
+            [&old.kind, &new.kind].map(|kind| if kind.is_empty() { "no kind" } else { kind });
+        clauses.push(format!("{old} → {new}"));
+    }
+
+    for (role, noun) in ROLES {
+        let [lost, gained] = [&lost, &gained]
+            .map(|items| Vec::from_iter(items.iter().copied().filter(|item| item.role == role)));
+        for (side, added) in [(&lost, false), (&gained, true)] {
+            items.extend(side.iter().map(|item| ItemChange {
+                section: item.section,
+                added,
+                item: item.text.clone(),
+            }));
+        }
+        let tally = Tally::of(lost, gained);
+        let is_relied_on = matches!(role, Role::Input | Role::Slot | Role::Setting | Role::Facet);
+        breaking |= is_relied_on && !tally.removed.is_empty();
+        match tally.clause(role, noun) {
+            Some(clause) => clauses.push(clause),
+            None if role == Role::Input => clauses.push("inputs unchanged".to_owned()),
+            None => {}
+        }
+    }
+    if items.is_empty() && clauses.len() == 1 {
+        clauses = vec!["interface unchanged".to_owned()];
+    }
+    let summary = format!("{}: {}", new.name, clauses.join("; "));
+    InterfaceChange {
+        items,
+        contract: Some(ContractChange { summary, breaking }),
+    }
+}
+
+/// What happened to the items of one role.
+struct Tally<'a> {
+    removed: Vec<&'a Item>,
+    added: Vec<&'a Item>,
+    reworded: usize,
+}
+
+impl<'a> Tally<'a> {
+    fn of(lost: Vec<&'a Item>, gained: Vec<&'a Item>) -> Self {
+        if lost.len().max(gained.len()) > MOST_PAIRED {
+            return Self {
+                removed: lost,
+                added: gained,
+                reworded: 0,
+            };
+        }
+        let mut tally = Self {
+            removed: Vec::new(),
+            added: gained,
+            reworded: 0,
+        };
+        for item in lost {
+            match tally
+                .added
+                .iter()
+                .position(|other| is_reworded(item, other))
+            {
+                Some(same) => {
+                    tally.added.remove(same);
+                    tally.reworded += 1;
+                }
+                None => tally.removed.push(item),
+            }
+        }
+        tally
+    }
+
+    /// `1 input removed (depth), 2 reworded`. Guarantees are mostly sentences, so they are only counted.
+    fn clause(&self, role: Role, noun: &str) -> Option<String> {
+        let names = |items: &[&Item]| {
+            let mut names: Vec<_> = items
+                .iter()
+                .filter_map(|item| item.name())
+                .take(NAMES_SHOWN)
+                .collect();
+            if names.is_empty() || role == Role::Guarantee {
+                return String::new();
+            }
+            names.extend((items.len() > names.len()).then_some("…"));
+            format!(" ({})", names.join(", "))
+        };
+        let counts = [
+            (
+                self.removed.len(),
+                format!("removed{}", names(&self.removed)),
+            ),
+            (self.added.len(), format!("added{}", names(&self.added))),
+            (self.reworded, "reworded".to_owned()),
+        ];
+        let mut counts = counts.into_iter().filter(|(count, _)| *count > 0);
+        let (count, verb) = counts.next()?;
+        let rest: String = counts
+            .map(|(count, verb)| format!(", {count} {verb}"))
+            .collect();
+        Some(format!("{} {verb}{rest}", text::count(count, noun)))
+    }
+}
+
+fn is_reworded(old: &Item, new: &Item) -> bool {
+    if let Some((old, new)) = old.name().zip(new.name()) {
+        return old == new;
+    }
+    let [old, new] = [old, new].map(|item| item.text.split(' ').collect::<HashSet<_>>());
+    old.intersection(&new).count() as f64 >= LIKENESS * old.len().max(new.len()) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn summary(old: &str, new: &str) -> (String, bool) {
+        let contract = changes("lib/gate.prose.md", old, new).contract.unwrap();
+        (contract.summary, contract.breaking)
+    }
+
+    #[test]
+    fn only_items_of_interface_sections_count() {
+        let old = "### Requires\n\n- `a`: one\n- `b`: two\n  lines\n\n### Notes\n\n- old\n";
+        let new = "### requires\r\n\r\n* `b`: two lines\r\n\r\n### Tools\r\n\r\n- `cli:curl`\r\n\r\n### Notes\r\n\r\n- new\r\n";
+        let items = changes("a.prose.md", old, new).items;
+        let items: Vec<_> = items
+            .into_iter()
+            .map(|change| (change.section, change.added, change.item))
+            .collect();
+        assert_eq!(
+            items,
+            [
+                ("Requires", false, "`a`: one".into()),
+                ("Tools", true, "`cli:curl`".into())
+            ]
+        );
+        assert_eq!(
+            summary(old, new),
+            (
+                "gate: 1 input removed (a); 1 tool added (cli:curl)".into(),
+                true
+            )
+        );
+    }
+
+    #[test]
+    fn a_changed_kind_breaks_and_a_renamed_heading_is_no_change() {
+        let old = "---\nname: human-gate\nkind: service\n---\n### Requires\n- a: one\n### Ensures\n- b: two\n";
+        let new = "---\nname: human-gate\nkind: function\n---\n### Parameters\n- `a`: one\n### Returns\n- b: two\n- it ends\n";
+        assert_eq!(
+            summary(old, new),
+            (
+                "human-gate: service → function; inputs unchanged; 1 guarantee added".into(),
+                true
+            )
+        );
+        assert_eq!(
+            summary(old, &old.replace("Ensures", "Returns")),
+            ("human-gate: interface unchanged".into(), false)
+        );
+    }
+
+    #[test]
+    fn a_reworded_input_is_not_a_removed_one() {
+        let old = "### Requires\n- `a`: one\n- the text that is to be checked\n";
+        let new = "### Requires\n- `a`: something else\n- the draft that is to be checked\n";
+        assert_eq!(summary(old, new), ("gate: 2 inputs reworded".into(), false));
+    }
+
+    #[test]
+    fn slots_config_skills_and_facets_are_named() {
+        let old = "### Slots\n- `worker` (primary)\n### Maintains\n#### funding\n";
+        let new = "### Slots\n- `drafter`\n### Config\n- `rounds` (integer): 3\n### Skills\n- pdf\n### Maintains\n#### hiring\n";
+        let told = "gate: inputs unchanged; 1 facet removed (funding), 1 added (hiring); \
+                    1 slot removed (worker), 1 added (drafter); 1 config key added (rounds); 1 skill added (pdf)";
+        assert_eq!(summary(old, new), (told.into(), true));
+    }
+
+    #[test]
+    fn an_inner_services_inputs_are_not_the_contracts_but_its_tools_are() {
+        let old = "### Requires\n- a\n## review\n### Requires\n- b\n";
+        let new =
+            "### Requires\n- a\n## review\n### Tools\n- `cli:jq`\n## polish\n### Requires\n- c\n";
+        let told = "gate: inputs unchanged; 1 tool added (cli:jq); 1 inner service added (polish)";
+        assert_eq!(summary(old, new), (told.into(), false));
+    }
+
+    #[test]
+    fn a_contract_is_described_by_its_own_words() {
+        let described = |text| describe("tool/index.prose.md", text);
+        assert_eq!(
+            described("Opening.\n### Description\nDoes\nthings.\n").description,
+            "Does things."
+        );
+        assert_eq!(
+            described("# Tool\nOpening.\n"),
+            Contract {
+                name: "tool".into(),
+                description: "Opening.".into()
+            }
+        );
+    }
+}

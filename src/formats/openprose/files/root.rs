@@ -1,0 +1,230 @@
+//! Finding a project's root, and reading its sources and its lock.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::lock::Lock;
+use crate::formats::openprose::contents::scan;
+use crate::formats::openprose::contents::scan::Use;
+use crate::formats::openprose::names::{ATTACHED_ROOT, DEPS, FORMAT, LOCK, is_contract};
+use crate::git::{Store, worktree};
+use crate::model::{FileEdit, Location, RepoId};
+use crate::text;
+use crate::util::disk;
+use crate::util::error::{Error, IoContext, Result, Warning};
+
+/// What a root with no `src/` holds besides its sources.
+const NOT_SOURCES: [&str; 5] = ["deps", "runs", "dist", "state", "node_modules"];
+
+pub fn find(location: &Location) -> PathBuf {
+    if let Some(root) = &location.root {
+        return root.clone();
+    }
+    let start = &*location.dir;
+    let top = worktree::top_level(start);
+    for dir in start.ancestors() {
+        let attached = dir.join(ATTACHED_ROOT);
+        if attached.is_dir() && (!is_home(dir) || start.starts_with(&attached)) {
+            return attached;
+        }
+        if dir.join(LOCK).exists() {
+            return dir.to_owned();
+        }
+        if Some(dir) == top {
+            break;
+        }
+    }
+    top.unwrap_or(start).to_owned()
+}
+
+pub fn is_home(dir: &Path) -> bool {
+    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    home.is_some_and(|home| home == dir)
+}
+
+/// An install root as it is on disk. What cannot be read is kept as an error, so that all can be reported.
+pub struct ProseRoot {
+    pub dir: PathBuf,
+    /// The contracts that were scanned, relative to `dir`.
+    pub sources: Vec<String>,
+    pub uses: Vec<Use>,
+    pub lock_bytes: Option<Vec<u8>>,
+    /// An empty one where there is no file.
+    pub lock: Result<Lock>,
+    pub errors: Vec<Error>,
+    pub warnings: Vec<Warning>,
+}
+
+impl ProseRoot {
+    pub fn open(dir: PathBuf) -> Result<Self> {
+        Self::open_with(dir, |_| true)
+    }
+
+    /// With those of its sources that are `wanted`.
+    pub fn open_with(dir: PathBuf, wanted: impl Fn(&Path) -> bool) -> Result<Self> {
+        let lock_bytes = disk::read(&dir.join(LOCK))?;
+        let mut lock = lock_bytes
+            .as_ref()
+            .map_or_else(|| Ok(Lock::new_file()), |bytes| Lock::parse(LOCK, bytes));
+        if let Ok(lock) = &mut lock
+            && lock.merge.is_some()
+        {
+            lock.merge_sides(merge_base(&dir).as_deref());
+        }
+        let mut root = Self {
+            lock_bytes,
+            lock,
+            ..Self::empty(dir)
+        };
+        let mut reserved = BTreeSet::new();
+        for path in source_files(&root.dir.clone())
+            .filter(|path| path.as_ref().map_or(true, |path| wanted(path)))
+        {
+            let read = |path: PathBuf| {
+                disk::read(&path)?.map_or(Ok(()), |bytes| {
+                    root.add_source(&path, &bytes, &mut reserved)
+                })
+            };
+            if let Err(error) = path.and_then(read) {
+                root.errors.push(error);
+            }
+        }
+        Ok(root)
+    }
+
+    /// With no lock and no sources.
+    pub fn empty(dir: PathBuf) -> Self {
+        Self {
+            dir,
+            sources: Vec::new(),
+            uses: Vec::new(),
+            lock_bytes: None,
+            lock: Ok(Lock::new_file()),
+            errors: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// `reserved` holds the registry names that have had their one warning.
+    pub fn add_source(
+        &mut self,
+        path: &Path,
+        bytes: &[u8],
+        reserved: &mut BTreeSet<String>,
+    ) -> Result<()> {
+        let file = disk::relative(path, &self.dir);
+        self.sources.push(file.clone());
+        if text::is_binary(bytes) {
+            return Err(
+                Error::new(format!("{file} is not text: it holds NUL bytes"))
+                    .hint("Save it as UTF-8."),
+            );
+        }
+        let found = scan::scan(&file, &text::decode(bytes));
+        self.uses.extend(found.uses);
+        self.errors.extend(found.errors);
+        self.warnings.extend(found.warnings);
+        for (line, name) in found
+            .registry
+            .into_iter()
+            .filter(|(_, name)| reserved.insert(name.clone()))
+        {
+            let warning = Warning::new(format!(
+                "`{name}` has no host. Such names are reserved for the OpenProse registry, and are not installed"
+            ));
+            self.warnings.push(
+                warning
+                    .hint(format!("Write the host, as in `github.com/{name}`."))
+                    .at(&file, line),
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether there is anything here to pin.
+    pub fn is_in_use(&self) -> bool {
+        self.lock_bytes.is_some() || !self.uses.is_empty()
+    }
+
+    pub fn deps(&self) -> PathBuf {
+        self.dir.join(DEPS)
+    }
+
+    pub fn clone_dir(&self, repo: &RepoId) -> PathBuf {
+        self.deps().join(repo.as_str())
+    }
+
+    /// Lets the store read pinned commits from `deps/` where the cache lacks them.
+    pub fn offer_clones(&self, store: &Store) {
+        for repo in self.lock.iter().flat_map(|lock| lock.pins.keys()) {
+            store.add_spare(repo, self.clone_dir(repo));
+        }
+    }
+
+    /// The edit that makes the file say `next`; it changes nothing where there is nothing new to record.
+    pub(in crate::formats::openprose) fn lock_edit(&self, next: &Lock) -> Result<FileEdit> {
+        let before = self.lock_bytes.clone();
+        let after = if self
+            .lock
+            .as_ref()
+            .is_ok_and(|lock| lock.says_the_same(next))
+        {
+            before.clone()
+        } else {
+            Some(next.render(LOCK)?)
+        };
+        Ok(FileEdit {
+            format: FORMAT,
+            path: LOCK.into(),
+            before,
+            after,
+        })
+    }
+}
+
+/// What both sides of a merged lock started from. `None` where git's index does not tell, or that is no whole lock.
+fn merge_base(root: &Path) -> Option<Lock> {
+    let base = worktree::merge_stages(&root.join(LOCK))?
+        .base
+        .unwrap_or_default();
+    Lock::parse(LOCK, &base)
+        .ok()
+        .filter(|base| base.merge.is_none())
+}
+
+/// Symlinks among the user's own sources are followed; a dangling or looping one is passed over.
+fn source_files(root: &Path) -> impl Iterator<Item = Result<PathBuf>> {
+    let has_src = root.join("src").is_dir();
+    let wanted = move |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        if entry.depth() == 0 || !entry.file_type().is_dir() {
+            return true;
+        }
+        let holds_no_sources = !has_src && (name.starts_with('.') || NOT_SOURCES.contains(&&*name));
+        !holds_no_sources && !crate::formats::is_install_folder(entry.path())
+    };
+    let walk = WalkDir::new(if has_src {
+        root.join("src")
+    } else {
+        root.to_owned()
+    })
+    .follow_links(has_src)
+    .sort_by_file_name();
+    walk.into_iter()
+        .filter_entry(wanted)
+        .filter_map(move |entry| match entry {
+            Ok(entry) => (!entry.file_type().is_dir()
+                && is_contract(&entry.file_name().to_string_lossy()))
+            .then(|| Ok(entry.into_path())),
+            Err(error)
+                if error
+                    .io_error()
+                    .is_none_or(|cause| cause.kind() == std::io::ErrorKind::NotFound) =>
+            {
+                None
+            }
+            Err(error) => Some(Err(std::io::Error::from(error)).doing("read the sources in", root)),
+        })
+}

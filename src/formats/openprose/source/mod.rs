@@ -1,0 +1,5 @@
+//! References to contracts in other repositories.
+
+pub mod lookup;
+pub mod reference;
+pub mod target;

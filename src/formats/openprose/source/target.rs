@@ -1,0 +1,49 @@
+//! From the path in a reference to a file of its repo.
+
+use std::collections::BTreeSet;
+
+use crate::formats::openprose::names::{EXTENSION, is_contract};
+use crate::text;
+
+/// The files that `path` may stand for, in the order in which they are tried.
+pub fn candidates(path: &str) -> Vec<String> {
+    match path {
+        "" => vec![format!("index{EXTENSION}")],
+        _ if is_contract(path) => vec![path.to_owned()],
+        _ => vec![
+            format!("{path}{EXTENSION}"),
+            format!("{path}/index{EXTENSION}"),
+            path.to_owned(),
+        ],
+    }
+}
+
+/// How many dead references to one repo get a [`nearest`] contract. Each search reads every name in the repo.
+pub const MOST_SEARCHES: usize = 20;
+
+/// The contract that `path` was most likely meant to be: one of the same name, else the closest spelling.
+pub fn nearest<'a>(path: &str, files: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let stems: Vec<_> = files.filter(|file| is_contract(file)).map(stem).collect();
+    let moved = stems
+        .iter()
+        .copied()
+        .filter(|other| other.rsplit('/').next() == stem(path).rsplit('/').next());
+    text::nearest(stem(path), moved).or_else(|| text::nearest(stem(path), stems))
+}
+
+/// Whether `path` leads to one of a commit's `files`. A folder on the way may be a link, which is given the benefit
+/// of the doubt.
+pub fn exists(path: &str, files: &BTreeSet<String>) -> bool {
+    let is_a_file = || candidates(path).iter().any(|file| files.contains(file));
+    let is_behind_a_link = || {
+        path.match_indices('/')
+            .any(|(end, _)| files.contains(&path[..end]))
+    };
+    path.is_empty() || is_a_file() || is_behind_a_link()
+}
+
+/// The path by which a contract is referred to.
+pub fn stem(file: &str) -> &str {
+    let stem = file.strip_suffix(EXTENSION).unwrap_or(file);
+    stem.strip_suffix("/index").unwrap_or(stem)
+}

@@ -1,0 +1,255 @@
+//! A skill in one commit: where its folder lies, and what is installed of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::digests::{Digests, File, Files, SizeLimit};
+use super::hash;
+use crate::examine::Delivery;
+use crate::formats::skills::files::lock::Skill;
+use crate::formats::skills::names::{DEFINITION, folder_name};
+use crate::git::{Attributes, Entry, FolderFilter, Objects, Store, ToCrlf};
+use crate::model::{CommitId, RepoId};
+use crate::text::yaml;
+use crate::util::disk::MAX_FILE_BYTES;
+use crate::util::error::{Error, Result};
+use crate::util::repo_path;
+
+const FOLDERS_LEFT_OUT: [&str; 3] = [".git", "__pycache__", "__pypackages__"];
+const FILE_LEFT_OUT: &str = "metadata.json";
+
+/// A skill's folder at a commit.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Version {
+    pub commit: CommitId,
+    pub folder: String,
+    /// Of the files that are installed.
+    pub digests: Digests,
+}
+
+impl Version {
+    pub fn read(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Self> {
+        let digests = Digests::of(&files(objects, commit, folder)?);
+        Ok(Self {
+            commit: commit.clone(),
+            folder: folder.to_owned(),
+            digests,
+        })
+    }
+
+    pub fn files(&self, store: &Store, repo: &RepoId) -> Result<Files> {
+        store.read(repo, &[&self.commit], |objects| {
+            files(objects, &self.commit, &self.folder)
+        })
+    }
+}
+
+/// The skill at a commit that it moves to, found as the review finds it.
+pub fn version_at(
+    store: &Store,
+    skill: &Skill,
+    commit: &CommitId,
+    last_known: &str,
+) -> Result<Version> {
+    store.read(&skill.repo, &[commit], |objects| {
+        let folder =
+            find(objects, commit, &skill.name, last_known)?.ok_or_else(|| not_in(skill, commit))?;
+        Version::read(objects, commit, &folder)
+    })
+}
+
+pub fn not_in(skill: &Skill, commit: &CommitId) -> Error {
+    Error::new(format!(
+        "{} has no skill `{}` at {}",
+        skill.repo,
+        skill.name,
+        commit.short()
+    ))
+}
+
+/// The folder of the skill called `name`: `last_known` if it is still there, else the likeliest of that name.
+pub fn find(
+    objects: &Objects,
+    commit: &CommitId,
+    name: &str,
+    last_known: &str,
+) -> Result<Option<String>> {
+    if let Some(definition) = definition(objects, commit, last_known)?
+        && declared_name(objects, &definition)?.is_none_or(|declared| is_same_name(&declared, name))
+    {
+        return Ok(Some(last_known.to_owned()));
+    }
+    Ok(all_named(objects, commit, name)?.into_iter().next())
+}
+
+/// The folder's `SKILL.md`.
+pub fn definition(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Option<Entry>> {
+    let Some(path) = repo_path::join(folder, DEFINITION) else {
+        return Ok(None);
+    };
+    Ok(objects.entry(commit, &path)?.filter(Entry::is_file))
+}
+
+/// Each folder whose front matter has that name, the likeliest first.
+pub fn all_named(objects: &Objects, commit: &CommitId, name: &str) -> Result<Vec<String>> {
+    let skills = objects.marked_folders(
+        commit,
+        FolderFilter {
+            marker: DEFINITION,
+            paths: None,
+        },
+    )?;
+    objects.prefetch(skills.iter().map(|skill| &skill.marker))?;
+    let mut folders = Vec::new();
+    for skill in skills {
+        if declared_name(objects, &skill.marker)?
+            .is_some_and(|declared| is_same_name(&declared, name))
+        {
+            folders.push(skill.path);
+        }
+    }
+    folders.sort_by_key(|folder| unlikeliness(folder));
+    Ok(folders)
+}
+
+/// A repo may hold a skill several times. `skills` looks near the top and in `skills/` first, and a hidden folder
+/// tends to hold the copy for one agent.
+pub fn unlikeliness(folder: &str) -> (bool, bool, usize) {
+    let is_hidden = folder.starts_with('.');
+    let depth = folder.matches('/').count();
+    let is_off_the_usual_places = depth > 0 && !folder.starts_with("skills/");
+    (is_off_the_usual_places, is_hidden, depth)
+}
+
+pub fn is_same_name(one: &str, other: &str) -> bool {
+    folder_name(one) == folder_name(other)
+}
+
+/// The `name` in the front matter of a `SKILL.md`.
+pub fn declared_name(objects: &Objects, definition: &Entry) -> Result<Option<String>> {
+    if objects.size(definition)? > MAX_FILE_BYTES {
+        return Ok(None);
+    }
+    Ok(name_in(&objects.text(definition)?))
+}
+
+fn name_in(text: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Named {
+        name: String,
+    }
+    let mut lines = text.lines().map(str::trim_end);
+    lines.next().filter(|first| *first == "---")?;
+    let front_matter: Vec<_> = lines.take_while(|line| *line != "---").collect();
+    // One field is parsed alone, since descriptions are often not valid YAML.
+    let mut fields = front_matter.chunk_by(|_, next| next.starts_with([' ', '\t']));
+    let field =
+        fields.find(|lines| lines[0].trim_start_matches(['"', '\'']).starts_with("name"))?;
+    yaml::parse::<Named>(&field.join("\n"))
+        .ok()
+        .map(|named| named.name)
+}
+
+/// All of the folder but what `skills` leaves out. Links are followed inside the repo.
+pub fn delivery(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Delivery> {
+    let mut delivery = Delivery::default();
+    for entry in objects.entries(commit, folder)? {
+        let inside = entry.path_in(folder);
+        let lies_in_one_left_out = repo_path::parent(inside)
+            .split('/')
+            .any(|name| FOLDERS_LEFT_OUT.contains(&name));
+        if !lies_in_one_left_out && repo_path::file_name(inside) != FILE_LEFT_OUT {
+            delivery.add(objects, commit, &entry)?;
+        }
+    }
+    if definition(objects, commit, folder)?.is_none() {
+        delivery.missing.extend(repo_path::join(folder, DEFINITION));
+    }
+    Ok(delivery)
+}
+
+/// What is installed, as `skills` installs it on Linux and macOS.
+pub fn files(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Files> {
+    let delivery = delivery(objects, commit, folder)?;
+    if let Some((path, why)) = delivery.unreadable.first_key_value() {
+        return Err(Error::new(format!(
+            "Cannot read {path} at {}: {why}",
+            commit.short()
+        )));
+    }
+    let mut attribute_files = hash::attribute_files_above(objects, commit, folder)?;
+    attribute_files.extend(delivery.files().values().cloned());
+    let attributes = Attributes::among(objects, attribute_files)?;
+
+    let mut files = Files::new();
+    let mut limit = SizeLimit::default();
+    for (name, entry) in delivery.files() {
+        limit.add(
+            objects.size(entry)?,
+            format_args!("{folder} at {}", commit.short()),
+        )?;
+        let Some(inside) = repo_path::below(name, folder).filter(|inside| is_safe(inside)) else {
+            return Err(Error::new(format!(
+                "Commit {} holds the unsafe path {name}",
+                commit.short()
+            )));
+        };
+        let blob = objects.bytes(entry)?;
+        let bytes =
+            hash::checked_out(&blob, attributes.to_crlf(&entry.path, ToCrlf::Never)).into_owned();
+        files.insert(
+            inside.to_owned(),
+            File {
+                kind: entry.kind,
+                bytes,
+                permissions: None,
+            },
+        );
+    }
+    Ok(files)
+}
+
+/// Whether the path stays inside the folder that it is written to, and makes no repository there.
+fn is_safe(path: &str) -> bool {
+    let is_special_here = |part: &str| cfg!(windows) && part.contains(['\\', ':']);
+    let is_bad = |part: &str| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git");
+    !path
+        .split('/')
+        .any(|part| is_bad(part) || is_special_here(part))
+}
+
+/// The links of the folder that lead out of the repo or to nothing, with what they say. They are not installed.
+pub fn dead_links(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Vec<String>> {
+    let delivery = delivery(objects, commit, folder)?;
+    let leads_to_a_file = |link: &str| {
+        delivery
+            .files()
+            .keys()
+            .any(|name| repo_path::below(name, link).is_some())
+    };
+    let own_links = delivery
+        .links()
+        .iter()
+        .filter(|(link, _)| repo_path::below(link, folder).is_some());
+    let dead = own_links.filter(|(link, _)| !leads_to_a_file(link));
+    Ok(dead
+        .map(|(link, target)| format!("{link} → {target}"))
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_name_is_read_whatever_else_the_front_matter_holds() {
+        for text in [
+            "---\nname: one\n---\n",
+            "---\r\ndescription: not: valid: YAML\r\nname: \"one\" # ours\r\n---\r\n",
+            "---\nmetadata:\n  name: other\nname: >-\n  one\n---\n",
+        ] {
+            assert_eq!(name_in(text).as_deref(), Some("one"), "{text}");
+        }
+        assert_eq!(name_in("name: one\n"), None);
+        assert_eq!(name_in("---\ndescription: d\n---\nname: one\n"), None);
+    }
+}

@@ -1,0 +1,140 @@
+//! The folder that holds a `skills-lock.json`, as it is on disk.
+
+use std::path::{Path, PathBuf};
+
+use super::lock::{Lock, Skill};
+use crate::formats::skills::install::copies;
+use crate::formats::skills::install::copies::AgentFolders;
+use crate::formats::skills::names::{DEFINITION, FORMAT, LOCK};
+use crate::formats::skills::resolve::recover::LockedSkill;
+use crate::git::{Store, worktree};
+use crate::model::{FileEdit, Location, PackageId};
+use crate::resolve::holds;
+use crate::resolve::holds::Holds;
+use crate::text;
+use crate::util::disk;
+use crate::util::error::{Error, Result};
+
+/// The nearest folder with a lock, up to the top of the repository. An installed skill is no project.
+pub fn find(location: &Location) -> Option<PathBuf> {
+    let has_lock = |dir: &Path| dir.join(LOCK).symlink_metadata().is_ok();
+    if let Some(root) = &location.root {
+        return has_lock(root).then(|| root.clone());
+    }
+    let start = location.dir.as_path();
+    let top = worktree::top_level(start);
+    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    for dir in start.ancestors() {
+        // A lock that `skills` once left in the home folder is not that of every folder below it.
+        if dir != start && home.as_deref() == Some(dir) {
+            break;
+        }
+        if has_lock(dir) && (Some(dir) == top || !copies::is_installed(dir)) {
+            return Some(dir.to_owned());
+        }
+        if Some(dir) == top {
+            break;
+        }
+    }
+    None
+}
+
+/// What cannot be read is kept as an error, since the other formats of the folder must still open.
+pub struct SkillsRoot {
+    pub dir: PathBuf,
+    pub contents: Result<Contents>,
+}
+
+pub struct Contents {
+    pub lock_bytes: Vec<u8>,
+    pub lock: Lock,
+    pub holds_bytes: Option<Vec<u8>>,
+    pub holds: Holds,
+    /// The lock's skills from git, with their copies.
+    pub entries: Vec<LockedSkill>,
+}
+
+impl SkillsRoot {
+    pub fn open(dir: &Path) -> Self {
+        Self {
+            dir: dir.to_owned(),
+            contents: Contents::read(dir),
+        }
+    }
+
+    pub fn contents(&self) -> Result<&Contents> {
+        self.contents.as_ref().map_err(Error::clone)
+    }
+
+    pub fn entry(&self, package: &PackageId) -> Result<&LockedSkill> {
+        let contents = self.contents()?;
+        let name = contents.lock.skill(package).map(|skill| &skill.name);
+        let entry = contents
+            .entries
+            .iter()
+            .find(|locked| Some(&locked.skill.name) == name);
+        entry.ok_or_else(|| Error::new(format!("{LOCK} does not have {package}")))
+    }
+
+    /// A project's links come from whoever committed them.
+    pub fn refuse_a_link_out(&self, file: &Path) -> Result<()> {
+        let path = self.dir.join(file);
+        let top = worktree::top_level(&self.dir).unwrap_or(&self.dir);
+        let is_inside =
+            |real: PathBuf| real.starts_with(top) && !real.starts_with(top.join(".git"));
+        if path.is_symlink() && !dunce::canonicalize(&path).is_ok_and(is_inside) {
+            let error = Error::new(format!(
+                "{} is a link that leads out of the project",
+                file.display()
+            ));
+            return Err(error.hint("Nothing is written through it. Put a file in its place."));
+        }
+        Ok(())
+    }
+
+    pub fn tell_of_repos(&self, store: &Store) {
+        for Skill {
+            repo, url, folder, ..
+        } in self
+            .contents
+            .iter()
+            .flat_map(|contents| &contents.lock.skills)
+        {
+            store.use_url(repo, url);
+            // A skill whose entry does not say where it lies is seldom its whole repo.
+            store.use_path(repo, folder.as_deref().unwrap_or(DEFINITION));
+        }
+    }
+}
+
+impl Contents {
+    fn read(dir: &Path) -> Result<Self> {
+        let lock_bytes = disk::read(&dir.join(LOCK))?
+            .ok_or_else(|| Error::new(format!("{LOCK} cannot be opened")))?;
+        let lock = Lock::parse(&lock_bytes)?;
+        let holds_bytes = disk::read(&dir.join(holds::FILE))?;
+        let holds = Holds::parse(&text::decode(holds_bytes.as_deref().unwrap_or_default()));
+        let folders = AgentFolders::of(dir)?;
+        let with_copies = |skill: &Skill| LockedSkill {
+            skill: skill.clone(),
+            copies: folders.copies(&skill.name),
+        };
+        let entries = lock.skills.iter().map(with_copies).collect();
+        Ok(Self {
+            lock_bytes,
+            lock,
+            holds_bytes,
+            holds,
+            entries,
+        })
+    }
+
+    pub fn lock_edit(&self, after: Vec<u8>) -> FileEdit {
+        FileEdit {
+            format: FORMAT,
+            path: LOCK.into(),
+            before: Some(self.lock_bytes.clone()),
+            after: Some(after),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The repo that an entry of the lock comes from.
+
+use reqwest::Url;
+
+use crate::model::RepoId;
+use crate::text;
+use crate::util::error::{Error, Result};
+
+/// A later release of `skills` may have more kinds of source.
+pub const UNKNOWN_KIND: &str = "unknown `sourceType`";
+/// Without it, not even `skills` can tell the host.
+pub const NO_URL: &str = "no `sourceUrl`";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    Git {
+        repo: RepoId,
+        /// Never holds a password or a token.
+        url: String,
+    },
+    /// Listed and left alone. The word says what it is.
+    Other(&'static str),
+}
+
+/// `kind` is the entry's `sourceType`, and `written` its `sourceUrl`, or else its `source`.
+pub fn origin(kind: &str, written: &str) -> Result<Origin> {
+    let default_host = match kind.to_lowercase().as_str() {
+        "github" => Some("github.com"),
+        "gitlab" => Some("gitlab.com"),
+        "git" => None,
+        "local" => return Ok(Origin::Other("local")),
+        "well-known" => return Ok(Origin::Other("well-known")),
+        "node_modules" => return Ok(Origin::Other("node_modules")),
+        _ => return Ok(Origin::Other(UNKNOWN_KIND)),
+    };
+    if written.starts_with("file:") || written.starts_with(['/', '.']) {
+        return Ok(Origin::Other("local"));
+    }
+    if written.contains("://") {
+        return from_url(written);
+    }
+    if let Some((login, path)) = written.split_once(':')
+        && let Some((user, host)) = login.split_once('@')
+        && !user.starts_with('-')
+    {
+        return Ok(Origin::Git {
+            repo: repo(host, path)?,
+            url: written.to_owned(),
+        });
+    }
+    let Some(host) = default_host else {
+        return Ok(Origin::Other(NO_URL));
+    };
+    let path = written.trim_end_matches('/').trim_end_matches(".git");
+    Ok(Origin::Git {
+        repo: repo(host, path)?,
+        url: format!("https://{host}/{path}.git"),
+    })
+}
+
+fn from_url(written: &str) -> Result<Origin> {
+    let refuse = || {
+        Error::new(format!(
+            "`{}` is no https, http or ssh address of a repository",
+            text::redact(written)
+        ))
+    };
+    let mut url = Url::parse(written).map_err(|_| refuse())?;
+    match url.scheme() {
+        "https" | "http" => url.set_username("").map_err(|()| refuse())?,
+        "ssh" if !url.username().starts_with('-') => {}
+        _ => return Err(refuse()),
+    }
+    url.set_password(None).map_err(|()| refuse())?;
+    url.set_query(None);
+    url.set_fragment(None);
+    let host = url.host_str().ok_or_else(refuse)?;
+    let authority = url
+        .port()
+        .map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
+    Ok(Origin::Git {
+        repo: repo(&authority, url.path())?,
+        url: url.into(),
+    })
+}
+
+fn repo(host: &str, path: &str) -> Result<RepoId> {
+    let host = host.to_lowercase();
+    let path = path.trim_matches('/').trim_end_matches(".git");
+    // GitHub's names ignore letter case. Those of other hosts may not.
+    let path = if host == "github.com" {
+        path.to_lowercase()
+    } else {
+        path.to_owned()
+    };
+    RepoId::new(&format!("{host}/{path}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_gives_its_repo_and_a_url_without_secrets() {
+        for (kind, written, repo, url) in [
+            (
+                "github",
+                "Acme/Kit",
+                "github.com/acme/kit",
+                "https://github.com/Acme/Kit.git",
+            ),
+            (
+                "github",
+                "git@github.com:acme/kit.git",
+                "github.com/acme/kit",
+                "git@github.com:acme/kit.git",
+            ),
+            (
+                "gitlab",
+                "a/b/Kit",
+                "gitlab.com/a/b/Kit",
+                "https://gitlab.com/a/b/Kit.git",
+            ),
+            (
+                "git",
+                "https://me:token@h.test:8443/a/kit.git",
+                "h.test:8443/a/kit",
+                "https://h.test:8443/a/kit.git",
+            ),
+            (
+                "git",
+                "ssh://git@h.test/a/kit.git",
+                "h.test/a/kit",
+                "ssh://git@h.test/a/kit.git",
+            ),
+        ] {
+            assert_eq!(
+                origin(kind, written),
+                Ok(Origin::Git {
+                    repo: RepoId::new(repo).unwrap(),
+                    url: url.into()
+                })
+            );
+        }
+    }
+
+    #[test]
+    fn what_git_could_take_for_a_command_is_refused() {
+        for written in [
+            "ext::sh -c x",
+            "-oProxyCommand=x@h.test:a/b",
+            "git@-oProxyCommand=x:a/b",
+            "ftp://h.test/a/b",
+        ] {
+            assert!(origin("github", written).is_err(), "{written}");
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! From the entries of the lock to their commits.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::search;
+use super::search::{Evidence, History, Note, Sought};
+use crate::formats::skills::contents::digests::Digests;
+use crate::formats::skills::contents::folder::Version;
+use crate::formats::skills::contents::hash::Listing;
+use crate::formats::skills::contents::{digests, folder};
+use crate::formats::skills::files::lock::{Reference, Skill};
+use crate::git::{Objects, Rev, Store};
+use crate::model::{CommitId, RepoId};
+use crate::project::Query;
+use crate::util::error::{Error, ErrorKind, Result};
+use crate::util::sync;
+
+/// An entry of the lock, and the folders that it is installed in.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct LockedSkill {
+    pub skill: Skill,
+    pub copies: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pin {
+    pub version: Version,
+    pub proof: Proof,
+}
+
+/// What ties an entry to its version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Proof {
+    Hash,
+    /// The hash matches nothing, and an installed copy does.
+    Copy,
+    /// `ref` names the commit, which does not give the hash.
+    RefAlone,
+}
+
+/// `None` is a version that is unknown.
+pub type Recovered = Result<Option<Pin>>;
+
+/// The pins of entries that all come from one repo, in their order.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Recover(pub Vec<LockedSkill>);
+
+impl Query for Recover {
+    type Output = Vec<Recovered>;
+
+    fn run(&self, store: &Store) -> Result<Vec<Recovered>> {
+        Ok(of_one_repo(store, &self.0))
+    }
+}
+
+pub fn by_repo(entries: impl IntoIterator<Item = LockedSkill>) -> Vec<Vec<LockedSkill>> {
+    let mut repos: BTreeMap<RepoId, Vec<LockedSkill>> = BTreeMap::new();
+    for locked in entries {
+        repos
+            .entry(locked.skill.repo.clone())
+            .or_default()
+            .push(locked);
+    }
+    repos.into_values().collect()
+}
+
+/// The pins of entries from any repos, by the skills' names.
+pub fn all(
+    store: &Store,
+    entries: impl IntoIterator<Item = LockedSkill>,
+) -> BTreeMap<String, Recovered> {
+    let repos = by_repo(entries);
+    let pins = sync::map_in_parallel(&repos, store.settings().jobs, |entries| {
+        of_one_repo(store, entries)
+    });
+    let names = repos.into_iter().flatten().map(|locked| locked.skill.name);
+    names.zip(pins.into_iter().flatten()).collect()
+}
+
+/// The version of one entry; `None` where it is unknown.
+pub fn version_of(store: &Store, locked: &LockedSkill) -> Result<Option<Version>> {
+    let pin = of_one_repo(store, std::slice::from_ref(locked)).swap_remove(0)?;
+    Ok(pin.map(|pin| pin.version))
+}
+
+/// The pin as far as the cache's notes tell. Never uses the network.
+fn recall(store: &Store, locked: &LockedSkill) -> Option<Pin> {
+    let LockedSkill { skill, copies } = locked;
+    if let Reference::Commit(commit) = &skill.reference {
+        return store
+            .settings()
+            .cache
+            .recall(&skill.repo, &note_on_commit(skill, commit));
+    }
+    let history = History {
+        store,
+        repo: &skill.repo,
+        followed: skill.followed(),
+    };
+    if let Note::Found(version) = history.recall(&by_hash(skill))? {
+        return Some(Pin {
+            version,
+            proof: Proof::Hash,
+        });
+    }
+    by_copies(skill, copies)
+        .iter()
+        .find_map(|sought| match history.recall(sought)? {
+            Note::Found(version) => Some(Pin {
+                version,
+                proof: Proof::Copy,
+            }),
+            Note::NotUpTo(_) => None,
+        })
+}
+
+fn of_one_repo(store: &Store, entries: &[LockedSkill]) -> Vec<Recovered> {
+    let mut pins: Vec<Recovered> = entries
+        .iter()
+        .map(|locked| Ok(recall(store, locked)))
+        .collect();
+    for LockedSkill { skill, .. } in entries {
+        if let (Reference::Commit(commit), Some(folder)) = (&skill.reference, &skill.folder) {
+            store.expect(&skill.repo, commit, folder);
+        }
+    }
+    let mut to_search: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
+    for (index, LockedSkill { skill, .. }) in entries.iter().enumerate() {
+        if let (Ok(None), Reference::Commit(commit)) = (&pins[index], &skill.reference) {
+            pins[index] = at_commit(store, skill, commit);
+        }
+        if pins[index] == Ok(None) {
+            to_search.entry(skill.followed()).or_default().push(index);
+        }
+    }
+    for (followed, indices) in to_search {
+        let group: Vec<_> = indices.iter().map(|index| &entries[*index]).collect();
+        let found = in_history(
+            History {
+                store,
+                repo: &group[0].skill.repo,
+                followed,
+            },
+            &group,
+        );
+        for (position, index) in indices.into_iter().enumerate() {
+            pins[index] = found
+                .as_ref()
+                .map(|found| found[position].clone())
+                .map_err(Error::clone);
+        }
+    }
+    pins
+}
+
+fn in_history(history: History<'_>, entries: &[&LockedSkill]) -> Result<Vec<Option<Pin>>> {
+    let soughts: Vec<_> = entries
+        .iter()
+        .map(|locked| by_hash(&locked.skill))
+        .collect();
+    let proved_by_hash = |version: Option<Version>| {
+        version.map(|version| Pin {
+            version,
+            proof: Proof::Hash,
+        })
+    };
+    let mut pins: Vec<_> = history
+        .search(&soughts)?
+        .into_iter()
+        .map(proved_by_hash)
+        .collect();
+
+    let mut owners = Vec::new();
+    let mut soughts = Vec::new();
+    for (index, locked) in entries
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| pins[*index].is_none())
+    {
+        for sought in by_copies(&locked.skill, &locked.copies) {
+            owners.push(index);
+            soughts.push(sought);
+        }
+    }
+    for (index, version) in owners.into_iter().zip(history.search(&soughts)?) {
+        if pins[index].is_none() {
+            pins[index] = version.map(|version| Pin {
+                version,
+                proof: Proof::Copy,
+            });
+        }
+    }
+    Ok(pins)
+}
+
+fn by_hash(skill: &Skill) -> Sought {
+    Sought {
+        name: skill.name.clone(),
+        folder: skill.folder.clone(),
+        evidence: Evidence::Hash(skill.hash.clone()),
+    }
+}
+
+pub fn by_copy(skill: &Skill, copy: Digests) -> Sought {
+    Sought {
+        evidence: Evidence::Copy(copy),
+        ..by_hash(skill)
+    }
+}
+
+fn by_copies(skill: &Skill, copies: &[PathBuf]) -> Vec<Sought> {
+    // A copy that cannot be read proves nothing. Whatever would replace it reports the fault.
+    let readable = copies.iter().filter_map(|copy| digests::read(copy).ok());
+    readable
+        .map(|files| by_copy(skill, Digests::of(&files)))
+        .collect()
+}
+
+fn note_on_commit(skill: &Skill, commit: &CommitId) -> String {
+    search::note_name(&(commit, by_hash(skill)))
+}
+
+/// `None` where the remote no longer has the commit.
+fn at_commit(store: &Store, skill: &Skill, commit: &CommitId) -> Recovered {
+    let commit = match store.locate(&skill.repo, &Rev::Commit(commit.clone())) {
+        Err(error) if error.kind == ErrorKind::Absent => return Ok(None),
+        located => located?,
+    };
+    let pin = store.read(&skill.repo, &[&commit], |objects| {
+        in_commit(objects, skill, &commit)
+    })?;
+    let pin =
+        pin.ok_or_else(|| folder::not_in(skill, &commit).hint("Correct the entry's `ref`."))?;
+    store
+        .settings()
+        .cache
+        .remember(&skill.repo, &note_on_commit(skill, &commit), &pin);
+    Ok(Some(pin))
+}
+
+/// The skill in that very commit, and whether it gives the hash.
+pub fn in_commit(objects: &Objects, skill: &Skill, commit: &CommitId) -> Result<Option<Pin>> {
+    let folders = match &skill.folder {
+        Some(folder) if folder::definition(objects, commit, folder)?.is_some() => {
+            vec![folder.clone()]
+        }
+        _ => folder::all_named(objects, commit, &skill.name)?,
+    };
+    let pin = |folder, proof| {
+        Version::read(objects, commit, folder).map(|version| Pin { version, proof })
+    };
+    for folder in &folders {
+        if Listing::of(objects, commit, folder)?
+            .possible_hashes(commit)?
+            .contains(&skill.hash)
+        {
+            return pin(folder, Proof::Hash).map(Some);
+        }
+    }
+    folders
+        .first()
+        .map(|folder| pin(folder, Proof::RefAlone))
+        .transpose()
+}
+
+/// What is wrong with an entry whose `ref` is a commit, if anything is.
+pub fn fault_of_ref(skill: &Skill, pin: Option<&Pin>) -> Option<String> {
+    let Reference::Commit(commit) = &skill.reference else {
+        return None;
+    };
+    match pin {
+        Some(pin) if pin.proof == Proof::RefAlone => Some(format!(
+            "The `ref` of {}, {}, does not give its `computedHash`",
+            skill.name,
+            commit.short()
+        )),
+        Some(pin) if pin.version.commit == *commit => None,
+        _ => Some(format!(
+            "The `ref` of {}, {}, is no commit of {}",
+            skill.name,
+            commit.short(),
+            skill.repo
+        )),
+    }
+}

@@ -1,0 +1,265 @@
+//! Fetches each thing once in a run, however many ask for it, and empties a repo whose cache is damaged.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::local::LocalRepos;
+use super::want::{Extent, Want};
+use super::{Cache, packs, want};
+use crate::git::network;
+use crate::git::network::{Network, Request};
+use crate::model::{CommitId, RepoId};
+use crate::util::disk;
+use crate::util::error::{ErrorKind, IoContext, Result};
+use crate::util::sync::Unpoisoned;
+
+/// What this run knows of one remote.
+#[derive(Default)]
+struct Remote {
+    url: OnceLock<String>,
+    /// Held during a fetch, so that those who ask for the same thing share one.
+    turn: Mutex<()>,
+    outcomes: Mutex<HashMap<(Extent, Want), Result<()>>>,
+    healed: OnceLock<()>,
+}
+
+impl Remote {
+    /// How a fetch of `want` would end, where earlier ones tell.
+    fn known_outcome(&self, extent: Extent, want: &Want) -> Option<Result<()>> {
+        let outcomes = self.outcomes.locked();
+        if let Some(outcome) = outcomes.get(&(extent, want.clone())) {
+            return Some(outcome.clone());
+        }
+        // Every fetch of commits brings HEAD along.
+        if *want == Want::Head
+            && outcomes
+                .iter()
+                .any(|((into, _), outcome)| *into == extent && outcome.is_ok())
+        {
+            return Some(Ok(()));
+        }
+        // A remote that could not be reached is not tried again for something else.
+        let mut errors = outcomes
+            .values()
+            .filter_map(|outcome| outcome.as_ref().err());
+        errors
+            .find(|error| error.kind != ErrorKind::Absent)
+            .cloned()
+            .map(Err)
+    }
+
+    fn record(&self, extent: Extent, want: &Want, outcome: &Result<()>) {
+        // Blobs that came are not asked for again, and they tell nothing of the refs.
+        if outcome.is_err() || !matches!(want, Want::Blobs(_)) {
+            self.outcomes
+                .locked()
+                .insert((extent, want.clone()), outcome.clone());
+        }
+    }
+
+    fn has_fetched(&self) -> bool {
+        !self.outcomes.locked().is_empty()
+    }
+}
+
+/// What came of asking to empty a repo's cache.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::git) enum Healing {
+    Emptied,
+    /// It was emptied earlier in this run, and once is enough.
+    AlreadyDone,
+}
+
+pub(in crate::git) struct Fetcher {
+    pub network: Network,
+    pub local: LocalRepos,
+    remotes: Mutex<HashMap<RepoId, Arc<Remote>>>,
+}
+
+impl Fetcher {
+    pub fn new(network: Network, local: LocalRepos) -> Self {
+        Self {
+            network,
+            local,
+            remotes: Mutex::default(),
+        }
+    }
+
+    pub fn use_url(&self, repo: &RepoId, url: &str) {
+        self.remote(repo).url.get_or_init(|| url.to_owned());
+    }
+
+    pub fn forget_failures(&self) {
+        self.network.forget_failures();
+        for remote in self.remotes.locked().values() {
+            remote
+                .outcomes
+                .locked()
+                .retain(|_, outcome| outcome.is_ok());
+        }
+    }
+
+    pub fn forget_all(&self) {
+        self.network.forget_failures();
+        for remote in self.remotes.locked().values() {
+            remote.outcomes.locked().clear();
+        }
+    }
+
+    /// Brings `want` into the cache, unless this run has tried that already.
+    pub fn fetch(&self, repo: &RepoId, extent: Extent, want: &Want) -> Result<()> {
+        if self.network.settings.offline {
+            return Err(want::not_cached(repo));
+        }
+        let remote = self.remote(repo);
+        if let Some(outcome) = remote.known_outcome(extent, want) {
+            return outcome;
+        }
+        let _queued = self.network.transfers.queue(repo);
+        let _turn = remote.turn.locked();
+        // The fetch that this one waited for may have done its work.
+        if let Some(outcome) = remote.known_outcome(extent, want) {
+            return outcome;
+        }
+        if let Want::Commit(id) = want
+            && remote.has_fetched()
+            && self.local.is_cached(repo, extent, id)
+        {
+            return Ok(());
+        }
+        self.local.reopen(repo);
+        let outcome = self.fetch_into_cache(repo, extent, want);
+        self.local.reopen(repo);
+        remote.record(extent, want, &outcome);
+        outcome
+    }
+
+    /// The full id of the commit, which is fetched unless that cache has it.
+    pub fn bring_commit(&self, repo: &RepoId, extent: Extent, id: &CommitId) -> Result<CommitId> {
+        // A cache that cannot be read is mended by the fetch.
+        match self
+            .local
+            .open(repo, extent)
+            .and_then(|objects| objects.find(id))
+        {
+            Ok(Some(full)) => Ok(full),
+            Ok(None) | Err(_) => self.fetch_commit(repo, extent, id),
+        }
+    }
+
+    /// Asks for the commit itself; then for all refs, since an abbreviated id cannot be asked for and some
+    /// hosts serve only what they advertise.
+    fn fetch_commit(&self, repo: &RepoId, extent: Extent, id: &CommitId) -> Result<CommitId> {
+        let by_id = id.is_full().then(|| Want::Commit(id.clone()));
+        let mut refusal = Vec::new();
+        for want in by_id.into_iter().chain([Want::Refs]) {
+            match self.fetch(repo, extent, &want) {
+                Ok(()) => {}
+                Err(error) if error.kind == ErrorKind::Absent => {
+                    refusal.extend(error.details);
+                    continue;
+                }
+                Err(error) if error.kind == ErrorKind::Offline => {
+                    return Err(want::not_cached(format_args!("{repo} at {}", id.short())));
+                }
+                Err(error) => return Err(error),
+            }
+            let is_damaged = match self
+                .local
+                .open(repo, extent)
+                .and_then(|objects| objects.find(id))
+            {
+                Ok(Some(full)) => return Ok(full),
+                // A fetch by id has worked, so the commit ought to be there.
+                Ok(None) => want != Want::Refs,
+                Err(error) if error.kind == ErrorKind::Damaged => true,
+                Err(error) => return Err(error.detail(format!("In {repo}"))),
+            };
+            if is_damaged && self.heal(repo)? == Healing::Emptied {
+                return self.fetch_commit(repo, extent, id);
+            }
+        }
+        Err(want::no_such_commit(repo, id).details(refusal))
+    }
+
+    /// Fetches the commit into an empty repo that is then thrown away. A repo that has it would not ask for it.
+    pub fn fetch_as_proof(&self, repo: &RepoId, id: CommitId) -> Result<()> {
+        let remote = self.remote(repo);
+        let _queued = self.network.transfers.queue(repo);
+        let _turn = remote.turn.locked();
+        let _open_files = self.network.fetch_turn()?;
+        let cache_dir = self.network.settings.cache.dir();
+        let scratch = tempfile::tempdir_in(cache_dir).doing("write in", cache_dir)?;
+        self.transfer(
+            repo,
+            Extent::Partial,
+            &Want::Commit(id),
+            &scratch.path().join("proof"),
+        )
+    }
+
+    /// Empties the repo's caches, so that what is asked for next is fetched afresh.
+    pub fn heal(&self, repo: &RepoId) -> Result<Healing> {
+        let remote = self.remote(repo);
+        let _turn = remote.turn.locked();
+        if remote.healed.set(()).is_err() {
+            return Ok(Healing::AlreadyDone);
+        }
+        // What the caches hold decides which one is used, so that is settled before they go.
+        self.local.settle_extent(repo);
+        remote.outcomes.locked().clear();
+        // Their packs are hard links to the damaged ones.
+        self.local.forget_spares(repo);
+        for extent in [Extent::Whole, Extent::Partial] {
+            let dir = self.local.cache_dir(repo, extent);
+            let _lock = self.lock(&dir)?;
+            self.local.reopen(repo);
+            disk::remove(&dir)?;
+        }
+        self.local.reopen(repo);
+        Ok(Healing::Emptied)
+    }
+
+    fn fetch_into_cache(&self, repo: &RepoId, extent: Extent, want: &Want) -> Result<()> {
+        let dir = self.local.cache_dir(repo, extent);
+        let _open_files = self.network.fetch_turn()?;
+        let _lock = self.lock(&dir)?;
+        self.transfer(repo, extent, want, &dir)?;
+        // Many packs are only slower than few, and the next fetch tries again.
+        packs::merge_if_many(&dir, extent, &self.network.cancel).ok();
+        Ok(())
+    }
+
+    fn transfer(&self, repo: &RepoId, extent: Extent, want: &Want, dir: &Path) -> Result<()> {
+        let url = self
+            .remote(repo)
+            .url
+            .get()
+            .cloned()
+            .unwrap_or_else(|| repo.url());
+        network::fetch(
+            &self.network,
+            Request {
+                repo,
+                url: &url,
+                want,
+                extent,
+                dir,
+            },
+        )
+    }
+
+    fn remote(&self, repo: &RepoId) -> Arc<Remote> {
+        self.remotes
+            .locked()
+            .entry(repo.clone())
+            .or_default()
+            .clone()
+    }
+
+    fn lock(&self, dir: &Path) -> Result<File> {
+        disk::wait_for_lock(&Cache::lock_of(dir), &self.network.cancel)
+    }
+}

@@ -1,0 +1,293 @@
+//! The files of the user's own repository at one point, read with no checkout.
+//!
+//! That point may be a stranger's branch. So git always runs at the top of the work tree, where no folder of the
+//! branch can pass for a repository, and no command is used that applies attributes, filters or hooks.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use gix::ObjectId;
+
+use crate::git::read::objects::EntryKind;
+use crate::git::system::{cannot_start, git, ids_as_input};
+use crate::git::worktree;
+use crate::model::CommitId;
+use crate::text;
+use crate::util::error::{Error, IoContext, Result};
+use crate::util::{disk, repo_path};
+
+/// All files that one read may bring into memory.
+const MOST_BYTES: u64 = 1 << 30;
+/// Links in a row.
+const MOST_HOPS: usize = 40;
+
+pub struct ProjectVersion {
+    top: PathBuf,
+    /// By their paths from the top.
+    files: BTreeMap<String, Listed>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Listed {
+    kind: EntryKind,
+    /// `None` for a file of the work tree.
+    id: Option<ObjectId>,
+}
+
+fn git_at(top: &Path) -> Command {
+    let mut git = git();
+    git.current_dir(top)
+        .args(["--no-replace-objects", "--no-optional-locks"]);
+    git
+}
+
+fn stdout_of(output: Output) -> Result<Vec<u8>> {
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(Error::new("Cannot read the project's history").details(said.lines().map(text::redact)))
+}
+
+/// The commit that git prints. `None` where it finds none.
+fn ask_for_commit(top: &Path, arguments: &[&str]) -> Result<Option<CommitId>> {
+    let output = git_at(top).args(arguments).output().map_err(cannot_start)?;
+    if output.status.code() == Some(1) {
+        return Ok(None);
+    }
+    Ok(CommitId::parse(
+        String::from_utf8_lossy(&stdout_of(output)?).trim(),
+    ))
+}
+
+pub fn find_commit(top: &Path, rev: &str) -> Result<Option<CommitId>> {
+    if rev.starts_with('-') {
+        return Ok(None);
+    }
+    ask_for_commit(
+        top,
+        &[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            &format!("{rev}^{{commit}}"),
+        ],
+    )
+}
+
+pub fn merge_base(top: &Path, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+    ask_for_commit(top, &["merge-base", one.as_str(), other.as_str()])
+}
+
+pub fn is_shallow(top: &Path) -> Result<bool> {
+    let output = git_at(top)
+        .args(["rev-parse", "--is-shallow-repository"])
+        .output()
+        .map_err(cannot_start)?;
+    Ok(stdout_of(output)?.starts_with(b"true"))
+}
+
+impl ProjectVersion {
+    /// Before the first commit.
+    pub fn empty(top: &Path) -> Self {
+        Self {
+            top: top.to_owned(),
+            files: BTreeMap::new(),
+        }
+    }
+
+    pub fn at_commit(top: &Path, commit: &CommitId) -> Result<Self> {
+        let output = git_at(top)
+            .args(["ls-tree", "-r", "-z", commit.as_str()])
+            .output()
+            .map_err(cannot_start)?;
+        let mut version = Self::empty(top);
+        for line in String::from_utf8_lossy(&stdout_of(output)?).split_terminator('\0') {
+            let (path, listed) =
+                parse_listed(line).ok_or_else(|| Error::new(format!("Git lists `{line}`")))?;
+            // Git refuses to check such a path out, and here it could lead out of a scratch folder.
+            if !is_plain(path) {
+                return Err(Error::new(format!(
+                    "Commit {} holds the path `{path}`",
+                    commit.short()
+                )));
+            }
+            if listed.kind != EntryKind::Submodule {
+                version.files.insert(path.to_owned(), listed);
+            }
+        }
+        Ok(version)
+    }
+
+    /// What `git add --all` would commit.
+    pub fn in_work_tree(top: &Path) -> Result<Self> {
+        let mut version = Self::empty(top);
+        for path in worktree::list_files(top, &["--cached", "--others", "--exclude-standard"])? {
+            let place = top.join(&path);
+            if !disk::exists(&place)? {
+                continue;
+            }
+            let metadata = fs::symlink_metadata(&place).doing("read", &place)?;
+            if metadata.is_symlink() {
+                version.files.insert(
+                    path,
+                    Listed {
+                        kind: EntryKind::Symlink,
+                        id: None,
+                    },
+                );
+            } else if metadata.is_file() {
+                version.files.insert(
+                    path,
+                    Listed {
+                        kind: EntryKind::File,
+                        id: None,
+                    },
+                );
+            }
+        }
+        Ok(version)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.keys().map(String::as_str)
+    }
+
+    pub fn is_link(&self, path: &str) -> bool {
+        self.files
+            .get(path)
+            .is_some_and(|listed| listed.kind == EntryKind::Symlink)
+    }
+
+    /// False only where that is certain without reading.
+    pub fn may_differ(&self, other: &Self, path: &str) -> bool {
+        let (own, others) = (self.files.get(path), other.files.get(path));
+        own != others || own.is_some_and(|listed| listed.id.is_none())
+    }
+
+    /// The content of those of `paths` that are there; of a link, what it says.
+    pub fn read<'a>(
+        &self,
+        paths: impl IntoIterator<Item = &'a str>,
+    ) -> Result<BTreeMap<String, Vec<u8>>> {
+        let mut contents = BTreeMap::new();
+        let mut committed = Vec::new();
+        let mut total = 0;
+        for path in paths {
+            match self.files.get(path) {
+                Some(Listed { id: Some(id), .. }) => committed.push((path, *id)),
+                Some(Listed { id: None, .. }) => {
+                    let place = self.top.join(path);
+                    total += fs::symlink_metadata(&place).doing("read", &place)?.len();
+                    check_total(total)?;
+                    contents.insert(path.to_owned(), disk::content(&place)?);
+                }
+                None => {}
+            }
+        }
+        let blobs = self.blobs(&Vec::from_iter(committed.iter().map(|(_, id)| *id)))?;
+        contents.extend(
+            committed
+                .iter()
+                .map(|(path, _)| (*path).to_owned())
+                .zip(blobs),
+        );
+        Ok(contents)
+    }
+
+    /// The file that `path` is, or that it leads to. `None` for a link to anything but a file of this version.
+    pub fn follow(&self, path: &str) -> Result<Option<String>> {
+        let mut path = path.to_owned();
+        for _ in 0..MOST_HOPS {
+            if !self.is_link(&path) {
+                return Ok(self.files.contains_key(&path).then_some(path));
+            }
+            let target = self
+                .read([path.as_str()])?
+                .remove(&path)
+                .unwrap_or_default();
+            match repo_path::join(repo_path::parent(&path), &String::from_utf8_lossy(&target)) {
+                Some(next) => path = next,
+                None => break,
+            }
+        }
+        Ok(None)
+    }
+
+    fn blobs(&self, ids: &[ObjectId]) -> Result<Vec<Vec<u8>>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let batch = |mode: &str| {
+            let mut git = git_at(&self.top);
+            git.args(["cat-file", mode]).stdin(ids_as_input(ids)?);
+            stdout_of(git.output().map_err(cannot_start)?)
+        };
+        let lacks_a_file =
+            || Error::new("The repository lacks a file of its own history").hint("Run `git fsck`.");
+        let sizes = batch("--batch-check=%(objectsize)")?;
+        let sizes: Option<Vec<usize>> = String::from_utf8_lossy(&sizes)
+            .lines()
+            .map(|size| size.parse().ok())
+            .collect();
+        let sizes = sizes
+            .filter(|sizes| sizes.len() == ids.len())
+            .ok_or_else(lacks_a_file)?;
+        check_total(sizes.iter().map(|size| *size as u64).sum())?;
+
+        // Each blob stands between an empty line and a line end.
+        let output = batch("--batch=")?;
+        let mut start = 1;
+        let mut blobs = Vec::new();
+        for size in sizes {
+            blobs.push(
+                output
+                    .get(start..start + size)
+                    .ok_or_else(lacks_a_file)?
+                    .to_vec(),
+            );
+            start += size + 2;
+        }
+        Ok(blobs)
+    }
+}
+
+fn check_total(bytes: u64) -> Result<()> {
+    if bytes > MOST_BYTES {
+        return Err(Error::new(format!(
+            "The files to review are past the limit of {}",
+            text::size(MOST_BYTES)
+        )));
+    }
+    Ok(())
+}
+
+/// `100644 blob <id>\t<path>`.
+fn parse_listed(line: &str) -> Option<(&str, Listed)> {
+    let (about, path) = line.split_once('\t')?;
+    let [mode, _, id] = about.split(' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let kind = match mode {
+        "120000" => EntryKind::Symlink,
+        "160000" => EntryKind::Submodule,
+        _ => EntryKind::File,
+    };
+    Some((
+        path,
+        Listed {
+            kind,
+            id: Some(ObjectId::from_hex(id.as_bytes()).ok()?),
+        },
+    ))
+}
+
+fn is_plain(path: &str) -> bool {
+    let is_a_name = |part: std::path::Component<'_>| match part {
+        std::path::Component::Normal(name) => !name.eq_ignore_ascii_case(".git"),
+        _ => false,
+    };
+    Path::new(path).components().all(is_a_name)
+}

@@ -1,0 +1,6 @@
+//! The installed files: comparing them with the lock, and changing them safely.
+
+pub mod record;
+pub mod transaction;
+pub mod workspace;
+pub mod write;

@@ -1,0 +1,202 @@
+//! Reading, replacing, moving and locking files.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, io};
+
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use super::error::{Error, IoContext, Result};
+use super::sync::Cancel;
+
+/// The largest contract, manifest or lock that is parsed. Real ones stay under 300 KiB.
+pub const MAX_FILE_BYTES: u64 = 8 << 20;
+
+pub fn check_size(name: impl std::fmt::Display, bytes: u64) -> Result<()> {
+    if bytes <= MAX_FILE_BYTES {
+        return Ok(());
+    }
+    let (size, limit) = (crate::text::size(bytes), crate::text::size(MAX_FILE_BYTES));
+    Err(Error::new(format!(
+        "{name} is too large: {size}, where the limit is {limit}"
+    )))
+}
+
+/// The file's bytes, or `None` where there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    let metadata = match fs::metadata(path) {
+        Err(error) if is_absence(&error) => return Ok(None),
+        other => other.doing("read", path)?,
+    };
+    if !metadata.is_file() {
+        return Err(Error::new(format!(
+            "{} is not a regular file",
+            path.display()
+        )));
+    }
+    check_size(path.display(), metadata.len())?;
+    fs::read(path).map(Some).doing("read", path)
+}
+
+/// Replaces the file in one step, or removes it for `None`. A symlink and the file's mode are kept.
+pub fn replace(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
+    let Some(bytes) = bytes else {
+        return remove(path);
+    };
+    // A file that is not there yet has no other path.
+    let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let write = || {
+        let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
+        file.write_all(bytes)?;
+        file.commit()
+    };
+    write().doing("write", path)
+}
+
+/// Removes a file, a symlink or a whole folder. A path that is not there is no error.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(error) if is_absence(&error) => Ok(()),
+        Err(error) => Err(error),
+    }
+    .doing("remove", path)
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// Whether anything stands at `path`, a link to nothing included. An error where that cannot be told.
+pub fn exists(path: &Path) -> Result<bool> {
+    match fs::symlink_metadata(path) {
+        Err(error) if is_absence(&error) => Ok(false),
+        found => found.map(|_| true).doing("read", path),
+    }
+}
+
+/// Copies a file, a symlink or a whole folder to `to`, where nothing is, with modes and times.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    let kind = fs::symlink_metadata(from).doing("read", from)?.file_type();
+    let copied = if kind.is_dir() {
+        cp_r::CopyOptions::new()
+            .copy_tree(from, to)
+            .map(drop)
+            .map_err(io::Error::other)
+    } else if kind.is_symlink() {
+        fs::read_link(from).and_then(|target| link(&target, to))
+    } else {
+        fs::copy(from, to).map(drop)
+    };
+    copied.doing("copy to", to)
+}
+
+/// Makes a symlink at `path` that says `target`.
+pub fn link(target: &Path, path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, path);
+    #[cfg(windows)]
+    return std::os::windows::fs::symlink_dir(target, path);
+}
+
+/// Moves `from` to `to`, also across file systems. `to` comes to exist only whole, and `from` goes only after that.
+pub fn move_to(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+            let partial = to.with_added_extension("partial");
+            remove(&partial)?;
+            copy(from, &partial)?;
+            fs::rename(&partial, to).doing("move to", to)?;
+            remove(from)
+        }
+        moved => moved.doing("move to", to),
+    }
+}
+
+/// A file's bytes, or what a symlink says.
+pub fn content(path: &Path) -> Result<Vec<u8>> {
+    let read = match path.is_symlink() {
+        true => fs::read_link(path).map(|target| target.into_os_string().into_encoded_bytes()),
+        false => fs::read(path),
+    };
+    read.doing("read", path)
+}
+
+/// A digest that changes with the name, size or time of anything at or below `path`, and not when it is moved.
+pub fn fingerprint(path: &Path) -> Result<String> {
+    let mut hash = Sha256::new();
+    for entry in WalkDir::new(path)
+        .follow_root_links(false)
+        .sort_by_file_name()
+    {
+        let entry = entry.map_err(io::Error::from).doing("read", path)?;
+        if entry.file_type().is_dir() {
+            continue;
+        }
+        let metadata = entry
+            .metadata()
+            .map_err(io::Error::from)
+            .doing("read", entry.path())?;
+        let modified = metadata.modified().doing("read", entry.path())?;
+        hash.update(format!(
+            "{}\0{}\0{modified:?}\0",
+            relative(entry.path(), path),
+            metadata.len()
+        ));
+    }
+    Ok(hex(&hash.finalize()))
+}
+
+pub fn create_parent(path: &Path) -> Result<()> {
+    path.parent().map_or(Ok(()), |parent| {
+        fs::create_dir_all(parent).doing("create", parent)
+    })
+}
+
+/// Opens the file that stands for a lock. The system releases it when the process ends, however it ends.
+pub fn open_lock(path: &Path) -> Result<File> {
+    create_parent(path)?;
+    File::options()
+        .create(true)
+        .truncate(false)
+        .read(true)
+        .write(true)
+        .open(path)
+        .doing("open", path)
+}
+
+/// Takes a file lock, waiting for other runs until this one is cancelled.
+pub fn wait_for_lock(path: &Path, cancel: &Cancel) -> Result<File> {
+    let file = open_lock(path)?;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(fs::TryLockError::Error(error)) => return Err(error).doing("lock", path),
+            Err(fs::TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
+        }
+        cancel.check()?;
+    }
+}
+
+/// `path` below `base`, with forward slashes.
+pub fn relative(path: &Path, base: &Path) -> String {
+    let below = path.strip_prefix(base).unwrap_or(path);
+    below
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A short folder name that stands for `key` on any file system.
+pub fn folder_name(key: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(key)[..8])
+}
