@@ -9,6 +9,7 @@ mod examine;
 mod formats;
 mod git;
 mod install;
+mod layout;
 mod model;
 mod project;
 mod resolve;

@@ -1,7 +1,7 @@
 //! Every manifest of a repository, checked in the role that its place gives it.
 //!
 //! ```text
-//! repository ──each format's Auditor──▶ roots and packages ──checks──▶ Report ──▶ text, JSON, SARIF
+//! repository ──each format's manifests──▶ roots and packages ──checks──▶ Report ──▶ text, JSON, SARIF
 //! ```
 
 pub mod characters;
@@ -19,24 +19,20 @@ pub use self::context::{Audit, read, shortened};
 pub use self::report::{
     Audited, Check, CheckId, Finding, PackageFindings, Place, Report, Role, Severity, Status,
 };
-pub use self::repository::{Layout, Repository, is_there};
+pub use self::repository::{Repository, is_there};
 use crate::git::Store;
-use crate::model::{FormatId, Inclusion, Location};
+use crate::layout::FormatLayout;
+use crate::model::Inclusion;
 use crate::util::error::Result;
 use crate::util::sync::map_in_parallel;
 
 /// How many manifests are audited at a time. They share the store's jobs between them.
 const MANIFESTS_AT_ONCE: usize = 4;
 
-/// A format's part in the audit.
-pub trait Auditor: Layout {
-    /// The format, if it is one that joins others only when it is included.
-    fn optional(&self) -> Option<FormatId> {
-        None
-    }
-
-    /// Its install roots and packages in the repository.
-    fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>>;
+/// One format's install roots and packages in the repository.
+pub struct FormatManifests {
+    pub layout: &'static FormatLayout,
+    pub manifests: Vec<Box<dyn Auditable>>,
 }
 
 /// One install root or package.
@@ -56,32 +52,25 @@ pub struct Options {
     pub inclusion: Inclusion,
 }
 
-/// Audits the repository that holds `location`. Blocks, may fill the cache, and writes nothing else.
+/// Audits what the formats found in `repository`. Blocks, may fill the cache, and writes nothing else.
 ///
-/// It is an error only if the repository cannot be listed or the run is cancelled: any other fault is a finding.
+/// It is an error only if the run is cancelled: any other fault is a finding.
 pub fn run(
-    auditors: &[&'static dyn Auditor],
-    location: &Location,
+    repository: &Repository,
+    mut found: Vec<FormatManifests>,
     store: &Arc<Store>,
     options: &Options,
 ) -> Result<Report> {
-    let layouts = auditors
+    found.retain(|format| !format.manifests.is_empty());
+    let present: Vec<_> = found
         .iter()
-        .map(|auditor| *auditor as &dyn Layout)
+        .map(|format| format.layout.optional())
         .collect();
-    let repository = &Repository::open(location, layouts, &options.exclude)?;
-    let mut found: Vec<_> = auditors
-        .iter()
-        .map(|auditor| (auditor.optional(), auditor.manifests(repository)))
-        .collect();
-    found.retain(|(_, manifests)| !manifests.is_empty());
-    let left_out = options
-        .inclusion
-        .left_out(&Vec::from_iter(found.iter().map(|(optional, _)| *optional)));
-    found.retain(|(optional, _)| optional.is_none_or(|format| !left_out.contains(&format)));
+    let left_out = options.inclusion.left_out(&present);
+    found.retain(|format| !left_out.contains(&format.layout.id));
     let manifests: Vec<_> = found
         .into_iter()
-        .flat_map(|(_, manifests)| manifests)
+        .flat_map(|format| format.manifests)
         .collect();
 
     let jobs = store.settings().jobs.max(1);

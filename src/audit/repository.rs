@@ -8,6 +8,7 @@ use globset::{Glob, GlobSet};
 use walkdir::WalkDir;
 
 use crate::git::worktree;
+use crate::layout::{FormatLayout, find_top};
 use crate::model::Location;
 use crate::text;
 use crate::util::disk;
@@ -15,22 +16,6 @@ use crate::util::error::{Error, IoContext, Result};
 
 /// At the top of the repository: a glob for `--exclude` on each line, and comments that start with `#`.
 const EXCLUSIONS: &str = ".prosedeps-exclude";
-
-/// Where a format keeps things in a repository.
-pub trait Layout: Sync {
-    /// The name of the folder that packages are installed in. What lies in one is checked against its pin, and not
-    /// as the project's own.
-    fn install_folder(&self) -> Option<&'static str>;
-
-    /// Whether `dir` is such a folder, and not another of the same name.
-    fn is_install_folder(&self, dir: &Path) -> bool {
-        self.install_folder()
-            .is_some_and(|name| dir.ends_with(name))
-    }
-
-    /// Whether `dir` is the top of a project, where there is no git repository to tell.
-    fn marks_top(&self, dir: &Path) -> bool;
-}
 
 pub struct Repository {
     /// The folder of the top-level project.
@@ -46,20 +31,21 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn open(location: &Location, layouts: Vec<&dyn Layout>, exclude: &[Glob]) -> Result<Self> {
+    pub fn open(location: &Location, layouts: &[&FormatLayout], exclude: &[Glob]) -> Result<Self> {
         let top = location
             .root
             .clone()
-            .unwrap_or_else(|| find_top(&location.dir, &layouts));
+            .unwrap_or_else(|| find_top(&location.dir, layouts));
         let work_tree = worktree::top_level(&top).map(Path::to_owned);
         let files = if work_tree.is_some() {
             ask_git(&top)?
         } else {
-            walk(&top, &layouts)?
+            walk(&top, layouts)?
         };
         let install_folders = layouts
             .iter()
-            .filter_map(|layout| layout.install_folder())
+            .filter_map(|layout| layout.install_folder)
+            .map(|folder| folder.name)
             .collect();
         let committed = read_exclusions(work_tree.as_ref().unwrap_or(&top))?;
         let exclude = GlobSet::new(exclude.iter().chain(&committed))
@@ -187,15 +173,6 @@ pub fn is_there(path: &Path) -> bool {
     }
 }
 
-/// Outside git nothing marks the top, so the nearest folder that a format takes for one stands for it.
-fn find_top(start: &Path, layouts: &[&dyn Layout]) -> PathBuf {
-    let is_marked = |dir: &&Path| layouts.iter().any(|layout| layout.marks_top(dir));
-    worktree::top_level(start)
-        .or_else(|| start.ancestors().find(is_marked))
-        .unwrap_or(start)
-        .to_owned()
-}
-
 fn ask_git(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {
     let listed = worktree::list_files(top, &["-t", "--cached", "--others", "--exclude-standard"])?;
     Ok(listed
@@ -205,7 +182,7 @@ fn ask_git(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {
         .collect())
 }
 
-fn walk(top: &Path, layouts: &[&dyn Layout]) -> Result<BTreeMap<PathBuf, bool>> {
+fn walk(top: &Path, layouts: &[&FormatLayout]) -> Result<BTreeMap<PathBuf, bool>> {
     let is_foreign = |entry: &walkdir::DirEntry| {
         [".git", "node_modules"]
             .iter()

@@ -255,8 +255,8 @@ fn dispatch(command: Option<Command>, mut context: Context) -> Outcome {
         Some(Command::Audit(args)) => audit::run(&context, args),
         Some(Command::Resolve { reference, from }) => {
             let from = from.map(|from| context.path(&from));
-            let (path, doubt) = formats::resolve_reference(
-                &context.session.location,
+            let (path, doubt) = formats::references().installed_file(
+                &formats::outside_installed(&context.session.location),
                 &reference,
                 from.as_deref(),
                 &context.store(),

@@ -25,7 +25,7 @@ pub use self::query::status::{Remote, State};
 pub use self::review::inspect::try_package;
 pub use self::review::{Changes, Range, review};
 pub use self::write::ApplyOptions;
-use crate::audit::Auditor;
+use crate::audit::{FormatManifests, Repository};
 use crate::git::{Observer, Settings, Store};
 use crate::install::workspace::Workspace;
 use crate::model::{FormatId, Goal, Inclusion, Location, words};
@@ -54,16 +54,14 @@ pub fn audit(
     store: &Arc<Store>,
     options: &audit::Options,
 ) -> Result<audit::Report> {
-    let auditors: Vec<&dyn Auditor> = formats::ALL
-        .iter()
-        .map(|format| *format as &dyn Auditor)
-        .collect();
-    audit::run(
-        &auditors,
-        &formats::outside_installed(location),
-        store,
-        options,
-    )
+    let location = formats::outside_installed(location);
+    let layouts: Vec<_> = formats::ALL.iter().map(|format| format.layout()).collect();
+    let repository = Repository::open(&location, &layouts, &options.exclude)?;
+    let found = formats::ALL.iter().map(|format| FormatManifests {
+        layout: format.layout(),
+        manifests: format.manifests(&repository),
+    });
+    audit::run(&repository, found.collect(), store, options)
 }
 
 /// What to do, on opening, about a write that was cut short.
@@ -113,7 +111,7 @@ impl Engine {
         }
         let existing = projects.iter().filter(|project| project.exists());
         let present: Vec<_> = existing
-            .map(|project| formats::get(project.format()).optional())
+            .map(|project| formats::get(project.format()).layout().optional())
             .collect();
         let left_out = inclusion.left_out(&present);
         notices.extend(left_out.iter().copied().map(words::left_out));

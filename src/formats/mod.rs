@@ -1,4 +1,4 @@
-//! One folder for each format of lock. The rest of the program knows them only through this list.
+//! One module for each lockfile format. The rest of the program knows them only through this list.
 
 mod apm;
 mod openprose;
@@ -8,12 +8,10 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use crate::git::Store;
-use crate::model::{FormatId, Location, RepoId};
-use crate::project::Format;
-use crate::util::error::{Result, Warning};
+use crate::model::{FormatId, Location};
+use crate::project::{Format, References};
 
-/// In the order of their ranks. A folder with no project at all is an empty one of the first.
+/// In the order of their ranks. A directory with no project counts as an empty project of the first.
 pub static ALL: &[&dyn Format] = &[&openprose::OpenProse, &apm::Apm, &skills::Skills];
 
 pub fn get(id: FormatId) -> &'static dyn Format {
@@ -26,12 +24,13 @@ pub fn by_key(key: &str) -> Option<&'static dyn Format> {
 
 /// The formats that `--include` can name.
 pub fn optional() -> impl Iterator<Item = FormatId> {
-    ALL.iter().filter_map(|format| format.optional())
+    ALL.iter().filter_map(|format| format.layout().optional())
 }
 
 /// Whether any format installs its packages in `dir`.
 fn is_install_folder(dir: &Path) -> bool {
-    ALL.iter().any(|format| format.is_install_folder(dir))
+    ALL.iter()
+        .any(|format| format.layout().is_install_folder(dir))
 }
 
 /// `location`, moved out of any folder that packages are installed in. An installed package may have a git folder,
@@ -51,20 +50,13 @@ pub fn outside_installed(location: &Location) -> Location {
 
 /// The root that `--global` stands for.
 pub fn user_root(home: &Path) -> PathBuf {
-    home.join(openprose::ATTACHED_ROOT)
+    let attached = ALL.iter().find_map(|format| format.layout().attached_root);
+    home.join(attached.expect("one format has an attached root"))
 }
 
-/// The installed file that a reference names, and any doubt about it. With `from`, a file beside that one comes first.
-pub fn resolve_reference(
-    location: &Location,
-    reference: &str,
-    from: Option<&Path>,
-    store: &Store,
-) -> Result<(PathBuf, Option<Warning>)> {
-    openprose::resolve_reference(&outside_installed(location), reference, from, store)
-}
-
-/// The repo, path and version in `host/owner/repo/path@version`, or in a shorthand for that.
-pub fn parse_reference(reference: &str) -> Result<(RepoId, String, Option<String>)> {
-    openprose::parse_reference(reference)
+/// How references on the command line are read.
+pub fn references() -> &'static dyn References {
+    ALL.iter()
+        .find_map(|format| format.extensions().references)
+        .expect("one format has references")
 }

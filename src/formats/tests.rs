@@ -66,6 +66,21 @@ fn the_list_is_in_the_order_of_the_ranks() {
     assert!(ALL.is_sorted_by(|first, second| first.id() < second.id()));
 }
 
+#[test]
+fn no_format_reads_what_another_installed() {
+    let folders = ALL
+        .iter()
+        .filter_map(|format| format.layout().install_folder);
+    for folder in folders {
+        let scratch = tempfile::tempdir().unwrap();
+        let contract = scratch.path().join(folder.name).join("a.prose.md");
+        let text = "### Execution\n\n```prose\nuse \"std/a\"\n```\n";
+        disk::replace(&contract, Some(text.as_bytes())).unwrap();
+        let project = ALL[0].open(scratch.path()).unwrap();
+        assert!(!project.exists(), "{}", folder.name);
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded(6))]
 

@@ -1,60 +1,32 @@
-//! What a lock format implements for all of its projects.
+//! What a lockfile format implements for all of its projects.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::Project;
-use crate::audit::Auditor;
-use crate::examine::{Contract, Delivery, InterfaceChange, Usage};
+use super::{Extensions, Project};
+use crate::audit::{Auditable, Repository};
+use crate::examine::{Delivery, Usage};
 use crate::git::{Objects, Store};
 use crate::install::transaction::Reversal;
-use crate::model::{CommitId, Flag, FormatId, Location, PackageId, RepoId, Site};
+use crate::layout::{self, FormatLayout, RootCandidate};
+use crate::model::{CommitId, FormatId, Location, PackageId};
 use crate::util::error::{Result, Warning};
 
-/// A format of lock: what holds for all of its projects.
-pub trait Format: Auditor {
-    fn id(&self) -> FormatId;
+pub trait Format: Sync {
+    fn layout(&self) -> &'static FormatLayout;
 
-    /// The install root that `location` belongs to, if there is one.
-    fn find_root(&self, location: &Location) -> Option<PathBuf>;
+    fn extensions(&self) -> Extensions;
+
+    /// Whether the directory is one of this format's install roots.
+    fn is_root(&self, candidate: &RootCandidate<'_>) -> bool;
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>>;
 
-    /// The names that its lock may have.
-    fn locks(&self) -> &'static [&'static str];
-
-    /// Whether opening a root reads this file of it, beside the lock.
+    /// Whether [`Self::open`] reads this file of a root, apart from the lockfile.
     fn reads(&self, path: &str) -> bool;
 
-    /// The name and text of the one file of a project that requires what is at `address`. `None` where the format finds
-    /// nothing of its own there.
-    fn project_requiring(
-        &self,
-        _objects: &Objects,
-        _address: &Address,
-    ) -> Result<Option<(&'static str, String)>> {
-        Ok(None)
-    }
-
-    /// Whether installing could have made `file` of a package's files, other than by copying one.
-    fn is_converted_from(&self, _file: &DeployedFile<'_>, _sources: &[SourceFile]) -> bool {
-        false
-    }
-
-    /// Where the package lies in `commit`. Only a named one can have left the folder in which it was last known.
-    /// [`Self::delivery`] is then asked about that folder, as a package with that path.
-    fn locate(
-        &self,
-        _objects: &Objects,
-        _package: &PackageId,
-        _commit: &CommitId,
-        last_known: &str,
-    ) -> Result<String> {
-        Ok(last_known.to_owned())
-    }
-
-    /// The one question that the review and the audit both ask: which files does this package, at this commit,
-    /// deliver to the agent?
+    /// The files that the package, at this commit, delivers to the agent. The review and the audit
+    /// both rely on it.
     fn delivery(
         &self,
         objects: &Objects,
@@ -63,20 +35,11 @@ pub trait Format: Auditor {
         usage: &Usage,
     ) -> Result<Delivery>;
 
-    /// What the format's own tool would refuse to install, among the files that are new or changed.
-    fn objections(
-        &self,
-        _objects: &Objects,
-        _old: Option<&Delivery>,
-        _new: &Delivery,
-    ) -> Result<Vec<Flag>> {
-        Ok(Vec::new())
-    }
+    /// Whether the file is listed among a package's contents.
+    fn is_content(&self, path: &str) -> bool;
 
-    /// How much of a package the one reference at `site` takes.
-    fn usage_at(&self, _site: &Site) -> Usage {
-        Usage::Whole
-    }
+    /// The install roots and packages that the audit checks.
+    fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>>;
 
     /// Takes back a hand-over that failed or was cut short. `run_lock` is for a child process to hold.
     fn take_back(
@@ -88,37 +51,37 @@ pub trait Format: Auditor {
         Ok(Vec::new())
     }
 
-    /// The name that a shorthand on the command line stands for.
-    fn full_name(&self, _shorthand: &str) -> Option<&'static str> {
-        None
-    }
-
-    /// Whether the file is listed among a package's contents.
-    fn is_content(&self, path: &str) -> bool;
-
-    /// The name and description of a file that is a contract.
-    fn contract(&self, _path: &str, _text: &str) -> Option<Contract> {
-        None
-    }
-
-    /// What to type in order to use one of those files.
-    fn reference_to(&self, package: &PackageId, _file: &str) -> String {
-        package.to_string()
-    }
-
-    /// A package that a project with none can look through.
-    fn library(&self) -> Option<PackageId> {
-        None
-    }
-
-    /// What came or went in the interface of a file that the project uses.
-    fn interface_changes(&self, _path: &str, _old: &str, _new: &str) -> InterfaceChange {
-        InterfaceChange::default()
-    }
-
     /// A project for the tests that every format must pass.
     #[cfg(test)]
     fn sample(&self) -> Sample;
+}
+
+/// What is the same for every format.
+impl dyn Format + '_ {
+    pub fn id(&self) -> FormatId {
+        self.layout().id
+    }
+
+    /// The install root that `location` belongs to, if there is one.
+    pub fn find_root(&self, location: &Location) -> Option<PathBuf> {
+        layout::find_root(location, self.layout(), |candidate| self.is_root(candidate))
+    }
+
+    /// The package's folder in `commit`. That is `last_known`, unless the package has moved.
+    pub fn locate(
+        &self,
+        objects: &Objects,
+        package: &PackageId,
+        commit: &CommitId,
+        last_known: &str,
+    ) -> Result<String> {
+        if let Some(packages) = self.extensions().moving_packages
+            && let Some(folder) = packages.find_folder(objects, package, commit, last_known)?
+        {
+            return Ok(folder);
+        }
+        Ok(last_known.to_owned())
+    }
 }
 
 /// A project whose requirers disagree, and its repos on the host `sample.test`.
@@ -131,40 +94,3 @@ pub struct Sample {
 
 #[cfg(test)]
 type SampleFiles = Vec<(&'static str, String)>;
-
-/// A folder or file of a repo, at a commit.
-pub struct Address {
-    pub repo: RepoId,
-    pub path: String,
-    pub commit: CommitId,
-}
-
-/// A copy of a package's file in the project.
-pub struct DeployedFile<'a> {
-    /// From the install root.
-    pub path: &'a str,
-    pub content: &'a [u8],
-    /// What it held before the change.
-    pub earlier: Option<&'a [u8]>,
-}
-
-impl DeployedFile<'_> {
-    /// Deploying may change a file's ending, and nothing before it.
-    pub fn is_named_after(&self, source: &SourceFile) -> bool {
-        let stem = |path| {
-            crate::util::repo_path::file_name(path)
-                .trim_start_matches('.')
-                .split('.')
-                .next()
-        };
-        stem(self.path)
-            .zip(stem(&source.path))
-            .is_some_and(|(own, other)| own.eq_ignore_ascii_case(other))
-    }
-}
-
-/// A file that a package delivers.
-pub struct SourceFile {
-    pub path: String,
-    pub content: Vec<u8>,
-}

@@ -1,5 +1,6 @@
 //! What a format implements, [`Format`] and [`Project`], and what every format is given.
 
+mod extensions;
 mod format;
 
 use std::collections::BTreeMap;
@@ -8,9 +9,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+pub use self::extensions::{
+    Address, Contracts, DeployedFile, Extensions, ExternalInstaller, MovingPackages,
+    ParsedReference, References, SourceFile, TrialFile, Trials,
+};
+pub use self::format::Format;
 #[cfg(test)]
 pub use self::format::Sample;
-pub use self::format::{Address, DeployedFile, Format, SourceFile};
 use crate::examine::Usage;
 use crate::git::{EntryKind, Store};
 pub use crate::install::write::{

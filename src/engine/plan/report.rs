@@ -1,6 +1,6 @@
 //! The report on one change of a package: its format says what is delivered, and `examine` does the rest.
 
-use crate::examine::{Basis, Comparison, Delivery, Detail, Report, Side, Usage};
+use crate::examine::{Basis, Comparison, Delivery, Detail, InterfaceChange, Report, Side, Usage};
 use crate::formats;
 use crate::git::{Objects, Rev, Store};
 use crate::model::{CommitId, Flag, FlagKind, PackageId};
@@ -147,7 +147,7 @@ impl Transition {
         basis: Basis,
         detail: Detail,
     ) -> Result<Report> {
-        let format = formats::get(self.package.format);
+        let extensions = formats::get(self.package.format).extensions();
         let comparison = Comparison {
             objects,
             folder: new.or(old).map_or(&self.folder, |located| &located.folder),
@@ -156,15 +156,20 @@ impl Transition {
             basis,
             is_bump: self.from.is_some() || self.installed.is_some(),
             detail,
-            interface_changes: &|path, old, new| format.interface_changes(path, old, new),
-            contract: &|path, text| format.contract(path, text),
+            interface_changes: &|path, old, new| match extensions.contracts {
+                Some(contracts) => contracts.interface_changes(path, old, new),
+                None => InterfaceChange::default(),
+            },
+            contract: &|path, text| extensions.contracts?.describe(path, text),
         };
         let mut report = comparison.report()?;
-        if let Some(new) = new {
+        if let Some(new) = new
+            && let Some(installer) = extensions.installer
+        {
             let before = old.map(|old| &old.side.delivery);
             report
                 .flags
-                .extend(format.objections(objects, before, &new.side.delivery)?);
+                .extend(installer.objections(objects, before, &new.side.delivery)?);
         }
         Ok(report)
     }

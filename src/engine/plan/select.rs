@@ -28,9 +28,8 @@ fn comparable(name: &str) -> String {
 
 fn select_one(graph: &Graph, name: &str) -> Result<Vec<PackageId>> {
     let typed = comparable(name);
-    let wanted = formats::ALL
-        .iter()
-        .find_map(|format| format.full_name(&typed))
+    let wanted = formats::references()
+        .expand_shorthand(&typed)
         .unwrap_or(&typed);
     let ends_with_wanted =
         |name: &str| format!("/{}", comparable(name)).ends_with(&format!("/{wanted}"));

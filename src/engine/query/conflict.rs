@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::engine::Engine;
 use crate::engine::plan::report::delivery;
 use crate::engine::plan::row::Row;
-use crate::examine::Report;
+use crate::examine::{Report, Usage};
 use crate::formats;
 use crate::model::{Candidate, CommitId, Graph, PackageId, Site};
 use crate::util::error::Result;
@@ -86,7 +86,10 @@ impl Engine {
         let Some(repo) = package.repo() else {
             return Ok(Vec::new());
         };
-        let usage = formats::get(package.format).usage_at(site);
+        let usage = match formats::get(package.format).extensions().references {
+            Some(references) => references.usage_at(site),
+            None => Usage::Whole,
+        };
         self.store().read(repo, &[from, to], |objects| {
             let before = delivery(objects, package, from, &usage)?;
             let after = delivery(objects, package, to, &usage)?;

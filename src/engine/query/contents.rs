@@ -63,7 +63,10 @@ impl Engine {
                     String::new()
                 };
                 items.push(Item {
-                    reference: format.reference_to(package, &entry.path),
+                    reference: match format.extensions().references {
+                        Some(references) => references.reference_to(package, &entry.path),
+                        None => package.to_string(),
+                    },
                     description: description(&text),
                     is_used: delivered
                         .as_ref()

@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::git::{Rev, Store};
 use crate::model::{CommitId, RepoId};
-use crate::project::Address;
+use crate::project::{Address, ParsedReference};
 use crate::util::error::{Error, ErrorKind, Result};
 use crate::util::repo_path;
 use crate::{formats, text};
@@ -30,8 +30,8 @@ pub fn locate(pasted: &str, store: &Store) -> Result<Address> {
         .min();
     let page = page.filter(|(at, _)| is_an_address && name[..*at].matches('/').count() >= 2);
     if let Some((at, mark)) = page {
-        let (repo, ..) =
-            formats::parse_reference(&format!("{}.git", name[..at].trim_end_matches(".git")))?;
+        let ParsedReference { repo, .. } =
+            formats::references().parse(&format!("{}.git", name[..at].trim_end_matches(".git")))?;
         let rest = name[at + mark.len()..]
             .split(['?', '#'])
             .next()
@@ -45,16 +45,17 @@ pub fn locate(pasted: &str, store: &Store) -> Result<Address> {
         .unwrap_or_default()
         .replacen('#', "@", 1);
     let first = reference.split(['/', '@']).next().unwrap_or_default();
-    let has_host = first.contains('.')
-        || formats::ALL
-            .iter()
-            .any(|format| format.full_name(first).is_some());
+    let has_host = first.contains('.') || formats::references().expand_shorthand(first).is_some();
     let reference = if has_host {
         reference
     } else {
         format!("github.com/{reference}")
     };
-    let (repo, path, version) = formats::parse_reference(&reference)?;
+    let ParsedReference {
+        repo,
+        path,
+        version,
+    } = formats::references().parse(&reference)?;
     if let Some(ssh) = ssh_address(pasted, &repo) {
         store.use_url(&repo, &ssh);
     }

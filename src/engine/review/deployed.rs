@@ -190,7 +190,9 @@ fn unexplained(file: &ChangedFile, sources: &[SourceFile], pin_moves: bool) -> O
                 .filter(|source| deployed.is_named_after(source));
             let is_a_copy =
                 namesakes.any(|source| text::with_lf(&source.content) == text::with_lf(content));
-            if is_a_copy || formats::get(file.owner.format).is_converted_from(&deployed, sources) {
+            let installer = formats::get(file.owner.format).extensions().installer;
+            if is_a_copy || installer.is_some_and(|tool| tool.is_converted_from(&deployed, sources))
+            {
                 return None;
             }
             match first_foreign_line(&deployed, sources) {

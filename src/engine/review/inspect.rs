@@ -36,11 +36,14 @@ pub fn try_package(pasted: &str, store: &Arc<Store>) -> Result<Trial> {
     let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
     let mut projects = Vec::new();
     for format in formats::ALL {
+        let Some(trials) = format.extensions().trials else {
+            continue;
+        };
         let found = store.read(repo, &[commit], |objects| {
-            format.project_requiring(objects, &address)
+            trials.project_requiring(objects, &address)
         })?;
-        let Some((file, text)) = found else { continue };
-        disk::replace(&scratch.path().join(file), Some(text.as_bytes()))?;
+        let Some(file) = found else { continue };
+        disk::replace(&scratch.path().join(file.name), Some(file.text.as_bytes()))?;
         projects.push(format.open(scratch.path())?);
     }
     if projects.is_empty() {

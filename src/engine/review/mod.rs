@@ -179,7 +179,7 @@ impl Root<'_> {
     }
 
     fn has_changed_lock(&self, format: &dyn Format) -> Result<bool> {
-        for lock in format.locks() {
+        for lock in format.layout().locks {
             let read = |copy: &ScratchCopy| disk::read(&copy.folder(self.name).join(lock));
             if read(self.base)? != read(self.head)? {
                 return Ok(true);

@@ -56,7 +56,7 @@ impl ScratchCopy {
         sources: &mut BTreeMap<&'a str, String>,
     ) -> Result<()> {
         for (path, inside) in files_below(&self.version, root) {
-            let is_the_lock = format.locks().contains(&inside);
+            let is_the_lock = format.layout().locks.contains(&inside);
             if !is_the_lock && !format.reads(inside) {
                 continue;
             }
@@ -78,7 +78,7 @@ impl ScratchCopy {
         let locks = self
             .version
             .paths()
-            .filter(|path| format.locks().contains(&repo_path::file_name(path)));
+            .filter(|path| format.layout().locks.contains(&repo_path::file_name(path)));
         locks.map(repo_path::parent).collect()
     }
 
@@ -108,7 +108,8 @@ impl ScratchCopy {
 
     pub fn has_lock(&self, format: &dyn Format, root: &str) -> bool {
         format
-            .locks()
+            .layout()
+            .locks
             .iter()
             .any(|lock| self.folder(root).join(lock).is_file())
     }

@@ -17,24 +17,28 @@ mod source;
 mod trial;
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use self::contents::{converted, deliver, emoji};
 use self::files::document::Problem;
 use self::files::lock::{Deployed, Lock, LockEntry, deployed_path};
 use self::files::manifest::{Dependency, Manifest};
+use self::files::role;
 use self::files::root::ApmRoot;
-use self::files::{lock, role};
 use self::install::{handover, take_back};
 use self::source::environment::Environment;
 use self::source::origin::{GitOrigin, Origin, is_single_file};
 use self::source::version::Spec;
-use crate::audit::{Auditable, Auditor, Layout, Repository};
+use crate::audit::{Auditable, Repository};
 use crate::examine::{Delivery, Usage};
 use crate::git::{Objects, Store};
 use crate::install::transaction::Reversal;
-use crate::model::{CommitId, Flag, FormatId, FormatNames, Location, PackageId};
-use crate::project::{Address, DeployedFile, Format, Project, SourceFile};
+use crate::layout::{FormatLayout, InstallFolder, RootCandidate};
+use crate::model::{CommitId, Flag, FormatId, FormatNames, PackageId};
+use crate::project::{
+    Address, DeployedFile, Extensions, ExternalInstaller, Format, Project, SourceFile, TrialFile,
+    Trials,
+};
 use crate::util::error::{Result, Warning};
 
 const FORMAT: FormatId = FormatId(&FormatNames {
@@ -51,40 +55,43 @@ const LEGACY_LOCK: &str = "apm.lock";
 /// Where apm installs packages, in the install root.
 const MODULES: &str = "apm_modules";
 
+const LAYOUT: FormatLayout = FormatLayout {
+    id: FORMAT,
+    locks: &[LOCK, LEGACY_LOCK],
+    install_folder: Some(InstallFolder {
+        name: MODULES,
+        needs_lock: false,
+    }),
+    attached_root: None,
+    is_optional: false,
+};
+
 pub struct Apm;
 
 impl Format for Apm {
-    fn id(&self) -> FormatId {
-        FORMAT
+    fn layout(&self) -> &'static FormatLayout {
+        &LAYOUT
     }
 
-    fn find_root(&self, location: &Location) -> Option<PathBuf> {
-        role::nearest_install_root(location).map(Path::to_owned)
+    fn extensions(&self) -> Extensions {
+        Extensions {
+            installer: Some(&Self),
+            trials: Some(&Self),
+            ..Extensions::default()
+        }
+    }
+
+    fn is_root(&self, candidate: &RootCandidate<'_>) -> bool {
+        role::is_root(candidate)
     }
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
         Ok(Box::new(ApmRoot::open(root)?))
     }
 
-    fn locks(&self) -> &'static [&'static str] {
-        &[LOCK, LEGACY_LOCK]
-    }
-
     /// A local package has a manifest too.
     fn reads(&self, path: &str) -> bool {
         crate::util::repo_path::file_name(path) == MANIFEST
-    }
-
-    fn project_requiring(
-        &self,
-        objects: &Objects,
-        address: &Address,
-    ) -> Result<Option<(&'static str, String)>> {
-        Ok(trial::manifest(objects, address)?.map(|text| (MANIFEST, text)))
-    }
-
-    fn is_converted_from(&self, file: &DeployedFile<'_>, sources: &[SourceFile]) -> bool {
-        converted::is_converted_from(file, sources)
     }
 
     fn delivery(
@@ -95,15 +102,6 @@ impl Format for Apm {
         usage: &Usage,
     ) -> Result<Delivery> {
         deliver::delivery(objects, commit, package.path(), usage)
-    }
-
-    fn objections(
-        &self,
-        objects: &Objects,
-        old: Option<&Delivery>,
-        new: &Delivery,
-    ) -> Result<Vec<Flag>> {
-        emoji::flags(objects, old, new)
     }
 
     fn take_back(
@@ -129,24 +127,37 @@ impl Format for Apm {
         deliver::skill_folder(path).is_some() || is_single_file(path) || is_agent_or_command
     }
 
+    fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>> {
+        audit::find(repository)
+    }
+
     #[cfg(test)]
     fn sample(&self) -> crate::project::Sample {
         sample::diamond()
     }
 }
 
-impl Layout for Apm {
-    fn install_folder(&self) -> Option<&'static str> {
-        Some(MODULES)
+impl ExternalInstaller for Apm {
+    fn is_converted_from(&self, file: &DeployedFile<'_>, sources: &[SourceFile]) -> bool {
+        converted::is_converted_from(file, sources)
     }
 
-    fn marks_top(&self, dir: &Path) -> bool {
-        lock::exists_in(dir)
+    fn objections(
+        &self,
+        objects: &Objects,
+        old: Option<&Delivery>,
+        new: &Delivery,
+    ) -> Result<Vec<Flag>> {
+        emoji::flags(objects, old, new)
     }
 }
 
-impl Auditor for Apm {
-    fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>> {
-        audit::find(repository)
+impl Trials for Apm {
+    fn project_requiring(&self, objects: &Objects, address: &Address) -> Result<Option<TrialFile>> {
+        let manifest = trial::manifest(objects, address)?;
+        Ok(manifest.map(|text| TrialFile {
+            name: MANIFEST,
+            text,
+        }))
     }
 }

@@ -16,58 +16,69 @@ mod resolve;
 #[cfg(test)]
 mod sample;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use self::contents::folder;
 use self::files::root;
 use self::install::copies;
 use self::names::FORMAT;
-use crate::audit::{Auditable, Auditor, Layout, Repository};
+use crate::audit::{Auditable, Repository};
 use crate::examine::{Delivery, Usage};
 use crate::git::Objects;
-use crate::model::{CommitId, FormatId, Location, PackageId};
-use crate::project::{Format, Project};
+use crate::layout::{FormatLayout, RootCandidate, SearchStage};
+use crate::model::{CommitId, PackageId};
+use crate::project::{Extensions, Format, MovingPackages, Project};
 use crate::util::error::Result;
 use crate::util::repo_path;
+
+const LAYOUT: FormatLayout = FormatLayout {
+    id: FORMAT,
+    locks: &[names::LOCK],
+    // The agents' directories also hold the project's own files, and those of other formats.
+    install_folder: None,
+    attached_root: None,
+    is_optional: true,
+};
 
 pub struct Skills;
 
 impl Format for Skills {
-    fn id(&self) -> FormatId {
-        FORMAT
+    fn layout(&self) -> &'static FormatLayout {
+        &LAYOUT
     }
 
-    fn find_root(&self, location: &Location) -> Option<PathBuf> {
-        root::find(location)
+    fn extensions(&self) -> Extensions {
+        Extensions {
+            moving_packages: Some(&Self),
+            ..Extensions::default()
+        }
+    }
+
+    fn is_root(&self, candidate: &RootCandidate<'_>) -> bool {
+        let dir = candidate.dir;
+        // A dangling symlink counts too, so that it is reported.
+        if dir.join(names::LOCK).symlink_metadata().is_err() {
+            return false;
+        }
+        match candidate.stage {
+            SearchStage::Named => true,
+            // A lock that `skills` left in the home directory is not that of everything below it.
+            SearchStage::Walking if candidate.has_reached_home() => false,
+            // An installed skill may have a lock of its own, but it is not a project.
+            SearchStage::Walking => {
+                candidate.repository_top() == Some(dir) || !copies::is_installed(dir)
+            }
+            SearchStage::Fallback => false,
+        }
     }
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
         Ok(Box::new(root::SkillsRoot::open(root)))
     }
 
-    fn locks(&self) -> &'static [&'static str] {
-        &[names::LOCK]
-    }
-
-    /// A skill whose hash is of no commit may be known by its copy.
+    /// If a skill's hash matches no commit, the commit is matched from the installed files.
     fn reads(&self, path: &str) -> bool {
         copies::folder_holding(path).is_some()
-    }
-
-    fn locate(
-        &self,
-        objects: &Objects,
-        package: &PackageId,
-        commit: &CommitId,
-        last_known: &str,
-    ) -> Result<String> {
-        let found = folder::find(
-            objects,
-            commit,
-            package.name().unwrap_or_default(),
-            last_known,
-        )?;
-        Ok(found.unwrap_or_else(|| last_known.to_owned()))
     }
 
     fn delivery(
@@ -84,29 +95,25 @@ impl Format for Skills {
         repo_path::ending(path) == "md"
     }
 
+    fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>> {
+        audit::find(repository)
+    }
+
     #[cfg(test)]
     fn sample(&self) -> crate::project::Sample {
         sample::three_behind()
     }
 }
 
-/// The agents' folders also hold the project's own files, and those of other formats. So no folder is set apart.
-impl Layout for Skills {
-    fn install_folder(&self) -> Option<&'static str> {
-        None
-    }
-
-    fn marks_top(&self, _dir: &Path) -> bool {
-        false
-    }
-}
-
-impl Auditor for Skills {
-    fn optional(&self) -> Option<FormatId> {
-        Some(FORMAT)
-    }
-
-    fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>> {
-        audit::find(repository)
+impl MovingPackages for Skills {
+    fn find_folder(
+        &self,
+        objects: &Objects,
+        package: &PackageId,
+        commit: &CommitId,
+        last_known: &str,
+    ) -> Result<Option<String>> {
+        let name = package.name().unwrap_or_default();
+        folder::find(objects, commit, name, last_known)
     }
 }

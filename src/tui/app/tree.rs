@@ -135,6 +135,8 @@ impl App {
 /// What Enter lists on a project's own row.
 fn library_of(id: &PackageId) -> Option<PackageId> {
     formats::get(id.format)
-        .library()
+        .extensions()
+        .references?
+        .standard_library()
         .filter(|_| id.is_project())
 }

@@ -150,7 +150,7 @@ fn project(browse: &Browse, id: Option<&PackageId>) -> Document {
             "No source here refers to a repo, and nothing is pinned.",
             theme::PLAIN,
         );
-        if formats::get(id.format).library().is_some() {
+        if formats::get(id.format).extensions().references.is_some() {
             document.say(
                 "Press enter to browse std/, the standard library.",
                 theme::BOLD,

@@ -4,27 +4,19 @@ use std::path::Path;
 
 use super::lock;
 use crate::formats::apm::{Environment, MANIFEST, Manifest};
-use crate::git::worktree;
-use crate::model::Location;
+use crate::layout::{RootCandidate, SearchStage};
 
-pub fn nearest_install_root(location: &Location) -> Option<&Path> {
-    let has_manifest = |dir: &&Path| dir.join(MANIFEST).exists();
-    let start = location.dir.as_path();
-    if let Some(root) = &location.root {
-        return Some(root.as_path()).filter(has_manifest);
+pub fn is_root(candidate: &RootCandidate<'_>) -> bool {
+    let dir = candidate.dir;
+    if !dir.join(MANIFEST).exists() {
+        return false;
     }
-    if let Some(top) = worktree::top_level(start) {
-        return start
-            .ancestors()
-            .take_while(|dir| dir.starts_with(top))
-            .find(|dir| is_install_root(top, dir));
+    match (candidate.stage, candidate.repository_top()) {
+        (SearchStage::Named | SearchStage::Fallback, _) => true,
+        (SearchStage::Walking, Some(top)) => is_install_root(top, dir),
+        // Outside git nothing marks the top, so a manifest further up counts only with a lock.
+        (SearchStage::Walking, None) => lock::exists_in(dir),
     }
-    // Outside git nothing marks the top, so a manifest further up counts only with a lock.
-    let with_lock = start
-        .ancestors()
-        .filter(has_manifest)
-        .find(|dir| lock::exists_in(dir));
-    with_lock.or(Some(start).filter(has_manifest))
 }
 
 /// Whether the manifest in `dir` is an install root, in the repository whose top is `top`. Both are canonical.
@@ -32,22 +24,20 @@ pub fn nearest_install_root(location: &Location) -> Option<&Path> {
 /// The top one always is. A nested one is if it has a lock, and no install root above it lists it as a local
 /// dependency or a marketplace source. Any other is a package.
 pub fn is_install_root(top: &Path, dir: &Path) -> bool {
-    let mut folders: Vec<_> = dir
+    let upwards: Vec<_> = dir
         .ancestors()
         .take_while(|folder| folder.starts_with(top))
         .collect();
     let mut listed = Vec::new();
-    while let Some(folder) = folders.pop() {
-        let has_own_lock =
-            || lock::exists_in(folder) && !listed.iter().any(|package| package == folder);
-        let is_root = folder.join(MANIFEST).exists() && (folder == top || has_own_lock());
+    for folder in upwards.into_iter().rev() {
+        let is_listed = listed.iter().any(|package| package == folder);
+        let is_root = folder.join(MANIFEST).exists()
+            && (folder == top || (lock::exists_in(folder) && !is_listed));
         if folder == dir {
             return is_root;
         }
-        // A manifest that cannot be read lists nothing, so what is below it is not let off as a package.
-        if let (true, Ok(Some(manifest))) =
-            (is_root, Manifest::read(folder, &Environment::default()))
-        {
+        // A manifest that cannot be read lists nothing, so what is below it still counts as a root.
+        if is_root && let Ok(Some(manifest)) = Manifest::read(folder, &Environment::default()) {
             listed.extend(
                 manifest
                     .local_packages()

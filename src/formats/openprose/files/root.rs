@@ -1,4 +1,4 @@
-//! Finding a project's root, and reading its sources and its lock.
+//! Reading a project's sources and its lock.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::lock::Lock;
+use crate::formats::openprose::LAYOUT;
 use crate::formats::openprose::contents::scan;
 use crate::formats::openprose::contents::scan::Use;
-use crate::formats::openprose::names::{ATTACHED_ROOT, DEPS, FORMAT, LOCK, is_contract};
+use crate::formats::openprose::names::{DEPS, FORMAT, LOCK, is_contract};
 use crate::git::{Store, worktree};
-use crate::model::{FileEdit, Location, RepoId};
+use crate::model::{FileEdit, RepoId};
 use crate::text;
 use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result, Warning};
@@ -18,31 +19,8 @@ use crate::util::error::{Error, IoContext, Result, Warning};
 /// What a root with no `src/` holds besides its sources.
 const NOT_SOURCES: [&str; 5] = ["deps", "runs", "dist", "state", "node_modules"];
 
-pub fn find(location: &Location) -> PathBuf {
-    if let Some(root) = &location.root {
-        return root.clone();
-    }
-    let start = &*location.dir;
-    let top = worktree::top_level(start);
-    for dir in start.ancestors() {
-        let attached = dir.join(ATTACHED_ROOT);
-        if attached.is_dir() && (!is_home(dir) || start.starts_with(&attached)) {
-            return attached;
-        }
-        if dir.join(LOCK).exists() {
-            return dir.to_owned();
-        }
-        if Some(dir) == top {
-            break;
-        }
-    }
-    top.unwrap_or(start).to_owned()
-}
-
-pub fn is_home(dir: &Path) -> bool {
-    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
-    home.is_some_and(|home| home == dir)
-}
+/// Other formats install packages here. Their contracts are not the project's sources.
+const OTHER_INSTALL_FOLDERS: [&str; 1] = ["apm_modules"];
 
 /// An install root as it is on disk. What cannot be read is kept as an error, so that all can be reported.
 pub struct ProseRoot {
@@ -203,7 +181,9 @@ fn source_files(root: &Path) -> impl Iterator<Item = Result<PathBuf>> {
             return true;
         }
         let holds_no_sources = !has_src && (name.starts_with('.') || NOT_SOURCES.contains(&&*name));
-        !holds_no_sources && !crate::formats::is_install_folder(entry.path())
+        let holds_packages =
+            LAYOUT.is_install_folder(entry.path()) || OTHER_INSTALL_FOLDERS.contains(&&*name);
+        !holds_no_sources && !holds_packages
     };
     let walk = WalkDir::new(if has_src {
         root.join("src")

@@ -7,11 +7,10 @@ use walkdir::WalkDir;
 use super::reference::{Reference, is_registry_name};
 use super::target::{candidates, nearest};
 use crate::formats::openprose::files::lock::Lock;
-use crate::formats::openprose::files::root;
 use crate::formats::openprose::files::root::ProseRoot;
 use crate::formats::openprose::names::{DEPS, LOCK, is_contract};
 use crate::git::{Rev, Store};
-use crate::model::{CommitId, Location};
+use crate::model::CommitId;
 use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result, Warning};
 use crate::{git, text};
@@ -19,12 +18,11 @@ use crate::{git, text};
 /// The absolute path of `name`, and a warning if its clone is not at the pin. With `from`, a contract beside that file
 /// comes first. Only a version that nothing on the disk explains is asked of the remote.
 pub fn resolve_reference(
-    location: &Location,
+    root: &Path,
     name: &str,
     from: Option<&Path>,
     store: &Store,
 ) -> Result<(PathBuf, Option<Warning>)> {
-    let root = &root::find(location);
     let deps = root.join(DEPS);
     let reference = Reference::parse(name)?;
     if let Some(from) = from {

@@ -3,41 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::lock::{Lock, Skill};
-use crate::formats::skills::install::copies;
 use crate::formats::skills::install::copies::AgentFolders;
 use crate::formats::skills::names::{DEFINITION, FORMAT, LOCK};
 use crate::formats::skills::resolve::recover::LockedSkill;
 use crate::git::{Store, worktree};
-use crate::model::{FileEdit, Location, PackageId};
+use crate::model::{FileEdit, PackageId};
 use crate::resolve::holds;
 use crate::resolve::holds::Holds;
 use crate::text;
 use crate::util::disk;
 use crate::util::error::{Error, Result};
-
-/// The nearest folder with a lock, up to the top of the repository. An installed skill is no project.
-pub fn find(location: &Location) -> Option<PathBuf> {
-    let has_lock = |dir: &Path| dir.join(LOCK).symlink_metadata().is_ok();
-    if let Some(root) = &location.root {
-        return has_lock(root).then(|| root.clone());
-    }
-    let start = location.dir.as_path();
-    let top = worktree::top_level(start);
-    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
-    for dir in start.ancestors() {
-        // A lock that `skills` once left in the home folder is not that of every folder below it.
-        if dir != start && home.as_deref() == Some(dir) {
-            break;
-        }
-        if has_lock(dir) && (Some(dir) == top || !copies::is_installed(dir)) {
-            return Some(dir.to_owned());
-        }
-        if Some(dir) == top {
-            break;
-        }
-    }
-    None
-}
 
 /// What cannot be read is kept as an error, since the other formats of the folder must still open.
 pub struct SkillsRoot {

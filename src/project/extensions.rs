@@ -1,0 +1,135 @@
+//! What only some formats can do. Each ability is a small trait.
+
+use std::path::{Path, PathBuf};
+
+use crate::examine::{Contract, Delivery, InterfaceChange, Usage};
+use crate::git::{Objects, Store};
+use crate::model::{CommitId, Flag, Location, PackageId, RepoId, Site};
+use crate::util::error::{Result, Warning};
+use crate::util::repo_path;
+
+/// The optional traits that a format implements.
+#[derive(Clone, Copy, Default)]
+pub struct Extensions {
+    pub references: Option<&'static dyn References>,
+    pub contracts: Option<&'static dyn Contracts>,
+    pub moving_packages: Option<&'static dyn MovingPackages>,
+    pub installer: Option<&'static dyn ExternalInstaller>,
+    pub trials: Option<&'static dyn Trials>,
+}
+
+/// For a format whose sources name single files of a package, as in `host/owner/repo/path@version`.
+pub trait References: Sync {
+    /// Also takes a shorthand.
+    fn parse(&self, reference: &str) -> Result<ParsedReference>;
+
+    /// The repo that a shorthand such as `std` stands for.
+    fn expand_shorthand(&self, shorthand: &str) -> Option<&'static str>;
+
+    /// What to type in order to use `file`.
+    fn reference_to(&self, package: &PackageId, file: &str) -> String;
+
+    /// How much of a package the one reference at `site` uses.
+    fn usage_at(&self, site: &Site) -> Usage;
+
+    /// The installed file that a reference names, with a warning if it may be the wrong version.
+    /// With `from`, a file beside that one comes first.
+    fn installed_file(
+        &self,
+        location: &Location,
+        reference: &str,
+        from: Option<&Path>,
+        store: &Store,
+    ) -> Result<(PathBuf, Option<Warning>)>;
+
+    /// A package to browse in a project that has no dependencies yet.
+    fn standard_library(&self) -> Option<PackageId>;
+}
+
+pub struct ParsedReference {
+    pub repo: RepoId,
+    pub path: String,
+    pub version: Option<String>,
+}
+
+/// For a format whose files declare an interface.
+pub trait Contracts: Sync {
+    /// The contract's name and description. `None` if the file is not a contract.
+    fn describe(&self, path: &str, text: &str) -> Option<Contract>;
+
+    /// What was added to the file's interface, and what was removed.
+    fn interface_changes(&self, path: &str, old: &str, new: &str) -> InterfaceChange;
+}
+
+/// For a format whose packages are known by name, and so can move to another folder of their repo.
+pub trait MovingPackages: Sync {
+    /// The package's folder in `commit`. `None` if it is not there.
+    fn find_folder(
+        &self,
+        objects: &Objects,
+        package: &PackageId,
+        commit: &CommitId,
+        last_known: &str,
+    ) -> Result<Option<String>>;
+}
+
+/// For a format whose own tool installs the files, and may convert or refuse them.
+pub trait ExternalInstaller: Sync {
+    /// Whether the tool could have made `file` from `sources`, other than by copying one.
+    fn is_converted_from(&self, file: &DeployedFile<'_>, sources: &[SourceFile]) -> bool;
+
+    /// What the tool would refuse to install, among the files that are new or changed.
+    fn objections(
+        &self,
+        objects: &Objects,
+        old: Option<&Delivery>,
+        new: &Delivery,
+    ) -> Result<Vec<Flag>>;
+}
+
+/// A copy of a package's file in the project.
+pub struct DeployedFile<'a> {
+    /// From the install root.
+    pub path: &'a str,
+    pub content: &'a [u8],
+    /// What it held before the change.
+    pub earlier: Option<&'a [u8]>,
+}
+
+impl DeployedFile<'_> {
+    /// Deploying may change a file's extension, and nothing before it.
+    pub fn is_named_after(&self, source: &SourceFile) -> bool {
+        stem(self.path).eq_ignore_ascii_case(stem(&source.path))
+    }
+}
+
+/// A file's name without its leading dots and its extensions.
+fn stem(path: &str) -> &str {
+    let name = repo_path::file_name(path).trim_start_matches('.');
+    name.split_once('.').map_or(name, |(stem, _)| stem)
+}
+
+/// A file that a package delivers.
+pub struct SourceFile {
+    pub path: String,
+    pub content: Vec<u8>,
+}
+
+/// For a format in which `inspect` can try a package out, by adding it to an empty project.
+pub trait Trials: Sync {
+    /// The only file of a project that requires what is at `address`. `None` if nothing of this
+    /// format is there.
+    fn project_requiring(&self, objects: &Objects, address: &Address) -> Result<Option<TrialFile>>;
+}
+
+pub struct TrialFile {
+    pub name: &'static str,
+    pub text: String,
+}
+
+/// A folder or file of a repo, at a commit.
+pub struct Address {
+    pub repo: RepoId,
+    pub path: String,
+    pub commit: CommitId,
+}
