@@ -8,7 +8,7 @@ use super::args::{AuditArgs, ReportFormat};
 use super::console::{BOLD, CYAN, Console, DIM, GREEN, PLAIN, RED, YELLOW};
 use super::{Context, Failure, Outcome};
 use crate::audit::{Audited, Check, Finding, Options, Report, Role, Status};
-use crate::model::words;
+use crate::model::labels;
 use crate::{audit, engine, text};
 
 const INDENT: &str = "           ";
@@ -26,7 +26,7 @@ pub fn run(context: &Context, args: AuditArgs) -> Outcome {
     report
         .left_out
         .iter()
-        .for_each(|format| console.warning(&words::left_out(*format)));
+        .for_each(|format| console.warning(&labels::left_out(*format)));
     match args.format.unwrap_or(if console.json {
         ReportFormat::Json
     } else {

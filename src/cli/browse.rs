@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::console::{BOLD, CYAN, DIM, PLAIN, RED, YELLOW};
 use super::{Context, Outcome, fail_on};
 use crate::engine::{Engine, Recovery, select};
-use crate::model::{Branch, CommitId, Graph, Node, PackageId, words};
+use crate::model::{Branch, CommitId, Graph, Node, PackageId, labels};
 use crate::project::Presence;
 use crate::util::error::ErrorKind;
 
@@ -65,7 +65,7 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
         .filter(|(_, level, _)| depth.is_none_or(|depth| *level <= depth))
     {
         let (id, node) = (&branch.package, &graph.nodes[&branch.package]);
-        let mut remarks = words::remarks(node);
+        let mut remarks = labels::remarks(node);
         remarks.extend(id.is_project().then(|| id.format.to_string()));
         // Its group says the rest.
         let label = id

@@ -11,7 +11,7 @@ use super::{Context, Failure, Outcome, fail_on, select, summary};
 use crate::engine::{Engine, Remote, read_files};
 use crate::examine::Report;
 use crate::examine::diff::Patch;
-use crate::model::{CommitId, Graph, PackageId, words};
+use crate::model::{CommitId, Graph, PackageId, labels};
 use crate::text;
 use crate::util::error::{Error, Result};
 use crate::util::sync::Unpoisoned;
@@ -76,7 +76,7 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
             .unwrap_or(0);
         for (id, remote) in &behind {
             let node = &graph.nodes[id];
-            let mut remarks = words::remarks(node);
+            let mut remarks = labels::remarks(node);
             remarks.extend(remote.upstream.gone.clone());
             remarks.extend(
                 remote
@@ -93,11 +93,11 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
             );
             let (movement, state) = match &node.pinned {
                 Some(pin) => (
-                    words::movement(Some(pin), Some(&remote.upstream.commit)),
+                    labels::movement(Some(pin), Some(&remote.upstream.commit)),
                     format!("  {}", remote.state()),
                 ),
                 None => (
-                    words::movement_from_unknown(&remote.upstream.commit),
+                    labels::movement_from_unknown(&remote.upstream.commit),
                     String::new(),
                 ),
             };
@@ -227,8 +227,8 @@ fn print(
     let console = &context.console;
     // Only packages of the lock are compared.
     let movement = match (&report.from, &report.to) {
-        (None, Some(to)) => words::movement_from_unknown(to),
-        (from, to) => words::movement(from.as_ref(), to.as_ref()),
+        (None, Some(to)) => labels::movement_from_unknown(to),
+        (from, to) => labels::movement(from.as_ref(), to.as_ref()),
     };
     console.line(&[(BOLD, &format!("{package} ")), (YELLOW, &movement)]);
     if !report.overview.is_empty() {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::engine::Row;
 use crate::examine::{FileReport, ItemChange, Report};
 use crate::git::Commit;
-use crate::model::{Candidate, Change, LeftOut, PackageId, Reason, words};
+use crate::model::{Candidate, Change, LeftOut, PackageId, Reason, labels};
 use crate::text;
 use crate::text::markdown_code;
 use crate::util::error::Error;
@@ -329,7 +329,7 @@ pub fn left_out(all: &[&LeftOut]) -> Section {
         let line = format!(
             "{}: {}",
             code(&one.package.to_string()),
-            words::why_left_out(one)
+            labels::why_left_out(one)
         );
         // Flags have lists of their own.
         match one

@@ -11,7 +11,7 @@ use crate::engine::{ApplyOptions, Approver, Engine, Examined, Examiner, Leaving,
 use crate::examine::Detail;
 use crate::git::{Event, Observer};
 use crate::install::record::Record;
-use crate::model::{Change, Conflict, FileEdit, Goal, Request, words};
+use crate::model::{Change, Conflict, FileEdit, Goal, Request, labels};
 use crate::project::Applied;
 use crate::util::error::{Result, Warning};
 use crate::{engine, text, tui};
@@ -113,7 +113,7 @@ fn warn_of_risks(context: &Context, examined: &Examined) {
     let is_open =
         |conflict: &&Conflict| !examined.request().decisions.contains_key(&conflict.package);
     for conflict in examined.plan().conflicts.iter().filter(is_open) {
-        context.console.warning(&words::conflict_warning(conflict));
+        context.console.warning(&labels::conflict_warning(conflict));
     }
     for row in examined
         .rows()
@@ -173,7 +173,7 @@ fn warnings(examined: &Examined) -> Vec<Warning> {
         let warning = Warning::new(format!(
             "Left out for {}: {}",
             one.package,
-            words::why_left_out(one)
+            labels::why_left_out(one)
         ));
         warning.details(one.details.iter().cloned())
     });
@@ -223,10 +223,10 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
             _ if change.is_skipped() && change.leaves_an_unknown_pin() => {
                 (DIM, "= ", "stays as it is".to_owned())
             }
-            _ if change.leaves_an_unknown_pin() => (YELLOW, "~ ", words::movement_of(change)),
+            _ if change.leaves_an_unknown_pin() => (YELLOW, "~ ", labels::movement_of(change)),
             (None, Some(new)) => (GREEN, "+ ", new.short().to_owned()),
             (Some(old), None) => (RED, "- ", old.short().to_owned()),
-            (from, to) => (YELLOW, "~ ", words::movement(from.as_ref(), to.as_ref())),
+            (from, to) => (YELLOW, "~ ", labels::movement(from.as_ref(), to.as_ref())),
         };
         let facts = row_of(change)
             .map(|row| &row.report)

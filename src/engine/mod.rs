@@ -28,7 +28,7 @@ pub use self::write::ApplyOptions;
 use crate::audit::{FormatManifests, Repository};
 use crate::git::{Observer, Settings, Store};
 use crate::install::workspace::Workspace;
-use crate::model::{FormatId, Goal, Inclusion, Location, words};
+use crate::model::{FormatId, Goal, Inclusion, Location, labels};
 use crate::project::Project;
 use crate::util::error::{Result, Warning};
 use crate::util::sync::Cancel;
@@ -114,7 +114,7 @@ impl Engine {
             .map(|project| formats::get(project.format()).layout().optional())
             .collect();
         let left_out = inclusion.left_out(&present);
-        notices.extend(left_out.iter().copied().map(words::left_out));
+        notices.extend(left_out.iter().copied().map(labels::left_out));
         // Where there is no project but an optional one, `add` starts one of the first format.
         let to_start = (!present.contains(&None)).then(|| projects[0].format());
         projects.retain(|project| project.exists() || Some(project.format()) == to_start);

@@ -4,10 +4,10 @@ mod flag;
 mod format;
 mod graph;
 mod id;
+pub mod labels;
 mod left_out;
 mod outline;
 mod plan;
-pub mod words;
 
 pub use self::flag::{Flag, FlagKind, Note, NoteKind, Rewording};
 pub use self::format::{FormatId, FormatNames, Inclusion};

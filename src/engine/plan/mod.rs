@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Engine;
 use crate::examine::Usage;
-use crate::model::{Change, FileEdit, FormatId, Goal, Graph, PackageId, Plan, Request, words};
+use crate::model::{Change, FileEdit, FormatId, Goal, Graph, PackageId, Plan, Request, labels};
 use crate::project::{Facts, Project};
 use crate::resolve::{facts, holds};
 use crate::text;
@@ -159,7 +159,7 @@ fn keep_lock(plan: &mut Plan) {
             format!(
                 "{}: {}",
                 change.package,
-                words::movement(change.from.as_ref(), change.to.as_ref())
+                labels::movement(change.from.as_ref(), change.to.as_ref())
             )
         };
         let error = Error::new("The lock would have to change, and --locked was given");

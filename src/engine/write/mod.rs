@@ -12,7 +12,7 @@ use crate::install::record::{Edit, Owner};
 use crate::install::transaction;
 use crate::install::transaction::{Reversal, Summary, Transaction};
 use crate::install::workspace::Workspace;
-use crate::model::{Change, FileEdit, Goal, Plan, Request, words};
+use crate::model::{Change, FileEdit, Goal, Plan, Request, labels};
 use crate::project::{Applied, Kept, Prepared, Project, WriteContext, refuse_to_lose};
 use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result, Warning};
@@ -238,7 +238,7 @@ impl Engine {
 
 fn describe(plan: &Plan) -> Vec<String> {
     let line =
-        |change: &Change| format!("{} {}", change.package.short(), words::movement_of(change));
+        |change: &Change| format!("{} {}", change.package.short(), labels::movement_of(change));
     plan.changes
         .iter()
         .filter(|change| !change.is_skipped())

@@ -3,7 +3,7 @@
 use super::{LISTED, report};
 use crate::engine::State;
 use crate::git::Progress;
-use crate::model::{Node, PackageId, words};
+use crate::model::{Node, PackageId, labels};
 use crate::project::Absence;
 use crate::tui::browse::Browse;
 use crate::tui::document::{Document, indent};
@@ -75,7 +75,7 @@ fn package(browse: &Browse, id: &PackageId, node: &Node, progress: &[Progress]) 
             indent(),
             [
                 span(pin.as_str(), theme::ID),
-                span(format!(" {}", words::remarks(node).join(", ")), theme::DIM),
+                span(format!(" {}", labels::remarks(node).join(", ")), theme::DIM),
             ],
         );
     }

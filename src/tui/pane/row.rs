@@ -145,7 +145,7 @@ fn requirers(document: &mut Document, row: &Row, graph: &Graph) {
         .take(LISTED)
         .map(PackageId::short)
         .collect();
-    let ids = crate::model::words::movement_of(&row.change);
+    let ids = crate::model::labels::movement_of(&row.change);
     match &parents[..] {
         [] => document.say(ids, theme::DIM),
         _ => document.say(

@@ -10,7 +10,7 @@ use super::widgets;
 use super::widgets::{Border, WIDE};
 use crate::engine::State;
 use crate::git::Progress;
-use crate::model::{CommitId, Node, PackageId, Source, words};
+use crate::model::{CommitId, Node, PackageId, Source, labels};
 use crate::project::Absence;
 use crate::text;
 use crate::tui::browse::Browse;
@@ -192,7 +192,7 @@ fn remarks(browse: &Browse, path: &[RowId], id: &PackageId, node: &Node) -> Vec<
             .iter()
             .filter(|requirement| requirement.by == *by);
         own.filter_map(|requirement| requirement.version.as_deref())
-            .map(words::version)
+            .map(labels::version)
             .next()
     };
     let mut remarks = Vec::from_iter(match (above, browse.orientation) {

@@ -1,7 +1,7 @@
 //! The documents that take git to make.
 
 use crate::examine::Report;
-use crate::model::{CommitId, PackageId, words};
+use crate::model::{CommitId, PackageId, labels};
 use crate::text;
 use crate::tui::document::{Document, Place, indent};
 use crate::tui::message::{DiffSource, FileAt, Reading};
@@ -115,7 +115,7 @@ fn diff(
             (scene, package, &made)
         }
     };
-    let movement = words::movement(report.from.as_ref(), report.to.as_ref());
+    let movement = labels::movement(report.from.as_ref(), report.to.as_ref());
     document.title = format!("{} {movement} · {}", package.short(), report.scope());
     Diff {
         engine: &scene.engine,
@@ -174,7 +174,7 @@ fn choice(
             let how = requirement
                 .version
                 .as_deref()
-                .map_or("its lock".into(), words::version);
+                .map_or("its lock".into(), labels::version);
             document.say(
                 format!("Asked for by {} ({how})", requirement.by.short()),
                 theme::ACCENT,

@@ -10,7 +10,7 @@ use crate::formats::openprose::source::reference::Reference;
 use crate::formats::openprose::source::target;
 use crate::git::Rev;
 use crate::model::{
-    FileEdit, Goal, LeftOut, Node, Plan, Reason, RepoId, Request, Requirement, words,
+    FileEdit, Goal, LeftOut, Node, Plan, Reason, RepoId, Request, Requirement, labels,
 };
 use crate::resolve::pins::Pins;
 use crate::resolve::{chains, pins};
@@ -181,7 +181,7 @@ fn taken_from_theirs(lock: &Lock) -> Option<Warning> {
         .iter()
         .filter(|(repo, pin)| ours.get(*repo).is_none_or(|own| !own.same(pin)));
     let lines: Vec<_> = theirs
-        .map(|(repo, pin)| format!("{repo} {}", words::movement(ours.get(repo), Some(pin))))
+        .map(|(repo, pin)| format!("{repo} {}", labels::movement(ours.get(repo), Some(pin))))
         .collect();
     let warning = Warning::new(format!(
         "The merge brings {} from the other side",

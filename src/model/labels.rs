@@ -1,4 +1,4 @@
-//! The words that both front ends use for things of the model.
+//! Text that the command line and the TUI both show for packages, changes and conflicts.
 
 use super::{Candidate, Change, CommitId, Conflict, FormatId, LeftOut, Node, Reason};
 use crate::text;
