@@ -8,7 +8,7 @@ use super::repository::Repository;
 use crate::git::Store;
 use crate::text;
 use crate::util::disk;
-use crate::util::error::{Error, Result};
+use crate::util::error::{Error, ErrorSubject, Result};
 use crate::util::sync::map_in_parallel;
 
 /// How many findings of one kind are listed for one file or package, before the rest are counted.
@@ -36,13 +36,18 @@ impl Audit<'_> {
 
     /// An error about the file `path`, or about the line below `dir` that its message starts with.
     pub fn locate(&self, error: &Error, dir: &Path, path: &Path) -> Finding {
-        match error.place() {
-            Some((file, line, message)) => self.at(&dir.join(file), line).error(&Error {
-                message: message.to_owned(),
-                ..error.clone()
-            }),
-            None => self.at(path, 1).error(error),
-        }
+        let Some(ErrorSubject::Line {
+            file,
+            line,
+            problem,
+        }) = error.subject.as_deref()
+        else {
+            return self.at(path, 1).error(error);
+        };
+        self.at(&dir.join(file), *line).error(&Error {
+            message: problem.clone(),
+            ..error.clone()
+        })
     }
 
     pub fn misspelled(&self, path: &Path) -> Finding {

@@ -25,15 +25,19 @@ fn ask(
     engine.remotes(graph, |package, remote| {
         answers.locked().push((package, remote))
     });
-    let (mut remotes, mut errors) = (BTreeMap::new(), BTreeMap::new());
+    let (mut remotes, mut errors) = (BTreeMap::new(), Vec::new());
     for (package, remote) in answers.locked().drain(..) {
         match remote {
             Ok(remote) => _ = remotes.insert(package, remote),
-            Err(error) => _ = errors.insert(error.message.clone(), error),
+            // The packages of one repo fail with the same error.
+            Err(error) if errors.contains(&error) => {}
+            Err(error) => errors.push(error),
         }
     }
     context.console.clear_bars();
-    (remotes, errors.into_values().collect())
+    // The answers arrive in any order.
+    errors.sort_by_cached_key(Error::to_string);
+    (remotes, errors)
 }
 
 /// With `--json` the errors are in the one document that was printed.

@@ -333,7 +333,7 @@ impl Store {
             Some(tag) => format!("The nearest tag is {tag}."),
             None => "It has no tags. Name a commit, or leave the version out.".to_owned(),
         };
-        Error::new(format!("{repo} has no tag, branch or commit `{name}`"))
+        Error::about_repo(repo, format!("has no tag, branch or commit `{name}`"))
             .kind(ErrorKind::Absent)
             .hint(hint)
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{CommitId, Flag, FlagKind, FormatId, Graph, LeftOut, PackageId, Reason};
-use crate::util::error::{Error, Warning};
+use crate::util::error::{Error, ErrorScope, Warning};
 
 /// Where the user says the project is.
 #[derive(Debug, Clone)]
@@ -254,15 +254,9 @@ impl Plan {
 
     /// The faults of the project's own files and of the graph as a whole, as opposed to those of one package.
     pub fn own_errors(&self) -> Vec<Error> {
-        let of_nodes: BTreeSet<_> = self
-            .graph
-            .nodes
-            .values()
-            .filter_map(|node| Some(&node.error.as_ref()?.message))
-            .collect();
         self.errors
             .iter()
-            .filter(|error| !of_nodes.contains(&error.message))
+            .filter(|error| error.scope == ErrorScope::Project)
             .cloned()
             .collect()
     }

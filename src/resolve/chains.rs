@@ -1,6 +1,7 @@
 //! How a package came into the graph, in words for an error.
 
 use crate::model::{Graph, PackageId, Plan};
+use crate::util::error::ErrorScope;
 
 /// One line for each step from `id` up to the project: `Required by X (file:line)`.
 pub fn origin(graph: &Graph, id: &PackageId) -> Vec<String> {
@@ -30,8 +31,8 @@ pub fn origin(graph: &Graph, id: &PackageId) -> Vec<String> {
 pub fn collect_node_errors(plan: &mut Plan) {
     for (id, node) in &plan.graph.nodes {
         if let Some(error) = &node.error {
-            plan.errors
-                .push(error.clone().details(origin(&plan.graph, id)));
+            let error = error.clone().scope(ErrorScope::Package);
+            plan.errors.push(error.details(origin(&plan.graph, id)));
         }
     }
 }

@@ -94,7 +94,7 @@ impl Supplier for BlobSupplier {
 
     fn fetch(&self, ids: &[ObjectId], batch: Batch) -> Result<()> {
         if self.fetcher.network.settings.offline {
-            return Err(want::not_cached(format_args!("A file of {}", self.repo)));
+            return Err(want::file_not_cached(&self.repo));
         }
         self.backlog.awaited.locked().extend(ids);
         let _turn = self.backlog.turn.locked();

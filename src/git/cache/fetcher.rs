@@ -111,7 +111,7 @@ impl Fetcher {
     /// Brings `want` into the cache, unless this run has tried that already.
     pub fn fetch(&self, repo: &RepoId, extent: Extent, want: &Want) -> Result<()> {
         if self.network.settings.offline {
-            return Err(want::not_cached(repo));
+            return Err(want::repo_not_cached(repo));
         }
         let remote = self.remote(repo);
         if let Some(outcome) = remote.known_outcome(extent, want) {
@@ -162,7 +162,7 @@ impl Fetcher {
                     continue;
                 }
                 Err(error) if error.kind == ErrorKind::Offline => {
-                    return Err(want::not_cached(format_args!("{repo} at {}", id.short())));
+                    return Err(want::commit_not_cached(repo, id));
                 }
                 Err(error) => return Err(error),
             }

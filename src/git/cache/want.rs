@@ -67,27 +67,42 @@ pub(in crate::git) fn refs_named(name: &str) -> [String; 2] {
 }
 
 pub(in crate::git) fn no_such_commit(repo: &RepoId, id: &CommitId) -> Error {
-    Error::new(format!("{repo} has no commit {id}")).kind(ErrorKind::Absent).hint(format!(
-        "Its history may have been rewritten. Correct the pin, or review a new one with `prosedeps update {repo}`."
-    ))
+    let hint = format!(
+        "Its history may have been rewritten. Correct the pin, or review a new one with \
+         `prosedeps update {repo}`."
+    );
+    Error::about_repo(repo, format!("has no commit {id}"))
+        .kind(ErrorKind::Absent)
+        .hint(hint)
 }
 
 pub(in crate::git) fn no_such_files(repo: &RepoId) -> Error {
-    Error::new(format!("{repo} no longer has the files of that commit"))
+    Error::about_repo(repo, "no longer has the files of that commit")
         .kind(ErrorKind::Absent)
         .hint("Its history may have been rewritten.")
 }
 
 pub(in crate::git) fn no_head(repo: &RepoId) -> Error {
-    Error::new(format!(
-        "{repo} is empty, or its default branch does not exist"
-    ))
-    .kind(ErrorKind::Absent)
-    .hint("Push a commit to its default branch, or remove the reference.")
+    Error::about_repo(repo, "is empty, or its default branch does not exist")
+        .kind(ErrorKind::Absent)
+        .hint("Push a commit to its default branch, or remove the reference.")
 }
 
-pub(in crate::git) fn not_cached(what: impl std::fmt::Display) -> Error {
-    Error::new(format!("{what} is not in the cache"))
+pub(in crate::git) fn repo_not_cached(repo: &RepoId) -> Error {
+    offline(Error::about_repo(repo, "is not in the cache"))
+}
+
+pub(in crate::git) fn commit_not_cached(repo: &RepoId, id: &CommitId) -> Error {
+    let problem = format!("at {} is not in the cache", id.short());
+    offline(Error::about_repo(repo, problem))
+}
+
+pub(in crate::git) fn file_not_cached(repo: &RepoId) -> Error {
+    offline(Error::new(format!("A file of {repo} is not in the cache")))
+}
+
+fn offline(error: Error) -> Error {
+    error
         .kind(ErrorKind::Offline)
         .hint("Run once without --offline.")
 }

@@ -81,7 +81,7 @@ impl Complaint {
                 .lines()
                 .map(|line| text::redact(line.trim()))
                 .take(MOST_LINES_SHOWN);
-            Error::new(format!("Cannot fetch {}: {why}", request.repo))
+            Error::cannot_fetch(request.repo, why)
                 .details(lines)
                 .hint(hint)
         };

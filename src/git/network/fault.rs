@@ -107,6 +107,6 @@ impl Fault {
                 "Sign in to the network or the host, or check the name.",
             ),
         };
-        Error::new(format!("Cannot fetch {repo}: {why}")).hint(hint)
+        Error::cannot_fetch(repo, why).hint(hint)
     }
 }

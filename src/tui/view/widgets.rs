@@ -131,13 +131,10 @@ pub fn tally(counts: impl IntoIterator<Item = (usize, String, Style)>) -> Vec<Sp
 
 /// An error's message less the repo's name, which its row shows already.
 pub fn reason<'a>(error: &'a Error, package: &PackageId) -> &'a str {
-    let after = package.repo().and_then(|repo| {
-        error
-            .message
-            .trim_start_matches("Cannot fetch ")
-            .strip_prefix(repo.as_str())
-    });
-    after.map_or(&error.message, |after| after.trim_start_matches([':', ' ']))
+    match package.repo() {
+        Some(repo) => error.message_without_repo(repo.as_str()),
+        None => &error.message,
+    }
 }
 
 /// `title`, with the filter that is in force.

@@ -178,6 +178,8 @@ fn advance(root: &ApmRoot, request: &Request, facts: &Facts) -> Plan {
                         ));
                     }
                 }
+                // The package's node reports this error.
+                Err(unknown) if unknown.error() == visit.error.as_ref() => {}
                 Err(unknown) => plan.errors.extend(unknown.error().cloned()),
             }
         }

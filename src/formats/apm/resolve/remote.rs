@@ -113,11 +113,13 @@ impl Query for Named {
             Spec::Name(name) => by_name(name),
             Spec::Range(range) => match version::best_in_range(&tags()?, &range, origin) {
                 Some((tag, commit)) => Ok(target(commit.clone(), Some(tag.clone()))),
-                None => Err(Error::new(format!(
-                    "{} has no tag in the range `{}`",
-                    origin.repo,
-                    version.as_deref().unwrap_or_default()
-                ))
+                None => Err(Error::about_repo(
+                    &origin.repo,
+                    format!(
+                        "has no tag in the range `{}`",
+                        version.as_deref().unwrap_or_default()
+                    ),
+                )
                 .kind(ErrorKind::Absent)
                 .hint("Widen the range, or name a tag or a branch.")),
             },

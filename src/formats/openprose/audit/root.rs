@@ -13,7 +13,7 @@ use crate::formats::openprose::resolve::plan;
 use crate::git::worktree;
 use crate::model::{Goal, PackageId, Plan, Request};
 use crate::resolve::facts;
-use crate::util::error::{Error, ErrorKind, Result};
+use crate::util::error::{Error, ErrorKind, ErrorScope, Result};
 
 /// The checks that cannot be made without the lock.
 const OF_THE_LOCK: [CheckId; 5] = [
@@ -128,13 +128,8 @@ fn of_the_lock(
         graph,
     };
 
-    let is_told_elsewhere = |error: &&Error| {
-        let of_nodes = graph.nodes.values().filter_map(|node| node.error.as_ref());
-        root.errors
-            .iter()
-            .chain(of_nodes)
-            .any(|other| other.message == error.message)
-    };
+    let is_told_elsewhere =
+        |error: &&Error| error.scope == ErrorScope::Package || root.errors.contains(error);
     let (cycles, others): (Vec<_>, Vec<_>) = errors
         .iter()
         .filter(|error| !is_told_elsewhere(error))

@@ -58,12 +58,8 @@ pub fn version_at(
 }
 
 pub fn not_in(skill: &Skill, commit: &CommitId) -> Error {
-    Error::new(format!(
-        "{} has no skill `{}` at {}",
-        skill.repo,
-        skill.name,
-        commit.short()
-    ))
+    let problem = format!("has no skill `{}` at {}", skill.name, commit.short());
+    Error::about_repo(&skill.repo, problem)
 }
 
 /// The folder of the skill called `name`: `last_known` if it is still there, else the likeliest of that name.

@@ -22,7 +22,7 @@ use crate::project::{Answer, Facts, Locate, Query, Unknown};
 use crate::resolve::cooldown::{OldEnough, Point};
 use crate::resolve::pins;
 use crate::text;
-use crate::util::error::{Error, Result, Warning};
+use crate::util::error::{Error, ErrorScope, Result, Warning};
 
 pub fn empty_plan() -> Plan {
     let mut plan = Plan::default();
@@ -170,7 +170,7 @@ impl Resolver<'_> {
             return;
         }
         self.node(&id).error = Some(error.clone());
-        tell_once(&mut self.plan.errors, error);
+        tell_once(&mut self.plan.errors, error.scope(ErrorScope::Package));
     }
 
     fn node(&mut self, id: &PackageId) -> &mut Node {
