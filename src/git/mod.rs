@@ -27,6 +27,7 @@ pub mod seed;
 mod settings;
 mod store;
 mod system;
+mod url;
 pub mod worktree;
 
 pub use self::cache::Cache;
@@ -38,6 +39,7 @@ pub use self::read::objects::{Commit, Entry, EntryKind, FileChange, Objects};
 pub use self::settings::{Event, Observer, Settings, Token, Tokens};
 pub use self::store::{Rev, Store};
 pub use self::system::command;
+pub use self::url::{GitUrl, UrlError, UrlScheme, WebPage};
 use crate::util::error::{Error, ErrorKind};
 
 /// A gix error and its causes on one line.

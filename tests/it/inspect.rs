@@ -58,7 +58,7 @@ fn what_people_paste_is_understood() {
         w.fails(&["inspect", pasted]).never_says("hunter2");
     }
     w.fails(&["inspect", "file:///etc"])
-        .says(&["not the address of a repository"]);
+        .says(&["not the URL of a repository"]);
 }
 
 #[test]

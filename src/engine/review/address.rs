@@ -1,159 +1,164 @@
-//! From what people paste to a folder or file of a repo, at a commit.
+//! Finds the repo, path and commit that a pasted URL or package name refers to.
 
-use percent_encoding::percent_decode_str;
-
-use crate::git::{Rev, Store};
+use crate::git::{GitUrl, Rev, Store, UrlError, UrlScheme, WebPage};
 use crate::model::{CommitId, RepoId};
 use crate::project::{Address, ParsedReference};
 use crate::util::error::{Error, ErrorKind, Result};
 use crate::util::repo_path;
 use crate::{formats, text};
 
-/// The parts of a page's address that stand between the repo and a ref.
-const PAGE_MARKS: [&str; 5] = ["/-/tree/", "/-/blob/", "/tree/", "/blob/", "/commit/"];
-
 pub fn locate(pasted: &str, store: &Store) -> Result<Address> {
     let pasted = pasted.trim();
-    let name = without_scheme(pasted)?;
-    let (host, rest) = name.split_once('/').unwrap_or((&name, ""));
-    let has_a_bad_port = host
+    let Some(url) = parse_url(pasted)? else {
+        return locate_reference(&reference_from_name(pasted)?, None, store);
+    };
+    if let Some(page) = url.web_page() {
+        return locate_page(&page, store);
+    }
+    let mut reference = without_www(&url.host_and_path()).to_owned();
+    if let Some(rev) = url.fragment() {
+        reference = format!("{reference}@{rev}");
+    }
+    locate_reference(&reference, Some(url.scheme()), store)
+}
+
+/// `None` for a package name.
+fn parse_url(pasted: &str) -> Result<Option<GitUrl>> {
+    // Browsers show a page's URL without its scheme.
+    let parsed = if pasted.starts_with("github.com/") {
+        GitUrl::parse(&format!("https://{pasted}"))
+    } else {
+        GitUrl::parse_pasted(pasted)
+    };
+    let message = match parsed {
+        Ok(Some(url)) if url.scheme() != UrlScheme::Git => return Ok(Some(url)),
+        Ok(None) => return Ok(None),
+        Ok(Some(_)) | Err(UrlError::UnsupportedScheme) => {
+            format!("`{}` is not the URL of a repository", text::redact(pasted))
+        }
+        Err(invalid) => invalid.to_string(),
+    };
+    Err(Error::new(message).hint("Give an https or ssh URL, or `owner/repo/path` for GitHub."))
+}
+
+fn without_www(name: &str) -> &str {
+    name.strip_prefix("www.").unwrap_or(name)
+}
+
+/// Turns `[host/]owner/repo/path[#rev]` into `host/owner/repo/path[@rev]`.
+fn reference_from_name(name: &str) -> Result<String> {
+    if starts_with_credentials(name) {
+        return Err(
+            Error::new("The name seems to start with a user name or a password")
+                .hint("Leave them out. Your git credentials are used."),
+        );
+    }
+    let without_query = name.split('?').next().unwrap_or_default();
+    let reference = without_query.replacen('#', "@", 1);
+    let first = reference.split(['/', '@']).next().unwrap_or_default();
+    let is_shorthand = formats::references().expand_shorthand(first).is_some();
+    if first.contains('.') || is_shorthand {
+        Ok(reference)
+    } else {
+        Ok(format!("github.com/{reference}"))
+    }
+}
+
+/// Later errors repeat the name, so `user:password@host/…` must not reach them.
+fn starts_with_credentials(name: &str) -> bool {
+    let (host, path) = name.split_once('/').unwrap_or((name, ""));
+    let has_password = host
         .split_once(':')
         .is_some_and(|(_, port)| port.parse::<u16>().is_err());
-    if has_a_bad_port || (host.contains('@') && !rest.is_empty()) {
-        let error = Error::new("A user or a password seems to stand before the host");
-        return Err(error.hint("Leave it out: git's own credentials are used."));
-    }
-    let is_an_address = name != pasted || name.starts_with("github.com/");
-    let page = PAGE_MARKS
-        .iter()
-        .filter_map(|mark| Some((name.find(mark)?, *mark)))
-        .min();
-    let page = page.filter(|(at, _)| is_an_address && name[..*at].matches('/').count() >= 2);
-    if let Some((at, mark)) = page {
-        let ParsedReference { repo, .. } =
-            formats::references().parse(&format!("{}.git", name[..at].trim_end_matches(".git")))?;
-        let rest = name[at + mark.len()..]
-            .split(['?', '#'])
-            .next()
-            .unwrap_or_default();
-        return on_page(repo, &percent_decode_str(rest).decode_utf8_lossy(), store);
-    }
+    has_password || (host.contains('@') && !path.is_empty())
+}
 
-    let reference = name
-        .split('?')
-        .next()
-        .unwrap_or_default()
-        .replacen('#', "@", 1);
-    let first = reference.split(['/', '@']).next().unwrap_or_default();
-    let has_host = first.contains('.') || formats::references().expand_shorthand(first).is_some();
-    let reference = if has_host {
-        reference
-    } else {
-        format!("github.com/{reference}")
-    };
+/// `scheme` is that of the URL which `reference` was made from.
+fn locate_reference(reference: &str, scheme: Option<UrlScheme>, store: &Store) -> Result<Address> {
     let ParsedReference {
         repo,
         path,
         version,
-    } = formats::references().parse(&reference)?;
-    if let Some(ssh) = ssh_address(pasted, &repo) {
-        store.use_url(&repo, &ssh);
+    } = formats::references().parse(reference)?;
+    if let Some(url) = ssh_url(&repo, scheme) {
+        store.use_url(&repo, &url);
     }
-    let path = package_path(&path);
+    let path = package_path(&path).to_owned();
     store.use_path(&repo, &path);
     let commit = store.locate(&repo, &version.map_or(Rev::Head, Rev::Name))?;
     Ok(Address { repo, path, commit })
 }
 
-/// `host/…`, with any credentials dropped.
-fn without_scheme(pasted: &str) -> Result<String> {
-    if let Some(scp) = pasted.strip_prefix("git@") {
-        return Ok(scp.replacen(':', "/", 1));
-    }
-    let Some((scheme, rest)) = pasted.split_once("://") else {
-        return Ok(pasted.to_owned());
-    };
-    if !["https", "http", "ssh"].contains(&&*scheme.to_lowercase()) {
-        let error = Error::new(format!(
-            "`{}` is not the address of a repository",
-            text::redact(pasted)
-        ));
-        return Err(error.hint("Give an https or ssh address, or `owner/repo/folder` on GitHub."));
-    }
-    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-    let host = authority.rsplit('@').next().unwrap_or_default();
-    Ok(format!(
-        "{}/{path}",
-        host.strip_prefix("www.").unwrap_or(host)
-    ))
-}
-
-/// Built from the checked name, so that nothing else of what was pasted reaches ssh.
-fn ssh_address(pasted: &str, repo: &RepoId) -> Option<String> {
+/// It is built from the checked name, so that nothing else that was pasted reaches ssh.
+fn ssh_url(repo: &RepoId, scheme: Option<UrlScheme>) -> Option<String> {
     let name = repo.as_str().trim_end_matches(".git");
-    if pasted.starts_with("git@") {
-        return Some(format!("git@{}.git", name.replacen('/', ":", 1)));
+    match scheme? {
+        UrlScheme::Scp => Some(format!("git@{}.git", name.replacen('/', ":", 1))),
+        UrlScheme::Ssh => Some(format!("ssh://git@{name}.git")),
+        UrlScheme::Https | UrlScheme::Http | UrlScheme::Git => None,
     }
-    pasted
-        .starts_with("ssh://")
-        .then(|| format!("ssh://git@{name}.git"))
 }
 
-/// A ref's name may hold slashes too, so only the remote can tell where it ends in `ref_and_path`.
-fn on_page(repo: RepoId, ref_and_path: &str, store: &Store) -> Result<Address> {
-    let (ref_and_path, other_rev) = match ref_and_path.rsplit_once('@') {
-        Some((before, rev)) if !before.ends_with('/') && !rev.contains('/') => (before, Some(rev)),
-        _ => (ref_and_path, None),
-    };
-    let parts: Vec<_> = ref_and_path
+/// A ref can contain slashes, so this tries ever longer ones until the remote has one.
+fn locate_page(page: &WebPage, store: &Store) -> Result<Address> {
+    let repo = formats::references().parse(without_www(&page.repo))?.repo;
+    let ref_and_path = page.ref_and_path.join("/");
+    let (ref_and_path, override_rev) = split_rev(&ref_and_path);
+    let segments: Vec<_> = ref_and_path
         .split('/')
-        .filter(|part| !part.is_empty())
+        .filter(|segment| !segment.is_empty())
         .collect();
-    store.use_path(
-        &repo,
-        &package_path(&parts.get(1..).unwrap_or_default().join("/")),
-    );
-    let mut first_failure = None;
-    for length in 1..=parts.len() {
-        let path = repo_path::join("", &parts[length..].join("/"));
-        let path =
-            package_path(&path.ok_or_else(|| Error::new("The path leads out of the repository"))?);
-        match locate_name(&repo, &parts[..length].join("/"), store) {
-            Ok(commit) => {
-                let other = other_rev
-                    .map(|rev| locate_name(&repo, rev, store))
-                    .transpose()?;
-                return Ok(Address {
-                    repo,
-                    path,
-                    commit: other.unwrap_or(commit),
-                });
-            }
-            Err(error) if error.kind == ErrorKind::Absent => _ = first_failure.get_or_insert(error),
-            Err(error) => return Err(error),
-        }
+    if let [_ref, likely_path @ ..] = &segments[..] {
+        store.use_path(&repo, package_path(&likely_path.join("/")));
     }
-    Err(first_failure.unwrap_or_else(|| Error::new("The address names no branch, tag or commit")))
+
+    let mut first_failure = None;
+    for ref_length in 1..=segments.len() {
+        let (name, path) = segments.split_at(ref_length);
+        let Some(path) = repo_path::join("", &path.join("/")) else {
+            return Err(Error::new("The path points outside the repository"));
+        };
+        let mut commit = match locate_rev(&repo, &name.join("/"), store) {
+            Ok(commit) => commit,
+            Err(error) if error.kind == ErrorKind::Absent => {
+                first_failure.get_or_insert(error);
+                continue;
+            }
+            Err(error) => return Err(error),
+        };
+        if let Some(rev) = override_rev {
+            commit = locate_rev(&repo, rev, store)?;
+        }
+        let path = package_path(&path).to_owned();
+        return Ok(Address { repo, path, commit });
+    }
+    Err(first_failure.unwrap_or_else(|| {
+        Error::new("The URL names no branch, tag or commit")
+            .hint("Give the URL of the repository, or of a file or directory in it.")
+    }))
 }
 
-fn locate_name(repo: &RepoId, name: &str, store: &Store) -> Result<CommitId> {
-    store.locate(
-        repo,
-        &if name == "HEAD" {
-            Rev::Head
-        } else {
-            Rev::Name(name.to_owned())
-        },
-    )
+/// Splits off a final `@rev`. In `/@scope`, the `@` starts the name of a directory.
+fn split_rev(text: &str) -> (&str, Option<&str>) {
+    match text.rsplit_once('@') {
+        Some((before, rev)) if !before.ends_with('/') && !rev.contains('/') => (before, Some(rev)),
+        _ => (text, None),
+    }
 }
 
-/// A skill is its folder.
-fn package_path(path: &str) -> String {
-    let is_a_definition = repo_path::file_name(path).eq_ignore_ascii_case("SKILL.md");
-    if is_a_definition {
+fn locate_rev(repo: &RepoId, name: &str, store: &Store) -> Result<CommitId> {
+    let rev = match name {
+        "HEAD" => Rev::Head,
+        _ => Rev::Name(name.to_owned()),
+    };
+    store.locate(repo, &rev)
+}
+
+/// The path of a `SKILL.md` stands for the skill's whole directory.
+fn package_path(path: &str) -> &str {
+    if repo_path::file_name(path).eq_ignore_ascii_case("SKILL.md") {
         repo_path::parent(path)
     } else {
         path
     }
-    .to_owned()
 }

@@ -146,7 +146,7 @@ impl UserConfig {
 
     pub fn route(&self, url: &str) -> Route {
         // git knows URLs that gix does not, and has the better words for a malformed one.
-        let Ok(url) = gix::Url::try_from(self.rewrite(url).as_str()) else {
+        let Some(url) = self.effective_url(url) else {
             return Route::SystemGit;
         };
         if self.needs_system_git {
@@ -177,9 +177,16 @@ impl UserConfig {
         })
     }
 
-    /// The URL after `insteadOf`: the longest prefix wins, and the first among equals.
-    /// `url` after `insteadOf`.
-    pub fn rewrite(&self, url: &str) -> String {
+    /// The URL that is really fetched, after `insteadOf`. `None` if gix cannot parse it.
+    ///
+    /// The user's `insteadOf` may add a password or name a local path, so this is no `GitUrl`, and
+    /// it must not be printed.
+    pub fn effective_url(&self, url: &str) -> Option<gix::Url> {
+        gix::url::parse(self.rewrite(url).as_str()).ok()
+    }
+
+    /// Applies `insteadOf`: the longest prefix wins, and the first among equals.
+    fn rewrite(&self, url: &str) -> String {
         let matching = self
             .rewrites
             .iter()

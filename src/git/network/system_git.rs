@@ -87,7 +87,7 @@ fn remote_was_empty(request: &Request<'_>) -> bool {
 fn succeeds_with_token(attempt: &Attempt<'_>) -> Result<bool, Fault> {
     const HELPER: &str =
         r#"!f() { printf 'username=%s\npassword=%s\n' "$PROSEDEPS_USER" "$PROSEDEPS_TOKEN"; }; f"#;
-    let Ok(url) = gix::Url::try_from(attempt.config.rewrite(attempt.request.url).as_str()) else {
+    let Some(url) = attempt.config.effective_url(attempt.request.url) else {
         return Ok(false);
     };
     let Some((token, host)) = attempt.network.token(&url).zip(url.host()) else {

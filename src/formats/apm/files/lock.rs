@@ -10,7 +10,7 @@ use super::manifest::Dependency;
 use super::replace::{Replacement, Rules};
 use crate::formats::apm::source::environment::{Environment, HostKind};
 use crate::formats::apm::source::origin::{GitOrigin, Origin, Transport};
-use crate::formats::apm::source::reference::Context;
+use crate::formats::apm::source::reference::ParseSettings;
 use crate::formats::apm::source::version::Spec;
 use crate::formats::apm::source::{origin, reference};
 use crate::formats::apm::{LEGACY_LOCK, LOCK, MODULES};
@@ -408,7 +408,7 @@ fn source(item: Field<'_>, env: &Environment) -> Result<(Origin, String), String
                 .next()
                 .is_some_and(|first| first.contains('.')));
     let reference = names_host
-        .then(|| reference::parse(spelled, Context::of(env)))
+        .then(|| reference::parse(spelled, ParseSettings::of(env)))
         .transpose()?;
     let git = match reference.map(|reference| reference.origin) {
         Some(Origin::Git(git)) if path.is_empty() => git,

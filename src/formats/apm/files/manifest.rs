@@ -8,7 +8,7 @@ use super::replace::Rules;
 use crate::formats::apm::MANIFEST;
 use crate::formats::apm::source::environment::{Environment, HostKind};
 use crate::formats::apm::source::origin::Origin;
-use crate::formats::apm::source::reference::{Context, Reference};
+use crate::formats::apm::source::reference::{DependencyString, ParseSettings};
 use crate::formats::apm::source::version::Spec;
 use crate::formats::apm::source::{origin, reference, version};
 use crate::text;
@@ -228,7 +228,7 @@ impl Reader<'_> {
     }
 
     fn plain_string(&self, item: Field<'_>) -> Result<Dependency, Problem> {
-        let mut dependency = from_string(item, item, Context::of(self.env))?;
+        let mut dependency = from_string(item, item, ParseSettings::of(self.env))?;
         if let Some(git) = dependency
             .origin
             .git()
@@ -284,7 +284,7 @@ impl Reader<'_> {
                 "allow_insecure",
             ];
             item.allow_only(&known, "A git entry")?;
-            from_string(item, git, self.context_of(item)?)?
+            from_string(item, git, self.settings_of(item)?)?
         } else {
             item.allow_only(&["git", "path", "ref", "alias"], "A `git: parent` entry")?;
             item.required("path", "The `git: parent` entry")?;
@@ -300,7 +300,7 @@ impl Reader<'_> {
         Ok(dependency)
     }
 
-    fn context_of(&self, item: Field<'_>) -> Result<Context<'_>, Problem> {
+    fn settings_of(&self, item: Field<'_>) -> Result<ParseSettings<'_>, Problem> {
         let declared_kind = match item.optional("type")? {
             None => None,
             Some(name) if name.eq_ignore_ascii_case("gitlab") => Some(HostKind::GitLab),
@@ -312,7 +312,7 @@ impl Reader<'_> {
         if allow_http.is_none() && item.key_span("allow_insecure").is_some() {
             return Err(item.problem("`allow_insecure` must be true or false"));
         }
-        Ok(Context {
+        Ok(ParseSettings {
             env: self.env,
             allow_http: allow_http == Some(true),
             declared_kind,
@@ -330,20 +330,20 @@ impl Reader<'_> {
             return Err(item.problem(message));
         }
         item.allow_only(&["path", "alias", "skills", "targets"], "A local entry")?;
-        from_string(item, path, Context::of(self.env))
+        from_string(item, path, ParseSettings::of(self.env))
     }
 }
 
 fn from_string(
     item: Field<'_>,
     field: Field<'_>,
-    context: Context<'_>,
+    settings: ParseSettings<'_>,
 ) -> Result<Dependency, Problem> {
-    let Reference {
+    let DependencyString {
         origin,
         version,
         alias,
-    } = reference::parse(field.text()?, context).map_err(|why| field.problem(why))?;
+    } = reference::parse(field.text()?, settings).map_err(|why| field.problem(why))?;
     Ok(Dependency {
         version,
         alias,

@@ -3,7 +3,7 @@
 use super::document::{Field, Problem, keep};
 use crate::formats::apm::source::environment::Environment;
 use crate::formats::apm::source::origin::{GitOrigin, Origin};
-use crate::formats::apm::source::reference::Context;
+use crate::formats::apm::source::reference::ParseSettings;
 use crate::formats::apm::source::{origin, reference};
 
 #[derive(Debug, Clone)]
@@ -97,7 +97,8 @@ fn rule(item: Field<'_>, env: &Environment) -> Result<(String, Replacement), Pro
 
 fn package(field: Field<'_>, env: &Environment) -> Result<GitOrigin, Problem> {
     let url = field.required("git", "The rule")?;
-    let reference = reference::parse(url, Context::of(env)).map_err(|why| field.problem(why))?;
+    let reference =
+        reference::parse(url, ParseSettings::of(env)).map_err(|why| field.problem(why))?;
     let path = origin::inner_path(field.optional("path")?.unwrap_or_default())
         .map_err(|why| field.problem(why))?;
     match reference.origin {

@@ -280,6 +280,12 @@ pub fn local_path(base: &str, written: &str) -> String {
     format!("{start}{}", parts.join("/"))
 }
 
+/// The last part of a local path, with either kind of slash.
+pub fn last_segment(path: &str) -> &str {
+    let path = path.trim_end_matches(['/', '\\']);
+    path.rsplit(['/', '\\']).next().unwrap_or_default()
+}
+
 /// The folder that a local path names, for a manifest in `dir`.
 pub fn local_directory(dir: &Path, path: &str) -> PathBuf {
     match path.strip_prefix("~/").zip(env::home_dir()) {

@@ -1,10 +1,13 @@
 //! The string form of a dependency: a shorthand, a URL or a local path.
+//!
+//! No error here repeats the string, which may contain a token.
 
 use super::environment::{Environment, Host, HostKind};
 use super::origin;
 use super::origin::{GitOrigin, Origin, Transport, is_single_file};
+use crate::git::{GitUrl, UrlError, UrlScheme};
 
-/// Folders that hold APM's primitives, and so are never a part of a repo's name.
+/// Directories that hold APM's primitives, and so are never part of a repo's name.
 const PRIMITIVE_FOLDERS: [&str; 7] = [
     "skills",
     "agents",
@@ -25,25 +28,30 @@ const AGENT_FOLDERS: [&str; 8] = [
     ".windsurf",
 ];
 
+/// The number of segments in `owner/repo`, the shortest name of a repo.
+const OWNER_AND_REPO: usize = 2;
+const HTTPS_PORT: u16 = 443;
+
+/// What the string form of a dependency says.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Reference {
+pub struct DependencyString {
     pub origin: Origin,
     /// What follows `#`.
     pub version: Option<String>,
     pub alias: Option<String>,
 }
 
-/// What bears on the reading of a string, beside the string itself.
+/// The settings that change what a string means.
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct ParseSettings<'a> {
     pub env: &'a Environment,
-    /// Without it, an `http://` URL is reached over https.
+    /// Without it, an `http://` URL is fetched over https.
     pub allow_http: bool,
     /// The kind of host that the entry's `type` names.
     pub declared_kind: Option<HostKind>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> ParseSettings<'a> {
     pub fn of(env: &'a Environment) -> Self {
         Self {
             env,
@@ -59,236 +67,239 @@ impl<'a> Context<'a> {
             Some(kind) if host.kind == kind || host.kind == HostKind::Other => {
                 Ok(Host { kind, ..host })
             }
-            Some(_) => Err("The entry's `type` is not that of its host".into()),
+            Some(_) => Err("The entry's `type` does not match its host".into()),
         }
     }
 }
 
-/// A message never repeats `written`, which may hold a token.
-pub fn parse(written: &str, context: Context<'_>) -> Result<Reference, String> {
+pub fn parse(written: &str, settings: ParseSettings<'_>) -> Result<DependencyString, String> {
     let written = written.trim();
     if written.contains(char::is_control) {
-        return Err("The entry holds a control character".into());
+        return Err("The entry contains a control character".into());
     }
     if origin::is_local(written) {
-        if matches!(
-            written
-                .trim_end_matches(['/', '\\'])
-                .rsplit(['/', '\\'])
-                .next(),
-            Some("" | "." | ".." | "~")
-        ) {
-            return Err("A local path must end in the name of a folder".into());
-        }
-        return Ok(Reference {
-            origin: Origin::Local(origin::local_path("", written)),
-            version: None,
-            alias: None,
-        });
+        return from_local_path(written);
     }
     let (written, alias) = split_alias(written);
-    let (address, version) = written.rsplit_once('#').unwrap_or((written, ""));
-    let (address, version) = (address.trim(), version.trim());
-    let origin = match (address.split_once("://"), scp_parts(address)) {
-        (Some((scheme, rest)), _) => from_url(&scheme.to_ascii_lowercase(), rest, context)?,
-        (None, Some((user, host, path))) => Origin::Git(GitOrigin::new(
-            ssh(user)?,
-            &context.host(host, None)?,
-            path,
-            "",
-        )?),
-        (None, None) => from_shorthand(address, context)?,
+    let (address, version) = match written.rsplit_once('#') {
+        Some((address, version)) if version.trim().is_empty() => (address, None),
+        Some((address, version)) => (address, Some(version.trim())),
+        None => (written, None),
     };
-    let alias = alias.map(origin::check_alias).transpose()?;
-    Ok(Reference {
+    let address = address.trim();
+    let origin = match GitUrl::parse(address).map_err(|error| error.to_string())? {
+        Some(url) => from_url(url, settings)?,
+        None => from_shorthand(address, settings)?,
+    };
+    Ok(DependencyString {
         origin,
-        version: (!version.is_empty()).then(|| version.to_owned()),
-        alias,
+        version: version.map(str::to_owned),
+        alias: alias.map(origin::check_alias).transpose()?,
     })
 }
 
-/// `user@host:path`.
-fn scp_parts(address: &str) -> Option<(&str, &str, &str)> {
-    let (user, rest) = address.split_once('@')?;
-    let (host, path) = rest.split_once(':')?;
-    (!user.contains(['/', ':']) && !host.contains('/')).then_some((user, host, path))
-}
-
-/// Only an ssh address may end in `@alias`.
-fn split_alias(written: &str) -> (&str, Option<&str>) {
-    let path = match written.strip_prefix("ssh://") {
-        Some(rest) => rest.split_once('/').map(|(_, path)| path),
-        None => scp_parts(written).map(|(_, _, path)| path),
-    };
-    match path.and_then(|path| path.rsplit_once('@')) {
-        Some((_, alias)) => (
-            &written[..written.len() - alias.len() - 1],
-            Some(alias.trim()),
-        ),
-        None => (written, None),
+fn from_local_path(written: &str) -> Result<DependencyString, String> {
+    if matches!(origin::last_segment(written), "" | "." | ".." | "~") {
+        return Err("A local path must end in the name of a directory".into());
     }
+    Ok(DependencyString {
+        origin: Origin::Local(origin::local_path("", written)),
+        version: None,
+        alias: None,
+    })
 }
 
-fn ssh(user: &str) -> Result<Transport<'_>, String> {
-    let is_name = user
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c));
-    if !is_name || user.is_empty() || user.starts_with('-') {
-        return Err("The ssh user name is malformed".into());
+/// Splits off `@alias`, which only an ssh URL may end in.
+fn split_alias(written: &str) -> (&str, Option<&str>) {
+    if let Some((before, alias)) = written.rsplit_once('@')
+        && let Ok(Some(url)) = GitUrl::parse(before)
+        && url.scheme().is_ssh()
+    {
+        return (before, Some(alias.trim()));
+    }
+    (written, None)
+}
+
+fn from_url(url: GitUrl, settings: ParseSettings<'_>) -> Result<Origin, String> {
+    let url = url.without_default_port();
+    let transport = match url.scheme() {
+        UrlScheme::Http if settings.allow_http => Transport::Http,
+        UrlScheme::Http | UrlScheme::Https => Transport::Https,
+        UrlScheme::Ssh | UrlScheme::Scp => ssh_as(url.ssh_user().unwrap_or("git"))?,
+        UrlScheme::Git => return Err(UrlError::UnsupportedScheme.to_string()),
+    };
+    if url.path().contains('@') {
+        return Err("The path of a URL cannot contain `@`".into());
+    }
+    if url.fragment().is_some() {
+        return Err("The entry cannot contain more than one `#`".into());
+    }
+    let host = settings.host(url.host(), url.port())?;
+    let segments = url.segments();
+
+    // In `user@host:path`, apm takes the whole path for the repo's name.
+    if url.scheme() == UrlScheme::Scp {
+        return git_origin(transport, &host, &segments, segments.len());
+    }
+    if host.kind == HostKind::Azure && url.scheme() != UrlScheme::Ssh {
+        return from_azure(Transport::Https, &host, &segments);
+    }
+    if is_proxy(&segments) {
+        return Ok(from_proxy(&segments));
+    }
+    // On GitLab, a subgroup may have the name of such a directory.
+    let names_a_directory = host.kind != HostKind::GitLab && has_primitive_folder(&segments);
+    if names_a_directory || is_single_file(url.path()) {
+        return Err(
+            "A URL cannot include a path inside the repository: put the URL in `git` and the path in `path`".into(),
+        );
+    }
+    git_origin(transport, &host, &segments, segments.len())
+}
+
+fn ssh_as(user: &str) -> Result<Transport<'_>, String> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-+".contains(c);
+    if user.is_empty() || !user.chars().all(is_allowed) {
+        return Err("Invalid ssh user name: use only letters, digits and `._-+`".into());
     }
     Ok(Transport::Ssh { user })
 }
 
-fn split_port(authority: &str, default: u16) -> Result<(&str, Option<u16>), String> {
-    let Some((host, port)) = authority.split_once(':') else {
-        return Ok((authority, None));
+/// Whether a directory of primitives comes after `owner/repo` and before the last segment.
+fn has_primitive_folder(segments: &[&str]) -> bool {
+    let [_owner, _repo, between @ .., _last] = segments else {
+        return false;
     };
-    let port = port
-        .parse()
-        .ok()
-        .filter(|port| *port > 0)
-        .ok_or("The port must be a number from 1 to 65535")?;
-    Ok((host, (port != default).then_some(port)))
+    between
+        .iter()
+        .any(|segment| PRIMITIVE_FOLDERS.contains(segment))
 }
 
-fn from_url(scheme: &str, rest: &str, context: Context<'_>) -> Result<Origin, String> {
-    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-    let (credentials, authority) = authority.rsplit_once('@').unwrap_or(("git", authority));
-    let (transport, default_port) = match scheme {
-        "https" => (Transport::Https, 443),
-        "http" => (
-            if context.allow_http {
-                Transport::Http
-            } else {
-                Transport::Https
-            },
-            80,
-        ),
-        "ssh" => (ssh(credentials.split(':').next().unwrap_or_default())?, 22),
-        _ => return Err("A URL must start with https://, http:// or ssh://".into()),
-    };
-    let path = path.split('?').next().unwrap_or_default();
-    if path.contains('@') {
-        return Err("The path of a URL cannot hold `@`".into());
-    }
-    let (name, port) = split_port(authority, default_port)?;
-    let host = &context.host(name, port)?;
-    let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
-    let embeds_folder = || {
-        parts
-            .iter()
-            .rev()
-            .skip(1)
-            .take(parts.len().saturating_sub(3))
-            .any(|part| PRIMITIVE_FOLDERS.contains(part))
-    };
-    let length = match host.kind {
-        HostKind::Azure if scheme != "ssh" => return from_azure(Transport::Https, host, &parts),
-        _ if is_proxy(&parts) => return Ok(from_proxy(&parts)),
-        kind if is_single_file(path) || (kind != HostKind::GitLab && embeds_folder()) => {
-            return Err(
-                "A URL cannot hold a path in the repository: give that as `path`, beside `git`"
-                    .into(),
-            );
-        }
-        _ => parts.len(),
-    };
-    split_at(transport, host, &parts, length)
-}
-
-fn from_shorthand(address: &str, context: Context<'_>) -> Result<Origin, String> {
+/// `[host/]owner/repo[/path]`.
+fn from_shorthand(address: &str, settings: ParseSettings<'_>) -> Result<Origin, String> {
     if address.contains('@') {
-        return Err("A shorthand cannot hold `@`: a ref follows `#`, and an alias goes in `alias`, beside `git`".into());
+        return Err(
+            "A shorthand cannot contain `@`: write a ref after `#`, and an alias in `alias`".into(),
+        );
     }
-    let parts: Vec<_> = address.split('/').filter(|part| !part.is_empty()).collect();
-    let default_host = context.env.default_host();
-    let ((name, port), parts) = match parts.split_first() {
-        Some((first, rest)) if first.contains('.') => (split_port(first, 443)?, rest),
-        _ => ((default_host, None), &parts[..]),
+    let all_segments: Vec<_> = address.split('/').filter(|part| !part.is_empty()).collect();
+    let names_host = all_segments
+        .first()
+        .is_some_and(|first| first.contains('.'));
+    let (host, segments) = if names_host {
+        (
+            shorthand_host(all_segments[0], settings)?,
+            &all_segments[1..],
+        )
+    } else {
+        (
+            settings.host(settings.env.default_host(), None)?,
+            &all_segments[..],
+        )
     };
-    let host = &context.host(name, port)?;
-    let transport = Transport::preferred(context.env, host);
-    let from_third = |names: &[&str]| {
-        parts
-            .iter()
-            .skip(2)
-            .position(|part| names.contains(part))
-            .map(|index| index + 2)
+    let transport = Transport::preferred(settings.env, &host);
+
+    let is_file = is_single_file(address);
+    let is_in_collection = position_after_repo(segments, &["collections"]).is_some();
+    let repo_length = match host.kind {
+        HostKind::Azure => return from_azure(transport, &host, segments),
+        HostKind::Other if is_proxy(segments) => return Ok(from_proxy(segments)),
+        HostKind::GitHub => OWNER_AND_REPO,
+        HostKind::GitLab => gitlab_repo_length(segments, is_file),
+        HostKind::Other if is_file || is_in_collection => OWNER_AND_REPO,
+        HostKind::Other => segments.len(),
     };
-    let (is_file, collection) = (is_single_file(address), from_third(&["collections"]));
-    let length =
-        match host.kind {
-            HostKind::Azure => return from_azure(transport, host, parts),
-            HostKind::GitHub => 2,
-            HostKind::GitLab => from_third(&AGENT_FOLDERS)
-                .or(collection)
-                .unwrap_or_else(|| match is_file {
-                    true => from_third(&["prompts", "instructions"])
-                        .unwrap_or(if parts.len() > 3 { 3 } else { 2 }),
-                    false => parts.len(),
-                }),
-            HostKind::Other if is_proxy(parts) => return Ok(from_proxy(parts)),
-            HostKind::Other if is_file || collection.is_some() => 2,
-            HostKind::Other => parts.len(),
-        };
-    let last = parts.last().filter(|_| parts.len() > length);
-    if last.is_some_and(|last| last.contains('.'))
-        && !is_file
-        && name == default_host
-        && !address.starts_with(name)
-    {
+
+    let has_path = segments.len() > repo_length;
+    let has_extension = segments.last().is_some_and(|last| last.contains('.'));
+    if !names_host && has_path && has_extension && !is_file {
         return Err("A single file must end in .prompt.md, .instructions.md or .agent.md".into());
     }
-    split_at(transport, host, parts, length)
+    git_origin(transport, &host, segments, repo_length)
 }
 
-/// The first `length` parts name the repo.
-fn split_at(
+/// `host` or `host:port`.
+fn shorthand_host(authority: &str, settings: ParseSettings<'_>) -> Result<Host, String> {
+    let Some((name, port)) = authority.split_once(':') else {
+        return settings.host(authority, None);
+    };
+    match port.parse() {
+        Ok(0) | Err(_) => Err("The port must be a number from 1 to 65535".into()),
+        Ok(HTTPS_PORT) => settings.host(name, None),
+        Ok(port) => settings.host(name, Some(port)),
+    }
+}
+
+/// GitLab has subgroups, so apm guesses where a repo's name ends from well-known directory names.
+fn gitlab_repo_length(segments: &[&str], is_file: bool) -> usize {
+    if let Some(position) = position_after_repo(segments, &AGENT_FOLDERS) {
+        return position;
+    }
+    if let Some(position) = position_after_repo(segments, &["collections"]) {
+        return position;
+    }
+    if !is_file {
+        return segments.len();
+    }
+    if let Some(position) = position_after_repo(segments, &["prompts", "instructions"]) {
+        return position;
+    }
+    match segments {
+        [_group, _subgroup, _repo, _path, ..] => 3,
+        _ => OWNER_AND_REPO,
+    }
+}
+
+/// The index of the first segment after `owner/repo` that is one of `names`.
+fn position_after_repo(segments: &[&str], names: &[&str]) -> Option<usize> {
+    (OWNER_AND_REPO..segments.len()).find(|&index| names.contains(&segments[index]))
+}
+
+/// The first `repo_length` segments name the repo, and the rest are a path in it.
+fn git_origin(
     transport: Transport<'_>,
     host: &Host,
-    parts: &[&str],
-    length: usize,
+    segments: &[&str],
+    repo_length: usize,
 ) -> Result<Origin, String> {
-    let (repo, path) = parts.split_at(length.min(parts.len()));
+    let (repo, path) = segments.split_at(repo_length.min(segments.len()));
     GitOrigin::new(transport, host, &repo.join("/"), &path.join("/")).map(Origin::Git)
 }
 
-/// `organisation/project/_git/repo`. The older hosts carry the organisation in their own name.
-fn from_azure(transport: Transport<'_>, host: &Host, parts: &[&str]) -> Result<Origin, String> {
-    let organisation = host
-        .name
-        .strip_suffix(".visualstudio.com")
-        .filter(|_| parts.len() == 2 || parts.contains(&"_git"));
-    let parts: Vec<_> = organisation
-        .into_iter()
-        .chain(parts.iter().copied().filter(|part| *part != "_git"))
-        .collect();
+/// `organisation/project/_git/repo`. The older hosts have the organisation in their own name.
+fn from_azure(transport: Transport<'_>, host: &Host, segments: &[&str]) -> Result<Origin, String> {
+    let mut parts = Vec::new();
+    if let Some(organisation) = host.name.strip_suffix(".visualstudio.com")
+        && (segments.len() == 2 || segments.contains(&"_git"))
+    {
+        parts.push(organisation);
+    }
+    parts.extend(segments.iter().filter(|segment| **segment != "_git"));
     if parts.len() < 3 {
         return Err(
             "An Azure DevOps repository must be named as `organisation/project/repo`".into(),
         );
     }
-    split_at(transport, host, &parts, 3)
+    git_origin(transport, host, &parts, 3)
 }
 
-/// `artifactory/<key>/owner/repo`, which serves archives and no git.
-fn is_proxy(parts: &[&str]) -> bool {
-    parts.len() >= 4 && parts[0].eq_ignore_ascii_case("artifactory")
+/// `artifactory/<key>/owner/repo`, which serves archives instead of git.
+fn is_proxy(segments: &[&str]) -> bool {
+    segments.len() >= 4 && segments[0].eq_ignore_ascii_case("artifactory")
 }
 
-fn from_proxy(parts: &[&str]) -> Origin {
-    Origin::registry(
-        parts[2..4].join("/").trim_end_matches(".git"),
-        &parts[4..].join("/"),
-    )
+fn from_proxy(segments: &[&str]) -> Origin {
+    let name = segments[2..4].join("/");
+    let path = segments[4..].join("/");
+    Origin::registry(name.trim_end_matches(".git"), &path)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn parse(written: &str) -> Result<Reference, String> {
-        super::parse(written, Context::of(&Environment::default()))
+    fn parse(written: &str) -> Result<DependencyString, String> {
+        super::parse(written, ParseSettings::of(&Environment::default()))
     }
 
     #[test]

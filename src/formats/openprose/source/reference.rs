@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::formats::openprose::names::{EXTENSION, STANDARD_LIBRARY};
+use crate::git::GitUrl;
 use crate::model::RepoId;
 use crate::text;
 use crate::util::error::{Error, Result};
@@ -123,46 +124,25 @@ fn is_azure_repo(segments: &[&str]) -> bool {
     matches!(segments, [host, _, .., "_git", _] if !host.eq_ignore_ascii_case("github.com"))
 }
 
-/// The reference that a pasted address stands for: a clone URL, or a host's page for a file or folder. Any
-/// credentials in it are dropped.
-pub fn from_url(url: &str) -> Option<String> {
-    let url = url.trim();
-    let address = match url.split_once("://") {
-        Some((scheme, rest))
-            if ["https", "http", "ssh", "git"].contains(&&*scheme.to_lowercase()) =>
-        {
-            rest.to_owned()
-        }
-        Some(_) => return None,
-        None => url.strip_prefix("git@")?.replacen(':', "/", 1),
+/// The reference that a pasted URL stands for: a clone URL, or the web page of a file or directory.
+/// `None` for anything that is not a valid URL.
+pub fn from_url(text: &str) -> Option<String> {
+    let url = GitUrl::parse_pasted(text.trim()).ok()??;
+    let Some(page) = url.web_page() else {
+        return Some(url.host_and_path());
     };
-    let (authority, path) = address.split(['?', '#']).next()?.split_once('/')?;
-    let host = authority.rsplit('@').next()?;
-    let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
-    // GitLab ends a repo's name, which may lie in subgroups, with `-`.
-    let (repo, page) = match parts.iter().position(|part| *part == "-") {
-        Some(mark) if mark > 2 => (
-            format!("{}.git", parts[..mark].join("/")),
-            &parts[mark + 1..],
-        ),
-        Some(mark) => (parts[..mark].join("/"), &parts[mark + 1..]),
-        None => (
-            parts[..parts.len().min(2)].join("/"),
-            &parts[parts.len().min(2)..],
-        ),
+    let Some((rev, path)) = page.ref_and_path.split_first() else {
+        return Some(page.repo);
     };
-    Some(match page {
-        ["tree" | "blob", rev, file @ ..] => {
-            let name = [&[host, &repo], file].concat().join("/");
-            // The default branch is what a reference follows anyway.
-            if matches!(*rev, "main" | "master" | "HEAD") {
-                name
-            } else {
-                format!("{name}@{rev}")
-            }
-        }
-        _ => [&[host, &repo], page].concat().join("/"),
-    })
+    let mut reference = page.repo;
+    for segment in path {
+        reference = format!("{reference}/{segment}");
+    }
+    // A reference without a version follows the default branch anyway.
+    if !matches!(rev.as_str(), "main" | "master" | "HEAD") {
+        reference = format!("{reference}@{rev}");
+    }
+    Some(reference)
 }
 
 /// A repo's name as the lock has it: `.git` stays only where it tells how far a longer path reaches.

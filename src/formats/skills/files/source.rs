@@ -1,9 +1,7 @@
 //! The repo that an entry of the lock comes from.
 
-use reqwest::Url;
-
+use crate::git::{GitUrl, UrlError, UrlScheme};
 use crate::model::RepoId;
-use crate::text;
 use crate::util::error::{Error, Result};
 
 /// A later release of `skills` may have more kinds of source.
@@ -36,17 +34,8 @@ pub fn origin(kind: &str, written: &str) -> Result<Origin> {
     if written.starts_with("file:") || written.starts_with(['/', '.']) {
         return Ok(Origin::Other("local"));
     }
-    if written.contains("://") {
-        return from_url(written);
-    }
-    if let Some((login, path)) = written.split_once(':')
-        && let Some((user, host)) = login.split_once('@')
-        && !user.starts_with('-')
-    {
-        return Ok(Origin::Git {
-            repo: repo(host, path)?,
-            url: written.to_owned(),
-        });
+    if let Some(url) = GitUrl::parse(written).map_err(invalid_url)? {
+        return from_url(url);
     }
     let Some(host) = default_host else {
         return Ok(Origin::Other(NO_URL));
@@ -58,30 +47,20 @@ pub fn origin(kind: &str, written: &str) -> Result<Origin> {
     })
 }
 
-fn from_url(written: &str) -> Result<Origin> {
-    let refuse = || {
-        Error::new(format!(
-            "`{}` is no https, http or ssh address of a repository",
-            text::redact(written)
-        ))
+fn from_url(url: GitUrl) -> Result<Origin> {
+    let url = match url.scheme() {
+        UrlScheme::Https | UrlScheme::Http => url.without_default_port(),
+        UrlScheme::Ssh | UrlScheme::Scp => url,
+        UrlScheme::Git => return Err(invalid_url(UrlError::UnsupportedScheme)),
     };
-    let mut url = Url::parse(written).map_err(|_| refuse())?;
-    match url.scheme() {
-        "https" | "http" => url.set_username("").map_err(|()| refuse())?,
-        "ssh" if !url.username().starts_with('-') => {}
-        _ => return Err(refuse()),
-    }
-    url.set_password(None).map_err(|()| refuse())?;
-    url.set_query(None);
-    url.set_fragment(None);
-    let host = url.host_str().ok_or_else(refuse)?;
-    let authority = url
-        .port()
-        .map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
     Ok(Origin::Git {
-        repo: repo(&authority, url.path())?,
-        url: url.into(),
+        repo: repo(&url.authority(), url.path())?,
+        url: url.to_string(),
     })
+}
+
+fn invalid_url(cause: UrlError) -> Error {
+    Error::new(cause.to_string()).hint("Fix the entry's `source` or `sourceUrl`.")
 }
 
 fn repo(host: &str, path: &str) -> Result<RepoId> {
