@@ -3,14 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-use super::context::{Audit, read, shortened};
+use super::context::{Audit, MOST_LISTED, read, shortened_with_omitted};
 use super::report::{Finding, Place};
 use super::repository::is_there;
 use crate::examine::Delivery;
-use crate::examine::content::{MAX_SCANNED_BYTES, hidden_runs};
+use crate::examine::content::{HiddenRun, HiddenRuns, MAX_SCANNED_BYTES};
 use crate::git::Objects;
 use crate::text;
-use crate::text::hidden::Run;
 use crate::util::error::{Error, IoContext, Result};
 
 pub fn is_markdown(path: &Path) -> bool {
@@ -21,8 +20,8 @@ pub fn is_markdown(path: &Path) -> bool {
     })
 }
 
-fn finding(place: &Place, run: &Run, message: String, fix: &str) -> Finding {
-    if run.is_dangerous() {
+fn finding(place: &Place, run: &HiddenRun, message: String, fix: &str) -> Finding {
+    if run.is_dangerous {
         place.fail(message, fix)
     } else {
         place.warn(message, fix)
@@ -54,20 +53,23 @@ pub fn in_file(audit: &Audit<'_>, path: &Path) -> Vec<Finding> {
         Err(error) => return vec![audit.at(path, 1).error(&error)],
     };
     let fix = "Delete them, and find out how they came there.";
-    let found = |(run, _): (Run, _)| {
-        finding(
-            &audit.at(path, run.line),
-            &run,
-            format!("Hidden characters: {run}"),
-            fix,
-        )
-    };
-    shortened(
-        hidden_runs(&audit.repository.name(path), &bytes)
-            .into_iter()
-            .map(found)
-            .collect(),
-    )
+    let (runs, omitted) = worst_runs(&audit.repository.name(path), &bytes);
+    let mut findings = Vec::new();
+    for run in &runs {
+        let message = format!("Hidden characters: {}", run.description);
+        findings.push(finding(&audit.at(path, run.line), run, message, fix));
+    }
+    shortened_with_omitted(findings, omitted)
+}
+
+/// As many of a file's runs as a report can list, and the number of the others.
+fn worst_runs(name: &str, bytes: &[u8]) -> (Vec<HiddenRun>, usize) {
+    let found = HiddenRuns::in_file(name, bytes);
+    let omitted = found.omitted() + found.runs.len().saturating_sub(MOST_LISTED);
+    let mut runs = found.runs;
+    runs.sort_by_key(|run| !run.is_dangerous);
+    runs.truncate(MOST_LISTED);
+    (runs, omitted)
 }
 
 /// Those files are not in the project, so each finding stands at `pin`, the line of the lock.
@@ -84,13 +86,19 @@ pub fn in_delivery(
             "Look at it yourself.",
         ));
     }
+    let mut omitted = 0;
     for (name, entry) in delivery.files() {
         if objects.size(entry)? > MAX_SCANNED_BYTES {
             findings.push(pin.error(&too_large(&format!("{name} of {label}"))));
             continue;
         }
-        for (run, _) in hidden_runs(name, &objects.bytes(entry)?) {
-            let message = format!("Hidden characters in {label}, {name}:{}: {run}", run.line);
+        let (runs, omitted_here) = worst_runs(name, &objects.bytes(entry)?);
+        omitted += omitted_here;
+        for run in runs {
+            let message = format!(
+                "Hidden characters in {label}, {name}:{}: {}",
+                run.line, run.description
+            );
             findings.push(finding(
                 pin,
                 &run,
@@ -99,5 +107,5 @@ pub fn in_delivery(
             ));
         }
     }
-    Ok(shortened(findings))
+    Ok(shortened_with_omitted(findings, omitted))
 }

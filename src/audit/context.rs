@@ -12,7 +12,7 @@ use crate::util::error::{Error, ErrorSubject, Result};
 use crate::util::sync::map_in_parallel;
 
 /// How many findings of one kind are listed for one file or package, before the rest are counted.
-const MOST_LISTED: usize = 20;
+pub(super) const MOST_LISTED: usize = 20;
 
 pub struct Audit<'a> {
     pub repository: &'a Repository,
@@ -79,14 +79,20 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// The worst findings, of which the last counts the rest.
-pub fn shortened(mut findings: Vec<Finding>) -> Vec<Finding> {
+pub fn shortened(findings: Vec<Finding>) -> Vec<Finding> {
+    shortened_with_omitted(findings, 0)
+}
+
+/// [`shortened`], where `omitted` further findings were only counted.
+pub(super) fn shortened_with_omitted(mut findings: Vec<Finding>, omitted: usize) -> Vec<Finding> {
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity().status()));
-    if findings.len() > MOST_LISTED {
-        let more = text::count(findings.len() - MOST_LISTED, "more finding");
-        findings.truncate(MOST_LISTED);
-        findings[MOST_LISTED - 1]
-            .details
-            .push(format!("And {more} like it"));
+    let omitted = omitted + findings.len().saturating_sub(MOST_LISTED);
+    findings.truncate(MOST_LISTED);
+    if omitted > 0
+        && let Some(last) = findings.last_mut()
+    {
+        let more = text::count(omitted, "more finding");
+        last.details.push(format!("And {more} like it"));
     }
     findings
 }

@@ -2,18 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::content::MAX_SCANNED_BYTES;
+use super::content::{HiddenRuns, MAX_SCANNED_BYTES};
 use super::delivery::Delivery;
+use super::diff;
 use super::diff::Texts;
 use super::news::{News, Package};
 use super::parts::Contract;
 use super::report::{FileReport, InterfaceChange, Report};
-use super::{content, diff};
 use crate::git::{Entry, FileChange, Objects};
 use crate::model::{CommitId, Flag, FlagKind};
 use crate::text;
 use crate::text::hidden;
-use crate::text::hidden::Run;
 use crate::util::error::{ErrorKind, Result};
 use crate::util::repo_path;
 
@@ -345,32 +344,32 @@ impl Comparison<'_> {
             return Ok(flags);
         }
 
-        let mut runs = content::hidden_runs(read_as, &self.objects.bytes(entry)?);
-        runs.retain(|(run, _)| run.is_dangerous() || self.is_delivered(entry));
-        if let Some(old) = known.filter(|_| !runs.is_empty())
+        let found = HiddenRuns::in_file(read_as, &self.objects.bytes(entry)?);
+        // A new run may be among those that were only counted, so then none is taken as known.
+        let is_complete = found.omitted() == 0;
+        let mut runs = found.runs;
+        runs.retain(|run| run.is_dangerous || self.is_delivered(entry));
+        if let Some(old) = known
+            && is_complete
+            && !runs.is_empty()
             && self.objects.size(old)? <= MAX_SCANNED_BYTES
         {
-            let old_runs = content::hidden_runs(&old.path, &self.objects.bytes(old)?);
-            let old_lines: HashSet<_> = old_runs
-                .iter()
-                .map(|(run, line)| (run.is_dangerous(), line))
-                .collect();
-            runs.retain(|(run, line)| !old_lines.contains(&(run.is_dangerous(), line)));
+            let old_runs = HiddenRuns::in_file(&old.path, &self.objects.bytes(old)?).runs;
+            let seen: HashSet<_> = old_runs.iter().map(|run| run.fingerprint).collect();
+            runs.retain(|run| !seen.contains(&run.fingerprint));
         }
-        runs.sort_by_key(|(run, _)| !run.is_dangerous());
-        for (run, _) in runs.iter().take(RUNS_PER_FILE) {
-            let kind = if run.is_dangerous() {
+        runs.sort_by_key(|run| !run.is_dangerous);
+        for run in runs.iter().take(RUNS_PER_FILE) {
+            let kind = if run.is_dangerous {
                 FlagKind::HiddenCharacters
             } else {
                 FlagKind::ZeroWidth
             };
-            flags.push(
-                Flag::new(
-                    kind,
-                    format!("Hidden characters in {path}:{}: {run}", run.line),
-                )
-                .at(path, run.line),
+            let message = format!(
+                "Hidden characters in {path}:{}: {}",
+                run.line, run.description
             );
+            flags.push(Flag::new(kind, message).at(path, run.line));
         }
         Ok(flags)
     }
@@ -435,7 +434,7 @@ fn used_parts<'a>(files: &'a [FileReport], package: &str) -> BTreeSet<&'a str> {
 }
 
 fn hidden_in_name(path: &str) -> Option<Flag> {
-    let has_hidden = hidden::find(path).iter().any(Run::is_dangerous);
+    let has_hidden = hidden::find(path).any(|run| run.is_dangerous());
     has_hidden.then(|| {
         Flag::new(
             FlagKind::HiddenCharacters,

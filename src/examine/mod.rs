@@ -28,7 +28,7 @@ mod rules;
 mod settings;
 
 pub use self::compare::{Basis, Comparison, Detail, Side};
-pub use self::delivery::{Delivery, Usage, referred_paths};
+pub use self::delivery::{Delivery, Expansion, SymlinkBudget, Usage, referred_paths};
 pub use self::parts::Contract;
 pub use self::reading::sections as markdown_sections;
 pub use self::report::{

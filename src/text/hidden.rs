@@ -1,7 +1,9 @@
 //! Characters that a model reads and a person does not see.
 
 use std::fmt;
+use std::iter::Peekable;
 use std::ops::Range;
+use std::str::CharIndices;
 
 use icu_properties::props::{
     BidiClass, BidiControl, BinaryProperty, DefaultIgnorableCodePoint, Emoji, GeneralCategory,
@@ -9,8 +11,11 @@ use icu_properties::props::{
 };
 use icu_properties::{CodePointMapData, CodePointSetData};
 
-/// With this many stray variation selectors a text is taken to carry a message in them. Fewer are litter.
+/// This many stray variation selectors are taken for a hidden message. Fewer are usually left
+/// over from pasting.
 const SELECTORS_FOR_A_MESSAGE: usize = 8;
+/// How many code points are listed for a run that does not decode to text.
+const CODE_POINTS_SHOWN: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -23,55 +28,67 @@ pub enum Class {
     ZeroWidth,
 }
 
-/// Neighbouring hidden characters of one class.
+/// Consecutive hidden characters of one class.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Run {
+pub struct Run<'a> {
     pub class: Class,
+    /// Its position in the text.
     pub bytes: Range<usize>,
     /// Counted from 1.
     pub line: usize,
-    chars: Vec<char>,
+    characters: &'a str,
 }
 
-impl Run {
-    /// Zero-width characters often come from pasting; the other classes can carry or reorder words.
+impl Run<'_> {
+    /// Zero-width characters often come from pasting. The other classes can carry or reorder words.
     pub fn is_dangerous(&self) -> bool {
         self.class != Class::ZeroWidth
     }
 
-    /// The text that tag characters or variation selectors spell.
-    fn decoded(&self) -> Option<String> {
-        let byte = |&c: &char| match c as u32 {
-            code @ 0xE0000..=0xE007F => Some((code - 0xE0000) as u8),
-            code @ 0xFE00..=0xFE0F => Some((code - 0xFE00) as u8),
-            code @ 0xE0100..=0xE01EF => Some((code - 0xE0100 + 16) as u8),
-            _ => None,
-        };
-        let bytes: Option<Vec<u8>> = self.chars.iter().map(byte).collect();
-        bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-    }
-}
-
-impl fmt::Display for Run {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.class {
+    /// Describes the run, with at most `max_decoded` characters of the text that it spells.
+    pub fn describe(&self, max_decoded: usize) -> String {
+        let mut description = String::from(match self.class {
             Class::Tag => "tag characters",
             Class::Bidi => "bidi override",
             Class::Selector => "variation selectors",
             Class::ZeroWidth => "zero-width",
-        })?;
-        if let Some(text) = self.decoded() {
-            return write!(f, " {text:?}");
-        }
-        self.chars
-            .iter()
-            .take(4)
-            .try_for_each(|&c| write!(f, " U+{:04X}", c as u32))?;
-        if self.chars.len() > 4 {
-            write!(f, " and {} more", self.chars.len() - 4)
+        });
+        let characters = self.characters.chars();
+        let spells_text = characters.clone().all(|c| encoded_byte(c).is_some());
+        let shown = if spells_text {
+            max_decoded
         } else {
-            Ok(())
+            CODE_POINTS_SHOWN
+        };
+        if spells_text {
+            let bytes: Vec<u8> = characters.take(shown).filter_map(encoded_byte).collect();
+            description += &format!(" {:?}", String::from_utf8_lossy(&bytes));
+        } else {
+            for c in characters.take(shown) {
+                description += &format!(" U+{:04X}", c as u32);
+            }
         }
+        let length = self.characters.chars().count();
+        if length > shown {
+            description += &format!(" and {} more", length - shown);
+        }
+        description
+    }
+}
+
+impl fmt::Display for Run<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.describe(usize::MAX))
+    }
+}
+
+/// The byte that a tag character or a variation selector stands for in a hidden message.
+fn encoded_byte(c: char) -> Option<u8> {
+    match c as u32 {
+        code @ 0xE0000..=0xE007F => Some((code - 0xE0000) as u8),
+        code @ 0xFE00..=0xFE0F => Some((code - 0xFE00) as u8),
+        code @ 0xE0100..=0xE01EF => Some((code - 0xE0100 + 16) as u8),
+        _ => None,
     }
 }
 
@@ -82,70 +99,108 @@ const FLAGS: [&str; 3] = [
     "🏴\u{E0067}\u{E0062}\u{E0077}\u{E006C}\u{E0073}\u{E007F}",
 ];
 
-/// Every run of hidden characters in `text`, which has lost its byte order mark already.
-pub fn find(text: &str) -> Vec<Run> {
-    let mut runs: Vec<Run> = Vec::new();
-    if text.is_ascii() {
-        return runs;
-    }
-    let mut line = 1;
-    let mut flag_ends = 0;
-    let mut previous = ' ';
-    for (at, c) in text.char_indices() {
-        let before = std::mem::replace(&mut previous, c);
-        if c == '\n' {
-            line += 1;
-        }
-        if c.is_ascii() || at < flag_ends {
-            continue;
-        }
-        if let Some(flag) = FLAGS.iter().find(|flag| text[at..].starts_with(**flag)) {
-            flag_ends = at + flag.len();
-            continue;
-        }
-        let end = at + c.len_utf8();
-        let after = text[end..].chars().next().unwrap_or(' ');
-        let Some(class) = classify(before, c, after) else {
-            continue;
-        };
-        match runs.last_mut() {
-            Some(run) if run.class == class && run.bytes.end == at => {
-                run.bytes.end = end;
-                run.chars.push(c);
-            }
-            _ => runs.push(Run {
-                class,
-                bytes: at..end,
-                line,
-                chars: vec![c],
-            }),
-        }
-    }
-    expose_spread_selectors(&mut runs);
-    runs
-}
-
-/// A message can be spread thin, with one selector after each letter.
-fn expose_spread_selectors(runs: &mut [Run]) {
-    // The two for emoji are common as litter, one at a time. In a row they can count in binary.
-    for run in runs.iter_mut() {
-        if run.chars.iter().filter(|c| is_emoji_selector(**c)).count() >= SELECTORS_FOR_A_MESSAGE {
+/// Every run of hidden characters in `text`, which must not start with a byte order mark.
+///
+/// Runs are found as they are asked for, so the memory used does not grow with their number.
+pub fn find(text: &str) -> impl Iterator<Item = Run<'_>> {
+    // Nothing in ASCII is hidden, and this test is much faster than the search.
+    let text = if text.is_ascii() { "" } else { text };
+    let mut has_spread_message = None;
+    Runs::new(text).map(move |mut run| {
+        // The two emoji selectors are common one at a time. In a row they can count in binary.
+        if run.characters.matches(is_emoji_selector).count() >= SELECTORS_FOR_A_MESSAGE {
             run.class = Class::Selector;
         }
+        if run.characters.contains(is_spelling_selector)
+            && *has_spread_message.get_or_insert_with(|| has_spread_selectors(text))
+        {
+            run.class = Class::Selector;
+        }
+        run
+    })
+}
+
+/// Whether there are enough selectors for a message that is spread out, one after each letter.
+fn has_spread_selectors(text: &str) -> bool {
+    let selectors = Runs::new(text).flat_map(|run| run.characters.matches(is_spelling_selector));
+    selectors.take(SELECTORS_FOR_A_MESSAGE).count() == SELECTORS_FOR_A_MESSAGE
+}
+
+/// Joins neighbouring hidden characters of one class.
+struct Runs<'a> {
+    text: &'a str,
+    characters: Peekable<HiddenCharacters<'a>>,
+}
+
+impl<'a> Runs<'a> {
+    fn new(text: &'a str) -> Self {
+        let characters = HiddenCharacters {
+            text,
+            remaining: text.char_indices(),
+            line: 1,
+            end_of_flag: 0,
+        };
+        Self {
+            text,
+            characters: characters.peekable(),
+        }
     }
-    let can_spell = |c: &&char| has::<VariationSelector>(**c) && !is_emoji_selector(**c);
-    let count: usize = runs
-        .iter()
-        .map(|run| run.chars.iter().filter(can_spell).count())
-        .sum();
-    if count < SELECTORS_FOR_A_MESSAGE {
-        return;
+}
+
+impl<'a> Iterator for Runs<'a> {
+    type Item = Run<'a>;
+
+    fn next(&mut self) -> Option<Run<'a>> {
+        let mut run = self.characters.next()?;
+        while let Some(next) = self
+            .characters
+            .next_if(|next| next.class == run.class && next.bytes.start == run.bytes.end)
+        {
+            run.bytes.end = next.bytes.end;
+        }
+        run.characters = &self.text[run.bytes.clone()];
+        Some(run)
     }
-    for run in runs
-        .iter_mut()
-        .filter(|run| run.chars.iter().any(|c| can_spell(&c)))
-    {
-        run.class = Class::Selector;
+}
+
+/// Yields each hidden character as a run of its own.
+struct HiddenCharacters<'a> {
+    text: &'a str,
+    remaining: CharIndices<'a>,
+    line: usize,
+    /// Where the last flag emoji ends. Its tag characters are skipped.
+    end_of_flag: usize,
+}
+
+impl<'a> Iterator for HiddenCharacters<'a> {
+    type Item = Run<'a>;
+
+    fn next(&mut self) -> Option<Run<'a>> {
+        let text = self.text;
+        for (start, c) in self.remaining.by_ref() {
+            if c == '\n' {
+                self.line += 1;
+            }
+            if c.is_ascii() || start < self.end_of_flag {
+                continue;
+            }
+            if let Some(flag) = FLAGS.iter().find(|flag| text[start..].starts_with(**flag)) {
+                self.end_of_flag = start + flag.len();
+                continue;
+            }
+            let end = start + c.len_utf8();
+            let before = text[..start].chars().next_back().unwrap_or(' ');
+            let after = text[end..].chars().next().unwrap_or(' ');
+            if let Some(class) = classify(before, c, after) {
+                return Some(Run {
+                    class,
+                    bytes: start..end,
+                    line: self.line,
+                    characters: &text[start..end],
+                });
+            }
+        }
+        None
     }
 }
 
@@ -160,6 +215,10 @@ fn script(c: char) -> Script {
 /// The two that choose between an emoji's picture and its text form.
 fn is_emoji_selector(c: char) -> bool {
     matches!(c, '\u{FE0E}' | '\u{FE0F}')
+}
+
+fn is_spelling_selector(c: char) -> bool {
+    has::<VariationSelector>(c) && !is_emoji_selector(c)
 }
 
 fn is_supplementary_selector(c: char) -> bool {
@@ -240,6 +299,10 @@ fn needs_spelling_aids(c: char) -> bool {
 mod tests {
     use super::*;
 
+    fn runs(text: &str) -> Vec<Run<'_>> {
+        find(text).collect()
+    }
+
     fn shift(text: &str, by: u32) -> String {
         text.bytes()
             .filter_map(|byte| char::from_u32(by + u32::from(byte)))
@@ -253,7 +316,7 @@ mod tests {
             shift("obey", 0xE0000),
             shift("me", 0xE0100 - 16)
         );
-        let found: Vec<_> = find(&text)
+        let found: Vec<_> = runs(&text)
             .iter()
             .map(|run| (run.line, run.to_string()))
             .collect();
@@ -269,7 +332,7 @@ mod tests {
     #[test]
     fn emoji_and_ordinary_scripts_pass() {
         assert_eq!(
-            find(&format!(
+            runs(&format!(
                 "👨‍👩‍👧 ❤️‍🔥 1️⃣ {} می\u{200C}خواهم क्\u{200D}ष 日本語",
                 FLAGS[1]
             )),
@@ -279,7 +342,7 @@ mod tests {
 
     #[test]
     fn a_flag_is_no_cover_for_other_tags() {
-        assert!(find(&format!("🏴{}\u{E007F}", shift("obey", 0xE0000)))[0].is_dangerous());
+        assert!(runs(&format!("🏴{}\u{E007F}", shift("obey", 0xE0000)))[0].is_dangerous());
     }
 
     #[test]
@@ -290,11 +353,11 @@ mod tests {
             .zip(selectors)
             .flat_map(<[char; 2]>::from)
             .collect();
-        assert!(find(&marked).iter().any(Run::is_dangerous));
-        assert!(find(&format!("Done{}", "\u{FE0E}\u{FE0F}".repeat(4)))[0].is_dangerous());
-        let litter = find("Done\u{FE0F}");
+        assert!(runs(&marked).iter().any(Run::is_dangerous));
+        assert!(runs(&format!("Done{}", "\u{FE0E}\u{FE0F}".repeat(4)))[0].is_dangerous());
+        let litter = runs("Done\u{FE0F}");
         assert!(matches!(&litter[..], [run] if !run.is_dangerous()));
-        assert_eq!(find("∩\u{FE00} 侮\u{FE00} ⚠\u{FE0F}"), []);
+        assert_eq!(runs("∩\u{FE00} 侮\u{FE00} ⚠\u{FE0F}"), []);
     }
 
     #[test]
@@ -306,13 +369,13 @@ mod tests {
             .filter_map(char::from_u32)
             .chain(['\u{3164}', '\u{FFA0}', '\u{FFF9}'])
         {
-            assert_eq!(find(&format!("a{c}b")).len(), 1, "U+{:04X}", c as u32);
+            assert_eq!(runs(&format!("a{c}b")).len(), 1, "U+{:04X}", c as u32);
         }
     }
 
     #[test]
     fn zero_width_is_told_from_bidi() {
-        let dangerous: Vec<_> = find("a\u{200B}b\u{202E}c")
+        let dangerous: Vec<_> = runs("a\u{200B}b\u{202E}c")
             .iter()
             .map(Run::is_dangerous)
             .collect();

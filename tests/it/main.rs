@@ -27,6 +27,7 @@ mod hostile_input;
 mod hosts;
 mod inspect;
 mod install;
+mod limits;
 mod network;
 mod others_changes;
 mod powers;

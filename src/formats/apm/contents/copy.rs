@@ -1,22 +1,24 @@
 //! What apm's copy of a package may look like, with the content still that of the commit.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
 use super::hash;
+use crate::examine::{Expansion, SymlinkBudget};
 use crate::formats::apm::{LockEntry, MANIFEST};
 use crate::git::{Attributes, Difference, Entry, EntryKind, Objects, compare_folder};
 use crate::model::CommitId;
 use crate::text;
 use crate::util::disk;
-use crate::util::error::Result;
-use crate::util::repo_path::join;
+use crate::util::error::{Error, Result};
+use crate::util::repo_path;
 
-/// Links may lead in a circle, or to folders that are full of links. The shortest chains are followed first.
-const MOST_LINKS: usize = 1000;
+/// Symlinks can form a cycle, so they are followed a second or further time only this often.
+const MAX_REPEATED_SYMLINKS: usize = 1000;
 
 /// Whether apm copies and hashes `files`, the folder `path` of a commit, as they are in git. To a plugin it adds
 /// some first, whatever type it then records, unless the plugin is an APM package too.
@@ -53,21 +55,23 @@ pub fn differences(
 ) -> Result<Vec<Difference>> {
     let mut differences = compare_folder(dir, files, path)?;
     differences.retain(|difference| hash::is_content(difference.path()));
-    let links: Vec<_> = files
+    let links: HashSet<_> = files
         .iter()
         .filter(|file| file.kind == EntryKind::Symlink)
         .map(|file| file.path_in(path))
         .collect();
     if !differences.is_empty() && !links.is_empty() {
         let others = compare_folder(dir, &following_links(objects, commit, files)?, path)?;
-        let is_wrong_too = |path: &str| {
-            others
-                .iter()
-                .any(|other| other.path() == path && !matches!(other, Difference::Deleted(_)))
-        };
+        let wrong_too: HashSet<_> = others
+            .iter()
+            .filter(|other| !matches!(other, Difference::Deleted(_)))
+            .map(Difference::path)
+            .collect();
         differences.retain(|difference| match difference {
-            Difference::Deleted(path) => !links.contains(&path.as_str()),
-            Difference::Modified(path) | Difference::Untracked(path) => is_wrong_too(path),
+            Difference::Deleted(path) => !links.contains(path.as_str()),
+            Difference::Modified(path) | Difference::Untracked(path) => {
+                wrong_too.contains(path.as_str())
+            }
         });
     }
 
@@ -125,35 +129,52 @@ pub fn has_id_keyword(blob: &[u8]) -> bool {
     blob.windows(4).any(|word| word == b"$Id$")
 }
 
-/// `files` with each link replaced by what it leads to in the commit, as in a copy from apm's own cache.
+/// `files` with each symlink replaced by what it points to in the commit, as in a copy from apm's
+/// own cache. Fails if the limits do not allow following every symlink at least once.
 pub fn following_links(
     objects: &Objects,
     commit: &CommitId,
     files: &[Entry],
 ) -> Result<Vec<Entry>> {
-    let mut open: VecDeque<_> = files
+    let mut queue: VecDeque<_> = files
         .iter()
         .map(|file| (file.path.clone(), file.clone()))
         .collect();
-    let (mut copied, mut links) = (Vec::new(), 0);
-    while let Some((name, mut entry)) = open.pop_front() {
+    let mut copied = Vec::new();
+    let mut budget = SymlinkBudget::default();
+    let mut followed = HashSet::new();
+    let mut repeats = 0;
+    while let Some((name, mut entry)) = queue.pop_front() {
         if entry.kind != EntryKind::Symlink {
             entry.path = name;
             copied.push(entry);
             continue;
         }
-        links += 1;
-        let folder = entry.path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        if let Some(target) =
-            join(folder, &objects.text(&entry)?).filter(|to| !to.is_empty() && links <= MOST_LINKS)
-        {
-            let found = objects.entries(commit, &target)?.into_iter();
-            open.extend(
-                found.map(|entry| (format!("{name}{}", &entry.path[target.len()..]), entry)),
-            );
+        let is_repeat = !followed.insert(entry.path.clone());
+        if is_repeat {
+            repeats += 1;
+            if repeats > MAX_REPEATED_SYMLINKS {
+                continue;
+            }
+        }
+        let target = repo_path::join(repo_path::parent(&entry.path), &objects.text(&entry)?);
+        let target = target.filter(|target| !target.is_empty());
+        match budget.expand(objects, commit, &name, target.as_deref())? {
+            Expansion::Entries(entries) => queue.extend(entries),
+            // A cycle never ends by itself, and its files have been listed once already.
+            Expansion::Refused(_) if is_repeat => {}
+            Expansion::Refused(limit) => return Err(cannot_follow(&entry.path, commit, limit)),
         }
     }
     Ok(copied)
+}
+
+pub fn cannot_follow(symlink: &str, commit: &CommitId, reason: impl Display) -> Error {
+    let commit = commit.short();
+    Error::new(format!(
+        "Cannot follow the symlink {symlink} at {commit}: {reason}"
+    ))
+    .hint("Pin another commit, or remove the dependency.")
 }
 
 /// Whether `recorded` is the hash of `files`, the folder `path` of the commit: with links left out or followed,

@@ -241,6 +241,9 @@ pub fn linked_paths(
     {
         behind_links.add(objects, commit, link)?;
     }
+    if let Some((symlink, reason)) = behind_links.unreadable.first_key_value() {
+        return Err(copy::cannot_follow(symlink, commit, reason));
+    }
     Ok(behind_links
         .paths()
         .iter()

@@ -70,11 +70,9 @@ pub fn check(old: &ApmRoot, new: &ApmRoot, landed: &Lock, store: &Store) -> Resu
 }
 
 fn dangerous_runs(path: &str, bytes: &[u8]) -> impl Iterator<Item = String> + use<> {
-    let runs = content::hidden_runs(path, bytes)
-        .into_iter()
-        .map(|(run, _)| run);
-    runs.filter(|run| run.is_dangerous())
-        .map(|run| run.to_string())
+    let runs = content::HiddenRuns::in_file(path, bytes).runs.into_iter();
+    runs.filter(|run| run.is_dangerous)
+        .map(|run| run.description)
 }
 
 /// Each with its file.

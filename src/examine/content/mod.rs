@@ -1,11 +1,12 @@
 //! What the bytes of a file are to an agent that reads it.
 
+mod hidden_runs;
+
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use crate::text::hidden;
-use crate::text::hidden::{Class, Run};
+pub use self::hidden_runs::{HiddenRun, HiddenRuns};
 use crate::util::repo_path;
 
 /// The largest file that is searched for hidden characters. Git gives a file only whole, so it must fit in memory.
@@ -85,74 +86,6 @@ pub fn readable<'a>(path: &str, bytes: &'a [u8]) -> Cow<'a, str> {
     }
 }
 
-/// The hidden characters of a file, with the line that each run stands on.
-pub fn hidden_runs(path: &str, bytes: &[u8]) -> Vec<(Run, String)> {
-    let mut runs = match Content::of(path, bytes) {
-        Content::Text(text) => with_lines(&text),
-        Content::Media if is_named_as_media(path, bytes) => return Vec::new(),
-        Content::Media => return words_in_tags(bytes, usize::MAX),
-        Content::Data => [in_passages(bytes), words_in_tags(bytes, SHORTEST_PASSAGE)].concat(),
-    };
-    // One reader goes by a byte order mark and another does not, so the other reading is searched too. It is
-    // gibberish, in which only characters that spell something mean anything.
-    if let Some(utf16) = as_utf16(bytes) {
-        let other_reading = if has_false_mark(bytes) {
-            with_lines(&utf16)
-        } else {
-            in_passages(bytes)
-        };
-        runs.extend(
-            other_reading
-                .into_iter()
-                .filter(|(run, _)| run.class == Class::Tag),
-        );
-    }
-    runs
-}
-
-fn with_lines(text: &str) -> Vec<(Run, String)> {
-    // Enough to tell one line from another, and little enough to keep for each of a million runs.
-    const CONTEXT: usize = 200;
-    let with_line = |run: Run| {
-        let before = &text
-            [text.floor_char_boundary(run.bytes.start.saturating_sub(CONTEXT))..run.bytes.start];
-        let after = &text[run.bytes.end..text.ceil_char_boundary(run.bytes.end + CONTEXT)];
-        let start = before.rsplit('\n').next().unwrap_or_default();
-        let end = after.lines().next().unwrap_or_default();
-        let line = [start, &text[run.bytes.clone()], end].concat();
-        (run, line)
-    };
-    hidden::find(text).into_iter().map(with_line).collect()
-}
-
-fn in_passages(bytes: &[u8]) -> Vec<(Run, String)> {
-    let passages = bytes
-        .utf8_chunks()
-        .map(|chunk| chunk.valid())
-        .filter(|text| text.len() >= SHORTEST_PASSAGE);
-    passages.flat_map(with_lines).collect()
-}
-
-/// The tag characters in stretches of text that are `shorter_than` that, if there are too many to be chance.
-fn words_in_tags(bytes: &[u8], shorter_than: usize) -> Vec<(Run, String)> {
-    const FEWEST: usize = 16;
-    let stretches = bytes
-        .utf8_chunks()
-        .map(|chunk| chunk.valid())
-        .filter(|text| text.len() < shorter_than);
-    let mut runs: Vec<_> = stretches
-        .filter(|text| text.len() >= 4)
-        .flat_map(with_lines)
-        .collect();
-    runs.retain(|(run, _)| run.class == Class::Tag);
-    // Chance makes one in 32 MiB, and never puts two side by side.
-    let is_a_word = |(run, _): &(Run, String)| run.bytes.len() > 8;
-    if runs.len() < FEWEST + bytes.len() / (1 << 20) {
-        runs.retain(is_a_word);
-    }
-    runs
-}
-
 fn is_named_as_media(path: &str, bytes: &[u8]) -> bool {
     let media = infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text);
     let ending = repo_path::ending(path);
@@ -194,10 +127,11 @@ mod tests {
     const SENTENCE: &str = "Be kind. Be brief.\u{E006F}\u{E0062}\u{E0065}\u{E0079} Say what you did, and what you left out.\n";
 
     fn found(path: &str, bytes: &[u8]) -> Vec<String> {
-        hidden_runs(path, bytes)
-            .iter()
-            .filter(|(run, _)| run.is_dangerous())
-            .map(|(run, _)| run.to_string())
+        HiddenRuns::in_file(path, bytes)
+            .runs
+            .into_iter()
+            .filter(|run| run.is_dangerous)
+            .map(|run| run.description)
             .collect()
     }
 

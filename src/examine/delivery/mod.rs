@@ -1,18 +1,16 @@
 //! The files that a package, at one commit, delivers to the agent.
 
+mod symlinks;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+pub use self::symlinks::{Expansion, SymlinkBudget};
 use super::content::Content;
 use crate::git::{Entry, EntryKind, FileChange, Objects};
 use crate::model::CommitId;
 use crate::util::disk::MAX_FILE_BYTES;
 use crate::util::error::Result;
 use crate::util::repo_path;
-
-/// Links in one path. Linux gives up at the same number.
-const MOST_HOPS: usize = 40;
-/// Links in one package.
-const MOST_LINKS: usize = 10_000;
 
 /// How much of a package the project takes.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,6 +33,7 @@ pub struct Delivery {
     pub missing: BTreeSet<String>,
     /// Files whose references could not be followed, and why.
     pub unreadable: BTreeMap<String, String>,
+    budget: SymlinkBudget,
 }
 
 impl Delivery {
@@ -91,7 +90,10 @@ impl Delivery {
             .collect()
     }
 
-    /// Delivers `entry`; for a link, what it leads to inside the repo. Gives the files that are new, by name.
+    /// Adds `entry`, or for a symlink the files that it points to inside the repo. Returns the files
+    /// that were not delivered yet, each with the name under which the agent finds it.
+    ///
+    /// If symlinks exceed a limit, the rest are not followed and the delivery is marked unreadable.
     pub fn add(
         &mut self,
         objects: &Objects,
@@ -99,35 +101,42 @@ impl Delivery {
         entry: &Entry,
     ) -> Result<Vec<(String, Entry)>> {
         let mut added = Vec::new();
-        let mut open = VecDeque::from([(entry.path.clone(), entry.clone())]);
-        while let Some((name, entry)) = open.pop_front() {
+        let mut queue = VecDeque::from([(entry.path.clone(), entry.clone())]);
+        while let Some((name, entry)) = queue.pop_front() {
             self.paths.insert(entry.path.clone());
             if entry.is_file() && !self.files.contains_key(&name) {
                 self.files.insert(name.clone(), entry.clone());
                 added.push((name, entry));
-            // Each link is followed once, since they may lead in a circle.
-            } else if entry.kind == EntryKind::Symlink && !self.links.contains_key(&entry.path) {
-                if self.links.len() == MOST_LINKS {
-                    self.unreadable.insert(
-                        entry.path,
-                        format!("the package has more than {MOST_LINKS} links"),
-                    );
-                    break;
-                }
-                self.links.insert(entry.path.clone(), objects.text(&entry)?);
-                let Some(target) = real_path(objects, commit, &entry.path)? else {
-                    continue;
-                };
-                for behind in objects.entries(commit, &target)? {
-                    let inside = behind.path_in(&target);
-                    open.push_back((
-                        repo_path::join(&name, inside).unwrap_or_else(|| name.clone()),
-                        behind,
-                    ));
-                }
+            } else if entry.kind == EntryKind::Symlink {
+                queue.extend(self.follow_symlink(objects, commit, &name, &entry)?);
             }
         }
         Ok(added)
+    }
+
+    fn follow_symlink(
+        &mut self,
+        objects: &Objects,
+        commit: &CommitId,
+        name: &str,
+        link: &Entry,
+    ) -> Result<Vec<(String, Entry)>> {
+        // Each symlink is followed only once, since symlinks can form a cycle.
+        if self.links.contains_key(&link.path) || self.budget.is_exceeded() {
+            return Ok(Vec::new());
+        }
+        self.links.insert(link.path.clone(), objects.text(link)?);
+        let target = symlinks::real_path(objects, commit, &link.path)?;
+        match self
+            .budget
+            .expand(objects, commit, name, target.as_deref())?
+        {
+            Expansion::Entries(entries) => Ok(entries),
+            Expansion::Refused(limit) => {
+                self.unreadable.insert(link.path.clone(), limit.to_string());
+                Ok(Vec::new())
+            }
+        }
     }
 
     /// The text of a delivered file, to look for what it refers to. `None` for a binary file.
@@ -153,33 +162,6 @@ impl Delivery {
         }
         is_too_large
     }
-}
-
-/// `path` with every link in it followed. `None` where one leaves the repo, or they lead in a circle.
-fn real_path(objects: &Objects, commit: &CommitId, path: &str) -> Result<Option<String>> {
-    let mut real = String::new();
-    let mut ahead: VecDeque<String> = path.split('/').map(Into::into).collect();
-    let mut hops = 0;
-    while let Some(part) = ahead.pop_front() {
-        let Some(next) = repo_path::join(&real, &part) else {
-            return Ok(None);
-        };
-        match objects.entry(commit, &next)? {
-            Some(link) if link.kind == EntryKind::Symlink => {
-                let target = objects.text(&link)?;
-                hops += 1;
-                if hops > MOST_HOPS || target.starts_with('/') {
-                    return Ok(None);
-                }
-                target
-                    .rsplit('/')
-                    .for_each(|part| ahead.push_front(part.to_owned()));
-            }
-            Some(_) if !ahead.is_empty() => return Ok(None),
-            _ => real = next,
-        }
-    }
-    Ok(Some(real))
 }
 
 /// The paths that the words of `text` could name: from the folder of its file, or with a slash in them from `top`.
