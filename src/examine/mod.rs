@@ -34,4 +34,3 @@ pub use self::reading::sections as markdown_sections;
 pub use self::report::{
     ContractChange, FileReport, FileStatus, InterfaceChange, ItemChange, Report,
 };
-pub use self::settings::front_matter;

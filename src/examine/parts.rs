@@ -8,6 +8,7 @@ use super::powers::Power;
 use super::{quote, settings};
 use crate::model::{FlagKind, Note, NoteKind, Rewording};
 use crate::text;
+use crate::text::front_matter;
 use crate::util::repo_path;
 use crate::util::repo_path::file_name;
 
@@ -274,9 +275,8 @@ fn reworded(kind: Kind, old: &Part, new: &Part) -> Option<Note> {
 }
 
 fn definition(file: &File<'_>) -> Definition {
-    let front_matter = settings::front_matter(&file.text);
-    let triggers =
-        ["description", "when_to_use"].map(|key| settings::as_text(&front_matter[key], ", "));
+    let triggers = ["description", "when_to_use"]
+        .map(|key| front_matter::field(&file.text, key).unwrap_or_default());
     let line = settings::line_of(&file.text, "description");
     Definition {
         file: file.entry.path.clone(),
@@ -286,9 +286,8 @@ fn definition(file: &File<'_>) -> Definition {
 }
 
 fn declared_name(file: &File<'_>) -> Option<String> {
-    settings::front_matter(&file.text)["name"]
-        .as_str()
-        .map(quote::value)
+    let name = front_matter::field(&file.text, "name")?;
+    Some(quote::value(&name))
 }
 
 fn tidy(description: &str) -> String {

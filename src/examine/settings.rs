@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::text::front_matter::FrontMatter;
 use crate::text::yaml;
 use crate::util::disk::MAX_FILE_BYTES;
 use crate::util::repo_path;
@@ -12,34 +13,8 @@ pub fn of(name: &str, text: &str) -> Option<Value> {
         "json" | "yml" | "yaml" if text.len() as u64 > MAX_FILE_BYTES => None,
         "json" => serde_json::from_str(text).ok(),
         "yml" | "yaml" => yaml::parse(text).ok(),
-        _ => Some(front_matter(text)),
+        _ => Some(FrontMatter::find(text).map_or(Value::Null, |found| found.fields())),
     }
-}
-
-/// Agents read front matter that is not valid YAML too, so for such each key keeps its raw lines.
-pub fn front_matter(text: &str) -> Value {
-    let mut lines = text.trim_start().lines().map(str::trim_end);
-    if lines.next() != Some("---") {
-        return Value::Null;
-    }
-    let lines: Vec<_> = lines.take_while(|line| *line != "---").collect();
-    if let Ok(map @ Value::Object(_)) = yaml::parse(&lines.join("\n")) {
-        return map;
-    }
-    let belongs_to_the_last =
-        |_: &&str, next: &&str| next.is_empty() || next.starts_with([' ', '\t', '-']);
-    let entry = |lines: &[&str]| {
-        let raw = lines.join("\n");
-        let (key, value) = raw.split_once(':')?;
-        Some((
-            key.trim_matches([' ', '"', '\'']).to_owned(),
-            Value::from(value.trim()),
-        ))
-    };
-    lines
-        .chunk_by(belongs_to_the_last)
-        .filter_map(entry)
-        .collect()
 }
 
 /// Whether there is nothing in it but empty lists and maps.

@@ -1,5 +1,6 @@
 //! Bytes to text, and foreign text made safe to show.
 
+pub mod front_matter;
 pub mod hidden;
 pub mod yaml;
 

@@ -1,13 +1,13 @@
 //! What a package offers: its contracts or skills.
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use crate::engine::Engine;
 use crate::engine::plan::report::delivery;
 use crate::examine::Usage;
 use crate::formats;
 use crate::model::{CommitId, Graph, PackageId};
-use crate::text::yaml;
+use crate::text::front_matter;
 use crate::util::disk::MAX_FILE_BYTES;
 use crate::util::error::Result;
 
@@ -83,23 +83,21 @@ impl Engine {
 
 /// The `description` in the front matter, else the first paragraph.
 fn description(markdown: &str) -> String {
-    const LOOKED_AT: usize = 16 << 10;
-    #[derive(serde::Deserialize)]
-    struct FrontMatter {
-        description: String,
+    const MAX_BYTES_READ: usize = 16 << 10;
+    let start = &markdown[..markdown.floor_char_boundary(MAX_BYTES_READ)];
+    match front_matter::field(start, "description") {
+        Some(description) => description.split_whitespace().collect::<Vec<_>>().join(" "),
+        None => first_paragraph(front_matter::body(start)),
     }
-    let start = &markdown[..markdown.floor_char_boundary(LOOKED_AT)];
+}
+
+fn first_paragraph(markdown: &str) -> String {
     let mut text = String::new();
-    for event in Parser::new_ext(start, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS) {
+    for event in Parser::new(markdown) {
         match event {
             Event::Start(Tag::Paragraph) => text.clear(),
             Event::Text(more) | Event::Code(more) => text += &more,
             Event::SoftBreak | Event::HardBreak => text.push(' '),
-            Event::End(TagEnd::MetadataBlock(_)) => {
-                if let Ok(FrontMatter { description }) = yaml::parse(&text) {
-                    return description.split_whitespace().collect::<Vec<_>>().join(" ");
-                }
-            }
             Event::End(TagEnd::Paragraph) => return text,
             _ => {}
         }

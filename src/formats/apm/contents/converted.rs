@@ -7,6 +7,7 @@ use regex::Regex;
 
 use crate::project::{DeployedFile, SourceFile};
 use crate::text;
+use crate::text::front_matter::FrontMatter;
 use crate::util::repo_path;
 
 /// The target of a link to a file, which apm points at its own copy of the package.
@@ -74,18 +75,18 @@ struct Markdown<'a> {
 
 impl<'a> Markdown<'a> {
     fn of(text: &'a str) -> Self {
-        let mut lines = text.lines().map(str::trim_end).peekable();
-        let front_matter = match lines.next_if_eq(&"---") {
-            Some(_) => lines.by_ref().take_while(|line| *line != "---").collect(),
-            None => Vec::new(),
+        // A blank line above the front matter can switch it off, so that must count as a difference.
+        let (front_matter, body) = match FrontMatter::find(text) {
+            Some(found) if found.starts_the_file => (found.lines(), found.body.unwrap_or_default()),
+            _ => (Vec::new(), text),
         };
-        let body = lines
+        let body = body
+            .lines()
+            .map(str::trim_end)
             .filter(|line| !line.is_empty())
-            .map(|line| LOCAL_LINK.replace_all(line, "]($1)").into_owned());
-        Self {
-            front_matter,
-            body: body.collect(),
-        }
+            .map(|line| LOCAL_LINK.replace_all(line, "]($1)").into_owned())
+            .collect();
+        Self { front_matter, body }
     }
 
     /// The body is the same, and the front matter has no word of its own but the keys for a scope.

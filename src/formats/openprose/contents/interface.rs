@@ -6,6 +6,7 @@ use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 
 use super::scan;
 use crate::examine::{Contract, ContractChange, InterfaceChange, ItemChange};
+use crate::text::front_matter;
 use crate::util::repo_path;
 use crate::{examine, text};
 
@@ -106,8 +107,7 @@ struct Position {
 impl Interface {
     fn of(path: &str, contract: &str) -> Self {
         let text = scan::normalize(contract);
-        let front_matter = examine::front_matter(&text);
-        let field = |key: &str| one_line(front_matter[key].as_str().unwrap_or_default());
+        let field = |key: &str| one_line(&front_matter::field(&text, key).unwrap_or_default());
         let mut interface = Self {
             name: field("name"),
             kind: field("kind"),
@@ -118,7 +118,7 @@ impl Interface {
             interface.name = name_by_path(path).to_owned();
         }
 
-        let body = &text[scan::front_matter(&text).map_or(0, |(_, end)| end)..];
+        let body = front_matter::body(&text);
         let mut position = Position::default();
         let mut opening = None;
         for (_, section) in examine::markdown_sections(body) {

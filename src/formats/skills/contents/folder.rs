@@ -9,7 +9,7 @@ use crate::formats::skills::files::lock::Skill;
 use crate::formats::skills::names::{DEFINITION, folder_name};
 use crate::git::{Attributes, Entry, FolderFilter, Objects, Store, ToCrlf};
 use crate::model::{CommitId, RepoId};
-use crate::text::yaml;
+use crate::text::front_matter;
 use crate::util::disk::MAX_FILE_BYTES;
 use crate::util::error::{Error, Result};
 use crate::util::repo_path;
@@ -125,24 +125,7 @@ pub fn declared_name(objects: &Objects, definition: &Entry) -> Result<Option<Str
     if objects.size(definition)? > MAX_FILE_BYTES {
         return Ok(None);
     }
-    Ok(name_in(&objects.text(definition)?))
-}
-
-fn name_in(text: &str) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Named {
-        name: String,
-    }
-    let mut lines = text.lines().map(str::trim_end);
-    lines.next().filter(|first| *first == "---")?;
-    let front_matter: Vec<_> = lines.take_while(|line| *line != "---").collect();
-    // One field is parsed alone, since descriptions are often not valid YAML.
-    let mut fields = front_matter.chunk_by(|_, next| next.starts_with([' ', '\t']));
-    let field =
-        fields.find(|lines| lines[0].trim_start_matches(['"', '\'']).starts_with("name"))?;
-    yaml::parse::<Named>(&field.join("\n"))
-        .ok()
-        .map(|named| named.name)
+    Ok(front_matter::field(&objects.text(definition)?, "name"))
 }
 
 /// All of the folder but what `skills` leaves out. Links are followed inside the repo.
@@ -230,22 +213,4 @@ pub fn dead_links(objects: &Objects, commit: &CommitId, folder: &str) -> Result<
     Ok(dead
         .map(|(link, target)| format!("{link} → {target}"))
         .collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_name_is_read_whatever_else_the_front_matter_holds() {
-        for text in [
-            "---\nname: one\n---\n",
-            "---\r\ndescription: not: valid: YAML\r\nname: \"one\" # ours\r\n---\r\n",
-            "---\nmetadata:\n  name: other\nname: >-\n  one\n---\n",
-        ] {
-            assert_eq!(name_in(text).as_deref(), Some("one"), "{text}");
-        }
-        assert_eq!(name_in("name: one\n"), None);
-        assert_eq!(name_in("---\ndescription: d\n---\nname: one\n"), None);
-    }
 }

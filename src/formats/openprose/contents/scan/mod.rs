@@ -10,6 +10,7 @@ use super::script::Statement;
 use crate::formats::openprose::source::reference;
 use crate::formats::openprose::source::reference::Reference;
 use crate::model::Site;
+use crate::text::front_matter::FrontMatter;
 use crate::text::yaml;
 use crate::text::yaml::{Node, Value};
 use crate::util::error::{Error, Warning};
@@ -48,20 +49,6 @@ pub struct Scan {
     pub warnings: Vec<Warning>,
 }
 
-/// The YAML between the `---` lines that open a contract, and the offset of what follows.
-pub fn front_matter(text: &str) -> Option<(Range<usize>, usize)> {
-    let mut lines = text.split_inclusive('\n').scan(0, |end, line| {
-        *end += line.len();
-        Some((*end - line.len()..*end, line.trim()))
-    });
-    let (open, _) = lines
-        .find(|(_, line)| !line.is_empty())
-        .filter(|(_, line)| *line == "---")?;
-    let (close, _) =
-        lines.find(|(range, line)| *line == "---" && text[range.clone()].starts_with('-'))?;
-    Some((open.end..close.start, close.end))
-}
-
 /// Line ends as Markdown and YAML both read them, and typed spaces as plain ones.
 pub fn normalize(text: &str) -> String {
     text.replace("\r\n", "\n")
@@ -79,17 +66,16 @@ pub fn scan(file: &str, text: &str) -> Scan {
         prose: text.as_bytes().to_vec(),
         found: Scan::default(),
     };
-    let mut body = 0;
-    if let Some((yaml, end)) = front_matter(text) {
-        scanner.yaml(
-            &text[yaml.clone()],
-            scanner.line(yaml.start),
-            Place::FrontMatter,
-        );
-        scanner.hide(0..end);
-        body = end;
+    let mut body_start = 0;
+    if let Some(front_matter) = FrontMatter::find(text)
+        && let Some(body) = front_matter.body
+    {
+        let first_line = scanner.line(front_matter.yaml_start);
+        scanner.yaml(front_matter.yaml, first_line, Place::FrontMatter);
+        body_start = text.len() - body.len();
+        scanner.hide(0..body_start);
     }
-    scanner.markdown(body);
+    scanner.markdown(body_start);
     scanner
         .found
         .uses
