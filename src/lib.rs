@@ -2,6 +2,9 @@
 //!
 //! The command line is the interface: see the README. This crate's only public item runs it.
 
+// `println!` and `eprintln!` panic if the terminal or the pipe has been closed.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod audit;
 mod cli;
 mod engine;

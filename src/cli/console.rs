@@ -58,11 +58,17 @@ impl Console {
         })
     }
 
+    /// Erases the bars and keeps them away while `write` runs. The next tick draws them again.
+    ///
+    /// `MultiProgress::suspend` does the same, but panics if the terminal has been closed.
     fn between_bars(&self, write: impl FnOnce()) {
-        match &self.bars {
-            Some(bars) => bars.suspend(write),
-            None => write(),
-        }
+        let Some(bars) = &self.bars else {
+            return write();
+        };
+        let _no_drawing = self.shown.locked();
+        // Progress that cannot be erased is no failure.
+        bars.clear().ok();
+        write();
     }
 
     /// Text that this program made, as it is. A reader that has gone is no failure; a full disk is.

@@ -1,7 +1,7 @@
 //! Taking the terminal, and giving it back whatever happens.
 
 use std::io;
-use std::io::{BufWriter, IsTerminal, Stdout, Write};
+use std::io::{BufWriter, IsTerminal, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -22,7 +22,7 @@ use crate::util::error::{Error, Result};
 static TAKEN: AtomicBool = AtomicBool::new(false);
 static PANICKED: AtomicBool = AtomicBool::new(false);
 
-type Backend = CrosstermBackend<BufWriter<Stdout>>;
+type Backend = CrosstermBackend<BufWriter<ScreenOutput>>;
 
 /// Whether any thread has panicked since the terminal was taken.
 pub fn has_panicked() -> bool {
@@ -33,7 +33,35 @@ fn failed(cause: io::Error) -> Error {
     Error::new(format!("Cannot use the terminal: {cause}"))
 }
 
-fn take() -> io::Result<Terminal<Backend>> {
+/// Standard output while the terminal is taken. At other times it discards what is written.
+///
+/// When ratatui's `Terminal` is dropped it shows the cursor, and reports a failure to do so with
+/// `eprintln!`. On a closed terminal that panics, so that last write must not be able to fail.
+struct ScreenOutput;
+
+impl Write for ScreenOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !TAKEN.load(Ordering::SeqCst) {
+            return Ok(bytes.len());
+        }
+        io::stdout().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if !TAKEN.load(Ordering::SeqCst) {
+            return Ok(());
+        }
+        io::stdout().flush()
+    }
+}
+
+/// A new `Terminal` assumes a blank screen, so it draws its first frame in full.
+fn new_terminal() -> Result<Terminal<Backend>> {
+    let output = BufWriter::with_capacity(1 << 16, ScreenOutput);
+    Terminal::new(CrosstermBackend::new(output)).map_err(failed)
+}
+
+fn take() -> io::Result<()> {
     TAKEN.store(true, Ordering::SeqCst);
     terminal::enable_raw_mode()?;
     execute!(
@@ -41,11 +69,7 @@ fn take() -> io::Result<Terminal<Backend>> {
         EnterAlternateScreen,
         terminal::Clear(terminal::ClearType::All),
         EnableMouseCapture
-    )?;
-    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
-        1 << 16,
-        io::stdout(),
-    )))
+    )
 }
 
 fn give_back() {
@@ -79,10 +103,12 @@ impl Screen {
         let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         // Left to itself, crossterm answers NO_COLOR by dropping bold and reverse along with the colours.
         crossterm::style::force_color_output(true);
-        take()
-            .map(|terminal| Self { terminal, colour })
-            .inspect_err(|_| give_back())
-            .map_err(failed)
+        let screen = Self {
+            terminal: new_terminal()?,
+            colour,
+        };
+        take().map_err(failed)?;
+        Ok(screen)
     }
 
     pub fn draw(&mut self, view: impl FnOnce(&mut Frame<'_>)) -> Result<()> {
@@ -125,7 +151,8 @@ impl Screen {
             writeln!(io::stdout(), "{notice}").map_err(failed)?;
         }
         let result = work();
-        self.terminal = take().map_err(failed)?;
+        self.terminal = new_terminal()?;
+        take().map_err(failed)?;
         Ok(result)
     }
 

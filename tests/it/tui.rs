@@ -231,3 +231,30 @@ fn the_terminal_is_restored_after_a_panic() {
         .exits(1)
         .shows(&["Fail point", "internal error"]);
 }
+
+#[test]
+#[cfg(unix)]
+fn closing_the_terminal_ends_the_tui_without_a_crash() {
+    let w = World::new();
+    w.installed([A]);
+    let status = Terminal::close_after(&w.command(&[]), "current");
+    assert_eq!(status.signal(), None);
+    // It may notice the hang-up signal first, or the failed read.
+    assert!([1, 130].contains(&status.exit_code()), "{status}");
+}
+
+#[test]
+#[cfg(unix)]
+fn under_nohup_an_error_for_a_closed_terminal_is_no_crash() {
+    let mut w = World::new();
+    let host = w.serve();
+    w.package(A, &[]);
+    w.needs(&[A]);
+    host.set(A, Fault::StallInPack);
+    w.env.insert("PROSEDEPS_HTTP_TIMEOUT".into(), "1".into());
+    let mut nohup = w.program("sh");
+    nohup.args(["-c", "trap '' HUP; exec \"$0\" install > /dev/null"]);
+    nohup.arg(env!("CARGO_BIN_EXE_prosedeps"));
+    let status = Terminal::close_after(&nohup, "acme/alpha");
+    assert_eq!((status.signal(), status.exit_code()), (None, 1));
+}

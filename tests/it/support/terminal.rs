@@ -23,23 +23,45 @@ pub struct Terminal {
     output: Arc<(Mutex<Output>, Condvar)>,
 }
 
+fn spawn_in_pty(
+    command: &Command,
+    cols: u16,
+    rows: u16,
+) -> (Box<dyn MasterPty + Send>, Box<dyn Child + Send + Sync>) {
+    let size = PtySize {
+        rows,
+        cols,
+        ..PtySize::default()
+    };
+    let pty = native_pty_system().openpty(size).unwrap();
+    let mut builder = CommandBuilder::new(command.get_program());
+    builder.args(command.get_args());
+    builder.cwd(command.get_current_dir().unwrap());
+    builder.env_clear();
+    for (name, value) in command.get_envs() {
+        builder.env(name, value.unwrap_or_default());
+    }
+    let child = pty.slave.spawn_command(builder).unwrap();
+    (pty.master, child)
+}
+
 impl Terminal {
+    /// Runs `command`, closes its terminal once it has printed `text`, and waits for it to exit.
+    pub fn close_after(command: &Command, text: &str) -> portable_pty::ExitStatus {
+        let (master, mut child) = spawn_in_pty(command, 80, 24);
+        let mut reader = master.try_clone_reader().unwrap();
+        let mut printed = Vec::new();
+        while !String::from_utf8_lossy(&printed).contains(text) {
+            let mut buffer = [0; 1 << 14];
+            let read = reader.read(&mut buffer).unwrap();
+            assert!(read > 0, "it exited without printing {text}");
+            printed.extend(&buffer[..read]);
+        }
+        drop((reader, master));
+        child.wait().unwrap()
+    }
     pub fn start(command: &Command, cols: u16, rows: u16) -> Self {
-        let pty = native_pty_system()
-            .openpty(PtySize {
-                rows,
-                cols,
-                ..PtySize::default()
-            })
-            .unwrap();
-        let mut builder = CommandBuilder::new(command.get_program());
-        builder.args(command.get_args());
-        builder.cwd(command.get_current_dir().unwrap());
-        builder.env_clear();
-        command
-            .get_envs()
-            .for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
-        let child = pty.slave.spawn_command(builder).unwrap();
+        let (master, child) = spawn_in_pty(command, cols, rows);
 
         let output = Output {
             parser: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
@@ -47,7 +69,7 @@ impl Terminal {
             ended: false,
         };
         let output = Arc::new((Mutex::new(output), Condvar::new()));
-        let (mut reader, shared) = (pty.master.try_clone_reader().unwrap(), output.clone());
+        let (mut reader, shared) = (master.try_clone_reader().unwrap(), output.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 14];
             loop {
@@ -63,8 +85,8 @@ impl Terminal {
             }
         });
         Self {
-            keys: pty.master.take_writer().unwrap(),
-            master: pty.master,
+            keys: master.take_writer().unwrap(),
+            master,
             child,
             output,
         }
