@@ -1,6 +1,6 @@
 //! All that the command line prints. Foreign text is made visible here, whoever passes it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -43,6 +43,8 @@ pub struct Console {
     bars: Option<MultiProgress>,
     /// Each repo's bar. `None` once no more may be drawn.
     shown: Mutex<Option<BTreeMap<RepoId, ProgressBar>>>,
+    /// The repos for which "Fetched" has been printed. One repo may take several requests.
+    fetched: Mutex<BTreeSet<RepoId>>,
     lost_output: AtomicBool,
 }
 
@@ -54,6 +56,7 @@ impl Console {
             quiet,
             bars,
             shown: Mutex::new(Some(BTreeMap::new())),
+            fetched: Mutex::default(),
             lost_output: AtomicBool::new(false),
         })
     }
@@ -204,11 +207,15 @@ impl Console {
 
 impl Observer for Console {
     fn event(&self, event: Event) {
+        if self.quiet {
+            return;
+        }
         match event {
-            _ if self.quiet => {}
-            Event::Fetched { .. } if self.bars.is_some() => {}
-            Event::Fetched { repo, bytes } => {
-                self.aside(&format!("Fetched {repo} ({})\n", text::size(bytes)))
+            Event::Fetched { repo } => {
+                let is_first = self.fetched.locked().insert(repo.clone());
+                if is_first && self.bars.is_none() {
+                    self.aside(&format!("Fetched {repo}\n"));
+                }
             }
             Event::Output(line) => self.aside(&render(&[(DIM, &line)])),
         }

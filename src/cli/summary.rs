@@ -181,10 +181,7 @@ fn movement(row: &Row) -> String {
 }
 
 fn flags(row: &Row) -> Section {
-    let lines = row.flags.iter().map(|flag| {
-        let title = format!("{}: ", flag.kind.title());
-        title.clone() + &code(flag.message.strip_prefix(&title).unwrap_or(&flag.message))
-    });
+    let lines = row.flags.iter().map(|flag| code(&flag.message));
     Section {
         title: format!("Flags of {}", code(&row.package().to_string())),
         lines: lines.collect(),

@@ -22,7 +22,7 @@ pub struct Settings {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
     /// A fetch has ended, and brought a pack of this size.
-    Fetched { repo: RepoId, bytes: u64 },
+    Fetched { repo: RepoId },
     /// A line from a program that a format handed over to.
     Output(String),
 }

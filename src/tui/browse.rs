@@ -60,6 +60,8 @@ pub struct Browse {
     /// The project's own faults.
     pub errors: Vec<Error>,
     pub warnings: Vec<Warning>,
+    /// The warnings of the last write.
+    pub write_warnings: Vec<Warning>,
 
     pub rows: Rows,
     /// The rows' structure. Their text is drawn for the visible ones alone.
@@ -249,6 +251,13 @@ impl Browse {
 
     pub fn select(&mut self, package: &PackageId) {
         self.lay_out(Some(package.clone()));
+    }
+
+    pub fn select_project(&mut self) {
+        let project = self.graph.projects().next().cloned();
+        if let Some(project) = project {
+            self.select(&project);
+        }
     }
 
     /// Lays the rows out again if the graph has changed, with the cursor on the same package.

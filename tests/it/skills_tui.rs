@@ -59,3 +59,31 @@ fn an_unknown_version_starts_skipped_and_can_be_accepted() {
     assert_eq!(w.locked_skill("one")["ref"], tip);
     w.assert_copy(COPY, "first");
 }
+
+#[test]
+fn a_write_with_a_warning_is_not_shown_as_a_failure() {
+    let w = World::new();
+    w.install_first();
+    w.release("second");
+    w.edit(DEFINITION, "The end.", "Our end.");
+    let mut terminal = w.terminal(&[]);
+    terminal.shows(&["behind by 1"]).press("u");
+    terminal.shows(&["[x]"]).press("w");
+    let screen = terminal.until(|screen| screen.contains("See 1 warning"));
+    assert!(
+        screen.contains("Wrote the lockfile") && screen.contains("│ ! "),
+        "{screen}"
+    );
+    assert!(!screen.contains('✗'), "{screen}");
+}
+
+#[test]
+fn a_repo_that_takes_several_requests_is_reported_as_fetched_once() {
+    let w = World::new();
+    let _host = w.serve();
+    w.release("first");
+    w.release("second");
+    w.lock_one("first", json!({}));
+    let ran = w.ok(&["install"]);
+    assert_eq!(ran.stderr.matches("Fetched").count(), 1, "{}", ran.stderr);
+}

@@ -38,11 +38,9 @@ pub fn fetch(network: &Network, request: Request<'_>) -> Result<()> {
             error
         });
     }
-    let bytes = size_of_packs().saturating_sub(size_before);
-    if bytes > 0 {
+    if size_of_packs() > size_before {
         network.report(Event::Fetched {
             repo: request.repo.clone(),
-            bytes,
         });
     }
     Ok(())

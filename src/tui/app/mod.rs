@@ -76,6 +76,8 @@ pub enum Prompt {
 /// Stands in the status line until the next key.
 pub enum Status {
     Done(String),
+    /// It succeeded, and there is something to know about it.
+    Warning(String),
     Failed(String),
 }
 

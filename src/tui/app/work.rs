@@ -154,10 +154,7 @@ impl App {
             return self.describe();
         }
         self.browse.errors.clone_from(&errors);
-        let project = self.browse.graph.projects().next().cloned();
-        if let Some(project) = project {
-            self.browse.select(&project);
-        }
+        self.browse.select_project();
         self.failure = errors;
     }
 
@@ -188,7 +185,7 @@ impl App {
                 self.exit = Some(Exit::Written(planned.examined.clone(), applied))
             }
             Ok(applied) => {
-                // The status line has room for one warning, and a warning may say where the user's work went.
+                // A warning may say where local changes were saved, so it is also printed on exit.
                 for warning in &applied.warnings {
                     self.output.extend(
                         [&warning.message]
@@ -200,6 +197,10 @@ impl App {
                 }
                 self.status = Some(outcome(&planned, &applied));
                 self.close_review();
+                if !applied.warnings.is_empty() {
+                    self.browse.select_project();
+                }
+                self.browse.write_warnings = applied.warnings;
             }
         }
     }
@@ -218,27 +219,30 @@ impl App {
     }
 }
 
+/// The status line after a successful write.
 fn outcome(planned: &Planned, applied: &Applied) -> Status {
     let plan = planned.plan();
-    let moved = text::count(
-        plan.changes
-            .iter()
-            .filter(|change| !change.is_skipped())
-            .count(),
-        "pin",
-    );
-    if let Some(warning) = applied.warnings.first() {
-        return Status::Failed(warning.message.clone());
+    let changed = plan.changes.iter().filter(|change| !change.is_skipped());
+    let pins = text::count(changed.count(), "pin");
+    let (done, next_step) = if matches!(planned.examined.request().goal, Goal::Restore(_)) {
+        (
+            format!("Undone: {pins} restored."),
+            " Press U again to redo.",
+        )
+    } else if plan.edits.iter().any(FileEdit::changes) {
+        (
+            format!("Wrote the lockfile: {pins} changed."),
+            " Press U to undo.",
+        )
+    } else if applied.is_idle() {
+        ("Nothing to change.".to_owned(), "")
+    } else {
+        let packages = text::count(applied.installed.len(), "package");
+        (format!("Installed {packages}."), "")
+    };
+    if applied.warnings.is_empty() {
+        return Status::Done(done + next_step);
     }
-    Status::Done(match planned.examined.request().goal {
-        Goal::Restore(_) => format!("Undone: {moved} restored. U again redoes it"),
-        _ if plan.edits.iter().any(FileEdit::changes) => {
-            format!("Wrote the lock: {moved} changed. U undoes it")
-        }
-        _ if applied.is_idle() => "Nothing to change".into(),
-        _ => format!(
-            "Installed {}",
-            text::count(applied.installed.len(), "package")
-        ),
-    })
+    let warnings = text::count(applied.warnings.len(), "warning");
+    Status::Warning(format!("{done} See {warnings} in the pane."))
 }

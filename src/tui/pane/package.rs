@@ -144,6 +144,9 @@ fn project(browse: &Browse, id: Option<&PackageId>) -> Document {
     document.list(&browse.errors, LISTED, |document, error| {
         document.problem("✗ ", theme::BAD, error)
     });
+    document.list(&browse.write_warnings, LISTED, |document, warning| {
+        document.problem("! ", theme::WARN, warning);
+    });
     let Some(id) = id else { return document };
     if browse.graph.packages().next().is_none() {
         document.say(

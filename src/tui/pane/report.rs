@@ -66,20 +66,12 @@ pub fn verdict(document: &mut Document, report: &Report, flags: &[Flag]) {
         document.say(format!("Flags: {}", counts.join(" · ")), theme::BAD.bold());
     }
     for of_a_kind in kinds {
-        let mut gutter = span("! ", theme::BAD.bold());
-        if let [first, _, ..] = of_a_kind {
-            document.push(
-                gutter,
-                [span(
-                    format!("{} ({})", first.kind.title(), of_a_kind.len()),
-                    theme::BAD.bold(),
-                )],
-            );
-            gutter = span("  · ", theme::BAD);
-        }
         document.list(of_a_kind, FLAGS_OF_A_KIND, |document, flag| {
             link_to(document, flag.file.as_ref(), flag.line);
-            document.push(gutter.clone(), [span(&flag.message, theme::BAD)]);
+            document.push(
+                span("! ", theme::BAD.bold()),
+                [span(&flag.message, theme::BAD)],
+            );
         });
     }
     let mut contracts: Vec<_> = report

@@ -125,6 +125,7 @@ fn status_line(app: &App) -> Line<'static> {
         ],
         (Some(Prompt::Discard), ..) => vec![span(" Discard your decisions?", theme::WARN.bold())],
         (_, Some(Status::Done(said)), _) => vec![span(format!(" {said}"), theme::GOOD)],
+        (_, Some(Status::Warning(said)), _) => vec![span(format!(" ! {said}"), theme::WARN)],
         (_, Some(Status::Failed(why)), _) => vec![span(format!(" ✗ {why}"), theme::BAD)],
         (.., Activity::Planning(_)) => vec![span(
             format!(" Planning… {}", doing.unwrap_or_default()),
