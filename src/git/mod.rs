@@ -7,17 +7,15 @@
 //! <cache>/git-v1/run-<N>.*                the repos that a run uses; see `lease`
 //! ```
 //!
-//! Each of these uses only those below it.
-//!
 //! | Module | Job |
 //! |---|---|
-//! | `store` | What the rest of the program asks: which commit a name means, and a repo to read it in |
-//! | `blobs` | Fetches the blobs that a partial repo lacks, many in one request |
-//! | `fetcher` | Fetches each thing once in a run, and empties a damaged repo |
-//! | `network` | One fetch: by the built-in client or the system's git, with retries and prompts |
-//! | `local` | The places on this machine that may hold a commit |
-//! | `objects` | Commits, trees and blobs of one of those places |
-//! | `history` | Walks that the packages of one repo share |
+//! | `store` | The entry point: which commit a name means, and a repo to read it in |
+//! | `cache` | The cached repos: fetching each thing once in a run, repairing and pruning |
+//! | `network` | One fetch, by the built-in client or the system's git, with retries and prompts |
+//! | `read` | Commits, trees, blobs and history of a local repo |
+//! | `checkout` | Standalone clones of a cached repo |
+//! | `worktree` | Questions about the user's own repository |
+//! | `url` | Parsing the URL of a remote |
 
 mod cache;
 mod checkout;
@@ -34,8 +32,10 @@ pub use self::cache::Cache;
 pub use self::checkout::clone::{Clone, Difference, compare_folder};
 pub use self::network::progress::{Progress, Tally};
 pub use self::read::attributes::{Attributes, ToCrlf};
+pub use self::read::commits::Commit;
+pub use self::read::entry::{Entry, EntryKind, FileChange};
 pub use self::read::folders::{FolderFilter, MarkedFolder};
-pub use self::read::objects::{Commit, Entry, EntryKind, FileChange, Objects};
+pub use self::read::objects::Objects;
 pub use self::settings::{Event, Observer, Settings, Token, Tokens};
 pub use self::store::{Rev, Store};
 pub use self::system::command;
@@ -49,7 +49,7 @@ fn describe(error: &gix::Error) -> String {
     crate::text::redact(&causes.join(": "))
 }
 
-/// A full, read-only or forbidden disk among the causes. Fetching again would not help.
+/// Finds a full disk or a permission error among the causes. Fetching again would not fix those.
 fn disk_fault(error: &gix::Error) -> Option<Error> {
     use std::io::ErrorKind::*;
     let is_fault = |cause: &std::io::Error| {

@@ -32,53 +32,56 @@ pub fn commit(
             "\tbare = true\n",
         )?;
     }
-    let data = |text: &str| format!("data {}\n{text}\n", text.len());
-    let mut script = format!(
-        "commit refs/heads/main\nmark :1\ncommitter Sample <sample@example.com> {time} +0000\n{}",
-        data(message)
-    );
-    script.extend(parent.map(|parent| format!("from {parent}\n")));
-    for NewFile {
-        path,
-        content,
-        executable,
-    } in files
-    {
-        script += &match content {
-            Some(content) => {
-                format!(
-                    "M {} inline {path}\n{}",
-                    if *executable { 100755 } else { 100644 },
-                    data(content)
-                )
-            }
-            None => format!("D {path}\n"),
-        };
-    }
-    script.extend(tag.map(|tag| format!("reset refs/tags/{tag}\nfrom :1\n")));
-    script += "\nget-mark :1\n";
-
-    let mut import = git();
-    import
+    let script = import_script(parent, time, message, tag, files);
+    let mut child = git()
         .arg("--git-dir")
         .arg(dir)
-        .args(["fast-import", "--quiet"]);
-    let mut child = import
+        .args(["fast-import", "--quiet"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
         .map_err(cannot_start)?;
-    // A failure to write shows in what git says.
-    child
-        .stdin
-        .take()
-        .map(|mut stdin| stdin.write_all(script.as_bytes()));
+    if let Some(mut stdin) = child.stdin.take() {
+        // This fails only if git has exited, and git's own error is reported below.
+        stdin.write_all(script.as_bytes()).ok();
+    }
     let output = child.wait_with_output().map_err(cannot_start)?;
-    let id = CommitId::parse(String::from_utf8_lossy(&output.stdout).trim())
-        .filter(|_| output.status.success());
-    id.ok_or_else(|| {
-        Error::new(format!("Cannot make {}", dir.display()))
-            .detail(String::from_utf8_lossy(&output.stderr))
-    })
+    if output.status.success()
+        && let Some(id) = CommitId::parse(String::from_utf8_lossy(&output.stdout).trim())
+    {
+        return Ok(id);
+    }
+    Err(Error::new(format!("Cannot create {}", dir.display()))
+        .detail(String::from_utf8_lossy(&output.stderr)))
+}
+
+/// Input for `git fast-import` that makes the commit and prints its id.
+fn import_script(
+    parent: Option<&CommitId>,
+    time: i64,
+    message: &str,
+    tag: Option<&str>,
+    files: &[NewFile],
+) -> String {
+    let data = |text: &str| format!("data {}\n{text}\n", text.len());
+    let mut script = String::from("commit refs/heads/main\nmark :1\n");
+    script += &format!("committer Sample <sample@example.com> {time} +0000\n");
+    script += &data(message);
+    if let Some(parent) = parent {
+        script += &format!("from {parent}\n");
+    }
+    for file in files {
+        let Some(content) = &file.content else {
+            script += &format!("D {}\n", file.path);
+            continue;
+        };
+        let mode = if file.executable { "100755" } else { "100644" };
+        script += &format!("M {mode} inline {}\n", file.path);
+        script += &data(content);
+    }
+    if let Some(tag) = tag {
+        script += &format!("reset refs/tags/{tag}\nfrom :1\n");
+    }
+    script + "\nget-mark :1\n"
 }

@@ -1,4 +1,4 @@
-//! What a front end gives the store, and what it hears back.
+//! The settings that a front end gives the store, and the events that it gets back.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -21,9 +21,9 @@ pub struct Settings {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
-    /// A fetch has ended, and brought a pack of this size.
+    /// A fetch has ended, and brought new objects.
     Fetched { repo: RepoId },
-    /// A line from a program that a format handed over to.
+    /// A line from an external program, such as apm.
     Output(String),
 }
 

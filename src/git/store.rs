@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::cache::blobs::{Backlogs, BlobSupplier};
-use super::cache::fetcher::{Fetcher, Healing};
-use super::cache::local::{LocalRepos, Place};
+use super::cache::fetcher::{ClearOutcome, Fetcher};
+use super::cache::local::{LocalRepos, OpenRepo};
 use super::cache::want;
 use super::cache::want::{Extent, Want};
 use super::network::Network;
@@ -67,30 +67,33 @@ impl Store {
         self.fetcher.network.transfers.tally()
     }
 
-    /// Starts the tally afresh. Repos that are being fetched stay in it.
+    /// Restarts the count. Repos that are being fetched stay in it.
     pub fn reset_tally(&self) {
         self.fetcher.network.transfers.reset_tally();
     }
 
-    /// Fetches `repo` from `url` and not from its https URL. The first one given stands.
+    /// Fetches `repo` from `url` instead of its https URL. Only the first call has an effect.
     pub fn use_url(&self, repo: &RepoId, url: &str) {
         self.fetcher.use_url(repo, url);
     }
 
-    /// Says that a package is the folder or file at `path` of `repo`; an empty path is all of it. Where that is said
-    /// only of folders and files before the first fetch, commits and trees are fetched, and blobs as they are read.
-    /// It bears on cost alone: whatever is read later is there, and a checkout is whole.
+    /// Records that a package is the directory or file at `path` of `repo`. An empty path is the
+    /// whole repo.
+    ///
+    /// If no package needs the whole repo by the time of the first fetch, only commits and trees are
+    /// fetched, and blobs follow as they are read. This affects only the cost: every file can still
+    /// be read or checked out.
     pub fn use_path(&self, repo: &RepoId, path: &str) {
         self.local().use_path(repo, path);
     }
 
-    /// Says that the files at or below `path` will probably be read. Nothing is fetched now. If a read meets a
-    /// missing blob of `repo`, these come in the same request, so that many packages need only one.
+    /// Records that the files at or below `path` will probably be read. Nothing is fetched now. The
+    /// next request for a missing blob of `repo` includes them, so many packages share one request.
     pub fn expect(&self, repo: &RepoId, commit: &CommitId, path: &str) {
         self.backlogs.of(repo).expect_path(commit, path);
     }
 
-    /// The first that are given stand.
+    /// Only the first call has an effect.
     pub fn use_tokens(&self, tokens: Arc<dyn Tokens>) {
         self.fetcher.network.tokens.get_or_init(|| tokens);
     }
@@ -100,13 +103,14 @@ impl Store {
         self.local().add_spare(repo, clone);
     }
 
-    /// Lets fetches that failed be tried again; with `all`, those that worked too.
-    pub fn forget(&self, all: bool) {
-        if all {
-            self.fetcher.forget_all()
-        } else {
-            self.fetcher.forget_failures()
-        }
+    /// Lets fetches that failed be tried again.
+    pub fn forget_failures(&self) {
+        self.fetcher.forget_failures();
+    }
+
+    /// Lets every fetch run again, to see what the remotes have now.
+    pub fn forget_fetches(&self) {
+        self.fetcher.forget_all();
     }
 
     /// The commit that `rev` names, fetched if need be. Offline, names mean what they last meant.
@@ -126,14 +130,17 @@ impl Store {
         match self.fetch(repo, &Want::Refs) {
             Ok(()) => {}
             Err(offline) if offline.kind == ErrorKind::Offline => {
-                return self.local().cached(repo).or(Err(offline))?.tags();
+                let Ok(cached) = self.local().cached(repo) else {
+                    return Err(offline);
+                };
+                return cached.tags();
             }
             Err(error) => return Err(error),
         }
         let stored_tags = || self.local().cached(repo)?.tags();
         match stored_tags() {
             Err(error) if error.kind == ErrorKind::Damaged => {
-                self.fetcher.heal(repo)?;
+                self.fetcher.clear_damaged(repo)?;
                 self.fetch(repo, &Want::Refs)?;
                 stored_tags()
             }
@@ -150,7 +157,7 @@ impl Store {
             .peel(repo, &[format!("{}{name}", want::BRANCHES)]))
     }
 
-    /// The same, where they are not worth asking a person for a passphrase again: then those last fetched serve.
+    /// Like [`Self::tags`], but uses the cached tags if a fetch would prompt the user a second time.
     pub fn tags_without_a_prompt(&self, repo: &RepoId) -> Result<Vec<(String, CommitId)>> {
         if self.fetcher.network.has_prompted_for(repo) {
             self.local().cached(repo)?.tags()
@@ -196,14 +203,14 @@ impl Store {
     }
 
     /// Runs `work` on a repository that holds all of `commits`, which are fetched if need be. If that repository
-    /// turns out to be damaged, `work` runs again: on a spare clone, and at last on a cache that is fetched afresh.
+    /// turns out to be damaged, `work` runs again: on a spare clone, and at last on a cache that is fetched again.
     pub fn read<T>(
         &self,
         repo: &RepoId,
         commits: &[&CommitId],
         work: impl Fn(&Objects) -> Result<T>,
     ) -> Result<T> {
-        let error = match self.read_where_sound(repo, commits, &work) {
+        let error = match self.read_from_any_copy(repo, commits, &work) {
             Ok(value) => return Ok(value),
             Err(error) => error,
         };
@@ -213,21 +220,21 @@ impl Store {
         }
         if self.settings().offline {
             let error = error.detail(format!("The cached copy of {repo} is damaged"));
-            return Err(error.hint("Run without --offline to fetch it afresh."));
+            return Err(error.hint("Run without --offline to fetch it again."));
         }
-        self.fetcher.heal(repo)?;
+        self.fetcher.clear_damaged(repo)?;
         work(&self.cache_with(repo, commits)?).map_err(|error| error.detail(format!("In {repo}")))
     }
 
-    fn read_where_sound<T>(
+    fn read_from_any_copy<T>(
         &self,
         repo: &RepoId,
         commits: &[&CommitId],
         work: impl Fn(&Objects) -> Result<T>,
     ) -> Result<T> {
         let mut damage = None;
-        for place in self.local().holding(repo, commits) {
-            match work(&self.supplied(repo, commits, place)) {
+        for copy in self.local().holding(repo, commits) {
+            match work(&self.with_blob_supplier(repo, commits, copy)) {
                 Err(error) if error.kind == ErrorKind::Damaged => damage = Some(error),
                 outcome => return outcome,
             }
@@ -245,15 +252,15 @@ impl Store {
             self.fetcher.bring_commit(repo, extent, id)?;
         }
         let objects = self.local().open(repo, extent)?;
-        Ok(self.supplied(repo, commits, Place { objects, extent }))
+        Ok(self.with_blob_supplier(repo, commits, OpenRepo { objects, extent }))
     }
 
-    /// The place's objects, with the means to get the blobs that it lacks.
-    fn supplied(&self, repo: &RepoId, commits: &[&CommitId], place: Place) -> Objects {
-        if place.extent == Extent::Whole {
-            return place.objects;
+    /// The copy's objects, set up to fetch any blobs that are missing.
+    fn with_blob_supplier(&self, repo: &RepoId, commits: &[&CommitId], copy: OpenRepo) -> Objects {
+        if copy.extent == Extent::Whole {
+            return copy.objects;
         }
-        place.objects.into_partial(Partial::new(BlobSupplier {
+        copy.objects.into_partial(Partial::new(BlobSupplier {
             fetcher: self.fetcher.clone(),
             backlog: self.backlogs.of(repo),
             repo: repo.clone(),
@@ -286,7 +293,7 @@ impl Store {
         {
             return self.locate_commit(repo, id);
         }
-        let not_found = match self.locate_ref(repo, &Want::Refs, &want::refs_named(name)) {
+        let offline_error = match self.locate_ref(repo, &Want::Refs, &want::refs_named(name)) {
             Ok(Some(commit)) => return Ok(commit),
             Ok(None) => None,
             Err(offline) if offline.kind == ErrorKind::Offline => Some(offline),
@@ -297,7 +304,7 @@ impl Store {
         {
             return Ok(commit);
         }
-        Err(not_found.unwrap_or_else(|| self.no_such_version(repo, name)))
+        Err(offline_error.unwrap_or_else(|| self.no_such_name(repo, name)))
     }
 
     /// The commit of the first of `refs` that there is once `want` has been fetched.
@@ -312,17 +319,17 @@ impl Store {
         if let Some(commit) = self.local().peel(repo, refs) {
             return Ok(Some(commit));
         }
-        let leads_nowhere = self
+        let is_dangling = self
             .local()
             .cached(repo)
             .is_ok_and(|objects| refs.iter().any(|name| objects.has_ref(name)));
-        if leads_nowhere && self.fetcher.heal(repo)? == Healing::Emptied {
+        if is_dangling && self.fetcher.clear_damaged(repo)? == ClearOutcome::Cleared {
             return self.locate_ref(repo, want, refs);
         }
         Ok(None)
     }
 
-    fn no_such_version(&self, repo: &RepoId, name: &str) -> Error {
+    fn no_such_name(&self, repo: &RepoId, name: &str) -> Error {
         // The tags serve only the hint.
         let tags = self
             .local()
@@ -331,7 +338,7 @@ impl Store {
             .unwrap_or_default();
         let hint = match text::nearest(name, tags.iter().map(|(tag, _)| tag.as_str())) {
             Some(tag) => format!("The nearest tag is {tag}."),
-            None => "It has no tags. Name a commit, or leave the version out.".to_owned(),
+            None => "It has no tags. Use a commit id, or remove the version.".to_owned(),
         };
         Error::about_repo(repo, format!("has no tag, branch or commit `{name}`"))
             .kind(ErrorKind::Absent)

@@ -69,8 +69,8 @@ pub(super) fn check_version() -> Result<()> {
 }
 
 /// The 2 and 39 of "git version 2.39.5 (Apple Git-154)".
-fn parse_version(said: &str) -> Option<(u32, u32)> {
-    let mut numbers = said.split_whitespace().nth(2)?.split('.');
+fn parse_version(output: &str) -> Option<(u32, u32)> {
+    let mut numbers = output.split_whitespace().nth(2)?.split('.');
     Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }
 

@@ -140,7 +140,7 @@ fn a_hostile_tree_is_refused_and_writes_nothing() {
     );
     commit_tree(&w, &bomb);
     w.fails(&["install"])
-        .says(&["past the limit of 500000 files"]);
+        .says(&["exceeds the limit of 500000 files"]);
     assert_eq!(w.files(), before);
     assert!(!w.home.join("planted").exists());
 }

@@ -99,7 +99,7 @@ fn a_locked_repo_that_is_missing_is_not_said_to_lack_the_commit() {
     w.needs(&[A]);
     w.write("prose.lock", lock_text(&[(A, &"1".repeat(40))]));
     w.fails(&["install"])
-        .says(&["there is no such repository"])
+        .says(&["repository not found"])
         .never_says("has no commit");
 }
 

@@ -32,9 +32,9 @@ fn silence_and_cut_transfers_end_in_an_error_with_the_old_state_intact() {
         w.ok(&["install"]);
         w.package(A, &[]);
         for (fault, patience, said) in [
-            (Fault::Silent, "0.5", "silent"),
-            (Fault::StallInPack, "1", "silent"),
-            (Fault::Cut, "60", "cut short"),
+            (Fault::Silent, "0.5", "timed out"),
+            (Fault::StallInPack, "1", "timed out"),
+            (Fault::Cut, "60", "closed early"),
         ] {
             w.env
                 .insert("PROSEDEPS_HTTP_TIMEOUT".into(), patience.into());

@@ -21,7 +21,7 @@ fn a_missing_repo_is_reported_with_its_chain() {
         "Required by {A} (main.prose.md:6)\n  Required by your-project (src/main.prose.md:4)"
     );
     w.fails(&["install"]).says(&[
-        &format!("Cannot fetch {B}: there is no such repository"),
+        &format!("Cannot fetch {B}: repository not found"),
         &chain,
         C,
         "hint:",

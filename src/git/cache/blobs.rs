@@ -9,7 +9,7 @@ use gix::objs::Exists;
 use super::fetcher::Fetcher;
 use super::want;
 use super::want::{Extent, Want};
-use crate::git::read::objects;
+use crate::git::read::entry::blob_ids;
 use crate::git::read::objects::Objects;
 use crate::git::read::partial::{Batch, Supplier};
 use crate::model::{CommitId, RepoId};
@@ -17,7 +17,7 @@ use crate::util::error::{Error, ErrorKind, Result};
 use crate::util::sync::Unpoisoned;
 
 /// git's own server refuses a request of more than 10 MiB, which is about three times as many ids.
-const MOST_IDS_PER_REQUEST: usize = 50_000;
+const MAX_IDS_PER_REQUEST: usize = 50_000;
 
 /// For each repo, the blobs that its next request can bring along.
 #[derive(Default)]
@@ -31,10 +31,11 @@ impl Backlogs {
 
 #[derive(Default)]
 pub(in crate::git) struct Backlog {
-    /// Held during a request. What others want meanwhile gathers for the next one.
+    /// Held during a request. Blobs that other threads need meanwhile go into the next one.
     turn: Mutex<()>,
-    /// What those who wait for their turn want.
+    /// The blobs that the threads waiting for `turn` need.
     awaited: Mutex<BTreeSet<ObjectId>>,
+    /// The blobs that will probably be read.
     expected: Mutex<BTreeSet<ObjectId>>,
     expected_paths: Mutex<BTreeSet<(CommitId, String)>>,
 }
@@ -50,11 +51,12 @@ impl Backlog {
         let mut ids = std::mem::take(&mut *self.awaited.locked());
         if batch == Batch::WithExpected {
             ids.append(&mut self.expected.locked());
-            // A commit that is not here yet waits for a later request. Any other fault is met by whoever reads it.
+            // A commit that is not fetched yet stays for a later request. Any other error is
+            // reported when the path is read.
             self.expected_paths.locked().retain(|(commit, path)| {
                 match objects.entries(commit, path) {
                     Ok(entries) => {
-                        ids.extend(objects::blob_ids(&entries));
+                        ids.extend(blob_ids(&entries));
                         false
                     }
                     Err(_) => true,
@@ -65,7 +67,7 @@ impl Backlog {
     }
 }
 
-/// Supplies one read of one repo.
+/// Fetches the missing blobs for one call of `Store::read`.
 pub(in crate::git) struct BlobSupplier {
     pub fetcher: Arc<Fetcher>,
     pub backlog: Arc<Backlog>,
@@ -75,9 +77,9 @@ pub(in crate::git) struct BlobSupplier {
 
 impl BlobSupplier {
     fn request(&self, ids: &[ObjectId]) -> Result<()> {
-        for some in ids.chunks(MOST_IDS_PER_REQUEST) {
+        for chunk in ids.chunks(MAX_IDS_PER_REQUEST) {
             self.fetcher
-                .fetch(&self.repo, Extent::Partial, &Want::Blobs(some.to_vec()))?;
+                .fetch(&self.repo, Extent::Partial, &Want::Blobs(chunk.to_vec()))?;
         }
         Ok(())
     }
@@ -100,9 +102,9 @@ impl Supplier for BlobSupplier {
         let _turn = self.backlog.turn.locked();
 
         let mut objects = self.fetcher.local.open(&self.repo, Extent::Partial)?;
-        // Each miss would have the packs listed again.
-        objects.0.objects.refresh_never();
-        let is_missing = |id: &ObjectId| !objects.0.objects.exists(id);
+        // Otherwise gix lists the packs again for every missing object.
+        objects.repository.objects.refresh_never();
+        let is_missing = |id: &ObjectId| !objects.repository.objects.exists(id);
         let needed: BTreeSet<_> = ids.iter().copied().filter(is_missing).collect();
         if needed.is_empty() {
             return Ok(());
@@ -127,10 +129,15 @@ impl Supplier for BlobSupplier {
             match self.fetcher.bring_commit(&self.repo, Extent::Whole, commit) {
                 // What is wanted may belong to another of the commits.
                 Err(error) if error.kind == ErrorKind::Absent && self.commits.len() > 1 => {}
-                outcome => drop(outcome?),
+                Err(error) => return Err(error),
+                Ok(_) => {}
             }
         }
-        Ok(self.fetcher.local.open(&self.repo, Extent::Whole)?.0)
+        Ok(self
+            .fetcher
+            .local
+            .open(&self.repo, Extent::Whole)?
+            .repository)
     }
 
     fn absent(&self) -> Error {

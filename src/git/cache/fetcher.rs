@@ -1,4 +1,4 @@
-//! Fetches each thing once in a run, however many ask for it, and empties a repo whose cache is damaged.
+//! Fetches each thing once in a run, however often it is asked for, and clears damaged caches.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -9,7 +9,7 @@ use super::local::LocalRepos;
 use super::want::{Extent, Want};
 use super::{Cache, packs, want};
 use crate::git::network;
-use crate::git::network::{Network, Request};
+use crate::git::network::{FetchRequest, Network};
 use crate::model::{CommitId, RepoId};
 use crate::util::disk;
 use crate::util::error::{ErrorKind, IoContext, Result};
@@ -17,27 +17,26 @@ use crate::util::sync::Unpoisoned;
 
 /// What this run knows of one remote.
 #[derive(Default)]
-struct Remote {
+struct RemoteState {
     url: OnceLock<String>,
     /// Held during a fetch, so that those who ask for the same thing share one.
     turn: Mutex<()>,
     outcomes: Mutex<HashMap<(Extent, Want), Result<()>>>,
-    healed: OnceLock<()>,
+    was_cleared: OnceLock<()>,
 }
 
-impl Remote {
-    /// How a fetch of `want` would end, where earlier ones tell.
+impl RemoteState {
+    /// The outcome of fetching `want`, if earlier fetches already decide it.
     fn known_outcome(&self, extent: Extent, want: &Want) -> Option<Result<()>> {
         let outcomes = self.outcomes.locked();
         if let Some(outcome) = outcomes.get(&(extent, want.clone())) {
             return Some(outcome.clone());
         }
         // Every fetch of commits brings HEAD along.
-        if *want == Want::Head
-            && outcomes
-                .iter()
-                .any(|((into, _), outcome)| *into == extent && outcome.is_ok())
-        {
+        let has_head = outcomes
+            .iter()
+            .any(|((into, _), outcome)| *into == extent && outcome.is_ok());
+        if *want == Want::Head && has_head {
             return Some(Ok(()));
         }
         // A remote that could not be reached is not tried again for something else.
@@ -64,18 +63,18 @@ impl Remote {
     }
 }
 
-/// What came of asking to empty a repo's cache.
+/// The result of clearing a repo's damaged cache.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::git) enum Healing {
-    Emptied,
-    /// It was emptied earlier in this run, and once is enough.
-    AlreadyDone,
+pub(in crate::git) enum ClearOutcome {
+    Cleared,
+    /// It was cleared earlier in this run, so clearing it again would not help.
+    AlreadyCleared,
 }
 
 pub(in crate::git) struct Fetcher {
     pub network: Network,
     pub local: LocalRepos,
-    remotes: Mutex<HashMap<RepoId, Arc<Remote>>>,
+    remotes: Mutex<HashMap<RepoId, Arc<RemoteState>>>,
 }
 
 impl Fetcher {
@@ -129,32 +128,41 @@ impl Fetcher {
         {
             return Ok(());
         }
-        self.local.reopen(repo);
+        self.local.close_handles(repo);
         let outcome = self.fetch_into_cache(repo, extent, want);
-        self.local.reopen(repo);
+        self.local.close_handles(repo);
         remote.record(extent, want, &outcome);
         outcome
     }
 
     /// The full id of the commit, which is fetched unless that cache has it.
     pub fn bring_commit(&self, repo: &RepoId, extent: Extent, id: &CommitId) -> Result<CommitId> {
-        // A cache that cannot be read is mended by the fetch.
-        match self
-            .local
-            .open(repo, extent)
-            .and_then(|objects| objects.find(id))
-        {
+        // The fetch repairs a cache that cannot be read.
+        match self.find_cached(repo, extent, id) {
             Ok(Some(full)) => Ok(full),
             Ok(None) | Err(_) => self.fetch_commit(repo, extent, id),
         }
     }
 
+    fn find_cached(
+        &self,
+        repo: &RepoId,
+        extent: Extent,
+        id: &CommitId,
+    ) -> Result<Option<CommitId>> {
+        self.local.open(repo, extent)?.find(id)
+    }
+
     /// Asks for the commit itself; then for all refs, since an abbreviated id cannot be asked for and some
     /// hosts serve only what they advertise.
     fn fetch_commit(&self, repo: &RepoId, extent: Extent, id: &CommitId) -> Result<CommitId> {
-        let by_id = id.is_full().then(|| Want::Commit(id.clone()));
+        let wants = if id.is_full() {
+            vec![Want::Commit(id.clone()), Want::Refs]
+        } else {
+            vec![Want::Refs]
+        };
         let mut refusal = Vec::new();
-        for want in by_id.into_iter().chain([Want::Refs]) {
+        for want in wants {
             match self.fetch(repo, extent, &want) {
                 Ok(()) => {}
                 Err(error) if error.kind == ErrorKind::Absent => {
@@ -166,18 +174,14 @@ impl Fetcher {
                 }
                 Err(error) => return Err(error),
             }
-            let is_damaged = match self
-                .local
-                .open(repo, extent)
-                .and_then(|objects| objects.find(id))
-            {
+            let is_damaged = match self.find_cached(repo, extent, id) {
                 Ok(Some(full)) => return Ok(full),
                 // A fetch by id has worked, so the commit ought to be there.
                 Ok(None) => want != Want::Refs,
                 Err(error) if error.kind == ErrorKind::Damaged => true,
                 Err(error) => return Err(error.detail(format!("In {repo}"))),
             };
-            if is_damaged && self.heal(repo)? == Healing::Emptied {
+            if is_damaged && self.clear_damaged(repo)? == ClearOutcome::Cleared {
                 return self.fetch_commit(repo, extent, id);
             }
         }
@@ -200,12 +204,12 @@ impl Fetcher {
         )
     }
 
-    /// Empties the repo's caches, so that what is asked for next is fetched afresh.
-    pub fn heal(&self, repo: &RepoId) -> Result<Healing> {
+    /// Removes the repo's caches, so that the next fetch starts from nothing.
+    pub fn clear_damaged(&self, repo: &RepoId) -> Result<ClearOutcome> {
         let remote = self.remote(repo);
         let _turn = remote.turn.locked();
-        if remote.healed.set(()).is_err() {
-            return Ok(Healing::AlreadyDone);
+        if remote.was_cleared.set(()).is_err() {
+            return Ok(ClearOutcome::AlreadyCleared);
         }
         // What the caches hold decides which one is used, so that is settled before they go.
         self.local.settle_extent(repo);
@@ -215,11 +219,11 @@ impl Fetcher {
         for extent in [Extent::Whole, Extent::Partial] {
             let dir = self.local.cache_dir(repo, extent);
             let _lock = self.lock(&dir)?;
-            self.local.reopen(repo);
+            self.local.close_handles(repo);
             disk::remove(&dir)?;
         }
-        self.local.reopen(repo);
-        Ok(Healing::Emptied)
+        self.local.close_handles(repo);
+        Ok(ClearOutcome::Cleared)
     }
 
     fn fetch_into_cache(&self, repo: &RepoId, extent: Extent, want: &Want) -> Result<()> {
@@ -233,25 +237,21 @@ impl Fetcher {
     }
 
     fn transfer(&self, repo: &RepoId, extent: Extent, want: &Want, dir: &Path) -> Result<()> {
-        let url = self
-            .remote(repo)
-            .url
-            .get()
-            .cloned()
-            .unwrap_or_else(|| repo.url());
-        network::fetch(
-            &self.network,
-            Request {
-                repo,
-                url: &url,
-                want,
-                extent,
-                dir,
-            },
-        )
+        let url = match self.remote(repo).url.get() {
+            Some(url) => url.clone(),
+            None => repo.url(),
+        };
+        let request = FetchRequest {
+            repo,
+            url: &url,
+            want,
+            extent,
+            dir,
+        };
+        network::fetch(&self.network, request)
     }
 
-    fn remote(&self, repo: &RepoId) -> Arc<Remote> {
+    fn remote(&self, repo: &RepoId) -> Arc<RemoteState> {
         self.remotes
             .locked()
             .entry(repo.clone())

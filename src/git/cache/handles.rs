@@ -13,29 +13,31 @@ use crate::git::read::objects;
 use crate::util::error::Result;
 use crate::util::sync::Unpoisoned;
 
-const MOST_BYTES_OF_TREES: usize = 4 << 20;
+const MAX_BYTES_OF_TREES: usize = 4 << 20;
 
 /// The open repositories of one remote. They see packs and refs that come later.
 #[derive(Default)]
-pub(in crate::git) struct Handles(
-    Mutex<HashMap<PathBuf, (gix::ThreadSafeRepository, SharedTrees)>>,
-);
+pub(in crate::git) struct Handles(Mutex<HashMap<PathBuf, Handle>>);
+
+struct Handle {
+    repository: gix::ThreadSafeRepository,
+    trees: SharedTrees,
+}
 
 impl Handles {
     pub fn open(&self, git_dir: &Path) -> Result<gix::Repository> {
         let mut handles = self.0.locked();
         if !handles.contains_key(git_dir) {
-            let trees = SharedTrees(Arc::new(Mutex::new(MemoryCappedHashmap::new(
-                MOST_BYTES_OF_TREES,
-            ))));
-            handles.insert(
-                git_dir.to_owned(),
-                (objects::open(git_dir)?.into_sync(), trees),
-            );
+            let cache = MemoryCappedHashmap::new(MAX_BYTES_OF_TREES);
+            let handle = Handle {
+                repository: objects::open(git_dir)?.into_sync(),
+                trees: SharedTrees(Arc::new(Mutex::new(cache))),
+            };
+            handles.insert(git_dir.to_owned(), handle);
         }
-        let (shared, trees) = &handles[git_dir];
-        let mut repository = shared.to_thread_local();
-        let trees = trees.clone();
+        let handle = &handles[git_dir];
+        let mut repository = handle.repository.to_thread_local();
+        let trees = handle.trees.clone();
         repository
             .objects
             .set_object_cache(move || Box::new(trees.clone()));

@@ -26,11 +26,11 @@ pub(in crate::git) struct Lease {
     /// The folder that holds the cache's repos.
     dir: PathBuf,
     cancel: Cancel,
-    state: Mutex<State>,
+    state: Mutex<LeaseState>,
 }
 
 #[derive(Default)]
-struct State {
+struct LeaseState {
     repos: HashSet<String>,
     slot: Option<Slot>,
 }
@@ -82,7 +82,7 @@ impl Slot {
     }
 }
 
-/// The repos that all living runs use. No run can add one while this lives.
+/// The repos that all running processes use. None can add a repo until this is dropped.
 pub(in crate::git) struct Leased {
     _lock: File,
     repos: HashSet<String>,
@@ -124,7 +124,7 @@ fn list_path(dir: &Path, number: usize) -> PathBuf {
     dir.join(format!("run-{number}.repos"))
 }
 
-/// `None` where another holds the lock.
+/// `None` if another process holds the lock.
 pub(in crate::git) fn try_lock(path: &Path) -> Result<Option<File>> {
     let file = disk::open_lock(path)?;
     match file.try_lock() {

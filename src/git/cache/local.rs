@@ -1,8 +1,9 @@
-//! The places on this machine that may hold a repo's commits: its two caches, and spare clones. Nothing here fetches.
+//! The local copies of a repo: its whole cache, its partial cache and any spare clones. Nothing
+//! here fetches.
 
 use std::collections::HashMap;
-use std::iter::once;
-use std::path::PathBuf;
+use std::iter::once_with;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::handles::Handles;
@@ -18,7 +19,7 @@ use crate::util::sync::{Cancel, Unpoisoned};
 
 /// What the run's packages need of a repo.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-enum Usage {
+enum FilesNeeded {
     #[default]
     Unknown,
     OnlyFolders,
@@ -26,8 +27,8 @@ enum Usage {
 }
 
 #[derive(Default)]
-struct Known {
-    usage: Usage,
+struct RepoState {
+    files_needed: FilesNeeded,
     /// Which cache this run fetches into, once it has begun to.
     extent: Option<Extent>,
     /// Clones that may hold commits which the cache has lost.
@@ -37,7 +38,7 @@ struct Known {
 }
 
 /// An open repository, and whether it may lack blobs.
-pub(in crate::git) struct Place {
+pub(in crate::git) struct OpenRepo {
     pub objects: Objects,
     pub extent: Extent,
 }
@@ -46,7 +47,7 @@ pub(in crate::git) struct LocalRepos {
     cache: Cache,
     lease: Lease,
     cancel: Cancel,
-    known: Mutex<HashMap<RepoId, Known>>,
+    states: Mutex<HashMap<RepoId, RepoState>>,
 }
 
 impl LocalRepos {
@@ -55,46 +56,47 @@ impl LocalRepos {
             lease: Lease::new(cache.repos(), cancel.clone()),
             cache,
             cancel,
-            known: Mutex::default(),
+            states: Mutex::default(),
         }
     }
 
     pub fn add_spare(&self, repo: &RepoId, clone: PathBuf) {
-        self.with(repo, |known| {
-            if !known.spares.contains(&clone) {
-                known.spares.push(clone);
+        self.with_state(repo, |state| {
+            if !state.spares.contains(&clone) {
+                state.spares.push(clone);
             }
         });
     }
 
     pub fn forget_spares(&self, repo: &RepoId) {
-        self.with(repo, |known| known.spares.clear());
+        self.with_state(repo, |state| state.spares.clear());
     }
 
-    /// Closes the repo's caches. Around a write, which may empty them: Windows removes no file that is mapped, and
-    /// what is open elsewhere goes on showing what was removed.
-    pub fn reopen(&self, repo: &RepoId) {
-        self.with(repo, |known| known.handles.clone()).close_all();
+    /// Call this before and after a write that may remove files of the repo's caches. Windows cannot
+    /// remove a mapped file, and elsewhere an open handle keeps showing what was removed.
+    pub fn close_handles(&self, repo: &RepoId) {
+        self.with_state(repo, |state| state.handles.clone())
+            .close_all();
     }
 
     pub fn use_path(&self, repo: &RepoId, path: &str) {
-        self.with(repo, |known| {
-            let needs_all = path.is_empty() || known.usage == Usage::AllFiles;
-            known.usage = if needs_all {
-                Usage::AllFiles
+        self.with_state(repo, |state| {
+            let needs_all = path.is_empty() || state.files_needed == FilesNeeded::AllFiles;
+            state.files_needed = if needs_all {
+                FilesNeeded::AllFiles
             } else {
-                Usage::OnlyFolders
+                FilesNeeded::OnlyFolders
             };
         });
     }
 
     pub fn serves_only_folders(&self, repo: &RepoId) -> bool {
-        self.with(repo, |known| known.usage == Usage::OnlyFolders)
+        self.with_state(repo, |state| state.files_needed == FilesNeeded::OnlyFolders)
     }
 
     /// The cache that holds the repo's refs. Where only one is filled, it is that one.
     pub fn extent(&self, repo: &RepoId) -> Extent {
-        if let Some(extent) = self.with(repo, |known| known.extent) {
+        if let Some(extent) = self.with_state(repo, |state| state.extent) {
             return extent;
         }
         let is_filled = |extent| packs::exist_in(&self.cache_dir(repo, extent));
@@ -110,10 +112,10 @@ impl LocalRepos {
         }
     }
 
-    /// [`Self::extent`], which from now on stays as it is.
+    /// Like [`Self::extent`], and fixes the answer for the rest of the run.
     pub fn settle_extent(&self, repo: &RepoId) -> Extent {
         let extent = self.extent(repo);
-        self.with(repo, |known| *known.extent.get_or_insert(extent))
+        self.with_state(repo, |state| *state.extent.get_or_insert(extent))
     }
 
     /// A git folder in the cache, which need not exist yet. From now on `cache prune` leaves the repo alone.
@@ -128,7 +130,7 @@ impl LocalRepos {
         let git_dir = self.cache_dir(repo, extent);
         // Other repos are opened only a few times, and hundreds of them would keep all their packs mapped.
         let repository = if self.serves_only_folders(repo) {
-            self.with(repo, |known| known.handles.clone())
+            self.with_state(repo, |state| state.handles.clone())
                 .open(&git_dir)?
         } else {
             objects::open(&git_dir)?
@@ -148,18 +150,18 @@ impl LocalRepos {
 
     /// The commit of the first of `refs` that the cache has.
     pub fn peel(&self, repo: &RepoId, refs: &[String]) -> Option<CommitId> {
-        // A cache that does not open has no refs to tell of.
+        // A cache that cannot be opened has no refs.
         let objects = self.cached(repo).ok()?;
         refs.iter().find_map(|name| objects.peel(name))
     }
 
-    /// The full id of the commit, if any place has it.
+    /// The full id of the commit, if any copy has it.
     pub fn find(&self, repo: &RepoId, id: &CommitId) -> Result<Option<CommitId>> {
-        for place in self.places(repo) {
-            match place.objects.find(id) {
+        for copy in self.copies(repo) {
+            match copy.objects.find(id) {
                 Ok(Some(full)) => return Ok(Some(full)),
                 Ok(None) => {}
-                // The next place may be sound. If none is, a fetch mends the cache.
+                // The next copy may be intact. If none is, a fetch repairs the cache.
                 Err(error) if error.kind == ErrorKind::Damaged => {}
                 Err(error) => return Err(error.detail(format!("In {repo}"))),
             }
@@ -167,45 +169,52 @@ impl LocalRepos {
         Ok(None)
     }
 
-    /// Each place that has all of `commits`.
-    pub fn holding(&self, repo: &RepoId, commits: &[&CommitId]) -> impl Iterator<Item = Place> {
-        self.places(repo)
-            .filter(|place| commits.iter().all(|id| place.objects.has_commit(id)))
+    /// Each copy that has all of `commits`.
+    pub fn holding(&self, repo: &RepoId, commits: &[&CommitId]) -> impl Iterator<Item = OpenRepo> {
+        self.copies(repo)
+            .filter(|copy| commits.iter().all(|id| copy.objects.has_commit(id)))
     }
 
-    /// The whole cache, each spare clone that is not shallow, and last the partial cache, which may need the network.
-    fn places(&self, repo: &RepoId) -> impl Iterator<Item = Place> {
-        // A folder that is missing, or is no repository, holds no commits.
-        let cache = move |extent| {
-            let is_there = self.cache_dir(repo, extent).exists();
-            Some(Place {
-                objects: is_there.then(|| self.open(repo, extent))?.ok()?,
-                extent,
-            })
-        };
-        let spare = |clone: PathBuf| {
-            let git_dir =
-                Some(clone.join(".git")).filter(|git_dir| !git_dir.join("shallow").exists())?;
-            Some(Place {
-                objects: self.in_run(repo, objects::open(&git_dir).ok()?),
-                extent: Extent::Whole,
-            })
-        };
-        let spares = self
-            .with(repo, |known| known.spares.clone())
+    /// The copies in the order in which they are tried. The partial cache is last, because reading
+    /// it may need the network. Each is opened only when the iterator reaches it.
+    fn copies(&self, repo: &RepoId) -> impl Iterator<Item = OpenRepo> {
+        let spares = self.with_state(repo, |state| state.spares.clone());
+        let whole = once_with(move || self.open_cache(repo, Extent::Whole));
+        let spares = spares
             .into_iter()
-            .filter_map(spare);
-        let [whole, partial] =
-            [Extent::Whole, Extent::Partial].map(|extent| once(extent).filter_map(cache));
-        whole.chain(spares).chain(partial)
+            .map(move |clone| self.open_spare(repo, &clone));
+        let partial = once_with(move || self.open_cache(repo, Extent::Partial));
+        whole.chain(spares).chain(partial).flatten()
+    }
+
+    /// `None` if the cache is missing or cannot be opened. It then has no commits to offer.
+    fn open_cache(&self, repo: &RepoId, extent: Extent) -> Option<OpenRepo> {
+        if !self.cache_dir(repo, extent).exists() {
+            return None;
+        }
+        let objects = self.open(repo, extent).ok()?;
+        Some(OpenRepo { objects, extent })
+    }
+
+    /// `None` if the clone cannot be opened, or is shallow and so would give a wrong history.
+    fn open_spare(&self, repo: &RepoId, clone: &Path) -> Option<OpenRepo> {
+        let git_dir = clone.join(".git");
+        if git_dir.join("shallow").exists() {
+            return None;
+        }
+        let repository = objects::open(&git_dir).ok()?;
+        Some(OpenRepo {
+            objects: self.in_run(repo, repository),
+            extent: Extent::Whole,
+        })
     }
 
     fn in_run(&self, repo: &RepoId, repository: gix::Repository) -> Objects {
-        let history = self.with(repo, |known| known.history.clone());
+        let history = self.with_state(repo, |state| state.history.clone());
         Objects::in_run(repository, history, self.cancel.clone())
     }
 
-    fn with<T>(&self, repo: &RepoId, access: impl FnOnce(&mut Known) -> T) -> T {
-        access(self.known.locked().entry(repo.clone()).or_default())
+    fn with_state<T>(&self, repo: &RepoId, access: impl FnOnce(&mut RepoState) -> T) -> T {
+        access(self.states.locked().entry(repo.clone()).or_default())
     }
 }

@@ -1,4 +1,4 @@
-//! Where things lie in the cache, and its housekeeping.
+//! The layout of the cache, and pruning it.
 
 pub mod blobs;
 pub mod fetcher;
@@ -24,7 +24,8 @@ use crate::model::RepoId;
 use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
 
-/// Ends the name of a partial repo. It has a folder of its own, so a whole one stays whole for every release.
+/// The suffix of a partial repo. It has its own directory, because older releases expect every
+/// blob in the other one.
 const PARTIAL: &str = "-partial";
 
 #[derive(Debug, Clone)]
@@ -45,7 +46,8 @@ impl Cache {
                 .doing("find", Path::new(&dir));
         }
         let platform = etcetera::base_strategy::choose_native_strategy().map_err(|_| {
-            Error::new("There is no home folder for the cache").hint("Set PROSEDEPS_CACHE_DIR.")
+            Error::new("Cannot find a home directory for the cache")
+                .hint("Set PROSEDEPS_CACHE_DIR.")
         })?;
         Ok(Self::at(platform.cache_dir().join("prosedeps")))
     }
@@ -81,8 +83,8 @@ impl Cache {
         }
     }
 
-    /// Where a note can lie: in either of the repo's folders, of which only one may exist.
-    fn places_of_note(&self, repo: &RepoId, name: &str) -> [PathBuf; 2] {
+    /// A note can be in either of the repo's folders, of which only one may exist.
+    fn note_paths(&self, repo: &RepoId, name: &str) -> [PathBuf; 2] {
         [Extent::Whole, Extent::Partial]
             .map(|extent| self.git_dir(&Self::folder_of(repo), extent).join(name))
     }
@@ -94,17 +96,20 @@ impl Cache {
     /// A value derived from the repo's objects, stored under a name that says how and from which commit.
     /// `None` also where it cannot be read: it is then derived again.
     pub fn recall<T: DeserializeOwned>(&self, repo: &RepoId, name: &str) -> Option<T> {
-        self.places_of_note(repo, name)
+        self.note_paths(repo, name)
             .iter()
             .find_map(|note| serde_json::from_slice(&fs::read(note).ok()?).ok())
     }
 
     /// Best effort: a note that is missing or cut short is derived again.
     pub fn remember(&self, repo: &RepoId, name: &str, value: &impl Serialize) {
-        if let Ok(json) = serde_json::to_vec(value) {
-            self.places_of_note(repo, name)
-                .iter()
-                .find_map(|note| fs::write(note, &json).ok());
+        let Ok(json) = serde_json::to_vec(value) else {
+            return;
+        };
+        for note in self.note_paths(repo, name) {
+            if fs::write(note, &json).is_ok() {
+                break;
+            }
         }
     }
 
@@ -113,7 +118,7 @@ impl Cache {
     }
 
     /// Removes each repo that nothing was fetched into for `idle`, unless a run is using it now.
-    /// Returns how many went, and their bytes.
+    /// Returns the number of repos removed and their size in bytes.
     pub fn prune(&self, idle: Duration) -> Result<(usize, u64)> {
         let repos = self.repos();
         let entries = match fs::read_dir(&repos) {
@@ -164,7 +169,7 @@ pub(super) fn size_of_folder(dir: &Path) -> u64 {
         .sum()
 }
 
-/// Writes the least that git and gix take for a repository. It is several times quicker than their `init`.
+/// Writes the minimum that git and gix accept as a repository. It is several times quicker than their `init`.
 pub(super) fn init(git_dir: &Path, hash: gix::hash::Kind, head: &str, config: &str) -> Result<()> {
     for folder in ["", "objects", "objects/pack", "refs"] {
         fs::create_dir_all(git_dir.join(folder)).doing("create", git_dir)?;
@@ -179,7 +184,7 @@ pub(super) fn init(git_dir: &Path, hash: gix::hash::Kind, head: &str, config: &s
     fs::write(git_dir.join("HEAD"), format!("{head}\n")).doing("write in", git_dir)
 }
 
-/// Starts the cache's repo afresh.
+/// Replaces a cached repo with an empty one.
 pub(super) fn reset(dir: &Path, hash: gix::hash::Kind) -> Result<()> {
     disk::remove(dir)?;
     init(

@@ -12,10 +12,10 @@ use crate::util::process;
 use crate::util::process::Ending;
 use crate::util::sync::Cancel;
 
-const MOST_PACKS: usize = 16;
+const MAX_PACKS: usize = 16;
 /// Up to this many packs that outweigh all smaller ones stay as they are, so a large history is not written again
 /// for the sake of a few small updates.
-const MOST_LEFT_ALONE: usize = 4;
+const MAX_LEFT_ALONE: usize = 4;
 
 struct Pack {
     index: PathBuf,
@@ -32,7 +32,7 @@ pub(in crate::git) fn exist_in(git_dir: &Path) -> bool {
 /// it. The caller holds the repo's lock.
 pub(in crate::git) fn merge_if_many(git_dir: &Path, extent: Extent, cancel: &Cancel) -> Result<()> {
     let packs = list(git_dir).doing("read", git_dir)?;
-    if packs.len() <= MOST_PACKS {
+    if packs.len() <= MAX_PACKS {
         return Ok(());
     }
     let small = without_the_largest(packs);
@@ -55,12 +55,11 @@ fn list(git_dir: &Path) -> io::Result<Vec<Pack>> {
     let mut packs = Vec::new();
     for entry in fs::read_dir(git_dir.join("objects/pack"))? {
         let index = entry?.path();
-        // An index without its pack is no pack.
-        if index
+        let is_index = index
             .extension()
-            .is_some_and(|extension| extension == "idx")
-            && let Ok(metadata) = fs::metadata(index.with_extension("pack"))
-        {
+            .is_some_and(|extension| extension == "idx");
+        // An index whose pack is missing is skipped.
+        if is_index && let Ok(metadata) = fs::metadata(index.with_extension("pack")) {
             packs.push(Pack {
                 index,
                 bytes: metadata.len(),
@@ -72,7 +71,7 @@ fn list(git_dir: &Path) -> io::Result<Vec<Pack>> {
 
 fn without_the_largest(mut packs: Vec<Pack>) -> Vec<Pack> {
     packs.sort_by_key(|pack| pack.bytes);
-    for _ in 0..MOST_LEFT_ALONE {
+    for _ in 0..MAX_LEFT_ALONE {
         let Some((largest, others)) = packs.split_last() else {
             break;
         };
@@ -84,7 +83,7 @@ fn without_the_largest(mut packs: Vec<Pack>) -> Vec<Pack> {
     packs
 }
 
-/// Has git write the objects of `packs` anew, and gives the indexes of what it wrote.
+/// Has git repack the objects of `packs`, and returns the paths of the new indexes.
 fn write_merged(git_dir: &Path, packs: &[Pack], cancel: &Cancel) -> Result<Vec<PathBuf>> {
     let hash = objects::open(git_dir)?.object_hash();
     let mut ids = BTreeSet::new();
@@ -106,9 +105,9 @@ fn write_merged(git_dir: &Path, packs: &[Pack], cancel: &Cancel) -> Result<Vec<P
     .arg(folder.join("pack"));
     git.stdin(system::ids_as_input(&ids)?);
     let mut written = Vec::new();
-    let hear = |name: &str| written.push(folder.join(format!("pack-{name}.idx")));
-    let ending = process::run(git, cancel, None, hear).map_err(system::cannot_start)?;
-    // Its warnings are among the lines.
+    let on_line = |name: &str| written.push(folder.join(format!("pack-{name}.idx")));
+    let ending = process::run(git, cancel, None, on_line).map_err(system::cannot_start)?;
+    // The lines include git's warnings, which name no pack.
     written.retain(|index| index.is_file());
     match ending {
         Ending::Exited(status) if status.success() && !written.is_empty() => Ok(written),

@@ -1,4 +1,4 @@
-//! What a fetch asks for, the refs under which the cache keeps it, and what is said when it is not there.
+//! What a fetch asks for, the refs under which the cache keeps it, and the errors for when it is missing.
 
 use crate::model::{CommitId, RepoId};
 use crate::util::error::{Error, ErrorKind};
@@ -46,7 +46,7 @@ impl Want {
         }
     }
 
-    /// A host need not serve what it does not list.
+    /// Whether objects are asked for by id. A host may refuse that for objects that it does not list.
     pub fn is_by_id(&self) -> bool {
         matches!(self, Self::Commit(_) | Self::Blobs(_))
     }
@@ -79,7 +79,7 @@ pub(in crate::git) fn no_such_commit(repo: &RepoId, id: &CommitId) -> Error {
 pub(in crate::git) fn no_such_files(repo: &RepoId) -> Error {
     Error::about_repo(repo, "no longer has the files of that commit")
         .kind(ErrorKind::Absent)
-        .hint("Its history may have been rewritten.")
+        .hint("Its history may have been rewritten. Review a new pin with `prosedeps update`.")
 }
 
 pub(in crate::git) fn no_head(repo: &RepoId) -> Error {

@@ -181,8 +181,11 @@ impl Clone {
     /// Whether HEAD is detached and there is an index, as in a finished install.
     pub fn is_detached(&self) -> bool {
         self.objects().is_some_and(|objects| {
-            objects.0.index_path().is_file()
-                && objects.0.head().is_ok_and(|head| head.is_detached())
+            objects.repository.index_path().is_file()
+                && objects
+                    .repository
+                    .head()
+                    .is_ok_and(|head| head.is_detached())
         })
     }
 

@@ -1,4 +1,4 @@
-//! Making a clone that stands on its own: the packs hard-linked, the files byte for byte as reviewed.
+//! Makes a standalone clone, with hard-linked packs and exactly the bytes that were reviewed.
 
 pub mod clone;
 pub mod verify;
@@ -21,7 +21,7 @@ use crate::util::error::{Error, IoContext, Result};
 /// Outranks the repo's own `.gitattributes`, for gix now and for git later.
 const NO_CONVERSION: &str = "* -text !eol !ident !filter !working-tree-encoding\n";
 
-/// Files of this many and more are written on all cores.
+/// A checkout with at least this many files uses all cores.
 const MANY_FILES: usize = 300;
 
 impl Objects {
@@ -47,7 +47,7 @@ impl Objects {
             hash,
             interrupt,
         )?;
-        // Where the remote's own history is cut short, so is the clone's.
+        // If the remote is shallow, so is the clone.
         if source.is_shallow().map_err(damaged)? {
             fs::copy(source.git_dir().join("shallow"), git_dir.join("shallow"))
                 .doing("write in", &git_dir)?;
@@ -55,8 +55,12 @@ impl Objects {
 
         let clone = objects::open(&git_dir)?;
         verify::history(&clone, objects::object_id(commit)?, interrupt)?;
-        let threads = (file_count < MANY_FILES).then_some(1);
-        write_files(&clone, repo, commit, target, threads, interrupt)?;
+        let thread_limit = if file_count < MANY_FILES {
+            Some(1)
+        } else {
+            None
+        };
+        write_files(&clone, repo, commit, target, thread_limit, interrupt)?;
         clone::stamp(target, commit)
     }
 }
@@ -87,7 +91,7 @@ fn link_objects(
     interrupt: &AtomicBool,
 ) -> Result<()> {
     // Another run may be merging packs. It writes the new one before it removes any, so a second look finds that.
-    if link_all(from, to)? == Linked::SomeHaveGone {
+    if link_all(from, to)? == Linked::SomeVanished {
         link_all(from, to)?;
     }
     for entry in fs::read_dir(to.join("pack")).doing("read", to)? {
@@ -102,7 +106,7 @@ fn link_objects(
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Linked {
     All,
-    SomeHaveGone,
+    SomeVanished,
 }
 
 fn link_all(from: &Path, to: &Path) -> Result<Linked> {
@@ -124,7 +128,7 @@ fn link_all(from: &Path, to: &Path) -> Result<Linked> {
         };
         match outcome {
             // Whether that leaves a gap is checked afterwards.
-            Err(error) if error.kind() == ErrorKind::NotFound => linked = Linked::SomeHaveGone,
+            Err(error) if error.kind() == ErrorKind::NotFound => linked = Linked::SomeVanished,
             outcome => outcome.doing("copy to", &target)?,
         }
     }
@@ -138,11 +142,14 @@ fn is_index(path: &Path) -> bool {
 /// Links both the index and its pack, or neither.
 fn link_pack(source_index: &Path, target_index: &Path) -> io::Result<()> {
     link_or_copy(source_index, target_index)?;
-    link_or_copy(
+    let linked = link_or_copy(
         &source_index.with_extension("pack"),
         &target_index.with_extension("pack"),
-    )
-    .or_else(|error| fs::remove_file(target_index).and(Err(error)))
+    );
+    if linked.is_err() {
+        fs::remove_file(target_index)?;
+    }
+    linked
 }
 
 fn link_or_copy(source: &Path, target: &Path) -> io::Result<()> {
@@ -150,7 +157,7 @@ fn link_or_copy(source: &Path, target: &Path) -> io::Result<()> {
         Ok(()) => Ok(()),
         // To copy a file onto a link to itself would empty it.
         Err(_) if target.exists() => Ok(()),
-        // File systems refuse a link in many words. A fault that matters fails the copy too.
+        // File systems refuse hard links with many different errors. A real one fails the copy too.
         Err(_) => fs::copy(source, target).map(drop),
     }
 }
@@ -161,7 +168,7 @@ fn write_files(
     repo: &RepoId,
     commit: &CommitId,
     target: &Path,
-    threads: Option<usize>,
+    thread_limit: Option<usize>,
     interrupt: &AtomicBool,
 ) -> Result<()> {
     let refuse = |why: String| {
@@ -177,10 +184,10 @@ fn write_files(
         .map_err(damaged)?;
     let mut index = clone
         .index_from_tree(&tree)
-        .map_err(|error| refuse(format!("it holds an unsafe path: {}", describe(&error))))?;
+        .map_err(|error| refuse(format!("it contains an unsafe path: {}", describe(&error))))?;
     let mut options = clone.checkout_options(Source::IdMapping).map_err(damaged)?;
     options.destination_is_initially_empty = true;
-    options.thread_limit = threads;
+    options.thread_limit = thread_limit;
     let objects = clone.objects.clone().into_arc().map_err(damaged_by)?;
     let outcome = gix::worktree::state::checkout(
         &mut index, target, objects, &Discard, &Discard, interrupt, options,

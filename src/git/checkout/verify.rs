@@ -1,4 +1,4 @@
-//! Whether a repository is sound, and holds the whole history of a commit.
+//! Checks that a repository is intact, and has the whole history of a commit.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -42,7 +42,7 @@ pub(in crate::git) fn loose_objects(
     Ok(())
 }
 
-/// Fails unless every commit, tree and blob that `tip` leads to is there. Sound packs do not show that, since a
+/// Fails unless every commit, tree and blob that `tip` leads to is there. Intact packs do not show that, since a
 /// whole pack may be missing.
 pub(in crate::git) fn history(
     repository: &gix::Repository,
@@ -62,11 +62,15 @@ pub(in crate::git) fn history(
         let mut commit = objects
             .find_commit_iter(&id, &mut buffer)
             .map_err(damaged)?;
-        if !shallow_commits
+        let is_shallow = shallow_commits
             .as_ref()
-            .is_some_and(|oldest| oldest.contains(&id))
-        {
-            commits.extend(commit.parent_ids().filter(|parent| seen.insert(*parent)));
+            .is_some_and(|oldest| oldest.contains(&id));
+        if !is_shallow {
+            for parent in commit.parent_ids() {
+                if seen.insert(parent) {
+                    commits.push(parent);
+                }
+            }
         }
         let root = commit.tree_id().map_err(damaged)?;
         if seen.insert(root) {

@@ -1,12 +1,15 @@
-//! A fetch in this process: connecting, and signing in.
+//! The built-in client: connecting, and signing in.
+//!
+//! It always asks for version 2 of git's protocol, whatever `protocol.version` says, and uses an
+//! older one if that is all the host offers.
 
 use gix_transport::Protocol;
 use gix_transport::client::blocking_io;
 
 use super::credential::{Authorization, Credential};
 use super::fault::Fault;
-use super::http::Pooled;
-use super::keyring::Scope;
+use super::http::PooledHttp;
+use super::keyring::CredentialScope;
 use super::request::Attempt;
 use super::{credential_helper, protocol};
 
@@ -17,12 +20,12 @@ pub(super) fn from_folder(
 ) -> Result<(), Fault> {
     match blocking_io::file::connect(url.path.clone(), Protocol::V2, false) {
         Ok(transport) => protocol::fetch(attempt, repository, transport, || {}),
-        // git says why.
+        // The system's git runs next, and reports the reason.
         Err(_) => Err(Fault::NeedsGit),
     }
 }
 
-/// A credential that the host turns down is not rejected here. The system's git runs next, and it may know another
+/// A credential that the host refuses is not reported to the helpers here. The system's git runs next, and it may know another
 /// way to sign in; where it fails too, it has the helpers erase the credential.
 pub(super) fn over_http(
     attempt: &Attempt<'_>,
@@ -41,16 +44,16 @@ pub(super) fn over_http(
     }
 
     let keyring = &attempt.network.keyring;
-    let scope = Scope::of(url, attempt.config);
+    let scope = CredentialScope::of(url, attempt.config);
     let send_with = |credential: &Credential| {
         let approve = || credential_helper::approve_once(attempt, credential);
         let outcome = send(Some(credential.authorization.clone()), &approve);
         if matches!(outcome, Err(Fault::Unauthorized(_))) {
-            keyring.turned_down(&scope, credential);
+            keyring.rejected(&scope, credential);
         }
         outcome
     };
-    // What the host has taken once is sent at once, which saves a round trip for each further repo.
+    // A credential that the host has accepted is sent right away, which saves a round trip for each further repo.
     if let Some(credential) = keyring.accepted(&scope) {
         return send_with(&credential);
     }
@@ -74,9 +77,8 @@ pub(super) fn over_http(
     if !credential_helper::can_answer(url, &challenges) {
         return Err(Fault::NeedsGit);
     }
-    match keyring.get_or_ask(&scope, || {
-        credential_helper::fill(attempt, url, &challenges)
-    }) {
+    let ask_git = || credential_helper::fill(attempt, url, &challenges);
+    match keyring.get_or_ask(&scope, ask_git) {
         Some(credential) => send_with(&credential),
         None => Err(Fault::NeedsGit),
     }
@@ -101,7 +103,7 @@ fn request(
         .network
         .http_client(attempt.config)
         .ok_or(Fault::NeedsGit)?;
-    let http = Pooled::new(client, authorization, attempt.network.cancel.clone());
+    let http = PooledHttp::new(client, authorization, attempt.network.cancel.clone());
     let mut address = url.clone();
     address.set_password(None);
     address.set_user(None);

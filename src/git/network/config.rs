@@ -69,11 +69,12 @@ impl Configs {
 
     pub fn for_url(&self, url: &str) -> Result<Arc<UserConfig>> {
         let mut loaded = self.loaded.locked();
-        let for_every_url = loaded
-            .values()
-            .next()
-            .filter(|config| !config.depends_on_url);
-        if let Some(config) = for_every_url.or(loaded.get(url)) {
+        if let Some(config) = loaded.values().next()
+            && !config.depends_on_url
+        {
+            return Ok(config.clone());
+        }
+        if let Some(config) = loaded.get(url) {
             return Ok(config.clone());
         }
         let config = UserConfig::load(&self.project, &self.overrides, url).map_err(|error| {
@@ -82,16 +83,20 @@ impl Configs {
                 describe(&error)
             ))
         })?;
-        Ok(loaded
-            .entry(url.to_owned())
-            .or_insert(Arc::new(config))
-            .clone())
+        let config = Arc::new(config);
+        loaded.insert(url.to_owned(), config.clone());
+        Ok(config)
     }
 }
 
+/// `url.<base>.insteadOf = <prefix>`.
+struct InsteadOf {
+    prefix: String,
+    base: String,
+}
+
 pub(super) struct UserConfig {
-    /// `insteadOf` prefix and its replacement.
-    rewrites: Vec<(String, String)>,
+    rewrites: Vec<InsteadOf>,
     /// The `<url>` of each `http.<url>.*` section, in lower case.
     http_urls: Vec<String>,
     /// The same of `credential.<url>.*`.
@@ -145,7 +150,7 @@ impl UserConfig {
     }
 
     pub fn route(&self, url: &str) -> Route {
-        // git knows URLs that gix does not, and has the better words for a malformed one.
+        // git knows URLs that gix does not, and explains an invalid one better.
         let Some(url) = self.effective_url(url) else {
             return Route::SystemGit;
         };
@@ -191,15 +196,15 @@ impl UserConfig {
             .rewrites
             .iter()
             .rev()
-            .filter(|(prefix, _)| url.starts_with(prefix));
-        match matching.max_by_key(|(prefix, _)| prefix.len()) {
-            Some((prefix, base)) => format!("{base}{}", &url[prefix.len()..]),
+            .filter(|rule| url.starts_with(&rule.prefix));
+        match matching.max_by_key(|rule| rule.prefix.len()) {
+            Some(rule) => format!("{}{}", rule.base, &url[rule.prefix.len()..]),
             None => url.to_owned(),
         }
     }
 }
 
-/// Errs towards yes, which only costs speed.
+/// When in doubt the answer is yes, which only costs speed.
 fn may_match(url_pattern: &str, host: &str) -> bool {
     url_pattern.contains('*') || url_pattern.contains(host)
 }
@@ -249,21 +254,16 @@ fn files_of(config: &File) -> BTreeSet<PathBuf> {
 
 /// The `<name>` of each `[section "<name>"]`, in lower case.
 fn subsections(config: &File, section: &str) -> Vec<String> {
-    let sections = config.sections_by_name(section).into_iter().flatten();
-    sections
-        .filter_map(|section| {
-            Some(
-                section
-                    .header()
-                    .subsection_name()?
-                    .to_string()
-                    .to_lowercase(),
-            )
-        })
-        .collect()
+    let mut names = Vec::new();
+    for section in config.sections_by_name(section).into_iter().flatten() {
+        if let Some(name) = section.header().subsection_name() {
+            names.push(name.to_string().to_lowercase());
+        }
+    }
+    names
 }
 
-fn rewrites(config: &File) -> Vec<(String, String)> {
+fn rewrites(config: &File) -> Vec<InsteadOf> {
     let mut rewrites = Vec::new();
     for section in config.sections_by_name("url").into_iter().flatten() {
         let base = section
@@ -271,12 +271,12 @@ fn rewrites(config: &File) -> Vec<(String, String)> {
             .subsection_name()
             .map(ToString::to_string)
             .unwrap_or_default();
-        rewrites.extend(
-            section
-                .values("insteadOf")
-                .iter()
-                .map(|prefix| (prefix.to_string(), base.clone())),
-        );
+        for prefix in section.values("insteadOf") {
+            rewrites.push(InsteadOf {
+                prefix: prefix.to_string(),
+                base: base.clone(),
+            });
+        }
     }
     rewrites
 }

@@ -21,12 +21,12 @@ pub(super) struct Credential {
 }
 
 impl Credential {
-    /// `None` where the description holds no whole credential.
+    /// `None` where the description has no complete credential.
     pub fn parse(description: String) -> Option<Self> {
         let value = |key| value_of(&description, key);
-        let authorization = match value("authtype").zip(value("credential")) {
-            Some((scheme, encoded)) => Authorization::Encoded(format!("{scheme} {encoded}")),
-            None => Authorization::Basic {
+        let authorization = match (value("authtype"), value("credential")) {
+            (Some(scheme), Some(encoded)) => Authorization::Encoded(format!("{scheme} {encoded}")),
+            _ => Authorization::Basic {
                 username: value("username")?.into(),
                 password: value("password")?.into(),
             },
@@ -47,7 +47,7 @@ impl Credential {
         self.accepted.load(Ordering::SeqCst)
     }
 
-    /// Notes that the host has taken it. True the first time.
+    /// Notes that the host has accepted it. True the first time.
     pub fn mark_accepted(&self) -> bool {
         !self.accepted.swap(true, Ordering::SeqCst)
     }

@@ -37,7 +37,7 @@ fn netrc_may_apply(host: &str) -> bool {
     })
 }
 
-/// The credential for `url`: from a helper, else from a person.
+/// The credential for `url`: from a helper, or else from a prompt.
 pub(super) fn fill(
     attempt: &Attempt<'_>,
     url: &gix::Url,
@@ -54,17 +54,20 @@ pub(super) fn fill(
         .collect();
     let question = format!("capability[]=authtype\nurl={address}\n{challenges}\n");
     let ask = |prompts| Credential::parse(run(attempt, "fill", &question, prompts)?);
-    ask(Prompts::Off).or_else(|| invocation::with_a_person(attempt, ask)?)
+    if let Some(credential) = ask(Prompts::Off) {
+        return Some(credential);
+    }
+    invocation::with_prompts(attempt, ask).flatten()
 }
 
-/// Lets the helpers store a credential that the host has taken.
+/// Lets the helpers store a credential that the host has accepted.
 pub(super) fn approve_once(attempt: &Attempt<'_>, credential: &Credential) {
     if credential.mark_accepted() {
         run(attempt, "approve", &credential.description, Prompts::Off);
     }
 }
 
-/// What `git credential ACTION` prints. `None` if it fails, is cancelled, or takes too long with nobody to wait for.
+/// What `git credential ACTION` prints. `None` if it fails, is cancelled, or times out.
 fn run(attempt: &Attempt<'_>, action: &str, input: &str, prompts: Prompts) -> Option<String> {
     let mut git = invocation::git(attempt, prompts);
     // A helper may show a code to type in elsewhere.
@@ -87,16 +90,19 @@ fn run(attempt: &Attempt<'_>, action: &str, input: &str, prompts: Prompts) -> Op
         let mut output = String::new();
         stdout.read_to_string(&mut output).map(|_| output)
     });
-    let patience = prompts
+    let timeout = prompts
         .longest_silence(attempt.network.settings.silence)
         .unwrap_or(std::time::Duration::MAX);
     let ended = attempt
         .network
         .cancel
-        .block_on(async { tokio::time::timeout(patience, exchange).await });
+        .block_on(async { tokio::time::timeout(timeout, exchange).await });
+    // From the outside in: not cancelled, not timed out, no panic, and no I/O error.
     let Some(Ok(Ok(Ok(output)))) = ended else {
+        // This fails only if git has exited already.
         child.kill().and_then(|()| child.wait()).ok();
         return None;
     };
-    child.wait().ok()?.success().then_some(output)
+    let status = child.wait().ok()?;
+    status.success().then_some(output)
 }

@@ -1,4 +1,4 @@
-//! The ways in which one attempt at a fetch fails, and which of them are worth another.
+//! The ways in which one attempt at a fetch fails, and which of them are worth a retry.
 
 use std::time::Duration;
 
@@ -12,9 +12,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 #[derive(Debug)]
 pub(super) enum Fault {
     /// The host sent nothing for too long.
-    Silent,
+    TimedOut,
     /// The connection ended before the reply did.
-    Cut,
+    Disconnected,
     /// HTTP 429 or 5xx, with the host's `Retry-After`.
     Busy {
         status: u16,
@@ -26,14 +26,15 @@ pub(super) enum Fault {
     Unauthorized(Vec<String>),
     /// Only the system's git can do this, or say why it cannot be done.
     NeedsGit,
-    /// The local repo is damaged, or uses another hash than the remote. It must start afresh with this one.
+    /// The local repo is damaged, or uses another hash than the remote. It must be created
+    /// again, with this hash.
     Restart(gix::hash::Kind),
     NoSuchRepo(Error),
     /// Signing in failed.
     Denied(Error),
     /// git failed in some other way.
     GitFailed(Error),
-    /// No other request to the host would fare better.
+    /// No retry, and no other request to the host, would help.
     Final(Error),
 }
 
@@ -47,19 +48,19 @@ impl Fault {
     pub fn is_worth_a_retry(&self) -> bool {
         match self {
             Self::Busy { wait, .. } => wait.is_none_or(|wait| wait <= LONGEST_PAUSE),
-            Self::Cut => true,
+            Self::Disconnected => true,
             _ => false,
         }
     }
 
-    /// Whether a host might answer so to a request for an object that it does not serve by id.
+    /// Whether this may be the host's way of refusing to serve an object by its id.
     pub fn may_be_a_refusal(&self) -> bool {
         match self {
             Self::Busy { status, .. } => matches!(status, 500 | 501),
             // "Not found" may be said of the object as well as of the repo.
             Self::NoSuchRepo(_) => true,
-            Self::GitFailed(_) | Self::Cut | Self::Restart(_) | Self::NeedsGit => true,
-            Self::Silent
+            Self::GitFailed(_) | Self::Disconnected | Self::Restart(_) | Self::NeedsGit => true,
+            Self::TimedOut
             | Self::WebPage
             | Self::Unauthorized(_)
             | Self::Denied(_)
@@ -67,8 +68,8 @@ impl Fault {
         }
     }
 
-    /// The error for a fetch whose last attempt ended so. `silence` is how long the host may be silent.
-    pub fn explain(self, repo: &RepoId, silence: Duration) -> Error {
+    /// The error to report when the last attempt at a fetch ended in this fault.
+    pub fn into_error(self, repo: &RepoId, timeout: Duration) -> Error {
         let (why, hint) = match self {
             Self::NoSuchRepo(error)
             | Self::Denied(error)
@@ -76,12 +77,18 @@ impl Fault {
             | Self::Final(error) => {
                 return error;
             }
-            Self::Silent => (
-                format!("the host was silent for {} s", silence.as_secs_f64()),
+            Self::TimedOut => (
+                format!(
+                    "timed out after {} s without data from the host",
+                    timeout.as_secs_f64()
+                ),
                 "Check the network, or raise PROSEDEPS_HTTP_TIMEOUT.",
             ),
-            Self::Cut => (
-                format!("the transfer was cut short, {} times", RETRIES + 1),
+            Self::Disconnected => (
+                format!(
+                    "the connection was closed early, {} times in a row",
+                    RETRIES + 1
+                ),
                 "Check the network, then try again.",
             ),
             Self::Busy {
@@ -100,7 +107,7 @@ impl Fault {
             ),
             Self::NeedsGit | Self::Unauthorized(_) | Self::Restart(_) => (
                 "git cannot store what the host sends".to_owned(),
-                "Try `git clone` on it, to see why.",
+                "Run `git clone` on the repository to see why.",
             ),
             Self::WebPage => (
                 "the host answered with a web page, not with git".to_owned(),

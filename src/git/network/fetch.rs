@@ -1,4 +1,4 @@
-//! Chooses the way for a fetch, and tries again where that may help.
+//! Chooses the client for a fetch, and retries when that may help.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use backon::{BlockingRetryable, ExponentialBuilder};
 use super::config::Route;
 use super::fault::{Fault, RETRIES};
 use super::progress::Transfer;
-use super::request::{Attempt, Request};
+use super::request::{Attempt, FetchRequest};
 use super::shared::Network;
 use super::{builtin, system_git};
 use crate::git::cache;
@@ -18,25 +18,22 @@ use crate::util::sync::Cancel;
 
 /// Fetches into the request's repo, which is made if need be. The caller holds that repo's lock.
 ///
-/// Where objects are asked for by id, whatever may be the host's refusal is `ErrorKind::Absent`. Hosts refuse in many
-/// ways, so the caller asks for the refs next, and that shows whether the host can be reached at all.
-pub fn fetch(network: &Network, request: Request<'_>) -> Result<()> {
+/// If objects are asked for by id, anything that may be a refusal becomes `ErrorKind::Absent`. Hosts
+/// refuse in many ways, so the caller then asks for the refs, which shows whether the host is up.
+pub fn fetch(network: &Network, request: FetchRequest<'_>) -> Result<()> {
     let size_of_packs = || cache::size_of_folder(&request.dir.join("objects/pack"));
     let size_before = size_of_packs();
-    let outcome = under_either_name(network, request, &network.transfers.begin(request.repo));
+    let outcome = with_either_suffix(network, request, &network.transfers.begin(request.repo));
     network.cancel.check()?;
 
     if let Err(fault) = outcome {
         let is_refusal = request.want.is_by_id() && fault.may_be_a_refusal();
-        let error = fault.explain(request.repo, network.settings.silence);
-        return Err(if is_refusal {
-            request
-                .want
-                .absent_from(request.repo)
-                .details(error.details)
-        } else {
-            error
-        });
+        let error = fault.into_error(request.repo, network.settings.silence);
+        if is_refusal {
+            let absent = request.want.absent_from(request.repo);
+            return Err(absent.details(error.details));
+        }
+        return Err(error);
     }
     if size_of_packs() > size_before {
         network.report(Event::Fetched {
@@ -47,9 +44,9 @@ pub fn fetch(network: &Network, request: Request<'_>) -> Result<()> {
 }
 
 /// Most hosts know a repo with and without `.git`. Some know only one of the two.
-fn under_either_name(
+fn with_either_suffix(
     network: &Network,
-    request: Request<'_>,
+    request: FetchRequest<'_>,
     transfer: &Transfer,
 ) -> Result<(), Fault> {
     let not_found = match with_retries(network, request, transfer) {
@@ -60,14 +57,11 @@ fn under_either_name(
         Some(bare) => bare.to_owned(),
         None => format!("{}.git", request.url),
     };
-    match with_retries(
-        network,
-        Request {
-            url: &other_url,
-            ..request
-        },
-        transfer,
-    ) {
+    let other_request = FetchRequest {
+        url: &other_url,
+        ..request
+    };
+    match with_retries(network, other_request, transfer) {
         Err(Fault::NoSuchRepo(_) | Fault::Denied(_) | Fault::GitFailed(_) | Fault::WebPage) => {
             Err(not_found)
         }
@@ -75,7 +69,11 @@ fn under_either_name(
     }
 }
 
-fn with_retries(network: &Network, request: Request<'_>, transfer: &Transfer) -> Result<(), Fault> {
+fn with_retries(
+    network: &Network,
+    request: FetchRequest<'_>,
+    transfer: &Transfer,
+) -> Result<(), Fault> {
     let config = network.configs.for_url(request.url)?;
     let attempt = Attempt {
         request,
@@ -87,7 +85,8 @@ fn with_retries(network: &Network, request: Request<'_>, transfer: &Transfer) ->
     let pauses = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(250))
         .with_max_times(RETRIES);
-    (|| with_restarts(&attempt))
+    let try_once = || with_restarts(&attempt);
+    try_once
         .retry(pauses)
         .sleep(move |pause| sleep(&cancel, pause))
         .when(Fault::is_worth_a_retry)
@@ -110,20 +109,20 @@ fn sleep(cancel: &Cancel, pause: Duration) {
 
 fn with_restarts(attempt: &Attempt<'_>) -> Result<(), Fault> {
     attempt.network.cancel.check()?;
-    let mut outcome = by_any_means(attempt);
-    // Once to make or mend the repo, and once more if the remote turns out to use SHA-256.
+    let mut outcome = with_any_client(attempt);
+    // Once to create or repair the repo, and once more if the remote turns out to use SHA-256.
     for _ in 0..2 {
         let Err(Fault::Restart(hash)) = outcome else {
             break;
         };
         cache::reset(attempt.request.dir, hash)?;
-        outcome = by_any_means(attempt);
+        outcome = with_any_client(attempt);
     }
     outcome
 }
 
-fn by_any_means(attempt: &Attempt<'_>) -> Result<(), Fault> {
-    // Whyever the repo does not open, a new one will.
+fn with_any_client(attempt: &Attempt<'_>) -> Result<(), Fault> {
+    // If the repo cannot be opened, for whatever reason, it is created again.
     let Ok(repository) = objects::open(attempt.request.dir) else {
         return Err(Fault::Restart(gix::hash::Kind::Sha1));
     };
@@ -139,7 +138,7 @@ fn by_any_means(attempt: &Attempt<'_>) -> Result<(), Fault> {
         }
         // git may get past the page with credentials.
         Err(Fault::WebPage) => match system_git::fetch(attempt, repository.object_hash()) {
-            // It takes a page, which lists no refs, for an empty repo.
+            // git mistakes a page, which lists no refs, for an empty repo.
             Err(Fault::Final(error)) if error.kind == ErrorKind::Absent => Err(Fault::WebPage),
             other => other,
         },

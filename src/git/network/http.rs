@@ -1,4 +1,4 @@
-//! gix's `Http` on one shared reqwest client, for pooled connections, a silence limit and prompt cancelling.
+//! gix's `Http` on one shared reqwest client, for pooled connections, a timeout and quick cancelling.
 //!
 //! It follows no redirect, so a credential reaches no host but the one that was asked. Redirects are left to the
 //! system's git.
@@ -19,7 +19,7 @@ use crate::util::sync::{Cancel, Unpoisoned};
 
 const LONGEST_DISCARDED_BODY: u64 = 1 << 16;
 
-/// `None` where the CA file or the system's roots cannot be used; git then gives its own verdict.
+/// `None` where the CA file or the system's roots cannot be used; the system's git then takes over.
 pub(super) fn client(ca_file: Option<&Path>, silence: Duration) -> Option<Client> {
     // It fails only where a provider is installed already.
     #[allow(
@@ -35,15 +35,15 @@ pub(super) fn client(ca_file: Option<&Path>, silence: Duration) -> Option<Client
         .connect_timeout(silence)
         .read_timeout(silence);
     if let Some(path) = ca_file {
-        builder = builder.tls_certs_only(
-            reqwest::Certificate::from_pem_bundle(&std::fs::read(path).ok()?).ok()?,
-        );
+        let pem = std::fs::read(path).ok()?;
+        let certificates = reqwest::Certificate::from_pem_bundle(&pem).ok()?;
+        builder = builder.tls_certs_only(certificates);
     }
     builder.build().ok()
 }
 
 #[derive(Clone)]
-pub(super) struct Pooled {
+pub(super) struct PooledHttp {
     client: Client,
     authorization: Option<Authorization>,
     cancel: Cancel,
@@ -51,7 +51,7 @@ pub(super) struct Pooled {
     fault: Arc<Mutex<Option<Fault>>>,
 }
 
-impl Pooled {
+impl PooledHttp {
     pub fn new(client: Client, authorization: Option<Authorization>, cancel: Cancel) -> Self {
         Self {
             client,
@@ -73,11 +73,11 @@ impl Pooled {
     fn wait<T>(&self, work: impl Future<Output = reqwest::Result<T>>) -> io::Result<T> {
         match self.cancel.block_on(work) {
             Some(Ok(value)) => Ok(value),
-            Some(Err(error)) if error.is_timeout() => Err(self.fail(Fault::Silent)),
+            Some(Err(error)) if error.is_timeout() => Err(self.fail(Fault::TimedOut)),
             Some(Err(error)) if error.is_connect() || error.is_builder() => {
                 Err(self.fail(Fault::NeedsGit))
             }
-            Some(Err(_)) => Err(self.fail(Fault::Cut)),
+            Some(Err(_)) => Err(self.fail(Fault::Disconnected)),
             None => Err(io::Error::other("cancelled")),
         }
     }
@@ -87,7 +87,7 @@ impl Pooled {
         method: Method,
         url: &str,
         headers: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> (Part, Part, Upload) {
+    ) -> PostResponse<ResponseReader, ResponseReader, Upload> {
         let mut request = self.client.request(method, url);
         for line in headers {
             if let Some((name, value)) = line.as_ref().split_once(':') {
@@ -107,19 +107,23 @@ impl Pooled {
             upload: Vec::new(),
             response: None,
         }));
-        let part = |is_body| Part {
+        let reader = |part| ResponseReader {
             exchange: exchange.clone(),
-            is_body,
+            part,
             buffer: Bytes::new(),
             done: false,
         };
-        (part(false), part(true), Upload(exchange.clone()))
+        PostResponse {
+            headers: reader(ResponsePart::Headers),
+            body: reader(ResponsePart::Body),
+            post_body: Upload(exchange.clone()),
+        }
     }
 }
 
 /// One request. It is sent when gix first reads from its response.
 struct Exchange {
-    http: Pooled,
+    http: PooledHttp,
     request: Option<RequestBuilder>,
     upload: Vec<u8>,
     response: Option<Response>,
@@ -187,30 +191,34 @@ fn retry_after(response: &Response) -> Option<Duration> {
         .to_str()
         .ok()?
         .trim();
-    let until = || {
-        httpdate::parse_http_date(value)
-            .ok()?
-            .duration_since(SystemTime::now())
-            .ok()
-    };
-    value.parse().ok().map(Duration::from_secs).or_else(until)
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let time = httpdate::parse_http_date(value).ok()?;
+    time.duration_since(SystemTime::now()).ok()
 }
 
-/// The headers or the body of a response.
-pub(super) struct Part {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ResponsePart {
+    Headers,
+    Body,
+}
+
+/// Reads the headers or the body of a response.
+pub(super) struct ResponseReader {
     exchange: Arc<Mutex<Exchange>>,
-    is_body: bool,
+    part: ResponsePart,
     buffer: Bytes,
     done: bool,
 }
 
-impl BufRead for Part {
+impl BufRead for ResponseReader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.buffer.is_empty() && !self.done {
             let mut exchange = self.exchange.locked();
             let http = exchange.http.clone();
             let response = exchange.response()?;
-            if self.is_body {
+            if self.part == ResponsePart::Body {
                 let chunk = http.wait(response.chunk())?;
                 self.done = chunk.is_none();
                 self.buffer = chunk.unwrap_or_default();
@@ -231,7 +239,7 @@ impl BufRead for Part {
     }
 }
 
-impl Read for Part {
+impl Read for ResponseReader {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let amount = Cursor::new(self.fill_buf()?).read(into)?;
         self.consume(amount);
@@ -251,9 +259,9 @@ impl Write for Upload {
     }
 }
 
-impl Http for Pooled {
-    type Headers = Part;
-    type ResponseBody = Part;
+impl Http for PooledHttp {
+    type Headers = ResponseReader;
+    type ResponseBody = ResponseReader;
     type PostBody = Upload;
 
     fn get(
@@ -261,8 +269,8 @@ impl Http for Pooled {
         url: &str,
         _base: &str,
         headers: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> gix::Result<GetResponse<Part, Part>> {
-        let (headers, body, _) = self.exchange(Method::GET, url, headers);
+    ) -> gix::Result<GetResponse<ResponseReader, ResponseReader>> {
+        let PostResponse { headers, body, .. } = self.exchange(Method::GET, url, headers);
         Ok(GetResponse { headers, body })
     }
 
@@ -272,13 +280,8 @@ impl Http for Pooled {
         _base: &str,
         headers: impl IntoIterator<Item = impl AsRef<str>>,
         _kind: PostBodyDataKind,
-    ) -> gix::Result<PostResponse<Part, Part, Upload>> {
-        let (headers, body, post_body) = self.exchange(Method::POST, url, headers);
-        Ok(PostResponse {
-            post_body,
-            headers,
-            body,
-        })
+    ) -> gix::Result<PostResponse<ResponseReader, ResponseReader, Upload>> {
+        Ok(self.exchange(Method::POST, url, headers))
     }
 
     fn configure(&mut self, _options: &dyn std::any::Any) -> gix::Result<()> {

@@ -23,7 +23,8 @@ pub(super) fn git(attempt: &Attempt<'_>, prompts: Prompts) -> Command {
         &format!("remote.{REMOTE}.url={}", attempt.request.url),
     ]);
     prompts.apply_to(&mut git);
-    // While a person may be typing, git's silence means nothing. So git is told to watch the host's.
+    // git is silent while the user types, so it cannot be timed from outside. It is told to time
+    // the host itself.
     if prompts != Prompts::Off && env::var_os("GIT_HTTP_LOW_SPEED_TIME").is_none() {
         let seconds = attempt.network.settings.silence.as_secs().max(1);
         git.env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
@@ -32,8 +33,9 @@ pub(super) fn git(attempt: &Attempt<'_>, prompts: Prompts) -> Command {
     git
 }
 
-/// Runs `run` with as many prompts as there are means for. `None` where nobody can be asked.
-pub(super) fn with_a_person<T>(attempt: &Attempt<'_>, run: impl Fn(Prompts) -> T) -> Option<T> {
+/// Calls `run` with the terminal if there is one, or else with the user's askpass program. Returns
+/// `None` if there is no way to prompt.
+pub(super) fn with_prompts<T>(attempt: &Attempt<'_>, run: impl Fn(Prompts) -> T) -> Option<T> {
     let network = attempt.network;
     if !network.may_prompt() {
         return None;
@@ -44,5 +46,8 @@ pub(super) fn with_a_person<T>(attempt: &Attempt<'_>, run: impl Fn(Prompts) -> T
     {
         return Some(answer);
     }
-    attempt.config.has_askpass.then(|| run(Prompts::Askpass))
+    if attempt.config.has_askpass {
+        return Some(run(Prompts::Askpass));
+    }
+    None
 }

@@ -8,15 +8,15 @@ use super::credential::Credential;
 use crate::util::sync::Unpoisoned;
 
 /// All that may decide which credential git gives for a repo.
-pub(super) struct Scope {
-    host: Key,
-    repo: Key,
+pub(super) struct CredentialScope {
+    host: CredentialKey,
+    repo: CredentialKey,
     /// Some setting for the host, such as `credential.https://host/owner.helper`, depends on the path.
     depends_on_path: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Key {
+struct CredentialKey {
     /// What was given for https never goes over http.
     scheme: String,
     host: String,
@@ -27,9 +27,9 @@ struct Key {
     path: Option<Vec<u8>>,
 }
 
-impl Scope {
+impl CredentialScope {
     pub fn of(url: &gix::Url, config: &UserConfig) -> Self {
-        let host = Key {
+        let host = CredentialKey {
             scheme: url.scheme.as_str().to_owned(),
             host: url.host().unwrap_or_default().to_lowercase(),
             port: url.port_or_default(),
@@ -37,7 +37,7 @@ impl Scope {
             config_files: config.files.clone(),
             path: None,
         };
-        let repo = Key {
+        let repo = CredentialKey {
             path: Some(url.path.to_vec()),
             ..host.clone()
         };
@@ -49,7 +49,7 @@ impl Scope {
     }
 }
 
-enum State {
+enum CredentialState {
     NotAsked,
     Known(Arc<Credential>),
     /// Each repo of this host has its own.
@@ -58,75 +58,78 @@ enum State {
     LeftToGit,
 }
 
-type Slot = Arc<Mutex<State>>;
+type Slot = Arc<Mutex<CredentialState>>;
 
 #[derive(Default)]
-pub(super) struct Keyring(Mutex<HashMap<Key, Slot>>);
+pub(super) struct Keyring(Mutex<HashMap<CredentialKey, Slot>>);
 
 impl Keyring {
-    /// The scope's credential, if the host has taken it in this run.
-    pub fn accepted(&self, scope: &Scope) -> Option<Arc<Credential>> {
+    /// The scope's credential, if the host has accepted it in this run.
+    pub fn accepted(&self, scope: &CredentialScope) -> Option<Arc<Credential>> {
         [&scope.host, &scope.repo].into_iter().find_map(|key| {
             let slot = self.slot(key);
-            // While git is being asked, the repo may as well find out that it is public.
+            // Don't wait while git is being asked: this repo may turn out to be public.
             let state = slot.try_lock().ok()?;
             match &*state {
-                State::Known(credential) if credential.was_accepted() => Some(credential.clone()),
+                CredentialState::Known(credential) if credential.was_accepted() => {
+                    Some(credential.clone())
+                }
                 _ => None,
             }
         })
     }
 
-    /// The scope's credential. Of all who want it, one runs `ask` and the others wait.
+    /// The scope's credential. If several threads want it, one runs `ask` and the others wait.
     pub fn get_or_ask(
         &self,
-        scope: &Scope,
+        scope: &CredentialScope,
         ask: impl FnOnce() -> Option<Credential>,
     ) -> Option<Arc<Credential>> {
         let host_slot = self.slot(&scope.host);
         let mut host_state = host_slot.locked();
         match &*host_state {
-            State::Known(credential) => return Some(credential.clone()),
-            State::LeftToGit => return None,
-            State::NotAsked if !scope.depends_on_path => {
+            CredentialState::Known(credential) => return Some(credential.clone()),
+            CredentialState::LeftToGit => return None,
+            CredentialState::NotAsked if !scope.depends_on_path => {
                 let credential = ask().map(Arc::new);
                 if credential
                     .as_ref()
                     .is_some_and(|credential| credential.is_for_one_repo())
                 {
-                    *host_state = State::ByRepo;
-                    *self.slot(&scope.repo).locked() = State::after_asking(&credential);
+                    *host_state = CredentialState::ByRepo;
+                    *self.slot(&scope.repo).locked() = CredentialState::after_asking(&credential);
                 } else {
-                    *host_state = State::after_asking(&credential);
+                    *host_state = CredentialState::after_asking(&credential);
                 }
                 return credential;
             }
-            State::NotAsked | State::ByRepo => drop(host_state),
+            CredentialState::NotAsked | CredentialState::ByRepo => drop(host_state),
         }
 
         let repo_slot = self.slot(&scope.repo);
         let mut repo_state = repo_slot.locked();
         match &*repo_state {
-            State::Known(credential) => Some(credential.clone()),
-            State::LeftToGit => None,
-            State::NotAsked | State::ByRepo => {
+            CredentialState::Known(credential) => Some(credential.clone()),
+            CredentialState::LeftToGit => None,
+            CredentialState::NotAsked | CredentialState::ByRepo => {
                 let credential = ask().map(Arc::new);
-                *repo_state = State::after_asking(&credential);
+                *repo_state = CredentialState::after_asking(&credential);
                 credential
             }
         }
     }
 
     /// The host answered 401 to `credential`. One that has worked before may have expired, so git is asked again.
-    pub fn turned_down(&self, scope: &Scope, credential: &Credential) {
+    pub fn rejected(&self, scope: &CredentialScope, credential: &Credential) {
         for key in [&scope.host, &scope.repo] {
             let slot = self.slot(key);
             let mut state = slot.locked();
-            if matches!(&*state, State::Known(known) if std::ptr::eq(&**known, credential)) {
+            if matches!(&*state, CredentialState::Known(known) if std::ptr::eq(&**known, credential))
+            {
                 *state = if credential.was_accepted() {
-                    State::NotAsked
+                    CredentialState::NotAsked
                 } else {
-                    State::LeftToGit
+                    CredentialState::LeftToGit
                 };
             }
         }
@@ -136,22 +139,25 @@ impl Keyring {
     pub fn forget_failures(&self) {
         let has_failed = |slot: &Slot| {
             slot.try_lock()
-                .is_ok_and(|state| matches!(*state, State::LeftToGit))
+                .is_ok_and(|state| matches!(*state, CredentialState::LeftToGit))
         };
         self.0.locked().retain(|_, slot| !has_failed(slot));
     }
 
-    fn slot(&self, key: &Key) -> Slot {
+    fn slot(&self, key: &CredentialKey) -> Slot {
         self.0
             .locked()
             .entry(key.clone())
-            .or_insert_with(|| Arc::new(Mutex::new(State::NotAsked)))
+            .or_insert_with(|| Arc::new(Mutex::new(CredentialState::NotAsked)))
             .clone()
     }
 }
 
-impl State {
+impl CredentialState {
     fn after_asking(credential: &Option<Arc<Credential>>) -> Self {
-        credential.clone().map_or(Self::LeftToGit, Self::Known)
+        match credential {
+            Some(credential) => Self::Known(credential.clone()),
+            None => Self::LeftToGit,
+        }
     }
 }

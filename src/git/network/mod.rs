@@ -1,13 +1,13 @@
 //! One fetch into a local repo. The built-in client is the fast way; whatever it cannot do is left to the system's
-//! git, so that all that `git clone` reaches is reached.
+//! git, so anything that `git clone` can reach works here too.
 
 mod builtin;
-mod complaint;
 mod config;
 mod credential;
 mod credential_helper;
 mod fault;
 mod fetch;
+mod git_stderr;
 mod http;
 mod invocation;
 mod keyring;
@@ -21,5 +21,5 @@ mod shared;
 mod system_git;
 
 pub(super) use self::fetch::fetch;
-pub(super) use self::request::Request;
+pub(super) use self::request::FetchRequest;
 pub(super) use self::shared::Network;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -10,6 +11,11 @@ use gix::progress::tree;
 use crate::model::RepoId;
 use crate::text;
 use crate::util::sync::Unpoisoned;
+
+// The ids of gix's counters.
+const OBJECTS_RECEIVED: &[u8; 4] = b"IWIO";
+const OBJECTS_RESOLVED: &[u8; 4] = b"IWRO";
+const BYTES_READ: &[u8; 4] = b"BWRB";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Progress {
@@ -45,7 +51,7 @@ impl Progress {
     }
 }
 
-/// The repos for which a fetch was begun, and those of them with none still under way or queued.
+/// How many repos have been fetched from, and how many of them have no fetch running or queued.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Tally {
     pub done: usize,
@@ -189,26 +195,23 @@ impl Transfer {
         let mut tasks = Vec::new();
         self.counters.sorted_snapshot(&mut tasks);
         let counter = |id: &[u8; 4]| {
-            let value = tasks
-                .iter()
-                .find(|(_, task)| task.id == *id)?
-                .1
-                .progress
-                .as_ref()?;
-            Some((
-                value.step.load(std::sync::atomic::Ordering::Relaxed),
-                value.done_at,
-            ))
+            let (_, task) = tasks.iter().find(|(_, task)| task.id == *id)?;
+            task.progress.as_ref()
         };
         let mut last = self.last.locked();
-        for (id, phase) in [(b"IWIO", "receiving"), (b"IWRO", "resolving")] {
-            if let Some((done, total)) = counter(id) {
+        for (id, phase) in [
+            (OBJECTS_RECEIVED, "receiving"),
+            (OBJECTS_RESOLVED, "resolving"),
+        ] {
+            if let Some(objects) = counter(id) {
                 last.phase = phase;
-                last.objects = done;
-                last.total_objects = total;
+                last.objects = objects.step.load(Ordering::Relaxed);
+                last.total_objects = objects.done_at;
             }
         }
-        last.bytes = counter(b"BWRB").map_or(last.bytes, |(bytes, _)| bytes as u64);
+        if let Some(bytes) = counter(BYTES_READ) {
+            last.bytes = bytes.step.load(Ordering::Relaxed) as u64;
+        }
         last.bytes_per_second =
             (last.bytes as f64 / self.began.elapsed().as_secs_f64().max(0.001)) as u64;
         last.clone()
@@ -227,22 +230,20 @@ impl Transfer {
         };
         let mut last = self.last.locked();
         last.phase = phase;
-        let mut parts = figures
+        let parts: Vec<_> = figures
             .split(['(', '/', ')', ',', '|'])
             .map(str::trim)
-            .skip(1);
-        if let (Some(Ok(done)), Some(Ok(total))) =
-            (parts.next().map(str::parse), parts.next().map(str::parse))
+            .collect();
+        if let [_percent, done, total, ..] = parts[..]
+            && let (Ok(done), Ok(total)) = (done.parse(), total.parse())
         {
             last.objects = done;
             last.total_objects = Some(total);
         }
-        if let Some(size) = parts.nth(1).and_then(|size| {
-            size.replace("bytes", "B")
-                .parse::<bytesize::ByteSize>()
-                .ok()
-        }) {
-            last.bytes = size.0;
+        if let [_percent, _done, _total, _, size, ..] = parts[..]
+            && let Ok(size) = size.replace("bytes", "B").parse::<bytesize::ByteSize>()
+        {
+            last.bytes = size.as_u64();
         }
         true
     }

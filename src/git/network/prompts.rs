@@ -1,4 +1,4 @@
-//! Whom git and ssh may ask for a password, a passphrase or a host key.
+//! How git and ssh may prompt for a password, a passphrase or a host key.
 
 use std::env;
 use std::process::Command;
@@ -34,7 +34,7 @@ impl Prompts {
         }
     }
 
-    /// A person may take any time.
+    /// There is no limit while the user may be typing.
     pub fn longest_silence(self, of_a_host: Duration) -> Option<Duration> {
         (self == Self::Off).then_some(of_a_host)
     }

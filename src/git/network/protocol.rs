@@ -57,7 +57,7 @@ pub(super) fn fetch(
     }
 }
 
-/// Whatever else went wrong, git may do better, and has the better words if it does not.
+/// Whatever else went wrong, git may do better, and explains a failure better.
 fn fault(error: gix::Error) -> Fault {
     disk_fault(&error).map_or(Fault::NeedsGit, Fault::Final)
 }
@@ -93,7 +93,7 @@ impl<T: Transport> Conversation<'_, T> {
         };
 
         let mut objects = self.repository.objects.clone();
-        // Most of what the host lists is not here, and each miss would have the packs listed again.
+        // Otherwise gix lists the packs again for every missing object, and most are missing.
         objects.refresh_never();
         self.receive(&mut ForRefs::new(
             &objects,
@@ -112,8 +112,8 @@ impl<T: Transport> Conversation<'_, T> {
     fn list_refs(&mut self) -> gix::Result<RefMap> {
         let mut fetch_refspecs = Vec::new();
         for refspec in self.attempt.request.want.refspecs() {
-            fetch_refspecs
-                .push(gix::refspec::parse(refspec.as_str().into(), Operation::Fetch)?.to_owned());
+            let parsed = gix::refspec::parse(refspec.as_str().into(), Operation::Fetch)?;
+            fetch_refspecs.push(parsed.to_owned());
         }
         let context = refmap::init::Context {
             fetch_refspecs,
@@ -179,13 +179,16 @@ impl<T: Transport> Conversation<'_, T> {
 }
 
 fn finish_pack(pack: &gix::odb::pack::bundle::write::Outcome, extent: Extent) -> Result<()> {
-    // By this mark the system's git knows that the blobs which the pack lacks are no damage.
+    // This file tells the system's git that missing blobs are expected.
     if extent == Extent::Partial
         && let Some(path) = &pack.data_path
     {
         let mark = path.with_extension("promisor");
         fs::write(&mark, "").doing("write", &mark)?;
     }
-    // It guards against a `git gc`, which never runs here.
-    pack.keep_path.as_deref().map_or(Ok(()), disk::remove)
+    // The `.keep` file guards against `git gc`, which never runs here.
+    if let Some(keep_file) = &pack.keep_path {
+        disk::remove(keep_file)?;
+    }
+    Ok(())
 }

@@ -17,11 +17,9 @@ pub(super) fn update(
 ) -> gix::Result<()> {
     let mut to_write: BTreeMap<FullName, ObjectId> = BTreeMap::new();
     for mapping in &listed.mappings {
-        if let Some((name, id)) = mapping.local.as_ref().zip(mapping.remote.as_id()) {
-            to_write.insert(
-                FullName::try_from(name.clone()).map_err(gix::Error::from_error)?,
-                id.to_owned(),
-            );
+        if let (Some(name), Some(id)) = (&mapping.local, mapping.remote.as_id()) {
+            let name = FullName::try_from(name.clone()).map_err(gix::Error::from_error)?;
+            to_write.insert(name, id.to_owned());
         }
     }
 
@@ -35,7 +33,7 @@ pub(super) fn update(
             None => deletions.push(RefEdit::delete(reference.name, PreviousValue::Any)),
         }
     }
-    // A branch `a` must go before a branch `a/b` can come.
+    // A branch `a` must be deleted before a branch `a/b` can be created.
     apply(repository, deletions)?;
 
     let mut updates = Vec::new();
@@ -48,11 +46,10 @@ pub(super) fn update(
 }
 
 fn covered_by(repository: &gix::Repository, want: &Want) -> gix::Result<Vec<gix::refs::Reference>> {
-    let mut covered = Vec::from_iter(
-        repository
-            .try_find_reference(HEAD_REF)?
-            .map(gix::Reference::detach),
-    );
+    let mut covered = Vec::new();
+    if let Some(head) = repository.try_find_reference(HEAD_REF)? {
+        covered.push(head.detach());
+    }
     if *want == Want::Refs {
         let references = repository.references()?;
         for prefix in [BRANCHES, TAGS] {

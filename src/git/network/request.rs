@@ -10,7 +10,7 @@ use crate::git::cache::want::{Extent, Want};
 use crate::model::RepoId;
 
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct FetchRequest<'a> {
     pub repo: &'a RepoId,
     /// Before the user's `insteadOf`.
     pub url: &'a str,
@@ -22,14 +22,14 @@ pub struct Request<'a> {
 
 /// One try at a request, with all that it needs.
 pub(super) struct Attempt<'a> {
-    pub request: Request<'a>,
+    pub request: FetchRequest<'a>,
     pub network: &'a Network,
     /// git's configuration, as it applies to the request's URL.
     pub config: &'a UserConfig,
     pub transfer: &'a Transfer,
 }
 
-impl Request<'_> {
+impl FetchRequest<'_> {
     /// The remote answered, and does not have what is wanted.
     pub(super) fn absent(&self) -> Fault {
         Fault::Final(self.want.absent_from(self.repo))

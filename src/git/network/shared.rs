@@ -33,8 +33,7 @@ pub struct Network {
     observer: Arc<dyn Observer>,
     fetches: Semaphore,
     system_git_jobs: Semaphore,
-    /// Held during a prompt.
-    /// Held during a prompt. It has the repos that have needed one.
+    /// Locked during a prompt. It lists the repos that have needed one.
     terminal: Mutex<Vec<RepoId>>,
     /// By CA file.
     http_clients: Mutex<HashMap<Option<PathBuf>, Option<reqwest::Client>>>,
@@ -50,7 +49,7 @@ impl Network {
             tokens: OnceLock::new(),
             keyring: Keyring::default(),
             observer,
-            fetches: Semaphore::new(most_fetches_at_once()),
+            fetches: Semaphore::new(max_parallel_fetches()),
             system_git_jobs: Semaphore::new(SYSTEM_GIT_JOBS),
             terminal: Mutex::default(),
             http_clients: Mutex::default(),
@@ -66,7 +65,7 @@ impl Network {
         self.keyring.forget_failures();
     }
 
-    /// Waits until there are files enough for one more fetch.
+    /// Waits until the limit on open files allows one more fetch.
     pub fn fetch_turn(&self) -> Result<SemaphorePermit<'_>> {
         self.wait_for(&self.fetches)
     }
@@ -96,10 +95,10 @@ impl Network {
 
     /// `url` is the one that is really reached, after `insteadOf`.
     pub(super) fn token(&self, url: &gix::Url) -> Option<Token> {
-        let host = url
-            .host()
-            .filter(|_| url.scheme == gix::url::Scheme::Https)?;
-        self.tokens.get()?.token(host, &url.path.to_string())
+        if url.scheme != gix::url::Scheme::Https {
+            return None;
+        }
+        self.tokens.get()?.token(url.host()?, &url.path.to_string())
     }
 
     pub fn has_prompted_for(&self, repo: &RepoId) -> bool {
@@ -124,7 +123,7 @@ impl Network {
 }
 
 /// macOS allows a process 256 open files unless told otherwise.
-fn most_fetches_at_once() -> usize {
+fn max_parallel_fetches() -> usize {
     #[cfg(unix)]
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
     #[cfg(not(unix))]

@@ -2,12 +2,12 @@
 
 use std::process::Command;
 
-use super::complaint::{Complaint, NEEDS_A_PERSON};
 use super::config::REMOTE;
 use super::fault::Fault;
+use super::git_stderr::GitStderr;
 use super::invocation;
 use super::prompts::Prompts;
-use super::request::{Attempt, Request};
+use super::request::{Attempt, FetchRequest};
 use crate::git::cache::want;
 use crate::git::cache::want::{Extent, NO_BLOBS, Want};
 use crate::git::read::objects::Objects;
@@ -33,39 +33,48 @@ const OUR_OPTIONS: [&str; 4] = [
     "--no-recurse-submodules",
 ];
 
-/// How much of what git says is kept.
-const MOST_BYTES_HEARD: usize = 1 << 16;
+/// How much of git's output is kept.
+const MAX_OUTPUT_BYTES: usize = 1 << 16;
 
 /// git's exit status for an option that it does not know.
 const BAD_USAGE: i32 = 129;
 
-/// Tries without any prompt first. If a person is needed and can be asked, tries again.
-pub(super) fn fetch(attempt: &Attempt<'_>, hash: gix::hash::Kind) -> Result<(), Fault> {
-    let mut complaint = run(attempt, Prompts::Off)?;
-    if complaint
-        .as_ref()
-        .is_some_and(|complaint| complaint.mentions(NEEDS_A_PERSON))
-        && succeeds_with_token(attempt)?
-    {
-        complaint = None;
+enum GitOutcome {
+    Success,
+    Failure(GitStderr),
+}
+
+impl GitOutcome {
+    fn is_success(&self) -> bool {
+        matches!(self, Self::Success)
     }
-    if complaint
-        .as_ref()
-        .is_some_and(|complaint| complaint.mentions(NEEDS_A_PERSON))
-        && let Some(second_try) =
-            invocation::with_a_person(attempt, |prompts| run(attempt, prompts))
-    {
-        complaint = second_try?;
-    }
-    match complaint {
-        Some(complaint) => Err(complaint.into_fault(&attempt.request, hash)),
-        None if remote_was_empty(&attempt.request) => Err(attempt.request.absent()),
-        None => Ok(()),
+
+    fn needs_sign_in(&self) -> bool {
+        matches!(self, Self::Failure(stderr) if stderr.needs_sign_in())
     }
 }
 
-/// git makes no fuss where a pattern matches no ref.
-fn remote_was_empty(request: &Request<'_>) -> bool {
+/// Tries without prompts first. If git needs to sign in, tries a token, and then prompts the user.
+pub(super) fn fetch(attempt: &Attempt<'_>, hash: gix::hash::Kind) -> Result<(), Fault> {
+    let mut outcome = run(attempt, Prompts::Off)?;
+    if outcome.needs_sign_in() {
+        if succeeds_with_token(attempt)? {
+            outcome = GitOutcome::Success;
+        } else if let Some(retry) =
+            invocation::with_prompts(attempt, |prompts| run(attempt, prompts))
+        {
+            outcome = retry?;
+        }
+    }
+    match outcome {
+        GitOutcome::Failure(stderr) => Err(stderr.into_fault(&attempt.request, hash)),
+        GitOutcome::Success if remote_was_empty(&attempt.request) => Err(attempt.request.absent()),
+        GitOutcome::Success => Ok(()),
+    }
+}
+
+/// git succeeds even if a pattern matches no ref.
+fn remote_was_empty(request: &FetchRequest<'_>) -> bool {
     // A repo that does not open is reported by whoever reads it next.
     let Ok(objects) = Objects::open(request.dir) else {
         return false;
@@ -73,17 +82,18 @@ fn remote_was_empty(request: &Request<'_>) -> bool {
     match request.want {
         Want::Head => !objects.has_ref(want::HEAD_REF),
         Want::Refs => {
-            ![want::BRANCHES, want::TAGS]
-                .into_iter()
-                .any(|prefix| objects.has_refs_below(prefix))
+            !objects.has_refs_below(want::BRANCHES)
+                && !objects.has_refs_below(want::TAGS)
                 && !objects.has_ref(want::HEAD_REF)
         }
         Want::Commit(_) | Want::Blobs(_) => false,
     }
 }
 
-/// False also where there is no token. For the token's host, a helper that reads it from the environment takes the
-/// place of the user's helpers, which would store it.
+/// Fetches with the format's token for the host. Returns false if that fails, or there is no token.
+///
+/// The user's credential helpers would store the token, so for this host they are replaced by one
+/// that reads it from the environment.
 fn succeeds_with_token(attempt: &Attempt<'_>) -> Result<bool, Fault> {
     const HELPER: &str =
         r#"!f() { printf 'username=%s\npassword=%s\n' "$PROSEDEPS_USER" "$PROSEDEPS_TOKEN"; }; f"#;
@@ -100,19 +110,14 @@ fn succeeds_with_token(attempt: &Attempt<'_>) -> Result<bool, Fault> {
     git.args(["-c", &format!("{key}="), "-c", &format!("{key}={HELPER}")]);
     git.env("PROSEDEPS_USER", token.username)
         .env("PROSEDEPS_TOKEN", token.secret);
-    Ok(run_as(git, attempt, Prompts::Off)?.is_none())
+    Ok(run_as(git, attempt, Prompts::Off)?.is_success())
 }
 
-/// `None` on success.
-fn run(attempt: &Attempt<'_>, prompts: Prompts) -> Result<Option<Complaint>, Fault> {
+fn run(attempt: &Attempt<'_>, prompts: Prompts) -> Result<GitOutcome, Fault> {
     run_as(invocation::git(attempt, prompts), attempt, prompts)
 }
 
-fn run_as(
-    git: Command,
-    attempt: &Attempt<'_>,
-    prompts: Prompts,
-) -> Result<Option<Complaint>, Fault> {
+fn run_as(git: Command, attempt: &Attempt<'_>, prompts: Prompts) -> Result<GitOutcome, Fault> {
     let network = attempt.network;
     // Runs on the terminal take turns anyway.
     let _turn = if prompts == Prompts::Terminal {
@@ -120,10 +125,11 @@ fn run_as(
     } else {
         Some(network.system_git_turn()?)
     };
-    let mut said = String::new();
-    let hear = |line: &str| {
-        if !attempt.transfer.read_git_line(line) && said.len() < MOST_BYTES_HEARD {
-            said.extend([line, "\n"]);
+    let mut stderr = String::new();
+    let on_line = |line: &str| {
+        if !attempt.transfer.read_git_line(line) && stderr.len() < MAX_OUTPUT_BYTES {
+            stderr.push_str(line);
+            stderr.push('\n');
         }
     };
     let longest_silence = prompts.longest_silence(network.settings.silence);
@@ -131,18 +137,18 @@ fn run_as(
         fetch_command(git, attempt)?,
         &network.cancel,
         longest_silence,
-        hear,
+        on_line,
     );
     match ending.map_err(|cause| Fault::GitFailed(system::cannot_start(cause)))? {
-        Ending::Exited(status) if status.success() => Ok(None),
+        Ending::Exited(status) if status.success() => Ok(GitOutcome::Success),
         Ending::Exited(status) => {
             if status.code() == Some(BAD_USAGE) {
                 system::check_version().map_err(Fault::GitFailed)?;
             }
-            Ok(Some(Complaint::new(said)))
+            Ok(GitOutcome::Failure(GitStderr(stderr)))
         }
         Ending::Cancelled => Err(Error::cancelled().into()),
-        Ending::Silent => Err(Fault::Silent),
+        Ending::Silent => Err(Fault::TimedOut),
     }
 }
 
@@ -167,13 +173,9 @@ fn fetch_command(mut git: Command, attempt: &Attempt<'_>) -> Result<Command> {
         git.args(["-c", setting]);
     }
     git.arg("fetch").args(options).arg(REMOTE);
-    git.args(
-        request
-            .want
-            .refspecs()
-            .iter()
-            .map(|refspec| with_optional_head(refspec)),
-    );
+    for refspec in request.want.refspecs() {
+        git.arg(with_optional_head(&refspec));
+    }
     Ok(git)
 }
 

@@ -6,7 +6,8 @@ use gix::attrs::glob::pattern::Case;
 use gix::attrs::search::{MetadataCollection, Outcome};
 use gix::attrs::{Search, State};
 
-use super::objects::{Entry, Objects};
+use super::entry::Entry;
+use super::objects::Objects;
 use crate::model::CommitId;
 use crate::util::error::{IoContext, Result};
 use crate::util::repo_path;
@@ -30,7 +31,7 @@ impl Attributes {
         Self::among(objects, objects.entries(commit, "")?)
     }
 
-    /// What those of `files` say that are `.gitattributes` files.
+    /// Reads the `.gitattributes` files among `files`.
     pub fn among(objects: &Objects, mut files: Vec<Entry>) -> Result<Self> {
         let mut names = MetadataCollection::default();
         let no_files: [PathBuf; 0] = [];
@@ -57,17 +58,7 @@ impl Attributes {
 
     /// Whether the file at `path` has the attribute `name`, with no value.
     pub fn is_set(&self, path: &str, name: &str) -> bool {
-        let mut outcome = Outcome::default();
-        outcome.initialize_with_selection(&self.names, [name]);
-        self.search.pattern_matching_relative_path(
-            path.into(),
-            Case::Sensitive,
-            Some(false),
-            &mut outcome,
-        );
-        outcome
-            .iter_selected()
-            .any(|found| found.assignment.state == gix::attrs::StateRef::Set)
+        self.state(path, name) == State::Set
     }
 
     /// Whether the file at `path` has the attribute `name=value`.
@@ -78,13 +69,13 @@ impl Attributes {
             .is_some_and(|set| set == value)
     }
 
-    /// `unsaid` is what `core.autocrlf` makes of a file with no attributes.
-    pub fn to_crlf(&self, path: &str, unsaid: ToCrlf) -> ToCrlf {
+    /// `default` is what `core.autocrlf` does to a file with no attributes.
+    pub fn to_crlf(&self, path: &str, default: ToCrlf) -> ToCrlf {
         let text = self.state(path, "text");
         let asks_for_crlf = self.has(path, "eol", "crlf");
         if text == State::Unset
             || self.has(path, "eol", "lf")
-            || (unsaid == ToCrlf::Never && !asks_for_crlf)
+            || (default == ToCrlf::Never && !asks_for_crlf)
         {
             return ToCrlf::Never;
         }

@@ -9,7 +9,8 @@ use gix::diff::rewrites::{Tracker, tracker};
 use gix::object::tree::{EntryKind as GitKind, EntryMode};
 use gix::objs::{Data, Find, FindHeader, Header};
 
-use super::objects::{Entry, EntryKind, FileChange, Objects};
+use super::entry::{Entry, EntryKind, FileChange};
+use super::objects::Objects;
 use crate::git::damaged;
 use crate::model::CommitId;
 use crate::util::error::Result;
@@ -17,7 +18,7 @@ use crate::util::sync::Cancel;
 
 /// Each deleted file is compared with each added one, at a cost of both their sizes. Past this many bytes, only
 /// files that keep their content or their name are paired. The comparing cannot be interrupted, so it must be short.
-const MOST_BYTES_COMPARED: u64 = 1 << 30;
+const MAX_BYTES_COMPARED: u64 = 1 << 30;
 
 impl Objects {
     /// What differs at or below `path`, with renames, sorted by path. `None` is the empty commit.
@@ -27,8 +28,9 @@ impl Objects {
         to: Option<&CommitId>,
         path: &str,
     ) -> Result<Vec<FileChange>> {
-        let list = |commit: Option<&CommitId>| {
-            commit.map_or(Ok(Vec::new()), |commit| self.list(commit, path))
+        let list = |commit: Option<&CommitId>| match commit {
+            Some(commit) => self.list(commit, path),
+            None => Ok(Vec::new()),
         };
         let changes = by_path(list(from)?, list(to)?);
         self.expect(
@@ -78,12 +80,12 @@ impl Objects {
         Ok(changes)
     }
 
-    /// Pairs of an index into `deleted` and one into `added`, by git's measure of likeness.
+    /// Pairs of an index into `deleted` and one into `added`, by git's measure of similarity.
     fn find_renames(&self, deleted: &[Entry], added: &[Entry]) -> Result<Vec<(usize, usize)>> {
         let repository = self.repository_with(deleted.iter().chain(added))?;
         let mut rewrites = Rewrites::default();
-        if self.cost_of_comparing(deleted, added)? > MOST_BYTES_COMPARED {
-            // The least there is: zero would mean no limit.
+        if self.cost_of_comparing(deleted, added)? > MAX_BYTES_COMPARED {
+            // The lowest limit: zero would mean none.
             rewrites.limit = 1;
         }
         let mut tracker = Tracker::new(rewrites);
@@ -92,16 +94,19 @@ impl Objects {
             (added, tracker::ChangeKind::Addition),
         ] {
             for (index, entry) in entries.iter().enumerate() {
-                tracker
-                    .try_push_change(Candidate { index, entry, kind }, entry.path.as_str().into());
+                tracker.try_push_change(
+                    RenameCandidate { index, entry, kind },
+                    entry.path.as_str().into(),
+                );
             }
         }
 
         let mut renames = Vec::new();
         let outcome = tracker.emit(
             |destination, source| {
-                renames
-                    .extend(source.map(|source| (source.change.index, destination.change.index)));
+                if let Some(source) = source {
+                    renames.push((source.change.index, destination.change.index));
+                }
                 ControlFlow::Continue(())
             },
             &mut repository
@@ -143,18 +148,28 @@ impl Objects {
     }
 }
 
+/// The entries at one path, before and after.
+#[derive(Default)]
+struct Sides {
+    old: Vec<Entry>,
+    new: Vec<Entry>,
+}
+
 /// Pairs the entries of one path, and leaves out those that are the same on both sides.
 fn by_path(old: Vec<Entry>, new: Vec<Entry>) -> Vec<FileChange> {
     // Names that are not UTF-8 may read alike, so a path may have several entries. None of them must be lost.
-    let mut sides: BTreeMap<String, (Vec<Entry>, Vec<Entry>)> = BTreeMap::new();
+    let mut sides: BTreeMap<String, Sides> = BTreeMap::new();
     for entry in old {
-        sides.entry(entry.path.clone()).or_default().0.push(entry);
+        sides.entry(entry.path.clone()).or_default().old.push(entry);
     }
     for entry in new {
-        sides.entry(entry.path.clone()).or_default().1.push(entry);
+        sides.entry(entry.path.clone()).or_default().new.push(entry);
     }
     let mut changes = Vec::new();
-    for (mut old, mut new) in sides.into_values().filter(|(old, new)| old != new) {
+    for Sides { mut old, mut new } in sides.into_values() {
+        if old == new {
+            continue;
+        }
         while !old.is_empty() || !new.is_empty() {
             changes.push(FileChange {
                 old: old.pop(),
@@ -167,13 +182,13 @@ fn by_path(old: Vec<Entry>, new: Vec<Entry>) -> Vec<FileChange> {
 
 /// A deleted or added file, as gix's search for renames takes it.
 #[derive(Clone)]
-struct Candidate<'a> {
+struct RenameCandidate<'a> {
     index: usize,
     entry: &'a Entry,
     kind: tracker::ChangeKind,
 }
 
-impl tracker::Change for Candidate<'_> {
+impl tracker::Change for RenameCandidate<'_> {
     fn id(&self) -> Option<&gix::oid> {
         Some(&self.entry.id)
     }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use gix::ObjectId;
-use gix::object::tree::EntryMode;
+use gix::bstr::BString;
 use gix::revision::walk::Sorting;
 
-use super::objects::{Entry, EntryKind, MAX_ENTRIES, Objects, object_id};
+use super::entry::{Entry, EntryKind};
+use super::objects::{MAX_ENTRIES, Objects, child_path, object_id};
 use crate::git::damaged;
 use crate::model::CommitId;
 use crate::util::error::{Error, Result};
@@ -26,13 +27,18 @@ pub struct MarkedFolder {
 /// Which folders are wanted.
 #[derive(Clone, Copy)]
 pub struct FolderFilter<'a> {
-    /// The name of a regular file that lies directly in them.
+    /// The name of a regular file directly inside them.
     pub marker: &'a str,
     /// Their paths, where those are known.
     pub paths: Option<&'a BTreeSet<String>>,
 }
 
 impl FolderFilter<'_> {
+    fn wants(&self, folder: &str) -> bool {
+        self.paths.is_none_or(|paths| paths.contains(folder))
+    }
+
+    /// Whether a wanted folder may be at or below `folder`.
     fn leads_through(&self, folder: &str) -> bool {
         self.paths.is_none_or(|paths| {
             paths
@@ -40,6 +46,14 @@ impl FolderFilter<'_> {
                 .any(|path| repo_path::below(path, folder).is_some())
         })
     }
+}
+
+/// A folder that is still to be searched.
+struct PendingFolder {
+    path: String,
+    tree: ObjectId,
+    /// The folder at the same path in the parent commit.
+    old_tree: Option<ObjectId>,
 }
 
 impl Objects {
@@ -63,14 +77,16 @@ impl Objects {
         let mut commits = Vec::new();
         let mut first_parents = HashMap::new();
         let walk = self
-            .0
+            .repository
             .rev_walk([tip])
             .sorting(Sorting::ByCommitTime(Default::default()));
         for commit in walk.all().map_err(damaged)? {
             cancel.check()?;
             let commit = commit.map_err(damaged)?;
             commits.push(commit.id);
-            first_parents.extend(commit.parent_ids.first().map(|parent| (commit.id, *parent)));
+            if let Some(parent) = commit.parent_ids.first() {
+                first_parents.insert(commit.id, *parent);
+            }
         }
         let main_line: Vec<_> =
             std::iter::successors(Some(tip), |id| first_parents.get(id).copied()).collect();
@@ -90,90 +106,82 @@ impl Objects {
         Ok(versions)
     }
 
-    /// The wanted folders of `commit` that `parent` does not have as they are.
+    /// The wanted folders of `commit` that are new or changed since `parent`.
     fn changed_folders(
         &self,
         commit: ObjectId,
         parent: Option<ObjectId>,
         filter: FolderFilter<'_>,
     ) -> Result<Vec<MarkedFolder>> {
-        let top_of = |commit| {
-            Ok(self
-                .0
-                .find_commit(commit)
-                .map_err(damaged)?
-                .tree_id()
-                .map_err(damaged)?
-                .detach())
-        };
-        let id = CommitId::from_digest(commit.as_bytes());
-        let mut open = vec![(
-            String::new(),
-            top_of(commit)?,
-            parent.map(top_of).transpose()?,
-        )];
+        let commit_id = CommitId::from_digest(commit.as_bytes());
+        let mut pending = vec![PendingFolder {
+            path: String::new(),
+            tree: self.root_tree(commit)?,
+            old_tree: parent.map(|parent| self.root_tree(parent)).transpose()?,
+        }];
         let mut folders = Vec::new();
         let mut seen = 0;
-        while let Some((path, tree, earlier)) = open.pop() {
-            if Some(tree) == earlier {
+        while let Some(folder) = pending.pop() {
+            if folder.old_tree == Some(folder.tree) {
                 continue;
             }
-            let mut earlier_folders = HashMap::new();
-            for (name, mode, id) in earlier
-                .map(|earlier| self.children(earlier))
-                .transpose()?
-                .unwrap_or_default()
-            {
-                if mode.is_tree() {
-                    earlier_folders.insert(name, id);
-                }
-            }
-            for (name, mode, child) in self.children(tree)? {
+            let old_subtrees = match folder.old_tree {
+                Some(old_tree) => self.subtrees(old_tree)?,
+                None => HashMap::new(),
+            };
+            let tree = self.repository.find_tree(folder.tree).map_err(damaged)?;
+            for child in tree.decode().map_err(damaged)?.entries {
                 seen += 1;
                 if seen > MAX_ENTRIES {
                     return Err(Error::new(format!(
-                        "Commit {} is past the limit of {MAX_ENTRIES} files",
-                        id.short()
+                        "Commit {} exceeds the limit of {MAX_ENTRIES} files",
+                        commit_id.short()
                     )));
                 }
-                let child_path = if path.is_empty() {
-                    name.clone()
-                } else {
-                    format!("{path}/{name}")
-                };
-                if mode.is_tree() && filter.leads_through(&child_path) {
-                    open.push((child_path, child, earlier_folders.get(&name).copied()));
-                } else if mode.is_blob() && name == filter.marker {
+                let path = child_path(&folder.path, child.filename);
+                if child.mode.is_tree() && filter.leads_through(&path) {
+                    pending.push(PendingFolder {
+                        path,
+                        tree: child.oid.to_owned(),
+                        old_tree: old_subtrees.get(child.filename).copied(),
+                    });
+                } else if child.mode.is_blob()
+                    && child.filename == filter.marker
+                    && filter.wants(&folder.path)
+                {
                     let marker = Entry {
-                        path: child_path,
+                        path,
                         kind: EntryKind::File,
-                        id: child,
+                        id: child.oid.to_owned(),
                         content: None,
                     };
                     folders.push(MarkedFolder {
-                        commit: id.clone(),
-                        path: path.clone(),
+                        commit: commit_id.clone(),
+                        path: folder.path.clone(),
                         marker,
-                        tree,
+                        tree: folder.tree,
                     });
                 }
             }
         }
-        folders.retain(|folder| {
-            filter
-                .paths
-                .is_none_or(|paths| paths.contains(&folder.path))
-        });
         folders.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(folders)
     }
 
-    fn children(&self, tree: ObjectId) -> Result<Vec<(String, EntryMode, ObjectId)>> {
-        let tree = self.0.find_tree(tree).map_err(damaged)?;
-        let entries = tree.decode().map_err(damaged)?.entries;
-        Ok(entries
-            .iter()
-            .map(|entry| (entry.filename.to_string(), entry.mode, entry.oid.to_owned()))
-            .collect())
+    fn root_tree(&self, commit: ObjectId) -> Result<ObjectId> {
+        let commit = self.repository.find_commit(commit).map_err(damaged)?;
+        Ok(commit.tree_id().map_err(damaged)?.detach())
+    }
+
+    /// The folders directly inside `tree`, by name.
+    fn subtrees(&self, tree: ObjectId) -> Result<HashMap<BString, ObjectId>> {
+        let tree = self.repository.find_tree(tree).map_err(damaged)?;
+        let mut subtrees = HashMap::new();
+        for entry in tree.decode().map_err(damaged)?.entries {
+            if entry.mode.is_tree() {
+                subtrees.insert(entry.filename.to_owned(), entry.oid.to_owned());
+            }
+        }
+        Ok(subtrees)
     }
 }

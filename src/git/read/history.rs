@@ -14,12 +14,12 @@ use crate::util::sync::Cancel;
 
 #[derive(Default)]
 pub(in crate::git) struct History {
-    commits: HashMap<ObjectId, Arc<Node>>,
+    commits: HashMap<ObjectId, Arc<CommitNode>>,
     /// By tip.
     walks: HashMap<ObjectId, Vec<Arc<Walk>>>,
 }
 
-struct Node {
+struct CommitNode {
     id: ObjectId,
     tree: ObjectId,
     parents: Vec<Parent>,
@@ -34,19 +34,19 @@ struct Parent {
 /// The commits of a tip that `known` lacks, newest first.
 struct Walk {
     known: Option<ObjectId>,
-    steps: Vec<Step>,
+    commits: Vec<WalkedCommit>,
 }
 
-struct Step {
-    commit: Arc<Node>,
-    /// Where each parent stands in the walk, if it does.
+struct WalkedCommit {
+    commit: Arc<CommitNode>,
+    /// The index of each parent in the walk, if it is part of the walk.
     parents: Vec<Option<usize>>,
 }
 
 /// Some of a walk's commits: those that its tip has and another commit lacks.
-pub(in crate::git) struct Range {
+pub(in crate::git) struct CommitRange {
     walk: Arc<Walk>,
-    /// For each step of the walk.
+    /// Whether each commit of the walk is in the range.
     includes: Vec<bool>,
 }
 
@@ -58,14 +58,17 @@ impl History {
         tip: ObjectId,
         known: Option<ObjectId>,
         cancel: &Cancel,
-    ) -> Result<Range> {
+    ) -> Result<CommitRange> {
         let earlier = self.walks.get(&tip).map(Vec::as_slice).unwrap_or_default();
-        if let Some(range) = earlier.iter().find_map(|walk| Range::within(walk, known)) {
+        if let Some(range) = earlier
+            .iter()
+            .find_map(|walk| CommitRange::within(walk, known))
+        {
             return Ok(range);
         }
         let walk = Arc::new(self.walk(repository, tip, known, cancel)?);
         self.walks.entry(tip).or_default().push(walk.clone());
-        Ok(Range::all_of(walk))
+        Ok(CommitRange::all_of(walk))
     }
 
     fn walk(
@@ -85,7 +88,7 @@ impl History {
             cancel.check()?;
             let id = info.map_err(damaged)?.id;
             if !self.commits.contains_key(&id) {
-                let mut commit = Node::read(repository, id).map_err(damaged)?;
+                let mut commit = CommitNode::read(repository, id).map_err(damaged)?;
                 // The remote itself lacks the parents of these.
                 if shallow_commits
                     .as_ref()
@@ -103,22 +106,22 @@ impl History {
             .enumerate()
             .map(|(at, commit)| (commit.id, at))
             .collect();
-        let step = |commit: Arc<Node>| {
+        let walked = |commit: Arc<CommitNode>| {
             let parents = commit
                 .parents
                 .iter()
                 .map(|parent| positions.get(&parent.id).copied())
                 .collect();
-            Step { commit, parents }
+            WalkedCommit { commit, parents }
         };
         Ok(Walk {
             known,
-            steps: commits.into_iter().map(step).collect(),
+            commits: commits.into_iter().map(walked).collect(),
         })
     }
 }
 
-impl Node {
+impl CommitNode {
     fn read(repository: &gix::Repository, id: ObjectId) -> gix::Result<Self> {
         let commit = repository.find_commit(id)?;
         let parents = commit
@@ -139,7 +142,7 @@ impl Node {
         self.parents.iter().any(|parent| parent.id == id)
     }
 
-    /// The number of the first parent that has the same at `path`.
+    /// The index of the first parent whose content at `path` is the same.
     fn parent_with_same(
         &self,
         repository: &gix::Repository,
@@ -163,10 +166,10 @@ impl Node {
     }
 }
 
-impl Range {
+impl CommitRange {
     fn all_of(walk: Arc<Walk>) -> Self {
         Self {
-            includes: vec![true; walk.steps.len()],
+            includes: vec![true; walk.commits.len()],
             walk,
         }
     }
@@ -178,31 +181,36 @@ impl Range {
             return Some(range);
         }
         let mut has_all_left_out = walk.known.is_none();
-        let mut open = vec![
-            walk.steps
-                .iter()
-                .position(|step| Some(step.commit.id) == known)?,
-        ];
-        while let Some(at) = open.pop() {
-            if std::mem::take(&mut range.includes[at]) {
-                let step = &walk.steps[at];
-                has_all_left_out |= walk
-                    .known
-                    .is_some_and(|left_out| step.commit.has_parent(left_out));
-                open.extend(step.parents.iter().flatten());
+        let start = walk
+            .commits
+            .iter()
+            .position(|walked| Some(walked.commit.id) == known)?;
+        let mut pending = vec![start];
+        while let Some(at) = pending.pop() {
+            if !range.includes[at] {
+                continue;
             }
+            range.includes[at] = false;
+            let walked = &walk.commits[at];
+            if walk
+                .known
+                .is_some_and(|left_out| walked.commit.has_parent(left_out))
+            {
+                has_all_left_out = true;
+            }
+            pending.extend(walked.parents.iter().flatten());
         }
         has_all_left_out.then_some(range)
     }
 
-    fn commits(&self) -> impl Iterator<Item = &Node> {
+    fn commits(&self) -> impl Iterator<Item = &CommitNode> {
         let included = self
             .walk
-            .steps
+            .commits
             .iter()
             .zip(&self.includes)
             .filter(|(_, is_included)| **is_included);
-        included.map(|(step, _)| &*step.commit)
+        included.map(|(walked, _)| &*walked.commit)
     }
 
     /// Newest first.
@@ -223,31 +231,40 @@ impl Range {
         cancel: &Cancel,
     ) -> Result<Vec<ObjectId>> {
         let path: Vec<_> = path.split('/').collect();
-        let steps = &self.walk.steps;
+        let commits = &self.walk.commits;
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut is_unvisited = self.includes.clone();
         let mut touching = Vec::new();
         // A walk begins with its tip.
-        let mut open = Vec::from_iter((!steps.is_empty()).then_some(0));
-        while let Some(at) = open.pop() {
-            if !std::mem::take(&mut is_unvisited[at]) {
+        let mut pending = vec![0];
+        while let Some(at) = pending.pop() {
+            if !is_unvisited[at] {
                 continue;
             }
+            is_unvisited[at] = false;
             cancel.check()?;
-            let Step { commit, parents } = &steps[at];
+            let WalkedCommit { commit, parents } = &commits[at];
             if let Some(number) = commit
                 .parent_with_same(repository, &path)
                 .map_err(damaged)?
             {
-                open.extend(parents[number]);
+                if let Some(parent) = parents[number] {
+                    pending.push(parent);
+                }
                 continue;
             }
             let from_nothing = TreeChange::between(None, Some(commit.tree));
             if !parents.is_empty() || from_nothing.touches(repository, &path).map_err(damaged)? {
                 touching.push(at);
-                open.extend(parents.iter().flatten());
+                pending.extend(parents.iter().flatten());
             }
         }
         touching.sort_unstable();
-        Ok(touching.into_iter().map(|at| steps[at].commit.id).collect())
+        Ok(touching
+            .into_iter()
+            .map(|at| commits[at].commit.id)
+            .collect())
     }
 }

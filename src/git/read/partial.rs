@@ -31,7 +31,7 @@ pub(in crate::git) trait Supplier {
     /// A whole repo with those commits of this read that the remote still has.
     fn whole(&self) -> Result<gix::Repository>;
 
-    /// The error for blobs that the remote has in no way.
+    /// The error for blobs that the remote does not have at all.
     fn absent(&self) -> Error;
 }
 
@@ -55,11 +55,13 @@ impl Partial {
         ids: &[ObjectId],
         batch: Batch,
     ) -> Result<&'a gix::Repository> {
-        if let Some(found) = std::iter::once(partial)
-            .chain(self.whole.get())
-            .find(|one| has_all(one, ids))
+        if has_all(partial, ids) {
+            return Ok(partial);
+        }
+        if let Some(whole) = self.whole.get()
+            && has_all(whole, ids)
         {
-            return Ok(found);
+            return Ok(whole);
         }
         match self.supplier.fetch(ids, batch) {
             Ok(()) if has_all(partial, ids) => return Ok(partial),

@@ -34,44 +34,44 @@ pub fn is_ignored(dir: &Path, path: &str) -> Option<bool> {
         .args(["check-ignore", "--quiet", "--no-index", "--", path])
         .output()
         .ok()?;
-    output
-        .status
-        .code()
-        .filter(|code| *code <= 1)
-        .map(|code| code == 0)
+    match output.status.code()? {
+        0 => Some(true),
+        1 => Some(false),
+        _ => None,
+    }
 }
 
-/// Those of `paths`, below `dir`, that git ignores and does not track. None where git cannot tell.
+/// Those of `paths`, below `dir`, that git ignores and does not track. Empty if git cannot tell.
 pub fn ignored<'a>(dir: &Path, paths: impl Iterator<Item = &'a str>) -> HashSet<String> {
     let input: String = paths.flat_map(|path| [path, "\0"]).collect();
-    let ask = || {
-        top_level(dir).filter(|_| !input.is_empty())?;
-        let mut git = git();
-        git.current_dir(dir).args([
-            "-c",
-            "core.fsmonitor=false",
-            "check-ignore",
-            "--stdin",
-            "-z",
-        ]);
-        let mut child = git
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .ok()?;
-        let mut stdin = child.stdin.take()?;
-        // Git answers while it reads, and would stop at a full pipe.
-        std::thread::scope(|scope| {
-            scope.spawn(move || stdin.write_all(input.as_bytes()));
-            child.wait_with_output().ok()
-        })
-    };
-    let said = ask().map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&said)
+    if input.is_empty() || top_level(dir).is_none() {
+        return HashSet::new();
+    }
+    let output = check_ignore(dir, &input).unwrap_or_default();
+    String::from_utf8_lossy(&output)
         .split_terminator('\0')
         .map(Into::into)
         .collect()
+}
+
+/// What `git check-ignore` prints for `input`. In both, each path ends in a NUL.
+fn check_ignore(dir: &Path, input: &str) -> Option<Vec<u8>> {
+    let mut child = git()
+        .current_dir(dir)
+        .args(["-c", "core.fsmonitor=false"])
+        .args(["check-ignore", "--stdin", "-z"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .ok()?;
+    let mut stdin = child.stdin.take()?;
+    // git writes while it reads, and would block on a full pipe.
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input.as_bytes()));
+        child.wait_with_output()
+    });
+    Some(output.ok()?.stdout)
 }
 
 /// Runs `git ls-files` in `dir` with `options`, and gives the paths relative to `dir`.
@@ -83,10 +83,10 @@ pub fn list_files(dir: &Path, options: &[&str]) -> Result<Vec<String>> {
         .output()
         .map_err(cannot_start)?;
     if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
+        let stderr = String::from_utf8_lossy(&output.stderr);
         return Err(
             Error::new(format!("Cannot list the files of {}", dir.display()))
-                .details(said.lines().map(Into::into)),
+                .details(stderr.lines().map(Into::into)),
         );
     }
     Ok(String::from_utf8_lossy(&output.stdout)
@@ -117,10 +117,10 @@ pub(super) fn ask_git_folder(
         .env("GIT_NO_LAZY_FETCH", "1")
         .output()
         .map_err(cannot_start)?;
-    // A ref that git cannot read is only a warning to it, and is then passed over.
+    // git only warns about a ref that it cannot read, and skips it. That must not pass as success.
     if !output.status.success() || !output.stderr.is_empty() {
-        let said = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::new(said.lines().next().unwrap_or("git failed")));
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(Error::new(stderr.lines().next().unwrap_or("git failed")));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
@@ -135,11 +135,17 @@ pub struct MergeStages {
 
 /// `None` where git's index has no conflict for the file, or cannot be read.
 pub fn merge_stages(path: &Path) -> Option<MergeStages> {
-    let (dir, name) = (path.parent()?, path.file_name()?.to_str()?);
+    let dir = path.parent()?;
+    let name = path.file_name()?.to_str()?;
     top_level(dir)?;
-    let mut stages = None;
-    for line in list_files(dir, &["--unmerged", "--", &format!(":(literal){name}")]).ok()? {
-        let [_mode, id, stage] = line.split('\t').next()?.split(' ').collect::<Vec<_>>()[..] else {
+    let lines = list_files(dir, &["--unmerged", "--", &format!(":(literal){name}")]).ok()?;
+    if lines.is_empty() {
+        return None;
+    }
+    let mut stages = MergeStages::default();
+    for line in lines {
+        let (fields, _path) = line.split_once('\t')?;
+        let [_mode, id, stage] = fields.split(' ').collect::<Vec<_>>()[..] else {
             return None;
         };
         let blob = git()
@@ -147,13 +153,14 @@ pub fn merge_stages(path: &Path) -> Option<MergeStages> {
             .args(["cat-file", "blob", id])
             .output()
             .ok()?;
-        let bytes = Some(blob.status.success().then_some(blob.stdout)?);
-        let stages: &mut MergeStages = stages.get_or_insert_default();
+        if !blob.status.success() {
+            return None;
+        }
         match stage {
-            "1" => stages.base = bytes,
-            "2" => stages.ours = bytes,
-            _ => stages.theirs = bytes,
+            "1" => stages.base = Some(blob.stdout),
+            "2" => stages.ours = Some(blob.stdout),
+            _ => stages.theirs = Some(blob.stdout),
         }
     }
-    stages
+    Some(stages)
 }

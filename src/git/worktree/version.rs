@@ -10,7 +10,7 @@ use std::process::{Command, Output};
 
 use gix::ObjectId;
 
-use crate::git::read::objects::EntryKind;
+use crate::git::read::entry::EntryKind;
 use crate::git::system::{cannot_start, git, ids_as_input};
 use crate::git::worktree;
 use crate::model::CommitId;
@@ -18,19 +18,19 @@ use crate::text;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::{disk, repo_path};
 
-/// All files that one read may bring into memory.
-const MOST_BYTES: u64 = 1 << 30;
-/// Links in a row.
-const MOST_HOPS: usize = 40;
+/// The total size of the files that one read may load.
+const MAX_BYTES: u64 = 1 << 30;
+/// The longest chain of symlinks that is followed.
+const MAX_HOPS: usize = 40;
 
 pub struct ProjectVersion {
     top: PathBuf,
     /// By their paths from the top.
-    files: BTreeMap<String, Listed>,
+    files: BTreeMap<String, ListedFile>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Listed {
+struct ListedFile {
     kind: EntryKind,
     /// `None` for a file of the work tree.
     id: Option<ObjectId>,
@@ -47,8 +47,8 @@ fn stdout_of(output: Output) -> Result<Vec<u8>> {
     if output.status.success() {
         return Ok(output.stdout);
     }
-    let said = String::from_utf8_lossy(&output.stderr);
-    Err(Error::new("Cannot read the project's history").details(said.lines().map(text::redact)))
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    Err(Error::new("Cannot read the project's history").details(stderr.lines().map(text::redact)))
 }
 
 /// The commit that git prints. `None` where it finds none.
@@ -105,12 +105,13 @@ impl ProjectVersion {
             .map_err(cannot_start)?;
         let mut version = Self::empty(top);
         for line in String::from_utf8_lossy(&stdout_of(output)?).split_terminator('\0') {
-            let (path, listed) =
-                parse_listed(line).ok_or_else(|| Error::new(format!("Git lists `{line}`")))?;
+            let (path, listed) = parse_listed(line).ok_or_else(|| {
+                Error::new(format!("Unexpected output from `git ls-tree`: {line}"))
+            })?;
             // Git refuses to check such a path out, and here it could lead out of a scratch folder.
-            if !is_plain(path) {
+            if !is_safe_path(path) {
                 return Err(Error::new(format!(
-                    "Commit {} holds the path `{path}`",
+                    "Commit {} contains the unsafe path `{path}`",
                     commit.short()
                 )));
             }
@@ -125,28 +126,19 @@ impl ProjectVersion {
     pub fn in_work_tree(top: &Path) -> Result<Self> {
         let mut version = Self::empty(top);
         for path in worktree::list_files(top, &["--cached", "--others", "--exclude-standard"])? {
-            let place = top.join(&path);
-            if !disk::exists(&place)? {
+            let full_path = top.join(&path);
+            if !disk::exists(&full_path)? {
                 continue;
             }
-            let metadata = fs::symlink_metadata(&place).doing("read", &place)?;
-            if metadata.is_symlink() {
-                version.files.insert(
-                    path,
-                    Listed {
-                        kind: EntryKind::Symlink,
-                        id: None,
-                    },
-                );
+            let metadata = fs::symlink_metadata(&full_path).doing("read", &full_path)?;
+            let kind = if metadata.is_symlink() {
+                EntryKind::Symlink
             } else if metadata.is_file() {
-                version.files.insert(
-                    path,
-                    Listed {
-                        kind: EntryKind::File,
-                        id: None,
-                    },
-                );
-            }
+                EntryKind::File
+            } else {
+                continue;
+            };
+            version.files.insert(path, ListedFile { kind, id: None });
         }
         Ok(version)
     }
@@ -161,13 +153,13 @@ impl ProjectVersion {
             .is_some_and(|listed| listed.kind == EntryKind::Symlink)
     }
 
-    /// False only where that is certain without reading.
+    /// False only if the file is known to be the same in both without reading it.
     pub fn may_differ(&self, other: &Self, path: &str) -> bool {
         let (own, others) = (self.files.get(path), other.files.get(path));
         own != others || own.is_some_and(|listed| listed.id.is_none())
     }
 
-    /// The content of those of `paths` that are there; of a link, what it says.
+    /// The content of each of `paths` that exists. For a symlink, that is its target.
     pub fn read<'a>(
         &self,
         paths: impl IntoIterator<Item = &'a str>,
@@ -177,30 +169,29 @@ impl ProjectVersion {
         let mut total = 0;
         for path in paths {
             match self.files.get(path) {
-                Some(Listed { id: Some(id), .. }) => committed.push((path, *id)),
-                Some(Listed { id: None, .. }) => {
-                    let place = self.top.join(path);
-                    total += fs::symlink_metadata(&place).doing("read", &place)?.len();
+                Some(ListedFile { id: Some(id), .. }) => committed.push((path, *id)),
+                Some(ListedFile { id: None, .. }) => {
+                    let full_path = self.top.join(path);
+                    total += fs::symlink_metadata(&full_path)
+                        .doing("read", &full_path)?
+                        .len();
                     check_total(total)?;
-                    contents.insert(path.to_owned(), disk::content(&place)?);
+                    contents.insert(path.to_owned(), disk::content(&full_path)?);
                 }
                 None => {}
             }
         }
-        let blobs = self.blobs(&Vec::from_iter(committed.iter().map(|(_, id)| *id)))?;
-        contents.extend(
-            committed
-                .iter()
-                .map(|(path, _)| (*path).to_owned())
-                .zip(blobs),
-        );
+        let ids: Vec<_> = committed.iter().map(|(_, id)| *id).collect();
+        for ((path, _), blob) in committed.into_iter().zip(self.blobs(&ids)?) {
+            contents.insert(path.to_owned(), blob);
+        }
         Ok(contents)
     }
 
     /// The file that `path` is, or that it leads to. `None` for a link to anything but a file of this version.
     pub fn follow(&self, path: &str) -> Result<Option<String>> {
         let mut path = path.to_owned();
-        for _ in 0..MOST_HOPS {
+        for _ in 0..MAX_HOPS {
             if !self.is_link(&path) {
                 return Ok(self.files.contains_key(&path).then_some(path));
             }
@@ -225,8 +216,10 @@ impl ProjectVersion {
             git.args(["cat-file", mode]).stdin(ids_as_input(ids)?);
             stdout_of(git.output().map_err(cannot_start)?)
         };
-        let lacks_a_file =
-            || Error::new("The repository lacks a file of its own history").hint("Run `git fsck`.");
+        let missing_object = || {
+            Error::new("An object is missing from the project's git repository")
+                .hint("Run `git fsck`.")
+        };
         let sizes = batch("--batch-check=%(objectsize)")?;
         let sizes: Option<Vec<usize>> = String::from_utf8_lossy(&sizes)
             .lines()
@@ -234,20 +227,16 @@ impl ProjectVersion {
             .collect();
         let sizes = sizes
             .filter(|sizes| sizes.len() == ids.len())
-            .ok_or_else(lacks_a_file)?;
+            .ok_or_else(missing_object)?;
         check_total(sizes.iter().map(|size| *size as u64).sum())?;
 
-        // Each blob stands between an empty line and a line end.
+        // Each blob has an empty header line before it, and a newline after it.
         let output = batch("--batch=")?;
         let mut start = 1;
         let mut blobs = Vec::new();
         for size in sizes {
-            blobs.push(
-                output
-                    .get(start..start + size)
-                    .ok_or_else(lacks_a_file)?
-                    .to_vec(),
-            );
+            let blob = output.get(start..start + size).ok_or_else(missing_object)?;
+            blobs.push(blob.to_vec());
             start += size + 2;
         }
         Ok(blobs)
@@ -255,17 +244,17 @@ impl ProjectVersion {
 }
 
 fn check_total(bytes: u64) -> Result<()> {
-    if bytes > MOST_BYTES {
+    if bytes > MAX_BYTES {
         return Err(Error::new(format!(
-            "The files to review are past the limit of {}",
-            text::size(MOST_BYTES)
+            "The files to review exceed the limit of {}",
+            text::size(MAX_BYTES)
         )));
     }
     Ok(())
 }
 
 /// `100644 blob <id>\t<path>`.
-fn parse_listed(line: &str) -> Option<(&str, Listed)> {
+fn parse_listed(line: &str) -> Option<(&str, ListedFile)> {
     let (about, path) = line.split_once('\t')?;
     let [mode, _, id] = about.split(' ').collect::<Vec<_>>()[..] else {
         return None;
@@ -275,16 +264,11 @@ fn parse_listed(line: &str) -> Option<(&str, Listed)> {
         "160000" => EntryKind::Submodule,
         _ => EntryKind::File,
     };
-    Some((
-        path,
-        Listed {
-            kind,
-            id: Some(ObjectId::from_hex(id.as_bytes()).ok()?),
-        },
-    ))
+    let id = ObjectId::from_hex(id.as_bytes()).ok()?;
+    Some((path, ListedFile { kind, id: Some(id) }))
 }
 
-fn is_plain(path: &str) -> bool {
+fn is_safe_path(path: &str) -> bool {
     let is_a_name = |part: std::path::Component<'_>| match part {
         std::path::Component::Normal(name) => !name.eq_ignore_ascii_case(".git"),
         _ => false,

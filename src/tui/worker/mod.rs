@@ -185,10 +185,12 @@ impl Shared {
     }
 
     fn refetch(&self, refetch: Refetch) {
-        if refetch != Refetch::Nothing {
-            self.store.forget(refetch == Refetch::All);
-            self.store.reset_tally();
+        match refetch {
+            Refetch::Nothing => return,
+            Refetch::Failed => self.store.forget_failures(),
+            Refetch::All => self.store.forget_fetches(),
         }
+        self.store.reset_tally();
     }
 
     fn load(&self, ticket: Ticket, refetch: Refetch) -> Result<()> {
