@@ -121,9 +121,9 @@ pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
         }
     }
     finish(context, &errors)?;
-    let waiting = behind
-        .iter()
-        .any(|(id, remote)| !remote.upstream.tied && !graph.nodes[id].held);
+    let waiting = behind.iter().any(|(id, remote)| {
+        !remote.upstream.tied && !remote.upstream.ignored_by_exit_code && !graph.nodes[id].held
+    });
     if exit_code && waiting {
         Err(Failure(Vec::new()))
     } else {

@@ -75,6 +75,7 @@ fn no_format_reads_what_another_installed() {
         let scratch = tempfile::tempdir().unwrap();
         let contract = scratch.path().join(folder.name).join("a.prose.md");
         let text = "### Execution\n\n```prose\nuse \"std/a\"\n```\n";
+        disk::create_parent(&contract).unwrap();
         disk::replace(&contract, Some(text.as_bytes())).unwrap();
         let project = ALL[0].open(scratch.path()).unwrap();
         assert!(!project.exists(), "{}", folder.name);

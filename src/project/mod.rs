@@ -23,6 +23,7 @@ pub use crate::install::write::{
 };
 use crate::model::{CommitId, FileEdit, FormatId, Graph, Node, PackageId, Plan, Request};
 pub use crate::resolve::facts::{Answer, Facts, IsAncestor, Locate, Query, Unknown};
+use crate::resolve::holds::HoldAction;
 use crate::util::error::Result;
 
 /// One install root, as its files were when it was opened.
@@ -66,7 +67,7 @@ pub trait Project: Send + Sync {
     }
 
     /// The edit that holds or releases `packages`, all of which are pinned.
-    fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit>;
+    fn hold(&self, packages: &[PackageId], action: HoldAction) -> Result<FileEdit>;
 
     /// What the remote has for a pinned git package.
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream>;
@@ -134,6 +135,8 @@ pub struct Upstream {
     pub tied: bool,
     /// What the project takes and upstream no longer has, and its new name. The package keeps its pin.
     pub gone: Option<String>,
+    /// Though the package is outdated, `outdated --exit-code` does not fail for it.
+    pub ignored_by_exit_code: bool,
     /// The files elsewhere in the repo that the package's links lead to. They count as its own.
     pub linked: Vec<String>,
 }
@@ -146,6 +149,7 @@ impl Upstream {
             tag: None,
             tied: false,
             gone: None,
+            ignored_by_exit_code: false,
             linked: Vec::new(),
         }
     }

@@ -1,81 +1,168 @@
 //! `--cooldown`: the newest commit or tag that is old enough. A tag is as old as its commit.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::tags;
-use super::tags::Tag;
+use super::facts::{Answer, Facts, Query};
+use super::tags::{self, Tag};
 use crate::git::{Objects, Rev, Store};
 use crate::model::{CommitId, RepoId};
-use crate::project::Query;
 use crate::util::error::{ErrorKind, Result};
 
-/// A commit, and the tag by which it is taken.
+/// A commit, and the tag by which it is taken, if there is one.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Point {
+pub struct TaggedCommit {
     pub commit: CommitId,
     pub tag: Option<String>,
 }
 
-/// Where a package goes in place of `offer`; `None` where it stays on its pin.
+impl TaggedCommit {
+    pub fn untagged(commit: CommitId) -> Self {
+        Self { commit, tag: None }
+    }
+}
+
+/// The move that an update would make without a cooldown.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Advance {
+    pub repo: RepoId,
+    /// The package's folder or file. A move part of the way must change it.
+    pub path: String,
+    /// `None` where the locked commit is unknown.
+    pub pin: Option<TaggedCommit>,
+    pub offer: TaggedCommit,
+}
+
+/// The cooldown of one package.
+pub struct Cooldown {
+    /// The latest time that is old enough, in seconds since the epoch.
+    cutoff: Option<i64>,
+    too_young: Option<CommitId>,
+}
+
+impl Cooldown {
+    pub(super) fn new(cutoff: Option<i64>) -> Self {
+        Self {
+            cutoff,
+            too_young: None,
+        }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.cutoff.is_some()
+    }
+
+    /// The offer, or the older version that takes its place. `None` where the package stays on its
+    /// pin.
+    pub fn limit(
+        &mut self,
+        advance: Advance,
+        facts: &dyn CooldownFacts,
+    ) -> Answer<Option<TaggedCommit>> {
+        let Some(cutoff) = self.cutoff else {
+            return Ok(Some(advance.offer));
+        };
+        let offered = advance.offer.commit.clone();
+        if advance
+            .pin
+            .as_ref()
+            .is_some_and(|pin| pin.commit.same(&offered))
+        {
+            return Ok(Some(advance.offer));
+        }
+        let allowed = Arc::unwrap_or_clone(facts.old_enough(OldEnough { advance, cutoff })?);
+        if allowed
+            .as_ref()
+            .is_none_or(|allowed| allowed.commit != offered)
+        {
+            self.too_young = Some(offered);
+        }
+        Ok(allowed)
+    }
+
+    /// The commit that was on offer, if it was passed over.
+    pub(super) fn too_young(self) -> Option<CommitId> {
+        self.too_young
+    }
+}
+
+/// The part of [`Facts`] that the cooldown needs, so that a resolver can be tested without git.
+pub trait CooldownFacts {
+    fn old_enough(&self, query: OldEnough) -> Answer<Arc<Option<TaggedCommit>>>;
+}
+
+impl CooldownFacts for Facts {
+    fn old_enough(&self, query: OldEnough) -> Answer<Arc<Option<TaggedCommit>>> {
+        self.ask(query)
+    }
+}
+
+/// How far an advance can go. The answer is `None` where the package stays on its pin.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct OldEnough {
-    pub repo: RepoId,
-    /// The package's folder or file.
-    pub path: String,
-    pub pin: Option<Point>,
-    pub offer: Point,
-    /// The latest time that is old enough, in seconds since the epoch.
-    pub cutoff: i64,
+    advance: Advance,
+    cutoff: i64,
 }
 
 impl Query for OldEnough {
-    type Output = Option<Point>;
+    type Output = Option<TaggedCommit>;
 
-    fn run(&self, store: &Store) -> Result<Option<Point>> {
-        let locate = |pin: &Point| store.locate(&self.repo, &Rev::Commit(pin.commit.clone()));
-        let pin = match self.pin.as_ref().map(locate).transpose() {
-            // An update is the way off a pin that the remote has lost.
-            Err(error) if error.kind == ErrorKind::Absent => None,
-            pin => pin?,
+    fn run(&self, store: &Store) -> Result<Option<TaggedCommit>> {
+        let Advance { repo, offer, .. } = &self.advance;
+        let pin = self.locate_pin(store)?;
+        let tags = match offer.tag {
+            Some(_) => store.tags(repo)?,
+            None => Vec::new(),
         };
-        let tags = if self.offer.tag.is_some() {
-            store.tags(&self.repo)?
-        } else {
-            Vec::new()
-        };
-        let commits: Vec<_> = pin.iter().chain([&self.offer.commit]).collect();
-        store.read(&self.repo, &commits, |objects| {
-            let found = match &self.offer.tag {
+        let commits: Vec<_> = pin.iter().chain([&offer.commit]).collect();
+        store.read(repo, &commits, |objects| {
+            let found = match &offer.tag {
                 Some(offered) => self.among_tags(objects, offered, &tags)?,
                 None => self.along_branch(objects, pin.as_ref())?,
             };
-            match (found, &pin) {
-                (Some(found), Some(pin))
-                    if found != self.offer && !self.is_a_step(objects, pin, &found.commit)? =>
-                {
-                    Ok(None)
-                }
-                (found, _) => Ok(found),
+            if let (Some(found), Some(pin)) = (&found, &pin)
+                && found != offer
+                && !self.is_progress(objects, pin, &found.commit)?
+            {
+                return Ok(None);
             }
+            Ok(found)
         })
     }
 }
 
 impl OldEnough {
-    /// The highest tag up to the one on offer, and above the pin's.
-    fn among_tags(&self, objects: &Objects, offered: &str, tags: &[Tag]) -> Result<Option<Point>> {
-        let is_old_enough = |commit| {
-            objects
-                .commit(commit)
-                .map(|commit| commit.time <= self.cutoff)
+    fn locate_pin(&self, store: &Store) -> Result<Option<CommitId>> {
+        let Some(pin) = &self.advance.pin else {
+            return Ok(None);
         };
-        if is_old_enough(&self.offer.commit)? {
-            return Ok(Some(self.offer.clone()));
+        match store.locate(&self.advance.repo, &Rev::Commit(pin.commit.clone())) {
+            Ok(commit) => Ok(Some(commit)),
+            // An update must still work if the remote has lost the pin.
+            Err(error) if error.kind == ErrorKind::Absent => Ok(None),
+            Err(error) => Err(error),
         }
-        let own_tag = self.pin.as_ref().and_then(|pin| pin.tag.as_deref());
-        for (tag, commit) in tags::leading_up_to(tags, offered, own_tag) {
-            if is_old_enough(commit)? {
-                return Ok(Some(Point {
+    }
+
+    fn is_old_enough(&self, objects: &Objects, commit: &CommitId) -> Result<bool> {
+        Ok(objects.commit(commit)?.time <= self.cutoff)
+    }
+
+    /// The highest tag that is old enough, up to the one on offer and above the pin's.
+    fn among_tags(
+        &self,
+        objects: &Objects,
+        offered: &str,
+        tags: &[Tag],
+    ) -> Result<Option<TaggedCommit>> {
+        let Advance { pin, offer, .. } = &self.advance;
+        if self.is_old_enough(objects, &offer.commit)? {
+            return Ok(Some(offer.clone()));
+        }
+        let pinned_tag = pin.as_ref().and_then(|pin| pin.tag.as_deref());
+        for (tag, commit) in tags::leading_up_to(tags, offered, pinned_tag) {
+            if self.is_old_enough(objects, commit)? {
+                return Ok(Some(TaggedCommit {
                     commit: commit.clone(),
                     tag: Some(tag.clone()),
                 }));
@@ -84,35 +171,37 @@ impl OldEnough {
         Ok(None)
     }
 
-    /// Goes from the pin towards the tip, by first parents, and stops before the first commit that is too young. So
-    /// an old date on the tip does not bring what lies below it.
-    fn along_branch(&self, objects: &Objects, pin: Option<&CommitId>) -> Result<Option<Point>> {
-        let new = objects.log(&self.offer.commit, pin, "", usize::MAX)?;
-        if new.is_empty() {
-            return Ok(None);
-        }
+    /// Goes from the pin towards the tip by first parents, and stops before the first commit that
+    /// is too young. So a backdated tip does not bring in the young commits below it.
+    fn along_branch(
+        &self,
+        objects: &Objects,
+        pin: Option<&CommitId>,
+    ) -> Result<Option<TaggedCommit>> {
+        let tip = &self.advance.offer.commit;
+        let new = objects.log(tip, pin, "", usize::MAX)?;
         let times: BTreeMap<_, _> = new.iter().map(|commit| (&commit.id, commit.time)).collect();
-        let mut line = Vec::new();
-        let mut next = Some(self.offer.commit.clone());
-        while let Some(commit) = next.filter(|commit| times.contains_key(commit)) {
+
+        let mut newest_first = Vec::new();
+        let mut next = Some(tip.clone());
+        while let Some(commit) = next
+            && times.contains_key(&commit)
+        {
             next = objects.first_parent(&commit)?;
-            line.push(commit);
+            newest_first.push(commit);
         }
-        let newest = line
-            .into_iter()
-            .rev()
-            .take_while(|commit| times[commit] <= self.cutoff)
-            .last();
-        Ok(newest.map(|commit| Point { commit, tag: None }))
+        let oldest_first = newest_first.into_iter().rev();
+        let old_enough = oldest_first.take_while(|commit| times[commit] <= self.cutoff);
+        Ok(old_enough.last().map(TaggedCommit::untagged))
     }
 
-    /// Whether `commit` loses nothing of the pin that the offer keeps, and changes the package.
-    fn is_a_step(&self, objects: &Objects, pin: &CommitId, commit: &CommitId) -> Result<bool> {
+    /// Whether `commit` changes the package, and loses nothing of the pin that the offer keeps.
+    fn is_progress(&self, objects: &Objects, pin: &CommitId, commit: &CommitId) -> Result<bool> {
+        let Advance { path, offer, .. } = &self.advance;
         let is_behind = objects.is_ancestor(commit, pin)?;
-        let is_beside =
-            objects.is_ancestor(pin, &self.offer.commit)? && !objects.is_ancestor(pin, commit)?;
-        let changes_nothing =
-            !self.path.is_empty() && objects.is_unchanged(pin, commit, &self.path)?;
-        Ok(!is_behind && !is_beside && !changes_nothing)
+        let is_on_a_side_branch =
+            objects.is_ancestor(pin, &offer.commit)? && !objects.is_ancestor(pin, commit)?;
+        let changes_nothing = !path.is_empty() && objects.is_unchanged(pin, commit, path)?;
+        Ok(!is_behind && !is_on_a_side_branch && !changes_nothing)
     }
 }

@@ -1,64 +1,88 @@
-//! The packages that updates pass over, for formats whose own tool rewrites the lock and would lose them there.
+//! `.prosedeps-holds`: the packages that updates pass over.
+//!
+//! It serves the formats whose own tool rewrites the lockfile, and would lose the holds there. It
+//! has one name on each line, as the tree shows it, and `#` starts a comment.
 
 use std::collections::BTreeSet;
 
-use crate::model::PackageId;
+use crate::model::{FileEdit, PackageId};
+use crate::text;
+use crate::util::error::{Error, Result};
 
 pub const FILE: &str = ".prosedeps-holds";
 const HEADING: &str = "# Packages that `prosedeps update` leaves at their pins.\n";
 /// As the first release wrote it.
 const OLD_HEADING: &str = "# APM packages that `prosedeps update` leaves at their pins.\n";
 
-/// One name on each line, as the tree shows it; `#` starts a comment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HoldAction {
+    Hold,
+    Release,
+}
+
+/// The names in the file, in lower case.
 #[derive(Debug, Clone, Default)]
 pub struct Holds(BTreeSet<String>);
 
-fn name(line: &str) -> String {
-    line.split('#')
-        .next()
-        .unwrap_or_default()
-        .trim()
-        .to_lowercase()
-}
-
 impl Holds {
     pub fn parse(text: &str) -> Self {
-        Self(text.lines().map(name).collect())
+        Self(text.lines().map(name_on).collect())
     }
 
     pub fn contains(&self, package: &PackageId) -> bool {
-        self.0.contains(&package.to_string().to_lowercase())
+        self.0.contains(&name_of(package))
     }
 }
 
-/// The file with `packages` held or released; `None` where it would say nothing.
-pub fn edit(text: Option<&str>, packages: &[PackageId], held: bool) -> Option<String> {
-    let text = text.unwrap_or(HEADING);
-    let end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let is_released = |line: &str| {
-        !held
-            && packages
-                .iter()
-                .any(|package| name(line) == package.to_string().to_lowercase())
+fn name_on(line: &str) -> String {
+    let name = line.split_once('#').map_or(line, |(name, _comment)| name);
+    name.trim().to_lowercase()
+}
+
+fn name_of(package: &PackageId) -> String {
+    package.to_string().to_lowercase()
+}
+
+/// Adds holding or releasing `packages` to an edit of the file. A file that is left with nothing
+/// but its heading is removed.
+pub fn edit(so_far: FileEdit, packages: &[PackageId], action: HoldAction) -> Result<FileEdit> {
+    let text = text::decode(so_far.after.as_deref().unwrap_or(HEADING.as_bytes()));
+    let edited = match action {
+        HoldAction::Hold => with(&text, packages)?,
+        HoldAction::Release => without(&text, packages),
     };
-    let mut edited: String = text
-        .split_inclusive('\n')
-        .filter(|line| !is_released(line))
-        .collect();
+    let is_only_a_heading = [HEADING.trim(), OLD_HEADING.trim()].contains(&edited.trim());
+    let after = if is_only_a_heading {
+        None
+    } else {
+        Some(edited.into_bytes())
+    };
+    Ok(FileEdit { after, ..so_far })
+}
+
+fn with(text: &str, packages: &[PackageId]) -> Result<String> {
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let holds = Holds::parse(text);
-    for package in packages
-        .iter()
-        .filter(|package| held && !holds.contains(package))
-    {
-        let gap = if edited.is_empty() || edited.ends_with('\n') {
-            ""
-        } else {
-            end
-        };
-        edited += &format!("{gap}{package}{end}");
+    let mut edited = text.to_owned();
+    for package in packages.iter().filter(|package| !holds.contains(package)) {
+        let name = package.to_string();
+        if name.contains(|c: char| c == '#' || c.is_control()) {
+            return Err(Error::new(format!(
+                "Cannot hold {name}: a name in {FILE} cannot contain `#` or a control character"
+            )));
+        }
+        if !edited.is_empty() && !edited.ends_with('\n') {
+            edited += line_end;
+        }
+        edited += &name;
+        edited += line_end;
     }
-    let says_nothing = [HEADING, OLD_HEADING]
-        .iter()
-        .any(|heading| edited.trim() == heading.trim());
-    (!says_nothing).then_some(edited)
+    Ok(edited)
+}
+
+fn without(text: &str, packages: &[PackageId]) -> String {
+    let released: BTreeSet<_> = packages.iter().map(name_of).collect();
+    text.split_inclusive('\n')
+        .filter(|line| !released.contains(&name_on(line)))
+        .collect()
 }

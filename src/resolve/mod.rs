@@ -1,6 +1,7 @@
-//! What every format's resolver shares: facts from git, tags, holds and the cooldown.
+//! What every format's resolver shares: facts from git, and the rules for choosing a commit.
 
 pub mod chains;
+pub mod choose;
 pub mod cooldown;
 pub mod facts;
 pub mod holds;

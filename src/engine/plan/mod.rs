@@ -13,8 +13,8 @@ use super::Engine;
 use crate::examine::Usage;
 use crate::model::{Change, FileEdit, FormatId, Goal, Graph, PackageId, Plan, Request, labels};
 use crate::project::{Facts, Project};
-use crate::resolve::{facts, holds};
-use crate::text;
+use crate::resolve::facts;
+use crate::resolve::holds::{self, HoldAction};
 use crate::util::error::{Error, Result};
 
 impl Engine {
@@ -60,11 +60,13 @@ impl Engine {
 
     /// `partial` sees the graph as it grows.
     pub(super) fn plan(&self, request: &Request, partial: impl FnMut(Graph)) -> Result<Plan> {
-        if let Goal::Hold(packages) | Goal::Unhold(packages) = &request.goal {
-            return self.plan_holds(packages, matches!(request.goal, Goal::Hold(_)));
+        match &request.goal {
+            Goal::Hold(packages) => return self.plan_holds(packages, HoldAction::Hold),
+            Goal::Unhold(packages) => return self.plan_holds(packages, HoldAction::Release),
+            _ => {}
         }
         let mut plan = self.resolve(&self.taking_part(&request.goal), request, partial)?;
-        self.add_holds(&mut plan, &request.holds, true)?;
+        self.add_holds(&mut plan, &request.holds, HoldAction::Hold)?;
         if request.locked {
             keep_lock(&mut plan);
         }
@@ -72,7 +74,7 @@ impl Engine {
     }
 
     /// A hold rewrites the lock, so the lock must be whole: one side of a merge would be lost.
-    fn plan_holds(&self, packages: &BTreeSet<PackageId>, held: bool) -> Result<Plan> {
+    fn plan_holds(&self, packages: &BTreeSet<PackageId>, action: HoldAction) -> Result<Plan> {
         let pinned = self.inspect()?;
         let mut plan = Plan {
             errors: pinned.own_errors(),
@@ -90,12 +92,20 @@ impl Engine {
                     .hint("Run `prosedeps install` first."),
             );
         }
-        self.add_holds(&mut plan, packages, held)?;
+        self.add_holds(&mut plan, packages, action)?;
         Ok(plan)
     }
 
-    fn add_holds(&self, plan: &mut Plan, packages: &BTreeSet<PackageId>, held: bool) -> Result<()> {
-        for project in self.projects.iter().filter(|_| plan.errors.is_empty()) {
+    fn add_holds(
+        &self,
+        plan: &mut Plan,
+        packages: &BTreeSet<PackageId>,
+        action: HoldAction,
+    ) -> Result<()> {
+        if !plan.errors.is_empty() {
+            return Ok(());
+        }
+        for project in &self.projects {
             let own: Vec<_> = packages
                 .iter()
                 .filter(|package| package.format == project.format())
@@ -104,7 +114,7 @@ impl Engine {
             if own.is_empty() {
                 continue;
             }
-            let edit = project.hold(&own, held)?;
+            let edit = project.hold(&own, action)?;
             let file = |edit: &FileEdit| self.project(edit.format).root().join(&edit.path);
             match plan
                 .edits
@@ -113,9 +123,7 @@ impl Engine {
             {
                 // Two formats in one root share the file of holds.
                 Some(earlier) if earlier.path.ends_with(holds::FILE) => {
-                    let so_far = earlier.after.as_deref().map(text::decode);
-                    earlier.after =
-                        holds::edit(so_far.as_deref(), &own, held).map(String::into_bytes);
+                    *earlier = holds::edit(earlier.clone(), &own, action)?;
                 }
                 // A format that keeps its holds in its lock has put them into that edit itself.
                 Some(_) => {}

@@ -13,7 +13,7 @@ use crate::examine::Usage;
 use crate::git::Store;
 use crate::model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request, Source};
 use crate::project::{Facts, Prepared, Presence, Project, Query, Upstream, WriteContext};
-use crate::resolve::holds;
+use crate::resolve::holds::{self, HoldAction};
 use crate::text;
 use crate::util::error::{Error, Result};
 use crate::util::repo_path;
@@ -47,12 +47,8 @@ impl Project for ApmRoot {
         install::prepare(self, self.with_edits(&plan.edits), context)
     }
 
-    fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit> {
-        let text = self.bytes(holds::FILE).map(text::decode);
-        Ok(FileEdit {
-            after: holds::edit(text.as_deref(), packages, held).map(String::into_bytes),
-            ..self.unchanged(holds::FILE)
-        })
+    fn hold(&self, packages: &[PackageId], action: HoldAction) -> Result<FileEdit> {
+        holds::edit(self.unchanged(holds::FILE), packages, action)
     }
 
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream> {
@@ -101,6 +97,7 @@ impl Project for ApmRoot {
             tag: offered.newest.tag,
             gone: offered.gone,
             linked: offered.linked.into_iter().collect(),
+            ignored_by_exit_code: false,
         })
     }
 

@@ -7,7 +7,7 @@ use super::contents::reach;
 use super::contents::reach::Followed;
 use super::files::lock::Lock;
 use super::files::root::ProseRoot;
-use super::names::{FORMAT, LOCK, package, repo_of};
+use super::names::{FORMAT, LOCK, repo_of};
 use super::resolve::plan;
 use super::source::reference::repo_id;
 use super::{clones, install};
@@ -18,6 +18,7 @@ use crate::model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, RepoId, Req
 use crate::project::{
     Absence, EditedFile, Facts, Kept, Prepared, Presence, Project, Upstream, Work, WriteContext,
 };
+use crate::resolve::holds::HoldAction;
 use crate::util::disk;
 use crate::util::error::Result;
 
@@ -81,17 +82,15 @@ impl Project for OpenProject {
         pins.into_iter().map(kept).collect()
     }
 
-    fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit> {
+    fn hold(&self, packages: &[PackageId], action: HoldAction) -> Result<FileEdit> {
         let lock = self.root.lock.as_ref().map_err(Clone::clone)?;
         let mut next = lock.clone();
-        next.holds.retain(|repo| !packages.contains(&package(repo)));
-        next.holds.extend(
-            packages
-                .iter()
-                .filter(|_| held)
-                .filter_map(PackageId::repo)
-                .cloned(),
-        );
+        for repo in packages.iter().filter_map(PackageId::repo) {
+            match action {
+                HoldAction::Hold => next.holds.insert(repo.clone()),
+                HoldAction::Release => next.holds.remove(repo),
+            };
+        }
         self.root.lock_edit(&next)
     }
 

@@ -10,17 +10,15 @@ use super::install::copies::AgentFolders;
 use super::install::{copies, edits, undo};
 use super::names::{FORMAT, folder_name};
 use super::resolve::recover;
-use super::resolve::upstream::{Follow, Line, Offer, Offered};
 use super::{install, resolve};
 use crate::examine::Usage;
 use crate::git::Store;
 use crate::model::{CommitId, FileEdit, FormatId, Goal, Graph, Node, PackageId, Plan, Request};
 use crate::project::{
-    Carry, Facts, InstalledFile, Prepared, Presence, Project, Query, Upstream, Work, WriteContext,
+    Carry, Facts, InstalledFile, Prepared, Presence, Project, Upstream, Work, WriteContext,
 };
-use crate::resolve::holds;
-use crate::text;
-use crate::util::error::{Error, Result};
+use crate::resolve::holds::{self, HoldAction};
+use crate::util::error::Result;
 
 impl Project for SkillsRoot {
     fn format(&self) -> FormatId {
@@ -67,51 +65,20 @@ impl Project for SkillsRoot {
         }
     }
 
-    fn hold(&self, packages: &[PackageId], held: bool) -> Result<FileEdit> {
-        let is_unfit = |c: char| c == '#' || c.is_control();
-        if let Some(package) = packages
-            .iter()
-            .find(|package| package.to_string().contains(is_unfit))
-        {
-            return Err(Error::new(format!(
-                "{} cannot hold the name {package}",
-                holds::FILE
-            )));
-        }
+    fn hold(&self, packages: &[PackageId], action: HoldAction) -> Result<FileEdit> {
         self.refuse_a_link_out(holds::FILE.as_ref())?;
-        let before = self.contents()?.holds_bytes.clone();
-        let after = holds::edit(
-            before.as_deref().map(text::decode).as_deref(),
-            packages,
-            held,
-        );
-        Ok(FileEdit {
+        let bytes = &self.contents()?.holds_bytes;
+        let unchanged = FileEdit {
             format: FORMAT,
             path: holds::FILE.into(),
-            before,
-            after: after.map(String::into_bytes),
-        })
+            before: bytes.clone(),
+            after: bytes.clone(),
+        };
+        holds::edit(unchanged, packages, action)
     }
 
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream> {
-        let skill = &self.entry(package)?.skill;
-        let tip = Follow(skill.repo.clone(), skill.followed().map(str::to_owned)).run(store)?;
-        let offer = Offer {
-            repo: skill.repo.clone(),
-            name: skill.name.clone(),
-            commit: tip.commit.clone(),
-            last_known_folder: node.folder_of(package).to_owned(),
-            known: recover::version_of(store, self.entry(package)?)?,
-        };
-        let tag = match tip.of {
-            Line::Tag(tag) => Some(tag),
-            Line::DefaultBranch | Line::OtherBranch => None,
-        };
-        Ok(Upstream {
-            tag,
-            tied: offer.run(store)? == Offered::Nothing,
-            ..Upstream::at(tip.commit)
-        })
+        resolve::upstream::status(self.entry(package)?, node.folder_of(package), store)
     }
 
     fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {

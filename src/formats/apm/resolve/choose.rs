@@ -1,236 +1,290 @@
-//! Where one package goes: what the plan proposes, and what a decision makes of that.
+//! The versions of one package, in terms of the refs that apm accepts.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use super::cooldown;
 use super::remote::{Named, Offer};
 use super::visit::Visit;
 use crate::formats::apm::contents::deliver;
 use crate::formats::apm::files::edit::PinTarget;
 use crate::formats::apm::source::version;
-use crate::formats::apm::{ApmRoot, GitOrigin, MANIFEST, Spec};
-use crate::model::{CommitId, Decision, Flag, PackageId, Request};
-use crate::project::{Answer, Facts, Unknown};
+use crate::formats::apm::{GitOrigin, MANIFEST, Spec};
+use crate::model::{CommitId, Flag};
+use crate::project::{Answer, Facts};
+use crate::resolve::choose::{
+    AtCommit, Outcome, PackageRules, PackageVersions, PinState, UpdateOffer,
+};
+use crate::resolve::cooldown::{Advance, Cooldown, TaggedCommit};
 use crate::resolve::pins;
-use crate::resolve::tags::Tags;
-use crate::util::error::Error;
+use crate::resolve::tags::{Tag, Tags};
+use crate::util::error::{Error, Result};
 
-pub struct Choice {
+/// Where one package goes, and under which ref.
+pub struct RefChoice {
+    pub outcome: Outcome<PinTarget>,
+    /// As in `outcome`, but with the pin filled in for a package that stays.
     pub proposed: PinTarget,
     pub taken: PinTarget,
     pub flags: Vec<Flag>,
-    /// What upstream no longer has, for which the package keeps its pin.
-    pub gone: Option<String>,
-    /// What `--cooldown` passed over.
-    pub too_young: Option<CommitId>,
-    /// Why the decision, or the hold, cannot be followed. `taken` is then the proposal.
-    pub refusal: Option<Error>,
 }
 
-pub struct Chooser<'a> {
-    pub root: &'a ApmRoot,
-    pub request: &'a Request,
+pub struct RefVersions<'a> {
+    pub visit: &'a Visit<'a>,
+    pub origin: &'a GitOrigin,
+    /// Whether an update may write another ref into the project's manifest.
+    pub may_change_ref: bool,
     pub facts: &'a Facts,
-    /// Packages that keep their ref, since another requirer insists on it.
-    pub tied: &'a BTreeSet<PackageId>,
 }
 
-impl Chooser<'_> {
-    pub fn choose(&self, visit: &Visit<'_>, origin: &GitOrigin) -> Answer<Choice> {
-        let (id, winner) = (&visit.id, visit.winner());
-        let is_held = self.root.holds.contains(id);
-        // apm looks a ref up afresh when the lock has another, so such a pin cannot stay.
-        let standing = visit.pin().filter(|_| {
-            visit
-                .locked
-                .is_some_and(|entry| entry.answers(winner.version()))
-        });
-        let mut flags = Vec::new();
-        let mut gone = None;
-        let mut too_young = None;
-        let proposed = match standing.clone() {
-            None => (*self
-                .facts
-                .ask(Named(origin.clone(), winner.dependency.version.clone()))?)
-            .clone(),
-            Some(pin) if is_held || !self.request.goal.updates(id) => pin,
-            Some(pin) => {
-                let may_change_ref = winner.is_in_own_manifest() && !self.tied.contains(id);
-                let release = winner
-                    .dependency
-                    .release
-                    .as_ref()
-                    .map(|release| release.tag.clone());
-                let names = visit
-                    .edges
-                    .iter()
-                    .flat_map(|edge| edge.dependency.skills.iter().cloned());
-                let chosen = deliver::usage(&Vec::from_iter(names));
-                let offer = Offer {
-                    origin: origin.clone(),
-                    pin: pin.clone(),
-                    may_change_ref,
-                    release,
-                    chosen,
-                };
-                let offered = match self.facts.ask(offer) {
-                    // A remote that cannot be reached need not hold up the other updates.
-                    Err(Unknown::Failed(_))
-                        if self.request.decisions.get(id) == Some(&Decision::Skip) =>
-                    {
-                        None
-                    }
-                    offered => Some(offered?),
-                };
-                gone = offered.as_ref().and_then(|offered| offered.gone.clone());
-                let mut target = offered
-                    .and_then(|offered| offered.proposed.clone())
-                    .unwrap_or_else(|| pin.clone());
-                if let Some(cutoff) = self.request.cutoff.filter(|_| target != pin) {
-                    let old_enough =
-                        cooldown::old_enough(origin, &pin, &target, cutoff, self.facts)?;
-                    too_young = (old_enough.commit != target.commit).then_some(target.commit);
-                    target = old_enough;
-                }
-                if let Some(tag) = target.tag.as_ref().filter(|_| target.tag == pin.tag) {
-                    flags.extend(pins::moved_tag(tag, &pin.commit, &target.commit));
-                }
-                target
-            }
-        };
+impl AtCommit for PinTarget {
+    fn commit(&self) -> &CommitId {
+        &self.commit
+    }
+}
 
-        let leaves_pin = visit
-            .pinned()
-            .is_some_and(|pin| !pin.same(&proposed.commit));
-        let cannot_stay = |hint: String| {
-            Error::new(format!(
-                "{id} cannot stay at its pin: {} requires {}",
-                winner.by,
-                winner.dependency.label()
-            ))
-            .hint(hint)
+impl PackageVersions for RefVersions<'_> {
+    type Version = PinTarget;
+
+    fn pin(&self) -> PinState {
+        let Some(commit) = self.visit.pinned().cloned() else {
+            return PinState::Missing;
         };
-        let way_out = if winner.by.is_project() {
+        if self.valid_pin().is_some() {
+            return PinState::Pinned(commit);
+        }
+        let winner = self.visit.winner();
+        let remedy = if winner.by.is_project() {
             format!("change {MANIFEST}")
         } else {
             format!("skip {}", winner.by)
         };
-        let taken = match (self.request.decisions.get(id), standing) {
-            (Some(Decision::Skip), Some(pin)) => Ok(pin),
-            (Some(Decision::Take { commit, .. }), Some(pin)) if pin.commit.same(commit) => Ok(pin),
-            (Some(Decision::Take { commit, tag }), _) => {
-                self.take(visit, origin, &proposed, commit, tag.as_deref())?
-            }
-            (Some(Decision::Skip), None) if leaves_pin => {
-                Err(cannot_stay(format!("Accept it, or {way_out}.")))
-            }
-            (None, None) if leaves_pin && is_held => Err(cannot_stay(format!(
-                "It is held. Run `prosedeps unhold {id}`, or {way_out}."
-            ))),
-            _ => Ok(proposed.clone()),
+        PinState::Superseded {
+            commit,
+            cause: format!("{} requires {}", winner.by, winner.dependency.label()),
+            remedy,
+        }
+    }
+
+    fn required(&mut self) -> Answer<Option<PinTarget>> {
+        match self.valid_pin() {
+            Some(_) => Ok(None),
+            None => self.required_ref().map(Some),
+        }
+    }
+
+    fn offered(&mut self, cooldown: &mut Cooldown) -> Answer<UpdateOffer<PinTarget>> {
+        let Some(pin) = self.valid_pin() else {
+            return Ok(UpdateOffer::Version(self.required_ref()?));
         };
-        let refusal = taken.as_ref().err().cloned();
-        Ok(Choice {
-            taken: taken.unwrap_or_else(|_| proposed.clone()),
-            proposed,
-            flags,
-            gone,
-            too_young,
-            refusal,
+        let edges = self.visit.edges.iter();
+        let skills: Vec<_> = edges
+            .flat_map(|edge| edge.dependency.skills.clone())
+            .collect();
+        let offered = self.facts.ask(Offer {
+            origin: self.origin.clone(),
+            pin: pin.clone(),
+            may_change_ref: self.may_change_ref,
+            release: self.release().map(str::to_owned),
+            chosen: deliver::usage(&skills),
+        })?;
+        if let Some(what) = &offered.gone {
+            return Ok(UpdateOffer::Gone(what.clone()));
+        }
+        let Some(offer) = &offered.proposed else {
+            return Ok(UpdateOffer::Nothing);
+        };
+        let advance = Advance {
+            repo: self.origin.repo.clone(),
+            path: self.origin.path.clone(),
+            pin: Some(tagged_commit(&pin)),
+            offer: tagged_commit(offer),
+        };
+        Ok(match cooldown.limit(advance, self.facts)? {
+            Some(allowed) => UpdateOffer::Version(spelled_like(offer, allowed, &pin)),
+            None => UpdateOffer::Nothing,
         })
     }
 
-    /// The ref under which apm will accept a commit that a person chose.
-    fn take(
+    fn chosen(
         &self,
-        visit: &Visit<'_>,
-        origin: &GitOrigin,
-        proposed: &PinTarget,
         commit: &CommitId,
         tag: Option<&str>,
-    ) -> Answer<Result<PinTarget, Error>> {
+        proposed: Option<&PinTarget>,
+    ) -> Answer<Result<PinTarget>> {
+        let proposed = self.or_pin(proposed)?;
         if proposed.commit.same(commit) {
-            return Ok(Ok(proposed.clone()));
+            return Ok(Ok(proposed));
         }
-        let commit = self
-            .facts
-            .ask(Named(origin.clone(), Some(commit.to_string())))?
-            .commit
-            .clone();
-        let tags = self.facts.ask(Tags(origin.repo.clone()))?;
-        let here: Vec<_> = tags
+        let commit = self.resolve_ref(Some(commit.to_string()))?.commit;
+        let all_tags = self.facts.ask(Tags(self.origin.repo.clone()))?;
+        let tags_here: Vec<_> = all_tags
             .iter()
             .filter(|(_, at)| *at == commit)
             .cloned()
             .collect();
-        let winner = visit.winner();
-        let under_own_ref = |tag: Option<&str>| PinTarget {
+        if let Some(target) = self.under_required_ref(&commit, &all_tags, &tags_here)? {
+            return Ok(Ok(target));
+        }
+        let winner = self.visit.winner();
+        if winner.is_in_own_manifest() {
+            return Ok(Ok(self.under_new_ref(commit, tag, &tags_here, &proposed)));
+        }
+        let error = Error::new(format!(
+            "Cannot move {} to {}: apm follows {}, which requires {}",
+            self.visit.id,
+            commit.short(),
+            winner.by,
+            winner.dependency.label()
+        ));
+        Ok(Err(error.hint(format!(
+            "To override that, add the package to {MANIFEST} with the ref that you want."
+        ))))
+    }
+}
+
+impl RefVersions<'_> {
+    pub fn choose(mut self, rules: &PackageRules<'_>) -> Answer<RefChoice> {
+        let outcome = rules.choose(&mut self)?;
+        let proposed = self.or_pin(outcome.proposed.as_ref())?;
+        let taken = self.or_pin(outcome.taken.as_ref())?;
+        let mut flags = Vec::new();
+        if let Some(pin) = self.valid_pin()
+            && let Some(tag) = &proposed.tag
+            && proposed.tag == pin.tag
+        {
+            flags.extend(pins::moved_tag(tag, &pin.commit, &proposed.commit));
+        }
+        Ok(RefChoice {
+            outcome,
+            proposed,
+            taken,
+            flags,
+        })
+    }
+
+    /// The pin, if it was made for the ref that is required now. apm looks up any other ref anew.
+    fn valid_pin(&self) -> Option<PinTarget> {
+        if self.visit.locked?.answers(self.visit.winner().version()) {
+            self.visit.pin()
+        } else {
+            None
+        }
+    }
+
+    /// `version`, or else where the package is without an update.
+    fn or_pin(&self, version: Option<&PinTarget>) -> Answer<PinTarget> {
+        match version.cloned().or_else(|| self.valid_pin()) {
+            Some(target) => Ok(target),
+            None => self.required_ref(),
+        }
+    }
+
+    fn required_ref(&self) -> Answer<PinTarget> {
+        self.resolve_ref(self.visit.winner().dependency.version.clone())
+    }
+
+    fn resolve_ref(&self, version: Option<String>) -> Answer<PinTarget> {
+        let target = self.facts.ask(Named(self.origin.clone(), version))?;
+        Ok(Arc::unwrap_or_clone(target))
+    }
+
+    /// The release that the manifest says the pinned commit is.
+    fn release(&self) -> Option<&str> {
+        let release = self.visit.winner().dependency.release.as_ref()?;
+        Some(&release.tag)
+    }
+
+    /// `commit` under the ref that is required, if apm accepts it there.
+    fn under_required_ref(
+        &self,
+        commit: &CommitId,
+        all_tags: &[Tag],
+        tags_here: &[Tag],
+    ) -> Answer<Option<PinTarget>> {
+        let winner = self.visit.winner();
+        let has = |tags: &[Tag], name: &str| tags.iter().any(|(tag, _)| tag == name);
+        let tag = match Spec::of(winner.version()) {
+            // Of a tag and a branch with one name, apm takes the branch.
+            Spec::Name(name) if has(all_tags, name) && self.required_ref()?.tag.is_some() => {
+                if !has(tags_here, name) {
+                    return Ok(None);
+                }
+                Some(name.to_owned())
+            }
+            // On a branch the lock alone says which commit it is.
+            Spec::DefaultBranch | Spec::Name(_) => None,
+            Spec::Commit(required) if required.same(commit) => None,
+            Spec::Commit(_) => return Ok(None),
+            Spec::Range(range) => match version::best_in_range(tags_here, &range, self.origin) {
+                Some((tag, _)) => Some(tag.clone()),
+                None => return Ok(None),
+            },
+        };
+        Ok(Some(PinTarget {
             commit: commit.clone(),
             version: winner.dependency.version.clone(),
-            tag: tag.map(Into::into),
+            tag,
+        }))
+    }
+
+    /// `commit` under a new ref for the project's manifest, of the same kind as the old one.
+    fn under_new_ref(
+        &self,
+        commit: CommitId,
+        chosen_tag: Option<&str>,
+        tags_here: &[Tag],
+        proposed: &PinTarget,
+    ) -> PinTarget {
+        // In a repo of many packages a commit may carry the tags of others, so the series that is
+        // in use comes first.
+        let series = |tag: &str| version::split_tag(tag).map(|(series, _)| series.to_owned());
+        let series_in_use = self.release().or(proposed.tag.as_deref()).and_then(series);
+        let own_tag = tags_here
+            .iter()
+            .map(|(tag, _)| tag.as_str())
+            .filter(|tag| series(tag) == series_in_use)
+            .max_by_key(|tag| tag.len());
+
+        let mut target = PinTarget {
+            version: Some(commit.to_string()),
+            commit,
+            tag: None,
         };
-        let is_a_tag = |name: &str| -> Answer<bool> {
-            let own_ref = Named(origin.clone(), winner.dependency.version.clone());
-            Ok(tags.iter().any(|(tag, _)| tag == name) && self.facts.ask(own_ref)?.tag.is_some())
-        };
-        let fitting = match Spec::of(winner.version()) {
-            Spec::Name(name) if is_a_tag(name)? => tags
-                .iter()
-                .any(|(tag, at)| tag == name && *at == commit)
-                .then(|| under_own_ref(Some(name))),
-            // On a branch the lock alone says which commit it is.
-            Spec::DefaultBranch | Spec::Name(_) => Some(under_own_ref(None)),
-            Spec::Commit(id) => id.same(&commit).then(|| under_own_ref(None)),
-            Spec::Range(range) => version::best_in_range(&here, &range, origin)
-                .map(|(tag, _)| under_own_ref(Some(tag))),
-        };
-        Ok(match fitting {
-            Some(target) => Ok(target),
-            None if winner.is_in_own_manifest() => {
-                // In a repo of many packages a commit may carry the tags of others, so the series in use comes first.
-                let series =
-                    |tag: &str| version::split_tag(tag).map(|(series, _)| series.to_owned());
-                let label = winner
-                    .dependency
-                    .release
-                    .as_ref()
-                    .map(|release| release.tag.as_str());
-                let in_use = label.or(proposed.tag.as_deref()).and_then(series);
-                let own = here
-                    .iter()
-                    .map(|(tag, _)| tag)
-                    .filter(|tag| series(tag) == in_use)
-                    .max_by_key(|tag| tag.len());
-                if label.is_some() {
-                    return Ok(Ok(PinTarget {
-                        version: Some(commit.to_string()),
-                        commit,
-                        tag: own.cloned(),
-                    }));
-                }
-                let tag = own
-                    .map(String::as_str)
-                    .or(tag)
-                    .filter(|_| proposed.tag.is_some())
-                    .map(str::to_owned);
-                Ok(PinTarget {
-                    version: Some(tag.clone().unwrap_or_else(|| commit.to_string())),
-                    commit,
-                    tag,
-                })
-            }
-            None => {
-                let message = format!(
-                    "{} cannot go to {}: apm follows {}, which requires {}",
-                    visit.id,
-                    commit.short(),
-                    winner.by,
-                    winner.dependency.label()
-                );
-                Err(Error::new(message).hint(format!(
-                    "To overrule it, add the package to {MANIFEST} with the ref that you want."
-                )))
-            }
-        })
+        if self.release().is_some() {
+            target.tag = own_tag.map(str::to_owned);
+        } else if proposed.tag.is_some()
+            && let Some(tag) = own_tag.or(chosen_tag)
+        {
+            target.tag = Some(tag.to_owned());
+            target.version = Some(tag.to_owned());
+        }
+        target
+    }
+}
+
+fn tagged_commit(target: &PinTarget) -> TaggedCommit {
+    TaggedCommit {
+        commit: target.commit.clone(),
+        tag: target.tag.clone(),
+    }
+}
+
+/// The version that the cooldown allows, with its ref written in the same way as that of `offer`.
+fn spelled_like(offer: &PinTarget, allowed: TaggedCommit, pin: &PinTarget) -> PinTarget {
+    let TaggedCommit { commit, tag } = allowed;
+    let version = match (&offer.version, &offer.tag, &tag) {
+        (Some(written), ..) if written == offer.commit.as_str() => Some(commit.to_string()),
+        // A branch or a range.
+        _ if offer.version == pin.version => offer.version.clone(),
+        // A version that is written without its tag's prefix stays so.
+        (Some(written), Some(offered), Some(tag)) => {
+            let prefix = offered.strip_suffix(written.as_str()).unwrap_or_default();
+            Some(tag.strip_prefix(prefix).unwrap_or(tag).to_owned())
+        }
+        _ => offer.version.clone(),
+    };
+    PinTarget {
+        commit,
+        version,
+        tag,
     }
 }

@@ -1,6 +1,8 @@
 //! Requirers that ask for different refs of one package, and what apm makes of that.
 
-use super::choose::Choice;
+use std::sync::Arc;
+
+use super::choose::RefChoice;
 use super::remote::Named;
 use super::visit::{Edge, Visit};
 use super::walk::Walk;
@@ -11,62 +13,116 @@ use crate::model::{Candidate, Conflict};
 use crate::project::{Answer, Facts, Locate, Unknown};
 
 pub enum Disagreement {
-    /// The refs differ in name only.
-    None,
-    /// apm takes one ref and says nothing. Holds a conflict where that is new in this run.
-    Settled(Option<Conflict>),
-    /// apm fails. Holds a line for each requirer.
+    /// The refs all name the same commit.
+    InNameOnly,
+    /// apm silently takes one ref, as it did when the lock was written.
+    Known,
+    /// apm silently takes one ref, and that is new in this run.
+    New(Conflict),
+    /// apm fails. There is a line for each requirer.
     Refused(Vec<String>),
 }
 
 /// A requirement, and where its ref leads.
-type Wish<'a> = (&'a Edge, PinTarget);
+struct RequiredRef<'a> {
+    edge: &'a Edge,
+    target: PinTarget,
+}
+
+impl<'a> RequiredRef<'a> {
+    fn look_up(edge: &'a Edge, origin: &GitOrigin, facts: &Facts) -> Answer<Self> {
+        let target = facts.ask(Named(origin.clone(), edge.dependency.version.clone()))?;
+        Ok(Self {
+            edge,
+            target: Arc::unwrap_or_clone(target),
+        })
+    }
+
+    fn label(&self) -> String {
+        match &self.target.version {
+            Some(version) => format!("#{version}"),
+            None => "HEAD".to_owned(),
+        }
+    }
+
+    fn is_tag_or_commit(&self, origin: &GitOrigin, facts: &Facts) -> Answer<bool> {
+        let version = &self.target.version;
+        if matches!(Spec::of(version.as_deref()), Spec::Commit(_)) {
+            return Ok(true);
+        }
+        let named = facts.ask(Named(origin.clone(), version.clone()))?;
+        Ok(named.tag.is_some())
+    }
+}
 
 pub fn disagreement(
     visit: &Visit<'_>,
-    choice: &Choice,
+    choice: &RefChoice,
     old: &Walk<'_>,
     facts: &Facts,
 ) -> Answer<Disagreement> {
     let Some(origin) = visit.git() else {
-        return Ok(Disagreement::None);
+        return Ok(Disagreement::InNameOnly);
     };
-    if !has_news(visit, choice, old) {
-        return match refusal(visit, origin, choice, facts) {
-            Ok(Some(lines)) => Ok(Disagreement::Refused(lines)),
-            Err(Unknown::Pending) => Err(Unknown::Pending),
-            // What the lock already has needs no remote, so one that is out of reach stops nothing.
-            Ok(None) | Err(Unknown::Failed(_)) => Ok(Disagreement::Settled(None)),
-        };
+    let is_new = is_new(visit, choice, old);
+    match refusal(visit, origin, choice, facts) {
+        Ok(Some(requirers)) => Ok(Disagreement::Refused(requirers)),
+        Ok(None) if is_new => new_conflict(visit, origin, choice, facts),
+        Ok(None) => Ok(Disagreement::Known),
+        // What the lock already has needs no remote, so an unreachable one stops nothing.
+        Err(Unknown::Failed(_)) if !is_new => Ok(Disagreement::Known),
+        Err(unknown) => Err(unknown),
     }
-    if let Some(lines) = refusal(visit, origin, choice, facts)? {
-        return Ok(Disagreement::Refused(lines));
-    }
+}
 
-    // A decision must not make its own conflict vanish from the review.
-    let mut wishes = vec![(visit.winner(), choice.proposed.clone())];
+/// Whether a requirement, or the ref in use, is new in this run.
+fn is_new(visit: &Visit<'_>, choice: &RefChoice, old: &Walk<'_>) -> bool {
+    let before = visit
+        .locked
+        .and_then(|entry| old.visits.get(&entry.origin.key()));
+    let Some(before) = before else {
+        return true;
+    };
+    let is_known = |edge: &Edge| {
+        let mut known = before.edges.iter();
+        known.any(|old| old.by == edge.by && old.version() == edge.version())
+    };
+    let keeps_its_ref = visit
+        .pin()
+        .is_some_and(|pin| pin.version == choice.taken.version);
+    !(keeps_its_ref && visit.edges.iter().all(is_known))
+}
+
+fn new_conflict(
+    visit: &Visit<'_>,
+    origin: &GitOrigin,
+    choice: &RefChoice,
+    facts: &Facts,
+) -> Answer<Disagreement> {
+    // The proposal is compared, so that a decision does not make its own conflict vanish.
+    let preferred = choice.proposed.commit.clone();
+    let mut refs = vec![RequiredRef {
+        edge: visit.winner(),
+        target: choice.proposed.clone(),
+    }];
     for edge in visit.overruled() {
-        wishes.push(wish(edge, origin, facts)?);
+        refs.push(RequiredRef::look_up(edge, origin, facts)?);
     }
-    if wishes
+    if refs
         .iter()
-        .all(|(_, target)| target.commit == choice.proposed.commit)
+        .all(|required| required.target.commit == preferred)
     {
-        return Ok(Disagreement::None);
+        return Ok(Disagreement::InNameOnly);
     }
     let mut candidates = Vec::new();
-    for (edge, target) in &wishes {
-        let time = facts
-            .ask(Locate(
-                origin.repo.clone(),
-                Rev::Commit(target.commit.clone()),
-            ))?
-            .time;
+    for required in &refs {
+        let commit = required.target.commit.clone();
+        let located = facts.ask(Locate(origin.repo.clone(), Rev::Commit(commit.clone())))?;
         candidates.push(Candidate {
-            by: edge.by.clone(),
-            via: via(target),
-            commit: target.commit.clone(),
-            time,
+            by: required.edge.by.clone(),
+            via: required.label(),
+            commit,
+            time: located.time,
             is_required: true,
         });
     }
@@ -75,45 +131,19 @@ pub fn disagreement(
     } else {
         "apm's choice"
     };
-    let preferred = choice.proposed.commit.clone();
-    Ok(Disagreement::Settled(Some(Conflict {
+    Ok(Disagreement::New(Conflict {
         package: visit.id.clone(),
         candidates,
         preferred,
         reason,
-    })))
+    }))
 }
 
-/// Whether a requirement, or the ref in use, is new in this run.
-fn has_news(visit: &Visit<'_>, choice: &Choice, old: &Walk<'_>) -> bool {
-    let Some(before) = visit
-        .locked
-        .and_then(|entry| old.visits.get(&entry.origin.key()))
-    else {
-        return true;
-    };
-    let is_known = |edge: &Edge| {
-        before
-            .edges
-            .iter()
-            .any(|old| old.by == edge.by && old.version() == edge.version())
-    };
-    let keeps_its_ref = visit
-        .pin()
-        .is_some_and(|pin| pin.version == choice.taken.version);
-    !(keeps_its_ref && visit.edges.iter().all(is_known))
-}
-
-fn wish<'a>(edge: &'a Edge, origin: &GitOrigin, facts: &Facts) -> Answer<Wish<'a>> {
-    let target = facts.ask(Named(origin.clone(), edge.dependency.version.clone()))?;
-    Ok((edge, (*target).clone()))
-}
-
-/// A line for each requirer of a tag or a commit, if those are not all one commit.
+/// A line for each requirer of a tag or a commit, unless those all name one commit.
 fn refusal(
     visit: &Visit<'_>,
     origin: &GitOrigin,
-    choice: &Choice,
+    choice: &RefChoice,
     facts: &Facts,
 ) -> Answer<Option<Vec<String>>> {
     let may_be_fixed = |version| matches!(Spec::of(version), Spec::Commit(_) | Spec::Name(_));
@@ -121,43 +151,38 @@ fn refusal(
         .overruled()
         .filter(|edge| may_be_fixed(edge.version()))
         .collect();
-    let mut wishes = Vec::new();
+    let mut refs = Vec::new();
     if may_be_fixed(choice.taken.version.as_deref()) {
-        wishes.push((visit.winner(), choice.taken.clone()));
+        refs.push(RequiredRef {
+            edge: visit.winner(),
+            target: choice.taken.clone(),
+        });
     }
-    if wishes.len() + others.len() < 2 {
+    if refs.len() + others.len() < 2 {
         return Ok(None);
     }
     for edge in others {
-        wishes.push(wish(edge, origin, facts)?);
+        refs.push(RequiredRef::look_up(edge, origin, facts)?);
     }
 
     let mut fixed = Vec::new();
-    for (edge, target) in wishes {
-        let is_a_commit = matches!(Spec::of(target.version.as_deref()), Spec::Commit(_));
-        if is_a_commit
-            || facts
-                .ask(Named(origin.clone(), target.version.clone()))?
-                .tag
-                .is_some()
-        {
-            fixed.push((edge, target));
+    for required in refs {
+        if required.is_tag_or_commit(origin, facts)? {
+            fixed.push(required);
         }
     }
     if fixed
         .iter()
-        .all(|(_, target)| target.commit.same(&fixed[0].1.commit))
+        .all(|required| required.target.commit.same(&fixed[0].target.commit))
     {
         return Ok(None);
     }
-    let line =
-        |(edge, target): &Wish<'_>| format!("Required by: {} ({})", edge.by.short(), via(target));
+    let line = |required: &RequiredRef<'_>| {
+        format!(
+            "Required by: {} ({})",
+            required.edge.by.short(),
+            required.label()
+        )
+    };
     Ok(Some(fixed.iter().map(line).collect()))
-}
-
-fn via(target: &PinTarget) -> String {
-    target
-        .version
-        .as_ref()
-        .map_or_else(|| "HEAD".to_owned(), |version| format!("#{version}"))
 }

@@ -131,6 +131,11 @@ impl Visit<'_> {
             .filter(move |edge| self.git().is_some() && !is_met(edge))
     }
 
+    /// Whether a requirer asks for another ref than the one in use.
+    pub fn is_disputed(&self) -> bool {
+        self.overruled().next().is_some()
+    }
+
     pub fn node(&self, root: &ApmRoot) -> Node {
         let requirement = |edge: &Edge| Requirement {
             by: edge.by.clone(),
@@ -184,7 +189,7 @@ impl Visit<'_> {
             requirements: self.edges.iter().map(requirement).collect(),
             held: root.holds.contains(&self.id),
             unreferenced: from_lock_alone.is_some_and(|entry| entry.is_direct()),
-            conflict: self.overruled().next().is_some(),
+            conflict: self.is_disputed(),
             notes,
             error: self.error.clone(),
         }

@@ -1,13 +1,16 @@
 //! The whole graph: rounds of walking and choosing, until every choice fits the requirers that were chosen.
 
 pub mod choose;
+mod git_facts;
 pub mod plan;
+mod propose;
 pub mod snapshot;
+mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use self::choose::{Choice, Chooser, Need};
+use self::choose::{Chooser, Need, RepoChoice};
 use self::snapshot::Snapshot;
 use super::contents::scan::Use;
 use super::names::{FORMAT, package, project};
@@ -20,7 +23,7 @@ use crate::util::error::{Error, ErrorKind, Result};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Resolved {
     pub needs: Vec<Need>,
-    pub choice: Answer<Choice>,
+    pub choice: Answer<RepoChoice>,
     /// `None` where there is no commit to read.
     pub snapshot: Option<Answer<Arc<Snapshot>>>,
 }
@@ -90,7 +93,7 @@ pub fn resolve(uses: &[Use], added: Option<(RepoId, Need)>, chooser: &Chooser<'_
         .lock
         .pins
         .keys()
-        .filter(|repo| chooser.updates(repo))
+        .filter(|repo| chooser.rules(repo).wants_update())
         .for_each(|repo| chooser.facts.expect_head(repo));
     let mut direct = needs_of(&project(), uses, &BTreeMap::new(), false);
     let kept = unnamed_pins(&direct, chooser);

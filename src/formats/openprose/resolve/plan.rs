@@ -1,6 +1,7 @@
 //! From a resolution to a plan: the graph, the changes, the warnings and the next lock.
 
-use super::choose::{Chooser, GitFacts, Need};
+use super::choose::{Chooser, Need};
+use super::git_facts::GitFacts;
 use super::{Resolution, Resolved};
 use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::files::root::ProseRoot;
@@ -9,9 +10,7 @@ use crate::formats::openprose::resolve;
 use crate::formats::openprose::source::reference::Reference;
 use crate::formats::openprose::source::target;
 use crate::git::Rev;
-use crate::model::{
-    FileEdit, Goal, LeftOut, Node, Plan, Reason, RepoId, Request, Requirement, labels,
-};
+use crate::model::{FileEdit, Goal, Node, Plan, RepoId, Request, Requirement, labels};
 use crate::resolve::pins::Pins;
 use crate::resolve::{chains, pins};
 use crate::text;
@@ -83,13 +82,7 @@ fn fill(root: &ProseRoot, request: &Request, facts: &dyn GitFacts, plan: &mut Pl
         let node = node(lock, repo, resolved, complete);
         if let Ok(choice) = &resolved.choice {
             plan.conflicts.extend(choice.conflict.clone());
-            let too_young = choice
-                .too_young
-                .clone()
-                .filter(|offer| choice.commit.as_ref() != Some(offer));
-            plan.left_out.extend(
-                too_young.map(|offer| LeftOut::new(&package(repo), Reason::TooYoung, Some(offer))),
-            );
+            choice.outcome.report(plan);
             plan.warnings.extend(choice.warnings.iter().cloned());
             // Spared by a decision, where the plan would drop it.
             let is_dropped = resolved.needs.is_empty() && !resolution.kept.contains(repo);
@@ -100,8 +93,8 @@ fn fill(root: &ProseRoot, request: &Request, facts: &dyn GitFacts, plan: &mut Pl
                     .unwrap_or(commit)
             };
             let proposed = choice
-                .proposed
-                .as_ref()
+                .outcome
+                .proposed_commit()
                 .filter(|_| !is_dropped)
                 .map(in_full);
             if let Some(mut change) = pins::offered(

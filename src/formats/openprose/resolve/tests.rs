@@ -6,11 +6,11 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::formats::openprose::files::lock::Lock;
-use crate::formats::openprose::resolve::choose::GitFacts;
+use crate::formats::openprose::resolve::git_facts::GitFacts;
 use crate::formats::openprose::source::reference::Reference;
 use crate::git::{Commit, Rev};
 use crate::model::Request;
-use crate::resolve::cooldown::{OldEnough, Point};
+use crate::resolve::cooldown::{CooldownFacts, OldEnough, TaggedCommit};
 
 const REPOS: usize = 6;
 const VERSIONS: usize = 3;
@@ -86,6 +86,12 @@ impl World {
     }
 }
 
+impl CooldownFacts for World {
+    fn old_enough(&self, _query: OldEnough) -> Answer<Arc<Option<TaggedCommit>>> {
+        unreachable!("no request here has a cooldown")
+    }
+}
+
 impl GitFacts for World {
     fn locate(&self, repo: &RepoId, rev: Rev) -> Answer<Arc<Commit>> {
         self.gate(format!("{repo} {rev:?}"))?;
@@ -121,10 +127,6 @@ impl GitFacts for World {
             files: BTreeSet::new(),
             warnings: Vec::new(),
         }))
-    }
-
-    fn old_enough(&self, query: OldEnough) -> Answer<Arc<Option<Point>>> {
-        Ok(Arc::new(Some(query.offer)))
     }
 
     fn is_a_tag(&self, _repo: &RepoId, _name: &str) -> Answer<bool> {

@@ -1,26 +1,24 @@
 //! From the lock and a request to a plan. A skill requires nothing, so each is decided alone.
 
+mod choose;
 pub mod recover;
 pub mod search;
 pub mod upstream;
 
+use self::choose::SkillVersions;
 use self::recover::{LockedSkill, Pin, Proof, Recover};
-use self::upstream::{Follow, Line, Offer, Offered, Tip};
-use super::contents::folder;
 use super::contents::folder::Version;
 use super::contents::hash::Listing;
 use super::files::lock::{Reference, Revision, Skill};
 use super::files::root::Contents;
 use super::files::{lock, source};
 use super::names::{FORMAT, LOCK};
-use crate::git::{Rev, Store};
+use crate::git::Store;
 use crate::model::{
-    CommitId, Decision, Flag, FlagKind, Goal, LeftOut, Node, PackageId, Plan, Reason, RepoId,
-    Request, Requirement, Site,
+    Flag, FlagKind, Goal, Node, PackageId, Plan, RepoId, Request, Requirement, Site,
 };
-use crate::project::{Answer, Facts, Locate, Query, Unknown};
-use crate::resolve::cooldown::{OldEnough, Point};
-use crate::resolve::pins;
+use crate::project::{Answer, Facts, Query, Unknown};
+use crate::resolve::choose::PackageRules;
 use crate::text;
 use crate::util::error::{Error, ErrorScope, Result, Warning};
 
@@ -142,34 +140,24 @@ struct Resolver<'a> {
     revisions: Vec<Revision>,
 }
 
-/// Where a skill can go, and what its entry then says.
-#[derive(Clone)]
-struct Target {
-    commit: CommitId,
-    revision: Revision,
-    flags: Vec<Flag>,
-}
-
 impl Resolver<'_> {
-    fn add(&mut self, locked: &LockedSkill, pin: Answer<Option<Pin>>, held: bool) {
-        let id = locked.skill.id();
-        draw(&mut self.plan, &locked.skill, &pin).held = held;
-        let Err(Unknown::Failed(error)) =
-            pin.and_then(|pin| self.decide(locked, pin.as_ref(), held))
-        else {
+    fn add(&mut self, locked: &LockedSkill, pin: Answer<Option<Pin>>, is_held: bool) {
+        draw(&mut self.plan, &locked.skill, &pin).held = is_held;
+        let rules = PackageRules {
+            request: self.request,
+            package: locked.skill.id(),
+            is_held,
+        };
+        let decided = pin.and_then(|pin| self.decide(locked, pin.as_ref(), &rules));
+        let Err(Unknown::Failed(error)) = decided else {
             return;
         };
-
-        // An update does not fail for a skill that it was not going to move.
-        let stays = match self.request.decisions.get(&id) {
-            Some(decision) => *decision == Decision::Skip,
-            None => held || !self.request.goal.updates(&id),
-        };
-        if stays && matches!(self.request.goal, Goal::Update(_)) {
+        // Even finding the pin takes the remote, which need not answer for a skill that stays.
+        if rules.update_passes_over() {
             tell_once(&mut self.plan.warnings, error);
             return;
         }
-        self.node(&id).error = Some(error.clone());
+        self.node(&rules.package).error = Some(error.clone());
         tell_once(&mut self.plan.errors, error.scope(ErrorScope::Package));
     }
 
@@ -183,9 +171,13 @@ impl Resolver<'_> {
             .push(Warning::new(message).at(LOCK, skill.line).hint(hint));
     }
 
-    fn decide(&mut self, locked: &LockedSkill, pin: Option<&Pin>, held: bool) -> Answer<()> {
+    fn decide(
+        &mut self,
+        locked: &LockedSkill,
+        pin: Option<&Pin>,
+        rules: &PackageRules<'_>,
+    ) -> Answer<()> {
         let skill = &locked.skill;
-        let id = skill.id();
         if let Some(fault) = recover::fault_of_ref(skill, pin) {
             self.warn(
                 skill,
@@ -193,12 +185,9 @@ impl Resolver<'_> {
                 "Correct the entry, or restore it from git.".to_owned(),
             );
         }
-        let is_chosen = matches!(self.request.decisions.get(&id), Some(Decision::Take { .. }));
-        let is_updated = self.request.goal.updates(&id) && !held;
+        let may_move = rules.wants_update() || rules.has_chosen_commit();
         match (&self.request.goal, pin) {
-            (Goal::Install | Goal::Update(_), _) if is_chosen || is_updated => {
-                self.advance(locked, pin, is_updated)
-            }
+            (Goal::Install | Goal::Update(_), _) if may_move => self.advance(locked, pin, rules),
             (Goal::Pin, Some(pin)) => self.record(skill, pin),
             (Goal::Install, None) if locked.copies.is_empty() => {
                 Err(unknown_version(skill, "is not installed").into())
@@ -260,214 +249,40 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn advance(&mut self, locked: &LockedSkill, pin: Option<&Pin>, is_updated: bool) -> Answer<()> {
-        let skill = &locked.skill;
-        let id = skill.id();
-        let from = pin.map(|pin| &pin.version.commit);
-        let tip = self.facts.ask(Follow(
-            skill.repo.clone(),
-            skill.followed().map(str::to_owned),
-        ))?;
-        let on_offer = if is_updated {
-            self.old_enough(skill, pin, &tip)?
-        } else {
-            None
-        };
-        let proposal = on_offer
-            .map(|tip| self.proposal(skill, pin, &tip))
-            .transpose()?
-            .flatten();
-        let taken = match self.request.decisions.get(&id) {
-            None => proposal.clone(),
-            Some(Decision::Skip) => None,
-            Some(Decision::Take { commit, .. }) if from.is_some_and(|from| from.same(commit)) => {
-                None
-            }
-            Some(Decision::Take { commit, tag }) => {
-                Some(self.choice(skill, pin, &tip, commit, tag.as_deref())?)
-            }
-        };
-
-        let proposed = proposal.as_ref().map(|target| &target.commit).or(from);
-        let to = taken.as_ref().map(|target| &target.commit).or(from);
-        let Some(mut change) = pins::offered(&id, from, proposed, to) else {
+    fn advance(
+        &mut self,
+        locked: &LockedSkill,
+        pin: Option<&Pin>,
+        rules: &PackageRules<'_>,
+    ) -> Answer<()> {
+        let outcome = rules.choose(&mut SkillVersions {
+            skill: &locked.skill,
+            pin,
+            facts: self.facts,
+        })?;
+        outcome.report(&mut self.plan);
+        let Some(mut change) = outcome.change() else {
             return Ok(());
         };
-        let shown = taken.as_ref().or(proposal.as_ref());
-        change
-            .flags
-            .extend(shown.into_iter().flat_map(|target| target.flags.clone()));
+        let node = self.node(&rules.package);
+        node.commit.clone_from(&change.to);
+        // The row of a skipped skill shows what was proposed.
+        if let Some(shown) = outcome.taken.as_ref().or(outcome.proposed.as_ref()) {
+            change.flags.clone_from(&shown.flags);
+            if let (Some(old), Some(new)) = (&node.folder, &shown.revision.folder)
+                && old != new
+            {
+                node.notes.push(format!("moves to {new}"));
+            }
+        }
         if pin.is_none() {
             change.flags.push(unknown_version_flag(locked));
         }
-        let node = self.node(&id);
-        node.commit.clone_from(&change.to);
-        let new_folder = shown.and_then(|target| target.revision.folder.as_ref());
-        if let Some(folder) =
-            new_folder.filter(|folder| node.folder.as_ref().is_some_and(|old| old != *folder))
-        {
-            node.notes.push(format!("moves to {folder}"));
-        }
         self.plan.changes.push(change);
-        self.revisions.extend(taken.map(|target| target.revision));
+        if let Some(taken) = outcome.taken {
+            self.revisions.push(taken.revision);
+        }
         Ok(())
-    }
-
-    /// `tip`, or what `--cooldown` takes in its place.
-    fn old_enough(&mut self, skill: &Skill, pin: Option<&Pin>, tip: &Tip) -> Answer<Option<Tip>> {
-        let Some(cutoff) = self.request.cutoff else {
-            return Ok(Some(tip.clone()));
-        };
-        let known = pin.map(|pin| pin.version.clone());
-        if !matches!(
-            *self.facts.ask(Offer {
-                known,
-                ..offer(skill, pin, &tip.commit)
-            })?,
-            Offered::New { .. }
-        ) {
-            return Ok(Some(tip.clone()));
-        }
-        let tag = match &tip.of {
-            Line::Tag(tag) => Some(tag.clone()),
-            Line::DefaultBranch | Line::OtherBranch => None,
-        };
-        let own_tag = skill
-            .followed()
-            .filter(|_| tag.is_some())
-            .map(str::to_owned);
-        let found = self.facts.ask(OldEnough {
-            repo: skill.repo.clone(),
-            path: String::new(),
-            pin: pin.map(|pin| Point {
-                commit: pin.version.commit.clone(),
-                tag: own_tag,
-            }),
-            offer: Point {
-                commit: tip.commit.clone(),
-                tag,
-            },
-            cutoff,
-        })?;
-        if found
-            .as_ref()
-            .as_ref()
-            .is_some_and(|point| point.commit == tip.commit)
-        {
-            return Ok(Some(tip.clone()));
-        }
-        self.plan.left_out.push(LeftOut::new(
-            &skill.id(),
-            Reason::TooYoung,
-            Some(tip.commit.clone()),
-        ));
-        // `skills` installs the tip of a branch that the lock names, so there is no part of the way to go.
-        let part_of_the_way = (*found).clone().filter(|_| tip.of != Line::OtherBranch);
-        Ok(part_of_the_way.map(|Point { commit, tag }| Tip {
-            commit,
-            of: tag.map_or(Line::DefaultBranch, Line::Tag),
-        }))
-    }
-
-    /// `None` where the tip has nothing new.
-    fn proposal(&mut self, skill: &Skill, pin: Option<&Pin>, tip: &Tip) -> Answer<Option<Target>> {
-        let known = pin.map(|pin| pin.version.clone());
-        if let Some(known) = &known {
-            self.facts
-                .expect_to_read(&skill.repo, &tip.commit, &known.folder);
-        }
-        let (folder, hash) = match &*self.facts.ask(Offer {
-            known,
-            ..offer(skill, pin, &tip.commit)
-        })? {
-            Offered::New { folder, hash } => (folder.clone(), hash.clone()),
-            Offered::Known => return Ok(None),
-            Offered::Nothing => {
-                let message = format!(
-                    "{} no longer has the skill {}, which stays as it is",
-                    skill.repo, skill.name
-                );
-                self.warn(
-                    skill,
-                    message,
-                    "It was removed or renamed. `npx skills remove` drops it.".to_owned(),
-                );
-                return Ok(None);
-            }
-        };
-        let mut flags = Vec::new();
-        let reference = match &tip.of {
-            Line::DefaultBranch => Some(tip.commit.to_string()),
-            Line::OtherBranch => None,
-            Line::Tag(tag) => {
-                let pin_of_that_tag = pin.filter(|_| skill.followed() == Some(tag));
-                flags.extend(
-                    pin_of_that_tag
-                        .and_then(|pin| pins::moved_tag(tag, &pin.version.commit, &tip.commit)),
-                );
-                Some(tag.clone())
-            }
-        };
-        let revision = Revision {
-            name: skill.name.clone(),
-            reference,
-            folder: Some(folder),
-            hash: Some(hash),
-        };
-        Ok(Some(Target {
-            commit: tip.commit.clone(),
-            revision,
-            flags,
-        }))
-    }
-
-    /// The commit that a person chose, perhaps by a tag.
-    fn choice(
-        &self,
-        skill: &Skill,
-        pin: Option<&Pin>,
-        tip: &Tip,
-        commit: &CommitId,
-        tag: Option<&str>,
-    ) -> Answer<Target> {
-        let commit = self
-            .facts
-            .ask(Locate(skill.repo.clone(), Rev::Commit(commit.clone())))?
-            .id
-            .clone();
-        let Offered::New { folder, hash } = (*self.facts.ask(offer(skill, pin, &commit))?).clone()
-        else {
-            return Err(folder::not_in(skill, &commit).into());
-        };
-        // The `ref` must lead `skills` to what was reviewed.
-        let reference = match (&tip.of, tag) {
-            (Line::Tag(_), Some(tag)) => Some(tag.to_owned()),
-            (Line::Tag(newest), None) if commit == tip.commit => Some(newest.clone()),
-            (Line::OtherBranch, _) if commit == tip.commit => None,
-            _ => Some(commit.to_string()),
-        };
-        let revision = Revision {
-            name: skill.name.clone(),
-            reference,
-            folder: Some(folder),
-            hash: Some(hash),
-        };
-        Ok(Target {
-            commit,
-            revision,
-            flags: Vec::new(),
-        })
-    }
-}
-
-fn offer(skill: &Skill, pin: Option<&Pin>, commit: &CommitId) -> Offer {
-    let folder = pin.map(|pin| &pin.version.folder).or(skill.folder.as_ref());
-    Offer {
-        repo: skill.repo.clone(),
-        name: skill.name.clone(),
-        commit: commit.clone(),
-        last_known_folder: folder.cloned().unwrap_or_default(),
-        known: None,
     }
 }
 
