@@ -137,8 +137,6 @@ pub struct Upstream {
     pub gone: Option<String>,
     /// Though the package is outdated, `outdated --exit-code` does not fail for it.
     pub ignored_by_exit_code: bool,
-    /// The files elsewhere in the repo that the package's links lead to. They count as its own.
-    pub linked: Vec<String>,
 }
 
 impl Upstream {
@@ -150,7 +148,6 @@ impl Upstream {
             tied: false,
             gone: None,
             ignored_by_exit_code: false,
-            linked: Vec::new(),
         }
     }
 }

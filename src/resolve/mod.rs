@@ -5,5 +5,6 @@ pub mod choose;
 pub mod cooldown;
 pub mod facts;
 pub mod holds;
+pub mod links;
 pub mod pins;
 pub mod tags;

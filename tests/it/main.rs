@@ -46,5 +46,6 @@ mod tui;
 mod tui_review;
 mod unattended;
 mod undo;
+mod upstream;
 mod verdicts;
 mod work;

@@ -7,6 +7,7 @@ use crate::formats;
 use crate::git::Commit;
 use crate::model::{Graph, Node, PackageId};
 use crate::project::{Absence, Presence, Upstream};
+use crate::resolve::links;
 use crate::util::error::{Error, Result};
 use crate::util::sync::map_in_parallel;
 
@@ -142,20 +143,15 @@ impl Engine {
         self.store.expect(repo, pin, path);
         self.store.expect(repo, tip, path);
         let commits = self.store.read(repo, &[pin, tip], |objects| {
-            let mut changed = Vec::new();
-            for path in [path]
-                .into_iter()
-                .chain(upstream.linked.iter().map(String::as_str))
-            {
-                if path.is_empty() || !objects.is_unchanged(pin, tip, path)? {
-                    changed.push(path);
-                }
-            }
+            let mut changed = links::changed_paths(objects, pin, tip, path)?;
             if changed.is_empty() {
                 return Ok(None);
             }
             let path_at_tip = formats::get(package.format).locate(objects, package, tip, path)?;
-            changed.extend((path_at_tip != path).then_some(path_at_tip.as_str()));
+            if path_at_tip != path {
+                changed.push(path_at_tip);
+            }
+            let changed: Vec<_> = changed.iter().map(String::as_str).collect();
             objects.log_of_paths(tip, pin, &changed).map(Some)
         })?;
         Ok(Remote {

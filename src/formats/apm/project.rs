@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use super::contents::deliver;
 use super::files::edit::PinTarget;
 use super::install::{handover, installed};
-use super::resolve::remote::Offer;
+use super::resolve::offer::FindUpdate;
 use super::source::{origin, token};
 use super::{ApmRoot, FORMAT, GitOrigin, MANIFEST, MODULES, install, resolve};
 use crate::examine::Usage;
 use crate::git::Store;
 use crate::model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request, Source};
 use crate::project::{Facts, Prepared, Presence, Project, Query, Upstream, WriteContext};
+use crate::resolve::choose::UpdateOffer;
 use crate::resolve::holds::{self, HoldAction};
 use crate::text;
 use crate::util::error::{Error, Result};
@@ -83,7 +84,7 @@ impl Project for ApmRoot {
             .map(|release| release.tag.clone());
         let chosen =
             deliver::usage(declared.map_or(&entry.skills, |dependency| &dependency.skills));
-        let offered = Offer {
+        let found = FindUpdate {
             origin: origin.clone(),
             pin,
             may_change_ref,
@@ -91,13 +92,15 @@ impl Project for ApmRoot {
             chosen,
         }
         .run(store)?;
+        let gone = match found.offer {
+            UpdateOffer::Gone(what) => Some(what),
+            UpdateOffer::Nothing | UpdateOffer::Version(_) => None,
+        };
         Ok(Upstream {
-            tied: offered.is_tied,
-            commit: offered.newest.commit,
-            tag: offered.newest.tag,
-            gone: offered.gone,
-            linked: offered.linked.into_iter().collect(),
-            ignored_by_exit_code: false,
+            tied: found.is_tied,
+            tag: found.newest.tag,
+            gone,
+            ..Upstream::at(found.newest.commit)
         })
     }
 

@@ -80,6 +80,7 @@ impl PinState {
     }
 }
 
+#[derive(Clone)]
 pub enum UpdateOffer<V> {
     Nothing,
     Version(V),

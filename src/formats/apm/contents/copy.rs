@@ -13,9 +13,8 @@ use crate::formats::apm::{LockEntry, MANIFEST};
 use crate::git::{Attributes, Difference, Entry, EntryKind, Objects, compare_folder};
 use crate::model::CommitId;
 use crate::text;
-use crate::util::disk;
 use crate::util::error::{Error, Result};
-use crate::util::repo_path;
+use crate::util::{disk, repo_path};
 
 /// Symlinks can form a cycle, so they are followed a second or further time only this often.
 const MAX_REPEATED_SYMLINKS: usize = 1000;

@@ -8,7 +8,7 @@ use super::copy;
 use crate::examine::{Delivery, Usage, referred_paths};
 use crate::formats::apm::MANIFEST;
 use crate::formats::apm::source::origin::is_single_file;
-use crate::git::{Entry, EntryKind, Objects};
+use crate::git::{Entry, Objects};
 use crate::model::CommitId;
 use crate::util::error::Result;
 use crate::util::repo_path;
@@ -225,31 +225,6 @@ pub fn may_hold_hooks(file: &Entry, objects: &Objects) -> Result<bool> {
         .any(|part| matches!(part, "hooks" | "hooks.json"));
     Ok(is_hook
         || (file_name(&file.path) == "plugin.json" && objects.text(file)?.contains("\"hooks\"")))
-}
-
-/// The files outside the package that its links lead to.
-pub fn linked_paths(
-    objects: &Objects,
-    commit: &CommitId,
-    package: &str,
-) -> Result<BTreeSet<String>> {
-    let mut behind_links = Delivery::default();
-    for link in objects
-        .entries(commit, package)?
-        .iter()
-        .filter(|entry| entry.kind == EntryKind::Symlink)
-    {
-        behind_links.add(objects, commit, link)?;
-    }
-    if let Some((symlink, reason)) = behind_links.unreadable.first_key_value() {
-        return Err(copy::cannot_follow(symlink, commit, reason));
-    }
-    Ok(behind_links
-        .paths()
-        .iter()
-        .filter(|path| repo_path::below(path, package).is_none())
-        .cloned()
-        .collect())
 }
 
 /// A skill is deployed whole. Of any other package the tests and the docs are not, nor skills that are not chosen.

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::remote::{Named, Offer};
+use super::offer::FindUpdate;
+use super::remote::Named;
 use super::visit::Visit;
 use crate::formats::apm::contents::deliver;
 use crate::formats::apm::files::edit::PinTarget;
@@ -79,18 +80,15 @@ impl PackageVersions for RefVersions<'_> {
         let skills: Vec<_> = edges
             .flat_map(|edge| edge.dependency.skills.clone())
             .collect();
-        let offered = self.facts.ask(Offer {
+        let found = self.facts.ask(FindUpdate {
             origin: self.origin.clone(),
             pin: pin.clone(),
             may_change_ref: self.may_change_ref,
             release: self.release().map(str::to_owned),
             chosen: deliver::usage(&skills),
         })?;
-        if let Some(what) = &offered.gone {
-            return Ok(UpdateOffer::Gone(what.clone()));
-        }
-        let Some(offer) = &offered.proposed else {
-            return Ok(UpdateOffer::Nothing);
+        let UpdateOffer::Version(offer) = &found.offer else {
+            return Ok(found.offer.clone());
         };
         let advance = Advance {
             repo: self.origin.repo.clone(),

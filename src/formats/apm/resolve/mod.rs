@@ -6,6 +6,7 @@ mod choose;
 mod conflict;
 mod file_edits;
 mod gone;
+pub mod offer;
 pub mod remote;
 pub mod visit;
 pub mod walk;

@@ -1,0 +1,161 @@
+//! What a package's remote has beyond its pin.
+
+use super::gone::Move;
+use super::remote::{Named, full_id};
+use crate::examine::Usage;
+use crate::formats::apm::files::edit::PinTarget;
+use crate::formats::apm::source::version;
+use crate::formats::apm::{GitOrigin, Spec};
+use crate::git::{Rev, Store};
+use crate::model::CommitId;
+use crate::project::Query;
+use crate::resolve::choose::UpdateOffer;
+use crate::resolve::links;
+use crate::util::error::{ErrorKind, Result};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct FindUpdate {
+    pub origin: GitOrigin,
+    pub pin: PinTarget,
+    /// The ref is in the project's own manifest, so an update may replace it.
+    pub may_change_ref: bool,
+    /// The release that the manifest says the pinned commit is.
+    pub release: Option<String>,
+    /// The skills that requirers have chosen by name.
+    pub chosen: Usage,
+}
+
+pub struct FoundUpdate {
+    /// The newest there is, even where an update cannot go there.
+    pub newest: PinTarget,
+    /// `newest` needs a ref that an update cannot write.
+    pub is_tied: bool,
+    /// Nothing is offered where the package's own files would stay as they are.
+    pub offer: UpdateOffer<PinTarget>,
+}
+
+impl Query for FindUpdate {
+    type Output = FoundUpdate;
+
+    fn run(&self, store: &Store) -> Result<FoundUpdate> {
+        let same_ref = self.under_same_ref(store)?;
+        let newest = self
+            .under_newer_ref(&same_ref, store)?
+            .unwrap_or_else(|| same_ref.clone());
+        let target = if self.may_change_ref {
+            newest.clone()
+        } else {
+            same_ref
+        };
+        Ok(FoundUpdate {
+            is_tied: newest.commit != target.commit,
+            newest,
+            offer: self.offer(target, store)?,
+        })
+    }
+}
+
+impl FindUpdate {
+    /// Where the pin's own ref leads today.
+    fn under_same_ref(&self, store: &Store) -> Result<PinTarget> {
+        match Spec::of(self.pin.version.as_deref()) {
+            // It is not looked up, since an update must still work if the remote has lost it.
+            Spec::Commit(commit) if commit.is_full() => Ok(PinTarget {
+                commit,
+                tag: None,
+                ..self.pin.clone()
+            }),
+            _ => Named(self.origin.clone(), self.pin.version.clone()).run(store),
+        }
+    }
+
+    /// A newer version that needs another ref in the manifest.
+    fn under_newer_ref(&self, current: &PinTarget, store: &Store) -> Result<Option<PinTarget>> {
+        let written = self.pin.version.as_deref();
+        let is_bare_version = written.and_then(version::parse_version).is_some();
+        match (Spec::of(written), &current.tag) {
+            (Spec::Range(_), _) if !is_bare_version => Ok(None),
+            (_, Some(current_tag)) => {
+                let tags = store.tags(&self.origin.repo)?;
+                let Some((tag, commit)) = version::newest_after(&tags, current_tag) else {
+                    return Ok(None);
+                };
+                // `1.2.0` becomes `1.3.0`, even where the tag is `v1.3.0`.
+                let new_ref = match version::split_tag(tag) {
+                    Some((series, _)) if is_bare_version => &tag[series.len()..],
+                    _ => tag,
+                };
+                Ok(Some(PinTarget {
+                    commit: commit.clone(),
+                    version: Some(new_ref.to_owned()),
+                    tag: Some(tag.clone()),
+                }))
+            }
+            (Spec::Commit(id), None) if id.same(&current.commit) => {
+                self.after_commit(&current.commit, store)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// The newest release for a commit that is labelled as one, else the default branch's tip. The
+    /// review flags a tip that does not contain the pin.
+    fn after_commit(&self, pin: &CommitId, store: &Store) -> Result<Option<PinTarget>> {
+        let repo = &self.origin.repo;
+        let by_id = |commit: &CommitId, tag| PinTarget {
+            commit: commit.clone(),
+            version: Some(commit.to_string()),
+            tag,
+        };
+        let tags = store.tags(repo)?;
+        if let Some(release) = &self.release {
+            if let Some((tag, commit)) = version::newest_after(&tags, release) {
+                // An outdated label must not lead backwards.
+                let is_behind = store.has(repo, pin)
+                    && store.read(repo, &[commit, pin], |objects| {
+                        objects.is_ancestor(commit, pin)
+                    })?;
+                if is_behind {
+                    return Ok(None);
+                }
+                return Ok(Some(by_id(commit, Some(tag.clone()))));
+            }
+            if tags.iter().any(|(tag, _)| tag == release) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(by_id(&store.locate(repo, &Rev::Head)?, None)))
+    }
+
+    fn offer(&self, target: PinTarget, store: &Store) -> Result<UpdateOffer<PinTarget>> {
+        if target.commit.same(&self.pin.commit) {
+            return Ok(UpdateOffer::Nothing);
+        }
+        let old = match full_id(&self.origin, &self.pin.commit, store) {
+            Ok(old) => Some(old),
+            // An update must still work if the remote has lost the pin.
+            Err(error) if error.kind == ErrorKind::Absent => None,
+            Err(error) => return Err(error),
+        };
+        let GitOrigin { repo, path, .. } = &self.origin;
+        let new = &target.commit;
+        let commits: Vec<_> = old.iter().chain([new]).collect();
+        store.read(repo, &commits, |objects| {
+            if let Some(old) = &old
+                && links::changed_paths(objects, old, new, path)?.is_empty()
+            {
+                return Ok(UpdateOffer::Nothing);
+            }
+            let update = Move {
+                objects,
+                old: old.as_ref(),
+                new,
+                package: path,
+            };
+            match update.gone(&self.chosen)? {
+                Some(what) => Ok(UpdateOffer::Gone(what)),
+                None => Ok(UpdateOffer::Version(target.clone())),
+            }
+        })
+    }
+}

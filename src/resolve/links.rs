@@ -1,0 +1,55 @@
+//! A package that is a folder also changes when the target of one of its symlinks does.
+
+use std::collections::BTreeSet;
+
+use crate::examine::Delivery;
+use crate::git::{EntryKind, Objects};
+use crate::model::CommitId;
+use crate::util::error::Result;
+use crate::util::repo_path;
+
+/// The paths that make up the package in any of `commits`: its own folder or file first, then the
+/// files elsewhere in the repo that its symlinks lead to.
+fn package_paths(objects: &Objects, commits: &[&CommitId], package: &str) -> Result<Vec<String>> {
+    let mut paths = vec![package.to_owned()];
+    if package.is_empty() {
+        return Ok(paths);
+    }
+    let mut outside = BTreeSet::new();
+    for commit in commits {
+        let mut behind_links = Delivery::default();
+        for entry in objects.entries(commit, package)? {
+            if entry.kind == EntryKind::Symlink {
+                behind_links.add(objects, commit, &entry)?;
+            }
+        }
+        let targets = behind_links.paths().iter();
+        outside.extend(
+            targets
+                .filter(|path| repo_path::below(path, package).is_none())
+                .cloned(),
+        );
+    }
+    paths.extend(outside);
+    Ok(paths)
+}
+
+/// Those of [`package_paths`] that differ between two commits. A package that is a whole repo
+/// follows every commit.
+pub fn changed_paths(
+    objects: &Objects,
+    old: &CommitId,
+    new: &CommitId,
+    package: &str,
+) -> Result<Vec<String>> {
+    let mut changed = Vec::new();
+    if old == new {
+        return Ok(changed);
+    }
+    for path in package_paths(objects, &[old, new], package)? {
+        if path.is_empty() || !objects.is_unchanged(old, new, &path)? {
+            changed.push(path);
+        }
+    }
+    Ok(changed)
+}
