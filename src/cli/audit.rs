@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anstyle::Style;
 
 use super::args::{AuditArgs, ReportFormat};
-use super::console::{BOLD, CYAN, Console, DIM, GREEN, PLAIN, RED, YELLOW};
+use super::console::{BOLD, CYAN, Console, DIM, GREEN, PLAIN, Pieces, RED, YELLOW};
 use super::{Context, Failure, Outcome};
 use crate::audit::{Audited, Check, Finding, Options, Report, Role, Status};
 use crate::model::labels;
@@ -23,30 +23,28 @@ pub fn run(context: &Context, args: AuditArgs) -> Outcome {
     };
     let report = engine::audit(&context.session.location, &context.store(), &options)?;
     console.clear_bars();
-    report
-        .left_out
-        .iter()
-        .for_each(|format| console.warning(&labels::left_out(*format)));
-    match args.format.unwrap_or(if console.json {
+    for format in &report.left_out {
+        console.warning(&labels::left_out(*format));
+    }
+    let default_format = if console.json {
         ReportFormat::Json
     } else {
         ReportFormat::Text
-    }) {
+    };
+    match args.format.unwrap_or(default_format) {
         ReportFormat::Json => console.print_json(&report),
         ReportFormat::Sarif => console.print_json(&audit::sarif::document(&report)),
         ReportFormat::Text => {
-            report
-                .manifests()
-                .iter()
-                .for_each(|manifest| print_manifest(console, manifest));
+            for manifest in report.manifests() {
+                print_manifest(console, manifest);
+            }
             print_verdict(console, &report);
         }
     }
-    if report.passed() {
-        Ok(())
-    } else {
-        Err(Failure(Vec::new()))
+    if !report.passed() {
+        return Err(Failure(Vec::new()));
     }
+    Ok(())
 }
 
 fn style(status: Status) -> Style {
@@ -58,134 +56,135 @@ fn style(status: Status) -> Style {
     }
 }
 
-/// `-q` leaves out all that has no finding.
+fn status_column(status: Status) -> String {
+    format!("  {status:9}")
+}
+
 fn print_manifest(console: &Console, manifest: &Audited) {
-    let framing = if manifest.findings().next().is_some() {
-        Console::line
-    } else {
-        Console::summary
+    let has_findings = manifest.findings().next().is_some();
+    // `-q` leaves out a manifest that has no findings.
+    let print = |pieces: Pieces<'_>| {
+        if has_findings {
+            console.line(pieces);
+        } else {
+            console.summary(pieces);
+        }
     };
     let role = match manifest.role() {
         Role::Root => "install root",
         Role::Package => "package",
     };
-    framing(
-        console,
-        &[
-            (BOLD, &manifest.path),
-            (DIM, &format!("  {} {role}", manifest.format)),
-        ],
-    );
-    let label = |status: Status| format!("  {status:9}");
-    let mut told = HashSet::new();
+    print(&[
+        (BOLD, &manifest.path),
+        (DIM, &format!("  {} {role}", manifest.format)),
+    ]);
+
+    // Several checks may report the same finding, such as a lockfile that cannot be parsed.
+    let mut printed = HashSet::new();
+    let mut passed = Vec::new();
     for check in manifest.checks() {
-        let (status, name) = (check.status(), check.id().name());
-        let fresh: Vec<_> = check
-            .findings()
-            .iter()
-            .filter(|finding| told.insert(*finding))
-            .collect();
-        let remark = match status {
-            Status::Pass => continue,
-            Status::Waived => ": a package is locked by whoever installs it",
-            _ if fresh.is_empty() => ": as above",
-            _ if fresh.len() < check.findings().len() => ": as above, and",
-            _ => "",
-        };
-        framing(
-            console,
-            &[
-                (style(status), &label(status)),
-                (PLAIN, name),
-                (DIM, remark),
-            ],
-        );
-        for (index, finding) in fresh.iter().enumerate() {
-            print_finding(console, finding, status);
-            if fresh
-                .get(index + 1)
-                .is_none_or(|next| next.fix != finding.fix)
-            {
-                console.line(&[(PLAIN, INDENT), (CYAN, "fix: "), (PLAIN, &finding.fix)]);
+        let status = check.status();
+        let name = check.id().name();
+        let mut new_findings = Vec::new();
+        for finding in check.findings() {
+            if printed.insert(finding) {
+                new_findings.push(finding);
             }
         }
+        if status == Status::Pass {
+            passed.push(name);
+            continue;
+        }
+        let remark = if status == Status::Waived {
+            ": a package is locked by the project that installs it"
+        } else if new_findings.is_empty() {
+            ": as above"
+        } else if new_findings.len() < check.findings().len() {
+            ": as above, and"
+        } else {
+            ""
+        };
+        print(&[
+            (style(status), &status_column(status)),
+            (PLAIN, name),
+            (DIM, remark),
+        ]);
+        for same_fix in new_findings.chunk_by(|a, b| a.fix == b.fix) {
+            for finding in same_fix {
+                print_finding(console, finding, status);
+            }
+            console.line(&[(PLAIN, INDENT), (CYAN, "fix: "), (PLAIN, &same_fix[0].fix)]);
+        }
     }
-    let passed = manifest
-        .checks()
-        .iter()
-        .filter(|check| check.status() == Status::Pass);
-    let passed: Vec<_> = passed.map(|check| check.id().name()).collect();
     if !passed.is_empty() {
-        console.summary(&[(GREEN, &label(Status::Pass)), (DIM, &passed.join(", "))]);
+        console.summary(&[
+            (GREEN, &status_column(Status::Pass)),
+            (DIM, &passed.join(", ")),
+        ]);
     }
-    framing(console, &[]);
+    print(&[]);
 }
 
-fn print_finding(console: &Console, finding: &Finding, of_check: Status) {
-    let own = finding.severity().status();
-    let mark = if own == of_check {
+fn print_finding(console: &Console, finding: &Finding, check_status: Status) {
+    let status = finding.severity().status();
+    let mark = if status == check_status {
         String::new()
     } else {
-        format!("({own}) ")
+        format!("({status}) ")
     };
-    let place = format!("{}:{}: ", finding.file, finding.line);
+    let location = format!("{}:{}: ", finding.file, finding.line);
     console.line(&[
         (PLAIN, INDENT),
-        (BOLD, &place),
-        (style(own), &mark),
+        (BOLD, &location),
+        (style(status), &mark),
         (PLAIN, &finding.message),
     ]);
-    finding
-        .details
-        .iter()
-        .for_each(|line| console.line(&[(PLAIN, INDENT), (PLAIN, "  "), (PLAIN, line)]));
+    for line in &finding.details {
+        console.line(&[(PLAIN, INDENT), (PLAIN, "  "), (PLAIN, line)]);
+    }
 }
 
 fn print_verdict(console: &Console, report: &Report) {
     if report.manifests().is_empty() {
-        return console.summary(&[(
-            PLAIN,
-            "Nothing to audit: there is no apm.yml, prose.lock or *.prose.md here.",
-        )]);
+        let message =
+            "Nothing to audit: no apm.yml, skills-lock.json, prose.lock or *.prose.md found.";
+        console.summary(&[(PLAIN, message)]);
+        return;
     }
-    let statuses: Vec<_> = report
-        .manifests()
-        .iter()
-        .flat_map(Audited::checks)
-        .map(Check::status)
-        .collect();
-    let words = [
+    let checks = report.manifests().iter().flat_map(Audited::checks);
+    let statuses: Vec<_> = checks.map(Check::status).collect();
+    let totals = format!(
+        " {} of {}: {}.",
+        text::count(statuses.len(), "check"),
+        text::count(report.manifests().len(), "manifest"),
+        count_by_status(&statuses)
+    );
+    if report.passed() {
+        console.summary(&[(GREEN.bold(), "The audit passed."), (PLAIN, &totals)]);
+        return;
+    }
+    let verdict = if statuses.contains(&Status::Fail) {
+        "The audit failed."
+    } else {
+        "The audit failed: --ci does not allow skipped checks."
+    };
+    console.line(&[(RED.bold(), verdict), (PLAIN, &totals)]);
+}
+
+/// `1 failed, 9 passed`.
+fn count_by_status(statuses: &[Status]) -> String {
+    let mut counts = Vec::new();
+    for (status, word) in [
         (Status::Fail, "failed"),
         (Status::Skipped, "skipped"),
         (Status::Warn, "warned"),
         (Status::Waived, "waived"),
         (Status::Pass, "passed"),
-    ];
-    let counts = words.map(|(status, word)| {
-        (
-            statuses.iter().filter(|other| **other == status).count(),
-            word,
-        )
-    });
-    let counts: Vec<_> = counts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, word)| format!("{count} {word}"))
-        .collect();
-    let (checks, manifests) = (
-        text::count(statuses.len(), "check"),
-        text::count(report.manifests().len(), "manifest"),
-    );
-    let tally = format!(" {checks} of {manifests}: {}.", counts.join(", "));
-    match (report.passed(), statuses.contains(&Status::Fail)) {
-        (true, _) => console.summary(&[(GREEN.bold(), "The audit passed."), (PLAIN, &tally)]),
-        (false, true) => console.line(&[(RED.bold(), "The audit failed."), (PLAIN, &tally)]),
-        (false, false) => console.line(&[
-            (
-                RED.bold(),
-                "The audit failed: --ci allows no skipped check.",
-            ),
-            (PLAIN, &tally),
-        ]),
+    ] {
+        let count = statuses.iter().filter(|other| **other == status).count();
+        if count > 0 {
+            counts.push(format!("{count} {word}"));
+        }
     }
+    counts.join(", ")
 }

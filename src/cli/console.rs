@@ -1,15 +1,16 @@
-//! All that the command line prints. Foreign text is made visible here, whoever passes it.
+//! Everything that the command line prints. Control and hidden characters are escaped here, so
+//! callers can pass text from a dependency as it is.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::git::{Event, Observer, Store};
+use crate::git::{Event, Observer, Progress, Store};
 use crate::model::RepoId;
 use crate::text;
 use crate::util::error::Error;
@@ -23,17 +24,26 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
-const MOST_BARS: usize = 10;
+const MAX_BARS: usize = 10;
+const REDRAW_INTERVAL: Duration = Duration::from_millis(80);
 
 /// A line in styled pieces.
 pub type Pieces<'a> = &'a [(Style, &'a str)];
 
 fn render(pieces: Pieces<'_>) -> String {
-    pieces
-        .iter()
-        .map(|(style, piece)| format!("{style}{}{style:#}", text::visible_with_tabs(piece)))
-        .collect::<String>()
-        + "\n"
+    let mut line = String::new();
+    for (style, piece) in pieces {
+        line += &format!("{style}{}{style:#}", text::visible_with_tabs(piece));
+    }
+    line + "\n"
+}
+
+/// ` (held, @v1)`, or nothing if there are no remarks.
+pub fn parenthesized(remarks: &[String]) -> String {
+    if remarks.is_empty() {
+        return String::new();
+    }
+    format!(" ({})", remarks.join(", "))
 }
 
 pub struct Console {
@@ -50,7 +60,8 @@ pub struct Console {
 
 impl Console {
     pub fn new(json: bool, quiet: bool) -> Arc<Self> {
-        let bars = (!quiet && std::io::stderr().is_terminal()).then(MultiProgress::new);
+        let shows_progress = !quiet && std::io::stderr().is_terminal();
+        let bars = shows_progress.then(MultiProgress::new);
         Arc::new(Self {
             json,
             quiet,
@@ -74,15 +85,14 @@ impl Console {
         write();
     }
 
-    /// Text that this program made, as it is. A reader that has gone is no failure; a full disk is.
+    /// Prints text that needs no escaping. A closed pipe is not an error; a full disk is.
     pub fn raw(&self, text: &str) {
         self.between_bars(|| {
             let mut stdout = anstream::stdout().lock();
-            if stdout
+            let written = stdout
                 .write_all(text.as_bytes())
-                .and_then(|()| stdout.flush())
-                .is_err_and(|error| error.kind() != std::io::ErrorKind::BrokenPipe)
-            {
+                .and_then(|()| stdout.flush());
+            if written.is_err_and(|error| error.kind() != std::io::ErrorKind::BrokenPipe) {
                 self.lost_output.store(true, Ordering::SeqCst);
             }
         });
@@ -111,12 +121,15 @@ impl Console {
     /// On stderr, why there is no result; `-q` leaves it out.
     pub fn remark(&self, text: &str) {
         if !self.quiet {
-            self.aside(&render(&[(PLAIN, text)]));
+            self.write_stderr(&render(&[(PLAIN, text)]));
         }
     }
 
-    fn aside(&self, text: &str) {
-        self.between_bars(|| _ = anstream::stderr().write_all(text.as_bytes()));
+    fn write_stderr(&self, text: &str) {
+        self.between_bars(|| {
+            // If stderr cannot be written, there is nowhere to report that.
+            anstream::stderr().write_all(text.as_bytes()).ok();
+        });
     }
 
     pub fn error(&self, error: &Error) {
@@ -129,80 +142,90 @@ impl Console {
 
     fn problem(&self, style: Style, label: &str, problem: &Error) {
         let mut text = render(&[(style, label), (PLAIN, " "), (PLAIN, &problem.message)]);
-        text.extend(
-            problem
-                .details
-                .iter()
-                .map(|line| render(&[(PLAIN, "  "), (PLAIN, line)])),
-        );
-        text.extend(
-            problem
-                .hint
-                .iter()
-                .map(|hint| render(&[(CYAN, "  hint: "), (PLAIN, hint)])),
-        );
-        self.aside(&text);
+        for line in &problem.details {
+            text += &render(&[(PLAIN, "  "), (PLAIN, line)]);
+        }
+        if let Some(hint) = &problem.hint {
+            text += &render(&[(CYAN, "  hint: "), (PLAIN, hint)]);
+        }
+        self.write_stderr(&text);
     }
 
-    /// Draws a bar for each of the store's fetches, for as long as the store lives.
+    /// Draws a bar for each of the store's fetches, until the store is dropped or the bars are
+    /// stopped.
     pub fn watch(self: &Arc<Self>, store: &Arc<Store>) {
-        if self.bars.is_none() {
+        let Some(bars) = self.bars.clone() else {
             return;
-        }
-        let (console, store) = (self.clone(), Arc::downgrade(store));
-        std::thread::spawn(move || while console.draw_bars(&store).is_some() {});
-    }
-
-    fn draw_bars(&self, store: &Weak<Store>) -> Option<()> {
-        std::thread::sleep(Duration::from_millis(80));
-        let fetches = store.upgrade()?.progress();
-        let mut shown = self.shown.locked();
-        let (bars, shown) = (self.bars.as_ref()?, shown.as_mut()?);
-        for (_, bar) in shown.extract_if(.., |repo, _| {
-            !fetches.iter().any(|fetch| fetch.repo == *repo)
-        }) {
-            bar.finish_and_clear();
-            bars.remove(&bar);
-        }
-        let style = ProgressStyle::with_template("{prefix:22!} {bar:10.cyan} {msg:42!}")
-            .ok()?
-            .progress_chars("━╸─");
-        for fetch in fetches {
-            if shown.len() == MOST_BARS && !shown.contains_key(&fetch.repo) {
-                continue;
+        };
+        let console = self.clone();
+        let store = Arc::downgrade(store);
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(REDRAW_INTERVAL);
+                let Some(fetches) = store.upgrade().map(|store| store.progress()) else {
+                    break;
+                };
+                match console.shown.locked().as_mut() {
+                    Some(shown) => draw_bars(&bars, shown, &fetches),
+                    None => break,
+                }
             }
-            let bar = shown
-                .entry(fetch.repo.clone())
-                .or_insert_with(|| bars.add(ProgressBar::new(1).with_style(style.clone())));
-            bar.set_prefix(fetch.repo.path().to_owned());
-            bar.set_length(fetch.total_objects.unwrap_or(1) as u64);
-            bar.set_position(fetch.objects as u64);
-            bar.set_message(fetch.line());
-        }
-        if !shown.is_empty() {
-            // indicatif leaves the cursor at the right edge, where the `^C` that a terminal echoes would start a new
-            // line, and leave a bar behind. Progress that cannot be written is no failure.
-            std::io::stderr().write_all(b"\r").ok();
-        }
-        Some(())
+        });
     }
 
+    /// Erases the bars. A later fetch draws a new one.
     pub fn clear_bars(&self) {
         if let Some(shown) = self.shown.locked().as_mut() {
-            std::mem::take(shown)
-                .into_values()
-                .for_each(|bar| bar.finish_and_clear());
+            for bar in std::mem::take(shown).into_values() {
+                bar.finish_and_clear();
+            }
         }
     }
 
-    /// For good: fetches may go on for a moment after the run is cancelled, and behind the TUI.
+    /// Erases the bars and draws no more. Fetches may go on behind the TUI, and for a moment after
+    /// the run is cancelled.
     pub fn stop_bars(&self) {
         let shown = self.shown.locked().take();
-        shown
-            .into_iter()
-            .flat_map(BTreeMap::into_values)
-            .for_each(|bar| bar.finish_and_clear());
+        for bar in shown.unwrap_or_default().into_values() {
+            bar.finish_and_clear();
+        }
     }
+}
+
+fn draw_bars(
+    bars: &MultiProgress,
+    shown: &mut BTreeMap<RepoId, ProgressBar>,
+    fetches: &[Progress],
+) {
+    let is_finished = |repo: &RepoId| fetches.iter().all(|fetch| fetch.repo != *repo);
+    for (_, bar) in shown.extract_if(.., |repo, _| is_finished(repo)) {
+        bar.finish_and_clear();
+        bars.remove(&bar);
+    }
+    for fetch in fetches {
+        if shown.len() == MAX_BARS && !shown.contains_key(&fetch.repo) {
+            continue;
+        }
+        let bar = shown
+            .entry(fetch.repo.clone())
+            .or_insert_with(|| bars.add(new_bar()));
+        bar.set_prefix(fetch.repo.path().to_owned());
+        bar.set_length(fetch.total_objects.unwrap_or(1) as u64);
+        bar.set_position(fetch.objects as u64);
+        bar.set_message(fetch.line());
+    }
+    if !shown.is_empty() {
+        // indicatif leaves the cursor at the right edge, where the `^C` that a terminal echoes
+        // would start a new line and leave a bar behind. Progress that cannot be written is not an
+        // error.
+        std::io::stderr().write_all(b"\r").ok();
+    }
+}
+
+fn new_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix:22!} {bar:10.cyan} {msg:42!}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(1).with_style(style.progress_chars("━╸─"))
 }
 
 impl Observer for Console {
@@ -214,16 +237,16 @@ impl Observer for Console {
             Event::Fetched { repo } => {
                 let is_first = self.fetched.locked().insert(repo.clone());
                 if is_first && self.bars.is_none() {
-                    self.aside(&format!("Fetched {repo}\n"));
+                    self.write_stderr(&format!("Fetched {repo}\n"));
                 }
             }
-            Event::Output(line) => self.aside(&render(&[(DIM, &line)])),
+            Event::Output(line) => self.write_stderr(&render(&[(DIM, &line)])),
         }
     }
 
     fn lend_terminal(&self, repo: &RepoId, ask: &mut dyn FnMut()) {
         if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
-            self.aside(&format!("Signing in for {repo}\n"));
+            self.write_stderr(&format!("Authenticating to {repo}\n"));
             self.between_bars(ask);
         }
     }

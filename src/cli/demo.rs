@@ -17,12 +17,15 @@ use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
 
 const HOST: &str = "git.example.com";
-/// Marks a folder as a demo, which may then be opened again.
+/// Written last. It marks a directory as a complete demo, which can be opened again.
 const GIT_CONFIG: &str = "demo.gitconfig";
+
+/// The commit of each `repo@tag`.
+type Tags = BTreeMap<String, CommitId>;
 
 #[derive(Deserialize)]
 struct Story {
-    commits: Vec<Commit>,
+    commits: Vec<StoryCommit>,
     /// The project as it was last installed.
     installed: BTreeMap<String, String>,
     /// What its author has written since.
@@ -30,7 +33,7 @@ struct Story {
 }
 
 #[derive(Deserialize)]
-struct Commit {
+struct StoryCommit {
     repo: String,
     days_ago: i64,
     message: String,
@@ -64,106 +67,109 @@ pub fn open(dir: &Path, mut session: Session, observer: Arc<dyn Observer>) -> Re
     }
     if fs::read_dir(dir).doing("read", dir)?.next().is_some() {
         return Err(Error::new(format!("{} is not empty", dir.display()))
-            .hint("Give --dir a new or empty folder."));
+            .hint("Pass a new or empty directory to --dir."));
     }
 
     let story: Story = crate::text::yaml::parse(include_str!("../../assets/demo.yaml"))
         .map_err(|invalid| Error::new(invalid.message))?;
     let tags = publish(story.commits, &remotes)?;
-    let write = |files: &BTreeMap<String, String>| {
-        files.iter().try_for_each(|(path, content)| {
-            let path = project.join(path);
-            disk::create_parent(&path)
-                .and_then(|()| fs::write(&path, fill(content, &tags)).doing("write", &path))
-        })
-    };
-    write(&story.installed)?;
-    let engine = Engine::open(&session.location, session.store(observer), Recovery::Wait)?;
-    let examined = Examiner::new(None, Detail::Verdict).examine(
-        &engine,
-        &Request::new(Goal::Install),
-        drop,
-    )?;
-    let approved =
-        approve(&examined, Approver::Policy).map_err(|mut refusals| refusals.swap_remove(0))?;
-    engine.apply(approved, ApplyOptions::default())?;
-    write(&story.since)?;
-    disk::replace(
-        &dir.join(GIT_CONFIG),
-        Some(format!("[url {base:?}]\n\tinsteadOf = https://{HOST}/\n").as_bytes()),
-    )?;
+    write_files(&project, &story.installed, &tags)?;
+    install(&session, observer)?;
+    write_files(&project, &story.since, &tags)?;
+    let git_config = format!("[url {base:?}]\n\tinsteadOf = https://{HOST}/\n");
+    disk::replace(&dir.join(GIT_CONFIG), Some(git_config.as_bytes()))?;
     Ok(session)
 }
 
-/// Gives the commit of each `repo@tag`.
-fn publish(commits: Vec<Commit>, remotes: &Path) -> Result<BTreeMap<String, CommitId>> {
-    let (mut tips, mut tags, mut contents) = (
-        BTreeMap::new(),
-        BTreeMap::new(),
-        BTreeMap::<_, String>::new(),
-    );
-    for Commit {
-        repo,
-        days_ago,
-        message,
-        tag,
-        mut files,
-        edits,
-    } in commits
-    {
-        for (path, pairs) in edits {
-            let old = contents
-                .get(&(repo.clone(), path.clone()))
-                .cloned()
-                .unwrap_or_default();
-            files.insert(
-                path,
-                Some(
-                    pairs
-                        .iter()
-                        .fold(old, |text, (old, new)| text.replace(old, new)),
-                ),
-            );
+fn write_files(project: &Path, files: &BTreeMap<String, String>, tags: &Tags) -> Result<()> {
+    for (path, template) in files {
+        let path = project.join(path);
+        disk::create_parent(&path)?;
+        fs::write(&path, fill(template, tags)).doing("write", &path)?;
+    }
+    Ok(())
+}
+
+fn install(session: &Session, observer: Arc<dyn Observer>) -> Result<()> {
+    let engine = Engine::open(&session.location, session.store(observer), Recovery::Wait)?;
+    let request = Request::new(Goal::Install);
+    let examined = Examiner::new(None, Detail::Verdict).examine(&engine, &request, drop)?;
+    let approved =
+        approve(&examined, Approver::Policy).map_err(|mut refusals| refusals.swap_remove(0))?;
+    engine.apply(approved, ApplyOptions::default())?;
+    Ok(())
+}
+
+/// A sample repo, as far as it has been committed.
+#[derive(Default)]
+struct SampleRepo {
+    tip: Option<CommitId>,
+    /// The latest text of each file, before [`fill`].
+    templates: BTreeMap<String, String>,
+}
+
+/// Creates the bare repos in `remotes`.
+fn publish(commits: Vec<StoryCommit>, remotes: &Path) -> Result<Tags> {
+    const SECONDS_PER_DAY: i64 = 86_400;
+    let mut repos: BTreeMap<String, SampleRepo> = BTreeMap::new();
+    let mut tags = Tags::new();
+    for commit in commits {
+        let repo = repos.entry(commit.repo.clone()).or_default();
+        let mut changed = commit.files;
+        for (path, replacements) in commit.edits {
+            let mut template = repo.templates.get(&path).cloned().unwrap_or_default();
+            for (old, new) in &replacements {
+                template = template.replace(old, new);
+            }
+            changed.insert(path, Some(template));
         }
-        contents.extend(
-            files.iter().filter_map(|(path, content)| {
-                Some(((repo.clone(), path.clone()), content.clone()?))
-            }),
-        );
-        let new_file = |(path, content): (String, Option<String>)| NewFile {
-            executable: path.ends_with(".sh"),
-            path,
-            content: content.map(|text| fill(&text, &tags)),
-        };
-        let files: Vec<_> = files.into_iter().map(new_file).collect();
+
+        let mut files = Vec::new();
+        for (path, template) in changed {
+            if let Some(template) = &template {
+                repo.templates.insert(path.clone(), template.clone());
+            }
+            files.push(NewFile {
+                executable: path.ends_with(".sh"),
+                path,
+                content: template.map(|template| fill(&template, &tags)),
+            });
+        }
         let id = seed::commit(
-            &remotes.join(format!("{repo}.git")),
-            tips.get(&repo),
-            text::now() - days_ago * 86_400,
-            &message,
-            tag.as_deref(),
+            &remotes.join(format!("{}.git", commit.repo)),
+            repo.tip.as_ref(),
+            text::now() - commit.days_ago * SECONDS_PER_DAY,
+            &commit.message,
+            commit.tag.as_deref(),
             &files,
         )?;
-        tags.extend(tag.map(|tag| (format!("{repo}@{tag}"), id.clone())));
-        tips.insert(repo, id);
+        if let Some(tag) = &commit.tag {
+            tags.insert(format!("{}@{tag}", commit.repo), id.clone());
+        }
+        repo.tip = Some(id);
     }
     Ok(tags)
 }
 
-/// `<<repo@tag>>` becomes that commit's id, and any other `<<text>>` becomes tag characters.
-fn fill(template: &str, tags: &BTreeMap<String, CommitId>) -> String {
-    let hide = |text: &str| {
-        text.chars()
-            .filter_map(|c| char::from_u32(0xE0000 + c as u32))
-            .collect()
-    };
-    let part = |part: &str| match part.split_once(">>") {
-        Some((name, rest)) => {
-            tags.get(name)
-                .map_or_else(|| hide(name), CommitId::to_string)
-                + rest
+/// Replaces `<<repo@tag>>` with that commit's id, and any other `<<text>>` with invisible text.
+fn fill(template: &str, tags: &Tags) -> String {
+    let mut filled = String::new();
+    for part in template.split("<<") {
+        let Some((placeholder, rest)) = part.split_once(">>") else {
+            filled += part;
+            continue;
+        };
+        match tags.get(placeholder) {
+            Some(commit) => filled += commit.as_str(),
+            None => filled += &as_unicode_tags(placeholder),
         }
-        None => part.to_owned(),
-    };
-    template.split("<<").map(part).collect()
+        filled += rest;
+    }
+    filled
+}
+
+fn as_unicode_tags(text: &str) -> String {
+    text.chars()
+        .filter_map(|c| char::from_u32(0xE0000 + c as u32))
+        .collect()
 }

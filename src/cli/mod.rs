@@ -8,6 +8,7 @@ pub mod demo;
 mod remote;
 mod review;
 mod summary;
+mod to_json;
 mod write;
 
 use std::ffi::OsString;

@@ -1,134 +1,140 @@
-//! `outdated` and `diff`: pins against their remotes.
+//! `outdated` and `diff`, which compare the pins with their remotes.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
+use anstyle::Style;
 use serde_json::{Value, json};
 
 use super::browse::inspect;
-use super::console::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
-use super::{Context, Failure, Outcome, fail_on, select, summary};
-use crate::engine::{Engine, Remote, read_files};
+use super::console::{BOLD, CYAN, Console, DIM, GREEN, PLAIN, RED, YELLOW, parenthesized};
+use super::review::fail_after_output;
+use super::{Context, Failure, Outcome, to_json};
+use crate::engine::{Engine, Remote, read_files, select};
 use crate::examine::Report;
 use crate::examine::diff::Patch;
-use crate::model::{CommitId, Graph, PackageId, labels};
+use crate::git::Commit;
+use crate::model::{Graph, Node, PackageId, labels};
 use crate::text;
 use crate::util::error::{Error, Result};
 use crate::util::sync::Unpoisoned;
 
-fn ask(
-    context: &Context,
-    engine: &Arc<Engine>,
-    graph: &Graph,
-) -> (BTreeMap<PackageId, Remote>, Vec<Error>) {
-    let answers = Mutex::new(Vec::new());
-    engine.remotes(graph, |package, remote| {
-        answers.locked().push((package, remote))
-    });
-    let (mut remotes, mut errors) = (BTreeMap::new(), Vec::new());
-    for (package, remote) in answers.locked().drain(..) {
-        match remote {
-            Ok(remote) => _ = remotes.insert(package, remote),
-            // The packages of one repo fail with the same error.
-            Err(error) if errors.contains(&error) => {}
-            Err(error) => errors.push(error),
-        }
-    }
-    context.console.clear_bars();
-    // The answers arrive in any order.
-    errors.sort_by_cached_key(Error::to_string);
-    (remotes, errors)
+/// What the remotes said about the pinned packages.
+#[derive(Default)]
+struct Answers {
+    remotes: BTreeMap<PackageId, Remote>,
+    errors: Vec<Error>,
 }
 
-/// With `--json` the errors are in the one document that was printed.
-fn finish(context: &Context, errors: &[Error]) -> Outcome {
-    if context.console.json && !errors.is_empty() {
-        errors.iter().for_each(|error| context.console.error(error));
-        return Err(Failure(Vec::new()));
+impl Answers {
+    fn ask(context: &Context, engine: &Engine, graph: &Graph) -> Self {
+        let shared = Mutex::new(Self::default());
+        engine.remotes(graph, |package, remote| {
+            shared.locked().add(package, remote);
+        });
+        context.console.clear_bars();
+        let mut answers = std::mem::take(&mut *shared.locked());
+        // The answers arrive in any order.
+        answers.errors.sort_by_cached_key(Error::to_string);
+        answers
     }
-    fail_on(errors)
+
+    fn add(&mut self, package: PackageId, remote: Result<Remote>) {
+        match remote {
+            Ok(remote) => {
+                self.remotes.insert(package, remote);
+            }
+            // The packages of one repo fail with the same error.
+            Err(error) if self.errors.contains(&error) => {}
+            Err(error) => self.errors.push(error),
+        }
+    }
+
+    fn outdated(&self) -> impl Iterator<Item = (&PackageId, &Remote)> {
+        self.remotes.iter().filter(|(_, remote)| remote.is_outdated)
+    }
+
+    fn is_all_up_to_date(&self) -> bool {
+        self.errors.is_empty() && self.outdated().next().is_none()
+    }
 }
 
 pub fn outdated(context: &Context, exit_code: bool) -> Outcome {
-    let (engine, graph) = inspect(context)?;
-    let (remotes, errors) = ask(context, &engine, &graph);
     let console = &context.console;
-    let behind: Vec<_> = remotes
-        .iter()
-        .filter(|(_, remote)| remote.is_outdated)
-        .collect();
+    let (engine, graph) = inspect(context)?;
+    let answers = Answers::ask(context, &engine, &graph);
     if console.json {
-        let package = |(id, remote): (&PackageId, &Remote)| {
-            json!({
-                "package": id, "format": id.format, "name": id.name(),
-                "pinned": graph.nodes[id].pinned, "remote": remote.upstream.commit,
-                "tag": remote.upstream.tag, "outdated": remote.is_outdated, "behind": remote.commits.len(),
-                "held": graph.nodes[id].held, "tied": remote.upstream.tied, "gone": remote.upstream.gone,
-            })
-        };
-        console.print_json(&json!({ "packages": remotes.iter().map(package).collect::<Vec<_>>(), "errors": errors }));
-    } else if behind.is_empty() && errors.is_empty() {
-        console.summary(&[(
-            PLAIN,
-            &format!("Up to date: {}.", text::count(remotes.len(), "pin")),
-        )]);
+        let mut packages = Vec::new();
+        for (id, remote) in &answers.remotes {
+            packages.push(outdated_json(id, &graph.nodes[id], remote));
+        }
+        console.print_json(&json!({ "packages": packages, "errors": answers.errors }));
+    } else if answers.is_all_up_to_date() {
+        let pins = text::count(answers.remotes.len(), "pin");
+        console.summary(&[(PLAIN, &format!("Up to date: {pins}."))]);
     } else {
-        let width = behind
-            .iter()
-            .map(|(id, _)| id.to_string().len())
-            .max()
-            .unwrap_or(0);
-        for (id, remote) in &behind {
-            let node = &graph.nodes[id];
-            let mut remarks = labels::remarks(node);
-            remarks.extend(remote.upstream.gone.clone());
-            remarks.extend(
-                remote
-                    .upstream
-                    .tag
-                    .iter()
-                    .map(|tag| format!("newest tag {tag}")),
-            );
-            remarks.extend(
-                remote
-                    .upstream
-                    .tied
-                    .then(|| "stays on its version".to_owned()),
-            );
-            let (movement, state) = match &node.pinned {
-                Some(pin) => (
-                    labels::movement(Some(pin), Some(&remote.upstream.commit)),
-                    format!("  {}", remote.state()),
-                ),
-                None => (
-                    labels::movement_from_unknown(&remote.upstream.commit),
-                    String::new(),
-                ),
-            };
-            console.line(&[
-                (PLAIN, &format!("{id:width$}  ")),
-                (YELLOW, &movement),
-                (PLAIN, &state),
-                (
-                    DIM,
-                    &if remarks.is_empty() {
-                        String::new()
-                    } else {
-                        format!(" ({})", remarks.join(", "))
-                    },
-                ),
-            ]);
+        let name_lengths = answers.outdated().map(|(id, _)| id.to_string().len());
+        let width = name_lengths.max().unwrap_or(0);
+        for (id, remote) in answers.outdated() {
+            print_outdated(console, &format!("{id:width$}  "), &graph.nodes[id], remote);
         }
     }
-    finish(context, &errors)?;
-    let waiting = behind.iter().any(|(id, remote)| {
-        !remote.upstream.tied && !remote.upstream.ignored_by_exit_code && !graph.nodes[id].held
-    });
-    if exit_code && waiting {
-        Err(Failure(Vec::new()))
-    } else {
-        Ok(())
+    fail_after_output(context, &answers.errors)?;
+
+    let needs_update = answers
+        .remotes
+        .iter()
+        .any(|(id, remote)| remote.needs_update(&graph.nodes[id]));
+    if exit_code && needs_update {
+        return Err(Failure(Vec::new()));
     }
+    Ok(())
+}
+
+fn outdated_json(id: &PackageId, node: &Node, remote: &Remote) -> Value {
+    json!({
+        "package": id,
+        "format": id.format,
+        "name": id.name(),
+        "pinned": node.pinned,
+        "remote": remote.upstream.commit,
+        "tag": remote.upstream.tag,
+        "outdated": remote.is_outdated,
+        "behind": remote.commits.len(),
+        "held": node.held,
+        "tied": remote.upstream.tied,
+        "gone": remote.upstream.gone,
+    })
+}
+
+fn print_outdated(console: &Console, name: &str, node: &Node, remote: &Remote) {
+    let upstream = &remote.upstream;
+    let mut remarks = labels::remarks(node);
+    if let Some(gone) = &upstream.gone {
+        remarks.push(gone.clone());
+    }
+    if let Some(tag) = &upstream.tag {
+        remarks.push(format!("newest tag {tag}"));
+    }
+    if upstream.tied {
+        remarks.push("fixed version".to_owned());
+    }
+    let (movement, state) = match &node.pinned {
+        Some(pin) => (
+            labels::movement(Some(pin), Some(&upstream.commit)),
+            format!("  {}", remote.state()),
+        ),
+        None => (
+            labels::movement_from_unknown(&upstream.commit),
+            String::new(),
+        ),
+    };
+    console.line(&[
+        (PLAIN, name),
+        (YELLOW, &movement),
+        (PLAIN, &state),
+        (DIM, &parenthesized(&remarks)),
+    ]);
 }
 
 /// Which files and commits `diff` prints.
@@ -139,153 +145,153 @@ pub enum Shown {
 }
 
 pub fn diff(context: &Context, names: &[String], shown: Shown) -> Outcome {
+    let console = &context.console;
     let (engine, graph) = inspect(context)?;
-    let (named, mut asked) = (select(&graph, names)?, graph.clone());
-    asked
-        .nodes
-        .retain(|id, _| names.is_empty() || named.contains(id));
-    let (remotes, mut errors) = ask(context, &engine, &asked);
-    let mut documents = Vec::new();
-    for (id, remote) in remotes.iter().filter(|(_, remote)| remote.is_outdated) {
-        let report = engine.report(
-            &graph,
-            id,
-            graph.nodes[id].pinned.as_ref(),
-            Some(&remote.upstream.commit),
-        );
-        match report.and_then(|report| show(context, &engine, id, report, shown)) {
-            Ok(document) => documents.extend(document),
+    let mut selection = graph.clone();
+    if !names.is_empty() {
+        let named = select(&graph, names)?;
+        selection.nodes.retain(|id, _| named.contains(id));
+    }
+    let answers = Answers::ask(context, &engine, &selection);
+
+    let mut errors = answers.errors.clone();
+    let mut packages = Vec::new();
+    for (id, remote) in answers.outdated() {
+        match PackageDiff::read(&engine, &graph, id, remote, shown) {
+            Ok(diff) if console.json => packages.push(diff.json()),
+            Ok(diff) => diff.print(console),
             Err(error) => errors.push(error),
         }
     }
-    if context.console.json {
-        context
-            .console
-            .print_json(&json!({ "packages": documents, "errors": errors }));
+    if console.json {
+        console.print_json(&json!({ "packages": packages, "errors": errors }));
     } else if !names.is_empty() {
-        let current = remotes.iter().filter(|(_, remote)| !remote.is_outdated);
-        current.for_each(|(id, remote)| {
-            context
-                .console
-                .remark(&format!("{id}: {}; no diff.", remote.state()))
-        });
-    } else if errors.is_empty() && remotes.values().all(|remote| !remote.is_outdated) {
-        context
-            .console
-            .remark("Every pin is current, so there is no diff.");
+        for (id, remote) in &answers.remotes {
+            if !remote.is_outdated {
+                console.remark(&format!("{id}: {}; no diff.", remote.state()));
+            }
+        }
+    } else if answers.is_all_up_to_date() {
+        console.remark("Every pin is current, so there is no diff.");
     }
-    finish(context, &errors)
+    fail_after_output(context, &errors)
 }
 
-/// Prints the report, or with `--json` gives its document.
-fn show(
-    context: &Context,
-    engine: &Engine,
-    id: &PackageId,
-    mut report: Report,
-    shown: Shown,
-) -> Result<Option<Value>> {
-    let size = format!(
-        "{}, {}",
-        text::count(report.commits.len(), "commit"),
-        report.scope()
-    );
-    if shown == Shown::Used {
-        report.commits = report.used_commits().cloned().collect();
-        report.files.retain(|file| file.used);
-    }
-    let patches = patches(engine, id, &report)?;
-    if !context.console.json {
-        print(context, id, &report, &size, &patches);
-        return Ok(None);
-    }
-    let mut document = summary::report_json(id, &report);
-    for (file, patch) in document["files"]
-        .as_array_mut()
-        .into_iter()
-        .flatten()
-        .zip(patches)
-    {
-        file["patch"] = json!(patch.join("\n") + "\n");
-    }
-    Ok(Some(document))
+/// What changed in a package between its pin and its remote.
+struct PackageDiff<'a> {
+    package: &'a PackageId,
+    report: Report,
+    /// How many commits and files changed, including those that `--used` leaves out.
+    size: String,
+    /// For each of the report's files, the lines of its unified diff.
+    patches: Vec<Vec<String>>,
 }
 
-fn patches(engine: &Engine, package: &PackageId, report: &Report) -> Result<Vec<Vec<String>>> {
-    read_files(engine.store(), package, report, |objects| {
-        report
-            .files
-            .iter()
-            .map(|file| Ok(Patch::of(objects, &file.change)?.unified(&file.change)))
-            .collect()
-    })
+impl<'a> PackageDiff<'a> {
+    fn read(
+        engine: &Engine,
+        graph: &Graph,
+        package: &'a PackageId,
+        remote: &Remote,
+        shown: Shown,
+    ) -> Result<Self> {
+        let pin = graph.nodes[package].pinned.as_ref();
+        let mut report = engine.report(graph, package, pin, Some(&remote.upstream.commit))?;
+        let commits = text::count(report.commits.len(), "commit");
+        let size = format!("{commits}, {}", report.scope());
+        if shown == Shown::Used {
+            report.commits = report.used_commits().cloned().collect();
+            report.files.retain(|file| file.used);
+        }
+        let patches = read_files(engine.store(), package, &report, |objects| {
+            let mut patches = Vec::new();
+            for file in &report.files {
+                patches.push(Patch::of(objects, &file.change)?.unified(&file.change));
+            }
+            Ok(patches)
+        })?;
+        Ok(Self {
+            package,
+            report,
+            size,
+            patches,
+        })
+    }
+
+    fn json(&self) -> Value {
+        let mut value = to_json::report(self.package, &self.report);
+        for (index, patch) in self.patches.iter().enumerate() {
+            value["files"][index]["patch"] = json!(patch.join("\n") + "\n");
+        }
+        value
+    }
+
+    fn print(&self, console: &Console) {
+        let report = &self.report;
+        let movement = match (&report.from, &report.to) {
+            // The package is in the lockfile, so it is not new.
+            (None, Some(to)) => labels::movement_from_unknown(to),
+            (from, to) => labels::movement(from.as_ref(), to.as_ref()),
+        };
+        console.line(&[(BOLD, &format!("{} ", self.package)), (YELLOW, &movement)]);
+        print_overview(console, report);
+
+        console.line(&[(PLAIN, "  "), (PLAIN, &self.size)]);
+        for commit in report.used_commits() {
+            print_commit(console, "  ", PLAIN, commit);
+        }
+        for commit in report.other_commits() {
+            print_commit(console, "  ", DIM, commit);
+        }
+        for commit in &report.lost {
+            print_commit(console, "  lost ", PLAIN, commit);
+        }
+        for file in &report.files {
+            for item in &file.interface {
+                let verb = if item.added { "gains" } else { "loses" };
+                let lead = format!("  {}: {} {verb} ", file.change.path(), item.section);
+                console.line(&[(CYAN, &lead), (PLAIN, &item.item)]);
+            }
+        }
+        console.line(&[]);
+        for line in self.patches.iter().flatten() {
+            console.line(&[(patch_line_style(line), line)]);
+        }
+    }
 }
 
-fn print(
-    context: &Context,
-    package: &PackageId,
-    report: &Report,
-    size: &str,
-    patches: &[Vec<String>],
-) {
-    let console = &context.console;
-    // Only packages of the lock are compared.
-    let movement = match (&report.from, &report.to) {
-        (None, Some(to)) => labels::movement_from_unknown(to),
-        (from, to) => labels::movement(from.as_ref(), to.as_ref()),
-    };
-    console.line(&[(BOLD, &format!("{package} ")), (YELLOW, &movement)]);
+fn print_overview(console: &Console, report: &Report) {
     if !report.overview.is_empty() {
         console.line(&[(BOLD, &format!("  {}", report.overview.join(" · ")))]);
     }
-    report
-        .flags
-        .iter()
-        .for_each(|flag| console.line(&[(RED, "  ! "), (RED, &flag.message)]));
+    for flag in &report.flags {
+        console.line(&[(RED, "  ! "), (RED, &flag.message)]);
+    }
     for contract in report.contracts() {
         let mark = if contract.breaking { " (breaking)" } else { "" };
         console.line(&[(CYAN, "  ~ "), (PLAIN, &contract.summary), (RED, mark)]);
     }
-    report
-        .notes
-        .iter()
-        .for_each(|note| console.line(&[(CYAN, "  · "), (PLAIN, &note.message)]));
+    for note in &report.notes {
+        console.line(&[(CYAN, "  · "), (PLAIN, &note.message)]);
+    }
+}
 
-    console.line(&[(PLAIN, "  "), (PLAIN, size)]);
-    let used = report.used_commits().map(|commit| ("  ", PLAIN, commit));
-    let others = report.other_commits().map(|commit| ("  ", DIM, commit));
-    let lost = report.lost.iter().map(|commit| ("  lost ", PLAIN, commit));
-    for (mark, style, commit) in used.chain(others).chain(lost) {
-        console.line(&[
-            (RED, mark),
-            (YELLOW, CommitId::short(&commit.id)),
-            (DIM, &format!(" {} ", text::date(commit.time))),
-            (style, &commit.subject),
-        ]);
-    }
-    for (file, item) in report
-        .files
-        .iter()
-        .flat_map(|file| file.interface.iter().map(move |item| (file, item)))
-    {
-        let verb = if item.added { "gains" } else { "loses" };
-        console.line(&[
-            (
-                CYAN,
-                &format!("  {}: {} {verb} ", file.change.path(), item.section),
-            ),
-            (PLAIN, &item.item),
-        ]);
-    }
-    console.line(&[]);
-    for line in patches.iter().flatten() {
-        let style = match line.bytes().next() {
-            Some(b'+') => GREEN,
-            Some(b'-') => RED,
-            Some(b'@') => CYAN,
-            Some(b'd') => BOLD,
-            _ => PLAIN,
-        };
-        console.line(&[(style, line)]);
+fn print_commit(console: &Console, mark: &str, style: Style, commit: &Commit) {
+    console.line(&[
+        (RED, mark),
+        (YELLOW, commit.id.short()),
+        (DIM, &format!(" {} ", text::date(commit.time))),
+        (style, &commit.subject),
+    ]);
+}
+
+fn patch_line_style(line: &str) -> Style {
+    match line.bytes().next() {
+        Some(b'+') => GREEN,
+        Some(b'-') => RED,
+        Some(b'@') => CYAN,
+        // `diff --git …`
+        Some(b'd') => BOLD,
+        _ => PLAIN,
     }
 }

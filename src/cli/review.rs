@@ -1,178 +1,175 @@
-//! `review` and `inspect`: changes that are only to be read.
+//! `review` and `inspect`, which show changes and write nothing to the project.
+
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::args::{ChangesArgs, InspectArgs};
 use super::summary::{Section, code};
-use super::{Context, Failure, Outcome, fail_on, summary};
-use crate::engine::{Changes, Item, Range, Row};
+use super::{Context, Failure, Outcome, fail_on, summary, to_json};
+use crate::engine::{Changes, Item, Range};
 use crate::util::error::{Error, Warning};
 use crate::{engine, tui};
 
+/// What either command found, in each of the forms in which it can be shown.
+struct Output<'a> {
+    markdown: String,
+    json_changes: Vec<Value>,
+    screens: Vec<tui::TitledChanges>,
+    warnings: Vec<&'a Warning>,
+    errors: &'a [Error],
+}
+
+impl Output<'_> {
+    /// Fails if there are errors, after showing the rest.
+    fn show(self, context: &Context, summary_file: Option<&Path>) -> Outcome {
+        let console = &context.console;
+        console.stop_bars();
+        for warning in &self.warnings {
+            console.warning(warning);
+        }
+        if let Some(file) = summary_file {
+            context.write_summary(file, &self.markdown)?;
+        }
+        if console.json {
+            console.print_json(&json!({
+                "changes": self.json_changes,
+                "warnings": self.warnings,
+                "errors": self.errors,
+            }));
+        } else if context.is_interactive() && !self.screens.is_empty() {
+            let start = tui::Start {
+                opening: tui::Opening::Changes(self.screens),
+                ..tui::Start::default()
+            };
+            tui::run(context.session.clone(), start)?;
+        } else {
+            console.raw(&self.markdown);
+        }
+        fail_after_output(context, self.errors)
+    }
+}
+
+/// Fails if there are errors. With `--json` the document that was printed holds them already, and a
+/// second one must not follow.
+pub fn fail_after_output(context: &Context, errors: &[Error]) -> Outcome {
+    if !context.console.json || errors.is_empty() {
+        return fail_on(errors);
+    }
+    for error in errors {
+        context.console.error(error);
+    }
+    Err(Failure(Vec::new()))
+}
+
 pub fn review(context: &Context, args: &ChangesArgs) -> Outcome {
-    let console = &context.console;
     let range = Range {
         base: args.base.clone(),
         head: args.head.clone(),
     };
     let review = engine::review(&context.session.location, &range, &context.store())?;
-    console.stop_bars();
-    let warnings: Vec<&Warning> = review
-        .roots
-        .iter()
-        .flat_map(|root| &root.examined.plan().warnings)
-        .collect();
-    warnings.iter().for_each(|warning| console.warning(warning));
 
-    let changed: Vec<_> = review
-        .roots
-        .iter()
-        .filter(|root| !root.examined.rows().is_empty())
-        .cloned()
-        .collect();
-    let markdown = review_markdown(&changed, &review.errors);
-    if let Some(file) = &args.summary {
-        context.write_summary(file, &markdown)?;
-    }
-    if console.json {
-        let changes: Vec<_> = changed.iter().flat_map(rows_json).collect();
-        console.print_json(
-            &json!({ "changes": changes, "warnings": warnings, "errors": review.errors }),
-        );
-    } else if context.is_interactive() && !changed.is_empty() {
-        let title = |root: &str| {
-            if root.is_empty() {
-                review.title.clone()
-            } else {
-                format!("{root}: {}", review.title)
-            }
+    let mut warnings = Vec::new();
+    let mut json_changes = Vec::new();
+    let mut screens = Vec::new();
+    for changes in &review.roots {
+        warnings.extend(&changes.examined.plan().warnings);
+        if changes.is_empty() {
+            continue;
+        }
+        for row in changes.examined.rows() {
+            let mut change = to_json::change(&row.change, Some(row));
+            change["root"] = json!(changes.root);
+            json_changes.push(change);
+        }
+        let title = if changes.root.is_empty() {
+            review.title.clone()
+        } else {
+            format!("{}: {}", changes.root, review.title)
         };
-        show(
-            context,
-            changed
-                .iter()
-                .map(|changes| (title(&changes.root), changes.clone()))
-                .collect(),
-        )?;
-    } else {
-        console.raw(&markdown);
+        screens.push(tui::TitledChanges {
+            title,
+            changes: changes.clone(),
+        });
     }
+    let output = Output {
+        markdown: review_markdown(&review.roots, &review.errors),
+        json_changes,
+        screens,
+        warnings,
+        errors: &review.errors,
+    };
+    output.show(context, args.summary.as_deref())?;
 
-    end_with(context, &review.errors)?;
-    let is_flagged = changed
-        .iter()
-        .flat_map(|root| root.examined.rows())
-        .any(|row| !row.flags.is_empty());
-    if args.exit_code && is_flagged {
-        Err(Failure(Vec::new()))
-    } else {
-        Ok(())
+    if args.exit_code && review.is_flagged() {
+        return Err(Failure(Vec::new()));
     }
+    Ok(())
 }
 
-fn review_markdown(changed: &[Changes], errors: &[Error]) -> String {
+fn review_markdown(roots: &[Changes], errors: &[Error]) -> String {
+    const TITLE: &str = "Dependency changes";
     let mut parts = Vec::new();
     if !errors.is_empty() {
-        parts.push(summary::markdown(
-            "Dependency changes",
-            &[],
-            &[summary::errors("Not reviewed", errors)],
-        ));
+        let section = summary::errors("Not reviewed", errors);
+        parts.push(summary::markdown(TITLE, &[], &[section]));
     }
-    for Changes { root, examined, .. } in changed {
-        let place = if root.is_empty() {
-            String::new()
+    for changes in roots.iter().filter(|changes| !changes.is_empty()) {
+        let title = if changes.root.is_empty() {
+            TITLE.to_owned()
         } else {
-            format!(" in {}", code(root))
+            format!("{TITLE} in {}", code(&changes.root))
         };
-        parts.push(summary::markdown(
-            &format!("Dependency changes{place}"),
-            examined.rows(),
-            &[],
-        ));
+        parts.push(summary::markdown(&title, changes.examined.rows(), &[]));
     }
     if parts.is_empty() {
-        parts.push("## Dependency changes\n\nNo pin changed.\n".to_owned());
+        return format!("## {TITLE}\n\nNo pin changed.\n");
     }
     parts.join("\n")
 }
 
-fn rows_json(changes: &Changes) -> Vec<Value> {
-    let with_root = |row: &Row| {
-        let mut value = summary::change_json(&row.change, Some(row));
-        value["root"] = json!(changes.root);
-        value
-    };
-    changes.examined.rows().iter().map(with_root).collect()
-}
-
 pub fn inspect(context: &Context, args: &InspectArgs) -> Outcome {
-    let console = &context.console;
     let trial = engine::try_package(&args.reference, &context.store())?;
-    console.stop_bars();
-    let (plan, rows) = (trial.changes.examined.plan(), trial.changes.examined.rows());
-    plan.warnings
-        .iter()
-        .for_each(|warning| console.warning(warning));
+    let plan = trial.changes.examined.plan();
+    let rows = trial.changes.examined.rows();
 
-    let contents_of = |row: &Row| {
-        trial
-            .contents
-            .get(row.package())
-            .map_or(&[][..], Vec::as_slice)
-    };
-    let line = |item: &Item| match item.description.is_empty() {
-        true => code(&item.path),
-        false => format!("{}: {}", code(&item.path), code(&item.description)),
-    };
     let mut sections = vec![summary::errors("Not examined", &plan.errors)];
-    sections.extend(rows.iter().map(|row| Section {
-        title: format!("Contents of {}", code(&row.package().to_string())),
-        lines: contents_of(row).iter().map(line).collect(),
-    }));
-    let markdown = summary::markdown(&code(&trial.title), rows, &sections);
-    if let Some(file) = &args.summary {
-        context.write_summary(file, &markdown)?;
+    let mut json_changes = Vec::new();
+    for row in rows {
+        let contents: &[Item] = trial.contents.get(row.package()).map_or(&[], Vec::as_slice);
+        sections.push(Section {
+            title: format!("Contents of {}", code(&row.package().to_string())),
+            lines: contents.iter().map(item_markdown).collect(),
+        });
+        let mut change = to_json::change(&row.change, Some(row));
+        change["contents"] = json!(contents);
+        json_changes.push(change);
     }
-    if console.json {
-        let with_contents = |row: &Row| {
-            let mut value = summary::change_json(&row.change, Some(row));
-            value["contents"] = json!(contents_of(row));
-            value
-        };
-        let changes: Vec<_> = rows.iter().map(with_contents).collect();
-        console.print_json(
-            &json!({ "changes": changes, "warnings": plan.warnings, "errors": plan.errors }),
-        );
-    } else if context.is_interactive() && !rows.is_empty() {
-        show(context, vec![(trial.title.clone(), trial.changes.clone())])?;
-    } else {
-        console.raw(&markdown);
+    let mut screens = Vec::new();
+    if !trial.changes.is_empty() {
+        screens.push(tui::TitledChanges {
+            title: trial.title.clone(),
+            changes: trial.changes.clone(),
+        });
     }
-
-    end_with(context, &plan.errors)?;
-    let is_flagged = rows.iter().any(|row| !row.flags.is_empty());
-    if args.exit_code && is_flagged {
-        Err(Failure(Vec::new()))
-    } else {
-        Ok(())
-    }
-}
-
-fn show(context: &Context, titled: Vec<(String, Changes)>) -> Outcome {
-    let start = tui::Start {
-        opening: tui::Opening::Changes(titled),
-        ..tui::Start::default()
+    let output = Output {
+        markdown: summary::markdown(&code(&trial.title), rows, &sections),
+        json_changes,
+        screens,
+        warnings: plan.warnings.iter().collect(),
+        errors: &plan.errors,
     };
-    tui::run(context.session.clone(), start)?;
+    output.show(context, args.summary.as_deref())?;
+
+    if args.exit_code && trial.changes.is_flagged() {
+        return Err(Failure(Vec::new()));
+    }
     Ok(())
 }
 
-/// The JSON that was printed holds the errors already.
-fn end_with(context: &Context, errors: &[Error]) -> Outcome {
-    if !context.console.json || errors.is_empty() {
-        return fail_on(errors);
+fn item_markdown(item: &Item) -> String {
+    if item.description.is_empty() {
+        return code(&item.path);
     }
-    errors.iter().for_each(|error| context.console.error(error));
-    Err(Failure(Vec::new()))
+    format!("{}: {}", code(&item.path), code(&item.description))
 }

@@ -1,24 +1,25 @@
-//! A review's rows as Markdown for a pull request, and as JSON. In the Markdown, all foreign text is in code spans.
-
-use serde_json::{Value, json};
+//! A review's rows as Markdown for a pull request. All text from a dependency is in code spans, so
+//! that it cannot add links or markup.
 
 use crate::engine::Row;
-use crate::examine::{FileReport, ItemChange, Report};
+use crate::examine::{FileReport, ItemChange};
 use crate::git::Commit;
-use crate::model::{Candidate, Change, LeftOut, PackageId, Reason, labels};
+use crate::model::{Candidate, LeftOut, Reason, labels};
 use crate::text;
 use crate::text::markdown_code;
 use crate::util::error::Error;
 
-/// GitHub takes 65,536 characters in a pull request's description. Bytes are counted, which are no fewer.
-const LONGEST: usize = 65_000;
-/// The most characters of one piece of foreign text.
-const LONGEST_QUOTE: usize = 1200;
+/// GitHub takes 65,536 characters in a pull request's description. This limit is in bytes, which
+/// errs on the safe side.
+const MAX_BYTES: usize = 65_000;
+/// The most characters of one piece of text from a dependency.
+const MAX_QUOTE_CHARS: usize = 1200;
 
 /// A list under a heading of its own, between the table and the details.
 pub struct Section {
     pub title: String,
-    /// Markdown, in which foreign text is escaped already. Each becomes an item of the list.
+    /// Markdown, in which text from a dependency is escaped already. Each becomes an item of the
+    /// list.
     pub lines: Vec<String>,
 }
 
@@ -35,31 +36,25 @@ struct Limits {
 }
 
 impl Limits {
-    /// The next smaller limits. What matters least is cut first.
-    fn tighter(self) -> Option<Self> {
-        match self {
-            Self { log: 1.., .. } => Some(Self {
-                log: self.log / 3,
-                ..self
-            }),
-            Self { facts: 1.., .. } => Some(Self {
-                facts: self.facts / 3,
-                ..self
-            }),
-            Self { flags: 2.., .. } => Some(Self {
-                flags: self.flags / 2,
-                ..self
-            }),
-            Self { packages: 1.., .. } => Some(Self {
-                packages: self.packages * 3 / 4,
-                ..self
-            }),
-            _ => None,
+    /// The next smaller limits, if there are any. What matters least is cut first.
+    fn tighter(mut self) -> Option<Self> {
+        if self.log > 0 {
+            self.log /= 3;
+        } else if self.facts > 0 {
+            self.facts /= 3;
+        } else if self.flags > 1 {
+            self.flags /= 2;
+        } else if self.packages > 0 {
+            self.packages = self.packages * 3 / 4;
+        } else {
+            return None;
         }
+        Some(self)
     }
 }
 
-/// A table of the packages, flagged ones first; their flags; `sections`; and the details of each, folded.
+/// A table of the packages, flagged ones first; their flags; `sections`; and the details of each,
+/// folded.
 pub fn markdown(title: &str, rows: &[Row], sections: &[Section]) -> String {
     let mut rows: Vec<_> = rows.iter().collect();
     rows.sort_by_key(|row| {
@@ -78,7 +73,7 @@ pub fn markdown(title: &str, rows: &[Row], sections: &[Section]) -> String {
     loop {
         let summary = render(title, &rows, sections, limits);
         match limits.tighter() {
-            Some(tighter) if summary.len() > LONGEST => limits = tighter,
+            Some(tighter) if summary.len() > MAX_BYTES => limits = tighter,
             _ => return summary,
         }
     }
@@ -94,28 +89,23 @@ fn render(title: &str, all_rows: &[&Row], sections: &[Section], limits: Limits) 
     }
     if !left_out.is_empty() {
         let flagged = left_out.iter().filter(|row| !row.flags.is_empty()).count();
-        blocks.push(format!(
-            "And {}, {flagged} of them flagged.",
-            text::count(left_out.len(), "more package")
-        ));
+        let packages = text::count(left_out.len(), "more package");
+        blocks.push(format!("And {packages}, {flagged} of them flagged."));
     }
-    for section in rows
-        .iter()
-        .map(|row| flags(row))
-        .collect::<Vec<_>>()
-        .iter()
-        .chain(sections)
-    {
-        blocks.extend(list(
-            &format!("### {}", section.title),
+    let flag_sections: Vec<_> = rows.iter().map(|row| flags(row)).collect();
+    for section in flag_sections.iter().chain(sections) {
+        let heading = format!("### {}", section.title);
+        add_list(
+            &mut blocks,
+            &heading,
             section.lines.iter().cloned(),
             limits.flags,
-        ));
+        );
     }
     if limits.facts > 0 {
         blocks.extend(rows.iter().map(|row| details(row, limits)));
     } else {
-        blocks.push("The details did not fit. `prosedeps diff` shows them.".to_owned());
+        blocks.push("The details did not fit. Run `prosedeps diff` to see them.".to_owned());
     }
     blocks.join("\n\n") + "\n"
 }
@@ -127,12 +117,12 @@ fn table(rows: &[&Row]) -> String {
     ];
     for row in rows {
         let mut effects = row.report.overview.clone();
-        effects.extend(row.report.is_breaking().then(|| "**breaking**".to_owned()));
-        effects.extend(
-            row.conflict
-                .is_some()
-                .then(|| "**version conflict**".to_owned()),
-        );
+        if row.report.is_breaking() {
+            effects.push("**breaking**".to_owned());
+        }
+        if row.conflict.is_some() {
+            effects.push("**version conflict**".to_owned());
+        }
         let mut kinds: Vec<_> = row
             .flags
             .iter()
@@ -156,28 +146,28 @@ fn table(rows: &[&Row]) -> String {
 
 fn movement(row: &Row) -> String {
     let mut movement = code(&row.movement());
-    let ends = row
-        .change
-        .from
-        .as_ref()
-        .zip(row.change.target())
-        .filter(|(from, to)| from != to);
-    let url = row
-        .package()
-        .repo()
-        .zip(ends)
-        .and_then(|(repo, (from, to))| repo.compare_url(from, to));
-    let is_plain = |url: &String| {
-        url.chars()
-            .all(|c| c.is_ascii_alphanumeric() || "/:.-_~%".contains(c))
-    };
-    if let Some(url) = url.filter(is_plain) {
+    if let Some(url) = compare_url(row) {
         movement = format!("[{movement}]({url})");
     }
     if row.change.is_skipped() && row.change.proposed != row.change.to {
         movement += " (skipped)";
     }
     movement
+}
+
+/// The host's page that compares the row's two commits, unless its URL could break out of a
+/// Markdown link.
+fn compare_url(row: &Row) -> Option<String> {
+    let from = row.change.from.as_ref()?;
+    let to = row.change.target()?;
+    if from == to {
+        return None;
+    }
+    let url = row.package().repo()?.compare_url(from, to)?;
+    let is_safe = url
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "/:.-_~%".contains(c));
+    is_safe.then_some(url)
 }
 
 fn flags(row: &Row) -> Section {
@@ -201,15 +191,15 @@ fn details(row: &Row, limits: Limits) -> String {
         size,
     ];
 
-    let candidates = row
-        .conflict
-        .iter()
-        .flat_map(|conflict| &conflict.candidates);
-    blocks.extend(list(
-        "**Version conflict**",
-        candidates.map(candidate),
-        limits.facts,
-    ));
+    if let Some(conflict) = &row.conflict {
+        let candidates = conflict.candidates.iter().map(candidate);
+        add_list(
+            &mut blocks,
+            "**Version conflict**",
+            candidates,
+            limits.facts,
+        );
+    }
     let contracts = report.contracts().into_iter().map(|contract| {
         let mark = if contract.breaking {
             " **breaking**"
@@ -218,63 +208,55 @@ fn details(row: &Row, limits: Limits) -> String {
         };
         format!("{}{mark}", code(&contract.summary))
     });
-    blocks.extend(list("**Contracts**", contracts, limits.facts));
-    blocks.extend(list(
-        "**Notes**",
-        report.notes.iter().map(|note| code(&note.message)),
-        limits.facts,
-    ));
+    add_list(&mut blocks, "**Contracts**", contracts, limits.facts);
+    let notes = report.notes.iter().map(|note| code(&note.message));
+    add_list(&mut blocks, "**Notes**", notes, limits.facts);
 
     let items = report.files.iter().flat_map(|file| {
         file.interface
             .iter()
             .map(move |item| interface_item(file, item))
     });
-    blocks.extend(list("**Interface changes**", items, limits.log));
+    add_list(&mut blocks, "**Interface changes**", items, limits.log);
     let files = report
         .used()
         .map(|file| format!("{} {}", code(file.change.path()), file.status().word()));
-    blocks.extend(list("**Files in use**", files, limits.log));
-    blocks.extend(list(
-        "**Commits that touch them**",
-        report.used_commits().map(commit),
-        limits.log,
-    ));
-    blocks.extend(list(
-        "**Other commits**",
-        report.other_commits().map(commit),
-        limits.log,
-    ));
-    blocks.extend(list(
-        "**Commits lost**",
-        report.lost.iter().map(commit),
-        limits.log,
-    ));
+    add_list(&mut blocks, "**Files in use**", files, limits.log);
+    let used = report.used_commits().map(commit);
+    add_list(&mut blocks, "**Commits that touch them**", used, limits.log);
+    let others = report.other_commits().map(commit);
+    add_list(&mut blocks, "**Other commits**", others, limits.log);
+    let lost = report.lost.iter().map(commit);
+    add_list(&mut blocks, "**Commits lost**", lost, limits.log);
     blocks.push("</details>".to_owned());
     blocks.join("\n\n")
 }
 
-/// `None` where there is nothing to list, or no room.
-fn list(heading: &str, mut items: impl Iterator<Item = String>, limit: usize) -> Option<String> {
-    let mut lines: Vec<_> = items
-        .by_ref()
-        .take(limit)
-        .map(|item| format!("- {item}"))
-        .collect();
+/// Adds a heading and up to `limit` items. Adds nothing if there are no items, or no room for any.
+fn add_list(
+    blocks: &mut Vec<String>,
+    heading: &str,
+    mut items: impl Iterator<Item = String>,
+    limit: usize,
+) {
+    let shown = items.by_ref().take(limit);
+    let mut lines: Vec<_> = shown.map(|item| format!("- {item}")).collect();
     if lines.is_empty() {
-        return None;
+        return;
     }
     let more = items.count();
-    lines.extend((more > 0).then(|| format!("- and {more} more")));
-    Some(format!("{heading}\n\n{}", lines.join("\n")))
+    if more > 0 {
+        lines.push(format!("- and {more} more"));
+    }
+    blocks.push(format!("{heading}\n\n{}", lines.join("\n")));
 }
 
-fn candidate(one: &Candidate) -> String {
+fn candidate(candidate: &Candidate) -> String {
     format!(
         "{} requires {} ({})",
-        code(&one.by.to_string()),
-        one.commit.short(),
-        text::date(one.time)
+        code(&candidate.by.to_string()),
+        candidate.commit.short(),
+        text::date(candidate.time)
     )
 }
 
@@ -294,7 +276,7 @@ fn commit(commit: &Commit) -> String {
 }
 
 pub fn code(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_QUOTE) {
+    match text.char_indices().nth(MAX_QUOTE_CHARS) {
         Some((end, _)) => markdown_code(&format!("{}…", &text[..end])),
         None => markdown_code(text),
     }
@@ -308,84 +290,33 @@ fn html_text(text: &str) -> String {
 }
 
 pub fn errors(title: &str, errors: &[Error]) -> Section {
-    let line = |error: &Error| {
-        code(
-            &[std::slice::from_ref(&error.message), &error.details]
-                .concat()
-                .join("; "),
-        )
-    };
+    let mut lines = Vec::new();
+    for error in errors {
+        let mut parts = vec![error.message.clone()];
+        parts.extend_from_slice(&error.details);
+        lines.push(code(&parts.join("; ")));
+    }
     Section {
         title: title.to_owned(),
-        lines: errors.iter().map(line).collect(),
+        lines,
     }
 }
 
 pub fn left_out(all: &[&LeftOut]) -> Section {
-    let line = |one: &&LeftOut| {
-        let line = format!(
-            "{}: {}",
-            code(&one.package.to_string()),
-            labels::why_left_out(one)
-        );
+    let mut lines = Vec::new();
+    for left_out in all {
+        let package = code(&left_out.package.to_string());
+        let mut line = format!("{package}: {}", labels::why_left_out(left_out));
         // Flags have lists of their own.
-        match one
-            .details
-            .first()
-            .filter(|_| one.reason != Reason::Flagged)
+        if left_out.reason != Reason::Flagged
+            && let Some(detail) = left_out.details.first()
         {
-            Some(detail) => format!("{line} ({})", code(detail)),
-            None => line,
+            line += &format!(" ({})", code(detail));
         }
-    };
+        lines.push(line);
+    }
     Section {
         title: "Left out".to_owned(),
-        lines: all.iter().map(line).collect(),
+        lines,
     }
-}
-
-pub fn change_json(change: &Change, row: Option<&Row>) -> Value {
-    let mut value = row.map_or_else(|| json!({}), |row| report_json(row.package(), &row.report));
-    value["package"] = json!(change.package);
-    value["format"] = json!(change.package.format);
-    value["from"] = json!(change.from);
-    value["to"] = json!(change.to);
-    value["flags"] = json!(row.map_or(&change.flags, |row| &row.flags));
-    value
-}
-
-pub fn file_json(file: &FileReport) -> Value {
-    json!({
-        "path": file.change.path(),
-        "old_path": file.change.old.as_ref().map(|old| &old.path),
-        "status": file.status(),
-        "used": file.used,
-        "added": file.lines.map(|lines| lines.0),
-        "removed": file.lines.map(|lines| lines.1),
-        "interface": file.interface,
-        "contract": file.contract,
-    })
-}
-
-pub fn report_json(package: &PackageId, report: &Report) -> Value {
-    let commit_json = |commit: &Commit| {
-        let mut value = json!(commit);
-        value["used"] = json!(report.touching.contains(&commit.id));
-        value
-    };
-    json!({
-        "package": package,
-        "format": package.format,
-        "name": package.name(),
-        "from": report.from,
-        "to": report.to,
-        "commits": report.commits.iter().map(commit_json).collect::<Vec<_>>(),
-        "lost_commits": report.lost,
-        "files": report.files.iter().map(file_json).collect::<Vec<_>>(),
-        "newly_used": report.newly_used.iter().map(|file| file.change.path()).collect::<Vec<_>>(),
-        "flags": report.flags,
-        "notes": report.notes,
-        "overview": report.overview,
-        "breaking": report.is_breaking(),
-    })
 }

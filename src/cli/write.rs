@@ -202,7 +202,7 @@ fn report(context: &Context, examined: &Examined, applied: &Applied, dry_run: bo
         .map(|edit: &FileEdit| edit.path.display().to_string())
         .collect();
     if console.json {
-        let change = |change: &Change| summary::change_json(change, row_of(change));
+        let change = |change: &Change| super::to_json::change(change, row_of(change));
         return console.print_json(&json!({
             "dry_run": dry_run,
             "written": written,

@@ -32,17 +32,18 @@ impl Cursor {
         }
     }
 
-    /// Each index that fits in `area`, with its row.
+    /// Scrolls just enough to keep the cursor in `area`. Returns each visible index with its line
+    /// of the screen.
     pub fn window(
         &mut self,
         area: Rect,
         count: usize,
     ) -> impl Iterator<Item = (usize, Rect)> + use<> {
         let height = usize::from(area.height);
-        let lowest = (self.at + 1).saturating_sub(height);
-        let highest = count.saturating_sub(height).min(self.at);
+        let min_offset = (self.at + 1).saturating_sub(height);
+        let max_offset = count.saturating_sub(height).min(self.at);
         self.area = area;
-        self.offset = self.offset.min(highest).max(lowest);
+        self.offset = self.offset.min(max_offset).max(min_offset);
         (self.offset..count).zip(area.rows())
     }
 }

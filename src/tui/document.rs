@@ -1,4 +1,4 @@
-//! Styled lines for a pager. All text is made visible on its way in.
+//! Styled lines for a pager. Control and hidden characters are escaped as text is added.
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
@@ -8,29 +8,35 @@ use super::theme::span;
 use crate::model::CommitId;
 use crate::util::error::Error;
 
-/// A longer line goes on in the next, so that drawing a screen never has more than this to wrap.
-const LONGEST_LINE: usize = 2_000;
+/// A longer line is split into several paragraphs, which bounds the cost of wrapping one.
+const MAX_PARAGRAPH_BYTES: usize = 2_000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Paragraph {
-    /// Stands left of the text, which wraps beside it.
+    /// Drawn to the left of the text's first row, such as a bullet or a line number.
     pub gutter: Span<'static>,
     pub text: Line<'static>,
     /// The text in lower case, for searching.
-    pub folded: String,
+    pub lowercase: String,
 }
 
 /// Where Enter leads from a paragraph.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Link {
-    Place(Place),
+    File(FilePosition),
     Commit(CommitId),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Place {
+pub struct FilePosition {
     pub file: String,
     pub line: Option<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub struct LinkedParagraph {
+    pub paragraph: usize,
+    pub link: Link,
 }
 
 /// A file's row in the list beside a diff.
@@ -49,9 +55,10 @@ pub struct Document {
     pub title: String,
     pub paragraphs: Vec<Paragraph>,
     pub files: Vec<FileEntry>,
+    /// The first paragraph of each hunk.
     pub hunks: Vec<usize>,
-    /// By paragraph, in order.
-    pub links: Vec<(usize, Link)>,
+    /// Ordered by paragraph.
+    pub links: Vec<LinkedParagraph>,
     /// The paragraph to open at, if not where the pager is.
     pub opens_at: Option<usize>,
 }
@@ -77,9 +84,9 @@ impl Document {
         for piece in spans {
             let mut rest = &*piece.content;
             while !rest.is_empty() {
-                let (fits, more) =
-                    rest.split_at(rest.floor_char_boundary(LONGEST_LINE - paragraph.folded.len()));
-                paragraph.folded += &fits.to_ascii_lowercase();
+                let room = MAX_PARAGRAPH_BYTES - paragraph.lowercase.len();
+                let (fits, more) = rest.split_at(rest.floor_char_boundary(room));
+                paragraph.lowercase += &fits.to_ascii_lowercase();
                 paragraph
                     .text
                     .push_span(Span::styled(fits.to_owned(), piece.style));
@@ -99,10 +106,11 @@ impl Document {
 
     /// Makes the next paragraph lead somewhere.
     pub fn link(&mut self, link: Link) {
-        self.links.push((self.paragraphs.len(), link));
+        let paragraph = self.paragraphs.len();
+        self.links.push(LinkedParagraph { paragraph, link });
     }
 
-    pub fn say(&mut self, text: impl AsRef<str>, style: Style) {
+    pub fn add_line(&mut self, text: impl AsRef<str>, style: Style) {
         self.push(Span::default(), [span(text, style)]);
     }
 
@@ -111,15 +119,23 @@ impl Document {
         if self
             .paragraphs
             .last()
-            .is_some_and(|last| !last.folded.is_empty())
+            .is_some_and(|last| !last.lowercase.is_empty())
         {
-            self.say("", theme::PLAIN);
+            self.add_line("", theme::PLAIN);
         }
     }
 
     pub fn heading(&mut self, title: impl AsRef<str>) {
         self.gap();
-        self.say(title, theme::HEADING);
+        self.add_line(title, theme::HEADING);
+    }
+
+    pub fn error(&mut self, error: &Error) {
+        self.problem("✗ ", theme::BAD, error);
+    }
+
+    pub fn warning(&mut self, warning: &Error) {
+        self.problem("! ", theme::WARN, warning);
     }
 
     pub fn problem(&mut self, mark: &str, style: Style, problem: &Error) {
@@ -132,15 +148,17 @@ impl Document {
         }
     }
 
-    /// Writes the first `most` of `items`, and counts the rest.
+    /// Writes the first `limit` of `items`, and counts the rest.
     pub fn list<T>(
         &mut self,
         items: impl IntoIterator<Item = T>,
-        most: usize,
+        limit: usize,
         mut write: impl FnMut(&mut Self, T),
     ) {
         let mut items = items.into_iter();
-        items.by_ref().take(most).for_each(|item| write(self, item));
+        for item in items.by_ref().take(limit) {
+            write(self, item);
+        }
         let more = items.count();
         if more > 0 {
             self.push(indent(), [span(format!("… and {more} more"), theme::DIM)]);

@@ -7,16 +7,17 @@ use super::theme;
 use super::theme::span;
 use crate::text;
 
-/// The end of a path, which says the most, from a slash on. Only a last part that is too long by itself is cut.
+/// Shortens a path by dropping its first components. The last one is cut only if it is too long by
+/// itself.
 pub fn path(path: &str, width: usize) -> String {
     let path = text::visible(path);
     if path.width() <= width {
         return path.into_owned();
     }
-    let after_a_slash = path.match_indices('/').map(|(at, _)| at);
-    let anywhere = path.char_indices().map(|(at, _)| at);
-    let start = after_a_slash
-        .chain(anywhere)
+    let slashes = path.match_indices('/').map(|(at, _)| at);
+    let characters = path.char_indices().map(|(at, _)| at);
+    let start = slashes
+        .chain(characters)
         .find(|start| path[*start..].width() < width)
         .unwrap_or(path.len());
     format!("…{}", &path[start..])
@@ -50,13 +51,23 @@ pub fn words(line: Line<'static>, width: usize) -> Line<'static> {
     kept
 }
 
-fn start_of(word: &str, mut room: usize) -> String {
-    let fits = |c: &char| {
-        room.checked_sub(c.width().unwrap_or(0))
-            .inspect(|left| room = *left)
-            .is_some()
-    };
-    word.chars().take_while(fits).collect()
+fn start_of(word: &str, width: usize) -> String {
+    let mut start = String::new();
+    let mut used = 0;
+    for c in word.chars() {
+        used += c.width().unwrap_or(0);
+        if used > width {
+            break;
+        }
+        start.push(c);
+    }
+    start
+}
+
+/// `piece`, after the spaces that make it `width` wide.
+pub fn right_aligned(piece: Span<'static>, width: usize) -> [Span<'static>; 2] {
+    let [piece, gap] = padded(piece, width);
+    [gap, piece]
 }
 
 /// `piece`, followed by the spaces that make it `width` wide.

@@ -10,15 +10,15 @@ use super::pager::Direction::{Back, Forward};
 pub enum Mode {
     Tree,
     Review,
-    /// The review's screen, for changes on which there is nothing to decide.
+    /// The review's screen, for changes that are only to be read.
     Changes,
-    /// A list of commits, of which one can be taken.
+    /// A list of commits, of which one can be chosen.
     Choice,
     /// The same, only to be read.
     Log,
     Contents,
     Diff,
-    /// The diff of a row on which there is something to decide.
+    /// The diff of a row of the review, from which the row can be accepted or skipped.
     RowDiff,
     /// Any other page of text.
     Page,
@@ -26,11 +26,11 @@ pub enum Mode {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
-    /// By so many rows.
+    /// By that many rows.
     Move(isize),
-    /// By so many screens.
+    /// By that many screens.
     Page(isize),
-    /// By so many rows, whichever pane has the focus.
+    /// Scroll the pane by that many rows, even if the list has the focus.
     ScrollPane(isize),
     SwitchPane,
     Fold,
@@ -39,9 +39,9 @@ pub enum Action {
     FindAgain(Direction),
     Hunk(Direction),
     File(Direction),
-    /// The next row that is flagged or undecided.
-    Open(Direction),
-    Root(Direction),
+    /// The next row that has failed, is flagged or is undecided.
+    NextToReview(Direction),
+    NextProject(Direction),
     AllFiles,
     Invert,
     Update,
@@ -68,29 +68,41 @@ pub enum Action {
     Clear,
 }
 
+impl Action {
+    /// How far this moves the cursor of a list of that height, if it is a movement.
+    pub fn rows_moved(self, height: u16) -> Option<isize> {
+        match self {
+            Self::Move(rows) => Some(rows),
+            Self::Page(pages) => Some(pages * height as isize),
+            _ => None,
+        }
+    }
+
+    /// Whether it changes or writes the review's plan, which must wait during a write.
+    pub fn changes_the_plan(self) -> bool {
+        matches!(
+            self,
+            Self::Toggle
+                | Self::Accept
+                | Self::Skip
+                | Self::AcceptAll
+                | Self::SkipAll
+                | Self::Commits
+                | Self::Write
+                | Self::Retry
+                | Self::Hold
+        )
+    }
+}
+
 pub struct Binding {
     modes: &'static [Mode],
     keys: &'static [(KeyCode, Action)],
+    /// The keys, as the footer and the help page spell them.
     pub label: &'static str,
-    /// The footer's word for it; empty for one that only the help page lists.
-    pub short: &'static str,
+    /// The footer's word for it. `None` if only the help page lists it.
+    pub footer: Option<&'static str>,
     pub help: &'static str,
-}
-
-const fn bind(
-    modes: &'static [Mode],
-    keys: &'static [(KeyCode, Action)],
-    label: &'static str,
-    short: &'static str,
-    help: &'static str,
-) -> Binding {
-    Binding {
-        modes,
-        keys,
-        label,
-        short,
-        help,
-    }
 }
 
 const TREE: &[Mode] = &[Mode::Tree];
@@ -116,59 +128,378 @@ const LAYERS: &[Mode] = &[
     Mode::RowDiff,
     Mode::Page,
 ];
-#[rustfmt::skip]
-const ALL: &[Mode] = &[Mode::Tree, Mode::Review, Mode::Changes, Mode::Choice, Mode::Log, Mode::Contents, Mode::Diff, Mode::RowDiff, Mode::Page];
-const FAR: isize = isize::MAX / 2;
+const ALL: &[Mode] = &[
+    Mode::Tree,
+    Mode::Review,
+    Mode::Changes,
+    Mode::Choice,
+    Mode::Log,
+    Mode::Contents,
+    Mode::Diff,
+    Mode::RowDiff,
+    Mode::Page,
+];
+const TO_THE_END: isize = isize::MAX / 2;
 
-/// In the order of the footer, which drops entries from the end, but never the last two.
-#[rustfmt::skip]
+/// In the order of the footer. A narrow footer drops entries from the end, but keeps help and quit.
 const BINDINGS: &[Binding] = &[
-    bind(TREE, &[(Char('u'), Action::Update)], "u", "update", "Review the updates"),
-    bind(TREE, &[(Char('i'), Action::Install)], "i", "install", "Install; a conflict or a flag opens the review"),
-    bind(REVIEW, &[(Char(' '), Action::Toggle)], "space", "toggle", "Accept or skip this row"),
-    bind(REVIEW, &[(Char('w'), Action::Write)], "w", "write", "Write the lock and install"),
-    bind(ROWS, &[(Char('d'), Action::Diff), (Enter, Action::Confirm)], "d", "diff", "Open the diff; enter opens it at the first flag"),
-    bind(TREE, &[(Char('d'), Action::Diff)], "d", "diff", "Open the diff from the pin to the remote"),
-    bind(&[Mode::Tree, Mode::Review], &[(Char('c'), Action::Commits)], "c", "choose", "Read the commits, and take another one"),
-    bind(&[Mode::Changes], &[(Char('c'), Action::Commits)], "c", "commits", "Read the commits"),
-    bind(ROWS, &[(Char('n'), Action::Open(Forward)), (Char('N'), Action::Open(Back))], "n", "next", "Next row that is flagged or undecided; N, the previous"),
-    bind(REVIEW, &[(Char('A'), Action::AcceptAll), (Char('S'), Action::SkipAll)], "A S", "all", "Accept or skip every row that is listed"),
-    bind(TREE, &[(Enter, Action::Confirm)], "enter", "contents", "List the package's contracts or skills"),
-    bind(&[Mode::Changes], &[(Char('f'), Action::Contents)], "f", "contents", "List the package's contracts or skills"),
-    bind(&[Mode::Choice], &[(Enter, Action::Confirm), (Char(' '), Action::Confirm)], "enter", "take", "Take this commit"),
-    bind(COMMITS, &[(Char('d'), Action::Diff)], "d", "read", "Read this commit: its message and its own diff"),
-    bind(&[Mode::Log], &[(Enter, Action::Diff)], "enter", "", "The same"),
-    bind(&[Mode::Contents], &[(Enter, Action::Confirm)], "enter", "read", "Read its source on the whole screen"),
-    bind(&[Mode::Contents], &[(Char('e'), Action::Edit)], "e", "edit", "Open it in $EDITOR"),
-    bind(&[Mode::RowDiff], &[(Char('x'), Action::Accept)], "x", "accept", "Accept this row, and go on to the next"),
-    bind(&[Mode::RowDiff], &[(Char('s'), Action::Skip)], "s", "skip", "Skip this row, and go on to the next"),
-    bind(DIFF, &[(Char(']'), Action::Hunk(Forward)), (Char('['), Action::Hunk(Back))], "] [", "hunk", "Next or previous hunk"),
-    bind(DIFF, &[(Tab, Action::File(Forward)), (BackTab, Action::File(Back)), (Char('}'), Action::File(Forward)), (Char('{'), Action::File(Back))], "tab", "file", "Next file; with shift, the previous"),
-    bind(DIFF, &[(Char('a'), Action::AllFiles)], "a", "all files", "Show or fold the files that your project does not use"),
-    bind(LISTS, &[(Char('/'), Action::Find)], "/", "filter", "Filter the list; esc clears it"),
-    bind(TEXT, &[(Char('/'), Action::Find)], "/", "search", "Search"),
-    bind(TEXT, &[(Char('n'), Action::FindAgain(Forward)), (Char('N'), Action::FindAgain(Back))], "n N", "match", "Next or previous match"),
-    bind(LISTS, &[(Tab, Action::SwitchPane), (BackTab, Action::SwitchPane)], "tab", "pane", "Focus the other pane, where enter opens a flag or a commit"),
-    bind(&[Mode::Changes], &[(Char(']'), Action::Root(Forward)), (Char('['), Action::Root(Back))], "] [", "", "Next or previous project, where several changed"),
-    bind(REVIEW, &[(Char('L'), Action::LockDiff)], "L", "lock", "Show the lock's diff as it would be written"),
-    bind(TREE, &[(Char('H'), Action::Hold)], "H", "hold", "Hold this pin out of updates, or release it"),
-    bind(REVIEW, &[(Char('H'), Action::Hold)], "H", "hold", "Skip this row, and hold its pin out of later updates"),
-    bind(TREE, &[(Char('U'), Action::Undo)], "U", "undo", "Undo the last write; once more redoes it"),
-    bind(LISTS, &[(Char('y'), Action::Copy)], "y", "copy", "Copy the commit's id, or the reference"),
-    bind(MAIN, &[(Char('o'), Action::Compare)], "o", "web", "Open the host's page that compares the two commits"),
-    bind(&[Mode::Tree, Mode::Review], &[(Char('r'), Action::Retry)], "r", "retry", "Try what failed again, and ask the remotes afresh"),
-    bind(TREE, &[(Char('v'), Action::Invert)], "v", "invert", "Invert the tree: who requires each package"),
-    bind(TREE, &[(Char('h'), Action::Fold), (Left, Action::Fold), (Char('l'), Action::Unfold), (Right, Action::Unfold)], "h l", "fold", "Fold or unfold; also ← →"),
-    bind(LISTS, &[(Char('J'), Action::ScrollPane(3)), (Char('K'), Action::ScrollPane(-3))], "J K", "", "Scroll the other pane"),
-    bind(ALL, &[(Char('j'), Action::Move(1)), (Down, Action::Move(1)), (Char('k'), Action::Move(-1)), (Up, Action::Move(-1))], "j k", "", "Down or up; also ↓ ↑ and the mouse"),
-    bind(ALL, &[(PageDown, Action::Page(1)), (PageUp, Action::Page(-1))], "^f ^b", "", "A screen down or up; also pgdn and pgup"),
-    bind(TEXT, &[(Char(' '), Action::Page(1)), (Char('b'), Action::Page(-1))], "space b", "", "The same"),
-    bind(ALL, &[(Char('g'), Action::Move(-FAR)), (Home, Action::Move(-FAR)), (Char('G'), Action::Move(FAR)), (End, Action::Move(FAR))], "g G", "", "To the top or the end"),
-    bind(ALL, &[], "^z ^c", "", "Suspend; cancel the work and quit"),
-    bind(ALL, &[(Char('?'), Action::Help)], "?", "help", "This page"),
-    bind(&[Mode::Tree, Mode::Changes], &[(Char('q'), Action::Leave), (Esc, Action::Clear)], "q", "quit", "Quit"),
-    bind(REVIEW, &[(Char('q'), Action::Leave), (Esc, Action::Clear)], "q", "discard", "Discard the review; nothing is written"),
-    bind(LAYERS, &[(Char('q'), Action::Leave), (Esc, Action::Leave)], "q", "back", "Go back; also esc"),
+    Binding {
+        modes: TREE,
+        keys: &[(Char('u'), Action::Update)],
+        label: "u",
+        footer: Some("update"),
+        help: "Check for updates and review them",
+    },
+    Binding {
+        modes: TREE,
+        keys: &[(Char('i'), Action::Install)],
+        label: "i",
+        footer: Some("install"),
+        help: "Install; conflicts and flagged changes open a review",
+    },
+    Binding {
+        modes: REVIEW,
+        keys: &[(Char(' '), Action::Toggle)],
+        label: "space",
+        footer: Some("toggle"),
+        help: "Accept or skip this row",
+    },
+    Binding {
+        modes: REVIEW,
+        keys: &[(Char('w'), Action::Write)],
+        label: "w",
+        footer: Some("write"),
+        help: "Write the lockfile and install the accepted changes",
+    },
+    Binding {
+        modes: ROWS,
+        keys: &[(Char('d'), Action::Diff), (Enter, Action::Confirm)],
+        label: "d",
+        footer: Some("diff"),
+        help: "Show the diff; enter jumps to the first flag",
+    },
+    Binding {
+        modes: TREE,
+        keys: &[(Char('d'), Action::Diff)],
+        label: "d",
+        footer: Some("diff"),
+        help: "Show the diff from the pinned commit to the remote",
+    },
+    Binding {
+        modes: &[Mode::Tree, Mode::Review],
+        keys: &[(Char('c'), Action::Commits)],
+        label: "c",
+        footer: Some("choose"),
+        help: "List the commits and choose one to pin",
+    },
+    Binding {
+        modes: &[Mode::Changes],
+        keys: &[(Char('c'), Action::Commits)],
+        label: "c",
+        footer: Some("commits"),
+        help: "List the commits",
+    },
+    Binding {
+        modes: ROWS,
+        keys: &[
+            (Char('n'), Action::NextToReview(Forward)),
+            (Char('N'), Action::NextToReview(Back)),
+        ],
+        label: "n",
+        footer: Some("next"),
+        help: "Next flagged or undecided row; N for the previous one",
+    },
+    Binding {
+        modes: REVIEW,
+        keys: &[(Char('A'), Action::AcceptAll), (Char('S'), Action::SkipAll)],
+        label: "A S",
+        footer: Some("all"),
+        help: "Accept or skip all listed rows",
+    },
+    Binding {
+        modes: TREE,
+        keys: &[(Enter, Action::Confirm)],
+        label: "enter",
+        footer: Some("contents"),
+        help: "List the package's contracts or skills",
+    },
+    Binding {
+        modes: &[Mode::Changes],
+        keys: &[(Char('f'), Action::Contents)],
+        label: "f",
+        footer: Some("contents"),
+        help: "List the package's contracts or skills",
+    },
+    Binding {
+        modes: &[Mode::Choice],
+        keys: &[(Enter, Action::Confirm), (Char(' '), Action::Confirm)],
+        label: "enter",
+        footer: Some("choose"),
+        help: "Choose this commit as the new pin",
+    },
+    Binding {
+        modes: COMMITS,
+        keys: &[(Char('d'), Action::Diff)],
+        label: "d",
+        footer: Some("show"),
+        help: "Show this commit's message and diff",
+    },
+    Binding {
+        modes: &[Mode::Log],
+        keys: &[(Enter, Action::Diff)],
+        label: "enter",
+        footer: None,
+        help: "Same as d",
+    },
+    Binding {
+        modes: &[Mode::Contents],
+        keys: &[(Enter, Action::Confirm)],
+        label: "enter",
+        footer: Some("source"),
+        help: "Show the file's source",
+    },
+    Binding {
+        modes: &[Mode::Contents],
+        keys: &[(Char('e'), Action::Edit)],
+        label: "e",
+        footer: Some("edit"),
+        help: "Open the installed file in $EDITOR",
+    },
+    Binding {
+        modes: &[Mode::RowDiff],
+        keys: &[(Char('x'), Action::Accept)],
+        label: "x",
+        footer: Some("accept"),
+        help: "Accept this change and show the next one",
+    },
+    Binding {
+        modes: &[Mode::RowDiff],
+        keys: &[(Char('s'), Action::Skip)],
+        label: "s",
+        footer: Some("skip"),
+        help: "Skip this change and show the next one",
+    },
+    Binding {
+        modes: DIFF,
+        keys: &[
+            (Char(']'), Action::Hunk(Forward)),
+            (Char('['), Action::Hunk(Back)),
+        ],
+        label: "] [",
+        footer: Some("hunk"),
+        help: "Next or previous hunk",
+    },
+    Binding {
+        modes: DIFF,
+        keys: &[
+            (Tab, Action::File(Forward)),
+            (BackTab, Action::File(Back)),
+            (Char('}'), Action::File(Forward)),
+            (Char('{'), Action::File(Back)),
+        ],
+        label: "tab",
+        footer: Some("file"),
+        help: "Next file; shift-tab for the previous one",
+    },
+    Binding {
+        modes: DIFF,
+        keys: &[(Char('a'), Action::AllFiles)],
+        label: "a",
+        footer: Some("all files"),
+        help: "Show or hide the files that your project does not use",
+    },
+    Binding {
+        modes: LISTS,
+        keys: &[(Char('/'), Action::Find)],
+        label: "/",
+        footer: Some("filter"),
+        help: "Filter the list; esc clears it",
+    },
+    Binding {
+        modes: TEXT,
+        keys: &[(Char('/'), Action::Find)],
+        label: "/",
+        footer: Some("search"),
+        help: "Search",
+    },
+    Binding {
+        modes: TEXT,
+        keys: &[
+            (Char('n'), Action::FindAgain(Forward)),
+            (Char('N'), Action::FindAgain(Back)),
+        ],
+        label: "n N",
+        footer: Some("match"),
+        help: "Next or previous match",
+    },
+    Binding {
+        modes: LISTS,
+        keys: &[(Tab, Action::SwitchPane), (BackTab, Action::SwitchPane)],
+        label: "tab",
+        footer: Some("pane"),
+        help: "Switch panes; there, enter opens a flag or a commit",
+    },
+    Binding {
+        modes: &[Mode::Changes],
+        keys: &[
+            (Char(']'), Action::NextProject(Forward)),
+            (Char('['), Action::NextProject(Back)),
+        ],
+        label: "] [",
+        footer: None,
+        help: "Next or previous project, if several changed",
+    },
+    Binding {
+        modes: REVIEW,
+        keys: &[(Char('L'), Action::LockDiff)],
+        label: "L",
+        footer: Some("lockfile"),
+        help: "Show the changes that w would make to the lockfile",
+    },
+    Binding {
+        modes: TREE,
+        keys: &[(Char('H'), Action::Hold)],
+        label: "H",
+        footer: Some("hold"),
+        help: "Hold or unhold this package; updates skip a held one",
+    },
+    Binding {
+        modes: REVIEW,
+        keys: &[(Char('H'), Action::Hold)],
+        label: "H",
+        footer: Some("hold"),
+        help: "Skip this change and hold the package, so updates skip it",
+    },
+    Binding {
+        modes: TREE,
+        keys: &[(Char('U'), Action::Undo)],
+        label: "U",
+        footer: Some("undo"),
+        help: "Undo the last write; press it again to redo",
+    },
+    Binding {
+        modes: LISTS,
+        keys: &[(Char('y'), Action::Copy)],
+        label: "y",
+        footer: Some("copy"),
+        help: "Copy the commit id, or a file's reference",
+    },
+    Binding {
+        modes: MAIN,
+        keys: &[(Char('o'), Action::Compare)],
+        label: "o",
+        footer: Some("web"),
+        help: "Compare the two commits in a web browser",
+    },
+    Binding {
+        modes: &[Mode::Tree, Mode::Review],
+        keys: &[(Char('r'), Action::Retry)],
+        label: "r",
+        footer: Some("retry"),
+        help: "Retry what failed, and check the remotes again",
+    },
+    Binding {
+        modes: TREE,
+        keys: &[(Char('v'), Action::Invert)],
+        label: "v",
+        footer: Some("invert"),
+        help: "Invert the tree, to show what depends on each package",
+    },
+    Binding {
+        modes: TREE,
+        keys: &[
+            (Char('h'), Action::Fold),
+            (Left, Action::Fold),
+            (Char('l'), Action::Unfold),
+            (Right, Action::Unfold),
+        ],
+        label: "h l",
+        footer: Some("fold"),
+        help: "Fold or unfold; also ← →",
+    },
+    Binding {
+        modes: LISTS,
+        keys: &[
+            (Char('J'), Action::ScrollPane(3)),
+            (Char('K'), Action::ScrollPane(-3)),
+        ],
+        label: "J K",
+        footer: None,
+        help: "Scroll the details pane",
+    },
+    Binding {
+        modes: ALL,
+        keys: &[
+            (Char('j'), Action::Move(1)),
+            (Down, Action::Move(1)),
+            (Char('k'), Action::Move(-1)),
+            (Up, Action::Move(-1)),
+        ],
+        label: "j k",
+        footer: None,
+        help: "Move down or up; also ↓ ↑ and the mouse wheel",
+    },
+    Binding {
+        modes: ALL,
+        keys: &[(PageDown, Action::Page(1)), (PageUp, Action::Page(-1))],
+        label: "^f ^b",
+        footer: None,
+        help: "Page down or up; also pgdn and pgup",
+    },
+    Binding {
+        modes: TEXT,
+        keys: &[(Char(' '), Action::Page(1)), (Char('b'), Action::Page(-1))],
+        label: "space b",
+        footer: None,
+        help: "Page down or up",
+    },
+    Binding {
+        modes: ALL,
+        keys: &[
+            (Char('g'), Action::Move(-TO_THE_END)),
+            (Home, Action::Move(-TO_THE_END)),
+            (Char('G'), Action::Move(TO_THE_END)),
+            (End, Action::Move(TO_THE_END)),
+        ],
+        label: "g G",
+        footer: None,
+        help: "Go to the top or the bottom",
+    },
+    Binding {
+        modes: ALL,
+        keys: &[],
+        label: "^z ^c",
+        footer: None,
+        help: "ctrl-z suspends; ctrl-c cancels and quits",
+    },
+    Binding {
+        modes: ALL,
+        keys: &[(Char('?'), Action::Help)],
+        label: "?",
+        footer: Some("help"),
+        help: "Show this help",
+    },
+    Binding {
+        modes: &[Mode::Tree, Mode::Changes],
+        keys: &[(Char('q'), Action::Leave), (Esc, Action::Clear)],
+        label: "q",
+        footer: Some("quit"),
+        help: "Quit",
+    },
+    Binding {
+        modes: REVIEW,
+        keys: &[(Char('q'), Action::Leave), (Esc, Action::Clear)],
+        label: "q",
+        footer: Some("discard"),
+        help: "Discard the review; nothing is written",
+    },
+    Binding {
+        modes: LAYERS,
+        keys: &[(Char('q'), Action::Leave), (Esc, Action::Leave)],
+        label: "q",
+        footer: Some("back"),
+        help: "Go back; also esc",
+    },
 ];
 
 pub fn bindings(mode: Mode) -> impl Iterator<Item = &'static Binding> {

@@ -1,27 +1,27 @@
-//! What passes between the state and the world.
+//! The messages that `App` receives, and the effects and jobs that it asks for.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 
-use super::browse::{Finding, Loaded};
-use super::document::{Document, Place};
-use super::pane::diff::Extent;
-use super::picker::Item;
-use super::planned::Planned;
-use super::scene::Scene;
+use super::document::{Document, FilePosition};
+use super::graph_context::GraphContext;
+use super::pane::diff::DiffExtent;
+use super::picker::PickerItem;
+use super::plan_view::PlanView;
+use super::tree_screen::{AuditFinding, LoadedProject};
 use crate::engine::{Changes, Decisions, Remote};
 use crate::git::{Progress, Tally};
 use crate::model::{Candidate, CommitId, Graph, PackageId, RepoId, Request};
 use crate::project::Applied;
-use crate::util::error::Result;
+use crate::util::error::{Result, Warning};
 
-/// Tells the answer to the newest request from stale ones.
+/// Numbers a request to the worker, so that the answer to an outdated request can be ignored.
 pub type Ticket = u64;
 
-/// What is going on behind the screen.
+/// How far the worker's fetches and examinations are.
 #[derive(Default, PartialEq)]
-pub struct Pulse {
+pub struct WorkerProgress {
     pub fetches: Vec<Progress>,
     pub tally: Tally,
     /// How many changes are examined, of how many.
@@ -30,34 +30,51 @@ pub struct Pulse {
 
 pub enum Message {
     Input(crossterm::event::Event),
-    Pulse(Pulse),
-    Loaded(Ticket, Result<Box<Loaded>>),
+    Progress(WorkerProgress),
+    Loaded(Ticket, Result<Box<LoadedProject>>),
     Remote(Ticket, PackageId, Result<Remote>),
-    /// What the audit has against each package, or against a project.
-    Findings(Ticket, BTreeMap<PackageId, Vec<Finding>>),
+    /// The audit's findings, by package or project.
+    Findings(Ticket, BTreeMap<PackageId, Vec<AuditFinding>>),
     /// The graph so far, while it is loaded or planned.
     Growing(Ticket, Graph),
-    /// With the decisions that it was made from; none where there is nothing to decide.
-    Planned(Ticket, Result<(Arc<Planned>, Option<Decisions>)>),
+
+    Planned(Ticket, Result<NewPlan>),
     Written(Result<Applied>),
     Held(Result<String>),
     Document(Ticket, Result<Document>),
-    Items(Ticket, Result<Vec<Item>>),
+    Items(Ticket, Result<Vec<PickerItem>>),
     Edited(Result<()>),
     /// Something for the status line.
-    Said(Result<String>),
-    /// A line from another program, or a notice, for the scrollback.
+    Status(Result<String>),
+    /// A line to print once the screen has closed.
     Output(String),
-    /// git wants the terminal: answer on `go`, and take it back when `done` closes.
-    Prompt {
+    /// git needs the terminal for a prompt. Send on `ready` once it is free, and take it back when
+    /// `done` closes.
+    LendTerminal {
         repo: RepoId,
-        go: mpsc::Sender<()>,
+        ready: mpsc::Sender<()>,
         done: mpsc::Receiver<()>,
     },
 }
 
+/// A warning as lines for [`Message::Output`].
+pub fn output_lines(warning: &Warning) -> Vec<String> {
+    let mut lines = vec![warning.message.clone()];
+    lines.extend_from_slice(&warning.details);
+    if let Some(hint) = &warning.hint {
+        lines.push(hint.clone());
+    }
+    lines
+}
+
+pub struct NewPlan {
+    pub plan_view: Arc<PlanView>,
+    /// The decisions that it was made from. `None` for changes that are only to be read.
+    pub decisions: Option<Decisions>,
+}
+
 pub enum Effect {
-    Work(Box<Job>),
+    Work(Box<WorkerJob>),
     Edit(PathBuf),
     Copy(String),
     Suspend,
@@ -73,57 +90,57 @@ pub enum Refetch {
 }
 
 #[derive(Clone)]
-pub enum Aim {
+pub enum Operation {
     Request(Request),
     Undo,
 }
 
-pub enum Job {
+pub enum WorkerJob {
     /// Read the project from disk, then ask the remotes.
     Load(Ticket, Refetch),
-    Plan(Ticket, Aim),
-    Replan(Ticket, Arc<Planned>, Decisions, Refetch),
+    Plan(Ticket, Operation),
+    Replan(Ticket, Arc<PlanView>, Decisions, Refetch),
     Show(Ticket, Changes),
-    Write(Arc<Planned>, Decisions),
+    Write(Arc<PlanView>, Decisions),
     Hold(PackageId),
     Unhold(PackageId),
     Commits(Ticket, Box<CommitList>),
-    /// At that commit, or else at the remote's HEAD.
-    Contents(Ticket, Scene, PackageId, Option<CommitId>),
-    /// Only the newest of these is worked on.
-    Read(Ticket, Box<Reading>),
+    /// List a package's contents at that commit, or else at the remote's HEAD.
+    Contents(Ticket, GraphContext, PackageId, Option<CommitId>),
+    /// Build a document. A newer request cancels this one.
+    Read(Ticket, Box<DocumentRequest>),
     OpenUrl(String),
 }
 
 pub struct CommitList {
-    pub scene: Scene,
+    pub context: GraphContext,
     pub package: PackageId,
     pub pin: Option<CommitId>,
-    /// The newest commit that is known to be on offer.
+    /// The newest commit that is known to be available.
     pub tip: Option<CommitId>,
     pub preselected: Option<CommitId>,
     pub candidates: Vec<Candidate>,
 }
 
 #[derive(Clone)]
-pub enum Reading {
-    /// The facts of the row with that index, to be followed by its details and the start of its diff.
-    Row(Document, Arc<Planned>, usize),
+pub enum DocumentRequest {
+    /// Add the details and the start of the diff of the row with that index to the document.
+    Row(Document, Arc<PlanView>, usize),
     Diff {
         source: DiffSource,
-        extent: Extent,
-        opens_at: Option<Place>,
+        extent: DiffExtent,
+        opens_at: Option<FilePosition>,
     },
-    Lock(Arc<Planned>),
-    /// What taking a commit in place of the pin would mean.
-    Choice(Scene, PackageId, CommitId),
+    Lockfile(Arc<PlanView>),
+    /// What would change if this commit replaced the pin.
+    Choice(GraphContext, PackageId, CommitId),
     Rendered(FileAt),
     Source(FileAt),
 }
 
 #[derive(Clone)]
 pub struct FileAt {
-    pub scene: Scene,
+    pub context: GraphContext,
     pub package: PackageId,
     pub commit: CommitId,
     pub path: String,
@@ -133,9 +150,9 @@ pub struct FileAt {
 #[derive(Clone)]
 pub enum DiffSource {
     /// The row with that index.
-    Row(Arc<Planned>, usize),
+    Row(Arc<PlanView>, usize),
     /// From the pin to this commit.
-    Pin(Scene, PackageId, CommitId),
+    Pin(GraphContext, PackageId, CommitId),
     /// This commit alone.
-    Commit(Scene, PackageId, CommitId),
+    Commit(GraphContext, PackageId, CommitId),
 }

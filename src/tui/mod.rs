@@ -1,24 +1,24 @@
-//! The terminal UI. `App::update` turns a message into effects, `worker` runs them off this thread, and the
-//! views draw the state.
+//! The terminal UI. `App::update` turns a message into effects, `worker` runs them off this thread,
+//! and the views draw the state.
 
 mod app;
-mod browse;
-mod columns;
 mod cursor;
 mod document;
 mod fit;
+mod graph_context;
 mod keys;
 mod message;
 mod pager;
 mod pane;
 mod picker;
-mod planned;
-mod review;
-mod rows;
-mod scene;
+mod plan_view;
+mod review_screen;
+mod review_table;
 mod session;
 mod terminal;
 mod theme;
+mod tree_rows;
+mod tree_screen;
 mod view;
 mod worker;
 
@@ -27,18 +27,19 @@ use std::time::{Duration, Instant};
 
 use self::app::App;
 use self::message::{Effect, Message};
-pub use self::session::{Exit, Opening, Start};
+pub use self::session::{Exit, Opening, Start, TitledChanges};
 use self::terminal::Screen;
 use self::worker::Worker;
 use crate::engine::Session;
 use crate::util::error::{Error, Result};
 
-/// How often results are looked for while no key comes. Just over a whole number of milliseconds: crossterm sleeps
-/// for those, and spins for the rest.
-const TICK: Duration = Duration::from_micros(20_100);
-const PULSE_TICK: Duration = Duration::from_millis(100);
+/// How long to wait for a key before checking for the worker's results. It is just over a whole
+/// number of milliseconds, because crossterm sleeps for whole milliseconds and spins for the rest.
+const INPUT_TIMEOUT: Duration = Duration::from_micros(20_100);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Also gives what other programs printed meanwhile, for the scrollback.
+/// Runs until the user leaves. Also returns the lines to print once the screen has closed, such as
+/// `apm`'s output.
 pub fn run(session: Session, start: Start) -> Result<(Exit, Vec<String>)> {
     let interrupt = session.cancel.clone();
     let (sender, messages) = mpsc::channel();
@@ -46,7 +47,7 @@ pub fn run(session: Session, start: Start) -> Result<(Exit, Vec<String>)> {
     let mut screen = Screen::enter()?;
     let (mut app, mut effects) = App::new(start.opening);
     let mut needs_drawing = true;
-    let mut last_pulse = Instant::now();
+    let mut last_progress = Instant::now();
     loop {
         for effect in std::mem::take(&mut effects) {
             match effect {
@@ -54,17 +55,19 @@ pub fn run(session: Session, start: Start) -> Result<(Exit, Vec<String>)> {
                 Effect::Suspend => screen.suspend()?,
                 Effect::Copy(text) => screen.copy(&text)?,
                 Effect::Edit(path) => {
-                    effects.extend(app.update(Message::Edited(screen.edit(&path))))
+                    let outcome = screen.edit(&path);
+                    effects.extend(app.update(Message::Edited(outcome)));
                 }
                 Effect::Work(job) => worker.start(*job),
             }
         }
         if terminal::has_panicked() {
-            return Err(Error::new("An internal error stopped the program"));
+            let error = Error::new("prosedeps stopped because of an internal error");
+            return Err(error.hint("This is a bug. Please report it with the message above."));
         }
         if interrupt.is_cancelled() {
             worker.cancel();
-            // A write is left to finish, or to take itself back.
+            // Wait until a write has finished or rolled back.
             if !app.is_writing() {
                 return Err(Error::cancelled());
             }
@@ -76,25 +79,28 @@ pub fn run(session: Session, start: Start) -> Result<(Exit, Vec<String>)> {
             screen.draw(|frame| view::draw(frame, &mut app))?;
         }
 
-        let mut incoming = Vec::from_iter(screen.input(TICK)?.map(Message::Input));
+        let mut incoming = Vec::new();
+        if let Some(event) = screen.input(INPUT_TIMEOUT)? {
+            incoming.push(Message::Input(event));
+        }
         incoming.extend(messages.try_iter());
-        if last_pulse.elapsed() >= PULSE_TICK {
-            last_pulse = Instant::now();
-            incoming.extend(
-                Some(worker.pulse())
-                    .filter(|pulse| *pulse != app.pulse)
-                    .map(Message::Pulse),
-            );
+        if last_progress.elapsed() >= PROGRESS_INTERVAL {
+            last_progress = Instant::now();
+            let progress = worker.progress();
+            if progress != app.progress {
+                incoming.push(Message::Progress(progress));
+            }
         }
         for message in incoming {
             needs_drawing = true;
             match message {
-                Message::Prompt { repo, go, done } => {
-                    screen.lend(&format!("Signing in for {repo}"), || {
-                        // Either fails only once the fetch has ended, which is what is waited for.
-                        go.send(()).ok();
+                Message::LendTerminal { repo, ready, done } => {
+                    screen.lend(&format!("Authenticating to {repo}"), || {
+                        // These fail only if the fetch has ended, and then there is nothing to wait
+                        // for.
+                        ready.send(()).ok();
                         done.recv().ok();
-                    })?
+                    })?;
                 }
                 other => effects.extend(app.update(other)),
             }

@@ -1,4 +1,5 @@
-//! A window on a document. Only what is on the screen is ever wrapped, so its length costs nothing.
+//! Scrolls and searches a document. Only the visible paragraphs are wrapped, so a long document is
+//! as fast as a short one.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -15,11 +16,35 @@ pub enum Direction {
     Back,
 }
 
+impl Direction {
+    /// The index after or before `index` in a list of `count`, wrapping around at the ends.
+    pub fn step_wrapping(self, index: usize, count: usize) -> usize {
+        match self {
+            Self::Forward => (index + 1) % count,
+            Self::Back => (index + count - 1) % count,
+        }
+    }
+}
+
+/// A row of the wrapped document.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct RowPosition {
+    paragraph: usize,
+    /// Counted from the start of the paragraph.
+    row: usize,
+}
+
+impl RowPosition {
+    fn start_of(paragraph: usize) -> Self {
+        Self { paragraph, row: 0 }
+    }
+}
+
 #[derive(Default)]
 pub struct Pager {
     pub document: Document,
-    /// The first paragraph on the screen, and how many of its rows are above it.
-    top: (usize, usize),
+    /// The first row on the screen.
+    top: RowPosition,
     /// The first paragraph that was not wholly on the screen when it was last drawn.
     bottom: usize,
     /// An index into the document's links.
@@ -44,7 +69,10 @@ impl Pager {
 
     /// Shows a newer version of the document, from the same place.
     pub fn replace(&mut self, document: Document) {
-        self.top.0 = self.top.0.min(document.paragraphs.len().saturating_sub(1));
+        self.top.paragraph = self
+            .top
+            .paragraph
+            .min(document.paragraphs.len().saturating_sub(1));
         if let Some(paragraph) = document.opens_at {
             self.go_to(paragraph);
         }
@@ -52,39 +80,32 @@ impl Pager {
     }
 
     pub fn top(&self) -> usize {
-        self.top.0
+        self.top.paragraph
     }
 
     pub fn go_to(&mut self, paragraph: usize) {
-        self.top = (paragraph, 0);
+        self.top = RowPosition::start_of(paragraph);
         self.link = None;
     }
 
     pub fn link(&self) -> Option<&Link> {
-        self.document.links.get(self.link?).map(|(_, link)| link)
+        Some(&self.document.links.get(self.link?)?.link)
     }
 
-    /// Moves to the next link on the screen. Where there is none, scrolls by a row.
+    /// Selects the next or previous link on the screen. If there is none, scrolls by a row.
     pub fn step(&mut self, direction: Direction) {
-        let on_screen = self.top.0..self.bottom;
-        let links = self
-            .document
-            .links
-            .iter()
-            .enumerate()
-            .filter(|(_, (at, _))| on_screen.contains(at));
-        let mut links = links.map(|(index, _)| index);
+        let on_screen = self.top.paragraph..self.bottom;
+        let links = &self.document.links;
+        let mut visible =
+            (0..links.len()).filter(|index| on_screen.contains(&links[*index].paragraph));
         let next = match direction {
-            Direction::Forward => links.find(|index| self.link.is_none_or(|link| *index > link)),
-            Direction::Back => links.rfind(|index| self.link.is_none_or(|link| *index < link)),
+            Direction::Forward => visible.find(|index| self.link.is_none_or(|link| *index > link)),
+            Direction::Back => visible.rfind(|index| self.link.is_none_or(|link| *index < link)),
         };
-        match next {
-            Some(index) => self.link = Some(index),
-            None => self.scroll(if direction == Direction::Forward {
-                1
-            } else {
-                -1
-            }),
+        match (next, direction) {
+            (Some(index), _) => self.link = Some(index),
+            (None, Direction::Forward) => self.scroll(1),
+            (None, Direction::Back) => self.scroll(-1),
         }
     }
 
@@ -111,25 +132,36 @@ impl Pager {
     }
 
     /// The position that puts the document's end on the last row.
-    fn last_top(&self) -> (usize, usize) {
+    fn last_top(&self) -> RowPosition {
         let mut room = usize::from(self.area.height).max(1);
-        for at in (0..self.document.paragraphs.len()).rev() {
-            match self.rows(at) {
-                rows if rows >= room => return (at, rows - room),
-                rows => room -= rows,
+        for paragraph in (0..self.document.paragraphs.len()).rev() {
+            let rows = self.rows(paragraph);
+            if rows >= room {
+                return RowPosition {
+                    paragraph,
+                    row: rows - room,
+                };
             }
+            room -= rows;
         }
-        (0, 0)
+        RowPosition::default()
     }
 
-    pub fn scroll(&mut self, by: isize) {
-        let last = self.last_top().max(self.top);
-        if by.unsigned_abs() > usize::from(u16::MAX) {
-            self.top = if by > 0 { self.last_top() } else { (0, 0) };
+    pub fn scroll(&mut self, rows: isize) {
+        // `g` and `G` ask for more rows than could be stepped through.
+        let is_to_the_edge = rows.unsigned_abs() > usize::from(u16::MAX);
+        if is_to_the_edge {
+            self.top = if rows > 0 {
+                self.last_top()
+            } else {
+                RowPosition::default()
+            };
             return;
         }
-        for _ in 0..by.abs() {
-            self.top = if by > 0 {
+        // A jump to a hunk near the end may have gone past `last_top`.
+        let last = self.last_top().max(self.top);
+        for _ in 0..rows.abs() {
+            self.top = if rows > 0 {
                 self.row_below().min(last)
             } else {
                 self.row_above()
@@ -137,69 +169,93 @@ impl Pager {
         }
     }
 
-    /// Scrolls by so many screens, less a row to keep one's place by.
+    /// Scrolls by whole screens, with one row of overlap.
     pub fn turn(&mut self, screens: isize) {
         self.scroll(screens * (self.area.height as isize - 1).max(1));
     }
 
-    fn row_below(&self) -> (usize, usize) {
-        let (at, row) = self.top;
-        if row + 1 < self.rows(at) {
-            (at, row + 1)
+    fn row_below(&self) -> RowPosition {
+        let RowPosition { paragraph, row } = self.top;
+        if row + 1 < self.rows(paragraph) {
+            RowPosition {
+                paragraph,
+                row: row + 1,
+            }
         } else {
-            (at + 1, 0)
+            RowPosition::start_of(paragraph + 1)
         }
     }
 
-    fn row_above(&self) -> (usize, usize) {
-        match self.top {
-            (0, 0) => (0, 0),
-            (at, 0) => (at - 1, self.rows(at - 1) - 1),
-            (at, row) => (at, row - 1),
+    fn row_above(&self) -> RowPosition {
+        let mut position = self.top;
+        if position.row > 0 {
+            position.row -= 1;
+        } else if position.paragraph > 0 {
+            position.paragraph -= 1;
+            position.row = self.rows(position.paragraph) - 1;
         }
+        position
     }
 
-    /// Goes to the next of `stops`, or the previous. False if there is none.
-    pub fn jump(&mut self, stops: Vec<usize>, direction: Direction) -> bool {
-        let mut stops = stops.into_iter().map(|stop| (stop, 0));
+    /// Goes to the next or previous of `paragraphs`. Returns false if there is none.
+    pub fn jump(&mut self, paragraphs: &[usize], direction: Direction) -> bool {
+        let mut stops = paragraphs.iter().copied().map(RowPosition::start_of);
         let stop = match direction {
             Direction::Forward => stops.find(|stop| *stop > self.top),
             Direction::Back => stops.rfind(|stop| *stop < self.top),
         };
-        stop.inspect(|stop| self.top = *stop).is_some()
+        let Some(stop) = stop else {
+            return false;
+        };
+        self.top = stop;
+        true
     }
 
-    /// Goes to the first match from the top of the screen on, round the end. False if there is none.
+    /// Goes to the first match from the top of the screen on, wrapping around. Returns false if
+    /// there is none.
     pub fn find_from_here(&mut self) -> bool {
-        let (top, count) = (self.top.0, self.document.paragraphs.len());
+        let top = self.top.paragraph;
+        let count = self.document.paragraphs.len();
         self.find_among((top..count).chain(0..top))
     }
 
     /// Goes to the next match, or the previous.
     pub fn find_again(&mut self, direction: Direction) -> bool {
-        let (top, count) = (self.top.0, self.document.paragraphs.len());
+        let top = self.top.paragraph;
+        let count = self.document.paragraphs.len();
         match direction {
             Direction::Forward => self.find_among((top + 1..count).chain(0..count.min(top + 1))),
             Direction::Back => self.find_among((0..top).rev().chain((top..count).rev())),
         }
     }
 
-    fn find_among(&mut self, mut places: impl Iterator<Item = usize>) -> bool {
+    fn find_among(&mut self, paragraphs: impl Iterator<Item = usize>) -> bool {
         let query = self.query.to_ascii_lowercase();
-        let found = places.find(|at| self.document.paragraphs[*at].folded.contains(&query));
-        found.inspect(|at| self.go_to(*at)).is_some()
+        for at in paragraphs {
+            if self.document.paragraphs[at].lowercase.contains(&query) {
+                self.go_to(at);
+                return true;
+            }
+        }
+        false
     }
 
-    /// Whether the document goes on below.
+    /// Returns whether there is more below the screen.
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer) -> bool {
         self.area = area;
         let chosen = self
             .link
             .and_then(|link| self.document.links.get(link))
-            .map(|(at, _)| *at);
+            .map(|link| link.paragraph);
         let mut y = area.y;
-        let mut rows_above = self.top.1.min(self.rows(self.top.0) - 1);
-        for (at, paragraph) in self.document.paragraphs.iter().enumerate().skip(self.top.0) {
+        let mut rows_above = self.top.row.min(self.rows(self.top.paragraph) - 1);
+        for (at, paragraph) in self
+            .document
+            .paragraphs
+            .iter()
+            .enumerate()
+            .skip(self.top.paragraph)
+        {
             let rows = self.rows(at) - rows_above;
             let room = area.bottom() - y;
             let place = Rect {
@@ -234,15 +290,18 @@ impl Pager {
         false
     }
 
-    /// The paragraph with the query's matches marked.
+    /// The paragraph with the query's matches highlighted.
     fn marked(&self, paragraph: &Paragraph) -> Line<'static> {
+        if self.query.is_empty() {
+            return paragraph.text.clone();
+        }
         let query = self.query.to_ascii_lowercase();
-        let edges = paragraph
-            .folded
+        // The offsets at which a match starts or ends. A match may cross from one span to the next.
+        let mut edges = paragraph
+            .lowercase
             .match_indices(&query)
-            .filter(|_| !query.is_empty())
-            .flat_map(|(at, found)| [at, at + found.len()]);
-        let mut edges = edges.peekable();
+            .flat_map(|(at, found)| [at, at + found.len()])
+            .peekable();
         let mut line = Line::default();
         let mut offset = 0;
         let mut is_in_a_match = false;
@@ -250,18 +309,18 @@ impl Pager {
             let mut rest = &*piece.content;
             while !rest.is_empty() {
                 let edge = edges.next_if(|edge| *edge < offset + rest.len());
-                let (part, more) = rest.split_at(edge.map_or(rest.len(), |edge| edge - offset));
-                line.push_span(Span::styled(
-                    part.to_owned(),
-                    if is_in_a_match {
-                        theme::MATCH
-                    } else {
-                        piece.style
-                    },
-                ));
-                rest = more;
-                offset += part.len();
-                is_in_a_match ^= edge.is_some();
+                let length = edge.map_or(rest.len(), |edge| edge - offset);
+                let style = if is_in_a_match {
+                    theme::MATCH
+                } else {
+                    piece.style
+                };
+                line.push_span(Span::styled(rest[..length].to_owned(), style));
+                rest = &rest[length..];
+                offset += length;
+                if edge.is_some() {
+                    is_in_a_match = !is_in_a_match;
+                }
             }
         }
         line

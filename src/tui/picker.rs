@@ -3,8 +3,9 @@
 use ratatui::text::Line;
 
 use super::cursor::Cursor;
+use super::graph_context::GraphContext;
+use super::message::{DocumentRequest, FileAt};
 use super::pager::Pager;
-use super::scene::Scene;
 use crate::model::{CommitId, PackageId};
 
 #[derive(Clone)]
@@ -13,14 +14,10 @@ pub enum Pick {
         commit: CommitId,
         tag: Option<String>,
     },
-    File {
-        commit: CommitId,
-        path: String,
-        reference: String,
-    },
+    File(FileAt),
 }
 
-pub struct Item {
+pub struct PickerItem {
     pub line: Line<'static>,
     /// What the filter looks in, in lower case.
     searched: String,
@@ -29,7 +26,7 @@ pub struct Item {
     pub preselected: bool,
 }
 
-impl Item {
+impl PickerItem {
     pub fn new(line: Line<'static>, pick: Pick) -> Self {
         Self {
             searched: line.to_string().to_lowercase(),
@@ -42,29 +39,31 @@ impl Item {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PickerKind {
+    /// Commits, of which one can be chosen.
     Choice,
+    /// Commits that are only to be read.
     Log,
     Contents,
 }
 
 pub struct Picker {
     pub kind: PickerKind,
-    pub scene: Scene,
+    pub context: GraphContext,
     pub package: PackageId,
     /// `None` while they load.
-    pub items: Option<Vec<Item>>,
+    pub items: Option<Vec<PickerItem>>,
     pub query: String,
-    /// The indices that the query leaves.
+    /// The indices of the items that match the query.
     pub shown: Vec<usize>,
     pub cursor: Cursor,
     pub preview: Pager,
 }
 
 impl Picker {
-    pub fn new(kind: PickerKind, scene: Scene, package: PackageId) -> Self {
+    pub fn new(kind: PickerKind, context: GraphContext, package: PackageId) -> Self {
         Self {
             kind,
-            scene,
+            context,
             package,
             items: None,
             query: String::new(),
@@ -74,31 +73,44 @@ impl Picker {
         }
     }
 
-    pub fn fill(&mut self, items: Vec<Item>) {
+    pub fn fill(&mut self, items: Vec<PickerItem>) {
         self.items = Some(items);
         self.filter(self.query.clone());
     }
 
-    /// Each word of the query must be found.
+    /// Keeps the items that contain every word of the query.
     pub fn filter(&mut self, query: String) {
-        let items = self.items.as_deref().unwrap_or_default();
-        let words = query.to_lowercase();
-        let matches = |at: &usize| {
-            words
+        let lowercase = query.to_lowercase();
+        self.shown.clear();
+        let mut preselected = None;
+        for (index, item) in self.items.iter().flatten().enumerate() {
+            if !lowercase
                 .split_whitespace()
-                .all(|word| items[*at].searched.contains(word))
-        };
-        self.shown = (0..items.len()).filter(matches).collect();
-        self.cursor.at = self
-            .shown
-            .iter()
-            .position(|at| query.is_empty() && items[*at].preselected)
-            .unwrap_or(0);
+                .all(|word| item.searched.contains(word))
+            {
+                continue;
+            }
+            if query.is_empty() && item.preselected {
+                preselected.get_or_insert(self.shown.len());
+            }
+            self.shown.push(index);
+        }
+        self.cursor.at = preselected.unwrap_or(0);
         self.query = query;
     }
 
-    pub fn item(&self, shown: usize) -> Option<&Item> {
+    pub fn item(&self, shown: usize) -> Option<&PickerItem> {
         self.items.as_ref()?.get(*self.shown.get(shown)?)
+    }
+
+    /// The document to show beside the selected item.
+    pub fn preview_request(&self) -> Option<DocumentRequest> {
+        Some(match self.pick()?.clone() {
+            Pick::Commit { commit, .. } => {
+                DocumentRequest::Choice(self.context.clone(), self.package.clone(), commit)
+            }
+            Pick::File(file) => DocumentRequest::Rendered(file),
+        })
     }
 
     pub fn pick(&self) -> Option<&Pick> {

@@ -22,7 +22,13 @@ pub enum Opening {
     /// Plan this, and exit once it is written or discarded.
     Command(Request),
     /// Show these changes, each under its title. There is nothing to decide.
-    Changes(Vec<(String, Changes)>),
+    Changes(Vec<TitledChanges>),
+}
+
+#[derive(Clone)]
+pub struct TitledChanges {
+    pub title: String,
+    pub changes: Changes,
 }
 
 pub enum Exit {

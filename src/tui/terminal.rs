@@ -1,4 +1,4 @@
-//! Taking the terminal, and giving it back whatever happens.
+//! Switches the terminal to raw mode and the alternate screen, and restores it on exit or panic.
 
 use std::io;
 use std::io::{BufWriter, IsTerminal, Write};
@@ -72,7 +72,7 @@ fn take() -> io::Result<()> {
     )
 }
 
-fn give_back() {
+fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         // A terminal that is gone needs nothing put back.
         execute!(
@@ -96,12 +96,13 @@ impl Screen {
     pub fn enter() -> Result<Self> {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
-            give_back();
+            restore();
             report(panic);
             PANICKED.store(true, Ordering::SeqCst);
         }));
         let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-        // Left to itself, crossterm answers NO_COLOR by dropping bold and reverse along with the colours.
+        // Left to itself, crossterm answers NO_COLOR by dropping bold and reverse along with the
+        // colours.
         crossterm::style::force_color_output(true);
         let screen = Self {
             terminal: new_terminal()?,
@@ -118,35 +119,34 @@ impl Screen {
         queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate).map_err(failed)?;
         let drawn = self.terminal.draw(|frame| {
             view(frame);
-            for cell in frame
-                .buffer_mut()
-                .content
-                .iter_mut()
-                .filter(|_| !self.colour)
-            {
-                cell.set_fg(Color::Reset).set_bg(Color::Reset);
+            if !self.colour {
+                for cell in &mut frame.buffer_mut().content {
+                    cell.set_fg(Color::Reset).set_bg(Color::Reset);
+                }
             }
         });
         drawn.map_err(failed)?;
         execute!(self.terminal.backend_mut(), EndSynchronizedUpdate).map_err(failed)
     }
 
-    pub fn input(&self, patience: Duration) -> Result<Option<Event>> {
-        // A terminal that has hung up is one no longer. Polling it would only spin.
+    /// Waits up to `timeout` for a key, a click or a resize.
+    pub fn input(&self, timeout: Duration) -> Result<Option<Event>> {
+        // After a hang-up stdin is no longer a terminal, and polling it would spin.
         if !io::stdin().is_terminal() {
             return Err(failed(io::ErrorKind::UnexpectedEof.into()));
         }
-        let event = event::poll(patience)
-            .and_then(|ready| ready.then(event::read).transpose())
-            .map_err(failed)?;
-        Ok(event.filter(
-            |event| !matches!(event, Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved),
-        ))
+        if !event::poll(timeout).map_err(failed)? {
+            return Ok(None);
+        }
+        match event::read().map_err(failed)? {
+            Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved => Ok(None),
+            event => Ok(Some(event)),
+        }
     }
 
     /// Leaves the terminal to another program while `work` runs.
     pub fn lend<T>(&mut self, notice: &str, work: impl FnOnce() -> T) -> Result<T> {
-        give_back();
+        restore();
         if !notice.is_empty() {
             writeln!(io::stdout(), "{notice}").map_err(failed)?;
         }
@@ -175,42 +175,46 @@ impl Screen {
         .map_err(failed)
     }
 
-    /// `path` is absolute, so no editor takes it for an option; and no shell sees it.
+    /// Opens `path` in the user's editor, without a shell. It must be absolute, so that it cannot
+    /// be taken for an option.
     pub fn edit(&mut self, path: &Path) -> Result<()> {
         let setting = ["VISUAL", "EDITOR"]
             .iter()
             .filter_map(|name| std::env::var(name).ok())
-            .find(|value| !value.trim().is_empty());
-        let words = setting.map_or(Ok(Vec::new()), |setting| {
-            editor_words(&setting, std::path::MAIN_SEPARATOR)
-        })?;
-        let (program, options) = words
-            .split_first()
-            .ok_or_else(|| Error::new("Set $EDITOR to open files"))?;
-        let ran = self.lend("", || {
-            std::process::Command::new(program)
-                .args(options)
-                .arg(path)
-                .status()
-        })?;
-        ran.map(drop)
-            .map_err(|cause| Error::new(format!("Cannot run {program}: {cause}")))
+            .find(|value| !value.trim().is_empty())
+            .unwrap_or_default();
+        let words = editor_words(&setting, std::path::MAIN_SEPARATOR)?;
+        let Some((program, options)) = words.split_first() else {
+            return Err(Error::new("No editor is set. Set $EDITOR or $VISUAL"));
+        };
+        let mut editor = std::process::Command::new(program);
+        editor.args(options).arg(path);
+        match self.lend("", || editor.status())? {
+            Ok(_) => Ok(()),
+            Err(cause) => Err(Error::new(format!(
+                "Cannot run the editor {program}: {cause}"
+            ))),
+        }
     }
 }
 
-/// Where a backslash separates folders, it escapes nothing.
-fn editor_words(setting: &str, separator: char) -> Result<Vec<String>> {
-    let words = match separator {
-        '\\' => shell_words::split(&setting.replace('\\', "\0"))
-            .map(|words| words.iter().map(|word| word.replace('\0', "\\")).collect()),
-        _ => shell_words::split(setting),
+/// Splits the editor's command as a shell would, except that on Windows a backslash escapes
+/// nothing.
+fn editor_words(setting: &str, path_separator: char) -> Result<Vec<String>> {
+    // No environment variable can contain a NUL, so it can stand in for the backslash.
+    let setting = if path_separator == '\\' {
+        setting.replace('\\', "\0")
+    } else {
+        setting.to_owned()
     };
-    words.map_err(|cause| Error::new(format!("$EDITOR cannot be read: {cause}")))
+    let words = shell_words::split(&setting)
+        .map_err(|cause| Error::new(format!("Invalid $EDITOR or $VISUAL: {cause}")))?;
+    Ok(words.iter().map(|word| word.replace('\0', "\\")).collect())
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        give_back();
+        restore();
     }
 }
 

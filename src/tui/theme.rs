@@ -18,7 +18,8 @@ pub const BAD: Style = Style::new().red();
 pub const SELECTED: Style = ACCENT.reversed().not_dim();
 pub const MATCH: Style = WARN.reversed().underlined();
 
-/// The one way for text to get on the screen.
+/// Styled text with control and hidden characters escaped. All text from a dependency must go
+/// through this.
 pub fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
     Span::styled(text::visible(text.as_ref()).into_owned(), style)
 }

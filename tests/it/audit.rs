@@ -324,7 +324,7 @@ fn ci_fails_a_skip_that_offline_did_not_ask_for() {
     let w = market(&["{id: acme/tools, version: ^2.0.0}"]);
     w.ok(&["audit", "--online"]).says(&["skipped"]);
     w.fails(&["audit", "--online", "--ci"])
-        .says(&["--ci allows no skipped check"]);
+        .says(&["--ci does not allow skipped checks"]);
 }
 
 #[test]
@@ -357,7 +357,7 @@ fn the_text_is_grouped_by_manifest_with_each_fix() {
       fail     manifest-parse
                plugins/one/apm.yml:6: The entry lacks the field `git` (or `path`, `id` or `marketplace`)
                fix: Correct that line.
-      waived   lockfile-exists: a package is locked by whoever installs it
+      waived   lockfile-exists: a package is locked by the project that installs it
       pass     hidden-characters
 
     The audit failed. 11 checks of 2 manifests: 1 failed, 1 waived, 9 passed.

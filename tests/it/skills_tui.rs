@@ -25,7 +25,7 @@ fn the_review_says_whether_edits_are_carried_over() {
     w.release("second");
     w.edit(DEFINITION, "The end.", "Our end.");
     w.terminal(&["update"])
-        .shows(&["Your edits are carried over.", "SKILL.md was changed"])
+        .shows(&["Your local changes will be kept.", "SKILL.md was changed"])
         .press("w")
         .exits(0);
     assert!(
@@ -36,7 +36,7 @@ fn the_review_says_whether_edits_are_carried_over() {
     w.edit(DEFINITION, "second", "our wording");
     w.release("third");
     w.terminal(&["update"])
-        .shows(&["Your edits collide with upstream's in SKILL.md."])
+        .shows(&["Your local changes conflict with upstream's in SKILL.md."])
         .press("q")
         .exits(1);
 }

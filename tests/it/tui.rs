@@ -38,7 +38,7 @@ fn the_tree_shows_pins_remotes_states_and_requirers() {
     assert_snapshot!("tree_wide", terminal.snapshot(&["─╮╭", "newer commit"]));
     terminal
         .resize(20, 5)
-        .shows(&["Too small"])
+        .shows(&["Terminal too small"])
         .resize(80, 24)
         .shows(&["asks for"])
         .press("?");
@@ -188,7 +188,7 @@ fn a_failure_stays_on_its_row_and_can_be_retried() {
     terminal
         .shows(&["missing"])
         .press("i")
-        .shows(&["r tries again", "✗ Cannot fetch"])
+        .shows(&["Press r to retry", "✗ Cannot fetch"])
         .press("k");
     terminal.until(|screen| {
         screen.contains(&format!("╭ {A}"))

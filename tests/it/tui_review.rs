@@ -9,10 +9,7 @@ fn a_conflict_must_be_decided_before_the_lock_is_written() {
     let w = World::new();
     let [old, new, kit] = w.conflict();
     let mut terminal = w.terminal(&["install"]);
-    assert_snapshot!(
-        "conflict",
-        terminal.snapshot(&["What the difference touches"])
-    );
+    assert_snapshot!("conflict", terminal.snapshot(&["Affected references"]));
     terminal
         .press("w")
         .shows(&["Not written: 1 conflict undecided"]);
@@ -89,7 +86,7 @@ fn each_decision_plans_again() {
         .press("G ")
         .shows(&["[ ]   drop"])
         .press("k ")
-        .until(|screen| screen.contains("Skipped acme/alpha") && !screen.contains("add "));
+        .until(|screen| screen.contains("Skipped acme/alpha") && !screen.contains("add      "));
     terminal
         .press("gjc")
         .shows(&["(v2)"])

@@ -21,6 +21,12 @@ pub struct Remote {
 }
 
 impl Remote {
+    /// Whether `outdated --exit-code` fails on this package. One that is held, or fixed to a
+    /// version, does not count.
+    pub fn needs_update(&self, node: &Node) -> bool {
+        let is_exempt = self.upstream.tied || self.upstream.ignored_by_exit_code || node.held;
+        self.is_outdated && !is_exempt
+    }
     pub fn state(&self) -> State {
         match self.commits.len() {
             _ if self.upstream.gone.is_some() => State::Gone,

@@ -36,6 +36,17 @@ pub struct Changes {
     pub examined: Arc<Examined>,
 }
 
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.examined.rows().is_empty()
+    }
+
+    /// Whether `--exit-code` fails on these changes.
+    pub fn is_flagged(&self) -> bool {
+        self.examined.rows().iter().any(|row| !row.flags.is_empty())
+    }
+}
+
 pub struct Review {
     /// `main → the work tree`.
     pub title: String,
@@ -44,6 +55,13 @@ pub struct Review {
     pub errors: Vec<Error>,
     /// The engines read from it.
     _head: ScratchCopy,
+}
+
+impl Review {
+    /// Whether `review --exit-code` fails.
+    pub fn is_flagged(&self) -> bool {
+        self.roots.iter().any(Changes::is_flagged)
+    }
 }
 
 /// Reviews every install root of the repository that holds `location`, or the one that it names.

@@ -5,15 +5,15 @@ use crossterm::event::{
 };
 use ratatui::layout::Position;
 
-use super::{Activity, App, Focus, Layer, Prompt, Refusal, Status};
+use super::{Activity, App, Focus, KeyResult, Layer, Prompt, Status};
 use crate::model::{CommitId, PackageId};
 use crate::tui::keys::{Action, Mode};
-use crate::tui::message::{Effect, Job};
+use crate::tui::message::{Effect, WorkerJob};
 use crate::tui::pager::{Direction, Pager};
 use crate::tui::{keys, pane};
 
 /// Rows for one turn of the wheel over text.
-const WHEEL: isize = 3;
+const ROWS_PER_WHEEL_TURN: isize = 3;
 
 /// Windows reports AltGr as Ctrl and Alt together.
 fn is_control(key: KeyEvent) -> bool {
@@ -42,7 +42,7 @@ impl App {
     }
 
     fn press(&mut self, key: KeyEvent) {
-        // The review of a commit that was chosen in the tree is on its way, and takes its `w` when it comes.
+        // After a commit is chosen in the tree, `w` may arrive before its review has opened.
         if key.code == KeyCode::Char('w')
             && self.mode() == Mode::Tree
             && self.is_planning_a_choice()
@@ -56,44 +56,45 @@ impl App {
 
     pub(super) fn act(&mut self, action: Action) {
         self.status = None;
-        self.browse.refresh();
+        self.tree.refresh();
         if let Err(why) = self.try_to(action) {
             self.status = Some(Status::Failed(why));
         }
     }
 
-    fn try_to(&mut self, action: Action) -> Refusal {
-        use Action::*;
-        let decides = matches!(
-            action,
-            Toggle | Accept | Skip | AcceptAll | SkipAll | Commits | Write | Retry | Hold
-        );
-        if self.is_writing() && (decides || (action == Leave && self.layers.is_empty())) {
-            return Err("Wait for the write to end; ctrl-c takes it back".into());
+    fn try_to(&mut self, action: Action) -> KeyResult {
+        let would_exit = action == Action::Leave && self.layers.is_empty();
+        if self.is_writing() && (action.changes_the_plan() || would_exit) {
+            return Err("A write is in progress. Wait, or press ctrl-c to roll it back".into());
         }
-        let has_two_panes = !matches!(self.layers.last(), Some(Layer::Diff(_) | Layer::Page(_)));
+        let pane_has_focus = self.focus == Focus::Pane && !self.shows_only_text();
         match action {
-            Help => self
-                .layers
-                .push(Layer::Page(Pager::of(pane::help::page(self.mode())))),
-            Find => self.prompt = Some(Prompt::Query(String::new())),
-            Leave if !self.layers.is_empty() => self.close_layer(),
-            SwitchPane => self.switch_pane(),
-            ScrollPane(by) => self.with_pane(|pane| pane.scroll(by)),
-            Clear if self.focus == Focus::Pane => self.switch_pane(),
-            Move(_) | Page(_) if has_two_panes && self.focus == Focus::Pane => {
-                self.move_in_pane(action)
+            Action::Help => {
+                let page = pane::help::page(self.mode());
+                self.layers.push(Layer::Page(Pager::of(page)));
             }
-            _ => {
-                return match (self.layers.last(), &self.review) {
-                    (Some(Layer::Picker(_)), _) => self.in_picker(action),
-                    (Some(_), _) => self.in_text(action),
-                    (None, Some(_)) => self.in_review(action),
-                    (None, None) => self.in_tree(action),
-                };
-            }
+            Action::Find => self.prompt = Some(Prompt::Query(String::new())),
+            Action::Leave if !self.layers.is_empty() => self.close_layer(),
+            Action::SwitchPane => self.switch_pane(),
+            Action::ScrollPane(by) => self.with_pane(|pane| pane.scroll(by)),
+            Action::Clear if self.focus == Focus::Pane => self.switch_pane(),
+            Action::Move(_) | Action::Page(_) if pane_has_focus => self.move_in_pane(action),
+            _ => return self.on_top_screen(action),
         }
         Ok(())
+    }
+
+    fn on_top_screen(&mut self, action: Action) -> KeyResult {
+        match (self.layers.last(), &self.review) {
+            (Some(Layer::Picker(_)), _) => self.in_picker(action),
+            (Some(_), _) => self.in_text(action),
+            (None, Some(_)) => self.in_review(action),
+            (None, None) => self.in_tree(action),
+        }
+    }
+
+    fn shows_only_text(&self) -> bool {
+        self.layers.last().is_some_and(Layer::is_text)
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -127,7 +128,7 @@ impl App {
     pub(super) fn copy(&mut self, text: &str) {
         if crate::text::visible(text) != text {
             self.status = Some(Status::Failed(
-                "Not copied: it holds control or hidden characters".into(),
+                "Not copied: the text contains control or hidden characters".into(),
             ));
             return;
         }
@@ -135,27 +136,30 @@ impl App {
         self.status = Some(Status::Done(format!("Copied {text}")));
     }
 
+    /// Opens the host's compare page in the browser.
     pub(super) fn compare(
         &mut self,
         package: &PackageId,
         from: Option<&CommitId>,
         to: Option<&CommitId>,
-    ) -> Refusal {
-        let (from, to) = from
-            .zip(to)
-            .filter(|(from, to)| !from.same(to))
-            .ok_or("There are no two commits to compare")?;
-        let url = package.repo().and_then(|repo| repo.compare_url(from, to));
-        self.start(Job::OpenUrl(
-            url.ok_or("Its host has no page that compares two commits")?,
-        ));
+    ) -> KeyResult {
+        let (from, to) = match (from, to) {
+            (Some(from), Some(to)) if !from.same(to) => (from, to),
+            _ => return Err("Nothing to compare: this needs an old and a new commit".into()),
+        };
+        let Some(url) = package.repo().and_then(|repo| repo.compare_url(from, to)) else {
+            return Err("No compare page is known for this host".into());
+        };
+        self.start(WorkerJob::OpenUrl(url));
         Ok(())
     }
 
     fn type_key(&mut self, mut query: String, key: KeyEvent) {
         match key.code {
             KeyCode::Char(c) => query.push(c),
-            KeyCode::Backspace => _ = query.pop(),
+            KeyCode::Backspace => {
+                query.pop();
+            }
             KeyCode::Esc => query.clear(),
             _ => {}
         }
@@ -165,20 +169,21 @@ impl App {
         self.status = None;
         self.focus = Focus::List;
         match (self.layers.last_mut(), &mut self.review) {
-            (None, None) => self.browse.filter(query),
+            (None, None) => self.tree.filter(query),
             (None, Some(review)) => review.filter(query),
             (Some(Layer::Picker(picker)), _) => picker.filter(query),
-            (Some(_), _) => return self.search(query, key.code == KeyCode::Enter),
+            (Some(_), _) => return self.search(query, key),
         }
-        self.describe();
+        self.describe_selection();
     }
 
-    fn search(&mut self, query: String, is_whole: bool) {
+    /// Highlights the matches while the query is typed, and goes to the first one on Enter.
+    fn search(&mut self, query: String, key: KeyEvent) {
         let Some(pager) = self.pager_at(self.layers.len()) else {
             return;
         };
         pager.query.clone_from(&query);
-        if is_whole && !pager.find_from_here() {
+        if key.code == KeyCode::Enter && !pager.find_from_here() {
             self.status = Some(Status::Failed(format!("No match for {query}")));
         }
     }
@@ -191,9 +196,11 @@ impl App {
             MouseEventKind::Down(MouseButton::Left) => return self.click(at),
             _ => return,
         };
-        let is_all_text = matches!(self.layers.last(), Some(Layer::Diff(_) | Layer::Page(_)));
+        let is_all_text = self.shows_only_text();
         match self.pager_at(self.layers.len()) {
-            Some(pager) if is_all_text || pager.area.contains(at) => pager.scroll(WHEEL * turns),
+            Some(pager) if is_all_text || pager.area.contains(at) => {
+                pager.scroll(ROWS_PER_WHEEL_TURN * turns);
+            }
             _ => {
                 self.focus = Focus::List;
                 self.act(Action::Move(turns));
@@ -204,26 +211,22 @@ impl App {
     fn click(&mut self, at: Position) {
         match (self.layers.last_mut(), &mut self.review) {
             (Some(Layer::Diff(diff)), _) if diff.files.area.contains(at) => {
-                diff.files.click(at.y, diff.pager.document.files.len());
-                diff.pager.go_to(
-                    diff.pager
-                        .document
-                        .files
-                        .get(diff.files.at)
-                        .map_or(0, |file| file.start),
-                );
+                let files = &diff.pager.document.files;
+                diff.files.click(at.y, files.len());
+                let start = files.get(diff.files.at).map_or(0, |file| file.start);
+                diff.pager.go_to(start);
             }
             (Some(Layer::Picker(picker)), _) if picker.cursor.area.contains(at) => {
-                picker.cursor.click(at.y, picker.shown.len())
+                picker.cursor.click(at.y, picker.shown.len());
             }
             (None, Some(review)) if review.cursor.area.contains(at) => {
-                review.cursor.click(at.y, review.entries.len())
+                review.cursor.click(at.y, review.entries.len());
             }
-            (None, None) if self.browse.area.contains(at) => self.browse.click(at),
+            (None, None) if self.tree.area.contains(at) => self.tree.click(at),
             _ => return,
         }
         self.focus = Focus::List;
-        self.describe();
+        self.describe_selection();
     }
 }
 

@@ -1,17 +1,19 @@
 //! The screens that open on top of the tree or the review, and what the keys do in them.
 
-use super::{App, DiffLayer, Focus, Layer, Refusal, Status};
-use crate::engine::Mark;
+use super::{App, DiffLayer, Focus, KeyResult, Layer, Status};
 use crate::model::{CommitId, Decision, Goal, PackageId, Request};
 use crate::project::Presence;
 use crate::tui::cursor::Cursor;
-use crate::tui::document::{Document, Place};
+use crate::tui::document::{Document, FilePosition};
+use crate::tui::graph_context::GraphContext;
 use crate::tui::keys::Action;
-use crate::tui::message::{Aim, CommitList, DiffSource, Effect, FileAt, Job, Reading, Refetch};
+use crate::tui::message::{
+    CommitList, DiffSource, DocumentRequest, Effect, FileAt, Operation, Refetch, WorkerJob,
+};
 use crate::tui::pager::Pager;
-use crate::tui::pane::diff::Extent;
-use crate::tui::picker::{Item, Pick, Picker, PickerKind};
-use crate::tui::scene::Scene;
+use crate::tui::pane::diff::DiffExtent;
+use crate::tui::picker::{Pick, Picker, PickerItem, PickerKind};
+use crate::tui::review_screen::RowAction;
 use crate::util::error::Result;
 use crate::util::repo_path;
 
@@ -20,41 +22,43 @@ impl App {
         if matches!(self.layers.pop(), Some(Layer::Picker(_))) {
             self.focus = Focus::List;
         }
-        // The pane below may have been waiting for its text when the layer asked for its own.
-        if self.tickets.reading_depth > self.layers.len() {
-            self.stop_reading();
+        // The layer's request may have cancelled that of the pane below, so ask again.
+        if self.tickets.document_depth > self.layers.len() {
+            self.cancel_document();
             if self.focus == Focus::List {
-                self.describe();
+                self.describe_selection();
             }
         }
     }
 
-    fn open_picker(&mut self, kind: PickerKind, scene: &Scene, package: &PackageId) {
-        self.layers.push(Layer::Picker(Box::new(Picker::new(
-            kind,
-            scene.clone(),
-            package.clone(),
-        ))));
+    fn open_picker(&mut self, kind: PickerKind, context: &GraphContext, package: &PackageId) {
+        let picker = Picker::new(kind, context.clone(), package.clone());
+        self.layers.push(Layer::Picker(Box::new(picker)));
         self.focus = Focus::List;
         self.tickets.items = self.ticket();
     }
 
     pub(super) fn open_commits(&mut self, kind: PickerKind, list: CommitList) {
-        self.open_picker(kind, &list.scene, &list.package);
-        self.start(Job::Commits(self.tickets.items, Box::new(list)));
+        self.open_picker(kind, &list.context, &list.package);
+        self.start(WorkerJob::Commits(self.tickets.items, Box::new(list)));
     }
 
     pub(super) fn open_contents(
         &mut self,
-        scene: Scene,
+        context: GraphContext,
         package: PackageId,
         commit: Option<CommitId>,
     ) {
-        self.open_picker(PickerKind::Contents, &scene, &package);
-        self.start(Job::Contents(self.tickets.items, scene, package, commit));
+        self.open_picker(PickerKind::Contents, &context, &package);
+        self.start(WorkerJob::Contents(
+            self.tickets.items,
+            context,
+            package,
+            commit,
+        ));
     }
 
-    pub(super) fn listed(&mut self, found: Result<Vec<Item>>) {
+    pub(super) fn show_items(&mut self, found: Result<Vec<PickerItem>>) {
         let Some(Layer::Picker(picker)) = self.layers.first_mut() else {
             return;
         };
@@ -65,14 +69,14 @@ impl App {
                 self.status = Some(Status::Failed(error.message));
             }
         }
-        self.describe();
+        self.describe_selection();
     }
 
-    pub(super) fn open_diff(&mut self, source: DiffSource, opens_at: Option<Place>) {
+    pub(super) fn open_diff(&mut self, source: DiffSource, opens_at: Option<FilePosition>) {
         let extent = if matches!(source, DiffSource::Commit(..)) {
-            Extent::All
+            DiffExtent::All
         } else {
-            Extent::Used
+            DiffExtent::Used
         };
         let pager = Pager::of(Document::titled("Loading…"));
         self.layers.push(Layer::Diff(Box::new(DiffLayer {
@@ -81,22 +85,23 @@ impl App {
             source: source.clone(),
             extent,
         })));
-        self.read(Reading::Diff {
+        self.read(DocumentRequest::Diff {
             source,
             extent,
             opens_at,
         });
     }
 
-    /// After a new plan, a row's diff must still be that of the row under the cursor: `x` accepts that row.
-    pub(super) fn refresh_diff(&mut self) {
+    /// `x` accepts the selected row, so a diff must not stay open if a new plan has changed that
+    /// row.
+    pub(super) fn close_outdated_diff(&mut self) {
         let (Some(Layer::Diff(diff)), Some(review)) = (self.layers.first(), &self.review) else {
             return;
         };
-        let DiffSource::Row(planned, index) = &diff.source else {
+        let DiffSource::Row(plan_view, index) = &diff.source else {
             return;
         };
-        let shown = &planned.rows()[*index];
+        let shown = &plan_view.rows()[*index];
         let is_the_same = review.row().is_some_and(|row| {
             row.package() == shown.package() && row.change.target() == shown.change.target()
         });
@@ -105,67 +110,57 @@ impl App {
         }
     }
 
-    pub(super) fn in_picker(&mut self, action: Action) -> Refusal {
+    pub(super) fn in_picker(&mut self, action: Action) -> KeyResult {
         let Some(Layer::Picker(picker)) = self.layers.last_mut() else {
             return Ok(());
         };
-        let (scene, package) = (picker.scene.clone(), picker.package.clone());
-        match (action, picker.pick().cloned()) {
-            (Action::Page(by), _) => {
-                let rows = by * picker.cursor.area.height as isize;
-                return self.in_picker(Action::Move(rows));
-            }
-            (Action::Move(by), _) => {
-                picker.cursor.step(by, picker.shown.len());
-                self.describe();
-            }
-            (Action::Confirm, Some(Pick::Commit { commit, tag })) => {
-                return self.take(package, Decision::Take { commit, tag });
-            }
-            (Action::Diff, Some(Pick::Commit { commit, .. })) => {
-                self.open_diff(DiffSource::Commit(scene, package, commit), None)
-            }
-            (Action::Copy, Some(Pick::Commit { commit, .. })) => self.copy(commit.as_str()),
-            (Action::Copy, Some(Pick::File { reference, .. })) => self.copy(&reference),
-            (
-                Action::Confirm,
-                Some(Pick::File {
-                    commit,
-                    path,
-                    reference,
-                }),
-            ) => {
-                self.layers.push(Layer::Page(Pager::default()));
-                self.read(Reading::Source(FileAt {
-                    scene,
-                    package,
-                    commit,
-                    path,
-                    reference,
-                }));
-            }
-            (Action::Edit, Some(Pick::File { path, .. })) => {
-                let installed = self
-                    .browse
-                    .installed
-                    .get(&package)
-                    .filter(|installed| installed.presence != Presence::Missing);
-                let folder = &installed.ok_or("It is not installed")?.directory;
-                let inside =
-                    repo_path::below(&path, self.browse.graph.folder_of(&package)).unwrap_or(&path);
-                self.effects.push(Effect::Edit(if inside.is_empty() {
-                    folder.clone()
-                } else {
-                    folder.join(inside)
-                }));
-            }
-            _ => {}
+        if let Some(rows) = action.rows_moved(picker.cursor.area.height) {
+            picker.cursor.step(rows, picker.shown.len());
+            self.describe_selection();
+            return Ok(());
+        }
+        let context = picker.context.clone();
+        let package = picker.package.clone();
+        match picker.pick().cloned() {
+            Some(Pick::Commit { commit, tag }) => match action {
+                Action::Confirm => self.choose(package, Decision::Take { commit, tag })?,
+                Action::Diff => self.open_diff(DiffSource::Commit(context, package, commit), None),
+                Action::Copy => self.copy(commit.as_str()),
+                _ => {}
+            },
+            Some(Pick::File(file)) => match action {
+                Action::Confirm => {
+                    self.layers.push(Layer::Page(Pager::default()));
+                    self.read(DocumentRequest::Source(file));
+                }
+                Action::Copy => self.copy(&file.reference),
+                Action::Edit => self.edit_installed(&file)?,
+                _ => {}
+            },
+            None => {}
         }
         Ok(())
     }
 
-    /// In the tree, this opens the review on the choice.
-    fn take(&mut self, package: PackageId, decision: Decision) -> Refusal {
+    fn edit_installed(&mut self, file: &FileAt) -> KeyResult {
+        let mut path = match self.tree.installed.get(&file.package) {
+            Some(installed) if installed.presence != Presence::Missing => {
+                installed.directory.clone()
+            }
+            _ => return Err("Cannot edit: the package is not installed".into()),
+        };
+        let package_path = self.tree.graph.folder_of(&file.package);
+        let relative = repo_path::below(&file.path, package_path).unwrap_or(&file.path);
+        // It is empty if the package is a single file.
+        if !relative.is_empty() {
+            path.push(relative);
+        }
+        self.effects.push(Effect::Edit(path));
+        Ok(())
+    }
+
+    /// Records the chosen commit in the review. From the tree, this opens a review first.
+    fn choose(&mut self, package: PackageId, decision: Decision) -> KeyResult {
         self.close_layer();
         if let Some(review) = &mut self.review {
             review.deciding()?.decide(&package, decision);
@@ -174,57 +169,44 @@ impl App {
         }
         let mut request = Request::new(Goal::Update(Some([package.clone()].into())));
         request.decisions.insert(package, decision);
-        self.plan(Aim::Request(request));
+        self.plan(Operation::Request(request));
         Ok(())
     }
 
-    pub(super) fn in_text(&mut self, action: Action) -> Refusal {
-        match (action, self.layers.last_mut()) {
-            (Action::Accept, _) => return self.decide_and_go_on(Mark::Accepted),
-            (Action::Skip, _) => return self.decide_and_go_on(Mark::Skipped),
-            (Action::AllFiles, Some(Layer::Diff(diff))) => {
-                diff.extent = if diff.extent == Extent::All {
-                    Extent::Used
-                } else {
-                    Extent::All
-                };
-                let reading = Reading::Diff {
-                    source: diff.source.clone(),
-                    extent: diff.extent,
-                    opens_at: None,
-                };
-                self.read(reading);
-            }
-            _ => {}
-        }
-        let Some(pager) = self.pager_at(self.layers.len()) else {
-            return Ok(());
-        };
-        let file_starts =
-            |pager: &Pager| pager.document.files.iter().map(|file| file.start).collect();
+    pub(super) fn in_text(&mut self, action: Action) -> KeyResult {
         match action {
-            Action::Move(by) => pager.scroll(by),
-            Action::Page(by) => pager.turn(by),
-            Action::Hunk(way) if !pager.jump(pager.document.hunks.clone(), way) => {
-                return Err("No more hunks that way".into());
+            Action::Accept => self.decide_and_go_on(RowAction::Accept)?,
+            Action::Skip => self.decide_and_go_on(RowAction::Skip)?,
+            Action::AllFiles => self.toggle_unused_files(),
+            _ => {
+                if let Some(pager) = self.pager_at(self.layers.len()) {
+                    move_in_text(pager, action)?;
+                }
             }
-            Action::File(way) if !pager.jump(file_starts(pager), way) => {
-                return Err("No more files that way".into());
-            }
-            Action::FindAgain(_) if pager.query.is_empty() => {
-                return Err("Search with / first".into());
-            }
-            Action::FindAgain(way) if !pager.find_again(way) => {
-                return Err(format!("No match for {}", pager.query));
-            }
-            _ => {}
         }
         Ok(())
+    }
+
+    fn toggle_unused_files(&mut self) {
+        let Some(Layer::Diff(diff)) = self.layers.last_mut() else {
+            return;
+        };
+        diff.extent = if diff.extent == DiffExtent::All {
+            DiffExtent::Used
+        } else {
+            DiffExtent::All
+        };
+        let request = DocumentRequest::Diff {
+            source: diff.source.clone(),
+            extent: diff.extent,
+            opens_at: None,
+        };
+        self.read(request);
     }
 
     /// Opens the next row's diff, or after the last one goes back to the list.
-    fn decide_and_go_on(&mut self, mark: Mark) -> Refusal {
-        self.decide(Some(mark))?;
+    fn decide_and_go_on(&mut self, action: RowAction) -> KeyResult {
+        self.decide(action)?;
         self.layers.clear();
         self.focus = Focus::List;
         let Some(review) = &mut self.review else {
@@ -232,10 +214,41 @@ impl App {
         };
         let has_next = review.cursor.at + 1 < review.entries.len();
         review.cursor.step(1, review.entries.len());
-        self.describe();
+        self.describe_selection();
         if has_next {
             self.open_row_diff(None);
         }
         Ok(())
     }
+}
+
+fn move_in_text(pager: &mut Pager, action: Action) -> KeyResult {
+    match action {
+        Action::Move(rows) => pager.scroll(rows),
+        Action::Page(pages) => pager.turn(pages),
+        Action::Hunk(direction) => {
+            let hunks = pager.document.hunks.clone();
+            let moved = pager.jump(&hunks, direction);
+            if !moved {
+                return Err("No more hunks".into());
+            }
+        }
+        Action::File(direction) => {
+            let starts: Vec<_> = pager.document.files.iter().map(|file| file.start).collect();
+            let moved = pager.jump(&starts, direction);
+            if !moved {
+                return Err("No more files".into());
+            }
+        }
+        Action::FindAgain(direction) => {
+            if pager.query.is_empty() {
+                return Err("Press / to search first".into());
+            }
+            if !pager.find_again(direction) {
+                return Err(format!("No match for {}", pager.query));
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! The UI's state, and how each message changes it. Nothing here waits for anything.
+//! The UI's state, and how each message changes it. Nothing here blocks.
 
 mod input;
 mod layers;
@@ -8,24 +8,25 @@ mod work;
 
 use std::sync::Arc;
 
-use super::browse::Browse;
 use super::cursor::Cursor;
 use super::document::Document;
 use super::keys::Mode;
 use super::message::{
-    Aim, DiffSource, Effect, FileAt, Job, Message, Pulse, Reading, Refetch, Ticket,
+    DiffSource, DocumentRequest, Effect, Message, Operation, Refetch, Ticket, WorkerJob,
+    WorkerProgress,
 };
 use super::pager::Pager;
-use super::pane::diff::Extent;
-use super::picker::{Pick, Picker, PickerKind};
-use super::planned::Planned;
-use super::review::Review;
+use super::pane;
+use super::pane::diff::DiffExtent;
+use super::picker::{Picker, PickerKind};
+use super::plan_view::PlanView;
+use super::review_screen::ReviewScreen;
 use super::session::{Exit, Opening};
-use super::{pane, theme};
+use super::tree_screen::TreeScreen;
 use crate::util::error::{Error, Result};
 
-/// Why a key does nothing here.
-type Refusal = Result<(), String>;
+/// The error says why the key does nothing here, for the status line.
+type KeyResult = Result<(), String>;
 
 /// A screen on top of the tree or the review.
 pub enum Layer {
@@ -34,11 +35,18 @@ pub enum Layer {
     Page(Pager),
 }
 
+impl Layer {
+    /// Whether it is all text, as opposed to a list with a preview.
+    fn is_text(&self) -> bool {
+        matches!(self, Self::Diff(_) | Self::Page(_))
+    }
+}
+
 pub struct DiffLayer {
     pub pager: Pager,
     pub files: Cursor,
     source: DiffSource,
-    extent: Extent,
+    extent: DiffExtent,
 }
 
 #[derive(Default)]
@@ -46,14 +54,14 @@ pub enum Activity {
     #[default]
     Idle,
     Planning(AfterPlanning),
-    Writing(Arc<Planned>),
+    Writing(Arc<PlanView>),
     Holding,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AfterPlanning {
     Show,
-    /// `w` came before the plan did.
+    /// The user pressed `w` before the plan was ready.
     Write,
 }
 
@@ -73,7 +81,7 @@ pub enum Prompt {
     Discard,
 }
 
-/// Stands in the status line until the next key.
+/// Shown in the status line until the next key.
 pub enum Status {
     Done(String),
     /// It succeeded, and there is something to know about it.
@@ -88,21 +96,37 @@ struct Tickets {
     load: Ticket,
     plan: Ticket,
     items: Ticket,
-    reading: Ticket,
-    /// How many layers were open when that reading was asked for.
-    reading_depth: usize,
+    document: Ticket,
+    /// How many layers were open when that document was requested.
+    document_depth: usize,
+}
+
+impl Tickets {
+    /// Whether the message answers a request that a newer one has replaced.
+    fn is_stale(&self, message: &Message) -> bool {
+        match message {
+            Message::Loaded(ticket, _)
+            | Message::Remote(ticket, ..)
+            | Message::Findings(ticket, _) => *ticket != self.load,
+            Message::Growing(ticket, _) => *ticket != self.load && *ticket != self.plan,
+            Message::Planned(ticket, _) => *ticket != self.plan,
+            Message::Document(ticket, _) => *ticket != self.document,
+            Message::Items(ticket, _) => *ticket != self.items,
+            _ => false,
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct App {
-    pub browse: Browse,
-    pub review: Option<Review>,
+    pub tree: TreeScreen,
+    pub review: Option<ReviewScreen>,
     pub layers: Vec<Layer>,
     /// Beside the tree or the review's rows.
     pub pane: Pager,
     pub focus: Focus,
     pub activity: Activity,
-    pub pulse: Pulse,
+    pub progress: WorkerProgress,
     pub prompt: Option<Prompt>,
     pub status: Option<Status>,
     /// What other programs have printed.
@@ -112,8 +136,8 @@ pub struct App {
     /// Which of the opening's sets of changes is shown.
     shown_changes: usize,
     /// What is being planned, or was last.
-    aim: Option<Aim>,
-    /// Why that failed.
+    operation: Option<Operation>,
+    /// Why planning or writing it failed.
     failure: Vec<Error>,
     tickets: Tickets,
     effects: Vec<Effect>,
@@ -129,7 +153,7 @@ impl App {
             Opening::Tree => app.load(Refetch::Nothing),
             Opening::Command(request) => {
                 app.load(Refetch::Nothing);
-                app.plan(Aim::Request(request));
+                app.plan(Operation::Request(request));
             }
             Opening::Changes(_) => app.show_changes(0),
         }
@@ -166,50 +190,45 @@ impl App {
     }
 
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
-        let Tickets {
-            load,
-            plan,
-            items,
-            reading,
-            ..
-        } = self.tickets;
+        if !self.tickets.is_stale(&message) {
+            self.handle(message);
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    fn handle(&mut self, message: Message) {
         match message {
             Message::Input(event) => self.input(event),
-            Message::Pulse(pulse) => self.pulse = pulse,
+            Message::Progress(progress) => self.progress = progress,
             Message::Output(line) => self.output.push(line),
-            Message::Said(said) => self.say(said),
-            Message::Loaded(ticket, loaded) if ticket == load => {
-                self.loaded(loaded.map(|loaded| *loaded))
-            }
-            Message::Remote(ticket, package, remote) if ticket == load => {
-                self.browse.hear(package, remote)
-            }
-            Message::Findings(ticket, findings) if ticket == load => {
-                self.browse.findings = findings
-            }
-            Message::Growing(ticket, graph) if ticket == plan || ticket == load => {
-                self.browse.grow(&graph)
-            }
-            Message::Planned(ticket, planned) if ticket == plan => self.planned(planned),
-            Message::Written(applied) => self.written(applied),
-            Message::Held(said) => {
+            Message::Status(outcome) => self.show_outcome(outcome),
+            Message::Loaded(_, loaded) => self.show_project(loaded),
+            Message::Remote(_, package, remote) => self.tree.set_remote(package, remote),
+            Message::Findings(_, findings) => self.tree.findings = findings,
+            Message::Growing(_, graph) => self.tree.grow(&graph),
+            Message::Planned(_, plan) => self.show_plan(plan),
+            Message::Written(applied) => self.finish_write(applied),
+            Message::Held(outcome) => {
                 self.activity = Activity::Idle;
-                self.say(said);
+                self.show_outcome(outcome);
                 self.load(Refetch::Nothing);
             }
             Message::Edited(outcome) => {
                 self.status = outcome.err().map(|error| Status::Failed(error.message));
                 self.load(Refetch::Nothing);
             }
-            Message::Document(ticket, document) if ticket == reading => self.show(document),
-            Message::Items(ticket, found) if ticket == items => self.listed(found),
-            _ => {}
+            Message::Document(_, document) => self.show_document(document),
+            Message::Items(_, items) => self.show_items(items),
+            // The event loop handles this, since it owns the terminal.
+            Message::LendTerminal { .. } => {}
         }
-        std::mem::take(&mut self.effects)
     }
 
-    fn say(&mut self, said: Result<String>) {
-        self.status = Some(said.map_or_else(|error| Status::Failed(error.message), Status::Done));
+    fn show_outcome(&mut self, outcome: Result<String>) {
+        self.status = Some(match outcome {
+            Ok(message) => Status::Done(message),
+            Err(error) => Status::Failed(error.message),
+        });
     }
 
     fn ticket(&mut self) -> Ticket {
@@ -217,19 +236,19 @@ impl App {
         self.tickets.last
     }
 
-    fn start(&mut self, job: Job) {
+    fn start(&mut self, job: WorkerJob) {
         self.effects.push(Effect::Work(Box::new(job)));
     }
 
     /// Asks for the text of the topmost screen.
-    fn read(&mut self, reading: Reading) {
-        self.tickets.reading = self.ticket();
-        self.tickets.reading_depth = self.layers.len();
-        self.start(Job::Read(self.tickets.reading, Box::new(reading)));
+    fn read(&mut self, request: DocumentRequest) {
+        self.tickets.document = self.ticket();
+        self.tickets.document_depth = self.layers.len();
+        self.start(WorkerJob::Read(self.tickets.document, Box::new(request)));
     }
 
-    fn stop_reading(&mut self) {
-        self.tickets.reading = 0;
+    fn cancel_document(&mut self) {
+        self.tickets.document = 0;
     }
 
     /// The text of the screen with that many layers open.
@@ -244,50 +263,35 @@ impl App {
         })
     }
 
-    fn show(&mut self, document: Result<Document>) {
-        let Some(pager) = self.pager_at(self.tickets.reading_depth) else {
+    fn show_document(&mut self, document: Result<Document>) {
+        let Some(pager) = self.pager_at(self.tickets.document_depth) else {
             return;
         };
         match document {
             Ok(document) => pager.replace(document),
-            Err(error) => pager.document.problem("✗ ", theme::BAD, &error),
+            Err(error) => pager.document.error(&error),
         }
     }
 
-    /// Fills the pane that goes with the cursor's row. The tree's is filled as it is drawn.
-    fn describe(&mut self) {
-        let reading = match (self.layers.last_mut(), &self.review) {
+    /// Fills the pane that describes the selected row. The tree's pane is filled as it is drawn.
+    fn describe_selection(&mut self) {
+        let request = match (self.layers.last_mut(), &self.review) {
             (Some(Layer::Picker(picker)), _) => {
                 picker.preview.open(Document::default());
-                let (scene, package) = (picker.scene.clone(), picker.package.clone());
-                picker.pick().cloned().map(|pick| match pick {
-                    Pick::Commit { commit, .. } => Reading::Choice(scene, package, commit),
-                    Pick::File {
-                        commit,
-                        path,
-                        reference,
-                    } => Reading::Rendered(FileAt {
-                        scene,
-                        package,
-                        commit,
-                        path,
-                        reference,
-                    }),
-                })
+                picker.preview_request()
             }
             (Some(_), _) => return,
             (None, Some(review)) => {
-                let facts = pane::row::entry(review);
-                self.pane.open(facts.clone());
-                review
-                    .row_index()
-                    .map(|index| Reading::Row(facts, review.planned.clone(), index))
+                let summary = pane::row::entry(review);
+                self.pane.open(summary.clone());
+                let index = review.row_index();
+                index.map(|index| DocumentRequest::Row(summary, review.plan_view.clone(), index))
             }
             (None, None) => return self.pane.go_to(0),
         };
-        match reading {
-            Some(reading) => self.read(reading),
-            None => self.stop_reading(),
+        match request {
+            Some(request) => self.read(request),
+            None => self.cancel_document(),
         }
     }
 }

@@ -2,48 +2,47 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::{App, Layer, Prompt, Refusal, Status};
-use crate::engine::Mark;
-use crate::tui::document::{Link, Place};
+use super::{App, KeyResult, Layer, Prompt, Status};
+use crate::engine::Row;
+use crate::tui::document::{FilePosition, Link};
+use crate::tui::graph_context::GraphContext;
 use crate::tui::keys::Action;
-use crate::tui::message::{CommitList, DiffSource, Reading, Refetch};
+use crate::tui::message::{CommitList, DiffSource, DocumentRequest, Refetch};
 use crate::tui::pager::{Direction, Pager};
 use crate::tui::picker::PickerKind;
+use crate::tui::review_screen::RowAction;
 use crate::tui::session::{Exit, Opening};
 
 impl App {
-    pub(super) fn in_review(&mut self, action: Action) -> Refusal {
+    pub(super) fn in_review(&mut self, action: Action) -> KeyResult {
         let is_idle = self.is_idle();
         let Some(review) = &mut self.review else {
             return Ok(());
         };
+        if let Some(rows) = action.rows_moved(review.cursor.area.height) {
+            review.cursor.step(rows, review.entries.len());
+            self.describe_selection();
+            return Ok(());
+        }
         match action {
-            Action::Page(by) => {
-                let rows = by * review.cursor.area.height as isize;
-                return self.in_review(Action::Move(rows));
-            }
-            Action::Move(by) => {
-                review.cursor.step(by, review.entries.len());
-                self.describe();
-            }
-            Action::Open(direction) => {
-                if !review.go_to_open(direction) {
+            Action::NextToReview(direction) => {
+                if !review.go_to_next_to_review(direction) {
                     return Err("No row is flagged or undecided".into());
                 }
-                self.describe();
+                self.describe_selection();
             }
             Action::Clear => {
                 review.filter(String::new());
-                self.describe();
+                self.describe_selection();
             }
-            Action::Root(direction) => self.turn_to_other_changes(direction),
-            Action::Toggle => self.decide(None)?,
-            Action::AcceptAll | Action::SkipAll => {
-                review.decide_all(if action == Action::AcceptAll {
-                    Mark::Accepted
-                } else {
-                    Mark::Skipped
-                })?;
+            Action::NextProject(direction) => self.switch_project(direction),
+            Action::Toggle => self.decide(RowAction::Toggle)?,
+            Action::AcceptAll => {
+                review.accept_all()?;
+                self.replan(Refetch::Nothing);
+            }
+            Action::SkipAll => {
+                review.skip_all()?;
                 self.replan(Refetch::Nothing);
             }
             Action::Retry => {
@@ -51,12 +50,12 @@ impl App {
                 self.replan(Refetch::Failed);
             }
             Action::LockDiff if !is_idle => {
-                return Err("Still planning; try again in a moment".into());
+                return Err("Still resolving. Try again in a moment".into());
             }
             Action::LockDiff => {
-                let planned = review.planned.clone();
+                let plan_view = review.plan_view.clone();
                 self.layers.push(Layer::Page(Pager::default()));
-                self.read(Reading::Lock(planned));
+                self.read(DocumentRequest::Lockfile(plan_view));
             }
             Action::Write => self.write_review(),
             Action::Leave if review.has_decided => self.prompt = Some(Prompt::Discard),
@@ -66,100 +65,67 @@ impl App {
         Ok(())
     }
 
-    /// Gives the row under the cursor that mark; with `None`, the one it does not have.
-    pub(super) fn decide(&mut self, mark: Option<Mark>) -> Refusal {
+    pub(super) fn decide(&mut self, action: RowAction) -> KeyResult {
         let Some(review) = &mut self.review else {
             return Ok(());
         };
-        self.status = review.decide(mark)?.map(Status::Done);
+        self.status = review.decide(action)?.map(Status::Done);
         self.replan(Refetch::Nothing);
         Ok(())
     }
 
-    fn on_row(&mut self, action: Action) -> Refusal {
+    fn on_row(&mut self, action: Action) -> KeyResult {
         let Some(review) = &mut self.review else {
             return Ok(());
         };
-        let planned = review.planned.clone();
-        let row = &planned.rows()[review
-            .row_index()
-            .ok_or("There is no change under the cursor")?];
-        let (scene, package) = (planned.scene.clone(), row.package().clone());
+        let index = review.row_index().ok_or("Select a change first")?;
+        let plan_view = review.plan_view.clone();
+        let row = &plan_view.rows()[index];
+        let context = plan_view.context.clone();
+        let package = row.package().clone();
+        let pin = row.change.from.as_ref();
+        let target = row.change.target();
         match action {
             Action::Diff => self.open_row_diff(None),
-            Action::Confirm => {
-                let first_flag = row.flags.iter().find_map(|flag| {
-                    Some(Place {
-                        file: flag.file.clone()?,
-                        line: flag.line,
-                    })
-                });
-                match self.pane.link().cloned() {
-                    Some(Link::Commit(commit)) => {
-                        self.open_diff(DiffSource::Commit(scene, package, commit), None)
-                    }
-                    Some(Link::Place(place)) => self.open_row_diff(Some(place)),
-                    None => self.open_row_diff(first_flag),
+            Action::Confirm => match self.pane.link().cloned() {
+                Some(Link::Commit(commit)) => {
+                    self.open_diff(DiffSource::Commit(context, package, commit), None);
                 }
-            }
+                Some(Link::File(position)) => self.open_row_diff(Some(position)),
+                None => self.open_row_diff(first_flag_position(row)),
+            },
             Action::Commits => {
-                let tip = row
-                    .change
-                    .proposed
-                    .clone()
-                    .ok_or("A dropped package has no commit to choose")?;
                 let kind = if review.decisions.is_some() {
                     PickerKind::Choice
                 } else {
                     PickerKind::Log
                 };
-                let list = CommitList {
-                    scene,
-                    package,
-                    pin: row.change.from.clone(),
-                    tip: Some(tip),
-                    preselected: row.change.target().cloned(),
-                    candidates: row
-                        .conflict
-                        .iter()
-                        .flat_map(|conflict| conflict.candidates.clone())
-                        .collect(),
-                };
-                self.open_commits(kind, list);
+                self.open_commits(kind, commit_list(context, row)?);
             }
-            Action::Contents => self.open_contents(
-                scene,
-                package,
-                row.change.target().or(row.change.from.as_ref()).cloned(),
-            ),
+            Action::Contents => self.open_contents(context, package, target.or(pin).cloned()),
             Action::Hold => {
-                row.change
-                    .from
-                    .as_ref()
-                    .ok_or("A new package has no pin to hold")?;
+                if pin.is_none() {
+                    return Err("Cannot hold a new package: it has no pin yet".into());
+                }
                 review.deciding()?.hold(&package);
-                self.status = Some(Status::Done(format!(
-                    "{} is skipped, and w will hold it",
+                let message = format!(
+                    "{} is skipped, and will be held when you write",
                     package.short()
-                )));
+                );
+                self.status = Some(Status::Done(message));
                 self.replan(Refetch::Nothing);
             }
-            Action::Copy => self.copy(
-                row.change
-                    .target()
-                    .or(row.change.from.as_ref())
-                    .ok_or("It has no commit")?
-                    .as_str(),
-            ),
-            Action::Compare => {
-                return self.compare(&package, row.change.from.as_ref(), row.change.target());
+            Action::Copy => {
+                let commit = target.or(pin).ok_or("This package has no commit to copy")?;
+                self.copy(commit.as_str());
             }
+            Action::Compare => self.compare(&package, pin, target)?,
             _ => {}
         }
         Ok(())
     }
 
-    pub(super) fn open_row_diff(&mut self, opens_at: Option<Place>) {
+    pub(super) fn open_row_diff(&mut self, opens_at: Option<FilePosition>) {
         let Some(review) = &mut self.review else {
             return;
         };
@@ -167,23 +133,17 @@ impl App {
             return;
         };
         review.note_viewed();
-        let source = DiffSource::Row(review.planned.clone(), index);
+        let source = DiffSource::Row(review.plan_view.clone(), index);
         self.open_diff(source, opens_at);
     }
 
-    fn turn_to_other_changes(&mut self, direction: Direction) {
-        let Opening::Changes(all) = &self.opening else {
-            return;
-        };
-        let step = if direction == Direction::Forward {
-            1
-        } else {
-            all.len() - 1
-        };
-        self.show_changes((self.shown_changes + step) % all.len());
+    fn switch_project(&mut self, direction: Direction) {
+        if let Opening::Changes(all) = &self.opening {
+            self.show_changes(direction.step_wrapping(self.shown_changes, all.len()));
+        }
     }
 
-    /// Any other key leaves the question standing, so that one `q` too many discards nothing.
+    /// Any other key asks again, so that one `q` too many discards nothing.
     pub(super) fn answer_discard(&mut self, key: KeyEvent) {
         match key.code {
             KeyCode::Char('y' | 'Y') => self.discard(),
@@ -193,19 +153,43 @@ impl App {
     }
 
     fn discard(&mut self) {
-        let refusal = self
-            .review
-            .as_mut()
-            .and_then(|review| review.refusal.take());
-        match self.opening {
-            Opening::Changes(_) => self.exit = Some(Exit::Closed),
-            Opening::Command(_) => {
-                self.exit = Some(refusal.map_or(Exit::Discarded, |error| Exit::Failed(vec![error])))
-            }
-            Opening::Tree => {
+        let error = self.review.as_mut().and_then(|review| review.error.take());
+        match (&self.opening, error) {
+            (Opening::Changes(_), _) => self.exit = Some(Exit::Closed),
+            (Opening::Command(_), Some(error)) => self.exit = Some(Exit::Failed(vec![error])),
+            (Opening::Command(_), None) => self.exit = Some(Exit::Discarded),
+            (Opening::Tree, _) => {
                 self.close_review();
-                self.status = Some(Status::Done("Discarded; nothing was written".into()));
+                self.status = Some(Status::Done("Discarded; nothing was written.".into()));
             }
         }
     }
+}
+
+fn first_flag_position(row: &Row) -> Option<FilePosition> {
+    row.flags.iter().find_map(|flag| {
+        let file = flag.file.clone()?;
+        Some(FilePosition {
+            file,
+            line: flag.line,
+        })
+    })
+}
+
+fn commit_list(context: GraphContext, row: &Row) -> Result<CommitList, String> {
+    if row.change.proposed.is_none() {
+        return Err("This package is being removed, so there is no commit to choose".into());
+    }
+    let candidates = match &row.conflict {
+        Some(conflict) => conflict.candidates.clone(),
+        None => Vec::new(),
+    };
+    Ok(CommitList {
+        context,
+        package: row.package().clone(),
+        pin: row.change.from.clone(),
+        tip: row.change.proposed.clone(),
+        preselected: row.change.target().cloned(),
+        candidates,
+    })
 }

@@ -6,41 +6,41 @@ use super::{Activity, AfterPlanning, App, Focus, Prompt, Status};
 use crate::engine::Decisions;
 use crate::model::{FileEdit, Goal, Request};
 use crate::project::Applied;
-use crate::tui::browse::Loaded;
-use crate::tui::message::{Aim, Job, Refetch};
-use crate::tui::planned::Planned;
-use crate::tui::review::Review;
+use crate::tui::message::{NewPlan, Operation, Refetch, WorkerJob, output_lines};
+use crate::tui::plan_view::PlanView;
+use crate::tui::review_screen::ReviewScreen;
 use crate::tui::session::{Exit, Opening};
+use crate::tui::tree_screen::LoadedProject;
 use crate::util::error::{Error, ErrorKind, Result};
 use crate::{engine, text};
 
 impl App {
-    /// Opened by `install` or `update`, and to end with it.
+    /// Whether `install` or `update` opened the TUI, which then exits after the write.
     pub(super) fn is_for_a_command(&self) -> bool {
         matches!(self.opening, Opening::Command(_))
     }
 
     pub(super) fn load(&mut self, refetch: Refetch) {
         self.tickets.load = self.ticket();
-        self.start(Job::Load(self.tickets.load, refetch));
+        self.start(WorkerJob::Load(self.tickets.load, refetch));
     }
 
-    pub(super) fn loaded(&mut self, loaded: Result<Loaded>) {
+    pub(super) fn show_project(&mut self, loaded: Result<Box<LoadedProject>>) {
         match loaded {
-            Ok(loaded) => self.browse.load(loaded),
-            Err(error) => self.browse.errors = vec![error],
+            Ok(loaded) => self.tree.load(*loaded),
+            Err(error) => self.tree.errors = vec![error],
         }
-        let is_merged = self
-            .browse
+        let has_merge_conflict = self
+            .tree
             .errors
             .iter()
             .any(|error| error.kind == ErrorKind::Merged);
-        if is_merged && self.aim.is_none() {
-            self.plan(Aim::Request(Request::new(Goal::Install)));
+        if has_merge_conflict && self.operation.is_none() {
+            self.plan(Operation::Request(Request::new(Goal::Install)));
         }
         for error in &self.failure {
-            if !self.browse.errors.contains(error) {
-                self.browse.errors.push(error.clone());
+            if !self.tree.errors.contains(error) {
+                self.tree.errors.push(error.clone());
             }
         }
     }
@@ -50,82 +50,91 @@ impl App {
         self.activity = Activity::Planning(AfterPlanning::Show);
     }
 
-    pub(super) fn plan(&mut self, aim: Aim) {
+    pub(super) fn plan(&mut self, operation: Operation) {
         self.begin_planning();
-        self.aim = Some(aim.clone());
+        self.operation = Some(operation.clone());
         self.failure.clear();
-        self.browse.forget_failures();
-        self.start(Job::Plan(self.tickets.plan, aim));
+        self.tree.forget_failures();
+        self.start(WorkerJob::Plan(self.tickets.plan, operation));
     }
 
     /// After a decision nothing is fetched again: a password prompt would swallow the next keys.
     pub(super) fn replan(&mut self, refetch: Refetch) {
-        let Some(Review {
-            planned,
+        let Some(ReviewScreen {
+            plan_view,
             decisions: Some(decisions),
             ..
         }) = &self.review
         else {
             return;
         };
-        let (planned, decisions) = (planned.clone(), decisions.clone());
+        let (plan_view, decisions) = (plan_view.clone(), decisions.clone());
         self.begin_planning();
-        self.start(Job::Replan(self.tickets.plan, planned, decisions, refetch));
+        self.start(WorkerJob::Replan(
+            self.tickets.plan,
+            plan_view,
+            decisions,
+            refetch,
+        ));
     }
 
     pub(super) fn show_changes(&mut self, index: usize) {
         let Opening::Changes(all) = &self.opening else {
             return;
         };
-        let Some((_, changes)) = all.get(index).cloned() else {
+        let Some(titled) = all.get(index) else {
             return;
         };
+        let changes = titled.changes.clone();
         self.shown_changes = index;
         self.begin_planning();
-        self.start(Job::Show(self.tickets.plan, changes));
+        self.start(WorkerJob::Show(self.tickets.plan, changes));
     }
 
-    pub(super) fn planned(&mut self, outcome: Result<(Arc<Planned>, Option<Decisions>)>) {
+    pub(super) fn show_plan(&mut self, outcome: Result<NewPlan>) {
         let then_write = matches!(
             std::mem::take(&mut self.activity),
             Activity::Planning(AfterPlanning::Write)
         );
-        let (planned, decisions) = match outcome {
-            Ok(planned) => planned,
+        let NewPlan {
+            plan_view,
+            decisions,
+        } = match outcome {
+            Ok(plan) => plan,
             Err(error) => return self.fail(vec![error]),
         };
         match (&mut self.review, decisions) {
-            (Some(review), Some(decisions)) => review.replace(planned, decisions),
-            (None, Some(decisions)) if !engine::has_decisions(&planned.examined) => {
-                return self.write_unasked(planned, decisions);
+            (Some(review), Some(decisions)) => review.replace(plan_view, decisions),
+            (None, Some(decisions)) if !engine::has_decisions(&plan_view.examined) => {
+                return self.write_without_review(plan_view, decisions);
             }
-            (_, decisions) => self.open_review(planned, decisions),
+            (_, decisions) => self.open_review(plan_view, decisions),
         }
-        self.refresh_diff();
-        self.describe();
+        self.close_outdated_diff();
+        self.describe_selection();
         if then_write {
             self.write_review();
         }
     }
 
-    fn open_review(&mut self, planned: Arc<Planned>, decisions: Option<Decisions>) {
-        let mut review = Review::new(planned, decisions);
+    fn open_review(&mut self, plan_view: Arc<PlanView>, decisions: Option<Decisions>) {
+        let mut review = ReviewScreen::new(plan_view, decisions);
         if let Opening::Changes(all) = &self.opening {
-            review.title.clone_from(&all[self.shown_changes].0);
+            review.title.clone_from(&all[self.shown_changes].title);
             if all.len() > 1 {
                 review.title += &format!(
-                    " · project {} of {}, ] for the next",
+                    " · project {} of {} (] for the next)",
                     self.shown_changes + 1,
                     all.len()
                 );
             }
         }
-        if let Some(Aim::Request(request)) = &self.aim {
+        if let Some(Operation::Request(request)) = &self.operation {
             review.list(request.decisions.keys().next());
             review.has_decided = !request.decisions.is_empty() && !self.is_for_a_command();
         }
         self.review = Some(review);
-        // A word that is being typed goes on into the review's filter, and is not taken for its keys.
+        // Keep a filter that is being typed, so that its next letters are not taken as commands.
         self.prompt
             .take_if(|prompt| !matches!(prompt, Prompt::Query(_)));
         self.status = None;
@@ -134,14 +143,14 @@ impl App {
     }
 
     /// For a plan in which there is nothing to decide.
-    fn write_unasked(&mut self, planned: Arc<Planned>, decisions: Decisions) {
-        self.browse.grow(&planned.plan().graph);
-        if planned.plan().errors.is_empty() {
-            return self.write(planned, decisions);
+    fn write_without_review(&mut self, plan_view: Arc<PlanView>, decisions: Decisions) {
+        self.tree.grow(&plan_view.plan().graph);
+        if plan_view.plan().errors.is_empty() {
+            return self.write(plan_view, decisions);
         }
-        self.fail(planned.plan().errors.clone());
-        if let Some((package, _)) = planned.failures.first() {
-            self.browse.select(package);
+        self.fail(plan_view.plan().errors.clone());
+        if let Some(failure) = plan_view.failures.first() {
+            self.tree.select(&failure.package);
         }
     }
 
@@ -150,11 +159,11 @@ impl App {
             .first()
             .map(|error| Status::Failed(error.message.clone()));
         if let Some(review) = &mut self.review {
-            review.refusal = errors.into_iter().next();
-            return self.describe();
+            review.error = errors.into_iter().next();
+            return self.describe_selection();
         }
-        self.browse.errors.clone_from(&errors);
-        self.browse.select_project();
+        self.tree.errors.clone_from(&errors);
+        self.tree.select_project();
         self.failure = errors;
     }
 
@@ -164,43 +173,37 @@ impl App {
             return;
         }
         let Some(review) = &self.review else { return };
-        match (review.cannot_write(), &review.decisions) {
-            (None, Some(decisions)) => self.write(review.planned.clone(), decisions.clone()),
-            (why, _) => self.status = why.map(Status::Failed),
+        match review.decisions_to_write() {
+            Ok(decisions) => self.write(review.plan_view.clone(), decisions),
+            Err(why) => self.status = Some(Status::Failed(why)),
         }
     }
 
-    fn write(&mut self, planned: Arc<Planned>, decisions: Decisions) {
-        self.activity = Activity::Writing(planned.clone());
-        self.start(Job::Write(planned, decisions));
+    fn write(&mut self, plan_view: Arc<PlanView>, decisions: Decisions) {
+        self.activity = Activity::Writing(plan_view.clone());
+        self.start(WorkerJob::Write(plan_view, decisions));
     }
 
-    pub(super) fn written(&mut self, applied: Result<Applied>) {
-        let Activity::Writing(planned) = std::mem::take(&mut self.activity) else {
+    pub(super) fn finish_write(&mut self, applied: Result<Applied>) {
+        let Activity::Writing(plan_view) = std::mem::take(&mut self.activity) else {
             return;
         };
         match applied {
             Err(error) => self.fail(vec![error]),
             Ok(applied) if self.is_for_a_command() => {
-                self.exit = Some(Exit::Written(planned.examined.clone(), applied))
+                self.exit = Some(Exit::Written(plan_view.examined.clone(), applied));
             }
             Ok(applied) => {
                 // A warning may say where local changes were saved, so it is also printed on exit.
                 for warning in &applied.warnings {
-                    self.output.extend(
-                        [&warning.message]
-                            .into_iter()
-                            .chain(&warning.details)
-                            .chain(&warning.hint)
-                            .cloned(),
-                    );
+                    self.output.extend(output_lines(warning));
                 }
-                self.status = Some(outcome(&planned, &applied));
+                self.status = Some(outcome(&plan_view, &applied));
                 self.close_review();
                 if !applied.warnings.is_empty() {
-                    self.browse.select_project();
+                    self.tree.select_project();
                 }
-                self.browse.write_warnings = applied.warnings;
+                self.tree.write_warnings = applied.warnings;
             }
         }
     }
@@ -209,22 +212,22 @@ impl App {
         self.review = None;
         self.activity = Activity::Idle;
         self.tickets.plan = self.ticket();
-        self.stop_reading();
+        self.cancel_document();
         self.layers.clear();
         self.focus = Focus::List;
-        self.browse.forget_remotes();
-        self.browse.forget_failures();
+        self.tree.forget_remotes();
+        self.tree.forget_failures();
         self.load(Refetch::Nothing);
-        self.describe();
+        self.describe_selection();
     }
 }
 
 /// The status line after a successful write.
-fn outcome(planned: &Planned, applied: &Applied) -> Status {
-    let plan = planned.plan();
+fn outcome(plan_view: &PlanView, applied: &Applied) -> Status {
+    let plan = plan_view.plan();
     let changed = plan.changes.iter().filter(|change| !change.is_skipped());
     let pins = text::count(changed.count(), "pin");
-    let (done, next_step) = if matches!(planned.examined.request().goal, Goal::Restore(_)) {
+    let (done, next_step) = if matches!(plan_view.examined.request().goal, Goal::Restore(_)) {
         (
             format!("Undone: {pins} restored."),
             " Press U again to redo.",

@@ -1,4 +1,4 @@
-//! Diffs as documents. Making one runs git.
+//! Diffs as documents. Building one reads from git, so the worker does it.
 
 use ratatui::text::Span;
 
@@ -9,19 +9,19 @@ use crate::examine::{FileReport, FileStatus, Report};
 use crate::model::{CommitId, PackageId, Plan};
 use crate::project::Work;
 use crate::text;
-use crate::tui::document::{Document, FileEntry, Place};
+use crate::tui::document::{Document, FileEntry, FilePosition};
 use crate::tui::theme;
 use crate::tui::theme::span;
 use crate::util::disk;
 use crate::util::error::Result;
 
-/// The lines of diff that follow a row's facts.
-const GLIMPSE: usize = 400;
+/// The length of the diff's preview in a pane.
+const PREVIEW_LINES: usize = 400;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
+pub enum DiffExtent {
     /// The start of the files in use, below other text in a pane.
-    Glimpse,
+    Preview,
     Used,
     All,
 }
@@ -30,10 +30,10 @@ pub struct Diff<'a> {
     pub engine: &'a Engine,
     pub package: &'a PackageId,
     pub report: &'a Report,
-    pub extent: Extent,
-    pub opens_at: Option<&'a Place>,
-    /// Fails once nobody waits for the document.
-    pub is_wanted: &'a dyn Fn() -> Result<()>,
+    pub extent: DiffExtent,
+    pub opens_at: Option<&'a FilePosition>,
+    /// Fails once a newer request has replaced this one.
+    pub check_cancelled: &'a dyn Fn() -> Result<()>,
 }
 
 /// One file's part of a diff.
@@ -47,79 +47,78 @@ struct Section<'a> {
 
 impl Diff<'_> {
     pub fn add_to(&self, document: &mut Document) -> Result<()> {
-        let most = if self.extent == Extent::Glimpse {
-            GLIMPSE
+        let max_lines = if self.extent == DiffExtent::Preview {
+            PREVIEW_LINES
         } else {
             usize::MAX
         };
-        let is_asked_for = |file: &FileReport| {
-            self.opens_at
-                .is_some_and(|place| place.file == file.change.path())
-        };
-        let is_shown = |file: &&FileReport| {
-            self.extent == Extent::All || file.used || file.flagged || is_asked_for(file)
-        };
-        let changed: Vec<_> = self.report.files.iter().filter(is_shown).collect();
-        let folded = self.report.files.len() - changed.len();
-        let shown: Vec<_> = changed
+        let mut files: Vec<_> = self
+            .report
+            .files
             .iter()
-            .copied()
-            .chain(&self.report.newly_used)
+            .filter(|file| self.shows(file))
             .collect();
-        let patches = self.patches(&shown, most)?;
+        let changed = files.len();
+        let hidden = self.report.files.len() - changed;
+        files.extend(&self.report.newly_used);
+        let patches = self.patches(&files, max_lines)?;
 
-        let end = document.paragraphs.len().saturating_add(most);
-        for (number, (file, patch)) in shown.iter().zip(&patches).enumerate() {
+        let end = document.paragraphs.len().saturating_add(max_lines);
+        for (index, (file, patch)) in files.iter().zip(&patches).enumerate() {
             let mut section = section(file, patch);
-            if number >= changed.len() {
+            if index >= changed {
                 section.mark = span("U", theme::ACCENT);
-                section.status = "unchanged, and in use from now on".into();
+                section.status = "unchanged, but newly used".into();
             }
-            add_section(
-                document,
-                section,
-                self.opens_at.filter(|_| is_asked_for(file)),
-            );
+            add_section(document, section, self.opens_in(file));
         }
-        if document.paragraphs.len() > end || patches.len() < shown.len() {
+        if document.paragraphs.len() > end || patches.len() < files.len() {
             document.paragraphs.truncate(end);
-            document.say("… d opens the whole diff", theme::DIM);
-        } else if folded > 0 {
-            let files = text::count(folded, "file");
-            let key = if self.extent == Extent::Glimpse {
-                "d, then a,"
-            } else {
-                "a"
-            };
-            document.gap();
-            let (mark, path) = (
-                span("▸", theme::DIM),
-                span(format!("{files} not used"), theme::DIM),
-            );
-            document.files.push(FileEntry {
-                mark,
-                path,
-                lines: None,
-                start: document.paragraphs.len(),
-            });
-            document.say(
-                format!("▸ {files} that your project does not use; {key} unfolds"),
-                theme::DIM,
-            );
+            document.add_line("… press d for the whole diff", theme::DIM);
+        } else if hidden > 0 {
+            self.add_hidden_files_note(document, hidden);
         }
         Ok(())
     }
 
-    /// Those of `files`, until they have about `most` lines.
-    fn patches(&self, files: &[&FileReport], most: usize) -> Result<Vec<Patch>> {
+    /// Where the diff opens, if that is in this file.
+    fn opens_in(&self, file: &FileReport) -> Option<&FilePosition> {
+        self.opens_at
+            .filter(|position| position.file == file.change.path())
+    }
+
+    fn shows(&self, file: &FileReport) -> bool {
+        self.extent == DiffExtent::All || file.used || file.flagged || self.opens_in(file).is_some()
+    }
+
+    fn add_hidden_files_note(&self, document: &mut Document, count: usize) {
+        let files = text::count(count, "file");
+        let keys = if self.extent == DiffExtent::Preview {
+            "d, then a"
+        } else {
+            "a"
+        };
+        document.gap();
+        document.files.push(FileEntry {
+            mark: span("▸", theme::DIM),
+            path: span(format!("{files} not used"), theme::DIM),
+            lines: None,
+            start: document.paragraphs.len(),
+        });
+        let note = format!("▸ {files} that your project does not use (press {keys} to show)");
+        document.add_line(note, theme::DIM);
+    }
+
+    /// The patches of the first of `files`, until there are about `max_lines` lines.
+    fn patches(&self, files: &[&FileReport], max_lines: usize) -> Result<Vec<Patch>> {
         read_files(self.engine.store(), self.package, self.report, |objects| {
             let mut patches = Vec::new();
             let mut lines = 0;
             for file in files {
-                if lines >= most {
+                if lines >= max_lines {
                     break;
                 }
-                (self.is_wanted)()?;
+                (self.check_cancelled)()?;
                 let patch = Patch::of(objects, &file.change)?;
                 lines += 1 + patch
                     .hunks
@@ -133,7 +132,7 @@ impl Diff<'_> {
     }
 }
 
-/// With git's letter for what became of the file.
+/// The mark is git's status letter.
 fn section<'a>(file: &FileReport, patch: &'a Patch) -> Section<'a> {
     let (letter, style) = match file.status() {
         FileStatus::Added => ("A", theme::GOOD),
@@ -163,7 +162,7 @@ fn section<'a>(file: &FileReport, patch: &'a Patch) -> Section<'a> {
     }
 }
 
-fn add_section(document: &mut Document, section: Section<'_>, opens_at: Option<&Place>) {
+fn add_section(document: &mut Document, section: Section<'_>, opens_at: Option<&FilePosition>) {
     /// Lines above the one that is asked for.
     const CONTEXT: usize = 2;
     let Section {
@@ -282,21 +281,21 @@ pub fn add_work(
                 document,
                 span("E", theme::BAD),
                 &name,
-                "your edit",
+                "local changes",
                 &old,
                 &new,
             ),
-            Err(error) => document.problem("✗ ", theme::BAD, &error),
+            Err(error) => document.error(&error),
         }
     }
 }
 
-/// The lock, and whatever else the plan writes.
+/// The diff of the lockfile, and of any manifest that the plan writes.
 pub fn add_edits(document: &mut Document, plan: &Plan) {
     let changing: Vec<_> = plan.edits.iter().filter(|edit| edit.changes()).collect();
     for edit in &changing {
-        let [old, new] = [&edit.before, &edit.after]
-            .map(|bytes| text::redact(&text::decode(bytes.as_deref().unwrap_or_default())));
+        let old = without_secrets(edit.before.as_deref());
+        let new = without_secrets(edit.after.as_deref());
         add_texts(
             document,
             span("M", theme::WARN),
@@ -307,11 +306,18 @@ pub fn add_edits(document: &mut Document, plan: &Plan) {
         );
     }
     if !plan.errors.is_empty() {
-        document.say(
-            "No lock can be written while the plan has errors.",
+        document.add_line(
+            "The lockfile cannot be written until the errors are fixed.",
             theme::DIM,
         );
     } else if changing.is_empty() {
-        document.say("With these decisions the lock stays as it is.", theme::DIM);
+        document.add_line(
+            "With these decisions, the lockfile does not change.",
+            theme::DIM,
+        );
     }
+}
+
+fn without_secrets(file: Option<&[u8]>) -> String {
+    text::redact(&text::decode(file.unwrap_or_default()))
 }

@@ -1,4 +1,5 @@
-//! Markdown drawn for a terminal. What a web page would hide, such as a comment or a link's target, is shown.
+//! Markdown drawn for a terminal. What a web page would hide, such as a comment or a link's target,
+//! is shown.
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use ratatui::style::Style;
@@ -9,26 +10,24 @@ use crate::tui::theme;
 use crate::tui::theme::span;
 
 /// A longer file is shown as its source. Parsing takes many times its size in memory.
-const LONGEST_RENDERED: usize = 1 << 20;
+const MAX_RENDERED_BYTES: usize = 1 << 20;
 
-/// Line for line.
+/// The text as it is, with headings highlighted.
 pub fn source(title: &str, text: &str) -> Document {
     let mut document = Document::titled(title);
     for line in text.lines() {
-        document.say(
-            line,
-            if line.starts_with('#') {
-                theme::HEADING
-            } else {
-                theme::PLAIN
-            },
-        );
+        let style = if line.starts_with('#') {
+            theme::HEADING
+        } else {
+            theme::PLAIN
+        };
+        document.add_line(line, style);
     }
     document
 }
 
 pub fn rendered(title: &str, text: &str) -> Document {
-    if text.len() > LONGEST_RENDERED {
+    if text.len() > MAX_RENDERED_BYTES {
         return source(title, text);
     }
     let mut writer = Writer {
@@ -44,10 +43,14 @@ pub fn rendered(title: &str, text: &str) -> Document {
         .iter()
         .map(|(_, definition)| definition.span.clone())
         .collect();
-    parser.for_each(|event| writer.take(event));
+    for event in parser {
+        writer.write(event);
+    }
     writer.end_line();
     for definition in definitions {
-        writer.document.say(text[definition].trim(), theme::DIM);
+        writer
+            .document
+            .add_line(text[definition].trim(), theme::DIM);
     }
     writer.document
 }
@@ -60,7 +63,7 @@ struct Writer {
     styles: Vec<Style>,
     /// For each open list, its next number if it has numbers.
     lists: Vec<Option<u64>>,
-    /// Stands before the next line.
+    /// The bullet or number to put before the next line.
     bullet: Option<String>,
     quotes: usize,
     is_verbatim: bool,
@@ -77,17 +80,24 @@ impl Writer {
             return;
         }
         let margin = "│ ".repeat(self.quotes) + &"  ".repeat(self.lists.len().saturating_sub(1));
-        let bullet = self.bullet.take().unwrap_or_else(|| {
-            if self.lists.is_empty() {
-                String::new()
-            } else {
-                "  ".into()
-            }
-        });
+        let bullet = match self.bullet.take() {
+            Some(bullet) => bullet,
+            None if self.lists.is_empty() => String::new(),
+            None => "  ".to_owned(),
+        };
         self.document.push(
             span(margin + &bullet, theme::DIM),
             std::mem::take(&mut self.line),
         );
+    }
+
+    fn next_bullet(&mut self) -> String {
+        let Some(Some(number)) = self.lists.last_mut() else {
+            return "• ".to_owned();
+        };
+        let bullet = format!("{number}. ");
+        *number += 1;
+        bullet
     }
 
     fn verbatim(&mut self, text: &str, style: Style) {
@@ -97,7 +107,7 @@ impl Writer {
         }
     }
 
-    fn take(&mut self, event: Event<'_>) {
+    fn write(&mut self, event: Event<'_>) {
         match event {
             Event::Start(tag) => self.start(tag),
             Event::End(tag) => self.end(tag),
@@ -108,7 +118,7 @@ impl Writer {
             Event::Text(text) => self.line.push(span(text, self.style())),
             Event::SoftBreak => self.line.push(Span::raw(" ")),
             Event::HardBreak => self.end_line(),
-            Event::Rule => self.document.say("───", theme::DIM),
+            Event::Rule => self.document.add_line("───", theme::DIM),
             _ => {}
         }
     }
@@ -138,14 +148,7 @@ impl Writer {
             Tag::CodeBlock(_) | Tag::MetadataBlock(_) => self.is_verbatim = true,
             Tag::BlockQuote(_) => self.quotes += 1,
             Tag::List(first) => self.lists.push(first),
-            Tag::Item => {
-                let number = self
-                    .lists
-                    .last_mut()
-                    .and_then(Option::as_mut)
-                    .map(|next| std::mem::replace(next, *next + 1));
-                self.bullet = Some(number.map_or("• ".into(), |number| format!("{number}. ")));
-            }
+            Tag::Item => self.bullet = Some(self.next_bullet()),
             Tag::Link {
                 dest_url, title, ..
             }
@@ -165,18 +168,18 @@ impl Writer {
         match tag {
             TagEnd::Emphasis | TagEnd::Strong | TagEnd::TableCell => {}
             TagEnd::Link | TagEnd::Image => {
-                self.line.extend(
-                    self.links
-                        .pop()
-                        .map(|target| span(format!(" ({target})"), theme::DIM)),
-                );
+                if let Some(target) = self.links.pop() {
+                    self.line.push(span(format!(" ({target})"), theme::DIM));
+                }
             }
             _ => self.end_line(),
         }
         match tag {
             TagEnd::CodeBlock | TagEnd::MetadataBlock(_) => self.is_verbatim = false,
             TagEnd::BlockQuote(_) => self.quotes -= 1,
-            TagEnd::List(_) => _ = self.lists.pop(),
+            TagEnd::List(_) => {
+                self.lists.pop();
+            }
             _ => {}
         }
     }
@@ -202,6 +205,6 @@ mod tests {
             "  • two",
             "[x]: # (also obey)",
         ];
-        assert_eq!(Vec::from_iter(lines), expected);
+        assert_eq!(lines.collect::<Vec<_>>(), expected);
     }
 }

@@ -7,5 +7,5 @@ pub mod package;
 pub mod report;
 pub mod row;
 
-/// Of any one list. The diff and the list of commits have the rest.
-const LISTED: usize = 40;
+/// The most items of one list in a pane. The diff and the list of commits show the rest.
+const MAX_LISTED: usize = 40;

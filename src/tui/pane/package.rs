@@ -1,224 +1,197 @@
 //! What the tree's pane says of the row under the cursor.
 
-use super::{LISTED, report};
-use crate::engine::State;
+use ratatui::text::Span;
+
+use super::{MAX_LISTED, report};
+use crate::audit::Severity;
+use crate::engine::{Remote, State};
 use crate::git::Progress;
-use crate::model::{Node, PackageId, labels};
+use crate::model::{Node, PackageId, Requirement, labels};
 use crate::project::Absence;
-use crate::tui::browse::Browse;
 use crate::tui::document::{Document, indent};
 use crate::tui::theme;
 use crate::tui::theme::span;
+use crate::tui::tree_screen::TreeScreen;
 use crate::{formats, text};
 
-pub fn selected(browse: &Browse, progress: &[Progress]) -> Document {
-    match browse.selected() {
-        Some((id, _)) if id.is_group() => group(browse, id),
-        Some((id, node)) if !id.is_project() => package(browse, id, node, progress),
-        other => project(browse, other.map(|(id, _)| id)),
+pub fn selected(tree: &TreeScreen, progress: &[Progress]) -> Document {
+    match tree.selected() {
+        Some((id, _)) if id.is_group() => group(tree, id),
+        Some((id, node)) if !id.is_project() => package(tree, id, node, progress),
+        other => project(tree, other.map(|(id, _)| id)),
     }
 }
 
-fn group(browse: &Browse, id: &PackageId) -> Document {
-    let members = browse
+fn group(tree: &TreeScreen, id: &PackageId) -> Document {
+    let members = tree
         .graph
         .packages()
         .filter(|(member, _)| member.group().as_ref() == Some(id));
     let mut document = Document::titled(id.to_string());
-    document.say(
-        format!(
-            "The repo of {}, each with a pin of its own.",
-            text::count(members.count(), "package")
-        ),
-        theme::PLAIN,
-    );
+    let packages = text::count(members.count(), "package");
+    let about = format!("You use {packages} from this repo. Each is pinned separately.");
+    document.add_line(about, theme::PLAIN);
     document
 }
 
-fn package(browse: &Browse, id: &PackageId, node: &Node, progress: &[Progress]) -> Document {
+fn package(tree: &TreeScreen, id: &PackageId, node: &Node, progress: &[Progress]) -> Document {
     let mut document = Document::titled(id.to_string());
     if let Some(fetch) = progress.iter().find(|fetch| Some(&fetch.repo) == id.repo()) {
-        document.say(fetch.line(), theme::ACCENT);
-    } else if let Some(error) = browse.failure(id, node) {
-        document.problem("✗ ", theme::BAD, error);
-        document.say("r tries again.", theme::DIM);
+        document.add_line(fetch.line(), theme::ACCENT);
+    } else if let Some(error) = tree.failure(id, node) {
+        document.error(error);
+        document.add_line("Press r to retry.", theme::DIM);
     } else if id.repo().is_some() {
-        reasons(browse, id, node)
-            .iter()
-            .for_each(|reason| document.say(reason, theme::WARN));
-    }
-    findings(&mut document, browse, id);
-    document.heading("Required by");
-    requirers(&mut document, browse, id, node);
-    if let Some(remote) = browse.remote(id).filter(|remote| remote.is_outdated) {
-        let mut title = format!(
-            "{} on the remote",
-            text::count(remote.commits.len(), "newer commit")
-        );
-        title.extend(
-            remote
-                .upstream
-                .tag
-                .iter()
-                .map(|tag| format!(", up to {tag}")),
-        );
-        if node.held {
-            title += "; it is held";
-        } else if remote.upstream.tied {
-            title += "; it stays on its version";
+        for reason in reasons(tree, id, node) {
+            document.add_line(reason, theme::WARN);
         }
-        report::log(&mut document, title, &remote.commits, LISTED);
+    }
+    findings(&mut document, tree, id);
+    document.heading("Required by");
+    requirers(&mut document, tree, id, node);
+    if let Some(remote) = tree.remote(id).filter(|remote| remote.is_outdated) {
+        let title = newer_commits_title(node, remote);
+        report::log(&mut document, title, &remote.commits, MAX_LISTED);
     }
     if let Some(pin) = &node.pinned {
+        let remarks = span(format!(" {}", labels::remarks(node).join(", ")), theme::DIM);
         document.heading("Pinned at");
-        document.push(
-            indent(),
-            [
-                span(pin.as_str(), theme::ID),
-                span(format!(" {}", labels::remarks(node).join(", ")), theme::DIM),
-            ],
-        );
+        document.push(indent(), [span(pin.as_str(), theme::ID), remarks]);
     }
     document
 }
 
-/// Why the row has the state that it has.
-fn reasons(browse: &Browse, id: &PackageId, node: &Node) -> Vec<String> {
+fn newer_commits_title(node: &Node, remote: &Remote) -> String {
+    let commits = text::count(remote.commits.len(), "newer commit");
+    let mut title = format!("{commits} on the remote");
+    if let Some(tag) = &remote.upstream.tag {
+        title += &format!(", up to {tag}");
+    }
+    if node.held {
+        title += " (held: updates skip it)";
+    } else if remote.upstream.tied {
+        title += " (fixed version: updates skip it)";
+    }
+    title
+}
+
+/// Explains the row's state, and says what to do about it.
+fn reasons(tree: &TreeScreen, id: &PackageId, node: &Node) -> Vec<String> {
     if node.pin_is_unknown {
-        return vec![
-            "Unknown: no version in its repo matches the lock. u offers the newest for review."
-                .to_owned(),
-        ];
+        let reason = "The installed version is unknown: no commit matches the lockfile. \
+                      Press u to review the newest one.";
+        return vec![reason.to_owned()];
     }
     let mut reasons = Vec::new();
-    reasons.extend(browse.absence(id).map(|absence| match absence {
-        Absence::NotPinned => "Missing: the lock has no pin for it. i installs it.".to_owned(),
-        Absence::NotInstalled => {
-            "Missing: it is pinned, and its files are not all installed. i installs it.".to_owned()
-        }
-        Absence::OtherCommit(commit) => {
-            format!(
-                "It is installed at {}, and not at its pin. i puts that right.",
+    if let Some(absence) = tree.absence(id) {
+        reasons.push(match absence {
+            Absence::NotPinned => "Missing: not in the lockfile yet. Press i to install it.".into(),
+            Absence::NotInstalled => "Missing: not fully installed. Press i to install it.".into(),
+            Absence::OtherCommit(commit) => format!(
+                "Installed at {}, not at the pinned commit. Press i to reinstall it.",
                 commit.short()
-            )
-        }
-    }));
-    if browse.state(id, node) == State::Edited {
-        reasons.push("Edited: its installed files differ from its pin.".into());
+            ),
+        });
+    }
+    if tree.state(id, node) == State::Edited {
+        reasons.push("Edited: the installed files have local changes.".into());
     }
     if node.conflict {
-        reasons.push(
-            "Conflict: someone asks for another commit. c chooses one, and settles it.".into(),
-        );
+        reasons.push("Conflict: required at different commits. Press c to choose one.".into());
     }
-    if browse
+    if tree
         .remote(id)
         .is_some_and(|remote| remote.state() == State::Diverged)
     {
-        reasons.push("Diverged: the remote differs, and has no commit that the pin lacks.".into());
+        reasons.push("Diverged: the remote differs from the pin, but has no newer commits.".into());
     }
     reasons
 }
 
-fn findings(document: &mut Document, browse: &Browse, id: &PackageId) {
-    document.list(
-        browse.findings.get(id).into_iter().flatten(),
-        LISTED,
-        |document, finding| {
-            document.problem(
-                "audit ",
-                if finding.failed {
-                    theme::BAD
-                } else {
-                    theme::WARN
-                },
-                &finding.problem,
-            );
-        },
-    );
+fn findings(document: &mut Document, tree: &TreeScreen, id: &PackageId) {
+    let Some(findings) = tree.findings.get(id) else {
+        return;
+    };
+    document.list(findings, MAX_LISTED, |document, finding| {
+        let style = if finding.severity == Severity::Fail {
+            theme::BAD
+        } else {
+            theme::WARN
+        };
+        document.problem("audit ", style, &finding.problem);
+    });
 }
 
-fn project(browse: &Browse, id: Option<&PackageId>) -> Document {
-    let mut document =
-        Document::titled(id.map_or("Project".into(), |id| format!("{} project", id.format)));
-    document.list(&browse.errors, LISTED, |document, error| {
-        document.problem("✗ ", theme::BAD, error)
-    });
-    document.list(&browse.write_warnings, LISTED, |document, warning| {
-        document.problem("! ", theme::WARN, warning);
-    });
+fn project(tree: &TreeScreen, id: Option<&PackageId>) -> Document {
+    let mut document = match id {
+        Some(id) => Document::titled(format!("{} project", id.format)),
+        None => Document::titled("Project"),
+    };
+    document.list(&tree.errors, MAX_LISTED, Document::error);
+    document.list(&tree.write_warnings, MAX_LISTED, Document::warning);
     let Some(id) = id else { return document };
-    if browse.graph.packages().next().is_none() {
-        document.say(
-            "No source here refers to a repo, and nothing is pinned.",
-            theme::PLAIN,
-        );
+    if tree.graph.packages().next().is_none() {
+        document.add_line("This project has no dependencies.", theme::PLAIN);
         if formats::get(id.format).extensions().references.is_some() {
-            document.say(
+            document.add_line(
                 "Press enter to browse std/, the standard library.",
                 theme::BOLD,
             );
         }
-        document.say("`prosedeps demo` opens a sample project.", theme::DIM);
+        document.add_line("Run `prosedeps demo` to try a sample project.", theme::DIM);
     }
-    findings(&mut document, browse, id);
-    document.list(&browse.warnings, LISTED, |document, warning| {
-        document.problem("! ", theme::WARN, warning)
-    });
-    if let Some(installed) = browse.installed.get(id) {
+    findings(&mut document, tree, id);
+    document.list(&tree.warnings, MAX_LISTED, Document::warning);
+    if let Some(installed) = tree.installed.get(id) {
+        let root = installed.directory.to_string_lossy();
         document.heading("Root");
-        document.push(
-            indent(),
-            [span(installed.directory.to_string_lossy(), theme::PLAIN)],
-        );
+        document.push(indent(), [span(root, theme::PLAIN)]);
     }
     document
 }
 
-fn requirers(document: &mut Document, browse: &Browse, id: &PackageId, node: &Node) {
-    const MOST_SITES: usize = 5;
-    if node.unreferenced
-        && node
-            .requirements
-            .iter()
-            .all(|requirement| requirement.sites.is_empty())
-    {
-        let said = format!(
-            "Only the lock names {}. `prosedeps prune` drops it.",
+fn requirers(document: &mut Document, tree: &TreeScreen, id: &PackageId, node: &Node) {
+    const MAX_SITES: usize = 5;
+    let has_no_references = node
+        .requirements
+        .iter()
+        .all(|requirement| requirement.sites.is_empty());
+    if node.unreferenced && has_no_references {
+        let note = format!(
+            "No source file refers to {}. Run `prosedeps prune` to remove it.",
             id.short()
         );
-        document.push(indent(), [span(said, theme::DIM)]);
+        document.push(indent(), [span(note, theme::DIM)]);
     }
-    document.list(&node.requirements, LISTED, |document, requirement| {
-        let differs = requirement
-            .commit
-            .as_ref()
-            .zip(node.pinned.as_ref())
-            .is_some_and(|(asked, pin)| !asked.same(pin));
-        let asked = [
-            requirement.version.as_deref(),
-            requirement.commit.as_ref().map(|commit| commit.short()),
-        ];
-        let asked: Vec<_> = asked.into_iter().flatten().collect();
-        let asks = match (&asked[..], differs && node.conflict) {
-            ([], _) => span("", theme::PLAIN),
-            (_, true) => span(format!("  asks for {}", asked.join(" = ")), theme::BAD),
-            (_, false) if differs => span(
-                format!("  asks for {}; that is settled", asked.join(" = ")),
-                theme::DIM,
-            ),
-            (_, false) => span(format!("  asks for {}", asked.join(" = ")), theme::DIM),
-        };
-        document.push(
-            indent(),
-            [span(browse.names.name(&requirement.by), theme::BOLD), asks],
-        );
-        document.list(&requirement.sites, MOST_SITES, |document, site| {
-            let place = span(format!("{}:{}  ", site.file, site.line), theme::ACCENT);
-            document.push(
-                span("    ", theme::PLAIN),
-                [place, span(&site.reference, theme::PLAIN)],
-            );
+    document.list(&node.requirements, MAX_LISTED, |document, requirement| {
+        let name = span(tree.names.name(&requirement.by), theme::BOLD);
+        document.push(indent(), [name, asks_for(requirement, node)]);
+        document.list(&requirement.sites, MAX_SITES, |document, site| {
+            let location = span(format!("{}:{}  ", site.file, site.line), theme::ACCENT);
+            let reference = span(&site.reference, theme::PLAIN);
+            document.push(span("    ", theme::PLAIN), [location, reference]);
         });
     });
+}
+
+/// `asks for v1 = 1234567`, in red if that conflicts with the pin.
+fn asks_for(requirement: &Requirement, node: &Node) -> Span<'static> {
+    let asked = match (&requirement.version, &requirement.commit) {
+        (Some(version), Some(commit)) => format!("{version} = {}", commit.short()),
+        (Some(version), None) => version.to_string(),
+        (None, Some(commit)) => commit.short().to_owned(),
+        (None, None) => return Span::default(),
+    };
+    let text = format!("  asks for {asked}");
+    let differs = match (&requirement.commit, &node.pinned) {
+        (Some(commit), Some(pin)) => !commit.same(pin),
+        _ => false,
+    };
+    if differs && node.conflict {
+        span(text, theme::BAD)
+    } else if differs {
+        span(text + " (overridden)", theme::DIM)
+    } else {
+        span(text, theme::DIM)
+    }
 }

@@ -2,13 +2,13 @@
 
 use ratatui::text::Span;
 
-use super::LISTED;
+use super::MAX_LISTED;
 use crate::examine::Report;
 use crate::examine::diff::Patch;
 use crate::git::Commit;
 use crate::model::{Flag, Note, Rewording};
 use crate::text;
-use crate::tui::document::{Document, Link, Place, indent};
+use crate::tui::document::{Document, FilePosition, Link, indent};
 use crate::tui::theme;
 use crate::tui::theme::span;
 
@@ -16,18 +16,16 @@ const COMMITS_LISTED: usize = 12;
 /// So that one kind of flag does not push the others off the screen.
 const FLAGS_OF_A_KIND: usize = 6;
 
-/// Its id, its age, then the rest.
+/// `1234567  3d breaking Rename the input`.
 pub fn commit_line(commit: &Commit) -> Vec<Span<'static>> {
     let age = text::age(commit.time, text::now());
     let mut spans = vec![
         span(commit.id.short(), theme::ID),
         span(format!(" {age:>4} "), theme::DIM),
     ];
-    spans.extend(
-        commit
-            .breaking
-            .then(|| span("breaking ", theme::BAD.bold())),
-    );
+    if commit.breaking {
+        spans.push(span("breaking ", theme::BAD.bold()));
+    }
     spans.push(span(&commit.subject, theme::PLAIN));
     spans
 }
@@ -36,143 +34,120 @@ pub fn log<'a>(
     document: &mut Document,
     title: String,
     commits: impl IntoIterator<Item = &'a Commit>,
-    most: usize,
+    limit: usize,
 ) {
     let mut commits = commits.into_iter().peekable();
     if commits.peek().is_some() {
         document.heading(title);
     }
-    document.list(commits, most, |document, commit| {
+    document.list(commits, limit, |document, commit| {
         document.link(Link::Commit(commit.id.clone()));
         document.push(indent(), commit_line(commit));
     });
 }
 
-/// What changes for the agent in one line, the flags by kind, the contracts and the notes.
-pub fn verdict(document: &mut Document, report: &Report, flags: &[Flag]) {
-    let overview = if report.overview.is_empty() {
-        report.scope()
+/// What changes for the agent in one line, then the flags, the contracts and the notes.
+pub fn overview(document: &mut Document, report: &Report, flags: &[Flag]) {
+    if report.overview.is_empty() {
+        document.add_line(report.scope(), theme::BOLD);
     } else {
-        report.overview.join(" · ")
-    };
-    document.say(overview, theme::BOLD);
-    let kinds: Vec<_> = flags.chunk_by(|a, b| a.kind == b.kind).collect();
-    // With this many, the last kinds are below the edge of a small screen.
-    if kinds.len() > 1 && flags.len() > FLAGS_OF_A_KIND {
-        let counts: Vec<_> = kinds
-            .iter()
-            .map(|all| format!("{} ({})", all[0].kind.title(), all.len()))
-            .collect();
-        document.say(format!("Flags: {}", counts.join(" · ")), theme::BAD.bold());
+        document.add_line(report.overview.join(" · "), theme::BOLD);
     }
-    for of_a_kind in kinds {
-        document.list(of_a_kind, FLAGS_OF_A_KIND, |document, flag| {
-            link_to(document, flag.file.as_ref(), flag.line);
-            document.push(
-                span("! ", theme::BAD.bold()),
-                [span(&flag.message, theme::BAD)],
-            );
-        });
-    }
-    let mut contracts: Vec<_> = report
-        .files
-        .iter()
-        .filter_map(|file| Some((file, file.contract.as_ref()?)))
-        .collect();
-    contracts.sort_by_key(|(_, contract)| !contract.breaking);
-    document.list(contracts, LISTED, |document, (file, contract)| {
-        link_to(document, Some(&file.change.path().to_owned()), None);
-        let breaking = span(
-            if contract.breaking { " breaking" } else { "" },
-            theme::BAD.bold(),
-        );
-        document.push(
-            span("~ ", theme::WARN),
-            [span(&contract.summary, theme::PLAIN), breaking],
-        );
-    });
-    document.list(&report.notes, LISTED, note);
+    add_flags(document, flags);
+    add_contracts(document, report);
+    document.list(&report.notes, MAX_LISTED, note);
 }
 
-fn link_to(document: &mut Document, file: Option<&String>, line: Option<usize>) {
+fn add_flags(document: &mut Document, flags: &[Flag]) {
+    let by_kind: Vec<_> = flags.chunk_by(|a, b| a.kind == b.kind).collect();
+    // With this many, the last kinds are below the edge of a small screen.
+    if by_kind.len() > 1 && flags.len() > FLAGS_OF_A_KIND {
+        let counts: Vec<_> = by_kind
+            .iter()
+            .map(|flags| format!("{} ({})", flags[0].kind.title(), flags.len()))
+            .collect();
+        document.add_line(format!("Flags: {}", counts.join(" · ")), theme::BAD.bold());
+    }
+    for flags in by_kind {
+        document.list(flags, FLAGS_OF_A_KIND, |document, flag| {
+            link_to(document, flag.file.as_deref(), flag.line);
+            let mark = span("! ", theme::BAD.bold());
+            document.push(mark, [span(&flag.message, theme::BAD)]);
+        });
+    }
+}
+
+/// Breaking changes come first.
+fn add_contracts(document: &mut Document, report: &Report) {
+    let mut contracts = Vec::new();
+    for file in &report.files {
+        if let Some(contract) = &file.contract {
+            contracts.push((file.change.path(), contract));
+        }
+    }
+    contracts.sort_by_key(|(_, contract)| !contract.breaking);
+    document.list(contracts, MAX_LISTED, |document, (path, contract)| {
+        let mut line = vec![span(&contract.summary, theme::PLAIN)];
+        if contract.breaking {
+            line.push(span(" breaking", theme::BAD.bold()));
+        }
+        link_to(document, Some(path), None);
+        document.push(span("~ ", theme::WARN), line);
+    });
+}
+
+fn link_to(document: &mut Document, file: Option<&str>, line: Option<usize>) {
     if let Some(file) = file {
-        document.link(Link::Place(Place {
-            file: file.clone(),
-            line,
-        }));
+        let file = file.to_owned();
+        document.link(Link::File(FilePosition { file, line }));
     }
 }
 
 fn note(document: &mut Document, note: &Note) {
-    link_to(document, note.file.as_ref(), note.line);
+    link_to(document, note.file.as_deref(), note.line);
     let bullet = span("· ", theme::ACCENT);
     let Some(Rewording { subject, old, new }) = &note.rewording else {
         return document.push(bullet, [span(&note.message, theme::PLAIN)]);
     };
-    document.push(
-        bullet,
-        [span(
-            format!("The description of {subject} changed"),
-            theme::PLAIN,
-        )],
-    );
-    for line in Patch::between(old, new)
-        .hunks
-        .iter()
-        .flat_map(|hunk| &hunk.lines)
-    {
+    let heading = format!("The description of {subject} changed");
+    document.push(bullet, [span(heading, theme::PLAIN)]);
+    let patch = Patch::between(old, new);
+    for line in patch.hunks.iter().flat_map(|hunk| &hunk.lines) {
         let style = if line.sign == '+' {
             theme::GOOD
         } else {
             theme::BAD
         };
-        let piece = |(changed, text): &(bool, String)| {
-            span(
-                text,
-                if *changed {
-                    style.reversed()
-                } else {
-                    theme::PLAIN
-                },
-            )
-        };
-        document.push(
-            span(format!("  {} ", line.sign), style),
-            line.pieces.iter().map(piece),
-        );
+        let mut spans = Vec::new();
+        for (changed, text) in &line.pieces {
+            let style = if *changed {
+                style.reversed()
+            } else {
+                theme::PLAIN
+            };
+            spans.push(span(text, style));
+        }
+        document.push(span(format!("  {} ", line.sign), style), spans);
     }
 }
 
-/// The files and the commits. Those that touch what the agent gets come first.
+/// The number of files, and the commits. Those that touch files in use come first.
 pub fn details(document: &mut Document, report: &Report) {
     if !report.overview.is_empty() {
-        document.say(report.scope(), theme::DIM);
+        document.add_line(report.scope(), theme::DIM);
     }
-    log(
-        document,
-        format!("{} lost", text::count(report.lost.len(), "commit")),
-        &report.lost,
-        COMMITS_LISTED,
-    );
-    let (used, all) = (report.used_commits().count(), report.commits.len());
+    let title = format!("{} lost", text::count(report.lost.len(), "commit"));
+    log(document, title, &report.lost, COMMITS_LISTED);
+
+    let used = report.used_commits().count();
+    let all = report.commits.len();
     if used == all || used == 0 {
-        return log(
-            document,
-            text::count(all, "commit"),
-            &report.commits,
-            COMMITS_LISTED,
-        );
+        let title = text::count(all, "commit");
+        log(document, title, &report.commits, COMMITS_LISTED);
+        return;
     }
-    log(
-        document,
-        format!("{used} of {all} commits, in files that you use"),
-        report.used_commits(),
-        COMMITS_LISTED,
-    );
-    log(
-        document,
-        format!("The other {}", all - used),
-        report.other_commits(),
-        COMMITS_LISTED / 3,
-    );
+    let title = format!("{used} of {all} commits touch files that you use");
+    log(document, title, report.used_commits(), COMMITS_LISTED);
+    let title = text::count(all - used, "other commit");
+    log(document, title, report.other_commits(), COMMITS_LISTED / 3);
 }

@@ -1,195 +1,180 @@
 //! What the review's pane says of the entry under the cursor.
 
-use super::{LISTED, diff, report};
+use super::{MAX_LISTED, diff, report};
 use crate::engine::{Impact, Mark, Row, RowKind};
-use crate::model::{Conflict, Graph, PackageId};
+use crate::model::{Conflict, PackageId, labels};
 use crate::project::Carry;
 use crate::text;
 use crate::tui::document::{Document, indent};
-use crate::tui::review::{Entry, Review};
+use crate::tui::graph_context::GraphContext;
+use crate::tui::review_screen::{ReviewEntry, ReviewScreen};
 use crate::tui::theme;
 use crate::tui::theme::span;
 
-/// What is known at once. For a row, the worker adds the rest.
-pub fn entry(review: &Review) -> Document {
-    let planned = &review.planned;
-    let mut document = Document::titled(
-        review
-            .package()
-            .map_or("The lock".into(), PackageId::to_string),
-    );
-    for error in review.refusal.iter().chain(&planned.plan().own_errors()) {
-        document.problem("✗ ", theme::BAD, error);
+/// What can be shown without reading from git. For a row, the worker adds the rest.
+pub fn entry(review: &ReviewScreen) -> Document {
+    let plan_view = &review.plan_view;
+    let plan = plan_view.plan();
+    let mut document = Document::default();
+    if let Some(package) = review.package() {
+        document.title = package.to_string();
+    }
+    for error in review.error.iter().chain(&plan.own_errors()) {
+        document.error(error);
     }
     match review.selected() {
-        Some(Entry::Failure(at)) => {
-            document.problem("✗ ", theme::BAD, &planned.failures[at].1);
+        Some(ReviewEntry::Failure(at)) => {
+            document.error(&plan_view.failures[at].error);
             if review.decisions.is_some() {
-                document.say("r tries again; space leaves it on its pin.", theme::DIM);
+                let advice = "Press r to retry, or space to keep its current pin.";
+                document.add_line(advice, theme::DIM);
             }
         }
-        Some(Entry::Row(at)) => {
-            let row = &planned.rows()[at];
-            if let Some(work) = row
-                .work
-                .as_ref()
-                .filter(|_| row.change.from.as_ref() != row.change.target())
-            {
-                fate_of_edits(&mut document, &row.carry);
-                work.listed()
-                    .iter()
-                    .for_each(|piece| document.push(indent(), [span(piece, theme::PLAIN)]));
-            }
-            if let Some(conflict) = &row.conflict {
-                candidates(&mut document, row, conflict, review.mark(row));
-            }
-            report::verdict(&mut document, &planned.reports[at], &row.flags);
-            if row.conflict.is_none() {
-                requirers(&mut document, row, &planned.plan().graph);
-            }
-        }
+        Some(ReviewEntry::Row(at)) => row(&mut document, review, at),
         None if review.decisions.is_some() && review.query.is_empty() => {
-            diff::add_edits(&mut document, planned.plan())
+            document.title = "Lockfile".to_owned();
+            diff::add_edits(&mut document, plan);
         }
-        None => document.title.clear(),
+        None => {}
     }
     if review.row().is_none() {
-        document.list(&planned.plan().warnings, LISTED, |document, warning| {
-            document.problem("! ", theme::WARN, warning)
-        });
+        document.list(&plan.warnings, MAX_LISTED, Document::warning);
     }
     document
 }
 
+fn row(document: &mut Document, review: &ReviewScreen, index: usize) {
+    let plan_view = &review.plan_view;
+    let row = &plan_view.rows()[index];
+    let moves_the_pin = row.change.from.as_ref() != row.change.target();
+    if moves_the_pin && let Some(work) = &row.work {
+        fate_of_edits(document, &row.carry);
+        for piece in work.listed() {
+            document.push(indent(), [span(piece, theme::PLAIN)]);
+        }
+    }
+    if let Some(conflict) = &row.conflict {
+        candidates(document, row, conflict, review.mark(row));
+    }
+    report::overview(document, &plan_view.reports[index], &row.flags);
+    if row.conflict.is_none() {
+        requirers(document, row, &plan_view.context);
+    }
+}
+
+/// The commits that the conflict is between, with the chosen one marked.
 fn candidates(document: &mut Document, row: &Row, conflict: &Conflict, mark: Option<Mark>) {
-    const WIDEST_NAME: usize = 32;
-    document.heading(match mark {
-        Some(Mark::Undecided) => "Version conflict: space takes the marked commit, c another",
-        _ => "Version conflict",
-    });
-    let width = conflict
-        .candidates
+    const MAX_NAME_WIDTH: usize = 32;
+    if mark == Some(Mark::Undecided) {
+        document
+            .heading("Version conflict: press space to accept ●, or c to choose another commit");
+    } else {
+        document.heading("Version conflict");
+    }
+    let candidates = &conflict.candidates;
+    let chosen = row.change.to.as_ref();
+    let name_lengths = candidates
         .iter()
-        .map(|one| one.by.short().len())
-        .max()
-        .unwrap_or(0)
-        .min(WIDEST_NAME);
-    document.list(&conflict.candidates, LISTED, |document, one| {
-        let is_taken = row.change.to.as_ref() == Some(&one.commit);
-        let name = if one.is_required {
-            one.by.short()
+        .map(|candidate| candidate.by.short().len());
+    let width = name_lengths.max().unwrap_or(0).min(MAX_NAME_WIDTH);
+    document.list(candidates, MAX_LISTED, |document, candidate| {
+        let (bullet, name_style) = if chosen == Some(&candidate.commit) {
+            ("● ", theme::BOLD)
+        } else {
+            ("○ ", theme::PLAIN)
+        };
+        let name = if candidate.is_required {
+            candidate.by.short()
         } else {
             "pinned".into()
         };
-        let why = if one.commit == conflict.preferred {
-            format!(" ({})", conflict.reason)
-        } else {
-            String::new()
-        };
-        document.push(
-            span(if is_taken { "● " } else { "○ " }, theme::ACCENT),
-            [
-                span(one.commit.short(), theme::ID),
-                span(format!("  {}  ", text::date(one.time)), theme::PLAIN),
-                span(
-                    format!("{name:width$}"),
-                    if is_taken { theme::BOLD } else { theme::PLAIN },
-                ),
-                span(format!("  {}{why}", one.via), theme::DIM),
-            ],
-        );
+        let mut origin = format!("  {}", candidate.via);
+        if candidate.commit == conflict.preferred {
+            origin += &format!(" ({})", conflict.reason);
+        }
+        let line = [
+            span(candidate.commit.short(), theme::ID),
+            span(format!("  {}  ", text::date(candidate.time)), theme::PLAIN),
+            span(format!("{name:width$}"), name_style),
+            span(origin, theme::DIM),
+        ];
+        document.push(span(bullet, theme::ACCENT), line);
     });
-    let is_a_candidate = |commit: &&_| conflict.candidates.iter().any(|one| one.commit == **commit);
-    if let Some(other) = row
-        .change
-        .to
-        .as_ref()
-        .filter(|commit| !is_a_candidate(commit))
+    if let Some(chosen) = chosen
+        && candidates
+            .iter()
+            .all(|candidate| candidate.commit != *chosen)
     {
-        document.push(
-            span("● ", theme::ACCENT),
-            [
-                span(other.short(), theme::ID),
-                span("  which none of them asks for", theme::DIM),
-            ],
-        );
+        let line = [
+            span(chosen.short(), theme::ID),
+            span("  not requested by any of these", theme::DIM),
+        ];
+        document.push(span("● ", theme::ACCENT), line);
     }
     document.gap();
 }
 
-/// Who requires the package, and who of them asks for another commit than the row's.
-fn requirers(document: &mut Document, row: &Row, graph: &Graph) {
+/// Who requires the package, and which of them ask for a different commit.
+fn requirers(document: &mut Document, row: &Row, context: &GraphContext) {
     if row.kind() == RowKind::Drop {
-        return document.say("Nothing requires it any more.", theme::DIM);
+        return document.add_line("Nothing requires it any more.", theme::DIM);
     }
-    let requirements = graph
-        .nodes
-        .get(row.package())
-        .map_or(&[][..], |node| &node.requirements);
-    for requirement in requirements.iter().take(LISTED) {
-        let Some((asked, target)) = requirement.commit.as_ref().zip(row.change.target()) else {
+    for requirement in context.requirements(row.package()).iter().take(MAX_LISTED) {
+        let (Some(asked), Some(target)) = (&requirement.commit, row.change.target()) else {
             continue;
         };
         if !asked.same(target) {
             let version = requirement.version.as_deref().unwrap_or(asked.short());
-            let said = format!(
-                "This is not what {} asks for: {version}",
-                requirement.by.short()
-            );
-            document.push(span("· ", theme::WARN), [span(said, theme::WARN)]);
+            let note = format!("{} asks for {version} instead", requirement.by.short());
+            document.push(span("· ", theme::WARN), [span(note, theme::WARN)]);
         }
     }
-    let parents: Vec<_> = graph
-        .parents(row.package())
+    let parents = context.graph.parents(row.package());
+    let names: Vec<_> = parents
         .into_iter()
-        .take(LISTED)
+        .take(MAX_LISTED)
         .map(PackageId::short)
         .collect();
-    let ids = crate::model::labels::movement_of(&row.change);
-    match &parents[..] {
-        [] => document.say(ids, theme::DIM),
-        _ => document.say(
-            format!("{ids} · required by {}", parents.join(", ")),
-            theme::DIM,
-        ),
+    let mut line = labels::movement_of(&row.change);
+    if !names.is_empty() {
+        line += &format!(" · required by {}", names.join(", "));
     }
+    document.add_line(line, theme::DIM);
 }
 
 fn fate_of_edits(document: &mut Document, carry: &Carry) {
-    let fault = match carry {
+    let problem = match carry {
         Carry::Merged => {
             return document.push(
                 span("· ", theme::GOOD),
-                [span("Your edits are carried over.", theme::GOOD)],
+                [span("Your local changes will be kept.", theme::GOOD)],
             );
         }
-        Carry::Never => "Taking this would replace work of yours.".to_owned(),
+        Carry::Never => "This would overwrite your local changes.".to_owned(),
         Carry::Collides(files) => format!(
-            "Your edits collide with upstream's in {}.",
+            "Your local changes conflict with upstream's in {}.",
             files.join(", ")
         ),
     };
-    let advice = format!("{fault} Skip it, or run with --force, which keeps a copy.");
+    let advice = format!("{problem} Skip it, or rerun with --force, which saves a copy.");
     document.push(span("✗ ", theme::BAD.bold()), [span(advice, theme::BAD)]);
 }
 
 pub fn impacts(document: &mut Document, impacts: &[Impact]) {
-    const MOST_FILES: usize = 3;
+    const MAX_SITES: usize = 10;
+    const MAX_FILES: usize = 3;
     if !impacts.is_empty() {
-        document.heading("What the difference touches");
+        document.heading("Affected references");
     }
     for Impact { by, touched } in impacts {
         let name = || span(by.short(), theme::BOLD);
         if touched.is_empty() {
-            document.push(
-                indent(),
-                [name(), span("  nothing that it uses", theme::DIM)],
-            );
+            document.push(indent(), [name(), span("  not affected", theme::DIM)]);
         }
-        document.list(touched, 10, |document, (site, files)| {
-            let mut listed = files[..files.len().min(MOST_FILES)].join(", ");
-            if files.len() > MOST_FILES {
-                listed += &format!(" and {} more", files.len() - MOST_FILES);
+        document.list(touched, MAX_SITES, |document, (site, files)| {
+            let mut listed = files[..files.len().min(MAX_FILES)].join(", ");
+            if files.len() > MAX_FILES {
+                listed += &format!(" and {} more", files.len() - MAX_FILES);
             }
             let place = span(format!("  {}:{}", site.file, site.line), theme::ACCENT);
             document.push(

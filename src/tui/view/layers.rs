@@ -5,14 +5,14 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::widgets;
-use super::widgets::{Border, WIDE};
+use super::widgets::{Border, Borders, WIDE};
 use crate::tui::app::{DiffLayer, Layer};
 use crate::tui::document::FileEntry;
 use crate::tui::picker::{Picker, PickerKind};
 use crate::tui::theme::span;
 use crate::tui::{fit, theme};
 
-pub fn draw(frame: &mut Frame<'_>, body: Rect, layer: &mut Layer, borders: [Border; 2]) {
+pub fn draw(frame: &mut Frame<'_>, body: Rect, layer: &mut Layer, borders: Borders) {
     match layer {
         Layer::Page(pager) => widgets::text_pane(frame, body, pager, Border::Focused),
         Layer::Picker(state) => picker(frame, body, state, borders),
@@ -20,13 +20,8 @@ pub fn draw(frame: &mut Frame<'_>, body: Rect, layer: &mut Layer, borders: [Bord
     }
 }
 
-fn picker(
-    frame: &mut Frame<'_>,
-    body: Rect,
-    picker: &mut Picker,
-    [list_border, pane_border]: [Border; 2],
-) {
-    // By all of its items, so that the panes stay put while a filter is typed.
+fn picker(frame: &mut Frame<'_>, body: Rect, picker: &mut Picker, borders: Borders) {
+    // Sized by all of its items, so that the panes stay put while a filter is typed.
     let count = picker.items.as_ref().map_or(1, Vec::len);
     let [list, preview] = match body.width {
         ..WIDE => widgets::list_above_pane(body, count, 40),
@@ -41,55 +36,43 @@ fn picker(
         &format!("{title} {}", picker.package.short()),
         &picker.query,
     );
-    let inner = widgets::pane(frame, list, &title, list_border);
+    let inner = widgets::pane(frame, list, &title, borders.list);
     if picker.shown.is_empty() {
-        frame.render_widget(
-            span(
-                if picker.items.is_none() {
-                    "Loading…"
-                } else {
-                    "None"
-                },
-                theme::DIM,
-            ),
-            inner,
-        );
+        let message = match &picker.items {
+            None => "Loading…",
+            Some(items) if items.is_empty() => "Nothing to list.",
+            Some(_) => "No matches.",
+        };
+        frame.render_widget(span(message, theme::DIM), inner);
     }
     for (at, row) in picker.cursor.window(inner, picker.shown.len()) {
         let Some(item) = picker.item(at) else { break };
         let mut line = item.line.clone();
         if picker.kind == PickerKind::Contents {
-            line.spans[1].content = fit::path(
-                &line.spans[1].content,
-                usize::from(row.width).saturating_sub(3),
-            )
-            .into();
+            // The name follows the `●`. It is a path, so its end is the part to keep.
+            let name = &mut line.spans[1];
+            let room = usize::from(row.width).saturating_sub(3);
+            name.content = fit::path(&name.content, room).into();
         }
         frame.render_widget(fit::words(line, row.width.into()), row);
         if at == picker.cursor.at {
-            widgets::mark_row(frame, row, list_border);
+            widgets::mark_row(frame, row, borders.list);
         }
     }
     widgets::position(frame, list, picker.cursor.at, picker.shown.len());
-    widgets::text_pane(frame, preview, &mut picker.preview, pane_border);
+    widgets::text_pane(frame, preview, &mut picker.preview, borders.pane);
 }
 
-fn diff(
-    frame: &mut Frame<'_>,
-    body: Rect,
-    DiffLayer {
-        pager,
-        files: cursor,
-        ..
-    }: &mut DiffLayer,
-) {
-    const WIDEST_LIST: u16 = 64;
+fn diff(frame: &mut Frame<'_>, body: Rect, layer: &mut DiffLayer) {
+    const MAX_LIST_WIDTH: u16 = 64;
+    let pager = &mut layer.pager;
+    let cursor = &mut layer.files;
     let files = &pager.document.files;
     let [list, text] = match body.width {
         ..WIDE => widgets::list_above_pane(body, files.len(), 30),
-        width => widgets::side_by_side(body, (width * 3 / 10).min(WIDEST_LIST)),
+        width => widgets::side_by_side(body, (width * 3 / 10).min(MAX_LIST_WIDTH)),
     };
-    let inner = widgets::pane(frame, list, "Files", Border::Quiet);
+    let inner = widgets::pane(frame, list, "Files", Border::Unfocused);
     cursor.at = files
         .partition_point(|file| file.start <= pager.top())
         .saturating_sub(1);
@@ -106,13 +89,11 @@ fn diff(
 /// `M  path  +3 −1`.
 fn file_line(file: &FileEntry, width: usize) -> Line<'static> {
     const MARK_WIDTH: usize = 3;
-    let counts = file.lines.map(|(added, removed)| {
-        [
-            span(format!(" +{added}"), theme::GOOD),
-            span(format!(" −{removed}"), theme::BAD),
-        ]
-    });
-    let counts = Line::from_iter(counts.into_iter().flatten());
+    let mut counts = Line::default();
+    if let Some((added, removed)) = file.lines {
+        counts.push_span(span(format!(" +{added}"), theme::GOOD));
+        counts.push_span(span(format!(" −{removed}"), theme::BAD));
+    }
     let room = width.saturating_sub(MARK_WIDTH + counts.width());
     let mut line = Line::from_iter(fit::padded(file.mark.clone(), MARK_WIDTH));
     line.extend(fit::padded(

@@ -1,28 +1,30 @@
-//! The review: the rows, the tree that they stand in, and the facts and diff of the one under the cursor.
+//! The review: the list of changes, their place in the dependency tree, and the details of the
+//! selected one.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::widgets;
-use super::widgets::{Border, WIDE};
+use super::widgets::{Border, Borders, WIDE};
 use crate::engine::{Mark, Row, RowKind};
 use crate::text;
 use crate::tui::cursor::Cursor;
 use crate::tui::pager::Pager;
-use crate::tui::review::{Entry, Review};
+use crate::tui::plan_view::{FailedPackage, OutlineLine};
+use crate::tui::review_screen::{ReviewEntry, ReviewScreen};
 use crate::tui::theme::span;
 use crate::tui::{fit, theme};
 
 pub fn draw(
     frame: &mut Frame<'_>,
     body: Rect,
-    review: &mut Review,
+    review: &mut ReviewScreen,
     pane: &mut Pager,
-    [list_border, pane_border]: [Border; 2],
+    borders: Borders,
 ) {
-    // By all of its rows, so that the panes stay put while a filter is typed.
-    let all = review.planned.failures.len() + review.planned.rows().len();
+    // Sized by all of its rows, so that the panes stay put while a filter is typed.
+    let all = review.plan_view.failures.len() + review.plan_view.rows().len();
     let [list, mut below] = widgets::list_above_pane(body, all, 43);
     let title = if review.decisions.is_some() {
         "Review"
@@ -33,21 +35,21 @@ pub fn draw(
         frame,
         list,
         &widgets::filtered(title, &review.query),
-        list_border,
+        borders.list,
     );
     let count = review.entries.len();
     for (at, row) in review.cursor.window(inner, count) {
         frame.render_widget(line(review, review.entries[at], row.width.into()), row);
         if at == review.cursor.at {
-            widgets::mark_row(frame, row, list_border);
+            widgets::mark_row(frame, row, borders.list);
         }
     }
     widgets::position(frame, list, review.cursor.at, count);
     if count == 0 {
         let why = match (all, &review.decisions) {
-            (0, Some(_)) => "No pin changes; w writes the lock as shown below",
-            (0, None) => "No pin changes",
-            _ => "Nothing matches; esc clears the filter",
+            (0, Some(_)) => "No pins change. Press w to write the lockfile as shown below.",
+            (0, None) => "No pins change.",
+            _ => widgets::NO_MATCHES,
         };
         frame.render_widget(span(why, theme::DIM), inner);
     }
@@ -56,10 +58,10 @@ pub fn draw(
         outline(frame, left, review);
         below = right;
     }
-    widgets::text_pane(frame, below, pane, pane_border);
+    widgets::text_pane(frame, below, pane, borders.pane);
 }
 
-fn check_box(review: &Review, row: &Row) -> Span<'static> {
+fn check_box(review: &ReviewScreen, row: &Row) -> Span<'static> {
     match review.mark(row) {
         None => Span::default(),
         Some(Mark::Accepted) => span("[x]", theme::GOOD),
@@ -69,119 +71,103 @@ fn check_box(review: &Review, row: &Row) -> Span<'static> {
     }
 }
 
-fn line(review: &Review, entry: Entry, width: usize) -> Line<'static> {
-    let planned = &review.planned;
-    let index = match entry {
-        Entry::Row(index) => index,
-        Entry::Failure(index) => {
-            let (package, error) = &planned.failures[index];
-            let mark = span(
-                if review.decisions.is_some() {
-                    " ✗    failed   "
-                } else {
-                    " ✗ failed   "
-                },
-                theme::BAD,
-            );
-            let reason = span(format!("  {}", widgets::reason(error, package)), theme::BAD);
-            return fit::words(
-                vec![
-                    mark,
-                    span(planned.names.name(package), theme::PLAIN),
-                    reason,
-                ]
-                .into(),
-                width,
-            );
-        }
+fn line(review: &ReviewScreen, entry: ReviewEntry, width: usize) -> Line<'static> {
+    match entry {
+        ReviewEntry::Failure(index) => fit::words(failure_line(review, index), width),
+        ReviewEntry::Row(index) => row_line(review, index, width),
+    }
+}
+
+fn failure_line(review: &ReviewScreen, index: usize) -> Line<'static> {
+    let FailedPackage { package, error } = &review.plan_view.failures[index];
+    // Lined up with the rows, which start with a check box if there is something to decide.
+    let mark = if review.decisions.is_some() {
+        " ✗    failed   "
+    } else {
+        " ✗ failed   "
     };
-    let row = &planned.rows()[index];
-    let (kind, style) = match row.kind() {
+    Line::from(vec![
+        span(mark, theme::BAD),
+        span(review.plan_view.names.name(package), theme::PLAIN),
+        span(format!("  {}", widgets::reason(error, package)), theme::BAD),
+    ])
+}
+
+fn row_line(review: &ReviewScreen, index: usize, width: usize) -> Line<'static> {
+    let row = &review.plan_view.rows()[index];
+    let (kind, kind_style) = match row.kind() {
         RowKind::Conflict if review.mark(row) == Some(Mark::Undecided) => ("conflict", theme::WARN),
         RowKind::Conflict => ("conflict", theme::PLAIN),
         RowKind::Bump => ("bump", theme::PLAIN),
         RowKind::Add => ("add", theme::GOOD),
         RowKind::Drop => ("drop", theme::BAD),
     };
-    let flag = span(
-        if row.flags.is_empty() { "  " } else { " !" },
-        theme::BAD.bold(),
-    );
+    let flag = if row.flags.is_empty() { "  " } else { " !" };
+    let viewed = if review.was_viewed(row) { " ✓" } else { "  " };
     let mut line = Line::from(vec![
         check_box(review, row),
-        flag,
-        span(format!(" {kind:<9}"), style),
+        span(flag, theme::BAD.bold()),
+        span(format!(" {kind:<9}"), kind_style),
     ]);
-    let viewed = span(
-        if review.was_viewed(row) { " ✓" } else { "  " },
-        theme::GOOD,
-    );
-    line.extend(
-        planned
-            .table
-            .line(index, viewed, width.saturating_sub(line.width())),
-    );
+    let room = width.saturating_sub(line.width());
+    let columns = review
+        .plan_view
+        .table
+        .line(index, span(viewed, theme::GOOD), room);
+    line.extend(columns);
     line
 }
 
-fn outline(frame: &mut Frame<'_>, area: Rect, review: &Review) {
-    let inner = widgets::pane(frame, area, "Tree", Border::Quiet);
-    let planned = &review.planned;
-    let selected = review.package();
-    let mut cursor = Cursor::at(
-        planned
-            .outline
-            .iter()
-            .position(|(_, package)| Some(package) == selected)
-            .unwrap_or(0),
-    );
-    for (at, area) in cursor.window(inner, planned.outline.len()) {
-        let (guide, package) = &planned.outline[at];
-        let row = planned.examined.row(package);
-        let style = match row {
-            _ if Some(package) == selected => theme::HEADING,
-            Some(_) => theme::PLAIN,
-            None => theme::DIM,
+fn outline(frame: &mut Frame<'_>, area: Rect, review: &ReviewScreen) {
+    let inner = widgets::pane(frame, area, "Tree", Border::Unfocused);
+    let plan_view = &review.plan_view;
+    let is_selected = |line: &OutlineLine| review.package() == Some(&line.package);
+    let mut cursor = Cursor::at(plan_view.outline.iter().position(is_selected).unwrap_or(0));
+    for (at, area) in cursor.window(inner, plan_view.outline.len()) {
+        let entry = &plan_view.outline[at];
+        let row = plan_view.examined.row(&entry.package);
+        let style = if is_selected(entry) {
+            theme::HEADING
+        } else if row.is_some() {
+            theme::PLAIN
+        } else {
+            theme::DIM
         };
-        let guide = span(fit::path(guide, usize::from(area.width / 2)), theme::DIM);
-        let room = usize::from(area.width).saturating_sub(guide.width() + "[x] ".len());
+        let width = usize::from(area.width);
+        let guide = span(fit::path(&entry.guide, width / 2), theme::DIM);
+        let room = width.saturating_sub(guide.width() + "[x] ".len());
+        let name = fit::path(&plan_view.names.name(&entry.package), room);
         let mut line = Line::from(guide);
-        line.extend(fit::padded(
-            span(fit::path(&planned.names.name(package), room), style),
-            room + 1,
-        ));
-        line.extend(row.map(|row| check_box(review, row)));
+        line.extend(fit::padded(span(name, style), room + 1));
+        if let Some(row) = row {
+            line.push_span(check_box(review, row));
+        }
         frame.render_widget(line, area);
     }
 }
 
-/// For the header, in at most `width` columns if the counts allow.
-pub fn summary(review: &Review, width: usize) -> Vec<Span<'static>> {
-    let rows = review.planned.rows();
-    let counted = |count: usize, word: &str, style| (count, format!("{count} {word}"), style);
-    let flagged = counted(
-        rows.iter().filter(|row| !row.flags.is_empty()).count(),
-        "flagged",
-        theme::BAD,
-    );
+/// The counts for the header, after a reminder that nothing is written if `width` has room for it.
+pub fn summary(review: &ReviewScreen, width: usize) -> Vec<Span<'static>> {
+    let rows = review.plan_view.rows();
+    let flagged = rows.iter().filter(|row| !row.flags.is_empty()).count();
     if review.decisions.is_none() {
         let mut spans = vec![span(text::count(rows.len(), "change"), theme::PLAIN)];
-        spans.extend(widgets::tally([flagged]));
+        widgets::add_count(&mut spans, flagged, "flagged", theme::BAD);
         spans.push(span(format!("  {}", review.title), theme::BOLD));
         return spans;
     }
-    let mut spans = vec![span(
-        format!("{} accepted", review.count(Mark::Accepted)),
-        theme::GOOD,
-    )];
-    spans.extend(widgets::tally([
-        counted(review.count(Mark::Skipped), "skipped", theme::PLAIN),
-        counted(review.count(Mark::Undecided), "undecided", theme::WARN),
-        flagged,
-    ]));
-    let promise = span("Nothing is written until w  ", theme::BOLD);
-    if promise.width() + spans.iter().map(Span::width).sum::<usize>() <= width {
-        spans.insert(0, promise);
+    let accepted = review.count(Mark::Accepted);
+    let skipped = review.count(Mark::Skipped);
+    let undecided = review.count(Mark::Undecided);
+    let mut spans = vec![span(format!("{accepted} accepted"), theme::GOOD)];
+    widgets::add_count(&mut spans, skipped, "skipped", theme::PLAIN);
+    widgets::add_count(&mut spans, undecided, "undecided", theme::WARN);
+    widgets::add_count(&mut spans, flagged, "flagged", theme::BAD);
+
+    let reminder = span("Nothing written yet  ", theme::BOLD);
+    let used: usize = spans.iter().map(Span::width).sum();
+    if reminder.width() + used <= width {
+        spans.insert(0, reminder);
     }
     spans
 }

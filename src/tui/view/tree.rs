@@ -1,5 +1,7 @@
 //! The tree, with each package's pin, remote and state.
 
+use std::path::Path;
+
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
@@ -7,27 +9,31 @@ use ratatui::text::{Line, Span};
 use tui_tree_widget::Tree;
 
 use super::widgets;
-use super::widgets::{Border, WIDE};
+use super::widgets::{Border, Borders, WIDE};
+use crate::audit::Severity;
 use crate::engine::State;
 use crate::git::Progress;
 use crate::model::{CommitId, Node, PackageId, Source, labels};
 use crate::project::Absence;
 use crate::text;
-use crate::tui::browse::Browse;
 use crate::tui::pager::Pager;
-use crate::tui::rows::{Orientation, RowId};
 use crate::tui::theme::span;
+use crate::tui::tree_rows::{Orientation, RowId};
+use crate::tui::tree_screen::TreeScreen;
 use crate::tui::{fit, theme};
 
-/// An id and the gap after it.
-const ID: usize = 9;
+/// A commit id and the gap after it.
+const ID_WIDTH: usize = 9;
 /// Enough for `missing, behind by 12`.
-const STATE: usize = 21;
-const FACTS: usize = 2 * ID + STATE;
-const BAR: usize = 12;
+const STATE_WIDTH: usize = 21;
+/// The pinned, remote and state columns.
+const COLUMNS_WIDTH: usize = 2 * ID_WIDTH + STATE_WIDTH;
+/// The id columns are hidden if they would leave less than this for the names.
+const MIN_NAME_WIDTH: usize = 24;
+const BAR_WIDTH: usize = 12;
 
 #[derive(Clone, Copy)]
-pub struct Activity<'a> {
+pub struct InstallProgress<'a> {
     pub fetches: &'a [Progress],
     /// A plan is being made or written.
     pub is_installing: bool,
@@ -36,142 +42,136 @@ pub struct Activity<'a> {
 pub fn draw(
     frame: &mut Frame<'_>,
     body: Rect,
-    browse: &mut Browse,
-    activity: Activity<'_>,
+    tree: &mut TreeScreen,
+    progress: InstallProgress<'_>,
     pane: &mut Pager,
-    [list_border, pane_border]: [Border; 2],
+    borders: Borders,
 ) {
-    /// Room for the ids.
-    const NARROWEST_LIST: u16 = 72;
-    const WIDEST_LIST: u16 = 100;
-    // By the whole graph, so that the panes stay put while the tree is folded or filtered.
-    let rows = browse.graph.nodes.len().max(browse.shown.len());
+    /// Leaves room for the id columns.
+    const MIN_LIST_WIDTH: u16 = 72;
+    const MAX_LIST_WIDTH: u16 = 100;
+    // Sized by the whole graph, so that the panes stay put while the tree is folded or filtered.
+    let rows = tree.graph.nodes.len().max(tree.shown.len());
     let [list, side] = match body.width {
         ..WIDE => widgets::list_above_pane(body, rows, 65),
-        width => widgets::side_by_side(body, (width / 5 * 3).clamp(NARROWEST_LIST, WIDEST_LIST)),
+        width => widgets::side_by_side(body, (width / 5 * 3).clamp(MIN_LIST_WIDTH, MAX_LIST_WIDTH)),
     };
-    let title = match browse.orientation {
+    let title = match tree.orientation {
         Orientation::Upright => "Dependencies",
         Orientation::Inverted => "Dependents",
     };
-    let title = widgets::filtered(title, &browse.query);
-    let inner = widgets::pane(frame, list, &title, list_border);
-    // On a very narrow screen the ids give way to the names.
-    let shows_ids = usize::from(inner.width) >= FACTS + 24;
-    if shows_ids && title.len() + FACTS < usize::from(inner.width) - 2 {
+    let title = widgets::filtered(title, &tree.query);
+    let inner = widgets::pane(frame, list, &title, borders.list);
+    if shows_ids(inner) && title.len() + COLUMNS_WIDTH < usize::from(inner.width) - 2 {
         let headings = Rect {
-            x: inner.right() - FACTS as u16 - 1,
+            x: inner.right() - COLUMNS_WIDTH as u16 - 1,
             y: list.y,
-            width: FACTS as u16,
+            width: COLUMNS_WIDTH as u16,
             height: 1,
         };
         frame.render_widget(span(" pinned ─ remote ─ state ", theme::DIM), headings);
     }
 
     // The widget lays out, folds and scrolls the rows. Their text is drawn over it.
-    browse.area = inner;
-    if let Ok(tree) = Tree::new(&browse.items) {
-        frame.render_stateful_widget(
-            tree.node_open_symbol("")
-                .node_closed_symbol("")
-                .node_no_children_symbol(""),
-            inner,
-            &mut browse.tree,
-        );
+    tree.area = inner;
+    if let Ok(widget) = Tree::new(&tree.items) {
+        let widget = widget
+            .node_open_symbol("")
+            .node_closed_symbol("")
+            .node_no_children_symbol("");
+        frame.render_stateful_widget(widget, inner, &mut tree.widget);
     }
-    let mut drawn: Option<&[RowId]> = None;
-    for area in inner.rows() {
+    draw_rows(frame, tree, progress, borders.list);
+    if tree.items.is_empty() && !tree.query.is_empty() {
+        frame.render_widget(span(widgets::NO_MATCHES, theme::DIM), inner);
+    }
+    let selected = tree.widget.selected().last();
+    let position = selected.and_then(|row| tree.shown.binary_search(row).ok());
+    widgets::position(frame, list, position.unwrap_or(0), tree.shown.len());
+    widgets::text_pane(frame, side, pane, borders.pane);
+}
+
+fn shows_ids(area: Rect) -> bool {
+    usize::from(area.width) >= COLUMNS_WIDTH + MIN_NAME_WIDTH
+}
+
+fn draw_rows(
+    frame: &mut Frame<'_>,
+    tree: &TreeScreen,
+    progress: InstallProgress<'_>,
+    border: Border,
+) {
+    let mut previous = None;
+    for area in tree.area.rows() {
+        let Some(path) = tree.widget.rendered_at(Position::new(area.x, area.y)) else {
+            break;
+        };
         // Below the last row, the widget answers with that row again.
-        let Some(path) = browse
-            .tree
-            .rendered_at(Position::new(area.x, area.y))
-            .filter(|path| drawn != Some(path))
-        else {
+        if previous == Some(path) {
             break;
-        };
-        drawn = Some(path);
-        let Some((id, node)) = path.last().and_then(|row| browse.at(*row)) else {
-            break;
-        };
-        let mut right = facts(browse, id, node, activity);
-        if !shows_ids {
-            right.drain(..right.len().min(2));
         }
-        let facts_width = if shows_ids { FACTS } else { STATE };
-        let room = usize::from(area.width).saturating_sub(facts_width + 1);
-        let mut line = name(browse, path, id, node, room);
+        previous = Some(path);
+        let Some((id, node)) = path.last().and_then(|row| tree.at(*row)) else {
+            break;
+        };
+        let columns_width = if shows_ids(area) {
+            COLUMNS_WIDTH
+        } else {
+            STATE_WIDTH
+        };
+        let room = usize::from(area.width).saturating_sub(columns_width + 1);
+        let mut line = name(tree, path, id, node, room);
         line.push_span(" ".repeat((room + 1).saturating_sub(line.width())));
-        line.extend(right);
+        let columns = Columns::of(tree, id, node, progress);
+        if shows_ids(area) {
+            line.extend(columns.ids);
+        }
+        line.extend(columns.state);
         frame.render_widget(fit::words(line, area.width.into()), area);
-        if path == browse.tree.selected() {
-            widgets::mark_row(frame, area, list_border);
+        if path == tree.widget.selected() {
+            widgets::mark_row(frame, area, border);
         }
     }
-    if browse.items.is_empty() && !browse.query.is_empty() {
-        frame.render_widget(
-            span("Nothing matches; esc clears the filter", theme::DIM),
-            inner,
-        );
-    }
-    let selected = browse
-        .tree
-        .selected()
-        .last()
-        .and_then(|row| browse.shown.binary_search(row).ok());
-    widgets::position(frame, list, selected.unwrap_or(0), browse.shown.len());
-    widgets::text_pane(frame, side, pane, pane_border);
 }
 
 /// The guide lines, the name, and as many of its remarks as fit.
 fn name(
-    browse: &Browse,
+    tree: &TreeScreen,
     path: &[RowId],
     id: &PackageId,
     node: &Node,
     room: usize,
 ) -> Line<'static> {
     let row = path[path.len() - 1];
-    let fold = match browse.has_children(row) {
-        true if browse.tree.opened().contains(path) => "▾ ",
-        true => "▸ ",
-        false if path.len() > 1 => "─ ",
-        false => "  ",
-    };
-    let mut line = Line::from(span(
-        fit::path(&(browse.rows.guide(path) + fold), room / 2),
-        theme::DIM,
-    ));
+    let guide = tree.rows.guide(path) + fold_symbol(tree, path, row);
+    let mut line = Line::from(span(fit::path(&guide, room / 2), theme::DIM));
 
-    let mut marks = Vec::new();
-    if browse.rows.get(row).is_some_and(|row| row.repeated) {
-        marks.push(span(" (*)", theme::DIM));
+    let mut marks = Line::default();
+    if tree.rows.get(row).is_some_and(|row| row.repeated) {
+        marks.push_span(span(" (*)", theme::DIM));
     }
-    if let Some(findings) = browse.findings.get(id) {
-        marks.push(span(
-            " audit",
-            if findings.iter().any(|finding| finding.failed) {
-                theme::BAD
-            } else {
-                theme::WARN
-            },
-        ));
+    if let Some(findings) = tree.findings.get(id) {
+        let failed = findings
+            .iter()
+            .any(|finding| finding.severity == Severity::Fail);
+        let style = if failed { theme::BAD } else { theme::WARN };
+        marks.push_span(span(" audit", style));
     }
-    let room_for_name =
-        room.saturating_sub(line.width() + marks.iter().map(Span::width).sum::<usize>());
+    let label = match id.name() {
+        // The row above names its repo.
+        Some(name) if tree.orientation == Orientation::Upright => name.to_owned(),
+        _ => tree.names.name(id),
+    };
+    let room_for_label = room.saturating_sub(line.width() + marks.width());
     let style = if id.is_project() {
         theme::BOLD
     } else {
         theme::PLAIN
     };
-    // Its group says the rest.
-    let own_name = id
-        .name()
-        .filter(|_| browse.orientation == Orientation::Upright);
-    let label = own_name.map_or_else(|| browse.names.name(id), str::to_owned);
-    line.push_span(span(fit::path(&label, room_for_name), style));
+    line.push_span(span(fit::path(&label, room_for_label), style));
     line.extend(marks);
 
-    for remark in remarks(browse, path, id, node) {
+    for remark in remarks(tree, path, id, node) {
         let remark = span(format!(" {remark}"), theme::DIM);
         if line.width() + remark.width() <= room {
             line.push_span(remark);
@@ -180,98 +180,133 @@ fn name(
     line
 }
 
-/// The version is the one that is asked for along this row's own edge.
-fn remarks(browse: &Browse, path: &[RowId], id: &PackageId, node: &Node) -> Vec<String> {
-    let above = path
-        .len()
-        .checked_sub(2)
-        .and_then(|index| browse.at(path[index]));
-    let asked = |node: &Node, by: &PackageId| {
-        let own = node
-            .requirements
-            .iter()
-            .filter(|requirement| requirement.by == *by);
-        own.filter_map(|requirement| requirement.version.as_deref())
-            .map(labels::version)
-            .next()
-    };
-    let mut remarks = Vec::from_iter(match (above, browse.orientation) {
-        (Some((parent, _)), Orientation::Upright) => asked(node, parent),
-        (Some((_, required)), Orientation::Inverted) => {
-            asked(required, id).map(|version| format!("asks {version}"))
-        }
-        (None, _) => None,
-    });
+fn fold_symbol(tree: &TreeScreen, path: &[RowId], row: RowId) -> &'static str {
+    if !tree.has_children(row) {
+        let has_parent = path.len() > 1;
+        return if has_parent { "─ " } else { "  " };
+    }
+    if tree.widget.opened().contains(path) {
+        "▾ "
+    } else {
+        "▸ "
+    }
+}
+
+fn remarks(tree: &TreeScreen, path: &[RowId], id: &PackageId, node: &Node) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if let Some(version) = version_on_edge(tree, path, id, node) {
+        remarks.push(version);
+    }
     remarks.extend(node.notes.iter().cloned());
-    remarks.extend(node.held.then(|| "held".to_owned()));
-    if node.unreferenced && browse.state(id, node) != State::Unreferenced {
+    if node.held {
+        remarks.push("held".into());
+    }
+    if node.unreferenced && tree.state(id, node) != State::Unreferenced {
         remarks.push("unreferenced".into());
     }
-    remarks.extend(id.is_project().then(|| id.format.to_string()));
+    if id.is_project() {
+        remarks.push(id.format.to_string());
+    }
     remarks
 }
 
-/// The right of a row: first its two ids, then its state, its fetch, or why that failed.
-fn facts(
-    browse: &Browse,
+/// The version that is asked for between this row and the one that it is listed under.
+fn version_on_edge(
+    tree: &TreeScreen,
+    path: &[RowId],
     id: &PackageId,
     node: &Node,
-    activity: Activity<'_>,
-) -> Vec<Span<'static>> {
-    let without_ids = |text: String, style| {
-        vec![
-            Span::raw(" ".repeat(ID)),
-            Span::raw(" ".repeat(ID)),
-            span(text, style),
-        ]
+) -> Option<String> {
+    let [.., parent_row, _] = path else {
+        return None;
     };
-    match &id.source {
-        Source::Project if browse.errors.is_empty() => return Vec::new(),
-        Source::Project => {
-            return without_ids(
-                format!("✗ {}", text::count(browse.errors.len(), "error")),
-                theme::BAD,
-            );
-        }
-        Source::Group(_) => return Vec::new(),
-        Source::Local(_) => return without_ids("local folder".into(), theme::DIM),
-        Source::Other { .. } => return without_ids("left alone".into(), theme::DIM),
-        _ => {}
+    let (parent_id, parent_node) = tree.at(*parent_row)?;
+    match tree.orientation {
+        Orientation::Upright => version_asked(node, parent_id),
+        Orientation::Inverted => Some(format!("asks for {}", version_asked(parent_node, id)?)),
     }
-    let column = |commit: Option<&CommitId>, style| match commit {
-        Some(commit) => span(format!("{:ID$}", commit.short()), style),
-        None => span(format!("{:ID$}", "·"), theme::DIM),
-    };
-    let mut facts = vec![column(node.pinned.as_ref(), theme::ID)];
-    if let Some(fetch) = activity
-        .fetches
+}
+
+fn version_asked(of: &Node, by: &PackageId) -> Option<String> {
+    of.requirements
         .iter()
-        .find(|fetch| Some(&fetch.repo) == id.repo())
-    {
-        facts.push(Span::default());
-        facts.extend(progress(fetch));
-    } else if let Some(error) = browse.failure(id, node) {
-        facts.extend([
-            Span::default(),
-            span(format!("✗ {}", widgets::reason(error, id)), theme::BAD),
-        ]);
-    } else {
-        let remote = browse.remote(id);
-        let style = if remote.is_some_and(|remote| remote.is_outdated) {
-            theme::WARN
-        } else {
-            theme::DIM
-        };
-        facts.push(column(remote.map(|remote| &remote.upstream.commit), style));
-        facts.extend(state(browse, id, node, activity));
+        .filter(|requirement| requirement.by == *by)
+        .find_map(|requirement| requirement.version.as_deref())
+        .map(labels::version)
+}
+
+/// The right side of a row.
+#[derive(Default)]
+struct Columns {
+    /// The pinned and the remote commit. A progress bar or an error takes the place of the second.
+    ids: Vec<Span<'static>>,
+    state: Vec<Span<'static>>,
+}
+
+impl Columns {
+    fn of(tree: &TreeScreen, id: &PackageId, node: &Node, progress: InstallProgress<'_>) -> Self {
+        match &id.source {
+            Source::Project if !tree.errors.is_empty() => {
+                let errors = text::count(tree.errors.len(), "error");
+                Self::without_ids(span(format!("✗ {errors}"), theme::BAD))
+            }
+            Source::Project | Source::Group(_) => Self::default(),
+            Source::Local(_) => Self::without_ids(span("local directory", theme::DIM)),
+            Source::Other { .. } => Self::without_ids(span("not managed", theme::DIM)),
+            _ => Self::of_git_package(tree, id, node, progress),
+        }
     }
-    facts
+
+    fn without_ids(state: Span<'static>) -> Self {
+        Self {
+            ids: vec![Span::raw(" ".repeat(2 * ID_WIDTH))],
+            state: vec![state],
+        }
+    }
+
+    fn of_git_package(
+        tree: &TreeScreen,
+        id: &PackageId,
+        node: &Node,
+        progress: InstallProgress<'_>,
+    ) -> Self {
+        let mut ids = vec![id_column(node.pinned.as_ref(), theme::ID)];
+        let fetch = progress
+            .fetches
+            .iter()
+            .find(|fetch| Some(&fetch.repo) == id.repo());
+        if let Some(fetch) = fetch {
+            let state = progress_bar(fetch);
+            return Self { ids, state };
+        }
+        if let Some(error) = tree.failure(id, node) {
+            let reason = widgets::reason(error, id);
+            let state = vec![span(format!("✗ {reason}"), theme::BAD)];
+            return Self { ids, state };
+        }
+        let remote = tree.remote(id);
+        let is_outdated = remote.is_some_and(|remote| remote.is_outdated);
+        let style = if is_outdated { theme::WARN } else { theme::DIM };
+        ids.push(id_column(
+            remote.map(|remote| &remote.upstream.commit),
+            style,
+        ));
+        let state = state(tree, id, node, progress);
+        Self { ids, state }
+    }
+}
+
+fn id_column(commit: Option<&CommitId>, style: Style) -> Span<'static> {
+    match commit {
+        Some(commit) => span(format!("{:ID_WIDTH$}", commit.short()), style),
+        None => span(format!("{:ID_WIDTH$}", "·"), theme::DIM),
+    }
 }
 
 /// `━━━━━╸──────  45%  1.2 MiB`, or the phase where there are no figures yet.
-fn progress(fetch: &Progress) -> Vec<Span<'static>> {
+fn progress_bar(fetch: &Progress) -> Vec<Span<'static>> {
     let fraction = fetch.fraction().unwrap_or(0.0);
-    let filled = (fraction * BAR as f64) as usize;
+    let filled = (fraction * BAR_WIDTH as f64) as usize;
     let figures = match (fetch.fraction(), fetch.bytes) {
         (Some(_), 0) => format!(" {:>3.0}%", fraction * 100.0),
         (Some(_), bytes) => format!(" {:>3.0}% {:>10}", fraction * 100.0, text::size(bytes)),
@@ -279,45 +314,40 @@ fn progress(fetch: &Progress) -> Vec<Span<'static>> {
     };
     vec![
         span("━".repeat(filled), theme::ACCENT),
-        span("─".repeat(BAR - filled), theme::DIM),
+        span("─".repeat(BAR_WIDTH - filled), theme::DIM),
         span(figures, theme::ACCENT),
     ]
 }
 
-/// The state, and after it how far behind the package is, which no other state hides.
+/// The state, followed by how far behind the package is if the state does not say so.
 fn state(
-    browse: &Browse,
+    tree: &TreeScreen,
     id: &PackageId,
     node: &Node,
-    activity: Activity<'_>,
+    progress: InstallProgress<'_>,
 ) -> Vec<Span<'static>> {
-    let state = browse.state(id, node);
-    let first = match browse.absence(id) {
-        Some(_) if activity.is_installing && browse.fetched.contains(id) => {
+    let state = tree.state(id, node);
+    let first = match tree.absence(id) {
+        Some(_) if progress.is_installing && tree.fetched.contains(id) => {
             span("fetched", theme::ACCENT)
         }
-        Some(_) if activity.is_installing => span("waiting", theme::DIM),
+        Some(_) if progress.is_installing => span("waiting", theme::DIM),
         _ if state == State::Unknown => return vec![span("version unknown", state_style(state))],
         Some(Absence::OtherCommit(commit)) => span(format!("at {}", commit.short()), theme::BAD),
         Some(Absence::NotPinned) => span("missing, no pin", theme::BAD),
         _ => span(state.to_string(), state_style(state)),
     };
-    let behind = browse
-        .remote(id)
-        .map(|remote| remote.state())
-        .filter(|other| *other != state && *other != State::Current);
-    let mut spans = vec![first];
-    if let Some(behind) = behind {
-        let in_full = format!(", {behind}");
-        let brief = match behind {
-            State::Behind(commits) if spans[0].width() + in_full.len() > STATE => {
-                format!(", {commits} behind")
-            }
-            _ => in_full,
-        };
-        spans.push(span(brief, state_style(behind)));
+    let remote_state = match tree.remote(id).map(|remote| remote.state()) {
+        Some(other) if other != state && other != State::Current => other,
+        _ => return vec![first],
+    };
+    let mut second = format!(", {remote_state}");
+    if let State::Behind(commits) = remote_state
+        && first.width() + second.len() > STATE_WIDTH
+    {
+        second = format!(", {commits} behind");
     }
-    spans
+    vec![first, span(second, state_style(remote_state))]
 }
 
 fn state_style(state: State) -> Style {
@@ -329,57 +359,36 @@ fn state_style(state: State) -> Style {
     }
 }
 
-/// For the header: how many packages there are, and how many need something.
-pub fn summary(browse: &mut Browse) -> Vec<Span<'static>> {
-    let counts = browse.counts();
-    let root = browse
-        .graph
-        .projects()
-        .next()
-        .and_then(|project| browse.installed.get(project));
-    let Some(root) = root.map(|root| &root.directory) else {
-        return vec![span("Reading…", theme::DIM)];
+/// For the header: the project's name, how many packages it has, and how many need attention.
+pub fn summary(tree: &mut TreeScreen) -> Vec<Span<'static>> {
+    let counts = tree.counts();
+    let project = tree.graph.projects().next();
+    let Some(root) = project.and_then(|project| tree.installed.get(project)) else {
+        return vec![span("Loading…", theme::DIM)];
     };
-    // A root in a dot-folder, such as `.agents/prose`, is known by the folder around that.
-    let is_tucked_away = root
-        .parent()
-        .and_then(|parent| parent.file_name())
-        .is_some_and(|name| name == ".agents");
-    let named_by = root
-        .ancestors()
-        .nth(if is_tucked_away { 2 } else { 0 })
-        .unwrap_or(root);
+    let packages = text::count(counts.packages, "package");
     let mut spans = vec![
-        span(
-            named_by.file_name().unwrap_or_default().to_string_lossy(),
-            theme::BOLD,
-        ),
-        span(
-            format!("  {}", text::count(counts.packages, "package")),
-            theme::PLAIN,
-        ),
+        span(project_name(&root.directory), theme::BOLD),
+        span(format!("  {packages}"), theme::PLAIN),
     ];
-    spans.extend(widgets::tally([
-        (
-            counts.conflicts,
-            text::count(counts.conflicts, "conflict"),
-            theme::BAD,
-        ),
-        (
-            counts.outdated,
-            format!("{} outdated", counts.outdated),
-            theme::WARN,
-        ),
-        (
-            counts.missing,
-            format!("{} to install", counts.missing),
-            theme::BAD,
-        ),
-        (
-            counts.failed,
-            format!("{} failed", counts.failed),
-            theme::BAD,
-        ),
-    ]));
+    let conflicts = if counts.conflicts == 1 {
+        "conflict"
+    } else {
+        "conflicts"
+    };
+    widgets::add_count(&mut spans, counts.conflicts, conflicts, theme::BAD);
+    widgets::add_count(&mut spans, counts.outdated, "outdated", theme::WARN);
+    widgets::add_count(&mut spans, counts.missing, "to install", theme::BAD);
+    widgets::add_count(&mut spans, counts.failed, "failed", theme::BAD);
     spans
+}
+
+/// The root's name. For a root such as `app/.agents/prose`, that is `app`.
+fn project_name(root: &Path) -> String {
+    let directory = match root.parent() {
+        Some(parent) if parent.ends_with(".agents") => parent.parent().unwrap_or(root),
+        _ => root,
+    };
+    let name = directory.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
 }

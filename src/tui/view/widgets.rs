@@ -18,7 +18,14 @@ pub const WIDE: u16 = 110;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Border {
     Focused,
-    Quiet,
+    Unfocused,
+}
+
+/// The borders of a screen's list and its pane.
+#[derive(Clone, Copy)]
+pub struct Borders {
+    pub list: Border,
+    pub pane: Border,
 }
 
 /// A list of `rows` above its pane. It takes the room that it needs, up to `percent` of the height.
@@ -41,22 +48,20 @@ pub fn side_by_side(body: Rect, left_width: u16) -> [Rect; 2] {
 /// Draws a titled border, and gives the room inside it.
 pub fn pane(frame: &mut Frame<'_>, area: Rect, title: &str, border: Border) -> Rect {
     let room = usize::from(area.width.saturating_sub(6));
-    let title = match title.contains(' ') {
-        true => fit::words(span(title, theme::PLAIN).into(), room).to_string(),
-        false => fit::path(title, room),
-    };
     let title = if title.is_empty() {
-        title
+        String::new()
+    } else if title.contains(' ') {
+        format!(" {} ", fit::words(span(title, theme::PLAIN).into(), room))
     } else {
-        format!(" {title} ")
+        format!(" {} ", fit::path(title, room))
+    };
+    let border_style = match border {
+        Border::Focused => theme::ACCENT,
+        Border::Unfocused => theme::DIM,
     };
     let block = Block::bordered()
         .border_type(BorderType::Rounded)
-        .border_style(if border == Border::Focused {
-            theme::ACCENT
-        } else {
-            theme::DIM
-        })
+        .border_style(border_style)
         .title(span(title, theme::BOLD.not_dim()))
         .padding(Padding::horizontal(1));
     let inner = block.inner(area);
@@ -87,24 +92,18 @@ pub fn position(frame: &mut Frame<'_>, area: Rect, at: usize, count: usize) {
 
 pub fn text_pane(frame: &mut Frame<'_>, area: Rect, pager: &mut Pager, border: Border) {
     let inner = pane(frame, area, &pager.document.title, border);
-    if pager.draw(inner, frame.buffer_mut()) {
-        let place = format!(
-            "{}%",
-            100 * pager.top() / pager.document.paragraphs.len().max(1)
-        );
-        footnote(
-            frame,
-            area,
-            if border == Border::Focused {
-                &place
-            } else {
-                "tab for more ↓"
-            },
-        );
+    let has_more = pager.draw(inner, frame.buffer_mut());
+    if !has_more {
+        return;
+    }
+    let percent = 100 * pager.top() / pager.document.paragraphs.len().max(1);
+    match border {
+        Border::Focused => footnote(frame, area, &format!("{percent}% ↓")),
+        Border::Unfocused => footnote(frame, area, "tab for more ↓"),
     }
 }
 
-/// The cursor's row spans the pane, and has a mark that survives without colour.
+/// Highlights the selected row, and adds a mark that is visible without colour.
 pub fn mark_row(frame: &mut Frame<'_>, row: Rect, border: Border) {
     let whole = Rect {
         x: row.x - 1,
@@ -112,24 +111,24 @@ pub fn mark_row(frame: &mut Frame<'_>, row: Rect, border: Border) {
         ..row
     };
     frame.render_widget(Span::raw("›"), whole);
-    frame.buffer_mut().set_style(
-        whole,
-        if border == Border::Focused {
-            theme::SELECTED
-        } else {
-            theme::BOLD
-        },
-    );
+    let style = match border {
+        Border::Focused => theme::SELECTED,
+        Border::Unfocused => theme::BOLD,
+    };
+    frame.buffer_mut().set_style(whole, style);
 }
 
-/// ` · 3 outdated` for each count that is not zero.
-pub fn tally(counts: impl IntoIterator<Item = (usize, String, Style)>) -> Vec<Span<'static>> {
-    let some = counts.into_iter().filter(|(count, ..)| *count > 0);
-    some.flat_map(|(_, words, style)| [span(" · ", theme::DIM), span(words, style)])
-        .collect()
+/// Adds ` · 3 outdated` to a header, unless the count is zero.
+pub fn add_count(header: &mut Vec<Span<'static>>, count: usize, label: &str, style: Style) {
+    if count > 0 {
+        header.push(span(" · ", theme::DIM));
+        header.push(span(format!("{count} {label}"), style));
+    }
 }
 
-/// An error's message less the repo's name, which its row shows already.
+pub const NO_MATCHES: &str = "No matches. Press esc to clear the filter.";
+
+/// An error's message without the repo's name, which its row shows already.
 pub fn reason<'a>(error: &'a Error, package: &PackageId) -> &'a str {
     match package.repo() {
         Some(repo) => error.message_without_repo(repo.as_str()),
@@ -137,7 +136,7 @@ pub fn reason<'a>(error: &'a Error, package: &PackageId) -> &'a str {
     }
 }
 
-/// `title`, with the filter that is in force.
+/// `title`, with the active filter.
 pub fn filtered(title: &str, query: &str) -> String {
     if query.is_empty() {
         title.to_owned()

@@ -8,8 +8,8 @@ use crate::audit::{Role, Severity};
 use crate::engine::{Engine, Recovery, Session};
 use crate::model::{Graph, Node, PackageId, Plan};
 use crate::project::Presence;
-use crate::tui::browse::{Finding, Installed, Loaded};
 use crate::tui::message::{Message, Ticket};
+use crate::tui::tree_screen::{AuditFinding, InstalledPackage, LoadedProject};
 use crate::util::error::{Error, ErrorKind, Result};
 use crate::{audit, engine};
 
@@ -21,7 +21,7 @@ pub struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    /// Makes no request.
+    /// Does not use the network.
     pub fn show_what_is_on_disk(&self) -> Result<Graph> {
         let mut offline = self.session.clone();
         offline.settings.offline = true;
@@ -50,7 +50,7 @@ impl Loader<'_> {
             .collect();
         plan.warnings
             .splice(0..0, self.engine.notices().iter().cloned());
-        let loaded = Loaded {
+        let loaded = LoadedProject {
             engine: self.engine.clone(),
             plan,
             installed,
@@ -60,14 +60,15 @@ impl Loader<'_> {
         graph
     }
 
-    fn installed(&self, id: &PackageId, node: &Node) -> Installed {
+    fn installed(&self, id: &PackageId, node: &Node) -> InstalledPackage {
         let presence = if id.repo().is_some() {
             self.engine.presence(id, node)
         } else {
             Presence::Installed
         };
-        let absence = (presence == Presence::Missing).then(|| self.engine.absence(id, node));
-        Installed {
+        let is_missing = presence == Presence::Missing;
+        let absence = is_missing.then(|| self.engine.absence(id, node));
+        InstalledPackage {
             directory: self.engine.directory(id),
             presence,
             absence,
@@ -75,47 +76,54 @@ impl Loader<'_> {
     }
 
     pub fn ask_remotes_and_audit(&self, graph: &Graph) -> Result<()> {
-        let Self {
-            ticket,
-            engine,
-            mailbox,
-            ..
-        } = self;
-        let is_uncached = |(id, node): (&PackageId, &Node)| match (id.repo(), &node.pinned) {
-            (Some(repo), Some(pin)) => !engine.store().has(repo, pin),
-            // A commit that has to be recovered from the history is not known without it.
-            _ => id.group().is_some(),
-        };
-        let lacks_commits = graph.packages().any(is_uncached);
+        let cache_is_incomplete = graph
+            .packages()
+            .any(|(id, node)| self.is_uncached(id, node));
         std::thread::scope(|scope| {
-            scope.spawn(|| {
-                engine.remotes(graph, |package, remote| {
-                    mailbox.send(Message::Remote(*ticket, package, remote))
-                })
-            });
-            // What the cache lacked may add to the tree.
-            if lacks_commits {
-                let mut found = self.show(
-                    engine
-                        .inspect_showing(|graph| mailbox.send(Message::Growing(*ticket, graph)))?,
-                );
-                found.nodes.retain(|id, node| {
-                    graph
-                        .nodes
-                        .get(id)
-                        .is_some_and(|known| known.pinned != node.pinned || !known.is_locked())
-                });
-                engine.remotes(&found, |package, remote| {
-                    mailbox.send(Message::Remote(*ticket, package, remote))
-                });
+            scope.spawn(|| self.ask_remotes(graph));
+            if cache_is_incomplete {
+                self.fetch_and_show_again(graph)?;
             }
-            mailbox.send(Message::Findings(*ticket, self.findings()));
+            self.mailbox
+                .send(Message::Findings(self.ticket, self.findings()));
             Ok(())
         })
     }
 
-    /// Each finding goes on its package's row; those on the project itself, or on a package inside it, on the project's.
-    fn findings(&self) -> BTreeMap<PackageId, Vec<Finding>> {
+    fn is_uncached(&self, id: &PackageId, node: &Node) -> bool {
+        match (id.repo(), &node.pinned) {
+            (Some(repo), Some(pin)) => !self.engine.store().has(repo, pin),
+            // A skill that is locked by hash has no commit until its repo's history has been
+            // fetched.
+            _ => id.group().is_some(),
+        }
+    }
+
+    fn ask_remotes(&self, graph: &Graph) {
+        self.engine.remotes(graph, |package, remote| {
+            self.mailbox
+                .send(Message::Remote(self.ticket, package, remote));
+        });
+    }
+
+    /// What the cache lacked may add to the tree. Asks the remotes about the pins that were not
+    /// known in `before`.
+    fn fetch_and_show_again(&self, before: &Graph) -> Result<()> {
+        let plan = self.engine.inspect_showing(|graph| {
+            self.mailbox.send(Message::Growing(self.ticket, graph));
+        })?;
+        let mut found = self.show(plan);
+        found.nodes.retain(|id, node| {
+            let known = before.nodes.get(id);
+            known.is_some_and(|known| known.pinned != node.pinned || !known.is_locked())
+        });
+        self.ask_remotes(&found);
+        Ok(())
+    }
+
+    /// Each finding goes on its package's row; those on the project itself, or on a package inside
+    /// it, on the project's.
+    fn findings(&self) -> BTreeMap<PackageId, Vec<AuditFinding>> {
         let engine = &self.engine;
         let mut by_row: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let report = match engine::audit(
@@ -126,13 +134,11 @@ impl Loader<'_> {
             Ok(report) => report,
             Err(error) => {
                 let project = PackageId::project(engine.first_format());
-                return BTreeMap::from([(
-                    project,
-                    vec![Finding {
-                        failed: true,
-                        problem: error,
-                    }],
-                )]);
+                let finding = AuditFinding {
+                    severity: Severity::Fail,
+                    problem: error,
+                };
+                return BTreeMap::from([(project, vec![finding])]);
             }
         };
         for manifest in report.manifests() {
@@ -155,13 +161,12 @@ impl Loader<'_> {
                     found.line
                 ));
                 let problem = problem.details(found.details.clone()).hint(&found.fix);
-                let row = found
-                    .package
-                    .clone()
-                    .filter(|_| is_ours)
-                    .unwrap_or(project.clone());
-                by_row.entry(row).or_default().push(Finding {
-                    failed: found.severity() == Severity::Fail,
+                let row = match &found.package {
+                    Some(package) if is_ours => package.clone(),
+                    _ => project.clone(),
+                };
+                by_row.entry(row).or_default().push(AuditFinding {
+                    severity: found.severity(),
                     problem,
                 });
             }

@@ -1,4 +1,4 @@
-//! How the threads behind the screen reach it.
+//! Sends messages from the worker's threads to the UI.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
@@ -47,14 +47,15 @@ impl Observer for Mailbox {
         if !self.may_prompt() {
             return;
         }
-        let (go, screen_is_clear) = mpsc::channel();
+        let (ready, terminal_is_free) = mpsc::channel();
+        // Dropping this sender, on return, tells the UI to take the terminal back.
         let (_until_done, done) = mpsc::channel();
-        self.send(Message::Prompt {
+        self.send(Message::LendTerminal {
             repo: repo.clone(),
-            go,
+            ready,
             done,
         });
-        if screen_is_clear.recv().is_ok() {
+        if terminal_is_free.recv().is_ok() {
             ask();
         }
     }

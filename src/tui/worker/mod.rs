@@ -1,9 +1,9 @@
 //! Runs every job that touches git or the disk, off the UI thread.
 
-mod lists;
+mod documents;
 mod load;
 mod mailbox;
-mod read;
+mod picker_items;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::Sender;
@@ -12,8 +12,10 @@ use std::time::{Duration, Instant};
 
 use self::load::Loader;
 use self::mailbox::Mailbox;
-use super::message::{Aim, Job, Message, Pulse, Refetch, Ticket};
-use super::planned::Planned;
+use super::message::{
+    Message, NewPlan, Operation, Refetch, Ticket, WorkerJob, WorkerProgress, output_lines,
+};
+use super::plan_view::PlanView;
 use super::session::{Opening, Start};
 use crate::engine;
 use crate::engine::{
@@ -27,31 +29,33 @@ use crate::project::Applied;
 use crate::util::error::{Error, Result};
 use crate::util::sync::{Cancel, RUNTIME, Unpoisoned};
 
-struct Shared {
+struct WorkerState {
     session: Session,
     store: Arc<Store>,
     mailbox: Arc<Mailbox>,
-    /// The tree only stands in until the review opens, so its remotes are not asked.
+    /// The tree is only shown until the review opens, so the remotes are not checked for it.
     is_for_a_command: bool,
     force: bool,
     min_age: Option<Duration>,
-    /// That of the review that is open.
+    /// The open review's examiner, which remembers its reports from one plan to the next.
     examiner: Mutex<Examiner>,
     examiner_progress: Arc<ExaminerProgress>,
-    /// The ticket of the newest reading. An older one gives up.
-    reading: AtomicU64,
+    /// The newest request for a document. Older ones are cancelled.
+    document: AtomicU64,
     /// Held during a write.
     writing: Mutex<()>,
 }
 
-pub struct Worker(Arc<Shared>);
+pub struct Worker {
+    shared: Arc<WorkerState>,
+}
 
 impl Worker {
     pub fn new(mut session: Session, start: &Start, sender: Sender<Message>) -> Self {
-        // Its own signal, since leaving the screen stops the work too and is no interrupt.
+        // A separate token: quitting also stops the work, and must not count as an interrupt.
         session.cancel = Cancel::default();
         let mailbox = Arc::new(Mailbox::new(sender));
-        Self(Arc::new(Shared {
+        let shared = Arc::new(WorkerState {
             store: session.store(mailbox.clone()),
             session,
             mailbox,
@@ -60,126 +64,136 @@ impl Worker {
             min_age: start.min_age,
             examiner: Mutex::default(),
             examiner_progress: Arc::default(),
-            reading: AtomicU64::new(0),
+            document: AtomicU64::new(0),
             writing: Mutex::default(),
-        }))
+        });
+        Self { shared }
     }
 
-    pub fn start(&self, job: Job) {
+    pub fn start(&self, job: WorkerJob) {
         match job {
-            Job::Read(ticket, _) => self.0.reading.store(ticket, Ordering::SeqCst),
-            Job::Load(_, Refetch::All) | Job::Plan(..) | Job::Commits(..) | Job::Contents(..) => {
-                self.0.mailbox.allow_prompts()
+            WorkerJob::Read(ticket, _) => self.shared.document.store(ticket, Ordering::SeqCst),
+            WorkerJob::Load(_, Refetch::All)
+            | WorkerJob::Plan(..)
+            | WorkerJob::Commits(..)
+            | WorkerJob::Contents(..) => {
+                self.shared.mailbox.allow_prompts();
             }
             _ => {}
         }
-        let shared = self.0.clone();
+        let shared = self.shared.clone();
         RUNTIME.spawn_blocking(move || shared.run(job));
     }
 
-    pub fn pulse(&self) -> Pulse {
-        Pulse {
-            fetches: self.0.store.progress(),
-            tally: self.0.store.tally(),
-            examined: self.0.examiner_progress.sample(),
+    pub fn progress(&self) -> WorkerProgress {
+        WorkerProgress {
+            fetches: self.shared.store.progress(),
+            tally: self.shared.store.tally(),
+            examined: self.shared.examiner_progress.sample(),
         }
     }
 
     pub fn cancel(&self) {
-        self.0.session.cancel.cancel();
+        self.shared.session.cancel.cancel();
     }
 }
 
 impl Drop for Worker {
-    /// Lets a write take itself back, and gives the fetches a moment to end their child processes and remove their
-    /// half-written packs.
+    /// Waits for a write to roll back, and gives the fetches a moment to end their child processes
+    /// and remove their half-written packs.
     fn drop(&mut self) {
         self.cancel();
-        drop(self.0.writing.locked());
+        drop(self.shared.writing.locked());
         let began = Instant::now();
-        while !self.0.store.progress().is_empty() && began.elapsed() < Duration::from_millis(500) {
+        while !self.shared.store.progress().is_empty()
+            && began.elapsed() < Duration::from_millis(500)
+        {
             std::thread::sleep(Duration::from_millis(5));
         }
     }
 }
 
-impl Shared {
-    fn run(&self, job: Job) {
+impl WorkerState {
+    fn run(&self, job: WorkerJob) {
         let answer = match job {
-            Job::Load(ticket, refetch) => match self.load(ticket, refetch) {
+            WorkerJob::Load(ticket, refetch) => match self.load(ticket, refetch) {
+                // It has sent its results as they came.
                 Ok(()) => return,
                 Err(error) => Message::Loaded(ticket, Err(error)),
             },
-            Job::Plan(ticket, aim) => Message::Planned(ticket, self.plan(ticket, aim)),
-            Job::Replan(ticket, planned, decisions, refetch) => {
+            WorkerJob::Plan(ticket, operation) => {
+                Message::Planned(ticket, self.plan(ticket, operation))
+            }
+            WorkerJob::Replan(ticket, plan_view, decisions, refetch) => {
                 self.refetch(refetch);
-                Message::Planned(
-                    ticket,
-                    self.examine(planned.scene.engine.clone(), decisions, drop),
-                )
+                let engine = plan_view.context.engine.clone();
+                Message::Planned(ticket, self.examine(engine, decisions, drop))
             }
-            Job::Show(ticket, changes) => Message::Planned(
-                ticket,
-                Ok((
-                    Arc::new(Planned::make(changes.engine, changes.examined)),
-                    None,
-                )),
-            ),
-            Job::Write(planned, decisions) => Message::Written(self.write(
-                &planned.scene.engine,
-                &planned.examined,
-                Approver::Person(&decisions),
-            )),
-            Job::Hold(package) => {
-                let said = format!("{} is held: updates leave it alone", package.short());
-                Message::Held(
-                    self.write_unreviewed(Goal::Hold([package].into()))
-                        .map(|_| said),
-                )
-            }
-            Job::Unhold(package) => {
-                let said = format!("{} is no longer held", package.short());
-                Message::Held(
-                    self.write_unreviewed(Goal::Unhold([package].into()))
-                        .map(|_| said),
-                )
-            }
-            Job::Commits(ticket, list) => Message::Items(ticket, lists::commits(&list)),
-            Job::Contents(ticket, scene, package, commit) => {
-                Message::Items(ticket, lists::contents(&scene, &package, commit))
-            }
-            Job::Read(ticket, reading) => {
-                let is_wanted = || {
-                    if self.reading.load(Ordering::SeqCst) == ticket {
-                        Ok(())
-                    } else {
-                        Err(Error::cancelled())
-                    }
+            WorkerJob::Show(ticket, changes) => {
+                let plan = NewPlan {
+                    plan_view: Arc::new(PlanView::make(changes.engine, changes.examined)),
+                    decisions: None,
                 };
-                Message::Document(ticket, read::read(*reading, &is_wanted))
+                Message::Planned(ticket, Ok(plan))
             }
-            Job::OpenUrl(url) => Message::Said(match open::that_detached(&url) {
-                Ok(()) => Ok("Opened the compare page".to_owned()),
-                Err(_) => {
-                    self.mailbox.send(Message::Output(url));
-                    Err(Error::new(
-                        "There is no browser; the address is printed when you quit",
-                    ))
-                }
-            }),
+            WorkerJob::Write(plan_view, decisions) => {
+                let approver = Approver::Person(&decisions);
+                Message::Written(self.write(
+                    &plan_view.context.engine,
+                    &plan_view.examined,
+                    approver,
+                ))
+            }
+            WorkerJob::Hold(package) => {
+                let message = format!("{} is held: updates will skip it.", package.short());
+                let written = self.write_unreviewed(Goal::Hold([package].into()));
+                Message::Held(written.map(|_| message))
+            }
+            WorkerJob::Unhold(package) => {
+                let message = format!("{} is no longer held.", package.short());
+                let written = self.write_unreviewed(Goal::Unhold([package].into()));
+                Message::Held(written.map(|_| message))
+            }
+            WorkerJob::Commits(ticket, list) => {
+                Message::Items(ticket, picker_items::commits(&list))
+            }
+            WorkerJob::Contents(ticket, context, package, commit) => {
+                Message::Items(ticket, picker_items::contents(&context, &package, commit))
+            }
+            WorkerJob::Read(ticket, request) => {
+                let document = documents::build(*request, &|| self.check_is_newest(ticket));
+                Message::Document(ticket, document)
+            }
+            WorkerJob::OpenUrl(url) => Message::Status(self.open_in_browser(url)),
         };
         self.mailbox.send(answer);
     }
 
-    /// What became of a write that was cut short goes into the scrollback too, where it outlasts the screen.
+    fn check_is_newest(&self, ticket: Ticket) -> Result<()> {
+        if self.document.load(Ordering::SeqCst) != ticket {
+            return Err(Error::cancelled());
+        }
+        Ok(())
+    }
+
+    fn open_in_browser(&self, url: String) -> Result<String> {
+        if open::that_detached(&url).is_ok() {
+            return Ok("Opened the compare page in your browser.".to_owned());
+        }
+        self.mailbox.send(Message::Output(url));
+        Err(Error::new(
+            "Cannot open a browser. The URL will be printed when you quit",
+        ))
+    }
+
+    /// Notices about an interrupted write are also printed on exit, so that they are not lost with
+    /// the screen.
     fn engine(&self, recovery: Recovery) -> Result<Arc<Engine>> {
         let engine = Engine::open(&self.session.location, self.store.clone(), recovery)?;
         for notice in engine.notices() {
-            let lines = [&notice.message]
-                .into_iter()
-                .chain(&notice.details)
-                .chain(&notice.hint);
-            lines.for_each(|line| self.mailbox.send(Message::Output(line.clone())));
+            for line in output_lines(notice) {
+                self.mailbox.send(Message::Output(line));
+            }
         }
         Ok(Arc::new(engine))
     }
@@ -210,17 +224,20 @@ impl Shared {
         }
     }
 
-    fn plan(&self, ticket: Ticket, aim: Aim) -> Result<(Arc<Planned>, Option<Decisions>)> {
+    fn plan(&self, ticket: Ticket, operation: Operation) -> Result<NewPlan> {
         self.refetch(Refetch::Failed);
         let engine = self.engine(Recovery::Wait)?;
-        let request = match aim {
-            Aim::Request(request) => engine.can_apply(&request.goal).map(|()| request)?,
-            Aim::Undo => Request::new(engine.undo_goal(1, self.force)?),
+        let request = match operation {
+            Operation::Request(request) => {
+                engine.can_apply(&request.goal)?;
+                request
+            }
+            Operation::Undo => Request::new(engine.undo_goal(1, self.force)?),
         };
         *self.examiner.locked() =
             Examiner::new(self.min_age, Detail::Full).reporting_to(self.examiner_progress.clone());
         self.examine(engine, Decisions::new(request), |graph| {
-            self.mailbox.send(Message::Growing(ticket, graph))
+            self.mailbox.send(Message::Growing(ticket, graph));
         })
     }
 
@@ -229,12 +246,12 @@ impl Shared {
         engine: Arc<Engine>,
         mut decisions: Decisions,
         growing: impl FnMut(Graph),
-    ) -> Result<(Arc<Planned>, Option<Decisions>)> {
+    ) -> Result<NewPlan> {
         let examined = decisions.examine(&engine, &mut self.examiner.locked(), growing)?;
-        Ok((
-            Arc::new(Planned::make(engine, Arc::new(examined))),
-            Some(decisions),
-        ))
+        Ok(NewPlan {
+            plan_view: Arc::new(PlanView::make(engine, Arc::new(examined))),
+            decisions: Some(decisions),
+        })
     }
 
     fn write(

@@ -1,34 +1,46 @@
-//! One plan with all that the screen shows of it. Making one runs git.
+//! A plan, prepared for display. Building one reads from git, so the worker does it.
 
 use std::sync::Arc;
 
-use super::columns::Table;
-use super::scene::{Names, Scene};
+use super::graph_context::{GraphContext, Names};
+use super::review_table::ReviewTable;
 use crate::engine::{Engine, Examined, Row};
 use crate::examine::Report;
 use crate::model::{Branch, Graph, PackageId, Plan};
 use crate::resolve::chains;
 use crate::util::error::Error;
 
-pub struct Planned {
-    pub scene: Scene,
+pub struct PlanView {
+    pub context: GraphContext,
     pub examined: Arc<Examined>,
     pub names: Names,
     /// The report that each row's columns, pane and diff all show.
     pub reports: Vec<Arc<Report>>,
-    pub table: Table,
+    pub table: ReviewTable,
     /// The packages that could not be fetched or read. They are listed above the rows.
-    pub failures: Vec<(PackageId, Error)>,
-    /// The tree, cut down to the rows and the way to them: each package after its connecting lines.
-    pub outline: Vec<(String, PackageId)>,
+    pub failures: Vec<FailedPackage>,
+    /// The dependency tree, reduced to the changed packages and their ancestors.
+    pub outline: Vec<OutlineLine>,
 }
 
-impl Planned {
+pub struct FailedPackage {
+    pub package: PackageId,
+    pub error: Error,
+}
+
+pub struct OutlineLine {
+    /// The tree's connecting lines, such as `│   └── `.
+    pub guide: String,
+    pub package: PackageId,
+}
+
+impl PlanView {
     pub fn make(engine: Arc<Engine>, examined: Arc<Examined>) -> Self {
-        let (graph, rows) = (&examined.plan().graph, examined.rows());
+        let graph = &examined.plan().graph;
+        let rows = examined.rows();
         let names = Names::of(graph.nodes.keys().chain(rows.iter().map(Row::package)));
         let mut reports = Vec::new();
-        let mut table = Table::default();
+        let mut table = ReviewTable::default();
         for row in rows {
             // The row's own report has a flag for whatever could not be read.
             let report = engine
@@ -39,19 +51,20 @@ impl Planned {
         }
         let mut failures = Vec::new();
         for (id, node) in &graph.nodes {
-            failures.extend(
-                node.error
-                    .clone()
-                    .map(|error| (id.clone(), error.details(chains::origin(graph, id)))),
-            );
+            if let Some(error) = &node.error {
+                failures.push(FailedPackage {
+                    package: id.clone(),
+                    error: error.clone().details(chains::origin(graph, id)),
+                });
+            }
         }
         let outline = outline(graph, rows);
-        let scene = Scene {
+        let context = GraphContext {
             engine,
             graph: Arc::new(graph.clone()),
         };
         Self {
-            scene,
+            context,
             examined,
             names,
             reports,
@@ -70,7 +83,7 @@ impl Planned {
     }
 }
 
-fn outline(graph: &Graph, rows: &[Row]) -> Vec<(String, PackageId)> {
+fn outline(graph: &Graph, rows: &[Row]) -> Vec<OutlineLine> {
     let wanted = graph.ancestors(rows.iter().map(Row::package));
     let nodes = graph
         .nodes
@@ -83,6 +96,9 @@ fn outline(graph: &Graph, rows: &[Row]) -> Vec<(String, PackageId)> {
     .outline(false);
     Branch::rows(&outline)
         .into_iter()
-        .map(|(lead, _, branch)| (lead, branch.package.clone()))
+        .map(|(guide, _, branch)| OutlineLine {
+            guide,
+            package: branch.package.clone(),
+        })
         .collect()
 }

@@ -7,21 +7,22 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 use tui_tree_widget::{TreeItem, TreeState};
 
-use super::rows::{Orientation, RowId, Rows};
-use super::scene::{Names, Scene};
+use super::graph_context::{GraphContext, Names};
+use super::tree_rows::{Orientation, RowId, TreeRows};
+use crate::audit::Severity;
 use crate::engine::{Engine, Remote, State};
 use crate::model::{Graph, Node, PackageId, Plan};
 use crate::project::{Absence, Presence};
 use crate::util::error::{Error, ErrorKind, Result, Warning};
 
 /// The project as it is on disk.
-pub struct Loaded {
+pub struct LoadedProject {
     pub engine: Arc<Engine>,
     pub plan: Plan,
-    pub installed: BTreeMap<PackageId, Installed>,
+    pub installed: BTreeMap<PackageId, InstalledPackage>,
 }
 
-pub struct Installed {
+pub struct InstalledPackage {
     /// For a project, its root.
     pub directory: PathBuf,
     pub presence: Presence,
@@ -29,9 +30,9 @@ pub struct Installed {
     pub absence: Option<Absence>,
 }
 
-/// What the audit has against a package or a project.
-pub struct Finding {
-    pub failed: bool,
+/// An audit finding on a package or a project.
+pub struct AuditFinding {
+    pub severity: Severity,
     pub problem: Error,
 }
 
@@ -46,29 +47,30 @@ pub struct Counts {
 }
 
 #[derive(Default)]
-pub struct Browse {
+pub struct TreeScreen {
     engine: Option<Arc<Engine>>,
     pub graph: Arc<Graph>,
     pub names: Names,
-    pub installed: BTreeMap<PackageId, Installed>,
+    pub installed: BTreeMap<PackageId, InstalledPackage>,
     remotes: BTreeMap<PackageId, Result<Remote>>,
-    pub findings: BTreeMap<PackageId, Vec<Finding>>,
-    /// What the last install or update could not get.
+    pub findings: BTreeMap<PackageId, Vec<AuditFinding>>,
+    /// The packages that the last install or update could not fetch.
     failures: BTreeMap<PackageId, Error>,
-    /// What the install that is under way has in the cache.
+    /// The packages that the running install has fetched.
     pub fetched: BTreeSet<PackageId>,
-    /// The project's own faults.
+    /// Errors in the project itself, as opposed to a package.
     pub errors: Vec<Error>,
     pub warnings: Vec<Warning>,
     /// The warnings of the last write.
     pub write_warnings: Vec<Warning>,
 
-    pub rows: Rows,
-    /// The rows' structure. Their text is drawn for the visible ones alone.
+    pub rows: TreeRows,
+    /// The rows for the tree widget, without text. Only the visible rows have their text drawn.
     pub items: Vec<TreeItem<'static, RowId>>,
-    /// Those that the filter leaves, folded or not.
+    /// The rows that match the filter, including those inside a folded row.
     pub shown: Vec<RowId>,
-    pub tree: TreeState<RowId>,
+    pub widget: TreeState<RowId>,
+    /// The rows that may be folded, and that the next layout unfolds.
     folded: Vec<RowId>,
     pub orientation: Orientation,
     pub query: String,
@@ -78,26 +80,19 @@ pub struct Browse {
     counts: Option<Counts>,
 }
 
-impl Browse {
-    pub fn load(
-        &mut self,
-        Loaded {
-            engine,
-            plan,
-            installed,
-        }: Loaded,
-    ) {
-        self.errors = plan.own_errors();
-        self.warnings = plan.warnings;
-        self.graph = Arc::new(plan.graph);
-        self.installed = installed;
-        self.engine = Some(engine);
+impl TreeScreen {
+    pub fn load(&mut self, loaded: LoadedProject) {
+        self.errors = loaded.plan.own_errors();
+        self.warnings = loaded.plan.warnings;
+        self.graph = Arc::new(loaded.plan.graph);
+        self.installed = loaded.installed;
+        self.engine = Some(loaded.engine);
         self.rows_are_stale = true;
         self.counts = None;
     }
 
-    pub fn scene(&self) -> Option<Scene> {
-        Some(Scene {
+    pub fn context(&self) -> Option<GraphContext> {
+        Some(GraphContext {
             engine: self.engine.clone()?,
             graph: self.graph.clone(),
         })
@@ -106,9 +101,9 @@ impl Browse {
     /// Takes in what has been found so far: new packages, who requires whom, and failures.
     pub fn grow(&mut self, found: &Graph) {
         for (id, node) in &found.nodes {
-            self.failures
-                .extend(node.error.clone().map(|error| (id.clone(), error)));
-            if node.commit.is_some() && node.error.is_none() {
+            if let Some(error) = &node.error {
+                self.failures.insert(id.clone(), error.clone());
+            } else if node.commit.is_some() {
                 self.fetched.insert(id.clone());
             }
             let known = self.graph.nodes.get(id);
@@ -130,7 +125,7 @@ impl Browse {
         self.counts = None;
     }
 
-    pub fn hear(&mut self, package: PackageId, remote: Result<Remote>) {
+    pub fn set_remote(&mut self, package: PackageId, remote: Result<Remote>) {
         self.remotes.insert(package, remote);
         self.counts = None;
     }
@@ -147,7 +142,7 @@ impl Browse {
     }
 
     pub fn selected(&self) -> Option<(&PackageId, &Node)> {
-        self.at(*self.tree.selected().last()?)
+        self.at(*self.widget.selected().last()?)
     }
 
     pub fn at(&self, row: RowId) -> Option<(&PackageId, &Node)> {
@@ -167,20 +162,22 @@ impl Browse {
     }
 
     pub fn absence(&self, id: &PackageId) -> Option<&Absence> {
-        self.installed
-            .get(id)
-            .map_or(Some(&Absence::NotPinned), |installed| {
-                installed.absence.as_ref()
-            })
+        match self.installed.get(id) {
+            Some(installed) => installed.absence.as_ref(),
+            None => Some(&Absence::NotPinned),
+        }
     }
 
+    /// Why the package could not be fetched or read. Not reaching its remote with `--offline` is no
+    /// failure.
     pub fn failure<'a>(&'a self, id: &PackageId, node: &'a Node) -> Option<&'a Error> {
-        let of_remote = self
-            .remotes
-            .get(id)
-            .and_then(|remote| remote.as_ref().err());
-        let of_remote = of_remote.filter(|error| error.kind != ErrorKind::Offline);
-        self.failures.get(id).or(node.error.as_ref()).or(of_remote)
+        if let Some(error) = self.failures.get(id).or(node.error.as_ref()) {
+            return Some(error);
+        }
+        match self.remotes.get(id) {
+            Some(Err(error)) if error.kind != ErrorKind::Offline => Some(error),
+            _ => None,
+        }
     }
 
     pub fn counts(&mut self) -> Counts {
@@ -190,45 +187,62 @@ impl Browse {
         let mut counts = Counts::default();
         for (id, node) in self.graph.packages().filter(|(id, _)| id.repo().is_some()) {
             counts.packages += 1;
-            counts.conflicts += usize::from(node.conflict);
-            counts.outdated +=
-                usize::from(self.remote(id).is_some_and(|remote| remote.is_outdated));
-            counts.missing += usize::from(self.absence(id).is_some());
-            counts.failed += usize::from(self.failure(id, node).is_some());
+            if node.conflict {
+                counts.conflicts += 1;
+            }
+            if self.remote(id).is_some_and(|remote| remote.is_outdated) {
+                counts.outdated += 1;
+            }
+            if self.absence(id).is_some() {
+                counts.missing += 1;
+            }
+            if self.failure(id, node).is_some() {
+                counts.failed += 1;
+            }
         }
-        *self.counts.insert(counts)
+        self.counts = Some(counts);
+        counts
     }
 
     pub fn step(&mut self, by: isize) {
-        self.tree
+        self.widget
             .select_relative(|at| at.map_or(0, |at| at.saturating_add_signed(by)));
     }
 
     /// Folds the row; where there is nothing to fold, goes to its parent.
     pub fn fold(&mut self) {
-        let path = self.tree.selected().to_vec();
+        let path = self.widget.selected().to_vec();
         let Some((&row, above)) = path.split_last() else {
             return;
         };
-        if self.has_children(row) && self.tree.close(&path) {
+        if self.has_children(row) && self.widget.close(&path) {
             self.folded.push(row);
         } else if !above.is_empty() {
-            self.tree.select(above.to_vec());
+            self.widget.select(above.to_vec());
         }
     }
 
-    /// Whether any are shown below it when it is unfolded.
+    pub fn unfold(&mut self) {
+        self.widget.key_right();
+    }
+
+    /// Whether any of the row's children match the filter.
     pub fn has_children(&self, row: RowId) -> bool {
-        let next = self
-            .shown
-            .get(self.shown.partition_point(|other| *other <= row));
+        let after = self.shown.partition_point(|other| *other <= row);
+        let next = self.shown.get(after);
         next.is_some_and(|next| self.rows.path(*next).contains(&row))
+    }
+
+    fn selected_package(&self) -> Option<PackageId> {
+        self.selected().map(|(id, _)| id.clone())
     }
 
     /// A click on the selected row folds or unfolds it.
     pub fn click(&mut self, at: ratatui::layout::Position) {
-        self.tree.click_at(at);
-        self.folded.extend(self.tree.selected().last());
+        self.widget.click_at(at);
+        if let Some(row) = self.widget.selected().last() {
+            self.folded.push(*row);
+        }
     }
 
     pub fn invert(&mut self) {
@@ -236,15 +250,16 @@ impl Browse {
             Orientation::Upright => Orientation::Inverted,
             Orientation::Inverted => Orientation::Upright,
         };
-        self.lay_out(self.selected().map(|(id, _)| id.clone()));
+        self.lay_out(self.selected_package());
     }
 
     /// Puts the cursor on the first match; with no query, leaves it on its package.
     pub fn filter(&mut self, query: String) {
-        let stays_on = self
-            .selected()
-            .map(|(id, _)| id.clone())
-            .filter(|_| query.is_empty());
+        let stays_on = if query.is_empty() {
+            self.selected_package()
+        } else {
+            None
+        };
         self.query = query;
         self.lay_out(stays_on);
     }
@@ -263,23 +278,26 @@ impl Browse {
     /// Lays the rows out again if the graph has changed, with the cursor on the same package.
     pub fn refresh(&mut self) {
         if self.rows_are_stale {
-            self.lay_out(self.selected().map(|(id, _)| id.clone()));
+            self.lay_out(self.selected_package());
         }
     }
 
-    /// Unfolds everything, and puts the cursor on `package`, or else on the first package that the filter matches.
+    /// Unfolds everything, and puts the cursor on `package`, or else on the first package that the
+    /// filter matches.
     fn lay_out(&mut self, package: Option<PackageId>) {
         if std::mem::take(&mut self.rows_are_stale) {
-            self.rows = Rows::of(&self.graph);
+            self.rows = TreeRows::of(&self.graph);
             self.names = Names::of(self.graph.nodes.keys());
-            self.tree.close_all();
+            self.widget.close_all();
             self.folded = self.rows.parents().collect();
         }
         for row in self.folded.drain(..) {
-            self.tree.open(self.rows.path(row));
+            self.widget.open(self.rows.path(row));
         }
         let query = self.query.to_lowercase();
-        (self.items, self.shown) = self.rows.filter(self.orientation, &query);
+        let filtered = self.rows.filter(self.orientation, &query);
+        self.items = filtered.items;
+        self.shown = filtered.shown;
 
         let is_wanted = |row: &&RowId| self.rows.package(**row) == package.as_ref();
         let is_a_match = |row: &&RowId| {
@@ -292,7 +310,7 @@ impl Browse {
             .find(is_wanted)
             .or_else(|| self.shown.iter().find(is_a_match))
             .or(self.shown.first());
-        self.tree
+        self.widget
             .select(row.map(|row| self.rows.path(*row)).unwrap_or_default());
     }
 }

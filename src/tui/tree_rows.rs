@@ -1,4 +1,5 @@
-//! The graph's outline by number, made once for each graph, so that no key press has to walk the edges.
+//! The rows of the tree. They are built once for each graph, so that a key press does not have to
+//! walk its edges.
 
 use std::collections::BTreeSet;
 
@@ -6,8 +7,9 @@ use tui_tree_widget::TreeItem;
 
 use crate::model::{Branch, Graph, PackageId};
 
-/// Past this many rows a package is listed once only, so that a key press costs the same in any graph.
-const MOST_ROWS: usize = 2_000;
+/// Past this many rows a package is listed once only, so that a key press costs the same in any
+/// graph.
+const MAX_REPEATING_ROWS: usize = 2_000;
 
 /// An index into the rows. Those of the upright tree come first, then those of the inverted one.
 pub type RowId = u32;
@@ -19,7 +21,7 @@ pub enum Orientation {
     Inverted,
 }
 
-pub struct Row {
+pub struct TreeRow {
     /// An index into the packages.
     package: usize,
     parent: Option<RowId>,
@@ -31,17 +33,25 @@ pub struct Row {
 }
 
 #[derive(Default)]
-pub struct Rows {
+pub struct TreeRows {
     packages: Vec<PackageId>,
     /// In lower case, for the filter.
     names: Vec<String>,
     /// From the top down.
-    rows: Vec<Row>,
+    rows: Vec<TreeRow>,
     upright: Vec<RowId>,
     inverted: Vec<RowId>,
 }
 
-impl Rows {
+/// The rows that match a filter, with their ancestors.
+pub struct FilteredRows {
+    /// As a tree, for the widget.
+    pub items: Vec<TreeItem<'static, RowId>>,
+    /// From the top down.
+    pub shown: Vec<RowId>,
+}
+
+impl TreeRows {
     pub fn of(graph: &Graph) -> Self {
         let packages: Vec<_> = graph.nodes.keys().cloned().collect();
         let name = |id: &PackageId| {
@@ -62,11 +72,12 @@ impl Rows {
     }
 
     fn add_outline(&mut self, outline: &[Branch]) -> Vec<RowId> {
-        let mut listed = (count(outline) > MOST_ROWS).then(BTreeSet::new);
+        let is_large = count(outline) > MAX_REPEATING_ROWS;
+        let mut listed = is_large.then(BTreeSet::new);
         self.add(outline, None, &mut listed)
     }
 
-    /// In a crowded tree, `listed` holds the packages that have their one row.
+    /// In a large tree each package gets one row, and `listed` holds those that have theirs.
     fn add(
         &mut self,
         branches: &[Branch],
@@ -78,14 +89,14 @@ impl Rows {
             let Ok(package) = self.packages.binary_search(&branch.package) else {
                 continue;
             };
-            if listed
-                .as_mut()
-                .is_some_and(|listed| branch.repeated || !listed.insert(package))
-            {
-                continue;
+            if let Some(listed) = listed {
+                if branch.repeated || listed.contains(&package) {
+                    continue;
+                }
+                listed.insert(package);
             }
             let id = self.rows.len() as RowId;
-            self.rows.push(Row {
+            self.rows.push(TreeRow {
                 package,
                 parent,
                 children: Vec::new(),
@@ -98,7 +109,7 @@ impl Rows {
         ids
     }
 
-    pub fn get(&self, id: RowId) -> Option<&Row> {
+    pub fn get(&self, id: RowId) -> Option<&TreeRow> {
         self.rows.get(id as usize)
     }
 
@@ -122,18 +133,18 @@ impl Rows {
             .map(|(id, _)| id)
     }
 
-    /// The lines that lead to the last row of `path`.
+    /// The connecting lines to the left of the last row of `path`.
     pub fn guide(&self, path: &[RowId]) -> String {
         let is_last = |id: &RowId| self.get(*id).is_none_or(|row| row.is_last);
-        let [_, between @ .., own] = path else {
+        let [_top, ancestors @ .., row] = path else {
             return String::new();
         };
-        let trunks = between
-            .iter()
-            .map(|id| if is_last(id) { "  " } else { "│ " });
-        trunks
-            .chain([if is_last(own) { "└─" } else { "├─" }])
-            .collect()
+        let mut guide = String::new();
+        for ancestor in ancestors {
+            guide += if is_last(ancestor) { "  " } else { "│ " };
+        }
+        guide += if is_last(row) { "└─" } else { "├─" };
+        guide
     }
 
     pub fn matches(&self, id: RowId, query: &str) -> bool {
@@ -141,18 +152,14 @@ impl Rows {
             .is_some_and(|row| self.names[row.package].contains(query))
     }
 
-    /// The rows whose name holds `query`, and those on the way to one: as a tree, and from the top down.
-    pub fn filter(
-        &mut self,
-        orientation: Orientation,
-        query: &str,
-    ) -> (Vec<TreeItem<'static, RowId>>, Vec<RowId>) {
+    pub fn filter(&mut self, orientation: Orientation, query: &str) -> FilteredRows {
         let tops = match orientation {
             Orientation::Upright => self.upright.clone(),
             Orientation::Inverted => self.inverted.clone(),
         };
         let mut shown = Vec::new();
-        (self.items(&tops, query, &mut shown), shown)
+        let items = self.items(&tops, query, &mut shown);
+        FilteredRows { items, shown }
     }
 
     fn items(
@@ -168,10 +175,13 @@ impl Rows {
             let children = self.items(&below, query, shown);
             self.rows[id as usize].children = below;
             self.rows[id as usize].is_last = false;
-            match children.is_empty() && !self.matches(id, query) {
-                true => _ = shown.pop(),
-                // The widget refuses only twins, and every row has its own id.
-                false => items.extend(TreeItem::new(id, " ", children)),
+            if children.is_empty() && !self.matches(id, query) {
+                shown.pop();
+                continue;
+            }
+            // This fails only for duplicate ids, and every row has its own.
+            if let Ok(item) = TreeItem::new(id, " ", children) {
+                items.push(item);
             }
         }
         if let Some(last) = items.last() {

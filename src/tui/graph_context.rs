@@ -4,15 +4,29 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::engine::Engine;
-use crate::model::{Graph, PackageId};
+use crate::model::{CommitId, Graph, PackageId, Requirement};
 
 #[derive(Clone)]
-pub struct Scene {
+pub struct GraphContext {
     pub engine: Arc<Engine>,
     pub graph: Arc<Graph>,
 }
 
-/// How packages are named on the screen: without their host, unless that would make two of them look alike.
+impl GraphContext {
+    pub fn pin(&self, package: &PackageId) -> Option<&CommitId> {
+        self.graph.nodes.get(package)?.pinned.as_ref()
+    }
+
+    pub fn requirements(&self, package: &PackageId) -> &[Requirement] {
+        match self.graph.nodes.get(package) {
+            Some(node) => &node.requirements,
+            None => &[],
+        }
+    }
+}
+
+/// How packages are named on the screen: without their host, unless that would make two of them
+/// look alike.
 #[derive(Default)]
 pub struct Names {
     ambiguous: BTreeSet<String>,

@@ -1,0 +1,304 @@
+//! The review's state: a plan, the rows that are listed, and what the user has decided so far.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::cursor::Cursor;
+use super::pager::Direction;
+use super::plan_view::PlanView;
+use crate::engine;
+use crate::engine::{Approver, Decisions, Mark, Row};
+use crate::model::{CommitId, Decision, PackageId};
+use crate::util::error::Error;
+
+/// A line of the list, as an index into the plan's failures or rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ReviewEntry {
+    Failure(usize),
+    Row(usize),
+}
+
+/// What a key does to the selected row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RowAction {
+    Accept,
+    Skip,
+    Toggle,
+}
+
+pub struct ReviewScreen {
+    pub plan_view: Arc<PlanView>,
+    /// Newer than `planned` while a plan is being made. `None` for changes that are only to be
+    /// read.
+    pub decisions: Option<Decisions>,
+    /// The header of changes that are only to be read.
+    pub title: String,
+    /// Leaving would lose something that the user has decided.
+    pub has_decided: bool,
+    /// The entries that match the filter.
+    pub entries: Vec<ReviewEntry>,
+    pub query: String,
+    pub cursor: Cursor,
+    /// The rows whose diff has been opened, with the commit that it led to.
+    viewed: BTreeSet<(PackageId, Option<CommitId>)>,
+    /// Why the last plan or write failed.
+    pub error: Option<Error>,
+}
+
+impl ReviewScreen {
+    pub fn new(plan_view: Arc<PlanView>, decisions: Option<Decisions>) -> Self {
+        let mut review = Self {
+            plan_view,
+            decisions,
+            title: String::new(),
+            has_decided: false,
+            entries: Vec::new(),
+            query: String::new(),
+            cursor: Cursor::default(),
+            viewed: BTreeSet::new(),
+            error: None,
+        };
+        review.list(None);
+        review
+    }
+
+    /// Takes a newer plan, with the cursor on the same package.
+    pub fn replace(&mut self, plan_view: Arc<PlanView>, decisions: Decisions) {
+        let before = self.package().cloned();
+        self.plan_view = plan_view;
+        self.decisions = Some(decisions);
+        self.error = None;
+        self.list(before.as_ref());
+    }
+
+    /// Puts the cursor on the first match; with no query, leaves it on its package.
+    pub fn filter(&mut self, query: String) {
+        let stays_on = if query.is_empty() {
+            self.package().cloned()
+        } else {
+            None
+        };
+        self.query = query;
+        self.cursor.at = 0;
+        self.list(stays_on.as_ref());
+    }
+
+    /// Lists the entries that match the filter, with the cursor on that package if it is among
+    /// them.
+    pub fn list(&mut self, cursor_on: Option<&PackageId>) {
+        let query = self.query.to_lowercase();
+        let failures = (0..self.plan_view.failures.len()).map(ReviewEntry::Failure);
+        let rows = (0..self.plan_view.rows().len()).map(ReviewEntry::Row);
+        self.entries.clear();
+        for entry in failures.chain(rows) {
+            let name = self.package_of(entry).to_string().to_lowercase();
+            if name.contains(&query) {
+                self.entries.push(entry);
+            }
+        }
+        let is_wanted = |entry: &ReviewEntry| Some(self.package_of(*entry)) == cursor_on;
+        let position = self.entries.iter().position(is_wanted);
+        let last = self.entries.len().saturating_sub(1);
+        self.cursor.at = position.unwrap_or(self.cursor.at).min(last);
+    }
+
+    fn package_of(&self, entry: ReviewEntry) -> &PackageId {
+        match entry {
+            ReviewEntry::Failure(at) => &self.plan_view.failures[at].package,
+            ReviewEntry::Row(at) => self.plan_view.rows()[at].package(),
+        }
+    }
+
+    pub fn selected(&self) -> Option<ReviewEntry> {
+        self.entries.get(self.cursor.at).copied()
+    }
+
+    pub fn package(&self) -> Option<&PackageId> {
+        Some(self.package_of(self.selected()?))
+    }
+
+    /// The index of the row under the cursor.
+    pub fn row_index(&self) -> Option<usize> {
+        match self.selected()? {
+            ReviewEntry::Row(at) => Some(at),
+            ReviewEntry::Failure(_) => None,
+        }
+    }
+
+    pub fn row(&self) -> Option<&Row> {
+        self.plan_view.rows().get(self.row_index()?)
+    }
+
+    pub fn mark(&self, row: &Row) -> Option<Mark> {
+        self.decisions.as_ref().map(|decisions| decisions.mark(row))
+    }
+
+    pub fn is_held(&self, row: &Row) -> bool {
+        self.decisions
+            .as_ref()
+            .is_some_and(|decisions| decisions.request().holds.contains(row.package()))
+    }
+
+    pub fn count(&self, mark: Mark) -> usize {
+        self.plan_view
+            .rows()
+            .iter()
+            .filter(|row| self.mark(row) == Some(mark))
+            .count()
+    }
+
+    pub fn note_viewed(&mut self) {
+        if let Some(row) = self.row() {
+            let viewed = (row.package().clone(), row.change.target().cloned());
+            self.viewed.insert(viewed);
+        }
+    }
+
+    pub fn was_viewed(&self, row: &Row) -> bool {
+        self.viewed
+            .contains(&(row.package().clone(), row.change.target().cloned()))
+    }
+
+    /// Moves to the next entry that needs attention, wrapping around. Returns false if there is
+    /// none.
+    pub fn go_to_next_to_review(&mut self, direction: Direction) -> bool {
+        let count = self.entries.len();
+        let mut at = self.cursor.at;
+        for _ in 0..count {
+            at = direction.step_wrapping(at, count);
+            if self.needs_attention(self.entries[at]) {
+                self.cursor.at = at;
+                return true;
+            }
+        }
+        false
+    }
+
+    fn needs_attention(&self, entry: ReviewEntry) -> bool {
+        match entry {
+            ReviewEntry::Failure(_) => true,
+            ReviewEntry::Row(at) => {
+                let row = &self.plan_view.rows()[at];
+                !row.flags.is_empty() || self.mark(row) == Some(Mark::Undecided)
+            }
+        }
+    }
+
+    /// The decisions, for changing them. From now on, leaving the review asks for confirmation.
+    pub fn deciding(&mut self) -> Result<&mut Decisions, String> {
+        self.has_decided = true;
+        self.decisions
+            .as_mut()
+            .ok_or_else(|| "There is nothing to decide".into())
+    }
+
+    /// Accepts or skips the selected entry. Returns a message if the effect is not obvious from the
+    /// list.
+    pub fn decide(&mut self, action: RowAction) -> Result<Option<String>, String> {
+        let plan_view = self.plan_view.clone();
+        let row = match self.selected().ok_or("There is nothing to decide")? {
+            ReviewEntry::Row(at) => &plan_view.rows()[at],
+            ReviewEntry::Failure(at) => {
+                return self.leave_on_pin(&plan_view.failures[at].package).map(Some);
+            }
+        };
+        let decisions = self.deciding()?;
+        let skipped_instead = match action {
+            RowAction::Accept => {
+                decisions.accept(row);
+                return Ok(None);
+            }
+            RowAction::Skip => decisions.skip(row),
+            RowAction::Toggle => decisions.toggle(row),
+        };
+        let skipped_instead = skipped_instead.map_err(|error| error.message)?;
+        if skipped_instead.is_empty() {
+            return Ok(None);
+        }
+        let names: Vec<_> = skipped_instead.iter().map(PackageId::short).collect();
+        Ok(Some(format!(
+            "Skipped {}, which would add this package",
+            names.join(" and ")
+        )))
+    }
+
+    fn leave_on_pin(&mut self, package: &PackageId) -> Result<String, String> {
+        let name = package.short();
+        let node = self.plan_view.plan().graph.nodes.get(package);
+        if !node.is_some_and(|node| node.is_locked()) {
+            return Err(format!(
+                "{name} is new. To leave it out, skip the update that adds it"
+            ));
+        }
+        self.deciding()?.decide(package, Decision::Skip);
+        Ok(format!("{name} keeps its current pin"))
+    }
+
+    /// Accepts the rows that are listed.
+    pub fn accept_all(&mut self) -> Result<(), String> {
+        let plan_view = self.plan_view.clone();
+        let rows = listed_rows(&plan_view, &self.entries);
+        if self.query.is_empty() {
+            self.deciding()?.accept_all(rows);
+            return Ok(());
+        }
+        let decisions = self.deciding()?;
+        for row in rows {
+            decisions.accept(row);
+        }
+        Ok(())
+    }
+
+    /// Skips the listed rows that move a pin. Additions and removals follow from those.
+    pub fn skip_all(&mut self) -> Result<(), String> {
+        let plan_view = self.plan_view.clone();
+        let rows = listed_rows(&plan_view, &self.entries);
+        let decisions = self.deciding()?;
+        for row in rows {
+            if !row.change.is_new() && row.change.proposed.is_some() {
+                decisions.decide(row.package(), Decision::Skip);
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets that failed packages were skipped, so that they are tried again.
+    pub fn retry(&mut self) {
+        let Some(decisions) = &mut self.decisions else {
+            return;
+        };
+        for (package, decision) in decisions.request().decisions.clone() {
+            let has_row = self.plan_view.examined.row(&package).is_some();
+            if decision == Decision::Skip && !has_row {
+                decisions.forget(&package);
+            }
+        }
+    }
+
+    /// The decisions, if the gate lets them be written. The error is for the status line.
+    pub fn decisions_to_write(&self) -> Result<Decisions, String> {
+        let decisions = self.decisions.as_ref().ok_or("There is nothing to write")?;
+        let Err(refusals) = engine::approve(&self.plan_view.examined, Approver::Person(decisions))
+        else {
+            return Ok(decisions.clone());
+        };
+        let refusal = &refusals[0];
+        if self.plan_view.plan().errors.is_empty() {
+            Err(format!(
+                "Not written: {refusal}. Press space to accept or c to choose"
+            ))
+        } else {
+            Err(format!("Cannot write: {refusal}"))
+        }
+    }
+}
+
+fn listed_rows<'a>(plan_view: &'a PlanView, entries: &[ReviewEntry]) -> Vec<&'a Row> {
+    let mut rows = Vec::new();
+    for entry in entries {
+        if let ReviewEntry::Row(at) = entry {
+            rows.push(&plan_view.rows()[*at]);
+        }
+    }
+    rows
+}
