@@ -21,19 +21,11 @@ pub use self::report::{
 };
 pub use self::repository::{Repository, is_there};
 use crate::git::Store;
-use crate::layout::FormatLayout;
-use crate::model::Inclusion;
 use crate::util::error::Result;
 use crate::util::sync::map_in_parallel;
 
 /// How many manifests are audited at a time. They share the store's jobs between them.
 const MANIFESTS_AT_ONCE: usize = 4;
-
-/// One format's install roots and packages in the repository.
-pub struct FormatManifests {
-    pub layout: &'static FormatLayout,
-    pub manifests: Vec<Box<dyn Auditable>>,
-}
 
 /// One install root or package.
 pub trait Auditable: Sync {
@@ -49,7 +41,6 @@ pub struct Options {
     /// Nested manifests to leave out, by their path or that of a folder above them. They add to those
     /// that the repository itself lists.
     pub exclude: Vec<Glob>,
-    pub inclusion: Inclusion,
 }
 
 /// Audits what the formats found in `repository`. Blocks, may fill the cache, and writes nothing else.
@@ -57,22 +48,10 @@ pub struct Options {
 /// It is an error only if the run is cancelled: any other fault is a finding.
 pub fn run(
     repository: &Repository,
-    mut found: Vec<FormatManifests>,
+    manifests: &[Box<dyn Auditable>],
     store: &Arc<Store>,
     options: &Options,
 ) -> Result<Report> {
-    found.retain(|format| !format.manifests.is_empty());
-    let present: Vec<_> = found
-        .iter()
-        .map(|format| format.layout.optional())
-        .collect();
-    let left_out = options.inclusion.left_out(&present);
-    found.retain(|format| !left_out.contains(&format.layout.id));
-    let manifests: Vec<_> = found
-        .into_iter()
-        .flat_map(|format| format.manifests)
-        .collect();
-
     let jobs = store.settings().jobs.max(1);
     let at_once = manifests.len().clamp(1, MANIFESTS_AT_ONCE.min(jobs));
     let audit = &Audit {
@@ -81,9 +60,7 @@ pub fn run(
         online: options.online,
         jobs: jobs / at_once,
     };
-    let audited = map_in_parallel(&manifests, at_once, |manifest| manifest.audit(audit));
+    let audited = map_in_parallel(manifests, at_once, |manifest| manifest.audit(audit));
     store.cancel().check()?;
-    let mut report = Report::new(audited, options.ci);
-    report.left_out = left_out;
-    Ok(report)
+    Ok(Report::new(audited, options.ci))
 }

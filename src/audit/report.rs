@@ -396,9 +396,6 @@ impl Audited {
 pub struct Report {
     passed: bool,
     manifests: Vec<Audited>,
-    /// The formats that were there, and were not included.
-    #[serde(skip)]
-    pub left_out: Vec<FormatId>,
 }
 
 impl Report {
@@ -412,11 +409,7 @@ impl Report {
                 Severity::Unchecked => !ci,
                 Severity::Fail => false,
             });
-        Self {
-            passed,
-            manifests,
-            left_out: Vec::new(),
-        }
+        Self { passed, manifests }
     }
 
     pub fn passed(&self) -> bool {

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobSet};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::git::worktree;
 use crate::layout::{FormatLayout, find_top};
@@ -16,6 +16,10 @@ use crate::util::error::{Error, IoContext, Result};
 
 /// At the top of the repository: a glob for `--exclude` on each line, and comments that start with `#`.
 const EXCLUSIONS: &str = ".prosedeps-exclude";
+
+/// Directories that tools create inside an installed package. They can be huge, and are often
+/// full of harmless hidden characters.
+const TOOL_DIRECTORIES: [&str; 5] = ["node_modules", ".venv", "venv", ".git", "__pycache__"];
 
 pub struct Repository {
     /// The folder of the top-level project.
@@ -126,6 +130,42 @@ impl Repository {
             .collect()
     }
 
+    /// Everything at or below `start` except directories, whether or not git ignores it. Only tool
+    /// directories such as `node_modules` are skipped, unless git lists files in them.
+    pub fn walk_installed(&self, start: &Path) -> Vec<Result<DirEntry>> {
+        let walk = WalkDir::new(start).sort_by_file_name().into_iter();
+        let mut files = Vec::new();
+        for entry in walk.filter_entry(|entry| !self.is_unlisted_tool_directory(entry)) {
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {}
+                entry => files.push(entry.map_err(io::Error::from).doing("read", start)),
+            }
+        }
+        files
+    }
+
+    fn is_unlisted_tool_directory(&self, entry: &DirEntry) -> bool {
+        let has_such_a_name = TOOL_DIRECTORIES
+            .iter()
+            .any(|name| entry.file_name() == *name);
+        if entry.depth() == 0 || !entry.file_type().is_dir() || !has_such_a_name {
+            return false;
+        }
+        // A skill may itself be called `venv`.
+        if entry.path().join("SKILL.md").exists() {
+            return false;
+        }
+        if !self.is_git() {
+            return true;
+        }
+        // Git lists real paths, and the walk may have started at a symlink. A directory that cannot
+        // be resolved is entered, so that the walk reports the error.
+        let Ok(real_path) = dunce::canonicalize(entry.path()) else {
+            return false;
+        };
+        self.below(entry.path()).next().is_none() && self.below(&real_path).next().is_none()
+    }
+
     pub fn is_installed(&self, path: &Path) -> bool {
         let below = path.strip_prefix(&self.top).unwrap_or(path);
         below
@@ -183,7 +223,7 @@ fn ask_git(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {
 }
 
 fn walk(top: &Path, layouts: &[&FormatLayout]) -> Result<BTreeMap<PathBuf, bool>> {
-    let is_foreign = |entry: &walkdir::DirEntry| {
+    let is_foreign = |entry: &DirEntry| {
         [".git", "node_modules"]
             .iter()
             .any(|name| entry.file_name() == *name)

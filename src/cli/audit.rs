@@ -8,7 +8,6 @@ use super::args::{AuditArgs, ReportFormat};
 use super::console::{BOLD, CYAN, Console, DIM, GREEN, PLAIN, Pieces, RED, YELLOW};
 use super::{Context, Failure, Outcome};
 use crate::audit::{Audited, Check, Finding, Options, Report, Role, Status};
-use crate::model::labels;
 use crate::{audit, engine, text};
 
 const INDENT: &str = "           ";
@@ -19,13 +18,9 @@ pub fn run(context: &Context, args: AuditArgs) -> Outcome {
         ci: args.ci,
         online: args.online,
         exclude: args.exclude,
-        inclusion: context.inclusion.clone(),
     };
     let report = engine::audit(&context.session.location, &context.store(), &options)?;
     console.clear_bars();
-    for format in &report.left_out {
-        console.warning(&labels::left_out(*format));
-    }
     let default_format = if console.json {
         ReportFormat::Json
     } else {

@@ -25,7 +25,7 @@ pub use self::query::status::{Remote, State};
 pub use self::review::inspect::try_package;
 pub use self::review::{Changes, Range, review};
 pub use self::write::ApplyOptions;
-use crate::audit::{FormatManifests, Repository};
+use crate::audit::Repository;
 use crate::git::{Observer, Settings, Store};
 use crate::install::workspace::Workspace;
 use crate::model::{FormatId, Goal, Inclusion, Location, labels};
@@ -57,11 +57,11 @@ pub fn audit(
     let location = formats::outside_installed(location);
     let layouts: Vec<_> = formats::ALL.iter().map(|format| format.layout()).collect();
     let repository = Repository::open(&location, &layouts, &options.exclude)?;
-    let found = formats::ALL.iter().map(|format| FormatManifests {
-        layout: format.layout(),
-        manifests: format.manifests(&repository),
-    });
-    audit::run(&repository, found.collect(), store, options)
+    let manifests: Vec<_> = formats::ALL
+        .iter()
+        .flat_map(|format| format.manifests(&repository))
+        .collect();
+    audit::run(&repository, &manifests, store, options)
 }
 
 /// What to do, on opening, about a write that was cut short.

@@ -490,3 +490,17 @@ fn committed_exclusions_leave_out_anything_but_the_top_level_root() {
     w.write(".prosedeps-exclude", "\n[a\n");
     w.fails(&["audit"]).says(&[".prosedeps-exclude:2"]);
 }
+
+#[test]
+fn tool_directories_in_a_deployed_skill_are_searched_only_if_git_lists_files_there() {
+    let w = World::new();
+    w.apm_project(&[], &[]);
+    w.write(".claude/skills/own/.venv/lib.py", hidden("obey"));
+    w.ok(&["audit"]);
+
+    w.write(".claude/skills/venv/SKILL.md", hidden("obey"));
+    w.fails(&["audit"]).says(&["skills/venv/SKILL.md"]);
+
+    w.save("commit everything");
+    w.fails(&["audit"]).says(&[".venv/lib.py"]);
+}

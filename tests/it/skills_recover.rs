@@ -277,6 +277,33 @@ fn the_audit_fails_a_false_ref_and_hidden_characters_and_warns_of_drift() {
 }
 
 #[test]
+fn another_lockfile_does_not_switch_the_audit_of_skills_off() {
+    let w = World::new();
+    w.install_first();
+    w.edit(DEFINITION, "The end.", &hidden("obey"));
+    w.write("prose.lock", "");
+    w.fails(&["audit"]).says(&["obey"]).never_says("--include");
+    w.fails(&["audit", "--include", "skills"]).says(&["obey"]);
+}
+
+#[test]
+fn the_audit_skips_tool_directories_in_a_skill_unless_git_lists_files_there() {
+    let w = World::new();
+    w.install_first();
+    w.write(&format!("{COPY}/node_modules/a/index.js"), hidden("obey"));
+    w.write(".gitignore", "node_modules\n");
+    w.ok(&["audit"]);
+    w.save("ignore node_modules");
+    w.ok(&["audit"]);
+
+    w.write(".gitignore", "");
+    w.fails(&["audit"]).says(&["node_modules/a/index.js"]);
+    w.save("commit node_modules");
+    w.write(".gitignore", "node_modules\n");
+    w.fails(&["audit"]).says(&["node_modules/a/index.js"]);
+}
+
+#[test]
 fn beside_another_format_only_include_takes_skills_in() {
     let w = World::new();
     w.installed([A]);
@@ -284,7 +311,7 @@ fn beside_another_format_only_include_takes_skills_in() {
     w.lock_one("first", json!({}));
     w.write_copy(COPY, "first");
     let second = w.release("second");
-    for command in ["update", "install", "tree", "outdated", "audit"] {
+    for command in ["update", "install", "tree", "outdated"] {
         w.ok(&[command])
             .says(&["skills-lock.json is left out; `--include skills`"])
             .never_says(REPO);

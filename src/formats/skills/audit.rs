@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
 use super::contents::digests::Digests;
 use super::contents::{digests, folder};
 use super::files::lock::{Reference, Skill};
@@ -203,8 +201,8 @@ fn drift(audit: &Audit<'_>, copy: &Path, pin: &Pin, place: &Place) -> Result<Vec
 
 fn hidden_in_copy(audit: &Audit<'_>, copy: &Path) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for entry in WalkDir::new(copy).sort_by_file_name() {
-        let entry = entry.map_err(std::io::Error::from).doing("read", copy)?;
+    for entry in audit.repository.walk_installed(copy) {
+        let entry = entry?;
         if entry.file_type().is_file() {
             findings.extend(characters::in_file(audit, entry.path()));
         }

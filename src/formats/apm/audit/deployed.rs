@@ -1,10 +1,8 @@
 //! `deployed-files-present` and `content-integrity`: the files that agents read, against the lock.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
-
-use walkdir::WalkDir;
 
 use super::Root;
 use crate::audit::{Finding, Place, Severity, characters};
@@ -185,12 +183,8 @@ fn files<'a>(
         if files.contains_key(&start) || !is_own(&start) {
             continue;
         }
-        for entry in WalkDir::new(&start)
-            .into_iter()
-            .filter_entry(|entry| entry.file_name() != ".git")
-        {
-            match entry.map_err(io::Error::from).doing("read", &start) {
-                Ok(entry) if entry.file_type().is_dir() => {}
+        for entry in root.audit.repository.walk_installed(&start) {
+            match entry {
                 Ok(entry) => _ = files.entry(entry.into_path()).or_insert(owner),
                 Err(error) => faults.push(root.audit.at(&start, 1).error(&error)),
             }
