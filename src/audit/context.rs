@@ -3,16 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::report::{Finding, Place};
+use super::check_id::CheckId;
+use super::finding::{Finding, Place};
+use super::report::CheckResults;
 use super::repository::Repository;
 use crate::git::Store;
-use crate::text;
 use crate::util::disk;
 use crate::util::error::{Error, ErrorSubject, Result};
 use crate::util::sync::map_in_parallel;
-
-/// How many findings of one kind are listed for one file or package, before the rest are counted.
-pub(super) const MOST_LISTED: usize = 20;
 
 pub struct Audit<'a> {
     pub repository: &'a Repository,
@@ -30,11 +28,25 @@ impl Audit<'_> {
         }
     }
 
+    /// Runs `work` on the items in parallel. The results are in the order of the items.
     pub fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
         map_in_parallel(items, self.jobs, work)
     }
 
-    /// An error about the file `path`, or about the line below `dir` that its message starts with.
+    /// Audits the items in parallel, and merges their results in the order of the items.
+    pub fn check_each<T: Sync>(
+        &self,
+        items: &[T],
+        check: impl Fn(&T) -> CheckResults + Sync,
+    ) -> CheckResults {
+        let mut all = CheckResults::default();
+        for results in self.each(items, check) {
+            all.merge(results);
+        }
+        all
+    }
+
+    /// Reports `error` at the line that it names, relative to `dir`, or else at the file `path`.
     pub fn locate(&self, error: &Error, dir: &Path, path: &Path) -> Finding {
         let Some(ErrorSubject::Line {
             file,
@@ -50,49 +62,37 @@ impl Audit<'_> {
         })
     }
 
-    pub fn misspelled(&self, path: &Path) -> Finding {
+    pub fn wrong_letter_case(&self, path: &Path) -> Finding {
         self.at(path, 1).fail(
-            "With this letter case the file is found only on some systems",
-            "Rename it in lower case.",
+            "The file name has the wrong letter case, so case-sensitive systems do not find it",
+            "Rename the file to lower case.",
         )
     }
 
-    /// A lock that git ignores is there on this machine, and missing in every other clone.
-    pub fn ignored_lock(&self, lock: &Path) -> Option<Finding> {
-        let is_ignored = self.repository.is_git() && lock.exists() && !self.repository.lists(lock);
-        is_ignored.then(|| {
-            self.at(lock, 1).warn(
-                "Git ignores the lock",
-                "Take it out of .gitignore, and commit it.",
-            )
-        })
+    /// A lockfile that git ignores exists on this machine, but not in any other clone.
+    pub fn warn_if_ignored(&self, lockfile: &Path, results: &mut CheckResults) {
+        if self.repository.is_git() && lockfile.exists() && !self.repository.lists(lockfile) {
+            let warning = self.at(lockfile, 1).warn(
+                "Git ignores the lockfile",
+                "Remove it from .gitignore, and commit it.",
+            );
+            results.add(CheckId::LockfileExists, warning);
+        }
+    }
+
+    /// The finding for a check that is skipped because the lockfile is missing or invalid.
+    pub fn needs_valid_lockfile(&self, lockfile: &Path) -> Finding {
+        self.at(lockfile, 1).unchecked(
+            "This check needs a valid lockfile",
+            "Fix the `lockfile-exists` failure first.",
+        )
     }
 }
 
-/// The bytes of a file that is known to be there, if only as a link.
+/// Reads a file that was listed, so its absence is an error.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let lost = || {
-        Error::new("The file cannot be opened")
-            .hint("Mend it if it is a link, and give it a UTF-8 name.")
-    };
-    disk::read(path)?.ok_or_else(lost)
-}
-
-/// The worst findings, of which the last counts the rest.
-pub fn shortened(findings: Vec<Finding>) -> Vec<Finding> {
-    shortened_with_omitted(findings, 0)
-}
-
-/// [`shortened`], where `omitted` further findings were only counted.
-pub(super) fn shortened_with_omitted(mut findings: Vec<Finding>, omitted: usize) -> Vec<Finding> {
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity().status()));
-    let omitted = omitted + findings.len().saturating_sub(MOST_LISTED);
-    findings.truncate(MOST_LISTED);
-    if omitted > 0
-        && let Some(last) = findings.last_mut()
-    {
-        let more = text::count(omitted, "more finding");
-        last.details.push(format!("And {more} like it"));
-    }
-    findings
+    disk::read(path)?.ok_or_else(|| {
+        Error::new("Cannot open the file: it is a broken symlink, or its name is not UTF-8")
+            .hint("Fix the symlink, or rename the file.")
+    })
 }

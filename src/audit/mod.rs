@@ -1,12 +1,13 @@
-//! Every manifest of a repository, checked in the role that its place gives it.
+//! Checks every manifest and lockfile in a repository.
 //!
-//! ```text
-//! repository ──each format's manifests──▶ roots and packages ──checks──▶ Report ──▶ text, JSON, SARIF
-//! ```
+//! Each format finds its install roots and packages in the [`Repository`], and audits them with the
+//! shared checks in [`pin`] and [`characters`]. The [`Report`] is printed as text, JSON or SARIF.
 
 pub mod characters;
+mod check_id;
 mod context;
-pub mod remote;
+mod finding;
+pub mod pin;
 mod report;
 mod repository;
 pub mod sarif;
@@ -15,10 +16,10 @@ use std::sync::Arc;
 
 use globset::Glob;
 
-pub use self::context::{Audit, read, shortened};
-pub use self::report::{
-    Audited, Check, CheckId, Finding, PackageFindings, Place, Report, Role, Severity, Status,
-};
+pub use self::check_id::CheckId;
+pub use self::context::{Audit, read};
+pub use self::finding::{Finding, Place, Severity, Status, shortened};
+pub use self::report::{Audited, Check, CheckResults, PackageFindings, Report, Role};
 pub use self::repository::{Repository, is_there};
 use crate::git::Store;
 use crate::util::error::Result;
@@ -34,18 +35,18 @@ pub trait Auditable: Sync {
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    /// A check that was skipped fails the audit, unless the store is offline and that was the cause.
+    /// A skipped check fails the audit, unless `--offline` caused it to be skipped.
     pub ci: bool,
     /// Ask the remotes for every ref and pin.
     pub online: bool,
-    /// Nested manifests to leave out, by their path or that of a folder above them. They add to those
-    /// that the repository itself lists.
+    /// Nested manifests to skip, by their path or that of a parent directory. These are added to
+    /// the patterns in `.prosedeps-exclude`.
     pub exclude: Vec<Glob>,
 }
 
-/// Audits what the formats found in `repository`. Blocks, may fill the cache, and writes nothing else.
+/// Audits the manifests. It blocks, and writes nothing but the cache.
 ///
-/// It is an error only if the run is cancelled: any other fault is a finding.
+/// It fails only if the run is cancelled. Every other problem is a finding.
 pub fn run(
     repository: &Repository,
     manifests: &[Box<dyn Auditable>],

@@ -14,22 +14,30 @@ use crate::text;
 use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
 
-/// At the top of the repository: a glob for `--exclude` on each line, and comments that start with `#`.
+/// A file at the top of the repository, with one `--exclude` glob or `#` comment on each line.
 const EXCLUSIONS: &str = ".prosedeps-exclude";
 
 /// Directories that tools create inside an installed package. They can be huge, and are often
 /// full of harmless hidden characters.
 const TOOL_DIRECTORIES: [&str; 5] = ["node_modules", ".venv", "venv", ".git", "__pycache__"];
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tracking {
+    Tracked,
+    Untracked,
+}
+
 pub struct Repository {
-    /// The folder of the top-level project.
+    /// The directory of the top-level project.
     pub top: PathBuf,
     /// `top` was given with `--root`, and not searched for.
     pub top_was_given: bool,
-    /// The top of the work tree. It lies above `top` only with `--root`.
+    /// The top of the work tree. It is above `top` only with `--root`.
     work_tree: Option<PathBuf>,
-    /// Each file below `top`, and whether git tracks it.
-    files: BTreeMap<PathBuf, bool>,
+    /// Each file below `top` that git does not ignore.
+    files: BTreeMap<PathBuf, Tracking>,
+    /// The files directly in `top` that git ignores.
+    ignored_at_top: Vec<PathBuf>,
     install_folders: Vec<&'static str>,
     exclude: GlobSet,
 }
@@ -46,6 +54,13 @@ impl Repository {
         } else {
             walk(&top, layouts)?
         };
+        let mut ignored_at_top = Vec::new();
+        for entry in top.read_dir().doing("list the files of", &top)? {
+            let path = entry.doing("list the files of", &top)?.path();
+            if !files.contains_key(&path) && !path.is_dir() {
+                ignored_at_top.push(path);
+            }
+        }
         let install_folders = layouts
             .iter()
             .filter_map(|layout| layout.install_folder)
@@ -53,12 +68,13 @@ impl Repository {
             .collect();
         let committed = read_exclusions(work_tree.as_ref().unwrap_or(&top))?;
         let exclude = GlobSet::new(exclude.iter().chain(&committed))
-            .map_err(|error| Error::new(format!("Cannot use --exclude: {error}")))?;
+            .map_err(|error| Error::new(format!("Invalid --exclude pattern: {error}")))?;
         Ok(Self {
             top,
             top_was_given: location.root.is_some(),
             work_tree,
             files,
+            ignored_at_top,
             install_folders,
             exclude,
         })
@@ -73,10 +89,10 @@ impl Repository {
         self.work_tree.as_ref().unwrap_or(&self.top)
     }
 
+    /// The path as the report shows it.
     pub fn name(&self, path: &Path) -> String {
-        Some(disk::relative(path, self.base()))
-            .filter(|name| !name.is_empty())
-            .unwrap_or_else(|| ".".into())
+        let name = disk::relative(path, self.base());
+        if name.is_empty() { ".".into() } else { name }
     }
 
     pub fn lists(&self, path: &Path) -> bool {
@@ -86,46 +102,35 @@ impl Repository {
     fn entries_below<'a>(
         &'a self,
         dir: &Path,
-    ) -> impl Iterator<Item = (&'a PathBuf, &'a bool)> + use<'a> {
+    ) -> impl Iterator<Item = (&'a PathBuf, &'a Tracking)> + use<'a> {
         let dir = dir.to_owned();
         self.files
             .range(dir.clone()..)
             .take_while(move |(path, _)| path.starts_with(&dir))
     }
 
-    /// Git may list one that has been deleted since.
+    /// The listed files below `dir`. A tracked file is listed even if it has been deleted.
     pub fn below<'a>(&'a self, dir: &Path) -> impl Iterator<Item = &'a Path> + use<'a> {
         self.entries_below(dir).map(|(path, _)| path.as_path())
     }
 
     pub fn tracked_below<'a>(&'a self, dir: &Path) -> impl Iterator<Item = &'a Path> + use<'a> {
         self.entries_below(dir)
-            .filter(|(_, tracked)| **tracked)
+            .filter(|(_, tracking)| **tracking == Tracking::Tracked)
             .map(|(path, _)| path.as_path())
     }
 
-    /// The project's own files whose name is `wanted`. Those at the top count even if git ignores them.
-    pub fn named(&self, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
-        let at_top = self
-            .top
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        let at_top: Vec<_> = at_top
-            .filter(|path| !self.lists(path) && !path.is_dir())
-            .collect();
-        let is_wanted = |path: &&PathBuf| {
-            path.file_name()
-                .is_some_and(|name| wanted(&name.to_string_lossy()))
-                && !self.is_installed(path)
-                && is_there(path)
+    /// The project's own files with a name that `is_wanted` accepts. Files at the top count even if
+    /// git ignores them.
+    pub fn named(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+        let has_wanted_name = |path: &Path| {
+            let name = path.file_name();
+            name.is_some_and(|name| is_wanted(&name.to_string_lossy()))
         };
         self.files
             .keys()
-            .chain(&at_top)
-            .filter(is_wanted)
+            .chain(&self.ignored_at_top)
+            .filter(|path| has_wanted_name(path) && !self.is_installed(path) && is_there(path))
             .cloned()
             .collect()
     }
@@ -166,6 +171,7 @@ impl Repository {
         self.below(entry.path()).next().is_none() && self.below(&real_path).next().is_none()
     }
 
+    /// Whether the path is inside a directory such as `deps` or `apm_modules`.
     pub fn is_installed(&self, path: &Path) -> bool {
         let below = path.strip_prefix(&self.top).unwrap_or(path);
         below
@@ -189,40 +195,35 @@ fn read_exclusions(base: &Path) -> Result<Vec<Glob>> {
         if pattern.is_empty() || pattern.starts_with('#') {
             continue;
         }
-        let invalid =
-            |error: globset::Error| Error::new(format!("This is no glob: {}", error.kind()));
+        let invalid = |error: globset::Error| Error::new(format!("Invalid glob: {}", error.kind()));
         globs.push(Glob::new(pattern).map_err(|error| invalid(error).at(EXCLUSIONS, number))?);
     }
     Ok(globs)
 }
 
-/// False for a tracked file that was deleted. One whose name is not UTF-8 cannot be found under the name that
-/// was listed; it counts as there, and so fails when it is read.
+/// False for a tracked file that was deleted. A file that cannot be checked counts as there, so
+/// that reading it reports the error.
 pub fn is_there(path: &Path) -> bool {
-    match path.symlink_metadata() {
-        Ok(_) => true,
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
-        {
-            path.to_string_lossy().contains(char::REPLACEMENT_CHARACTER)
-        }
-        Err(_) => true,
-    }
+    // A name that is not UTF-8 was changed when it was listed, so the file cannot be found by it.
+    let had_invalid_name = path.to_string_lossy().contains(char::REPLACEMENT_CHARACTER);
+    had_invalid_name || disk::exists(path).unwrap_or(true)
 }
 
-fn ask_git(top: &Path) -> Result<BTreeMap<PathBuf, bool>> {
+fn ask_git(top: &Path) -> Result<BTreeMap<PathBuf, Tracking>> {
     let listed = worktree::list_files(top, &["-t", "--cached", "--others", "--exclude-standard"])?;
-    Ok(listed
-        .iter()
-        .filter_map(|line| line.split_once(' '))
-        .map(|(tag, path)| (top.join(path), tag != "?"))
-        .collect())
+    let mut files = BTreeMap::new();
+    for (status, path) in listed.iter().filter_map(|line| line.split_once(' ')) {
+        let tracking = match status {
+            "?" => Tracking::Untracked,
+            _ => Tracking::Tracked,
+        };
+        files.insert(top.join(path), tracking);
+    }
+    Ok(files)
 }
 
-fn walk(top: &Path, layouts: &[&FormatLayout]) -> Result<BTreeMap<PathBuf, bool>> {
+/// Lists the files of a project that is not in a git repository.
+fn walk(top: &Path, layouts: &[&FormatLayout]) -> Result<BTreeMap<PathBuf, Tracking>> {
     let is_foreign = |entry: &DirEntry| {
         [".git", "node_modules"]
             .iter()
@@ -241,7 +242,7 @@ fn walk(top: &Path, layouts: &[&FormatLayout]) -> Result<BTreeMap<PathBuf, bool>
             .map_err(io::Error::from)
             .doing("list the files of", top)?;
         if !entry.file_type().is_dir() {
-            files.insert(entry.into_path(), false);
+            files.insert(entry.into_path(), Tracking::Untracked);
         }
     }
     Ok(files)

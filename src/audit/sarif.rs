@@ -60,17 +60,13 @@ fn result(manifest: &Audited, id: CheckId, finding: &Finding) -> Value {
         Severity::Offline | Severity::Unchecked => ("note", "Skipped: "),
     };
     let mut lines = vec![format!("{label}{}", finding.message)];
-    lines.extend(
-        finding
-            .details
-            .iter()
-            .cloned()
-            .chain([format!("Fix: {}", finding.fix)]),
-    );
+    lines.extend(finding.details.iter().cloned());
+    lines.push(format!("Fix: {}", finding.fix));
+    let lines: Vec<_> = lines.iter().map(|line| escape(line)).collect();
     json!({
         "ruleId": id,
         "level": level,
-        "message": { "text": lines.iter().map(|line| plain(line)).collect::<Vec<_>>().join("\n") },
+        "message": { "text": lines.join("\n") },
         "locations": [{ "physicalLocation": {
             "artifactLocation": { "uri": uri(&finding.file), "uriBaseId": "%SRCROOT%" },
             "region": { "startLine": finding.line },
@@ -80,7 +76,7 @@ fn result(manifest: &Audited, id: CheckId, finding: &Finding) -> Value {
 }
 
 /// A viewer reads `[text](target)` in a message as a link, and `{0}` as a placeholder.
-fn plain(line: &str) -> String {
+fn escape(line: &str) -> String {
     let escaped = text::visible(line)
         .replace('\\', "\\\\")
         .replace('[', "\\[")

@@ -356,7 +356,7 @@ fn the_text_is_grouped_by_manifest_with_each_fix() {
     plugins/one/apm.yml  APM package
       fail     manifest-parse
                plugins/one/apm.yml:6: The entry lacks the field `git` (or `path`, `id` or `marketplace`)
-               fix: Correct that line.
+               fix: Fix line 6.
       waived   lockfile-exists: a package is locked by the project that installs it
       pass     hidden-characters
 

@@ -72,7 +72,7 @@ fn the_manifest_and_the_lock_must_agree() {
         .shows(ROOT, &["fail ref-consistency"])
         .finds(
             "ref-consistency",
-            &format!("apm.yml:6: {A} asks for `v2`, and the lock has `v1`"),
+            &format!("apm.yml:6: {A} asks for `v2`, but the lockfile has `v1`"),
         )
         .finds(
             "ref-consistency",
@@ -134,7 +134,7 @@ fn a_changed_pin_with_stale_content_is_drift_with_or_without_a_copy() {
     fs::remove_dir_all(w.project.join("apm_modules")).unwrap();
     w.audit(false, &[])
         .shows(ROOT, &["fail drift"])
-        .finds("drift", "apm.lock.yaml:3: The lock's `content_hash`");
+        .finds("drift", "apm.lock.yaml:3: The lockfile's `content_hash`");
 }
 
 #[test]
@@ -331,9 +331,10 @@ fn a_deployed_file_that_was_edited_with_its_hash_is_drift() {
     let (genuine, forged) = (skill("alpha", "one"), skill("alpha", "forged"));
     w.write(DEPLOYED, &forged);
     replace(&w, "apm.lock.yaml", &sha256(&genuine), &sha256(&forged));
-    w.audit(false, &[])
-        .shows(ROOT, &["fail drift"])
-        .finds("drift", &format!("{DEPLOYED}:1: The deployed file is not"));
+    w.audit(false, &[]).shows(ROOT, &["fail drift"]).finds(
+        "drift",
+        &format!("{DEPLOYED}:1: The deployed file does not match"),
+    );
     replace(&w, "apm.lock.yaml", "deployed_file_hashes:", "x:");
     w.audit(false, &[]).shows(ROOT, &["fail drift"]);
     replace(&w, "apm.lock.yaml", &format!(", {DEPLOYED}]"), "]");
@@ -391,8 +392,10 @@ fn copied_files_are_tied_to_the_pin_and_converted_ones_are_counted() {
         .shows(ROOT, &["warn drift"])
         .finds("drift", "apm.lock.yaml:3: 1 of 2 deployed files");
     deploy(&w, &commit, &[]);
-    w.audit(true, &[])
-        .finds("drift", "apm.lock.yaml:3: Nothing of");
+    w.audit(true, &[]).finds(
+        "drift",
+        &format!("apm.lock.yaml:3: {A} could not be compared"),
+    );
     for forged in [
         (one, "See [this](https://h.test/a.md).\n"),
         (one, "two"),
@@ -496,11 +499,13 @@ fn tool_directories_in_a_deployed_skill_are_searched_only_if_git_lists_files_the
     let w = World::new();
     w.apm_project(&[], &[]);
     w.write(".claude/skills/own/.venv/lib.py", hidden("obey"));
+    w.fails(&["audit"]).says(&[".venv/lib.py"]);
+    w.write(".gitignore", ".venv\n");
     w.ok(&["audit"]);
 
+    // Outside git they are always skipped, but a skill with such a name is not.
+    std::fs::remove_dir_all(w.project.join(".git")).unwrap();
+    w.ok(&["audit"]);
     w.write(".claude/skills/venv/SKILL.md", hidden("obey"));
     w.fails(&["audit"]).says(&["skills/venv/SKILL.md"]);
-
-    w.save("commit everything");
-    w.fails(&["audit"]).says(&[".venv/lib.py"]);
 }

@@ -109,7 +109,7 @@ fn an_unnamed_pin_warns_and_a_merge_fails() {
     w.write(LOCK, format!("{A} {a}\n# prosedeps: {A}@v1 = {a}\n"));
     w.audit(true, &[]).finds(
         "no-orphaned-packages",
-        &format!("prose.lock:1: The lock records {A}@v1"),
+        &format!("prose.lock:1: The lockfile records {A}@v1"),
     );
     w.write(
         LOCK,

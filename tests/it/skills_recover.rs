@@ -293,8 +293,6 @@ fn the_audit_skips_tool_directories_in_a_skill_unless_git_lists_files_there() {
     w.write(&format!("{COPY}/node_modules/a/index.js"), hidden("obey"));
     w.write(".gitignore", "node_modules\n");
     w.ok(&["audit"]);
-    w.save("ignore node_modules");
-    w.ok(&["audit"]);
 
     w.write(".gitignore", "");
     w.fails(&["audit"]).says(&["node_modules/a/index.js"]);

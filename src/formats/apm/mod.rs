@@ -20,7 +20,6 @@ use std::fs::File;
 use std::path::Path;
 
 use self::contents::{converted, deliver, emoji};
-use self::files::document::Problem;
 use self::files::lock::{Deployed, Lock, LockEntry, deployed_path};
 use self::files::manifest::{Dependency, Manifest};
 use self::files::role;

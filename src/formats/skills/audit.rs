@@ -11,145 +11,133 @@ use super::install::copies::AgentFolders;
 use super::names::{FORMAT, LOCK};
 use super::resolve::recover;
 use super::resolve::recover::{LockedSkill, Pin, Proof, Recovered};
+use crate::audit::pin::{PinAudit, find_on_remote};
 use crate::audit::{
-    Audit, Auditable, Audited, Check, CheckId, Finding, Place, Repository, characters, remote,
+    Audit, Auditable, Audited, CheckId, CheckResults, Finding, Place, Repository, characters,
     shortened,
 };
 use crate::util::error::{IoContext, Result};
 
-struct LockFile(PathBuf);
+/// The checks that fail for a skill whose commit cannot be looked up.
+const CHECKS_OF_A_SKILL: [CheckId; 3] = [
+    CheckId::RefConsistency,
+    CheckId::Drift,
+    CheckId::HiddenCharacters,
+];
+
+struct SkillsLockfile {
+    path: PathBuf,
+}
 
 pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
-    let mut locks = repository.named(|name| name == LOCK);
-    locks.retain(|lock| {
-        let is_installed = copies::is_installed(lock.strip_prefix(&repository.top).unwrap_or(lock));
-        lock.parent() == Some(&repository.top) || !(is_installed || repository.is_excluded(lock))
-    });
-    locks
-        .into_iter()
-        .map(|lock| Box::new(LockFile(lock)) as Box<dyn Auditable>)
-        .collect()
+    let mut lockfiles: Vec<Box<dyn Auditable>> = Vec::new();
+    for path in repository.named(|name| name == LOCK) {
+        let is_at_top = path.parent() == Some(&repository.top);
+        let is_installed =
+            copies::is_installed(path.strip_prefix(&repository.top).unwrap_or(&path));
+        if is_at_top || !(is_installed || repository.is_excluded(&path)) {
+            lockfiles.push(Box::new(SkillsLockfile { path }));
+        }
+    }
+    lockfiles
 }
 
-#[derive(Default)]
-struct Findings {
-    refs: Vec<Finding>,
-    drift: Vec<Finding>,
-    hidden: Vec<Finding>,
-    remote: Vec<Finding>,
-}
-
-impl Auditable for LockFile {
+impl Auditable for SkillsLockfile {
     fn audit(&self, audit: &Audit<'_>) -> Audited {
-        let Self(lock) = self;
+        let lock = &self.path;
         let dir = lock.parent().unwrap_or(Path::new(""));
         let root = SkillsRoot::open(dir);
         root.tell_of_repos(audit.store);
-        let checks = match &root.contents {
-            Ok(contents) => checks(audit, lock, dir, contents),
-            Err(error) => vec![Check::new(
-                CheckId::LockfileExists,
-                [audit.locate(error, dir, lock)],
-            )],
-        };
-        Audited::root(audit.repository.name(lock), FORMAT, dir.to_owned(), checks)
+        let mut results = CheckResults::with_checks(&[CheckId::LockfileExists]);
+        match &root.contents {
+            Ok(contents) => results.merge(check_lockfile(audit, lock, dir, contents)),
+            Err(error) => results.add(CheckId::LockfileExists, audit.locate(error, dir, lock)),
+        }
+        Audited::root(audit.repository.name(lock), FORMAT, dir.to_owned(), results)
     }
 }
 
-fn checks(audit: &Audit<'_>, lock: &Path, dir: &Path, contents: &Contents) -> Vec<Check> {
+fn check_lockfile(audit: &Audit<'_>, lock: &Path, dir: &Path, contents: &Contents) -> CheckResults {
+    let mut results = CheckResults::with_checks(&CHECKS_OF_A_SKILL);
+    if audit.online {
+        results.add_all(CheckId::RefsExist, Vec::new());
+    }
+    audit.warn_if_ignored(lock, &mut results);
+
     let pins = recover::all(audit.store, contents.entries.clone());
-    let of_skills = audit.each(&contents.entries, |locked| {
+    results.merge(audit.check_each(&contents.entries, |locked| {
         let place = audit.at(lock, locked.skill.line).about(locked.skill.id());
-        of_skill(audit, locked, &pins[&locked.skill.name], &place)
-    });
-    let mut all = Findings::default();
-    for found in of_skills {
-        all.refs.extend(found.refs);
-        all.drift.extend(found.drift);
-        all.hidden.extend(found.hidden);
-        all.remote.extend(found.remote);
-    }
-    all.hidden.extend(
-        audit
-            .at(lock, 1)
-            .or_error(hidden_in_others(audit, dir, contents)),
-    );
-
-    let mut checks = vec![
-        Check::new(CheckId::LockfileExists, audit.ignored_lock(lock)),
-        Check::new(CheckId::RefConsistency, all.refs),
-        Check::new(CheckId::Drift, all.drift),
-        Check::new(CheckId::HiddenCharacters, all.hidden),
-    ];
-    checks.extend(
-        audit
-            .online
-            .then(|| Check::new(CheckId::RefsExist, all.remote)),
-    );
-    checks
+        check_skill(audit, locked, &pins[&locked.skill.name], &place)
+    }));
+    let hidden = audit
+        .at(lock, 1)
+        .or_error(hidden_in_others(audit, dir, contents));
+    results.add_all(CheckId::HiddenCharacters, hidden);
+    results
 }
 
-fn of_skill(audit: &Audit<'_>, locked: &LockedSkill, pin: &Recovered, place: &Place) -> Findings {
+fn check_skill(
+    audit: &Audit<'_>,
+    locked: &LockedSkill,
+    pin: &Recovered,
+    place: &Place,
+) -> CheckResults {
     let LockedSkill { skill, copies } = locked;
-    let mut found = Findings::default();
+    let mut results = CheckResults::default();
     for copy in copies {
-        found
-            .hidden
-            .extend(place.or_error(hidden_in_copy(audit, copy)));
+        let hidden = place.or_error(hidden_in_copy(audit, copy));
+        results.add_all(CheckId::HiddenCharacters, hidden);
     }
     if audit.online {
-        let name = match &skill.reference {
+        let version = match &skill.reference {
             Reference::Commit(commit) => Some(commit.as_str()),
             _ => skill.followed(),
         };
-        found.remote.extend(
-            remote::prove(audit.store, &skill.repo, name)
-                .err()
-                .map(|error| place.error(&error)),
-        );
+        if let Err(error) = find_on_remote(audit.store, &skill.repo, version) {
+            results.add(CheckId::RefsExist, place.error(&error));
+        }
     }
     let pin = match pin {
         Ok(pin) => pin.as_ref(),
         Err(error) => {
-            for findings in [&mut found.refs, &mut found.drift, &mut found.hidden] {
-                findings.push(place.error(error));
-            }
-            return found;
+            results.add_to_each(&CHECKS_OF_A_SKILL, &place.error(error));
+            return results;
         }
     };
 
-    found.refs = place.or_error(of_ref(audit, skill, pin, place));
+    let mismatches = place.or_error(check_ref(audit, skill, pin, place));
+    results.add_all(CheckId::RefConsistency, mismatches);
     let Some(pin) = pin else {
+        let message = format!("The installed version of {} is unknown", skill.name);
         let fix = format!(
             "Review the newest version with `prosedeps update {}`.",
             skill.id()
         );
-        found
-            .drift
-            .push(place.warn(format!("The version of {} is unknown", skill.name), fix));
-        return found;
+        results.add(CheckId::Drift, place.warn(message, fix));
+        return results;
     };
     for copy in copies {
-        found
-            .drift
-            .extend(place.or_error(drift(audit, copy, pin, place)));
+        results.add_all(
+            CheckId::Drift,
+            place.or_error(drift(audit, copy, pin, place)),
+        );
     }
-    let version = &pin.version;
-    found.hidden.extend(
-        place.or_error(
-            audit
-                .store
-                .read(&skill.repo, &[&version.commit], |objects| {
-                    let delivery = folder::delivery(objects, &version.commit, &version.folder)?;
-                    characters::in_delivery(objects, &delivery, &skill.name, place)
-                }),
-        ),
-    );
-    found
+    let pin_audit = PinAudit {
+        audit,
+        name: skill.name.clone(),
+        repo: &skill.repo,
+        commit: &pin.version.commit,
+        place,
+    };
+    let hidden = pin_audit.check_hidden_characters(|objects, commit| {
+        folder::delivery(objects, commit, &pin.version.folder)
+    });
+    results.add_all(CheckId::HiddenCharacters, hidden);
+    results
 }
 
-/// A commit or a tag must give the hash. A branch moves on.
-fn of_ref(
+/// A `ref` that is a commit or a tag must match `computedHash`. A branch need not, since it moves.
+fn check_ref(
     audit: &Audit<'_>,
     skill: &Skill,
     pin: Option<&Pin>,
@@ -157,9 +145,10 @@ fn of_ref(
 ) -> Result<Vec<Finding>> {
     let fix = "Restore the entry from git, or review a version with `prosedeps update`.";
     let Some(name) = skill.followed() else {
-        return Ok(Vec::from_iter(
-            recover::fault_of_ref(skill, pin).map(|fault| place.fail(fault, fix)),
-        ));
+        return Ok(match recover::fault_of_ref(skill, pin) {
+            Some(problem) => vec![place.fail(problem, fix)],
+            None => Vec::new(),
+        });
     };
     let tags = audit.store.tags(&skill.repo)?;
     let Some((_, commit)) = tags.iter().find(|(tag, _)| tag == name) else {
@@ -171,13 +160,11 @@ fn of_ref(
     if at_tag.is_some_and(|pin| pin.proof == Proof::Hash) {
         return Ok(Vec::new());
     }
-    Ok(vec![place.fail(
-        format!(
-            "The `ref` of {}, {name}, does not give its `computedHash`",
-            skill.name
-        ),
-        fix,
-    )])
+    let message = format!(
+        "The `ref` of {}, {name}, does not match its `computedHash`",
+        skill.name
+    );
+    Ok(vec![place.fail(message, fix)])
 }
 
 fn drift(audit: &Audit<'_>, copy: &Path, pin: &Pin, place: &Place) -> Result<Vec<Finding>> {
@@ -210,32 +197,27 @@ fn hidden_in_copy(audit: &Audit<'_>, copy: &Path) -> Result<Vec<Finding>> {
     Ok(shortened(findings))
 }
 
-/// An agent also reads the skills that do not come from git, and what a link in place of a copy leads to.
+/// Searches what agents read beside the pinned skills: skills that do not come from git, and the
+/// targets of symlinks that replace a skill's directory.
 fn hidden_in_others(audit: &Audit<'_>, dir: &Path, contents: &Contents) -> Result<Vec<Finding>> {
     let folders = AgentFolders::of(dir)?;
     let mut findings = Vec::new();
-    for copy in contents
-        .lock
-        .others
-        .iter()
-        .flat_map(|other| folders.copies(&other.name))
-    {
-        findings.extend(hidden_in_copy(audit, &copy)?);
+    for other in &contents.lock.others {
+        for copy in folders.copies(&other.name) {
+            findings.extend(hidden_in_copy(audit, &copy)?);
+        }
     }
-    for link in contents
-        .lock
-        .skills
-        .iter()
-        .filter_map(|skill| folders.link_elsewhere(&skill.name))
-    {
+    for skill in &contents.lock.skills {
+        let Some(link) = folders.link_elsewhere(&skill.name) else {
+            continue;
+        };
         let target = dunce::canonicalize(&link).doing("open", &link)?;
         if target.starts_with(audit.repository.base()) {
             findings.extend(hidden_in_copy(audit, &target)?);
         } else {
-            let place = audit.at(&link, 1);
-            findings.push(place.warn(
-                "The link leads out of the repository, and is not searched",
-                "Remove the link.",
+            findings.push(audit.at(&link, 1).warn(
+                "The symlink points outside the repository, so its target was not searched",
+                "Remove the symlink.",
             ));
         }
     }

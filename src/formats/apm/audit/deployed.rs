@@ -1,14 +1,16 @@
-//! `deployed-files-present` and `content-integrity`: the files that agents read, against the lock.
+//! `deployed-files-present` and `content-integrity`: compares the files that agents read with the
+//! lockfile.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Root;
-use crate::audit::{Finding, Place, Severity, characters};
+use super::root::AuditedRoot;
+use crate::audit::{CheckId, CheckResults, Finding, Place, Severity, characters};
 use crate::formats::apm::contents::hash;
 use crate::formats::apm::{Deployed, deployed_path};
 use crate::git::worktree;
+use crate::model::PackageId;
 use crate::util::error::IoContext;
 
 pub const AGENT_FOLDERS: [&str; 10] = [
@@ -23,7 +25,7 @@ pub const AGENT_FOLDERS: [&str; 10] = [
     ".opencode",
     ".windsurf",
 ];
-/// What apm deploys into, in each of those.
+/// Where apm deploys files, inside each of the [`AGENT_FOLDERS`].
 const DEPLOY_TARGETS: [&str; 11] = [
     "agents",
     "chatmodes",
@@ -39,48 +41,45 @@ const DEPLOY_TARGETS: [&str; 11] = [
 ];
 const RESTORE: &str = "Restore it from git, or run `apm install`.";
 
-#[derive(Default)]
-pub struct Found {
-    pub missing: Vec<Finding>,
-    pub altered: Vec<Finding>,
-    pub hidden: Vec<Finding>,
+/// The deployed files of one package, or those of the project's own primitives.
+struct Owner<'a> {
+    /// Where the lockfile records them.
+    place: Place,
+    deployed: &'a Deployed,
 }
 
-pub fn check(root: &Root<'_>) -> Found {
-    let own = (root.audit.at(&root.lock_path, 1), &root.lock.local);
-    let owners: Vec<_> = root
-        .lock
-        .packages
-        .iter()
-        .map(|entry| (root.pin(entry), &entry.deployed))
-        .chain([own])
-        .collect();
-    let mut found = Found {
-        missing: missing(root, &owners),
-        ..Found::default()
-    };
-    for (owner, deployed) in &owners {
-        found.altered.extend(
-            deployed
-                .hashes
-                .iter()
-                .filter_map(|(name, hash)| altered(root, owner, name, hash)),
-        );
+pub fn check(root: &AuditedRoot<'_>) -> CheckResults {
+    let mut owners = Vec::new();
+    for entry in &root.lock.packages {
+        owners.push(Owner {
+            place: root.pin(entry),
+            deployed: &entry.deployed,
+        });
     }
-    for (path, owner) in files(root, &owners, &mut found.altered) {
-        let mut hidden = characters::in_file(root.audit, &path);
-        hidden
-            .iter_mut()
-            .for_each(|finding| finding.package = owner.and_then(|owner| owner.package.clone()));
-        found.altered.extend(
-            hidden
-                .iter()
-                .filter(|finding| finding.severity() == Severity::Fail)
-                .cloned(),
-        );
-        found.hidden.extend(hidden);
+    owners.push(Owner {
+        place: root.audit.at(&root.lock_path, 1),
+        deployed: &root.lock.local,
+    });
+
+    let mut results = CheckResults::default();
+    results.add_all(CheckId::DeployedFilesPresent, missing_files(root, &owners));
+    for owner in &owners {
+        for (name, hash) in &owner.deployed.hashes {
+            if let Some(finding) = check_hash(root, &owner.place, name, hash) {
+                results.add(CheckId::ContentIntegrity, finding);
+            }
+        }
     }
-    found
+    for (path, package) in files_to_search(root, &owners, &mut results) {
+        for mut finding in characters::in_file(root.audit, &path) {
+            finding.package = package.clone();
+            if finding.severity() == Severity::Fail {
+                results.add(CheckId::ContentIntegrity, finding.clone());
+            }
+            results.add(CheckId::HiddenCharacters, finding);
+        }
+    }
+    results
 }
 
 /// A target outside the project, such as an app's own store, is recorded as a URI.
@@ -88,107 +87,129 @@ fn is_uri(name: &str) -> bool {
     name.contains("://")
 }
 
-fn outside(owner: &Place, name: &str) -> Finding {
+fn outside_the_root(owner: &Place, name: &str) -> Finding {
     owner.fail(
         format!("The deployed file `{name}` is not inside the install root"),
-        "Restore the lock from git.",
+        "Restore the lockfile from git.",
     )
 }
 
-fn missing(root: &Root<'_>, owners: &[(Place, &Deployed)]) -> Vec<Finding> {
-    let (mut findings, mut absent) = (Vec::new(), Vec::new());
-    for (owner, deployed) in owners {
-        for name in deployed.files.iter().filter(|name| !is_uri(name)) {
+fn missing_files(root: &AuditedRoot<'_>, owners: &[Owner<'_>]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut absent = Vec::new();
+    for owner in owners {
+        for name in owner.deployed.files.iter().filter(|name| !is_uri(name)) {
             match deployed_path(&root.deploy_dir, name) {
                 Some(path) if path.exists() => {}
-                Some(_) => absent.push((owner, name.as_str())),
-                None => findings.push(outside(owner, name)),
+                Some(_) => absent.push((&owner.place, name.as_str())),
+                None => findings.push(outside_the_root(&owner.place, name)),
             }
         }
     }
     // A project that does not commit its deployed files has none in a fresh clone.
     let ignored = worktree::ignored(&root.deploy_dir, absent.iter().map(|(_, name)| *name));
-    let lost = absent
-        .into_iter()
-        .filter(|(_, name)| !ignored.contains(*name));
-    findings.extend(
-        lost.map(|(owner, name)| owner.fail(format!("The deployed `{name}` is missing"), RESTORE)),
-    );
+    for (place, name) in absent {
+        if !ignored.contains(name) {
+            findings.push(place.fail(format!("The deployed file `{name}` is missing"), RESTORE));
+        }
+    }
     findings
 }
 
-fn altered(root: &Root<'_>, owner: &Place, name: &str, recorded: &str) -> Option<Finding> {
-    let Some(path) = deployed_path(&root.deploy_dir, name) else {
-        return (!is_uri(name)).then(|| outside(owner, name));
+fn check_hash(
+    root: &AuditedRoot<'_>,
+    owner: &Place,
+    name: &str,
+    recorded: &str,
+) -> Option<Finding> {
+    let path = match deployed_path(&root.deploy_dir, name) {
+        Some(path) => path,
+        None if is_uri(name) => return None,
+        None => return Some(outside_the_root(owner, name)),
     };
     let place = Place {
         package: owner.package.clone(),
         ..root.audit.at(&path, 1)
     };
     if path.is_symlink() {
-        return Some(place.warn(
-            "A link stands in place of the deployed file, and has no hash to check",
-            RESTORE,
-        ));
+        let message = "The deployed file is a symlink, so its hash was not checked";
+        return Some(place.warn(message, RESTORE));
+    }
+    // `deployed-files-present` reports a missing file.
+    if !path.exists() {
+        return None;
     }
     if !path.is_file() {
-        return path.exists().then(|| {
-            place.fail(
-                "The lock has a hash for this, and it is not a file",
-                RESTORE,
-            )
-        });
+        let message = "The lockfile has a hash for this path, but it is not a file";
+        return Some(place.fail(message, RESTORE));
     }
     match fs::read(&path).doing("read", &path) {
         Ok(bytes) if hash::is_of_file(recorded, &bytes) => None,
         Ok(_) => Some(place.fail(
-            "The file is not what apm deployed: its hash differs from the lock's",
+            "The file is not what apm deployed: its hash differs from the lockfile's",
             RESTORE,
         )),
         Err(error) => Some(place.error(&error)),
     }
 }
 
-/// Every file that the lock records, with its owner, and every other one where apm deploys: a file that is left
-/// out of the lock is read by agents all the same.
-fn files<'a>(
-    root: &Root<'_>,
-    owners: &'a [(Place, &Deployed)],
-    faults: &mut Vec<Finding>,
-) -> BTreeMap<PathBuf, Option<&'a Place>> {
+/// Every file that the lockfile records, with its package, and every other file in the places
+/// where apm deploys: agents read a file whether or not the lockfile lists it.
+fn files_to_search(
+    root: &AuditedRoot<'_>,
+    owners: &[Owner<'_>],
+    results: &mut CheckResults,
+) -> BTreeMap<PathBuf, Option<PackageId>> {
     let mut starts = Vec::new();
-    for (owner, deployed) in owners {
-        let names = deployed.files.iter().chain(deployed.hashes.keys());
-        starts.extend(
-            names.filter_map(|name| Some((deployed_path(&root.deploy_dir, name)?, Some(owner)))),
-        );
+    for Owner { place, deployed } in owners {
+        for name in deployed.files.iter().chain(deployed.hashes.keys()) {
+            if let Some(path) = deployed_path(&root.deploy_dir, name) {
+                starts.push((path, place.package.clone()));
+            }
+        }
     }
-    let folders = AGENT_FOLDERS
-        .iter()
-        .map(|name| root.deploy_dir.join(name))
-        .filter(|folder| folder.is_dir());
-    let targets = folders.flat_map(|folder| DEPLOY_TARGETS.map(|target| folder.join(target)));
-    starts.extend(
-        targets
-            .filter(|target| !target.ends_with(".github/workflows"))
-            .map(|target| (target, None)),
-    );
+    for target in deploy_targets(&root.deploy_dir) {
+        starts.push((target, None));
+    }
 
     let mut files = BTreeMap::new();
-    let is_inside = |real: PathBuf| {
-        real.starts_with(root.audit.repository.base()) || real.starts_with(&root.deploy_dir)
-    };
-    let is_own = |path: &Path| dunce::canonicalize(path).is_ok_and(is_inside);
-    for (start, owner) in starts {
-        if files.contains_key(&start) || !is_own(&start) {
+    for (start, package) in starts {
+        if files.contains_key(&start) || !exists_in_project(root, &start) {
             continue;
         }
         for entry in root.audit.repository.walk_installed(&start) {
             match entry {
-                Ok(entry) => _ = files.entry(entry.into_path()).or_insert(owner),
-                Err(error) => faults.push(root.audit.at(&start, 1).error(&error)),
+                Ok(entry) => {
+                    files.entry(entry.into_path()).or_insert(package.clone());
+                }
+                Err(error) => {
+                    results.add(
+                        CheckId::ContentIntegrity,
+                        root.audit.at(&start, 1).error(&error),
+                    );
+                }
             }
         }
     }
     files
+}
+
+fn deploy_targets(deploy_dir: &Path) -> Vec<PathBuf> {
+    let mut targets = Vec::new();
+    for name in AGENT_FOLDERS {
+        let dir = deploy_dir.join(name);
+        if dir.is_dir() {
+            targets.extend(DEPLOY_TARGETS.map(|target| dir.join(target)));
+        }
+    }
+    // These are for GitHub Actions, not for an agent.
+    targets.retain(|target| !target.ends_with(".github/workflows"));
+    targets
+}
+
+/// False if the path does not exist, or goes through a symlink that points outside the project.
+fn exists_in_project(root: &AuditedRoot<'_>, path: &Path) -> bool {
+    dunce::canonicalize(path).is_ok_and(|real| {
+        real.starts_with(root.audit.repository.base()) || real.starts_with(&root.deploy_dir)
+    })
 }

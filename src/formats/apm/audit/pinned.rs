@@ -1,316 +1,311 @@
-//! `drift`: the lock's `content_hash`, the copy in `apm_modules` and the deployed files, against the pinned commit in git.
+//! `drift`: compares the lockfile's `content_hash`, the copy in `apm_modules` and the deployed files
+//! with the pinned commit.
 
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::provenance::Provenance;
-use super::{Root, provenance};
-use crate::audit::{Finding, Place, characters, read, shortened};
+use super::provenance;
+use super::provenance::{Provenance, Verdicts};
+use super::root::AuditedRoot;
+use crate::audit::pin::PinAudit;
+use crate::audit::{CheckId, CheckResults, Finding, Place, read, shortened};
 use crate::formats::apm::contents::{copy, deliver, emoji, hash};
 use crate::formats::apm::files::replace::Replacement;
 use crate::formats::apm::{GitOrigin, LOCK, LockEntry, MANIFEST, MODULES, Origin, is_single_file};
-use crate::git::{Difference, Entry, Objects, Rev};
+use crate::git::{Difference, Entry, Objects};
 use crate::model::CommitId;
-use crate::util::disk;
 use crate::util::error::Result;
+use crate::util::{disk, repo_path};
 
 #[derive(Default)]
-pub struct Found {
-    pub drift: Vec<Finding>,
-    pub hidden: Vec<Finding>,
-    deployed: provenance::Verdicts,
+struct PackageResults {
+    checks: CheckResults,
+    /// These are judged once every package is known, since two may deploy the same file.
+    deployed: Verdicts,
 }
 
-impl Found {
-    fn drift(drift: Vec<Finding>) -> Self {
-        Self {
-            drift,
-            ..Self::default()
-        }
-    }
+/// How the lockfile's `content_hash` compares with the pinned commit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum HashVerdict {
+    Matches,
+    Differs,
+    /// There is no hash, or it cannot be computed from git alone.
+    Unknown,
 }
 
-pub fn check(root: &Root<'_>) -> Found {
-    let copies: Vec<_> = root
-        .lock
-        .packages
+pub fn check(root: &AuditedRoot<'_>) -> CheckResults {
+    let packages = &root.lock.packages;
+    let copies: Vec<_> = packages
         .iter()
         .map(|entry| entry.directory(root.dir))
         .collect();
-    let mut all = Found::default();
+    let mut results = CheckResults::default();
     let mut verdicts = Vec::new();
-    for found in root
+    for package in root
         .audit
-        .each(&root.lock.packages, |entry| package(root, entry, &copies))
+        .each(packages, |entry| check_package(root, entry, &copies))
     {
-        all.drift.extend(found.drift);
-        all.hidden.extend(found.hidden);
-        verdicts.push(found.deployed);
+        results.merge(package.checks);
+        verdicts.push(package.deployed);
     }
-    all.drift.extend(provenance::findings(root, &verdicts));
-    all
+    results.add_all(CheckId::Drift, provenance::findings(root, &verdicts));
+    results
 }
 
-fn package(root: &Root<'_>, entry: &LockEntry, copies: &[PathBuf]) -> Found {
+fn check_package(root: &AuditedRoot<'_>, entry: &LockEntry, copies: &[PathBuf]) -> PackageResults {
+    const NEED_THE_COMMIT: [CheckId; 2] = [CheckId::Drift, CheckId::HiddenCharacters];
     let place = root.pin(entry);
     let copy = entry.directory(root.dir);
+    let mut results = PackageResults::default();
     let Some(git) = entry.source() else {
-        return Found::drift(outside_git(root, entry, &copy));
+        results
+            .checks
+            .add_all(CheckId::Drift, drift_outside_git(root, entry, &copy));
+        return results;
     };
-    let Some(pin) = &entry.commit else {
-        let message = format!(
-            "{} has no `resolved_commit` to be compared with",
-            entry.origin.id()
-        );
-        let unchecked = place.unchecked(
-            message,
+    let Some(commit) = &entry.commit else {
+        let skipped = place.unchecked(
+            format!(
+                "{} has no `resolved_commit` to compare with",
+                entry.origin.id()
+            ),
             format!("Run `apm install --update`, and commit {LOCK}."),
         );
-        return Found {
-            hidden: vec![unchecked.clone()],
-            ..Found::drift(vec![unchecked])
-        };
+        results.checks.add_to_each(&NEED_THE_COMMIT, &skipped);
+        return results;
     };
 
-    let nested: Vec<_> = copies
+    let nested = copies
         .iter()
-        .filter(|other| **other != copy && other.starts_with(&copy))
-        .collect();
-    let stands_alone = nested.is_empty();
-    let store = root.audit.store;
-    let full_id = if pin.is_full() {
-        Ok(pin.clone())
-    } else {
-        store.locate(&git.repo, &Rev::Commit(pin.clone()))
-    };
-    let outcome = full_id.and_then(|commit| {
-        let label = format!("{} at {}", entry.origin.id(), commit.short());
-        let pinned = Pinned {
-            root,
-            entry,
-            git,
-            commit: &commit,
-            label,
+        .filter(|other| **other != copy && other.starts_with(&copy));
+    let package = PinnedPackage {
+        root,
+        entry,
+        git,
+        pin: PinAudit {
+            audit: root.audit,
+            name: entry.origin.id().to_string(),
+            repo: &git.repo,
+            commit,
             place: &place,
-            copy: &copy,
-            nested,
-        };
-        store.read(&git.repo, &[&commit], |objects| pinned.check(objects))
-    });
-    outcome.unwrap_or_else(|error| {
-        let mut drift = vec![place.error(&error)];
-        // Without the commit, the copy can still be held against the lock.
-        if stands_alone {
-            drift.extend(place.or_error(against_the_lock(root, entry, &copy).map(Vec::from_iter)));
+        },
+        copy: &copy,
+        nested: nested.collect(),
+    };
+    match package
+        .pin
+        .read(|objects, commit| package.check(objects, commit))
+    {
+        Ok(results) => results,
+        Err(error) => {
+            results
+                .checks
+                .add_to_each(&NEED_THE_COMMIT, &place.error(&error));
+            // Without the commit, the copy can still be compared with the lockfile's hash.
+            if package.nested.is_empty() {
+                let mismatch = place.or_error(check_copy_hash(root, entry, &copy));
+                results.checks.add_all(CheckId::Drift, mismatch);
+            }
+            results
         }
-        Found {
-            hidden: vec![place.error(&error)],
-            ..Found::drift(drift)
-        }
-    })
+    }
 }
 
-/// The drift of a local package, or of one from a registry.
-fn outside_git(root: &Root<'_>, entry: &LockEntry, copy: &Path) -> Vec<Finding> {
+/// For a local package, or one from a registry.
+fn drift_outside_git(root: &AuditedRoot<'_>, entry: &LockEntry, copy: &Path) -> Vec<Finding> {
     let place = root.pin(entry);
     match (&entry.origin, &entry.replacement) {
         (Origin::Local(path), _) | (_, Some(Replacement::Local(path))) => {
-            Vec::from_iter(super::refs::local(root.dir, path, &place))
+            super::refs::local(root.dir, path, &place)
         }
         _ if entry.content_hash.is_none() || !copy.is_dir() => {
             vec![nothing_to_compare(entry, &place)]
         }
-        _ => place.or_error(against_the_lock(root, entry, copy).map(Vec::from_iter)),
+        _ => place.or_error(check_copy_hash(root, entry, copy)),
     }
 }
 
-/// A check that compared nothing does not pass.
+/// A check that compared nothing must not pass.
 fn nothing_to_compare(entry: &LockEntry, place: &Place) -> Finding {
-    let lacking = if entry.content_hash.is_none() {
-        "no `content_hash` in the lock"
+    let reason = if entry.content_hash.is_none() {
+        "it has no `content_hash` in the lockfile"
     } else {
-        "no copy in apm_modules"
+        "it is not installed in apm_modules"
     };
     let message = format!(
-        "Nothing of {} was compared with its pin: it has {lacking}",
+        "{} could not be compared with its pin: {reason}",
         entry.origin.id()
     );
     place.warn(message, format!("Run `apm install`, and commit {LOCK}."))
 }
 
-fn reinstall(root: &Root<'_>, copy: &Path) -> String {
+fn reinstall(root: &AuditedRoot<'_>, copy: &Path) -> String {
     format!(
         "Delete {}, then run `apm install`.",
         root.audit.repository.name(copy)
     )
 }
 
-/// For a copy whose content does not follow from git alone.
-fn against_the_lock(root: &Root<'_>, entry: &LockEntry, copy: &Path) -> Result<Option<Finding>> {
-    let Some(recorded) = entry.content_hash.as_ref().filter(|_| copy.is_dir()) else {
-        return Ok(None);
+/// For a copy whose content cannot be derived from git alone.
+fn check_copy_hash(root: &AuditedRoot<'_>, entry: &LockEntry, copy: &Path) -> Result<Vec<Finding>> {
+    let Some(recorded) = &entry.content_hash else {
+        return Ok(Vec::new());
     };
+    if !copy.is_dir() || hash::of_folder(copy)? == *recorded {
+        return Ok(Vec::new());
+    }
     let message = format!(
-        "The copy of {} in {MODULES} does not have the lock's `content_hash`",
+        "The copy of {} in {MODULES} does not match the lockfile's `content_hash`",
         entry.origin.id()
     );
-    Ok((hash::of_folder(copy)? != *recorded)
-        .then(|| root.pin(entry).fail(message, reinstall(root, copy))))
+    Ok(vec![root.pin(entry).fail(message, reinstall(root, copy))])
 }
 
-struct Pinned<'a> {
-    root: &'a Root<'a>,
+struct PinnedPackage<'a> {
+    root: &'a AuditedRoot<'a>,
     entry: &'a LockEntry,
     git: &'a GitOrigin,
-    commit: &'a CommitId,
-    label: String,
-    place: &'a Place,
+    pin: PinAudit<'a>,
     copy: &'a Path,
-    /// The copies of other packages that lie inside this one's. Each is checked against its own pin.
+    /// The copies of other packages inside this one's. Each is checked against its own pin.
     nested: Vec<&'a PathBuf>,
 }
 
-impl Pinned<'_> {
-    fn check(&self, objects: &Objects) -> Result<Found> {
-        let files = objects.entries(self.commit, &self.git.path)?;
-        if files.is_empty() && !self.git.path.is_empty() {
-            let message = format!(
-                "{} has no `{}` at {}",
-                self.git.repo,
-                self.git.path,
-                self.commit.short()
-            );
-            let fix = "Restore the lock from git, or run `prosedeps update`.";
-            return Ok(Found::drift(vec![self.place.fail(message, fix)]));
-        }
-        let is_installed = self.copy.is_dir();
-        let mut drift = if is_installed {
-            self.differences(objects, &files)?
-        } else {
-            Vec::new()
-        };
-        let is_true_copy = is_installed && drift.is_empty();
-        let hash_is_right = self.hash_is_right(objects, &files, is_true_copy)?;
-        match hash_is_right {
-            Some(false) => {
-                let message = format!("The lock's `content_hash` is not that of {}", self.label);
-                drift.push(self.place.fail(
-                    message,
-                    "Restore the lock from git, and move pins with `prosedeps update`.",
-                ));
-            }
-            None if is_true_copy && self.nested.is_empty() => {
-                drift.extend(against_the_lock(self.root, self.entry, self.copy)?);
-            }
-            Some(true) | None => {}
+impl PinnedPackage<'_> {
+    fn check(&self, objects: &Objects, commit: &CommitId) -> Result<PackageResults> {
+        let GitOrigin { repo, path, .. } = self.git;
+        let place = self.pin.place;
+        let mut results = PackageResults::default();
+        let files = objects.entries(commit, path)?;
+        if files.is_empty() && !path.is_empty() {
+            let message = format!("{repo} has no `{path}` at {}", commit.short());
+            let fix = "Restore the lockfile from git, or run `prosedeps update`.";
+            results.checks.add(CheckId::Drift, place.fail(message, fix));
+            return Ok(results);
         }
 
-        let deployed = provenance::trace(
-            self.root,
-            self.entry,
-            objects,
-            self.commit,
-            &self.git.path,
-            &files,
-        )?;
-        let has_traced = deployed
+        let is_installed = self.copy.is_dir();
+        let mut drift = Vec::new();
+        if is_installed {
+            drift = self.differences(objects, commit, &files)?;
+        }
+        let copy_matches = is_installed && drift.is_empty();
+        let hash = self.check_hash(objects, commit, &files, copy_matches)?;
+        if hash == HashVerdict::Differs {
+            drift.push(place.fail(
+                format!(
+                    "The lockfile's `content_hash` does not match {}",
+                    self.pin.label()
+                ),
+                "Restore the lockfile from git, and move pins with `prosedeps update`.",
+            ));
+        }
+        if hash == HashVerdict::Unknown && copy_matches && self.nested.is_empty() {
+            drift.extend(check_copy_hash(self.root, self.entry, self.copy)?);
+        }
+
+        results.deployed = provenance::trace(self.root, self.entry, objects, commit, path, &files)?;
+        let has_traced = results
+            .deployed
             .values()
             .any(|verdict| *verdict != Provenance::Unknown);
-        if !is_installed && hash_is_right.is_none() && !has_traced {
-            drift.push(nothing_to_compare(self.entry, self.place));
+        if !is_installed && hash == HashVerdict::Unknown && !has_traced {
+            drift.push(nothing_to_compare(self.entry, place));
         }
-
-        let delivery = deliver::delivery(
-            objects,
-            self.commit,
-            &self.git.path,
-            &deliver::usage(&self.entry.skills),
-        )?;
-        let mut hidden = characters::in_delivery(objects, &delivery, &self.label, self.place)?;
-        for flag in emoji::flags(objects, None, &delivery)? {
-            hidden.push(
-                self.place
-                    .warn(flag.message, "Ask its author to take the emoji out."),
-            );
-        }
-        Ok(Found {
-            drift,
-            hidden,
-            deployed,
-        })
+        results.checks.add_all(CheckId::Drift, drift);
+        results.checks.add_all(
+            CheckId::HiddenCharacters,
+            self.hidden_characters(objects, commit)?,
+        );
+        Ok(results)
     }
 
-    /// Whether `content_hash` is that of the commit. `None` where there is none, or it does not follow from git.
-    fn hash_is_right(
+    fn hidden_characters(&self, objects: &Objects, commit: &CommitId) -> Result<Vec<Finding>> {
+        let usage = deliver::usage(&self.entry.skills);
+        let delivery = deliver::delivery(objects, commit, &self.git.path, &usage)?;
+        let mut findings = self.pin.search(objects, &delivery)?;
+        for flag in emoji::flags(objects, None, &delivery)? {
+            let fix = "Ask the package's author to remove the emoji.";
+            findings.push(self.pin.place.warn(flag.message, fix));
+        }
+        Ok(findings)
+    }
+
+    fn check_hash(
         &self,
         objects: &Objects,
+        commit: &CommitId,
         files: &[Entry],
-        is_true_copy: bool,
-    ) -> Result<Option<bool>> {
+        copy_matches: bool,
+    ) -> Result<HashVerdict> {
         let Some(recorded) = &self.entry.content_hash else {
-            return Ok(None);
+            return Ok(HashVerdict::Unknown);
         };
         if !copy::is_as_committed(self.entry, files, &self.git.path) {
-            return Ok(None);
+            return Ok(HashVerdict::Unknown);
         }
-        if copy::has_hash(objects, self.commit, &self.git.path, files, recorded)? {
-            return Ok(Some(true));
+        if copy::has_hash(objects, commit, &self.git.path, files, recorded)? {
+            return Ok(HashVerdict::Matches);
         }
-        if is_true_copy && *recorded == hash::of_folder(self.copy)? {
-            return Ok(Some(true));
+        if copy_matches && *recorded == hash::of_folder(self.copy)? {
+            return Ok(HashVerdict::Matches);
         }
-        Ok(if copy::is_filtered(objects, self.commit, files)? {
-            None
-        } else {
-            Some(false)
-        })
+        if copy::is_filtered(objects, commit, files)? {
+            return Ok(HashVerdict::Unknown);
+        }
+        Ok(HashVerdict::Differs)
     }
 
-    fn differences(&self, objects: &Objects, files: &[Entry]) -> Result<Vec<Finding>> {
+    fn differences(
+        &self,
+        objects: &Objects,
+        commit: &CommitId,
+        files: &[Entry],
+    ) -> Result<Vec<Finding>> {
         let differences = match files {
             [file] if is_single_file(&self.git.path) => {
-                Vec::from_iter(self.single_file(objects, file)?)
+                self.single_file_differences(objects, file)?
             }
-            _ => copy::differences(objects, self.commit, &self.git.path, files, self.copy)?,
+            _ => copy::differences(objects, commit, &self.git.path, files, self.copy)?,
         };
         let is_as_committed = copy::is_as_committed(self.entry, files, &self.git.path);
-        let finding = |difference: &Difference| {
-            let (path, what) = match difference {
-                // For a plugin apm writes a manifest and `.apm/` of its own.
-                Difference::Modified(path) if !is_as_committed && path == MANIFEST => return None,
-                Difference::Untracked(path) if !is_as_committed && is_generated(path) => {
-                    return None;
-                }
-                Difference::Modified(path) => (path, "differs from that of"),
-                Difference::Untracked(path) => (path, "is no part of"),
-                Difference::Deleted(path) => (path, "is missing from the copy of"),
+        let mut findings = Vec::new();
+        for difference in &differences {
+            let problem = match difference {
+                // For a plugin, apm writes a manifest and `.apm/` of its own.
+                Difference::Modified(path) if !is_as_committed && path == MANIFEST => continue,
+                Difference::Untracked(path) if !is_as_committed && is_generated(path) => continue,
+                Difference::Modified(_) => "differs from",
+                Difference::Untracked(_) => "is not part of",
+                Difference::Deleted(_) => "is missing from the copy of",
             };
-            let file = self.copy.join(path);
-            let is_nested = self.nested.iter().any(|other| file.starts_with(other));
+            let file = self.copy.join(difference.path());
+            if self.nested.iter().any(|other| file.starts_with(other)) {
+                continue;
+            }
             let place = self.root.audit.at(&file, 1).about(self.entry.origin.id());
-            (!is_nested).then(|| {
-                place.fail(
-                    format!("The file {what} {}", self.label),
-                    reinstall(self.root, self.copy),
-                )
-            })
-        };
-        Ok(shortened(differences.iter().filter_map(finding).collect()))
+            let message = format!("The file {problem} {}", self.pin.label());
+            findings.push(place.fail(message, reinstall(self.root, self.copy)));
+        }
+        Ok(shortened(findings))
     }
 
-    /// apm puts the file into the folder of `.apm/` for its kind.
-    fn single_file(&self, objects: &Objects, file: &Entry) -> Result<Option<Difference>> {
-        let name = file.path.rsplit('/').next().unwrap_or_default();
-        let Some(copy) = WalkDir::new(self.copy)
-            .into_iter()
-            .flatten()
-            .find(|entry| entry.file_name() == name)
-        else {
-            return Ok(Some(Difference::Deleted(name.to_owned())));
+    /// apm puts the file in a subdirectory of `.apm/` that depends on its kind.
+    fn single_file_differences(&self, objects: &Objects, file: &Entry) -> Result<Vec<Difference>> {
+        let name = repo_path::file_name(&file.path);
+        // If an unreadable directory hides the file, it is reported as missing.
+        let mut entries = WalkDir::new(self.copy).into_iter().flatten();
+        let Some(copy) = entries.find(|entry| entry.file_name() == name) else {
+            return Ok(vec![Difference::Deleted(name.to_owned())]);
         };
-        let is_same = hash::of_file(&read(copy.path())?) == hash::of_file(&objects.bytes(file)?);
-        Ok((!is_same).then(|| Difference::Modified(disk::relative(copy.path(), self.copy))))
+        if hash::of_file(&read(copy.path())?) == hash::of_file(&objects.bytes(file)?) {
+            return Ok(Vec::new());
+        }
+        Ok(vec![Difference::Modified(disk::relative(
+            copy.path(),
+            self.copy,
+        ))])
     }
 }
 

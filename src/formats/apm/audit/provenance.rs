@@ -1,12 +1,12 @@
-//! Ties deployed files to the pinned commit. The lock's hashes alone prove nothing: whoever edits a file can edit
-//! its hash too.
+//! Checks that deployed files come from the pinned commit. The hashes in the lockfile do not prove
+//! that: whoever edits a file can edit its hash too.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::Root;
+use super::root::AuditedRoot;
 use crate::audit::{Finding, shortened};
 use crate::formats::apm::contents::{copy, deliver, hash};
 use crate::formats::apm::install::installed;
@@ -18,10 +18,11 @@ use crate::util::error::Result;
 use crate::util::repo_path::file_name;
 use crate::util::{disk, repo_path};
 
-/// How many of the files that could not be tied are named.
-const MOST_NAMED: usize = 5;
+/// How many of the files that could not be verified are listed.
+const MAX_LISTED: usize = 5;
 
-/// The folders into which apm copies a file as it is, and the ending that the file has in a package.
+/// The directories into which apm copies files unchanged, each with the suffix that such files have
+/// in a package.
 const COPIED: [(&str, &str); 6] = [
     (".github/instructions", ".instructions.md"),
     (".github/prompts", ".prompt.md"),
@@ -42,6 +43,7 @@ pub enum Provenance {
     Foreign,
     /// apm converts or generates such a file.
     Unknown,
+    /// The file is a copy of one in the pinned commit.
     Pinned,
 }
 
@@ -55,9 +57,9 @@ enum Evidence<'a> {
     Hash(&'a str),
 }
 
-/// `files` are those at `package` in the commit.
+/// Finds the source of each file that `entry` deployed. `files` are those at `package` in the commit.
 pub fn trace(
-    root: &Root<'_>,
+    root: &AuditedRoot<'_>,
     entry: &LockEntry,
     objects: &Objects,
     commit: &CommitId,
@@ -87,9 +89,10 @@ pub fn trace(
         .collect();
     let mut verdicts = Verdicts::new();
     for name in names {
-        let path = installed::own_path(&root.deploy_dir, &name)
-            .filter(|path| path.is_file() && !path.is_symlink());
-        let content = path.map(|path| disk::content(&path)).transpose()?;
+        let content = match installed::own_path(&root.deploy_dir, &name) {
+            Some(path) if path.is_file() && !path.is_symlink() => Some(disk::content(&path)?),
+            _ => None,
+        };
         let evidence = match (content, deployed.hashes.get(&name)) {
             (Some(bytes), Some(recorded)) if hash::is_of_file(recorded, &bytes) => {
                 Evidence::Content(bytes)
@@ -98,14 +101,13 @@ pub fn trace(
             (Some(bytes), None) => Evidence::Content(bytes),
             (None, None) => continue,
         };
-        let (candidates, otherwise) = sources.find(&name);
-        // A file that somebody has put into a deployed folder does not claim to come from the package.
-        let mut verdict = if candidates.is_empty() && !listed.contains(&name) {
-            Provenance::Unknown
-        } else {
-            otherwise
-        };
-        for source in candidates {
+        let candidates = sources.find(&name);
+        let mut verdict = candidates.if_none_matches;
+        // A file that somebody added to a deployed directory does not claim to be the package's.
+        if candidates.files.is_empty() && !listed.contains(&name) {
+            verdict = Provenance::Unknown;
+        }
+        for source in candidates.files {
             verdict = verdict.max(compare(source, &objects.bytes(source)?, &evidence));
             if verdict == Provenance::Pinned {
                 break;
@@ -159,69 +161,87 @@ impl<'a> Sources<'a> {
         sources
     }
 
-    /// The files that `name` may be a copy of, and the verdict if it is a copy of none.
-    fn find(&self, name: &str) -> (Vec<&'a Entry>, Provenance) {
-        let in_a_skill = name
-            .split_once("/skills/")
-            .and_then(|(_, below)| below.split_once('/'));
-        if let Some((skill, inner)) = in_a_skill {
-            return self.find_in_skill(skill, inner);
-        }
-        let named = |name: &str| self.by_name.get(name).cloned().unwrap_or_default();
-        let own_name = file_name(name);
-        if let Some((_, ending)) = COPIED
-            .iter()
-            .find(|(folder, _)| repo_path::below(name, folder).is_some())
+    fn find(&self, deployed: &str) -> Candidates<'a> {
+        if let Some((_, below_skills)) = deployed.split_once("/skills/")
+            && let Some((skill, path)) = below_skills.split_once('/')
         {
-            let stem = own_name
-                .strip_suffix(ending)
-                .or(own_name.strip_suffix(".md"))
-                .unwrap_or(own_name);
-            let candidates = [
-                named(&format!("{stem}{ending}")),
-                named(&format!("{stem}.md")),
-            ]
-            .concat();
-            // Older versions of apm made an agent of a skill.
-            let otherwise = if candidates.is_empty() {
-                Provenance::Unknown
-            } else {
-                Provenance::Foreign
-            };
-            return (candidates, otherwise);
+            return self.find_in_skill(skill, path);
         }
-        // apm rewrites the JSON that declares a hook, and copies the scripts.
-        let is_script =
-            name.contains("/hooks/") && !matches!(&*repo_path::ending(name), "json" | "hook");
-        let is_copied = is_script || name.contains("/extensions/");
-        (
-            named(own_name),
-            if is_copied {
-                Provenance::Foreign
-            } else {
-                Provenance::Unknown
-            },
-        )
+        let name = file_name(deployed);
+        for (directory, suffix) in COPIED {
+            if repo_path::below(deployed, directory).is_some() {
+                return self.find_with_suffix(name, suffix);
+            }
+        }
+        // apm rewrites the JSON that declares a hook, but copies its scripts.
+        let is_hook_script = deployed.contains("/hooks/")
+            && !matches!(&*repo_path::ending(deployed), "json" | "hook");
+        if is_hook_script || deployed.contains("/extensions/") {
+            Candidates::copied(self.named(name))
+        } else {
+            Candidates::maybe_generated(self.named(name))
+        }
     }
 
-    fn find_in_skill(&self, skill: &str, inner: &str) -> (Vec<&'a Entry>, Provenance) {
-        // apm may deploy a skill under another name than that of its folder.
-        let keeps_its_name = self.skill_names.contains(skill);
-        let in_skills = self.in_skills.get(inner).into_iter().flatten();
-        let fitting = in_skills
-            .filter(|(folder, _)| !keeps_its_name || *folder == skill)
-            .map(|(_, file)| *file);
-        let candidates = fitting.chain(self.in_package.get(inner).copied()).collect();
-        let may_be_generated = [MANIFEST, ".claude-plugin/plugin.json"].contains(&inner)
-            || repo_path::below(inner, ".apm").is_some();
-        (
-            candidates,
-            if may_be_generated {
-                Provenance::Unknown
-            } else {
-                Provenance::Foreign
-            },
-        )
+    fn named(&self, name: &str) -> Vec<&'a Entry> {
+        self.by_name.get(name).cloned().unwrap_or_default()
+    }
+
+    fn find_with_suffix(&self, name: &str, suffix: &str) -> Candidates<'a> {
+        let stem = name
+            .strip_suffix(suffix)
+            .or(name.strip_suffix(".md"))
+            .unwrap_or(name);
+        let mut files = self.named(&format!("{stem}{suffix}"));
+        files.extend(self.named(&format!("{stem}.md")));
+        if files.is_empty() {
+            // Older versions of apm generated an agent from a skill.
+            Candidates::maybe_generated(files)
+        } else {
+            Candidates::copied(files)
+        }
+    }
+
+    fn find_in_skill(&self, skill: &str, path: &str) -> Candidates<'a> {
+        // apm may deploy a skill under another name than that of its directory.
+        let was_renamed = !self.skill_names.contains(skill);
+        let mut files = Vec::new();
+        for (directory, file) in self.in_skills.get(path).into_iter().flatten() {
+            if was_renamed || *directory == skill {
+                files.push(*file);
+            }
+        }
+        if let Some(file) = self.in_package.get(path) {
+            files.push(file);
+        }
+        let is_manifest = [MANIFEST, ".claude-plugin/plugin.json"].contains(&path);
+        if is_manifest || repo_path::below(path, ".apm").is_some() {
+            Candidates::maybe_generated(files)
+        } else {
+            Candidates::copied(files)
+        }
+    }
+}
+
+/// The files of a package that a deployed file may be a copy of.
+struct Candidates<'a> {
+    files: Vec<&'a Entry>,
+    if_none_matches: Provenance,
+}
+
+impl<'a> Candidates<'a> {
+    fn copied(files: Vec<&'a Entry>) -> Self {
+        Self {
+            files,
+            if_none_matches: Provenance::Foreign,
+        }
+    }
+
+    fn maybe_generated(files: Vec<&'a Entry>) -> Self {
+        Self {
+            files,
+            if_none_matches: Provenance::Unknown,
+        }
     }
 }
 
@@ -232,7 +252,7 @@ fn compare(source: &Entry, blob: &[u8], evidence: &Evidence<'_>) -> Provenance {
             Provenance::Pinned
         }
         Evidence::Content(bytes)
-            if is_markdown && without_folders(blob) == without_folders(bytes) =>
+            if is_markdown && with_short_links(blob) == with_short_links(bytes) =>
         {
             Provenance::Pinned
         }
@@ -261,8 +281,8 @@ fn has_local_link(markdown: &[u8]) -> bool {
         .any(|link| is_local(&link[2]))
 }
 
-/// The text, with only the file's name left of each link to a file.
-fn without_folders(markdown: &[u8]) -> String {
+/// The text, with the target of each link to a file reduced to the file's name.
+fn with_short_links(markdown: &[u8]) -> String {
     let shorten = |link: &Captures<'_>| {
         let target = &link[2];
         let is_a_path =
@@ -277,31 +297,32 @@ fn without_folders(markdown: &[u8]) -> String {
         .into_owned()
 }
 
-/// `verdicts` has those of each entry of the lock, in its order.
-pub fn findings(root: &Root<'_>, verdicts: &[Verdicts]) -> Vec<Finding> {
-    // Of two sources that deploy one name, apm takes the last, and records the file for both.
-    let all = verdicts.iter().flatten();
-    let pinned: BTreeSet<_> = all
-        .filter(|(_, verdict)| **verdict == Provenance::Pinned)
-        .map(|(name, _)| name)
-        .collect();
-    let outside_git = root
-        .lock
-        .packages
-        .iter()
-        .filter(|entry| entry.source().is_none());
-    let own = outside_git
-        .map(|entry| &entry.deployed)
-        .chain([&root.lock.local]);
-    let own: BTreeSet<_> = own.flat_map(|deployed| deployed.hashes.keys()).collect();
+/// `verdicts` has one item for each entry of the lockfile, in the same order.
+pub fn findings(root: &AuditedRoot<'_>, verdicts: &[Verdicts]) -> Vec<Finding> {
+    // If two packages deploy the same name, apm keeps the last file and records it for both.
+    let mut verified = BTreeSet::new();
+    for (name, verdict) in verdicts.iter().flatten() {
+        if *verdict == Provenance::Pinned {
+            verified.insert(name);
+        }
+    }
+    let mut not_from_git: BTreeSet<_> = root.lock.local.hashes.keys().collect();
+    for entry in &root.lock.packages {
+        if entry.source().is_none() {
+            not_from_git.extend(entry.deployed.hashes.keys());
+        }
+    }
 
     let mut findings = Vec::new();
     for (entry, verdicts) in root.lock.packages.iter().zip(verdicts) {
         let id = entry.origin.id();
         let mut foreign = Vec::new();
         let mut unknown = Vec::new();
-        for (name, verdict) in verdicts.iter().filter(|(name, _)| !pinned.contains(name)) {
-            if *verdict == Provenance::Unknown || own.contains(name) {
+        for (name, verdict) in verdicts {
+            if verified.contains(name) {
+                continue;
+            }
+            if *verdict == Provenance::Unknown || not_from_git.contains(name) {
                 unknown.push(name.clone());
                 continue;
             }
@@ -309,26 +330,22 @@ pub fn findings(root: &Root<'_>, verdicts: &[Verdicts]) -> Vec<Finding> {
                 .audit
                 .at(&root.deploy_dir.join(name), 1)
                 .about(id.clone());
-            let fix = "Restore the file and the lock from git, or run `prosedeps install --force`.";
             foreign.push(place.fail(
-                format!("The deployed file is not what the pinned commit of {id} has"),
-                fix,
+                format!("The deployed file does not match the pinned commit of {id}"),
+                "Restore the file and the lockfile from git, or run `prosedeps install --replace-edits`.",
             ));
         }
         findings.extend(shortened(foreign));
         if !unknown.is_empty() {
             let files = text::count(verdicts.len(), "deployed file");
-            let message = format!(
-                "{} of {files} of {id} could not be tied to its pin",
-                unknown.len()
+            let warning = root.pin(entry).warn(
+                format!(
+                    "{} of {files} of {id} could not be compared with the pinned commit",
+                    unknown.len()
+                ),
+                "apm converts or generates these files. Check them with `apm audit --ci`.",
             );
-            let fix =
-                "apm converts or generates such files, so only `apm audit --ci` can check them.";
-            findings.push(
-                root.pin(entry)
-                    .warn(message, fix)
-                    .details(unknown.into_iter().take(MOST_NAMED)),
-            );
+            findings.push(warning.details(unknown.into_iter().take(MAX_LISTED)));
         }
     }
     findings

@@ -1,8 +1,10 @@
-//! `refs-exist`: what a manifest asks for and what a lock pins, against the remotes as they are now.
+//! `refs-exist`: asks the remotes for every ref in a manifest and every commit in a lockfile.
 
 use std::path::Path;
 
-use super::{Root, declaration};
+use super::declaration;
+use super::root::AuditedRoot;
+use crate::audit::pin::{PinAudit, find_on_remote_with, version_moved};
 use crate::audit::{Audit, Finding, Place};
 use crate::formats::apm::files::replace::Replacement;
 use crate::formats::apm::resolve::remote::Named;
@@ -22,40 +24,49 @@ pub fn declared(
     let check = |dependency: &Dependency| {
         let place = declaration(audit, dir, dependency, lock);
         let entry = lock.get(&dependency.origin);
-        match &dependency.origin {
-            Origin::Mcp(_) | Origin::Lsp(_) => None,
-            Origin::Local(path) => local(dir, path, &place),
-            Origin::Parent(path) => (!audit.repository.base().join(path).exists()).then(|| {
-                place.fail(
-                    format!("This repository has no `{path}`"),
-                    "Give the path from its top.",
-                )
-            }),
-            Origin::Git(git) if !entry.is_some_and(LockEntry::is_replaced) => {
-                let found = prove(audit.store, git, dependency.version.as_deref());
-                // A pinned package is installed from its pin, whatever has become of its folder since.
-                let whole = found.and_then(|commit| {
-                    entry.map_or_else(|| has_path(audit.store, git, &commit), |_| Ok(()))
-                });
-                whole.err().map(|error| place.error(&error))
-            }
-            _ if entry.is_some() => None,
-            _ => Some(not_in_git(&place, &dependency.origin)),
-        }
+        place.or_error(check_dependency(audit, dir, dependency, entry, &place))
     };
-    audit
-        .each(dependencies, check)
-        .into_iter()
-        .flatten()
-        .collect()
+    audit.each(dependencies, check).concat()
 }
 
-pub fn pinned(root: &Root<'_>) -> Vec<Finding> {
+fn check_dependency(
+    audit: &Audit<'_>,
+    dir: &Path,
+    dependency: &Dependency,
+    entry: Option<&LockEntry>,
+    place: &Place,
+) -> Result<Vec<Finding>> {
+    match &dependency.origin {
+        Origin::Mcp(_) | Origin::Lsp(_) => {}
+        Origin::Local(path) => return Ok(local(dir, path, place)),
+        Origin::Parent(path) => {
+            if !audit.repository.base().join(path).exists() {
+                let fix = "Use a path that is relative to the top of the repository.";
+                return Ok(vec![
+                    place.fail(format!("This repository has no `{path}`"), fix),
+                ]);
+            }
+        }
+        Origin::Git(git) if !entry.is_some_and(LockEntry::is_replaced) => {
+            let commit = find_on_remote(audit.store, git, dependency.version.as_deref())?;
+            // A pinned package is installed from its pin, even if its directory has gone since.
+            if entry.is_none() {
+                require_path(audit.store, git, &commit)?;
+            }
+        }
+        // The lockfile's entry is checked by `pinned`.
+        _ if entry.is_some() => {}
+        other => return Ok(vec![not_in_git(place, other)]),
+    }
+    Ok(Vec::new())
+}
+
+pub fn pinned(root: &AuditedRoot<'_>) -> Vec<Finding> {
     let check = |entry: &LockEntry| {
         let place = root.pin(entry);
         match (entry.source(), &entry.origin) {
-            (Some(git), _) => place.or_error(pin(root.audit.store, git, entry, &place)),
-            // `drift` looks for the folder of a local package, and of a local replacement.
+            (Some(git), _) => place.or_error(check_entry(root.audit, git, entry, &place)),
+            // `drift` checks that a local package or a local replacement exists.
             (None, Origin::Local(_) | Origin::Git(_)) => Vec::new(),
             (None, other) => vec![not_in_git(&place, other)],
         }
@@ -63,95 +74,83 @@ pub fn pinned(root: &Root<'_>) -> Vec<Finding> {
     root.audit.each(&root.lock.packages, check).concat()
 }
 
-fn pin(store: &Store, git: &GitOrigin, entry: &LockEntry, place: &Place) -> Result<Vec<Finding>> {
+fn check_entry(
+    audit: &Audit<'_>,
+    git: &GitOrigin,
+    entry: &LockEntry,
+    place: &Place,
+) -> Result<Vec<Finding>> {
+    let store = audit.store;
     let tags = store.tags(&git.repo)?;
     let mut findings = Vec::new();
-    if let Some(pin) = &entry.commit {
-        findings.extend(
-            store
-                .prove(&git.repo, pin)
-                .err()
-                .map(|error| place.error(&error)),
-        );
-        let moved = tags
-            .iter()
-            .find(|(tag, commit)| entry.resolved_ref.as_ref() == Some(tag) && !commit.same(pin));
-        let is_a_branch_too = match moved {
-            Some((name, _)) => store.branch(&git.repo, name)?.is_some(),
-            None => false,
+    if let Some(commit) = &entry.commit {
+        let pin = PinAudit {
+            audit,
+            name: entry.origin.id().to_string(),
+            repo: &git.repo,
+            commit,
+            place,
         };
-        findings.extend(moved.filter(|_| !is_a_branch_too).map(|(tag, now)| {
-            let message = format!(
-                "The tag {tag} of {} is at {}, and the pin at {}",
-                git.repo,
-                now.short(),
-                pin.short()
-            );
-            place.warn(message, "Review the move with `prosedeps update`.")
-        }));
+        findings = pin.check_on_remote();
+        let locked_tag = tags
+            .iter()
+            .find(|(tag, _)| entry.resolved_ref.as_ref() == Some(tag));
+        // If a branch has the same name, the pin may have come from the branch.
+        if let Some((tag, current)) = locked_tag
+            && !current.same(commit)
+            && store.branch(&git.repo, tag)?.is_none()
+        {
+            findings.push(version_moved(place, &git.repo, tag, commit, current));
+        }
     }
-    // The ref of a direct dependency is proved where the manifest gives it.
-    if let Some(Replacement::Git { version, .. }) = &entry.replacement {
-        findings.extend(
-            prove(store, git, Some(version))
-                .err()
-                .map(|error| place.error(&error)),
-        );
-    } else if !entry.is_direct() {
-        findings.extend(
-            prove(store, git, entry.asked())
-                .err()
-                .map(|error| place.error(&error)),
-        );
+
+    let version = match &entry.replacement {
+        Some(Replacement::Git { version, .. }) => Some(version.as_str()),
+        // The ref of a direct dependency is checked by `declared`.
+        _ if entry.is_direct() => return Ok(findings),
+        _ => entry.asked(),
+    };
+    if let Err(error) = find_on_remote(store, git, version) {
+        findings.push(place.error(&error));
     }
     Ok(findings)
 }
 
 fn not_in_git(place: &Place, origin: &Origin) -> Finding {
-    let message = format!(
-        "{} comes from a registry or a marketplace, which only apm asks",
-        origin.id()
-    );
+    let id = origin.id();
     place.unchecked(
-        message,
-        "Prove it with `apm install`, and run this audit without --online or without --ci.",
+        format!("{id} comes from a registry or a marketplace, which only apm can query"),
+        "Check it with `apm install`, and run this audit without --online or without --ci.",
     )
 }
 
-pub fn local(dir: &Path, path: &str, place: &Place) -> Option<Finding> {
-    let folder = origin::local_directory(dir, path);
-    let fix = format!("Restore the folder, or correct the path in {MANIFEST}.");
-    (!folder.is_dir()).then(|| place.fail(format!("The local package {path} does not exist"), fix))
+pub fn local(dir: &Path, path: &str, place: &Place) -> Vec<Finding> {
+    if origin::local_directory(dir, path).is_dir() {
+        return Vec::new();
+    }
+    let fix = format!("Restore the directory, or correct the path in {MANIFEST}.");
+    vec![place.fail(format!("The local package {path} does not exist"), fix)]
 }
 
-fn prove(store: &Store, git: &GitOrigin, version: Option<&str>) -> Result<CommitId> {
+fn find_on_remote(store: &Store, git: &GitOrigin, version: Option<&str>) -> Result<CommitId> {
     store.use_url(&git.repo, &git.url);
     store.use_path(&git.repo, &git.path);
-    // All refs come in one fetch, which then serves every other question about the repo.
-    store.tags(&git.repo)?;
-    let commit = Named(git.clone(), version.map(Into::into))
-        .run(store)?
-        .commit;
-    // An id may have been answered by the cache.
-    store.prove(&git.repo, &commit)?;
-    Ok(commit)
+    find_on_remote_with(store, &git.repo, || {
+        let named = Named(git.clone(), version.map(Into::into)).run(store)?;
+        Ok(named.commit)
+    })
 }
 
-fn has_path(store: &Store, git: &GitOrigin, commit: &CommitId) -> Result<()> {
-    if git.path.is_empty()
-        || !store
-            .read(&git.repo, &[commit], |objects| {
-                objects.entries(commit, &git.path)
-            })?
-            .is_empty()
-    {
+/// Fails unless the commit has the package's directory or file.
+fn require_path(store: &Store, git: &GitOrigin, commit: &CommitId) -> Result<()> {
+    let GitOrigin { repo, path, .. } = git;
+    if path.is_empty() {
         return Ok(());
     }
-    let error = Error::new(format!(
-        "{} has no `{}` at {}",
-        git.repo,
-        git.path,
-        commit.short()
-    ));
-    Err(error.hint("Correct the path, or name a ref that has it."))
+    let entries = store.read(repo, &[commit], |objects| objects.entries(commit, path))?;
+    if entries.is_empty() {
+        let error = Error::new(format!("{repo} has no `{path}` at {}", commit.short()));
+        return Err(error.hint("Correct the path, or use a ref that has it."));
+    }
+    Ok(())
 }

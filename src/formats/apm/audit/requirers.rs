@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Root;
+use super::root::AuditedRoot;
 use crate::audit::Finding;
 use crate::formats::apm;
 use crate::formats::apm::resolve::visit::{Edge, Visit};
@@ -14,15 +14,15 @@ use crate::project::Facts;
 use crate::resolve::facts;
 
 #[derive(Default)]
-pub struct Found {
+pub struct Requirements {
     /// The keys of the packages that a manifest requires.
     pub required: BTreeSet<String>,
-    /// For each package of which two tags or commits are required.
-    pub refused: Vec<Finding>,
+    /// A warning for each package that is required at two different tags or commits.
+    pub conflicts: Vec<Finding>,
 }
 
 /// A manifest that cannot be read adds nothing here: `drift` reports its commit.
-pub fn check(root: &Root<'_>) -> Found {
+pub fn check(root: &AuditedRoot<'_>) -> Requirements {
     let project = apm::ApmRoot::of_parsed(
         root.dir,
         root.env.clone(),
@@ -30,12 +30,14 @@ pub fn check(root: &Root<'_>) -> Found {
         root.lock.clone(),
     );
     let attempt = |facts: &Facts| {
-        let mut found = Found::default();
+        let mut found = Requirements::default();
         for (key, visit) in &Walk::pinned(&project, facts).visits {
             if visit.edges.iter().any(|edge| edge.file == MANIFEST) {
                 found.required.insert(key.clone());
             }
-            found.refused.extend(two_tags(root, visit));
+            if let Some(warning) = conflicting_refs(root, visit) {
+                found.conflicts.push(warning);
+            }
         }
         found
     };
@@ -44,8 +46,9 @@ pub fn check(root: &Root<'_>) -> Found {
 }
 
 /// No remote is asked, so a name counts as a tag where it looks like a version.
-fn two_tags(root: &Root<'_>, visit: &Visit<'_>) -> Option<Finding> {
-    let (entry, git) = visit.locked.zip(visit.git())?;
+fn conflicting_refs(root: &AuditedRoot<'_>, visit: &Visit<'_>) -> Option<Finding> {
+    let entry = visit.locked?;
+    let git = visit.git()?;
     let is_fixed = |edge: &&Edge| match Spec::of(edge.version()) {
         Spec::Commit(_) => true,
         Spec::Name(name) => version::split_tag(name).is_some(),
@@ -56,7 +59,7 @@ fn two_tags(root: &Root<'_>, visit: &Visit<'_>) -> Option<Finding> {
         .chain(visit.overruled())
         .filter(is_fixed)
         .collect();
-    let meaning = |edge: &&Edge| {
+    let commit_or_name = |edge: &&Edge| {
         let name = edge.version().unwrap_or_default();
         let commit = root
             .audit
@@ -65,7 +68,8 @@ fn two_tags(root: &Root<'_>, visit: &Visit<'_>) -> Option<Finding> {
             .or_else(|| CommitId::parse(name));
         commit.map_or_else(|| name.to_owned(), |commit| commit.short().to_owned())
     };
-    if fixed.iter().map(meaning).collect::<BTreeSet<_>>().len() < 2 {
+    let distinct: BTreeSet<_> = fixed.iter().map(commit_or_name).collect();
+    if distinct.len() < 2 {
         return None;
     }
     let message = format!("apm refuses two tags or commits for {}", visit.id);
@@ -74,7 +78,7 @@ fn two_tags(root: &Root<'_>, visit: &Visit<'_>) -> Option<Finding> {
         .map(|edge| format!("{} requires {}", edge.by.short(), edge.dependency.label()));
     Some(
         root.pin(entry)
-            .warn(message, "Make the refs agree.")
+            .warn(message, "Require the same ref everywhere.")
             .details(lines),
     )
 }

@@ -1,54 +1,48 @@
-//! The checks of contracts, whether they are a root's or a package's.
+//! The checks of contract files, which are the same for install roots and packages.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::audit::{Audit, Finding, characters, remote};
+use crate::audit::pin::find_on_remote;
+use crate::audit::{Audit, Finding, characters};
 use crate::formats::openprose::contents::scan::Use;
 use crate::formats::openprose::files::root::ProseRoot;
 use crate::formats::openprose::names::{is_contract, package};
-use crate::util::disk;
+use crate::util::{disk, repo_path};
 
-/// `manifest-parse`: what the scanner said of the contracts.
-pub fn faults(audit: &Audit<'_>, root: &ProseRoot) -> Vec<Finding> {
-    let locate = |error| audit.locate(error, &root.dir, &root.dir);
-    root.errors
-        .iter()
-        .map(locate)
-        .chain(
-            root.warnings
-                .iter()
-                .map(|warning| locate(warning).into_warning()),
-        )
-        .collect()
+/// `manifest-parse`: the errors and warnings from scanning the contracts.
+pub fn parse_problems(audit: &Audit<'_>, root: &ProseRoot) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for error in &root.errors {
+        findings.push(audit.locate(error, &root.dir, &root.dir));
+    }
+    for warning in &root.warnings {
+        findings.push(audit.locate(warning, &root.dir, &root.dir).into_warning());
+    }
+    findings
 }
 
-/// In the contracts, and in the Markdown beside and below them, which they may tell an agent to read.
-pub fn hidden(audit: &Audit<'_>, contracts: &[PathBuf]) -> Vec<Finding> {
+/// Searches the contracts, and the Markdown files beside and below them, which a contract may tell
+/// an agent to read.
+pub fn hidden_characters(audit: &Audit<'_>, contracts: &[PathBuf]) -> Vec<Finding> {
     let repository = audit.repository;
-    let is_companion = |folder: &Path, file: &Path| {
-        let name = disk::relative(file, folder);
-        characters::is_markdown(file)
-            && !is_contract(&name)
-            && !name
-                .split('/')
-                .any(|part| matches!(part, "runs" | "node_modules"))
-            && !repository.is_installed(file)
-    };
-    let mut files: BTreeSet<_> = contracts.iter().map(PathBuf::as_path).collect();
-    // Contracts that are here although they are excluded are those of the top-level root, which is never left out.
-    let is_protected = contracts
+    // An excluded contract gets here only if it belongs to the top-level root, which is never
+    // excluded. The files beside it are then not excluded either.
+    let ignores_exclusions = contracts
         .iter()
         .any(|contract| repository.is_excluded(contract));
-    for folder in contracts
-        .iter()
-        .filter_map(|contract| contract.parent())
-        .collect::<BTreeSet<_>>()
-    {
-        let companions = repository
-            .below(folder)
-            .filter(|file| is_companion(folder, file));
-        files.extend(companions.filter(|file| is_protected || !repository.is_excluded(file)));
+    let directories: BTreeSet<_> = contracts.iter().filter_map(|path| path.parent()).collect();
+
+    let mut files: BTreeSet<_> = contracts.iter().map(PathBuf::as_path).collect();
+    for dir in directories {
+        for file in repository.below(dir) {
+            if is_supporting_markdown(&disk::relative(file, dir))
+                && !repository.is_installed(file)
+                && (ignores_exclusions || !repository.is_excluded(file))
+            {
+                files.insert(file);
+            }
+        }
     }
     files
         .into_iter()
@@ -56,32 +50,32 @@ pub fn hidden(audit: &Audit<'_>, contracts: &[PathBuf]) -> Vec<Finding> {
         .collect()
 }
 
-/// `refs-exist`, for references in the contracts below `dir`.
-pub fn prove(audit: &Audit<'_>, dir: &Path, uses: &[Use]) -> Vec<Finding> {
-    let mut asked = BTreeMap::new();
-    for found in uses {
-        asked
-            .entry((&found.reference.repo, &found.reference.version))
-            .or_insert(found);
+/// `path` is relative to the directory of a contract.
+fn is_supporting_markdown(path: &str) -> bool {
+    let is_markdown = matches!(&*repo_path::ending(path), "md" | "mdc" | "markdown");
+    let is_generated = path
+        .split('/')
+        .any(|part| matches!(part, "runs" | "node_modules"));
+    is_markdown && !is_contract(path) && !is_generated
+}
+
+/// `refs-exist`, for the references in the contracts below `dir`.
+pub fn check_on_remote(audit: &Audit<'_>, dir: &Path, uses: &[Use]) -> Vec<Finding> {
+    let mut first_uses = BTreeMap::new();
+    for used in uses {
+        let key = (&used.reference.repo, &used.reference.version);
+        first_uses.entry(key).or_insert(used);
     }
-    let check = |found: &&Use| {
-        let Use {
-            file,
-            line,
-            reference,
-        } = found;
-        let error =
-            remote::prove(audit.store, &reference.repo, reference.version.as_deref()).err()?;
-        Some(
-            audit
-                .at(&dir.join(file), *line)
-                .about(package(&reference.repo))
-                .error(&error),
-        )
-    };
-    audit
-        .each(&Vec::from_iter(asked.into_values()), check)
-        .into_iter()
-        .flatten()
-        .collect()
+    let first_uses: Vec<_> = first_uses.into_values().collect();
+    let findings = audit.each(&first_uses, |used| {
+        let repo = &used.reference.repo;
+        let place = audit
+            .at(&dir.join(&used.file), used.line)
+            .about(package(repo));
+        match find_on_remote(audit.store, repo, used.reference.version.as_deref()) {
+            Ok(_) => Vec::new(),
+            Err(error) => vec![place.error(&error)],
+        }
+    });
+    findings.concat()
 }

@@ -1,4 +1,4 @@
-//! A root whose lock could be read, and what the graph alone shows of it.
+//! An install root with a valid lockfile, and the checks that need only its dependency graph.
 
 use crate::audit::{Audit, Finding, Place};
 use crate::formats::openprose::clones;
@@ -17,14 +17,16 @@ pub struct Locked<'a> {
 }
 
 impl Locked<'_> {
+    /// The repo's line in the lockfile.
     pub fn pin(&self, repo: &RepoId) -> Place {
         self.audit
             .at(&self.root.dir.join(LOCK), self.lock.line_of(repo))
             .about(package(repo))
     }
 
-    /// Where `by` names `repo`. A dependency's file is not in the project, so there it is the line that pins
-    /// that dependency, and a detail names the file.
+    /// Where to report a reference from `by` to `repo`. A dependency's files are not in the
+    /// project, so for those it is the dependency's line in the lockfile, with a detail line that
+    /// names the file.
     pub fn site(&self, by: &PackageId, site: &Site, repo: &RepoId) -> (Place, Option<String>) {
         let (place, detail) = match by.repo() {
             None => (
@@ -39,90 +41,93 @@ impl Locked<'_> {
         (place.about(package(repo)), detail)
     }
 
-    /// The pins that could not be read, and that leave the graph open.
-    pub fn gaps(&self) -> Vec<Finding> {
-        let errors = self
-            .graph
-            .packages()
-            .filter_map(|(id, node)| Some((id.repo()?, node.error.as_ref()?)));
-        errors
-            .map(|(repo, error)| self.pin(repo).error(error))
-            .collect()
-    }
-
-    pub fn unpinned(&self) -> Vec<Finding> {
+    /// The pins that could not be read, so that their own dependencies are unknown.
+    pub fn unreadable_pins(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for (id, node) in self
-            .graph
-            .packages()
-            .filter(|(_, node)| node.pinned.is_none())
-        {
-            for requirement in &node.requirements {
-                let Some((repo, site)) = id.repo().zip(requirement.sites.first()) else {
-                    continue;
-                };
-                let (place, detail) = self.site(&requirement.by, site, repo);
-                findings.push(
-                    place
-                        .fail(format!("{repo} is not in the lock"), INSTALL)
-                        .details(detail),
-                );
+        for (id, node) in self.graph.packages() {
+            if let (Some(repo), Some(error)) = (id.repo(), &node.error) {
+                findings.push(self.pin(repo).error(error));
             }
         }
         findings
     }
 
-    pub fn orphans(&self, gaps: &[Finding]) -> Vec<Finding> {
+    pub fn unpinned(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
         for (id, node) in self.graph.packages() {
-            let is_named = node
+            let (Some(repo), None) = (id.repo(), &node.pinned) else {
+                continue;
+            };
+            for requirement in &node.requirements {
+                let Some(site) = requirement.sites.first() else {
+                    continue;
+                };
+                let (place, detail) = self.site(&requirement.by, site, repo);
+                let message = format!("{repo} is not in the lockfile");
+                findings.push(place.fail(message, INSTALL).details(detail));
+            }
+        }
+        findings
+    }
+
+    /// Pins, versions and clones that nothing uses. `unreadable` has the findings for the parts of
+    /// the graph that could not be read.
+    pub fn orphans(&self, unreadable: &[Finding]) -> Vec<Finding> {
+        let mut findings = self.unused_pins();
+        if unreadable.is_empty() {
+            findings.extend(self.unused_versions());
+        } else if !findings.is_empty() {
+            // A package that could not be read may be what uses them.
+            findings = unreadable.to_vec();
+        }
+        findings.extend(self.unpinned_clones());
+        findings
+    }
+
+    fn unused_pins(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (id, node) in self.graph.packages() {
+            let is_used = node
                 .requirements
                 .iter()
                 .any(|requirement| !requirement.sites.is_empty());
-            match id.repo().filter(|_| !is_named) {
-                Some(repo) if gaps.is_empty() => {
-                    let fix = "If it is not pinned on purpose, run `prosedeps prune`.";
-                    findings.push(self.pin(repo).warn(
-                        format!("{repo} is pinned, and no contract refers to it"),
-                        fix,
-                    ));
-                }
-                // A pin that could not be read may be what names it.
-                Some(_) => findings.extend_from_slice(gaps),
-                None => {}
+            if !is_used && let Some(repo) = id.repo() {
+                findings.push(self.pin(repo).warn(
+                    format!("{repo} is pinned, but no contract refers to it"),
+                    "If it is not pinned on purpose, run `prosedeps prune`.",
+                ));
             }
         }
-        let is_asked_for = |repo: &RepoId, version: &String| {
-            let mut requirements = self
-                .graph
-                .nodes
-                .get(&package(repo))
-                .into_iter()
-                .flat_map(|node| &node.requirements);
-            requirements.any(|requirement| requirement.version.as_ref() == Some(version))
-        };
-        for (repo, version) in self
-            .lock
-            .versions
-            .keys()
-            .filter(|(repo, version)| gaps.is_empty() && !is_asked_for(repo, version))
-        {
-            let message =
-                format!("The lock records {repo}@{version}, and no contract asks for that version");
-            findings.push(self.pin(repo).warn(message, INSTALL));
+        findings
+    }
+
+    fn unused_versions(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (repo, version) in self.lock.versions.keys() {
+            let is_requested = self.graph.nodes.get(&package(repo)).is_some_and(|node| {
+                let mut requirements = node.requirements.iter();
+                requirements.any(|requirement| requirement.version.as_ref() == Some(version))
+            });
+            if !is_requested {
+                let message =
+                    format!("The lockfile records {repo}@{version}, but no contract asks for it");
+                findings.push(self.pin(repo).warn(message, INSTALL));
+            }
         }
-        for repo in clones::ours(self.root)
-            .iter()
-            .filter(|repo| !self.lock.pins.contains_key(repo))
-        {
-            let place = self
-                .audit
-                .at(&self.root.clone_dir(repo), 1)
-                .about(package(repo));
-            findings.push(place.warn(
-                format!("{repo} is installed, and not in the lock"),
-                "Run `prosedeps install`.",
-            ));
+        findings
+    }
+
+    fn unpinned_clones(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for repo in &clones::ours(self.root) {
+            if !self.lock.pins.contains_key(repo) {
+                let place = self
+                    .audit
+                    .at(&self.root.clone_dir(repo), 1)
+                    .about(package(repo));
+                let message = format!("{repo} is installed, but is not in the lockfile");
+                findings.push(place.warn(message, "Run `prosedeps install`."));
+            }
         }
         findings
     }

@@ -1,8 +1,9 @@
-//! What is asked of each pinned repo: its targets, its clone, and the files that the project reaches.
+//! The checks of each pinned repo: the referenced files, their content, and the installed clone.
 
 use super::locked::Locked;
 use super::versions;
-use crate::audit::{Finding, characters, shortened};
+use crate::audit::pin::PinAudit;
+use crate::audit::{CheckId, CheckResults, Finding, shortened};
 use crate::examine::Usage;
 use crate::formats::openprose::contents::reach;
 use crate::formats::openprose::contents::reach::Followed;
@@ -16,69 +17,60 @@ use crate::model::{CommitId, Node, RepoId};
 use crate::project::Query;
 use crate::util::error::Result;
 
-#[derive(Default)]
-pub struct Found {
-    pub versions: Vec<Finding>,
-    pub targets: Vec<Finding>,
-    pub drift: Vec<Finding>,
-    pub hidden: Vec<Finding>,
-    pub remote: Vec<Finding>,
+pub fn check(locked: &Locked<'_>) -> CheckResults {
+    let store = locked.audit.store;
+    let usages = reach::usages(locked.root, locked.graph, &Followed::default(), store);
+    let packages: Vec<_> = locked.graph.packages().collect();
+    locked.audit.check_each(&packages, |(id, node)| {
+        let (Some(repo), Some(pin)) = (id.repo(), &node.pinned) else {
+            return CheckResults::default();
+        };
+        let usage = usages.get(&package(repo)).unwrap_or(&Usage::Whole);
+        check_pin(locked, usage, repo, node, pin)
+    })
 }
 
-pub fn check(locked: &Locked<'_>) -> Found {
-    let pins = locked
-        .graph
-        .packages()
-        .filter_map(|(id, node)| Some((id.repo()?, node, node.pinned.as_ref()?)));
-    let usages = reach::usages(
-        locked.root,
-        locked.graph,
-        &Followed::default(),
-        locked.audit.store,
-    );
-    let mut all = Found::default();
-    for found in locked
-        .audit
-        .each(&Vec::from_iter(pins), |(repo, node, pin)| {
-            one(
-                locked,
-                usages.get(&package(repo)).unwrap_or(&Usage::Whole),
-                repo,
-                node,
-                pin,
-            )
-        })
-    {
-        all.versions.extend(found.versions);
-        all.targets.extend(found.targets);
-        all.drift.extend(found.drift);
-        all.hidden.extend(found.hidden);
-        all.remote.extend(found.remote);
-    }
-    all
-}
-
-fn one(locked: &Locked<'_>, usage: &Usage, repo: &RepoId, node: &Node, pin: &CommitId) -> Found {
+fn check_pin(
+    locked: &Locked<'_>,
+    usage: &Usage,
+    repo: &RepoId,
+    node: &Node,
+    pin: &CommitId,
+) -> CheckResults {
     let place = locked.pin(repo);
-    // The caller reports a pin that could not be read, in every check that needs the graph.
-    let if_readable = |check: &dyn Fn() -> Result<Vec<Finding>>| match node.error {
-        Some(_) => Vec::new(),
-        None => place.or_error(check()),
+    let pin_audit = PinAudit {
+        audit: locked.audit,
+        name: repo.to_string(),
+        repo,
+        commit: pin,
+        place: &place,
     };
-    Found {
-        remote: if locked.audit.online {
-            versions::prove(locked, repo, node, pin)
-        } else {
-            Vec::new()
-        },
-        versions: versions::check(locked, repo, node, pin),
-        targets: if_readable(&|| targets(locked, repo, node, pin)),
-        hidden: if_readable(&|| hidden(locked, usage, repo, pin)),
-        drift: place.or_error(drift(locked, repo, pin)),
+    let mut results = CheckResults::default();
+    if locked.audit.online {
+        results.add_all(CheckId::RefsExist, pin_audit.check_on_remote());
+        results.add_all(
+            CheckId::RefsExist,
+            versions::check_on_remote(locked, repo, node),
+        );
     }
+    results.add_all(
+        CheckId::RefConsistency,
+        versions::check(locked, repo, node, pin),
+    );
+    // The caller reports a pin that could not be read, in every check that needs the graph.
+    if node.error.is_none() {
+        let missing = place.or_error(missing_targets(locked, repo, node, pin));
+        results.add_all(CheckId::TargetsExist, missing);
+        let hidden = pin_audit.check_hidden_characters(|objects, commit| {
+            reach::delivery(objects, repo, commit, usage)
+        });
+        results.add_all(CheckId::HiddenCharacters, hidden);
+    }
+    results.add_all(CheckId::Drift, place.or_error(drift(locked, repo, pin)));
+    results
 }
 
-fn targets(
+fn missing_targets(
     locked: &Locked<'_>,
     repo: &RepoId,
     node: &Node,
@@ -96,51 +88,27 @@ fn targets(
             if target::exists(&path, &files) {
                 continue;
             }
-            let may_search = findings.len() < target::MOST_SEARCHES;
-            let fix = match may_search
-                .then(|| target::nearest(&path, files.iter().map(String::as_str)))
-                .flatten()
+            let mut fix = "Correct the reference, or pin a commit that has the file.".to_owned();
+            if findings.len() < target::MOST_SEARCHES
+                && let Some(nearest) = target::nearest(&path, files.iter().map(String::as_str))
             {
-                Some(nearest) => {
-                    format!(
-                        "The nearest is {nearest}. Correct the reference, or pin a commit that has the file."
-                    )
-                }
-                None => "Correct the reference, or pin a commit that has the file.".to_owned(),
-            };
-            let (place, detail) = locked.site(&requirement.by, site, repo);
-            let finding = place.fail(
-                format!(
-                    "`{}` does not exist in {repo} at {}",
-                    site.reference,
-                    pin.short()
-                ),
-                fix,
+                fix = format!("The nearest is {nearest}. {fix}");
+            }
+            let message = format!(
+                "`{}` does not exist in {repo} at {}",
+                site.reference,
+                pin.short()
             );
-            // The project may never run that contract of its dependency, and cannot correct it.
-            findings.push(if requirement.by.is_project() {
-                finding
+            let (place, detail) = locked.site(&requirement.by, site, repo);
+            if requirement.by.is_project() {
+                findings.push(place.fail(message, fix));
             } else {
-                finding.into_warning().details(detail)
-            });
+                // The project cannot correct a dependency's contract, and may never run it.
+                findings.push(place.warn(message, fix).details(detail));
+            }
         }
     }
     Ok(findings)
-}
-
-fn hidden(
-    locked: &Locked<'_>,
-    usage: &Usage,
-    repo: &RepoId,
-    pin: &CommitId,
-) -> Result<Vec<Finding>> {
-    let store = locked.audit.store;
-    let pin = &store.locate(repo, &Rev::Commit(pin.clone()))?;
-    let label = format!("{repo} at {}", pin.short());
-    store.read(repo, &[pin], |objects| {
-        let delivery = reach::delivery(objects, repo, pin, usage)?;
-        characters::in_delivery(objects, &delivery, &label, &locked.pin(repo))
-    })
 }
 
 /// By content: sizes and times, which `install` goes by, can be put back after an edit.

@@ -1,7 +1,8 @@
-//! Each `@version` against the pin, and against the remote.
+//! Compares each requested `@version` with the pinned commit, and with the remote.
 
 use super::locked::{INSTALL, Locked};
-use crate::audit::{Finding, remote};
+use crate::audit::Finding;
+use crate::audit::pin::{find_on_remote, version_moved};
 use crate::formats::openprose::resolve::choose::{Chooser, Need};
 use crate::git::Rev;
 use crate::model::{CommitId, Goal, Node, RepoId, Request, Requirement};
@@ -9,14 +10,15 @@ use crate::project::Unknown;
 use crate::resolve::facts;
 use crate::util::error::{Error, Result};
 
+/// The requirements that ask for a version, each with that version.
 fn versioned(node: &Node) -> impl Iterator<Item = (&Requirement, &String)> {
     node.requirements
         .iter()
         .filter_map(|requirement| Some((requirement, requirement.version.as_ref()?)))
 }
 
-/// Fails where an install would move the pin. Where the pin stands against a version and nobody has settled that,
-/// it warns.
+/// Fails if `install` would move the pin. Warns if the pin differs from a requested version, and
+/// nobody has resolved that conflict.
 pub fn check(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> Vec<Finding> {
     let settlement = locked.lock.settled.get(repo);
     let is_settled = |asked: &CommitId| {
@@ -33,7 +35,7 @@ pub fn check(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) ->
             Ok(commit) if commit.same(pin) => continue,
             Ok(commit) => {
                 let message = format!(
-                    "{repo}@{version} is {}, and the lock pins {}",
+                    "{repo}@{version} is {}, but the lockfile pins {}",
                     commit.short(),
                     pin.short()
                 );
@@ -41,7 +43,7 @@ pub fn check(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) ->
                     Ok(true) if is_settled(&commit) => continue,
                     Ok(true) => place.warn(
                         message,
-                        format!("Settle it with `prosedeps update {repo}@VERSION`."),
+                        format!("Choose a version with `prosedeps update {repo}@VERSION`."),
                     ),
                     Ok(false) => place.fail(message, INSTALL),
                     Err(error) => place.error(&error),
@@ -53,7 +55,8 @@ pub fn check(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) ->
     findings
 }
 
-/// A lock from another tool records no versions. Only a tag that disagrees with the pin is then worth a request.
+/// The commit that `version` names. A lockfile from another tool records no versions, and then the
+/// remote is asked only if the cache does not agree with the pin.
 fn commit_of(
     locked: &Locked<'_>,
     repo: &RepoId,
@@ -68,18 +71,16 @@ fn commit_of(
     {
         return Ok(recorded.clone());
     }
-    let at_hand = [CommitId::parse(version), store.last_named(repo, version)];
-    match at_hand
-        .into_iter()
-        .flatten()
-        .find(|commit| commit.same(pin))
-    {
-        Some(agreeing) => Ok(agreeing),
-        None => store.locate(repo, &Rev::Name(version.to_owned())),
+    let known_offline = [CommitId::parse(version), store.last_named(repo, version)];
+    for commit in known_offline.into_iter().flatten() {
+        if commit.same(pin) {
+            return Ok(commit);
+        }
     }
+    store.locate(repo, &Rev::Name(version.to_owned()))
 }
 
-/// Asks the resolver what `install` would make of this repo.
+/// Asks the resolver whether `install` would keep this pin.
 fn install_keeps(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> Result<bool> {
     let need = |requirement: &Requirement| Need {
         requirement: requirement.clone(),
@@ -99,41 +100,31 @@ fn install_keeps(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId
         Ok(choice) => Ok(choice.commit.is_some_and(|commit| commit.same(pin))),
         Err(Unknown::Failed(error)) => Err(error),
         Err(Unknown::Pending) => Err(Error::new(format!(
-            "The versions of {repo} could not be settled"
+            "Could not resolve the versions of {repo}"
         ))),
     }
 }
 
-/// `refs-exist`, for the pin and for every version that is asked of the repo.
-pub fn prove(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId) -> Vec<Finding> {
-    let store = locked.audit.store;
-    let mut findings = Vec::from_iter(
-        store
-            .prove(repo, pin)
-            .err()
-            .map(|error| locked.pin(repo).error(&error)),
-    );
+/// `refs-exist`, for every version of the repo that a contract asks for.
+pub fn check_on_remote(locked: &Locked<'_>, repo: &RepoId, node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
     for (requirement, version) in versioned(node) {
         let Some(site) = requirement.sites.first() else {
             continue;
         };
         let (place, detail) = locked.site(&requirement.by, site, repo);
-        let finding = match (
-            remote::prove(store, repo, Some(version)),
-            locked.lock.versions.get(&(repo.clone(), version.clone())),
-        ) {
-            (Err(error), _) => place.error(&error),
-            (Ok(now), Some(was)) if !now.same(was) => {
-                let message = format!(
-                    "{repo}@{version} has moved from {} to {}",
-                    was.short(),
-                    now.short()
-                );
-                place.warn(message, "Review the move with `prosedeps update`.")
+        let recorded = locked.lock.versions.get(&(repo.clone(), version.clone()));
+        match find_on_remote(locked.audit.store, repo, Some(version)) {
+            Err(error) => findings.push(place.error(&error).details(detail)),
+            Ok(current) => {
+                if let Some(recorded) = recorded
+                    && !current.same(recorded)
+                {
+                    let warning = version_moved(&place, repo, version, recorded, &current);
+                    findings.push(warning.details(detail));
+                }
             }
-            _ => continue,
-        };
-        findings.push(finding.details(detail));
+        }
     }
     findings
 }
