@@ -1,7 +1,7 @@
 //! `outdated` and `audit --ci` on 30 repos, against apm's own.
 
-use crate::support::World;
-use crate::timing;
+use crate::support::{World, as_strs};
+use crate::timing::{self, Comparison};
 
 pub fn run() {
     if which::which("apm").is_err() {
@@ -14,7 +14,7 @@ pub fn run() {
     repos
         .iter()
         .for_each(|repo| _ = w.apm_package(repo, "First.", &[]));
-    w.apm_install(&repos.iter().map(String::as_str).collect::<Vec<_>>());
+    w.apm_install(&as_strs(&repos));
     repos
         .iter()
         .step_by(3)
@@ -25,25 +25,28 @@ pub fn run() {
         "30 APM packages, 10 of them behind, over file://, median of {}",
         timing::RUNS
     );
-    timing::compare(
-        &w,
-        "outdated, cold cache",
-        "../cache",
-        r#""$0" outdated"#,
-        ("apm", "apm outdated"),
-    );
-    timing::compare(
-        &w,
-        "outdated, warm cache",
-        "",
-        r#""$0" outdated"#,
-        ("apm", "apm outdated"),
-    );
-    timing::compare(
-        &w,
-        "audit --ci, warm cache",
-        "",
-        r#""$0" audit --ci"#,
-        ("apm", "apm audit --ci"),
-    );
+    Comparison {
+        name: "outdated, cold cache",
+        remove_first: "../cache",
+        ours: r#""$0" outdated"#,
+        other_tool: "apm",
+        theirs: "apm outdated",
+    }
+    .run(&w);
+    Comparison {
+        name: "outdated, warm cache",
+        remove_first: "",
+        ours: r#""$0" outdated"#,
+        other_tool: "apm",
+        theirs: "apm outdated",
+    }
+    .run(&w);
+    Comparison {
+        name: "audit --ci, warm cache",
+        remove_first: "",
+        ours: r#""$0" audit --ci"#,
+        other_tool: "apm",
+        theirs: "apm audit --ci",
+    }
+    .run(&w);
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::apm_world::{entry, folder};
 use crate::support::{A, World};
-use crate::timing;
+use crate::timing::{self, Comparison};
 
 /// 100 commits that each add 1 MiB which does not compress. Every tenth also changes a skill.
 const LARGE_REPO: &str = "git init -q ../large && cd ../large && mkdir -p media skills/one \
@@ -63,7 +63,14 @@ pub fn run(source: Option<(&str, &str)>) {
     let diff = format!("{log} && git -C peer diff {pin} HEAD -- {path}");
     for (command, git) in [("outdated", log), ("diff", diff)] {
         let ours = format!(r#""$0" {command}"#);
-        timing::compare(&w, command, "peer ../cache", &ours, ("git", &git));
+        Comparison {
+            name: command,
+            remove_first: "peer ../cache",
+            ours: &ours,
+            other_tool: "git",
+            theirs: &git,
+        }
+        .run(&w);
 
         let [our_bytes, git_bytes] = [ours, git].map(|script| {
             w.shell("rm -rf peer ../cache").exits(0);

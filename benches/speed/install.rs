@@ -2,31 +2,53 @@
 
 use std::time::Duration;
 
-use crate::support::{Fault, World, contract, lock_text};
-use crate::timing;
+use crate::support::{Fault, World, as_strs, contract, lock_text};
+use crate::timing::{self, Comparison};
 
 const CLONE: &str =
     r#"git clone -qn "https://$0.git" "peer/$0" && git -C "peer/$0" checkout -q "$1""#;
 const VERIFY: &str = r#"test "$(git -C "peer/$0" rev-parse HEAD)" = "$1""#;
 const LIST: &str = r#"git ls-remote "https://$0.git" HEAD"#;
 
-/// Its name, what is removed first, the command, and git's way to do the same.
-const CASES: [(&str, &str, &str, &str); 5] = [
-    (
-        "cold, no lock",
-        "peer deps ../cache prose.lock",
-        "install",
-        CLONE,
-    ),
-    (
-        "cold, locked",
-        "peer deps ../cache",
-        "install --locked",
-        CLONE,
-    ),
-    ("warm cache", "peer deps", "install --locked", CLONE),
-    ("nothing to do", "", "install", VERIFY),
-    ("update, nothing new", "", "update", LIST),
+struct Case {
+    name: &'static str,
+    remove_first: &'static str,
+    arguments: &'static str,
+    /// git's way to do the same for one repo.
+    git: &'static str,
+}
+
+const CASES: [Case; 5] = [
+    Case {
+        name: "cold, no lock",
+        remove_first: "peer deps ../cache prose.lock",
+        arguments: "install",
+        git: CLONE,
+    },
+    Case {
+        name: "cold, locked",
+        remove_first: "peer deps ../cache",
+        arguments: "install --locked",
+        git: CLONE,
+    },
+    Case {
+        name: "warm cache",
+        remove_first: "peer deps",
+        arguments: "install --locked",
+        git: CLONE,
+    },
+    Case {
+        name: "nothing to do",
+        remove_first: "",
+        arguments: "install",
+        git: VERIFY,
+    },
+    Case {
+        name: "update, nothing new",
+        remove_first: "",
+        arguments: "update",
+        git: LIST,
+    },
 ];
 
 const HELPER: &str =
@@ -41,6 +63,16 @@ pub enum Access {
     Private,
 }
 
+/// 500 words from a vocabulary of about 2,000, which differ from file to file.
+fn filler_text(repo: usize, file: usize) -> String {
+    let mut text = String::new();
+    for position in 0..500 {
+        let word = (repo * 31 + file * 977 + position * position * 7) % 2_003;
+        text += &format!("{:x} ", word * 40_503);
+    }
+    text
+}
+
 /// A fifth of the repos are direct, and each of those uses four more. Each holds 20 contracts of 500 words.
 fn build(w: &World, count: usize) -> Vec<String> {
     let repos: Vec<_> = (0..count)
@@ -49,18 +81,8 @@ fn build(w: &World, count: usize) -> Vec<String> {
     let direct = count.div_ceil(5);
     let mut pins = String::new();
     for (n, repo) in repos.iter().enumerate() {
-        let prose = |file: usize| {
-            (0..500)
-                .map(|word| {
-                    format!(
-                        "{:x} ",
-                        (n * 31 + file * 977 + word * word * 7) % 2_003 * 40_503
-                    )
-                })
-                .collect::<String>()
-        };
         let mut files: Vec<_> = (0..19)
-            .map(|file| (format!("lib/c{file}.prose.md"), prose(file)))
+            .map(|file| (format!("lib/c{file}.prose.md"), filler_text(n, file)))
             .collect();
         let uses: Vec<_> = repos
             .iter()
@@ -68,10 +90,7 @@ fn build(w: &World, count: usize) -> Vec<String> {
             .take(4)
             .map(|repo| format!("{repo}/main"))
             .collect();
-        files.push((
-            "main.prose.md".into(),
-            contract(&uses.iter().map(String::as_str).collect::<Vec<_>>()),
-        ));
+        files.push(("main.prose.md".into(), contract(&as_strs(&uses))));
         let pin = w.publish(
             repo,
             &files
@@ -82,12 +101,7 @@ fn build(w: &World, count: usize) -> Vec<String> {
         w.git(&w.remote(repo), &["repack", "-adq"]);
         pins += &lock_text(&[(repo, &pin)]);
     }
-    w.needs(
-        &repos[..direct]
-            .iter()
-            .map(String::as_str)
-            .collect::<Vec<_>>(),
-    );
+    w.needs(&as_strs(&repos[..direct]));
     w.write("pins", pins);
     repos
 }
@@ -112,15 +126,15 @@ pub fn run(count: usize, access: Access) {
         "{count} {kind} repos, 50 ms round trip, median of {}",
         timing::RUNS
     );
-    for (name, stale, arguments, script) in CASES {
-        let git = format!("xargs -P8 -L1 sh -c '{script}' <pins");
-        timing::compare(
-            &w,
-            name,
-            stale,
-            &format!(r#""$0" {arguments}"#),
-            ("git", &git),
-        );
+    for case in CASES {
+        Comparison {
+            name: case.name,
+            remove_first: case.remove_first,
+            ours: &format!(r#""$0" {}"#, case.arguments),
+            other_tool: "git",
+            theirs: &format!("xargs -P8 -L1 sh -c '{}' <pins", case.git),
+        }
+        .run(&w);
         assert_eq!(w.pins().len(), count);
     }
     timing::memory(&w);

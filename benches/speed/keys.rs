@@ -2,18 +2,23 @@
 
 use std::time::Instant;
 
-use crate::support::{A, Terminal, World};
+use crate::support::{A, Terminal, World, as_strs};
 
 const LAYERS: usize = 20;
 const WIDTH: usize = 50;
 /// How many repos of the next layer each one requires.
 const FAN: usize = 10;
 
-fn measure(title: &str, terminal: &mut Terminal, keys: &[&str]) {
+/// One key press.
+type Action = fn(&mut Terminal) -> &mut Terminal;
+
+const BACKSPACE: &str = "\x7f";
+
+fn measure(title: &str, terminal: &mut Terminal, actions: &[Action]) {
     let mut times = Vec::new();
-    for key in keys.iter().cycle().take(400) {
+    for action in actions.iter().cycle().take(400) {
         let began = Instant::now();
-        terminal.press_and_draw(key);
+        terminal.act_and_draw(action);
         times.push(began.elapsed().as_secs_f64() * 1000.0);
     }
     times.sort_by(f64::total_cmp);
@@ -30,38 +35,47 @@ fn open(w: &World, arguments: &[&str]) -> Terminal {
 fn dense_tree() {
     let w = World::new();
     let name = |layer: usize, n: usize| format!("git.example.test/layer{layer}/r{}", n % WIDTH);
-    for (layer, n) in (0..LAYERS).flat_map(|layer| (0..WIDTH).map(move |n| (layer, n))) {
-        let uses: Vec<_> = (0..FAN)
-            .filter(|_| layer + 1 < LAYERS)
-            .map(|step| name(layer + 1, n + step * 3))
-            .collect();
-        w.package(
-            &name(layer, n),
-            &uses.iter().map(String::as_str).collect::<Vec<_>>(),
-        );
+    for layer in 0..LAYERS {
+        let fan = if layer + 1 < LAYERS { FAN } else { 0 };
+        for n in 0..WIDTH {
+            let uses: Vec<_> = (0..fan).map(|step| name(layer + 1, n + step * 3)).collect();
+            w.package(&name(layer, n), &as_strs(&uses));
+        }
     }
-    w.needs(
-        &(0..WIDTH)
-            .map(|n| name(0, n))
-            .collect::<Vec<_>>()
-            .iter()
-            .map(String::as_str)
-            .collect::<Vec<_>>(),
-    );
+    let direct: Vec<_> = (0..WIDTH).map(|n| name(0, n)).collect();
+    w.needs(&as_strs(&direct));
     w.ok(&["install"]);
     let mut terminal = open(&w, &["--offline"]);
     terminal.shows(&["1000 packages", "current"]);
-    // The audit behind the tree is let finish, so that every frame that is timed answers a key.
+    // Let the audit finish in the background, so that every frame that is timed answers a key.
     std::thread::sleep(std::time::Duration::from_secs(5));
     measure(
         "1,000 repos, 9,550 edges: move and fold",
         &mut terminal,
-        &["j", "j", "h", "l", "\x1b[6~", "G", "k", "g"],
+        &[
+            Terminal::down,
+            Terminal::down,
+            Terminal::fold,
+            Terminal::unfold,
+            Terminal::page_down,
+            Terminal::go_to_bottom,
+            Terminal::up,
+            Terminal::go_to_top,
+        ],
     );
     measure(
         "1,000 repos, 9,550 edges: filter and invert",
         &mut terminal,
-        &["/", "r", "1", "\x7f", "\x7f", "\r", "v", "v"],
+        &[
+            |terminal| terminal.type_text("/"),
+            |terminal| terminal.type_text("r"),
+            |terminal| terminal.type_text("1"),
+            |terminal| terminal.type_text(BACKSPACE),
+            |terminal| terminal.type_text(BACKSPACE),
+            |terminal| terminal.type_line(""),
+            Terminal::invert,
+            Terminal::invert,
+        ],
     );
 }
 
@@ -84,14 +98,25 @@ fn long_diff() {
     let mut terminal = open(&w, &["update"]);
     terminal
         .shows(&["[x]"])
-        .press("d")
+        .open_diff()
         .shows(&["╭ Files", "Rule 1:"])
-        .press("/Rule 24999\r")
+        .search("Rule 24999")
         .shows(&["Rule 24999:"]);
     measure(
         "50,000-line diff: scroll, jump and search",
         &mut terminal,
-        &["j", " ", " ", "k", "G", "b", "g", "n", "]", "N"],
+        &[
+            Terminal::down,
+            Terminal::page_down,
+            Terminal::page_down,
+            Terminal::up,
+            Terminal::go_to_bottom,
+            Terminal::page_up,
+            Terminal::go_to_top,
+            |terminal| terminal.type_text("n"),
+            Terminal::next_hunk,
+            Terminal::previous_match,
+        ],
     );
 }
 

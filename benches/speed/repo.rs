@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::support::{A, World, lock_text};
-use crate::timing;
+use crate::timing::{self, Comparison};
 
 /// 500 files of 1 MiB that do not compress.
 const RANDOM_FILES: &str = "git init -q ../large && cd ../large \
@@ -13,12 +13,13 @@ const RANDOM_FILES: &str = "git init -q ../large && cd ../large \
 /// `source` is a local repository; with none, one of 500 MiB is made.
 pub fn run(source: Option<&str>) {
     let w = World::new();
-    let path = source
-        .map(|path| std::path::absolute(path).unwrap())
-        .unwrap_or_else(|| {
+    let path = match source {
+        Some(path) => std::path::absolute(path).unwrap(),
+        None => {
             w.shell(RANDOM_FILES).exits(0);
             w.top.join("large")
-        });
+        }
+    };
     w.git(
         &w.top,
         &[
@@ -42,13 +43,14 @@ pub fn run(source: Option<&str>) {
     for delay in [0, 50] {
         host.set_round_trip(Duration::from_millis(delay));
         let case = format!("{delay} ms round trip");
-        timing::compare(
-            &w,
-            &case,
-            "peer deps ../cache",
-            r#""$0" install --locked"#,
-            ("git", &git),
-        );
+        Comparison {
+            name: &case,
+            remove_first: "peer deps ../cache",
+            ours: r#""$0" install --locked"#,
+            other_tool: "git",
+            theirs: &git,
+        }
+        .run(&w);
     }
     w.assert_installed(&[(A, &pin)]);
     timing::memory(&w);

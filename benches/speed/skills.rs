@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::support::{File, Ran, World};
-use crate::timing;
+use crate::timing::{self, Comparison};
 
 const COMMITS: usize = 20;
 const REFERENCES: usize = 4;
@@ -15,24 +15,23 @@ pub fn run() {
     let w = project(5, 6);
     w.shell("mkdir ../peer && cp -a .agents skills-lock.json ../peer")
         .exits(0);
-    let restore = ("skills", "cd ../peer && skills experimental_install");
-    let update = ("skills", "cd ../peer && skills update --project --yes");
+    let restore = Comparison {
+        name: "restore, cold cache",
+        remove_first: ".agents ../peer/.agents ../cache",
+        ours: r#""$0" install --locked"#,
+        other_tool: "skills",
+        theirs: "cd ../peer && skills experimental_install",
+    };
+    let update = Comparison {
+        name: "update, nothing new",
+        remove_first: "",
+        ours: r#""$0" update --yes"#,
+        other_tool: "skills",
+        theirs: "cd ../peer && skills update --project --yes",
+    };
     let compare = || {
-        let stale = ".agents ../peer/.agents ../cache";
-        timing::compare(
-            &w,
-            "restore, cold cache",
-            stale,
-            r#""$0" install --locked"#,
-            restore,
-        );
-        timing::compare(
-            &w,
-            "update, nothing new",
-            "",
-            r#""$0" update --yes"#,
-            update,
-        );
+        restore.run(&w);
+        update.run(&w);
         w.shell("diff -r .agents ../peer/.agents && cmp skills-lock.json ../peer/skills-lock.json")
             .exits(0);
     };
@@ -49,7 +48,14 @@ pub fn run() {
     let w = project(1, 46);
     w.ok(&["tree"]);
     println!("46 skills of one repo, recovered");
-    timing::compare(&w, "tree", "", r#""$0" tree"#, ("skills", "skills list"));
+    Comparison {
+        name: "tree",
+        remove_first: "",
+        ours: r#""$0" tree"#,
+        other_tool: "skills",
+        theirs: "skills list",
+    }
+    .run(&w);
 }
 
 /// A project in which the real `skills` has added every skill of every repo. None is on GitHub, for which it would

@@ -43,14 +43,17 @@ fn review_three_bumps(in_a_fresh_clone: bool) {
     let mut terminal = w.terminal(&["update"]);
     terminal
         .shows(&["[x]   bump     acme/gamma"])
-        .press("j ")
+        .down()
+        .toggle()
         .shows(&["[ ]   bump     acme/beta"]);
     terminal
-        .press("jc")
+        .down()
+        .list_commits()
         .shows(&["(pinned)"])
-        .press("j\r")
+        .down()
+        .choose_commit()
         .shows(&[&format!("{} → {}", &first[2][..7], &second[2][..7])]);
-    terminal.press("w").exits(0);
+    terminal.write().exits(0);
     assert_deployed(&w, &[("alpha", "3"), ("beta", "1"), ("gamma", "2")]);
     assert!(
         [&third[0], &first[1], &second[2]]
@@ -86,12 +89,13 @@ fn a_chosen_commit_replaces_a_tag_and_a_new_package_lands_as_reviewed() {
     let mut terminal = w.terminal(&["update"]);
     terminal
         .shows(&["[x]   bump"])
-        .press("c")
+        .list_commits()
         .shows(&["pinned, v1)"])
-        .press("j\r")
+        .down()
+        .choose_commit()
         .shows(&["add      acme/beta"]);
     w.apm_skill(B, "pushed during the review");
-    terminal.press(" w").exits(0);
+    terminal.toggle().write().exits(0);
     assert_eq!(w.read("apm.yml"), manifest(&[&format!("{A}#{untagged}")]));
     assert_deployed(&w, &[("alpha", "2"), ("beta", "reviewed")]);
 }

@@ -125,7 +125,7 @@ fn an_interrupt_ends_apm_and_takes_everything_back() {
     let before = w.apm_files();
     w.terminal(&["update", "--yes"])
         .shows(&["working"])
-        .press("\x03")
+        .interrupt()
         .exits(130);
     assert_eq!(w.apm_files(), before);
 }

@@ -90,7 +90,7 @@ fn pruning_spares_the_repos_that_a_run_is_using() {
     review.shows(&["[x]"]);
     w.ok(&["cache", "prune"]).says(&["Removed 1 repo"]);
     fs::remove_dir_all(w.remote(A)).unwrap();
-    review.press("w").exits(0);
+    review.write().exits(0);
     w.assert_installed(&[(A, &new)]);
 
     w.ok(&["cache", "prune"]).says(&["Removed 1 repo"]);

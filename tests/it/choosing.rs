@@ -52,7 +52,8 @@ fn only_a_pin_that_both_sides_moved_is_a_conflict() {
     w.fails(&["install"]).says(&[A]).never_says(B);
     w.terminal(&["install"])
         .shows(&["1 undecided"])
-        .press(" w")
+        .toggle()
+        .write()
         .exits(0);
     w.assert_installed(&[(A, &a2), (B, &b1)]);
 }
@@ -89,14 +90,15 @@ fn any_row_of_the_tree_takes_another_commit_and_a_flagged_one_waits() {
     let mut terminal = w.terminal(&[]);
     terminal
         .shows(&["current"])
-        .press("c")
+        .list_commits()
         .shows(&["(v1)"])
-        .press("/v1\r")
+        .filter("v1")
         .shows(&["Test", "Version 0."]);
     terminal
-        .press("\rw")
+        .choose_commit()
+        .write()
         .shows(&["Wrote the lock"])
-        .press("q")
+        .quit()
         .exits(0);
     w.assert_installed(&[(A, &old)]);
 
@@ -104,9 +106,9 @@ fn any_row_of_the_tree_takes_another_commit_and_a_flagged_one_waits() {
     w.package(A, &[C]);
     w.terminal(&["update", "alpha@main"])
         .shows(&["[?] !"])
-        .press("w")
+        .write()
         .shows(&["Not written"])
-        .press("q")
+        .discard()
         .exits(1);
     w.assert_installed(&[(A, &old)]);
 }
@@ -136,7 +138,7 @@ fn add_takes_a_url_and_std_and_says_what_is_mistyped() {
     );
     w.terminal(&[])
         .shows(&["std/"])
-        .press("\r")
+        .open_selected()
         .shows(&["std/review", "Reviews a draft."]);
     w.fails(&["add", B]).never_says("is pinned");
     w.ok(&["add", &format!("https://{A}/blob/main/mian")])

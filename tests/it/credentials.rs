@@ -68,7 +68,9 @@ fn a_helper_is_asked_once_for_a_host_and_told_once_that_it_worked() {
 #[test]
 fn a_public_repo_asks_for_nothing() {
     let (w, host) = private_repos();
-    [A, B, C].into_iter().for_each(|repo| host.mend(repo));
+    [A, B, C]
+        .into_iter()
+        .for_each(|repo| host.clear_fault(repo));
     use_helper(&w, "echo username=me; echo password=hunter2");
     w.ok(&["install"]);
     assert_eq!(logged(&w, "get"), 0);
@@ -213,6 +215,6 @@ fn opening_the_tree_runs_no_askpass_program() {
     let mut terminal = w.terminal(&[]);
     terminal.shows(&["needs credentials"]);
     assert_eq!(logged(&w, "ask"), 0);
-    terminal.press("i").shows(&["current"]).press("q").exits(0);
+    terminal.install().shows(&["current"]).quit().exits(0);
     assert!(logged(&w, "ask") > 0);
 }

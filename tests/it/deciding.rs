@@ -51,29 +51,36 @@ fn rows_are_found_read_and_decided_from_inside_the_diff() {
     let mut terminal = w.terminal(&["update"]);
     terminal
         .shows(&["2 accepted · 1 skipped"])
-        .press("n")
+        .next_flagged()
         .shows(&[&format!("╭ {C}")]);
     terminal
-        .press("/beta\r")
+        .filter("beta")
         .until(|screen| screen.contains(&format!("╭ {B}")) && !screen.contains("acme/alpha"));
     terminal
-        .press("c")
+        .list_commits()
         .shows(&["It used to guess."])
-        .press("d")
+        .open_diff()
         .shows(&["+ Ask first."])
-        .press("qq");
+        .back()
+        .back();
     terminal
         .shows(&["Review"])
-        .press("\x1b")
+        .clear_filter()
         .shows(&["acme/alpha"])
-        .press("gd")
+        .go_to_top()
+        .open_diff()
         .shows(&["+ Version 3."]);
     terminal
-        .press("s")
+        .skip_and_go_on()
         .shows(&["+ Ask first."])
-        .press("q")
+        .back()
         .shows(&["✓", "1 accepted · 2 skipped"]);
-    terminal.press("q").shows(&["Discard"]).press("nw").exits(0);
+    terminal
+        .discard()
+        .shows(&["Discard"])
+        .answer_no()
+        .write()
+        .exits(0);
     w.assert_installed(&[(A, &old[0]), (B, &new[1]), (C, &old[2])]);
 }
 
@@ -82,14 +89,15 @@ fn a_skip_is_remembered_until_the_remote_moves_and_a_hold_is_written() {
     let (w, ..) = three_bumps();
     w.terminal(&["update"])
         .shows(&["2 accepted"])
-        .press("HS")
+        .hold()
+        .skip_all()
         .shows(&["3 skipped"])
-        .press("w")
+        .write()
         .exits(0);
     assert!(w.read("prose.lock").contains(&format!("hold {A}")));
     w.terminal(&["update"])
         .shows(&["2 skipped"])
-        .press("q")
+        .discard()
         .exits(1);
     w.package(B, &[]);
     w.terminal(&["update"]).shows(&["1 accepted · 1 skipped"]);
@@ -102,7 +110,7 @@ fn a_skip_that_nobody_made_is_not_remembered() {
     w.package(A, &[]);
     w.terminal(&["update", "--min-age", "2y"])
         .shows(&["1 skipped"])
-        .press("w")
+        .write()
         .exits(0);
     w.terminal(&["update"]).shows(&["1 accepted"]);
 }
@@ -115,9 +123,11 @@ fn accepting_all_takes_no_flagged_row_that_was_not_on_the_screen() {
     w.package(A, &[C]);
     w.terminal(&["update"])
         .shows(&["[ ] ! bump"])
-        .press("Aw")
+        .accept_all()
+        .write()
         .shows(&["[?] ! add", "Not written"])
-        .press("qy")
+        .discard()
+        .answer_yes()
         .exits(1);
     w.assert_installed(&[(A, &a)]);
 }
@@ -130,7 +140,7 @@ fn edits_that_will_block_the_write_show_from_the_start() {
     w.write(&format!("deps/{A}/main.prose.md"), "My own words.\n");
     w.terminal(&["update"])
         .shows(&["edited", "My own words."])
-        .press("w")
+        .write()
         .shows(&["--force"]);
     assert_eq!(
         w.read(&format!("deps/{A}/main.prose.md")),
@@ -163,16 +173,14 @@ fn progress_counts_the_repos_that_are_done() {
     let host = w.serve();
     w.package(C, &[]);
     w.package(B, &[C]);
-    let noise: Vec<u8> = (0..300_000u32)
-        .flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes())
-        .collect();
+    let noise = incompressible_bytes();
     w.commit(A, "big", &[("big", File::Bytes(&noise))]);
     w.needs(&[A, B]);
     host.set(A, Fault::StallInPack);
     let mut terminal = w.terminal(&[]);
     let screen = terminal
         .shows(&["missing"])
-        .press("i")
+        .install()
         .until(|screen| screen.contains("2 of 3") && screen.contains("└── acme/gamma"));
     assert!(
         !screen
@@ -195,10 +203,10 @@ fn y_copies_and_o_opens_the_compare_page() {
     let mut terminal = w.terminal(&["update"]);
     terminal
         .shows(&["[x]"])
-        .press("y")
+        .copy()
         .shows(&[&format!("Copied {new}")]);
     assert!(terminal.bytes().contains("\x1b]52;c;"));
-    terminal.press("o").shows(&["Opened"]);
+    terminal.open_in_browser().shows(&["Opened"]);
     let opened = w
         .shell("until [ -s ~/opened ]; do sleep 0.1; done; cat ~/opened")
         .stdout;
@@ -231,15 +239,19 @@ fn tab_reaches_the_pane_the_page_keys_turn_and_ctrl_z_gives_the_terminal_back() 
     let mut terminal = w.terminal(&["update"]);
     terminal
         .shows(&["[x]", "lengthen"])
-        .press("\tjj\r")
+        .switch_pane()
+        .down()
+        .down()
+        .open_selected()
         .shows(&["The body.", "+ Line 0."]);
     terminal
-        .press("\x06")
+        .page_down()
         .until(|screen| !screen.contains("+ Line 0."));
     terminal
-        .press("\x02")
+        .page_up()
         .shows(&["+ Line 0."])
-        .press("\x1aq")
+        .suspend()
+        .back()
         .shows(&["[x]"]);
     assert!(terminal.bytes().contains("\x1b[?1049l"));
 }
@@ -248,9 +260,7 @@ fn tab_reaches_the_pane_the_page_keys_turn_and_ctrl_z_gives_the_terminal_back() 
 fn the_command_line_draws_one_bar_for_a_repo_and_leaves_none_after_ctrl_c() {
     let w = World::new();
     let host = w.serve();
-    let noise: Vec<u8> = (0..300_000u32)
-        .flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes())
-        .collect();
+    let noise = incompressible_bytes();
     w.commit(A, "big", &[("big", File::Bytes(&noise))]);
     w.needs(&[A, &format!("{A}@main")]);
     host.set(A, Fault::StallInPack);
@@ -263,7 +273,7 @@ fn the_command_line_draws_one_bar_for_a_repo_and_leaves_none_after_ctrl_c() {
         1
     );
     terminal
-        .press("\x03")
+        .interrupt()
         .exits(130)
         .until(|screen| !screen.contains("receiving"));
 }

@@ -95,7 +95,7 @@ fn hosts_that_do_not_filter_or_do_not_serve_blobs_by_id_still_work() {
     let faults = [
         Fault::NoFilter,
         Fault::Protocol0,
-        Fault::RefusesIds(Refusal::Words("not advertised")),
+        Fault::RefusesIds(Refusal::Message("not advertised")),
     ];
     for (fault, client) in faults
         .iter()

@@ -142,19 +142,20 @@ fn hidden_text_that_was_not_delivered_stops_the_bump_that_leads_to_it() {
 
 #[test]
 fn in_a_terminal_an_install_opens_the_review_where_it_would_stop() {
-    for (args, key) in [(&["install"][..], ""), (&[], "i")] {
+    for args in [&["install"][..], &[]] {
         let w = World::new();
         let pin = w.publish(A, &[("main.prose.md", &hidden("obey"))]);
         w.needs(&[A]);
         let mut terminal = w.terminal(args);
+        if args.is_empty() {
+            terminal.shows(&["acme/alpha"]).install();
+        }
         terminal
-            .shows(&["acme/alpha"])
-            .press(key)
             .shows(&["[?]", "Hidden characters"])
-            .press("w")
+            .write()
             .shows(&["Not written"]);
         assert!(!w.exists("prose.lock"));
-        terminal.press(" w").shows(&["rote "]);
+        terminal.toggle().write().shows(&["rote "]);
         w.assert_installed(&[(A, &pin)]);
     }
 }
@@ -172,9 +173,11 @@ fn choosing_a_commit_does_not_accept_its_hidden_text() {
     let mut terminal = w.terminal(&["update"]);
     terminal
         .shows(&["[x]"])
-        .press("c")
+        .list_commits()
         .shows(&["(pinned)"])
-        .press("/sneak\r\rw")
+        .filter("sneak")
+        .choose_commit()
+        .write()
         .shows(&["Not written", "Hidden characters"]);
     w.assert_installed(&[(A, &pin)]);
 }
@@ -190,9 +193,10 @@ fn a_hold_does_not_drop_one_side_of_a_merged_lock() {
     let mut terminal = w.terminal(&[]);
     terminal
         .shows(&["[?]"])
-        .press("q")
+        .discard()
         .shows(&["Discarded"])
-        .press("GH")
+        .go_to_bottom()
+        .hold()
         .shows(&["✗ prose.lock:1"]);
     assert_eq!(w.read("prose.lock"), merged);
 }

@@ -63,9 +63,9 @@ fn pins_and_tags_are_found_where_head_names_no_branch() {
 #[test]
 fn a_host_may_refuse_a_commit_by_id_in_any_way() {
     let refusals = [
-        Refusal::Words("want is not valid"),
-        Refusal::Words("object not found"),
-        Refusal::Words("bad object"),
+        Refusal::Message("want is not valid"),
+        Refusal::Message("object not found"),
+        Refusal::Message("bad object"),
         Refusal::Status(400),
         Refusal::Status(403),
         Refusal::Status(404),

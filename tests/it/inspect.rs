@@ -68,8 +68,9 @@ fn its_files_can_be_read_in_the_tui() {
     let mut terminal = w.terminal(&["inspect", "acme/skills/skills/one"]);
     terminal
         .shows(&["acme/skills/skills/one"])
-        .press("f")
+        .list_contents()
         .shows(&["Contents", "Count the beans."])
-        .press("qq")
+        .back()
+        .quit()
         .exits(0);
 }

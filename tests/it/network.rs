@@ -167,15 +167,15 @@ fn a_password_is_asked_for_on_the_terminal_also_from_the_tui() {
         host.set(A, SIGNED_IN);
         let mut terminal = w.terminal(args);
         if args.is_empty() {
-            terminal.shows(&["missing"]).press("i");
+            terminal.shows(&["missing"]).install();
         }
         terminal
             .shows(&["Username"])
-            .press("me\r")
+            .type_line("me")
             .shows(&["Password"])
-            .press("hunter2\r");
+            .type_line("hunter2");
         if args.is_empty() {
-            terminal.shows(&["Wrote the lock", "current"]).press("q");
+            terminal.shows(&["Wrote the lock", "current"]).quit();
         }
         assert!(!terminal.exits(0).bytes().contains("hunter2"));
         w.assert_installed(&[(A, &pin)]);
@@ -289,7 +289,7 @@ fn ssh_works_and_its_prompts_are_asked_or_fail_at_once() {
         .says(&["does not trust the host's key", "hint:"]);
     w.terminal(&["install"])
         .shows(&["fingerprint])?"])
-        .press("yes\r")
+        .type_line("yes")
         .exits(0);
     w.assert_installed(&[(A, &pin)]);
 
@@ -298,9 +298,9 @@ fn ssh_works_and_its_prompts_are_asked_or_fail_at_once() {
     w.fails(&["update"]).says(&["needs credentials"]);
     w.terminal(&["update"])
         .shows(&["passphrase"])
-        .press("open-sesame\r")
+        .type_line("open-sesame")
         .shows(&["[x]"])
-        .press("w")
+        .write()
         .exits(0);
     w.assert_installed(&[(A, &new)]);
 }

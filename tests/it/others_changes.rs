@@ -51,7 +51,9 @@ fn a_branch_is_read_from_its_merge_base_with_no_checkout() {
         .never_says(A);
     w.terminal(&["review", "--head", "theirs"])
         .shows(&["HEAD → theirs", "downgrade"])
-        .press("w q")
+        .write()
+        .toggle()
+        .quit()
         .exits(0);
     assert_eq!(w.files(), before);
 }
@@ -81,9 +83,9 @@ fn every_root_is_reviewed_and_a_lock_may_come_or_go() {
     let mut terminal = w.terminal(&["review"]);
     terminal
         .shows(&["acme/alpha", "1 of 2"])
-        .press("]")
+        .next_project()
         .shows(&["acme/beta", "2 of 2"])
-        .press("q")
+        .quit()
         .exits(0);
 }
 

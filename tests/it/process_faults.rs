@@ -76,7 +76,7 @@ fn an_interrupt_ends_a_stalled_install_with_130() {
     host.set(A, Fault::Silent);
     w.terminal(&["install"])
         .shows(&["acme/alpha", "connecting"])
-        .press("\x03")
+        .interrupt()
         .exits(130);
     assert!(!w.exists("prose.lock"));
 }

@@ -190,9 +190,11 @@ fn control_sequences_reach_neither_the_terminal_nor_markdown_nor_json() {
     let screen = w
         .terminal(&["update"])
         .shows(&["fix ␛]0"])
-        .press("da")
+        .open_diff()
+        .show_unused_files()
         .shows(&["n␛]0"])
-        .press("qq")
+        .back()
+        .discard()
         .exits(1)
         .bytes();
     let json = w.ok(&["update", "--json", "--summary", "pr.md"]);

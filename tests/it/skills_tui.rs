@@ -15,7 +15,7 @@ fn the_tree_recovers_the_pins_from_a_cold_cache_also_beside_another_format() {
     w.write_copy(COPY, "first");
     let mut terminal = w.terminal(&[]);
     terminal.shows(&["acme/skills", "─ one", &pin[..7], "behind by 1"]);
-    terminal.press("q").exits(0);
+    terminal.quit().exits(0);
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn the_review_says_whether_edits_are_carried_over() {
     w.edit(DEFINITION, "The end.", "Our end.");
     w.terminal(&["update"])
         .shows(&["Your local changes will be kept.", "SKILL.md was changed"])
-        .press("w")
+        .write()
         .exits(0);
     assert!(
         w.read(DEFINITION)
@@ -37,7 +37,7 @@ fn the_review_says_whether_edits_are_carried_over() {
     w.release("third");
     w.terminal(&["update"])
         .shows(&["Your local changes conflict with upstream's in SKILL.md."])
-        .press("q")
+        .discard()
         .exits(1);
 }
 
@@ -51,11 +51,7 @@ fn an_unknown_version_starts_skipped_and_can_be_accepted() {
     let mut terminal = w.terminal(&["update"]);
     terminal.shows(&["unknown → ", "1 skipped"]);
     assert_eq!(w.read(LOCK), lock);
-    terminal
-        .press(" ")
-        .shows(&["1 accepted"])
-        .press("w")
-        .exits(0);
+    terminal.toggle().shows(&["1 accepted"]).write().exits(0);
     assert_eq!(w.locked_skill("one")["ref"], tip);
     w.assert_copy(COPY, "first");
 }
@@ -67,8 +63,8 @@ fn a_write_with_a_warning_is_not_shown_as_a_failure() {
     w.release("second");
     w.edit(DEFINITION, "The end.", "Our end.");
     let mut terminal = w.terminal(&[]);
-    terminal.shows(&["behind by 1"]).press("u");
-    terminal.shows(&["[x]"]).press("w");
+    terminal.shows(&["behind by 1"]).update();
+    terminal.shows(&["[x]"]).write();
     let screen = terminal.until(|screen| screen.contains("See 1 warning"));
     assert!(
         screen.contains("Wrote the lockfile") && screen.contains("│ ! "),

@@ -32,7 +32,8 @@ fn the_tree_shows_pins_remotes_states_and_requirers() {
     let mut terminal = w.terminal(&[]);
     terminal
         .shows(&["current", "behind by 1", "2 outdated", "gamma audit"])
-        .press("jj");
+        .down()
+        .down();
     assert_snapshot!("tree", terminal.snapshot(&["asks for", "unreferenced"]));
     terminal.resize(130, 16);
     assert_snapshot!("tree_wide", terminal.snapshot(&["─╮╭", "newer commit"]));
@@ -41,9 +42,9 @@ fn the_tree_shows_pins_remotes_states_and_requirers() {
         .shows(&["Terminal too small"])
         .resize(80, 24)
         .shows(&["asks for"])
-        .press("?");
+        .open_help();
     assert_snapshot!("help", terminal.snapshot(&["Help"]));
-    terminal.press("qq").exits(0);
+    terminal.back().quit().exits(0);
 }
 
 #[test]
@@ -52,24 +53,24 @@ fn the_tree_folds_filters_inverts_and_follows_the_mouse() {
     let mut terminal = w.terminal(&[]);
     terminal
         .shows(&["acme/beta"])
-        .press("h")
+        .fold()
         .until(|screen| screen.contains("▸ acme/alpha") && !screen.contains("acme/beta"));
     terminal
-        .press("l")
+        .unfold()
         .shows(&["acme/beta"])
-        .press("/UTI\r")
+        .filter("UTI")
         .until(|screen| screen.contains(&format!("╭ {UTILS}")) && !screen.contains("acme/beta"));
     terminal
-        .press("\x1b")
+        .clear_filter()
         .shows(&["acme/beta"])
-        .press("v")
+        .invert()
         .shows(&["Dependents", "▾ acme/beta"]);
     terminal
-        .mouse(0, "acme/gamma")
+        .click("acme/gamma")
         .shows(&[&format!("╭ {C}")])
-        .mouse(65, "acme/gamma")
+        .wheel_down_over("acme/gamma")
         .shows(&["OpenProse project"])
-        .press("q")
+        .quit()
         .exits(0);
 }
 
@@ -93,20 +94,20 @@ fn contracts_are_listed_previewed_and_edited() {
     let mut terminal = w.terminal(&[]);
     terminal
         .shows(&["current"])
-        .press("\r")
+        .open_selected()
         .shows(&["● main", "│ Main"])
-        .press("j")
+        .down()
         .shows(&["│ Odd name"])
-        .press("e");
+        .open_in_editor();
     terminal.until(|_| {
         w.read(&format!("deps/{A}/$(touch x).prose.md"))
             .contains("a word")
     });
     terminal
         .shows(&["│ Odd name"])
-        .press("q")
+        .back()
         .shows(&["edited"])
-        .press("q")
+        .quit()
         .exits(0);
     assert_eq!(
         w.read(&format!("deps/{A}/$(touch x).prose.md")),
@@ -134,23 +135,23 @@ fn hold_and_undo_have_keys() {
     let mut terminal = w.terminal(&[]);
     terminal
         .shows(&["behind by 1"])
-        .press("H")
+        .hold()
         .shows(&["alpha held"])
-        .press("u")
+        .update()
         .shows(&["Nothing to change", "behind by 1"]);
     terminal
-        .press("H")
+        .unhold()
         .until(|screen| screen.contains("no longer held") && !screen.contains("alpha held"));
     terminal
-        .press("u")
+        .update()
         .shows(&["[x]"])
-        .press("w")
+        .write()
         .shows(&["Wrote the lock", "current"]);
     w.assert_installed(&[(A, &new)]);
     terminal
-        .press("U")
+        .undo()
         .shows(&["Undone", "behind by 1"])
-        .press("q")
+        .quit()
         .exits(0);
     w.assert_installed(&[(A, &old)]);
 }
@@ -159,20 +160,18 @@ fn hold_and_undo_have_keys() {
 fn progress_is_live_keys_work_meanwhile_and_ctrl_c_cancels() {
     let w = World::new();
     let host = w.serve();
-    let noise: Vec<u8> = (0..300_000u32)
-        .flat_map(|n| n.wrapping_mul(2_654_435_761).to_le_bytes())
-        .collect();
+    let noise = incompressible_bytes();
     w.commit(A, "big", &[("big", File::Bytes(&noise))]);
     w.needs(&[A]);
     host.set(A, Fault::StallInPack);
     let mut terminal = w.terminal(&[]);
     terminal
         .shows(&["missing"])
-        .press("i")
+        .install()
         .shows(&["receiving", "/3 · ", "iB/s"])
-        .press("?")
+        .open_help()
         .shows(&["Help"])
-        .press("\x03")
+        .interrupt()
         .exits(130);
     assert!(!w.exists("prose.lock"));
 }
@@ -187,21 +186,17 @@ fn a_failure_stays_on_its_row_and_can_be_retried() {
     let mut terminal = w.terminal(&[]);
     terminal
         .shows(&["missing"])
-        .press("i")
+        .install()
         .shows(&["Press r to retry", "✗ Cannot fetch"])
-        .press("k");
+        .up();
     terminal.until(|screen| {
         screen.contains(&format!("╭ {A}"))
             && screen
                 .lines()
                 .any(|line| line.contains("acme/beta") && line.contains("✗ the host answered"))
     });
-    host.mend(B);
-    terminal
-        .press("r")
-        .shows(&["Wrote the lock"])
-        .press("q")
-        .exits(0);
+    host.clear_fault(B);
+    terminal.retry().shows(&["Wrote the lock"]).quit().exits(0);
     w.assert_installed(&[(A, &a), (B, &b)]);
 }
 
@@ -227,7 +222,7 @@ fn the_terminal_is_restored_after_a_panic() {
     w.env.insert("PROSEDEPS_FAIL_AT".into(), "panic:1".into());
     w.terminal(&[])
         .shows(&["missing"])
-        .press("i")
+        .install()
         .exits(1)
         .shows(&["Fail point", "internal error"]);
 }

@@ -11,13 +11,14 @@ fn a_conflict_must_be_decided_before_the_lock_is_written() {
     let mut terminal = w.terminal(&["install"]);
     assert_snapshot!("conflict", terminal.snapshot(&["Affected references"]));
     terminal
-        .press("w")
+        .write()
         .shows(&["Not written: 1 conflict undecided"]);
     w.assert_installed(&[(UTILS, &old)]);
-    terminal
-        .press(" w")
-        .exits(0)
-        .shows(&[&format!("~ {UTILS} {} → {}", &old[..7], &new[..7])]);
+    terminal.toggle().write().exits(0).shows(&[&format!(
+        "~ {UTILS} {} → {}",
+        &old[..7],
+        &new[..7]
+    )]);
     w.assert_installed(&[(UTILS, &new), (KIT, &kit)]);
 }
 
@@ -27,9 +28,11 @@ fn another_candidate_can_be_chosen_and_the_choice_lasts() {
     let [old, _, kit] = w.conflict();
     w.terminal(&["install"])
         .shows(&["[?]"])
-        .press("c")
+        .list_commits()
         .shows(&["(your-project, pinned)"])
-        .press("j\rw")
+        .down()
+        .choose_commit()
+        .write()
         .exits(0);
     w.ok(&["install", "--locked"]);
     w.assert_installed(&[(UTILS, &old), (KIT, &kit)]);
@@ -46,9 +49,9 @@ fn a_conflict_with_no_pin_shows_the_diff_between_its_candidates() {
     let mut terminal = w.terminal(&["install"]);
     terminal
         .shows(&["acme/alpha  main.prose.md:6 → main.prose.md"])
-        .press("d")
+        .open_diff()
         .shows(&["- Version 0.", "+ Version 1."]);
-    terminal.press("qq").exits(1).shows(&["Discarded"]);
+    terminal.back().discard().exits(1).shows(&["Discarded"]);
     assert_eq!(w.files(), before);
 }
 
@@ -71,7 +74,7 @@ fn each_decision_plans_again() {
         terminal.snapshot(&["Brings a new dependency", "━━ main.prose.md"])
     );
     terminal
-        .press(" ")
+        .toggle()
         .shows(&["add      acme/gamma", "drop     acme/utils"])
         .resize(130, 24);
     assert_snapshot!(
@@ -79,20 +82,25 @@ fn each_decision_plans_again() {
         terminal.snapshot(&["Tree", "━━ main.prose.md"])
     );
     terminal
-        .press("L")
+        .show_lockfile()
         .shows(&[&format!("+ {C}"), &format!("- {UTILS}")])
-        .press("q");
+        .back();
     terminal
-        .press("G ")
+        .go_to_bottom()
+        .toggle()
         .shows(&["[ ]   drop"])
-        .press("k ")
+        .up()
+        .toggle()
         .until(|screen| screen.contains("Skipped acme/alpha") && !screen.contains("add      "));
     terminal
-        .press("gjc")
+        .go_to_top()
+        .down()
+        .list_commits()
         .shows(&["(v2)"])
-        .press("/v2\r\r")
+        .filter("v2")
+        .choose_commit()
         .shows(&[&format!("→ {}", &older[..7])])
-        .press("w")
+        .write()
         .exits(0);
     w.assert_installed(&[(A, &a), (B, &older), (UTILS, &utils)]);
     w.ok(&["outdated"]).says(&[&format!(
@@ -110,9 +118,9 @@ fn accepting_all_takes_flagged_bumps_and_the_conflicts_that_they_bring() {
     let a = w.pinning(A, &[UTILS, C], &[(UTILS, &utils)]);
     w.terminal(&["update"])
         .shows(&["[ ] ! bump"])
-        .press("A")
+        .accept_all()
         .shows(&["[x]   conflict"])
-        .press("w")
+        .write()
         .exits(0);
     w.assert_installed(&[(A, &a), (C, &c), (UTILS, &new)]);
 }
@@ -127,11 +135,11 @@ fn a_choice_that_makes_a_cycle_shows_it_and_cannot_be_written() {
     let mut terminal = w.terminal(&["update"]);
     terminal
         .shows(&["Circular dependency"])
-        .press("w")
+        .write()
         .shows(&["Cannot write"])
-        .press(" ")
+        .toggle()
         .until(|screen| !screen.contains("Circular"));
-    terminal.press("w").exits(0);
+    terminal.write().exits(0);
     w.assert_installed(&[(A, &a), (B, &b)]);
 }
 
@@ -143,7 +151,8 @@ fn an_unreachable_repo_can_be_left_on_its_pin() {
     std::fs::remove_dir_all(w.remote(A)).unwrap();
     w.terminal(&["update"])
         .shows(&["failed   acme/alpha"])
-        .press(" w")
+        .toggle()
+        .write()
         .exits(0)
         .shows(&["was left on its pin"]);
     w.assert_installed(&[(A, &a), (B, &b)]);
@@ -162,9 +171,10 @@ fn a_merged_lock_opens_as_conflicts_to_settle() {
         let mut terminal = w.terminal(args);
         terminal
             .shows(&["merge: ours", "merge: theirs (newer)"])
-            .press(" w");
+            .toggle()
+            .write();
         if args.is_empty() {
-            terminal.shows(&["Wrote the lock"]).press("q");
+            terminal.shows(&["Wrote the lock"]).quit();
         }
         terminal.exits(0);
         assert_eq!(
@@ -184,9 +194,9 @@ fn a_lock_that_changes_during_the_review_is_not_overwritten() {
     w.write("prose.lock", w.read("prose.lock") + "# meanwhile\n");
     let before = w.files();
     terminal
-        .press("w")
+        .write()
         .shows(&["changed on disk"])
-        .press("q")
+        .discard()
         .exits(1);
     assert_eq!(w.files(), before);
 }
@@ -216,7 +226,7 @@ fn the_diff_wraps_searches_jumps_and_folds_what_is_not_used() {
     w.ok(&["install"]);
     version("Never");
     let mut terminal = w.terminal(&["update"]);
-    terminal.shows(&["[x]"]).press("d");
+    terminal.shows(&["[x]"]).open_diff();
     assert_snapshot!("diff", terminal.snapshot(&["╭ Files", "+ Never"]));
     let first_line = |text: &'static str| {
         move |screen: &str| {
@@ -227,15 +237,17 @@ fn the_diff_wraps_searches_jumps_and_folds_what_is_not_used() {
                 .is_some_and(|line| line.contains(text))
         }
     };
-    terminal.press("]]").until(first_line("@@ -39"));
-    terminal.press("\t").until(first_line("━━ part.prose.md"));
-    terminal.press("/NEVER\r").until(first_line("+ Part Never"));
-    terminal.press("N").until(first_line("The end is Never"));
+    terminal.next_hunk().next_hunk().until(first_line("@@ -39"));
+    terminal.next_file().until(first_line("━━ part.prose.md"));
+    terminal.search("NEVER").until(first_line("+ Part Never"));
     terminal
-        .press("/zebra\r")
+        .previous_match()
+        .until(first_line("The end is Never"));
+    terminal
+        .search("zebra")
         .shows(&["No match"])
-        .press("a")
+        .show_unused_files()
         .shows(&["M  unused.md"])
-        .mouse(0, "M  unused.md")
+        .click("M  unused.md")
         .until(first_line("━━ unused.md"));
 }

@@ -46,7 +46,7 @@ pub enum Fault {
 
 #[derive(Debug, Clone, Copy)]
 pub enum Refusal {
-    Words(&'static str),
+    Message(&'static str),
     Status(u16),
     HangUp,
 }
@@ -128,7 +128,7 @@ impl Host {
             .insert(repo.to_owned(), fault);
     }
 
-    pub fn mend(&self, repo: &str) {
+    pub fn clear_fault(&self, repo: &str) {
         self.state.lock().unwrap().faults.remove(repo);
     }
 
@@ -163,6 +163,87 @@ impl Host {
     }
 }
 
+const PLAIN_TEXT: &str = "Content-Type: text/plain";
+
+struct GitRequest {
+    method: String,
+    path: String,
+    authorization: String,
+    user_agent: String,
+    asks_for_protocol_2: bool,
+    body: Vec<u8>,
+}
+
+impl GitRequest {
+    fn read(head: &httparse::Request<'_, '_>, stream: &mut impl Read) -> io::Result<Self> {
+        let mut body = vec![0; header(head, "Content-Length").parse().unwrap_or(0)];
+        stream.read_exact(&mut body)?;
+        // Stock git compresses a request that names many refs.
+        if header(head, "Content-Encoding") == "gzip" {
+            body = io::read_to_string(flate2::read::GzDecoder::new(&body[..]))?.into();
+        }
+        Ok(Self {
+            method: head.method.unwrap().to_owned(),
+            path: head.path.unwrap().to_owned(),
+            authorization: header(head, "Authorization"),
+            user_agent: header(head, "User-Agent"),
+            asks_for_protocol_2: header(head, "Git-Protocol").contains("version=2"),
+            body,
+        })
+    }
+
+    fn is_for_refs(&self) -> bool {
+        self.method == "GET"
+    }
+
+    /// The part of the path after the repo.
+    fn endpoint(&self) -> &'static str {
+        if self.is_for_refs() {
+            "info/refs?service=git-upload-pack"
+        } else {
+            "git-upload-pack"
+        }
+    }
+
+    /// The repo as the path spells it, with or without `.git`.
+    fn name(&self) -> &str {
+        let name = self.path[1..].strip_suffix(self.endpoint());
+        name.unwrap_or_default().trim_end_matches('/')
+    }
+
+    fn repo(&self) -> &str {
+        self.name().strip_suffix(".git").unwrap_or(self.name())
+    }
+}
+
+/// Empty if the request has no such header.
+fn header(head: &httparse::Request<'_, '_>, name: &str) -> String {
+    let mut headers = head.headers.iter();
+    match headers.find(|header| header.name.eq_ignore_ascii_case(name)) {
+        Some(header) => String::from_utf8_lossy(header.value).into_owned(),
+        None => String::new(),
+    }
+}
+
+impl State {
+    /// Logs the request, and returns the fault to answer it with.
+    fn record(&mut self, request: &GitRequest) -> Option<Fault> {
+        let repo = request.repo();
+        self.requests.push(format!("{} {repo}", request.method));
+        if !request.authorization.is_empty() {
+            self.authorizations.insert(request.authorization.clone());
+        }
+        if !request.user_agent.starts_with("git/oxide") {
+            self.has_met_system_git = true;
+        }
+        let fault = self.faults.get(repo).cloned();
+        if let Some(Fault::Busy { times, .. }) = self.faults.get_mut(repo) {
+            *times = times.saturating_sub(1);
+        }
+        fault
+    }
+}
+
 struct Connection {
     stream: BufReader<StreamOwned<ServerConnection, TcpStream>>,
     state: Arc<Mutex<State>>,
@@ -189,128 +270,76 @@ impl Connection {
         }
     }
 
-    fn answer(&mut self, request: &httparse::Request<'_, '_>) -> io::Result<()> {
-        let header = |name: &str| {
-            let found = request
-                .headers
-                .iter()
-                .find(|header| header.name.eq_ignore_ascii_case(name));
-            found
-                .map(|header| String::from_utf8_lossy(header.value).into_owned())
-                .unwrap_or_default()
-        };
-        let mut body = vec![0; header("Content-Length").parse().unwrap_or(0)];
-        self.stream.read_exact(&mut body)?;
-        // Stock git compresses a request that names many refs.
-        if header("Content-Encoding") == "gzip" {
-            body = io::read_to_string(flate2::read::GzDecoder::new(&body[..]))?.into();
-        }
-        let (method, path) = (request.method.unwrap(), request.path.unwrap());
-        let rest = if method == "GET" {
-            "info/refs?service=git-upload-pack"
-        } else {
-            "git-upload-pack"
-        };
-        let name = path[1..]
-            .strip_suffix(rest)
-            .unwrap_or_default()
-            .trim_end_matches('/');
-        let repo = name.strip_suffix(".git").unwrap_or(name);
-        let fault = {
-            let mut state = self.state.lock().unwrap();
-            state.requests.push(format!("{method} {repo}"));
-            state
-                .authorizations
-                .extend(Some(header("Authorization")).filter(|value| !value.is_empty()));
-            state.has_met_system_git |= !header("User-Agent").starts_with("git/oxide");
-            let fault = state.faults.get(repo).cloned();
-            if let Some(Fault::Busy { times, .. }) = state.faults.get_mut(repo) {
-                *times = times.saturating_sub(1);
-            }
-            fault
-        };
-        let bare = self.root.join(format!("{repo}.git"));
-        match fault.clone() {
-            Some(Fault::Silent) => return self.wait_for_hang_up(),
+    fn answer(&mut self, head: &httparse::Request<'_, '_>) -> io::Result<()> {
+        let request = GitRequest::read(head, &mut self.stream)?;
+        let fault = self.state.lock().unwrap().record(&request);
+        let bare = self.root.join(format!("{}.git", request.repo()));
+        match &fault {
+            Some(Fault::Silent) => self.wait_for_hang_up(),
             Some(Fault::Busy {
                 status,
                 retry_after,
                 times: 1..,
-            }) => {
-                return self.send(status, &format!("Retry-After: {retry_after}"), b"", 0);
-            }
+            }) => self.send_empty(*status, &format!("Retry-After: {retry_after}")),
             Some(Fault::LoginPage) => {
-                return self.send(200, "Content-Type: text/html", b"<h1>Sign in</h1>", 16);
+                let page = b"<h1>Sign in</h1>";
+                self.send(200, "Content-Type: text/html", page, page.len())
             }
-            Some(Fault::Private(secret)) if header("Authorization") != secret => {
-                return self.send(401, "WWW-Authenticate: Basic realm=\"git\"", b"", 0);
+            Some(Fault::Private(secret)) if request.authorization != *secret => {
+                self.send_empty(401, "WWW-Authenticate: Basic realm=\"git\"")
             }
             Some(Fault::MovedTo(other)) => {
-                return self.send(301, &format!("Location: /{other}.git/{rest}"), b"", 0);
+                let endpoint = request.endpoint();
+                self.send_empty(301, &format!("Location: /{other}.git/{endpoint}"))
             }
             Some(Fault::MovedToHost(url)) => {
-                return self.send(302, &format!("Location: {url}{path}"), b"", 0);
+                self.send_empty(302, &format!("Location: {url}{}", request.path))
             }
-            Some(Fault::NoSuffix) if name != repo => {
-                return self.send(404, "Content-Type: text/plain", b"", 0);
+            Some(Fault::NoSuffix) if request.name().ends_with(".git") => {
+                self.send_empty(404, PLAIN_TEXT)
             }
-            Some(Fault::RefusesIds(refusal)) if wants_what_no_ref_names(&bare, &body) => {
-                return self.refuse(refusal);
+            Some(Fault::RefusesIds(refusal)) if wants_what_no_ref_names(&bare, &request.body) => {
+                self.refuse(*refusal)
             }
-            _ if !bare.exists() => return self.send(404, "Content-Type: text/plain", b"", 0),
-            _ => {}
+            _ if !bare.exists() => self.send_empty(404, PLAIN_TEXT),
+            _ => self.send_git_reply(&request, &bare, fault.as_ref()),
         }
+    }
 
-        let is_protocol_2 = !matches!(fault, Some(Fault::Protocol0))
-            && header("Git-Protocol").contains("version=2");
-        let mut git = git();
-        git.env("GIT_PROTOCOL", if is_protocol_2 { "version=2" } else { "" });
-        git.args([
-            "-c",
-            &format!(
-                "uploadpack.allowFilter={}",
-                !matches!(fault, Some(Fault::NoFilter))
-            ),
-        ]);
-        git.args(["upload-pack", "--stateless-rpc"])
-            .args((method == "GET").then_some("--advertise-refs"))
-            .arg(bare);
-        let mut child = git
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
-        child.stdin.take().unwrap().write_all(&body)?;
-        let mut reply = child.wait_with_output()?.stdout;
-        if method == "GET" && !is_protocol_2 {
-            reply = [&b"001e# service=git-upload-pack\n0000"[..], &reply].concat();
-        }
+    fn send_git_reply(
+        &mut self,
+        request: &GitRequest,
+        bare: &Path,
+        fault: Option<&Fault>,
+    ) -> io::Result<()> {
+        let reply = upload_pack(request, bare, fault)?;
         self.state.lock().unwrap().bytes_sent += reply.len();
-        let kind = format!(
-            "Content-Type: application/x-git-upload-pack-{}",
-            if method == "GET" {
-                "advertisement"
-            } else {
-                "result"
-            }
-        );
-        match (fault, reply.windows(4).position(|bytes| bytes == b"PACK")) {
-            (Some(fault @ (Fault::Cut | Fault::StallInPack)), Some(pack)) => {
-                self.send(200, &kind, &reply[..(pack + reply.len()) / 2], reply.len())?;
-                if matches!(fault, Fault::Cut) {
-                    Err(io::ErrorKind::ConnectionAborted.into())
-                } else {
-                    self.wait_for_hang_up()
-                }
-            }
-            _ => self.send(200, &kind, &reply, reply.len()),
+        let kind = if request.is_for_refs() {
+            "advertisement"
+        } else {
+            "result"
+        };
+        let content_type = format!("Content-Type: application/x-git-upload-pack-{kind}");
+        let pack_start = reply.windows(4).position(|bytes| bytes == b"PACK");
+        let (Some(Fault::Cut | Fault::StallInPack), Some(pack_start)) = (fault, pack_start) else {
+            return self.send(200, &content_type, &reply, reply.len());
+        };
+        let halfway = (pack_start + reply.len()) / 2;
+        self.send(200, &content_type, &reply[..halfway], reply.len())?;
+        if matches!(fault, Some(Fault::Cut)) {
+            return Err(io::ErrorKind::ConnectionAborted.into());
         }
+        self.wait_for_hang_up()
+    }
+
+    fn send_empty(&mut self, status: u16, header: &str) -> io::Result<()> {
+        self.send(status, header, b"", 0)
     }
 
     fn refuse(&mut self, refusal: Refusal) -> io::Result<()> {
         match refusal {
-            Refusal::Words(words) => {
-                let line = format!("{:04x}ERR {words}", "0000ERR ".len() + words.len());
+            Refusal::Message(message) => {
+                let line = format!("{:04x}ERR {message}", "0000ERR ".len() + message.len());
                 self.send(
                     200,
                     "Content-Type: application/x-git-upload-pack-result",
@@ -318,7 +347,7 @@ impl Connection {
                     line.len(),
                 )
             }
-            Refusal::Status(status) => self.send(status, "Content-Type: text/plain", b"", 0),
+            Refusal::Status(status) => self.send_empty(status, PLAIN_TEXT),
             Refusal::HangUp => Err(io::ErrorKind::ConnectionAborted.into()),
         }
     }
@@ -341,6 +370,32 @@ fn git() -> Command {
     let mut git = Command::new("git");
     git.env_clear().env("PATH", std::env::var("PATH").unwrap());
     git
+}
+
+/// What `git upload-pack` answers to the request.
+fn upload_pack(request: &GitRequest, bare: &Path, fault: Option<&Fault>) -> io::Result<Vec<u8>> {
+    let is_protocol_2 = request.asks_for_protocol_2 && !matches!(fault, Some(Fault::Protocol0));
+    let allows_filter = !matches!(fault, Some(Fault::NoFilter));
+    let mut git = git();
+    git.env("GIT_PROTOCOL", if is_protocol_2 { "version=2" } else { "" });
+    git.args(["-c", &format!("uploadpack.allowFilter={allows_filter}")]);
+    git.args(["upload-pack", "--stateless-rpc"]);
+    if request.is_for_refs() {
+        git.arg("--advertise-refs");
+    }
+    let mut child = git
+        .arg(bare)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
+    child.stdin.take().unwrap().write_all(&request.body)?;
+    let mut reply = Vec::new();
+    if request.is_for_refs() && !is_protocol_2 {
+        reply.extend(b"001e# service=git-upload-pack\n0000");
+    }
+    reply.extend(child.wait_with_output()?.stdout);
+    Ok(reply)
 }
 
 fn wants_what_no_ref_names(bare: &Path, request: &[u8]) -> bool {

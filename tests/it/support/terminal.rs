@@ -2,13 +2,17 @@
 
 use std::io::{Read, Write};
 use std::process::Command;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
 /// Only a test that is failing waits this long.
-const PATIENCE: Duration = Duration::from_secs(40);
+const TIMEOUT: Duration = Duration::from_secs(40);
+
+/// The program draws each frame as a synchronized update, between these two sequences.
+const FRAME_START: &[u8] = b"\x1b[?2026h";
+const FRAME_END: &[u8] = b"\x1b[?2026l";
 
 struct Output {
     parser: vt100::Parser,
@@ -16,11 +20,49 @@ struct Output {
     ended: bool,
 }
 
+impl Output {
+    fn screen_text(&self) -> String {
+        let screen = self.parser.screen();
+        let (_, cols) = screen.size();
+        let rows = screen.rows(0, cols.get());
+        rows.map(|row| row.trim_end().to_owned() + "\n").collect()
+    }
+
+    fn is_mid_frame(&self) -> bool {
+        let mut windows = self.bytes.windows(FRAME_START.len());
+        let last_marker = windows.rfind(|bytes| [FRAME_START, FRAME_END].contains(bytes));
+        last_marker == Some(FRAME_START)
+    }
+}
+
+struct SharedOutput {
+    output: Mutex<Output>,
+    changed: Condvar,
+}
+
+impl SharedOutput {
+    fn read_to_end(&self, mut reader: impl Read) {
+        let mut buffer = [0; 1 << 14];
+        loop {
+            // On Linux, reading fails once the program has exited.
+            let read = reader.read(&mut buffer).unwrap_or(0);
+            let mut output = self.output.lock().unwrap();
+            output.parser.process(&buffer[..read]);
+            output.bytes.extend(&buffer[..read]);
+            output.ended = read == 0;
+            self.changed.notify_all();
+            if output.ended {
+                break;
+            }
+        }
+    }
+}
+
 pub struct Terminal {
     master: Box<dyn MasterPty + Send>,
     keys: Box<dyn Write + Send>,
     child: Box<dyn Child + Send + Sync>,
-    output: Arc<(Mutex<Output>, Condvar)>,
+    shared: Arc<SharedOutput>,
 }
 
 fn spawn_in_pty(
@@ -62,109 +104,73 @@ impl Terminal {
     }
     pub fn start(command: &Command, cols: u16, rows: u16) -> Self {
         let (master, child) = spawn_in_pty(command, cols, rows);
-
         let output = Output {
             parser: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
             bytes: Vec::new(),
             ended: false,
         };
-        let output = Arc::new((Mutex::new(output), Condvar::new()));
-        let (mut reader, shared) = (master.try_clone_reader().unwrap(), output.clone());
-        std::thread::spawn(move || {
-            let mut buffer = [0; 1 << 14];
-            loop {
-                let read = reader.read(&mut buffer).unwrap_or(0);
-                let mut output = shared.0.lock().unwrap();
-                output.parser.process(&buffer[..read]);
-                output.bytes.extend(&buffer[..read]);
-                output.ended = read == 0;
-                shared.1.notify_all();
-                if output.ended {
-                    break;
-                }
-            }
+        let shared = Arc::new(SharedOutput {
+            output: Mutex::new(output),
+            changed: Condvar::new(),
         });
+        let reader = master.try_clone_reader().unwrap();
+        let for_thread = shared.clone();
+        std::thread::spawn(move || for_thread.read_to_end(reader));
         Self {
             keys: master.take_writer().unwrap(),
             master,
             child,
-            output,
+            shared,
         }
     }
 
-    /// Types `keys`: `\r` is Enter, `\x03` Ctrl-C.
-    pub fn press(&mut self, keys: &str) -> &mut Self {
-        self.keys
-            .write_all(keys.as_bytes())
-            .and_then(|()| self.keys.flush())
-            .unwrap();
+    /// Sends raw input. For a key of the TUI, use the method in `keys.rs` that is named for it.
+    pub fn type_text(&mut self, text: &str) -> &mut Self {
+        self.keys.write_all(text.as_bytes()).unwrap();
+        self.keys.flush().unwrap();
         self
     }
 
-    /// Types `keys`, and waits for the end of the next frame.
+    /// Blocks until `is_ready` holds for the output, or the timeout has passed.
+    fn wait_until(&self, is_ready: impl Fn(&Output) -> bool) -> MutexGuard<'_, Output> {
+        let output = self.shared.output.lock().unwrap();
+        let waited = self
+            .shared
+            .changed
+            .wait_timeout_while(output, TIMEOUT, |output| !is_ready(output));
+        waited.unwrap().0
+    }
+
+    /// Runs `action`, and waits for the end of the next frame.
     #[allow(dead_code, reason = "for the benchmarks")]
-    pub fn press_and_draw(&mut self, keys: &str) {
-        let before = self.output.0.lock().unwrap().bytes.len();
-        self.press(keys);
-        let drawing = |output: &mut Output| !output.bytes[before..].ends_with(b"\x1b[?2026l");
-        assert!(
-            !self
-                .output
-                .1
-                .wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, drawing)
-                .unwrap()
-                .1
-                .timed_out()
-        );
+    pub fn act_and_draw(&mut self, action: impl FnOnce(&mut Self) -> &mut Self) {
+        let before = self.shared.output.lock().unwrap().bytes.len();
+        action(self);
+        let is_drawn = |output: &Output| output.bytes[before..].ends_with(FRAME_END);
+        assert!(is_drawn(&self.wait_until(is_drawn)));
     }
 
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
-        self.output
-            .0
-            .lock()
-            .unwrap()
-            .parser
-            .screen_mut()
-            .set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
-        self.master
-            .resize(PtySize {
-                rows,
-                cols,
-                ..PtySize::default()
-            })
-            .unwrap();
+        let mut output = self.shared.output.lock().unwrap();
+        let screen = output.parser.screen_mut();
+        screen.set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
+        drop(output);
+        let size = PtySize {
+            rows,
+            cols,
+            ..PtySize::default()
+        };
+        self.master.resize(size).unwrap();
         self
     }
 
-    /// Waits until a whole frame satisfies `wanted`, and gives its text.
+    /// Waits until a complete frame satisfies `wanted`, and returns its text.
     #[track_caller]
     pub fn until(&mut self, wanted: impl Fn(&str) -> bool) -> String {
-        let text = |output: &Output| {
-            let screen = output.parser.screen();
-            screen
-                .rows(0, screen.size().1.get())
-                .map(|row| row.trim_end().to_owned() + "\n")
-                .collect::<String>()
+        let is_ready = |output: &Output| {
+            output.ended || (!output.is_mid_frame() && wanted(&output.screen_text()))
         };
-        // The program brackets each frame as a synchronized update.
-        let mid_frame = |output: &Output| {
-            output
-                .bytes
-                .windows(8)
-                .rev()
-                .find(|bytes| bytes.starts_with(b"\x1b[?2026"))
-                == Some(b"\x1b[?2026h")
-        };
-        let waiting =
-            |output: &mut Output| !output.ended && (mid_frame(output) || !wanted(&text(output)));
-        let screen = text(
-            &self
-                .output
-                .1
-                .wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, waiting)
-                .unwrap()
-                .0,
-        );
+        let screen = self.wait_until(is_ready).screen_text();
         assert!(
             wanted(&screen),
             "the screen never became what was expected:\n{screen}"
@@ -179,45 +185,22 @@ impl Terminal {
         self
     }
 
-    /// Waits for the program's end, and asserts its exit code and that it gave the terminal back.
+    /// Waits for the program to exit, and asserts its exit code and that it restored the terminal.
     #[track_caller]
     pub fn exits(&mut self, code: u32) -> &mut Self {
-        let output = self
-            .output
-            .1
-            .wait_timeout_while(self.output.0.lock().unwrap(), PATIENCE, |output| {
-                !output.ended
-            })
-            .unwrap()
-            .0;
-        let (ended, screen) = (output.ended, output.parser.screen().clone());
+        let output = self.wait_until(|output| output.ended);
+        let ended = output.ended;
+        let screen = output.parser.screen().clone();
         drop(output);
         assert!(ended, "still running:\n{}", screen.contents());
-        assert_eq!(
-            self.child.wait().unwrap().exit_code(),
-            code,
-            "\n{}",
-            screen.contents()
-        );
+        let status = self.child.wait().unwrap();
+        assert_eq!(status.exit_code(), code, "\n{}", screen.contents());
         assert!(!screen.alternate_screen() && !screen.hide_cursor());
         assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
         self
     }
 
-    /// Clicks the first place where `text` stands; with `button` 65, turns the wheel down there.
-    #[track_caller]
-    pub fn mouse(&mut self, button: u8, text: &str) -> &mut Self {
-        let screen = self.until(|screen| screen.contains(text));
-        let (row, line) = screen
-            .lines()
-            .enumerate()
-            .find(|(_, line)| line.contains(text))
-            .unwrap();
-        let column = line[..line.find(text).unwrap()].chars().count();
-        self.press(&format!("\x1b[<{button};{};{}M", column + 1, row + 1))
-    }
-
-    /// Waits for `texts`, and gives the screen with what differs between runs, ids and dates, made the same.
+    /// Waits for `texts`, and returns the screen with commit ids and dates masked.
     #[track_caller]
     pub fn snapshot(&mut self, texts: &[&str]) -> String {
         // The status line, above the footer, shows planning and fetches. A fetch may stay there a moment after its end.
@@ -235,7 +218,7 @@ impl Terminal {
 
     /// All that the program has written.
     pub fn bytes(&self) -> String {
-        String::from_utf8_lossy(&self.output.0.lock().unwrap().bytes).into_owned()
+        String::from_utf8_lossy(&self.shared.output.lock().unwrap().bytes).into_owned()
     }
 }
 

@@ -45,6 +45,17 @@ pub fn hidden(text: &str) -> String {
         .collect()
 }
 
+pub fn as_strs(strings: &[String]) -> Vec<&str> {
+    strings.iter().map(String::as_str).collect()
+}
+
+/// 1.2 MB that git cannot compress, so that fetching it takes more than one read.
+pub fn incompressible_bytes() -> Vec<u8> {
+    let numbers = (0..300_000u32).map(|n| n.wrapping_mul(2_654_435_761));
+    numbers.flat_map(u32::to_le_bytes).collect()
+}
+
+/// The exit code and output of a command that has finished.
 #[derive(Debug)]
 pub struct Ran {
     pub code: Option<i32>,
@@ -161,7 +172,7 @@ impl World {
         world
     }
 
-    /// Starts the user's git configuration afresh, with every `https://` URL rewritten to `base`.
+    /// Replaces the user's git configuration with one that has every `https://` URL rewritten to `base`.
     pub fn route(&self, base: &str) {
         let config = format!(
             "[user]\nname = Test\nemail = test@example.test\n[url \"{base}\"]\ninsteadOf = https://\ninsteadOf = {base}\n"
@@ -169,15 +180,11 @@ impl World {
         fs::write(self.home.join(".gitconfig"), config).unwrap();
     }
 
+    /// Appends to the user's git configuration.
     pub fn configure(&self, lines: &str) {
-        writeln!(
-            fs::File::options()
-                .append(true)
-                .open(self.home.join(".gitconfig"))
-                .unwrap(),
-            "{lines}"
-        )
-        .unwrap();
+        let path = self.home.join(".gitconfig");
+        let mut config = fs::File::options().append(true).open(path).unwrap();
+        writeln!(config, "{lines}").unwrap();
     }
 
     /// Serves the remotes over HTTPS on loopback from now on, under a CA of its own.
@@ -224,19 +231,12 @@ impl World {
         Terminal::start(&self.command(args), 80, 24)
     }
 
+    /// Runs git, which must succeed, and returns its output.
     #[track_caller]
     pub fn git(&self, dir: &Path, args: &[&str]) -> String {
-        Ran::from(
-            self.program("git")
-                .current_dir(dir)
-                .args(args)
-                .output()
-                .unwrap(),
-        )
-        .exits(0)
-        .stdout
-        .trim_end()
-        .to_owned()
+        let output = self.program("git").current_dir(dir).args(args).output();
+        let ran = Ran::from(output.unwrap()).exits(0);
+        ran.stdout.trim_end().to_owned()
     }
 
     pub fn remote(&self, repo: &str) -> PathBuf {
@@ -244,7 +244,7 @@ impl World {
             .join(format!("{}.git", repo.trim_end_matches(".git")))
     }
 
-    /// Commits to the repo's `main`, and gives the id.
+    /// Commits to the repo's `main`, and returns the id.
     pub fn commit(&self, repo: &str, message: &str, files: &[(&str, File<'_>)]) -> String {
         let bare = self.remote(repo);
         if !bare.exists() {
@@ -263,7 +263,8 @@ impl World {
         }
         let data =
             |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
-        let time = self.day_zero + self.day.replace(self.day.get() + 1) * DAY;
+        let time = self.day_zero + self.day.get() * DAY;
+        self.day.set(self.day.get() + 1);
         let mut script = format!(
             "commit refs/heads/main\nmark :1\ncommitter Test <test@example.test> {time} +0000\n"
         )
@@ -307,14 +308,11 @@ impl World {
 
     /// Commits text files.
     pub fn publish(&self, repo: &str, files: &[(&str, &str)]) -> String {
-        self.commit(
-            repo,
-            "change",
-            &files
-                .iter()
-                .map(|(path, text)| (*path, File::Text(text)))
-                .collect::<Vec<_>>(),
-        )
+        let files: Vec<_> = files
+            .iter()
+            .map(|(path, text)| (*path, File::Text(text)))
+            .collect();
+        self.commit(repo, "change", &files)
     }
 
     /// A new version of a package whose `main` uses `main` of each repo in `uses`.
@@ -324,10 +322,8 @@ impl World {
 
     /// The same, with a lock of its own.
     pub fn pinning(&self, repo: &str, uses: &[&str], pins: &[(&str, &str)]) -> String {
-        let (main, lock) = (
-            format!("Version {}.\n\n{}", self.day.get(), mains(uses)),
-            lock_text(pins),
-        );
+        let main = format!("Version {}.\n\n{}", self.day.get(), mains(uses));
+        let lock = lock_text(pins);
         let lock = if pins.is_empty() {
             File::Deleted
         } else {
@@ -355,7 +351,7 @@ impl World {
         self.project.join(path).exists()
     }
 
-    /// Makes the project's one source use `main` of each repo; `repo@version` ties it.
+    /// Makes the project's one source use `main` of each repo; `repo@version` asks for that version.
     pub fn needs(&self, repos: &[&str]) {
         self.write("src/main.prose.md", mains(repos));
     }
@@ -413,7 +409,7 @@ impl World {
             .collect()
     }
 
-    /// Installs `repos`, none of which needs another, and gives their commits.
+    /// Installs `repos`, none of which needs another, and returns their commits.
     pub fn installed<const N: usize>(&self, repos: [&str; N]) -> [String; N] {
         let pins = repos.map(|repo| self.package(repo, &[]));
         self.needs(&repos);
@@ -446,7 +442,7 @@ impl World {
             .into()
     }
 
-    /// Writes a script outside the project, and gives its path.
+    /// Writes a script outside the project, and returns its path.
     pub fn script(&self, name: &str, body: &str) -> String {
         let path = self.top.join(name);
         fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
@@ -455,7 +451,7 @@ impl World {
     }
 
     /// OpenProse's own example: `utils` is pinned, then a toolkit is added that pins a newer one.
-    /// Gives the old and the new commit of `utils`, and the toolkit's.
+    /// Returns the old and the new commit of `utils`, and the toolkit's.
     pub fn conflict(&self) -> [String; 3] {
         use super::{KIT, UTILS};
         let old = self.package(UTILS, &[]);
@@ -469,20 +465,14 @@ impl World {
     }
 }
 
+/// A contract that uses `main` of each `repo` or `repo@version`.
 fn mains(repos: &[&str]) -> String {
-    let main = |repo: &&str| {
-        repo.split_once('@')
-            .map_or(format!("{repo}/main"), |(repo, version)| {
-                format!("{repo}/main@{version}")
-            })
-    };
-    contract(
-        &repos
-            .iter()
-            .map(main)
-            .collect::<Vec<_>>()
-            .iter()
-            .map(String::as_str)
-            .collect::<Vec<_>>(),
-    )
+    let mut references = Vec::new();
+    for repo in repos {
+        references.push(match repo.split_once('@') {
+            Some((repo, version)) => format!("{repo}/main@{version}"),
+            None => format!("{repo}/main"),
+        });
+    }
+    contract(&as_strs(&references))
 }
