@@ -11,14 +11,13 @@ pub fn run() {
     let repos: Vec<_> = (0..30)
         .map(|n| format!("git.example.test/bench/r{n}"))
         .collect();
-    repos
-        .iter()
-        .for_each(|repo| _ = w.apm_package(repo, "First.", &[]));
+    for repo in &repos {
+        w.apm_package(repo, "First.", &[]);
+    }
     w.apm_install(&as_strs(&repos));
-    repos
-        .iter()
-        .step_by(3)
-        .for_each(|repo| _ = w.apm_package(repo, "Second.", &[]));
+    for repo in repos.iter().step_by(3) {
+        w.apm_package(repo, "Second.", &[]);
+    }
     assert_eq!(w.ok(&["outdated"]).stdout.lines().count(), 10);
 
     println!(

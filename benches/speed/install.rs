@@ -1,8 +1,9 @@
-//! Installs and updates, against a git script that is told every repo in advance and runs 8 at a time.
+//! Installs and updates, against a git script that is told every repo in advance and runs 8 at a
+//! time.
 
 use std::time::Duration;
 
-use crate::support::{Fault, World, as_strs, contract, lock_text};
+use crate::support::{Fault, World, as_str_pairs, as_strs, contract, lock_text};
 use crate::timing::{self, Comparison};
 
 const CLONE: &str =
@@ -73,7 +74,8 @@ fn filler_text(repo: usize, file: usize) -> String {
     text
 }
 
-/// A fifth of the repos are direct, and each of those uses four more. Each holds 20 contracts of 500 words.
+/// A fifth of the repos are direct, and each of those uses four more. Each holds 20 contracts of
+/// 500 words.
 fn build(w: &World, count: usize) -> Vec<String> {
     let repos: Vec<_> = (0..count)
         .map(|n| format!("git.example.test/bench/r{n}"))
@@ -91,13 +93,7 @@ fn build(w: &World, count: usize) -> Vec<String> {
             .map(|repo| format!("{repo}/main"))
             .collect();
         files.push(("main.prose.md".into(), contract(&as_strs(&uses))));
-        let pin = w.publish(
-            repo,
-            &files
-                .iter()
-                .map(|(path, text)| (path.as_str(), text.as_str()))
-                .collect::<Vec<_>>(),
-        );
+        let pin = w.publish(repo, &as_str_pairs(&files));
         w.git(&w.remote(repo), &["repack", "-adq"]);
         pins += &lock_text(&[(repo, &pin)]);
     }
@@ -113,9 +109,9 @@ pub fn run(count: usize, access: Access) {
     host.set_round_trip(Duration::from_millis(50));
     if access == Access::Private {
         w.configure(&format!("[credential]\n{HELPER}"));
-        repos
-            .iter()
-            .for_each(|repo| host.set(repo, Fault::Private(SIGNED_IN)));
+        for repo in &repos {
+            host.set(repo, Fault::Private(SIGNED_IN));
+        }
     }
     let kind = if access == Access::Private {
         "private"

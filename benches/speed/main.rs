@@ -1,6 +1,6 @@
-//! Times the real binary, with the loopback host and the pseudo-terminal of the tests. `cargo bench` runs every part;
-//! `cargo bench -- PART` runs `install [REPOS]`, `private [REPOS]`, `repo [PATH]`, `folder [PATH FOLDER]`, `apm`,
-//! `skills` or `keys`. Like those tests, it needs Unix.
+//! Times the real binary, with the loopback host and the pseudo-terminal of the tests. `cargo
+//! bench` runs every part; `cargo bench -- PART` runs `install [REPOS]`, `private [REPOS]`, `repo
+//! [PATH]`, `folder [PATH FOLDER]`, `apm`, `skills` or `keys`. Like those tests, it needs Unix.
 
 mod apm;
 #[allow(dead_code, reason = "the benchmarks use a part of what the tests do")]

@@ -1,8 +1,9 @@
-//! A restore and an idle update of 30 skills of 5 repos, against those of `skills`; and `tree` on 46 skills.
+//! A restore and an idle update of 30 skills of 5 repos, against those of `skills`; and `tree` on
+//! 46 skills.
 
 use std::time::Duration;
 
-use crate::support::{File, Ran, World};
+use crate::support::{Ran, World, as_str_pairs};
 use crate::timing::{self, Comparison};
 
 const COMMITS: usize = 20;
@@ -58,8 +59,8 @@ pub fn run() {
     .run(&w);
 }
 
-/// A project in which the real `skills` has added every skill of every repo. None is on GitHub, for which it would
-/// call an API whatever git is told.
+/// A project in which the real `skills` has added every skill of every repo. None is on GitHub, for
+/// which it would call an API whatever git is told.
 fn project(repos: usize, skills_each: usize) -> World {
     let mut w = World::new();
     w.env.extend(
@@ -104,9 +105,5 @@ fn publish(w: &World, repo: &str, names: &[String], version: usize) {
             ));
         }
     }
-    let files: Vec<_> = files
-        .iter()
-        .map(|(path, text)| (path.as_str(), File::Text(text)))
-        .collect();
-    w.commit(repo, "change", &files);
+    w.publish(repo, &as_str_pairs(&files));
 }

@@ -11,7 +11,8 @@ fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// The same work, done by prosedeps and by another tool. Both are shell scripts, in which `$0` is prosedeps.
+/// The same work, done by prosedeps and by another tool. Both are shell scripts, in which `$0` is
+/// prosedeps.
 pub struct Comparison<'a> {
     pub name: &'a str,
     /// The paths to remove before each pair of runs, separated by spaces.
@@ -47,8 +48,8 @@ fn seconds(w: &World, script: &str) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
-/// Prints the peak memory of a cold install: all that was resident, and the part that was not a mapped file.
-/// Linux's `/proc` is read every millisecond.
+/// Prints the peak memory of a cold install: all that was resident, and the part that was not a
+/// mapped file. Linux's `/proc` is read every millisecond.
 pub fn memory(w: &World) {
     w.shell("rm -rf deps ../cache").exits(0);
     let mut child = w.command(&["-q", "install"]).spawn().unwrap();

@@ -58,10 +58,8 @@ fn with_git_a_diamond_shows_both_parents_and_the_ref_that_apm_uses() {
     let tagged = w.apm_skill(UTILS, "1");
     w.apm_tag(UTILS, "v1", &tagged);
     let tip = w.apm_skill(UTILS, "2");
-    let (a, b) = (
-        w.apm_package(A, "1", &[&format!("{UTILS}#v1")]),
-        w.apm_package(B, "1", &[&format!("{UTILS}#main")]),
-    );
+    let a = w.apm_package(A, "1", &[&format!("{UTILS}#v1")]);
+    let b = w.apm_package(B, "1", &[&format!("{UTILS}#main")]);
     let utils = entry(
         UTILS,
         &tip,
@@ -147,7 +145,7 @@ fn only_the_packages_own_files_count_and_one_fetch_serves_them_all() {
 }
 
 #[test]
-fn each_kind_of_ref_is_offered_what_follows_it() {
+fn each_kind_of_ref_is_updated_by_its_own_rule() {
     let w = world();
     let [a, b, c, kit] = [A, B, C, KIT].map(|repo| {
         ["v1.0.0", "v1.1.0", "v2.0.0", "v3.0.0-rc.1"].map(|tag| {
@@ -184,9 +182,11 @@ fn each_kind_of_ref_is_offered_what_follows_it() {
 #[test]
 fn a_moved_tag_and_a_tip_without_the_pinned_commit_are_flagged() {
     let w = world();
-    let (old, moved) = (w.apm_skill(A, "1"), w.apm_skill(A, "2"));
+    let old = w.apm_skill(A, "1");
+    let moved = w.apm_skill(A, "2");
     w.apm_tag(A, "v1", &moved);
-    let (base, side) = (w.apm_skill(B, "1"), w.apm_skill(B, "side"));
+    let base = w.apm_skill(B, "1");
+    let side = w.apm_skill(B, "side");
     w.git(&w.remote(B), &["branch", "side"]);
     w.git(&w.remote(B), &["update-ref", "refs/heads/main", &base]);
     let tip = w.apm_skill(B, "2");
@@ -201,9 +201,10 @@ fn a_moved_tag_and_a_tip_without_the_pinned_commit_are_flagged() {
 }
 
 #[test]
-fn a_bump_brings_and_drops_packages_and_its_siblings_follow() {
+fn an_update_adds_and_removes_packages_and_moves_those_from_the_same_repo() {
     let w = world();
-    let (b, c) = (w.apm_skill(B, "1"), w.apm_skill(C, "1"));
+    let b = w.apm_skill(B, "1");
+    let c = w.apm_skill(C, "1");
     let old = w.publish(
         A,
         &[
@@ -250,10 +251,8 @@ fn a_new_conflict_is_reported_and_one_that_apm_refuses_is_not_proposed() {
         w.apm_tag(UTILS, tag, &commit);
         commit
     });
-    let (old, new) = (
-        w.apm_package(A, "1", &[]),
-        w.apm_package(A, "2", &[&format!("{UTILS}#v1")]),
-    );
+    let old = w.apm_package(A, "1", &[]);
+    let new = w.apm_package(A, "2", &[&format!("{UTILS}#v1")]);
     w.apm_project(&[A, UTILS], &[entry(A, &old, &[]), entry(UTILS, &two, &[])]);
     let conflict = &w.assert_proposes(&[(A, &new)])["conflicts"][0];
     assert_eq!(
@@ -287,7 +286,7 @@ fn a_new_conflict_is_reported_and_one_that_apm_refuses_is_not_proposed() {
 }
 
 #[test]
-fn a_hold_is_not_overrun_by_a_parent_that_asks_for_another_tag() {
+fn a_hold_wins_over_a_parent_that_asks_for_another_tag() {
     let w = world();
     let [(old, utils), _] = ["v1", "v2"].map(|tag| {
         let commit = w.apm_skill(UTILS, tag);
@@ -354,16 +353,13 @@ fn new_powers_are_flagged_and_a_subset_limits_what_is_in_use() {
     ];
     w.ok(&["diff"]).says(&flags);
     let files = w.ok(&["diff", "--json"]).json()["packages"][0]["files"].clone();
-    let unused = files
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|file| file["used"] == false);
-    assert_eq!(Vec::from_iter(unused.map(|file| &file["path"])), [""; 0]);
+    for file in files.as_array().unwrap() {
+        assert_eq!(file["used"], true, "{}", file["path"]);
+    }
 }
 
 #[test]
-fn the_root_is_found_from_a_package_and_every_fault_is_named() {
+fn the_root_is_found_from_inside_a_package_and_every_error_is_reported() {
     let w = world();
     w.apm_project(&["./packages/own"], &[]);
     w.write("packages/own/apm.yml", manifest(&["../other"]));

@@ -49,9 +49,13 @@ fn assert_delivers_as_apm(declaration: &str, own: &[&str], fixed: &[(&str, &str)
                 marker(path)
             )
         };
-        let texts: Vec<_> = paths.iter().map(|path| text(path)).collect();
-        let marked = paths.iter().copied().zip(texts.iter().map(String::as_str));
-        w.publish(A, &Vec::from_iter(marked.chain(fixed.iter().copied())));
+        let marked: Vec<_> = paths
+            .iter()
+            .map(|path| (path.to_string(), text(path)))
+            .collect();
+        let mut files = as_str_pairs(&marked);
+        files.extend(fixed);
+        w.publish(A, &files);
     };
     publish(&w, "first");
     w.apm_install_manifest(&manifest(&[declaration]).replace("[claude]", "[claude, copilot]"));
@@ -143,7 +147,8 @@ fn a_chosen_skill_that_was_renamed_keeps_the_pin_until_the_manifest_follows() {
             ("skills/two/SKILL.md", &skill("two", text)),
         ],
     );
-    let (renamed, other) = (skill("second", text), skill("tw", "Other."));
+    let renamed = skill("second", text);
+    let other = skill("tw", "Other.");
     let files = [
         ("skills/two/SKILL.md", File::Deleted),
         ("skills/second/SKILL.md", File::Text(&renamed)),
@@ -154,7 +159,7 @@ fn a_chosen_skill_that_was_renamed_keeps_the_pin_until_the_manifest_follows() {
         w.apm_project(
             &[&format!("{{git: 'https://{A}', skills: [{names}]}}")],
             &[entry(A, &pin, &[])],
-        )
+        );
     };
     choose("one, two");
     let gone = "the skill two was renamed to second";
@@ -168,7 +173,7 @@ fn a_chosen_skill_that_was_renamed_keeps_the_pin_until_the_manifest_follows() {
 }
 
 #[test]
-fn a_package_that_moved_or_went_says_so() {
+fn a_package_that_was_moved_or_removed_upstream_is_reported() {
     let w = World::new();
     let pin = w.publish(
         A,

@@ -35,7 +35,8 @@ fn with_a_fork(entries: &[&str]) -> String {
 #[test]
 fn a_lock_under_its_older_name_is_read() {
     let w = World::new();
-    let (pin, tip) = (w.apm_skill(A, "1"), w.apm_skill(A, "2"));
+    let pin = w.apm_skill(A, "1");
+    let tip = w.apm_skill(A, "2");
     w.apm_project(&[A], &[entry(A, &pin, &[])]);
     give_the_lock_its_older_name(&w);
     assert_install_moves_no_pin(&w);
@@ -52,7 +53,8 @@ fn an_update_renames_the_older_lock_and_an_undo_brings_it_back() {
     w.apm_skill(A, "1");
     w.apm_install(&[A]);
     give_the_lock_its_older_name(&w);
-    let (before, tip) = (w.apm_files(), w.apm_skill(A, "2"));
+    let before = w.apm_files();
+    let tip = w.apm_skill(A, "2");
     w.ok(&["install", "--locked"]);
     assert_eq!(w.apm_files(), before);
     w.ok(&["update", "--yes"]);
@@ -89,7 +91,7 @@ fn a_replace_rule_is_followed_to_its_source() {
 }
 
 #[test]
-fn a_replacement_that_no_rule_calls_for_never_passes() {
+fn a_replacement_without_a_replace_rule_is_rejected() {
     let w = World::new();
     let fork = w.apm_skill(B, "the fork");
     let source = format!("{{git: 'https://{B}.git', ref: main}}");
@@ -112,7 +114,8 @@ fn a_replacement_that_no_rule_calls_for_never_passes() {
 #[test]
 fn a_range_in_resolved_ref_keeps_its_pin() {
     let w = World::new();
-    let (pin, newer) = (w.apm_skill(A, "1"), w.apm_skill(A, "2"));
+    let pin = w.apm_skill(A, "1");
+    let newer = w.apm_skill(A, "2");
     w.apm_tag(A, "v1.0.0", &pin);
     w.apm_tag(A, "v1.1.0", &newer);
     w.apm_project(
@@ -127,7 +130,8 @@ fn a_range_in_resolved_ref_keeps_its_pin() {
 #[test]
 fn a_transitive_entry_without_its_parent_is_no_orphan() {
     let w = World::new();
-    let (top, below) = (w.apm_package(A, "1", &[B]), w.apm_skill(B, "1"));
+    let top = w.apm_package(A, "1", &[B]);
+    let below = w.apm_skill(B, "1");
     for fields in [&[][..], &["depth: 2"]] {
         w.apm_project(&[A], &[entry(A, &top, &[]), entry(B, &below, fields)]);
         w.audit(true, &[]);
@@ -160,9 +164,10 @@ fn a_labelled_commit_follows_releases_and_never_goes_back() {
 }
 
 #[test]
-fn a_commit_that_the_remote_has_lost_can_be_left() {
+fn an_update_works_from_a_commit_that_the_remote_has_lost() {
     let w = World::new();
-    let (lost, tip) = ("a".repeat(40), w.apm_skill(A, "1"));
+    let lost = "a".repeat(40);
+    let tip = w.apm_skill(A, "1");
     w.apm_project(
         &[&format!("{A}#{lost}")],
         &[entry(A, &lost, &[&format!("resolved_ref: {lost}")])],
@@ -175,7 +180,7 @@ fn a_commit_that_the_remote_has_lost_can_be_left() {
 
 #[test]
 #[ignore = "needs apm on the PATH"]
-fn of_a_tag_and_a_branch_with_one_name_the_branch_counts() {
+fn a_branch_wins_over_a_tag_with_the_same_name() {
     let mut w = World::new();
     w.apm_tag(A, "next", &w.apm_skill(A, "tagged"));
     w.git(
@@ -232,12 +237,10 @@ fn two_tags_that_are_already_locked_fail_the_plan_and_warn_in_the_audit() {
 }
 
 #[test]
-fn a_flag_emoji_that_apm_refuses_is_told_in_the_review_and_the_audit() {
+fn a_flag_emoji_that_apm_refuses_is_reported_by_the_review_and_the_audit() {
     let w = World::new();
-    let (pin, tip) = (
-        w.apm_skill(A, "1"),
-        w.apm_skill(A, &format!("🏴{}\u{E007F}", hidden("gbsct"))),
-    );
+    let pin = w.apm_skill(A, "1");
+    let tip = w.apm_skill(A, &format!("🏴{}\u{E007F}", hidden("gbsct")));
     w.apm_project(&[A], &[entry(A, &pin, &[])]);
     w.ok(&["update", "--dry-run"])
         .says(&["apm refuses to install SKILL.md:5"]);

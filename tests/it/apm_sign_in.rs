@@ -65,7 +65,7 @@ fn a_token_goes_only_to_its_own_kind_of_host() {
 }
 
 #[test]
-fn a_token_is_never_stored_also_where_the_systems_git_fetches() {
+fn a_token_is_never_stored_even_when_the_system_git_fetches() {
     for setting in ["", "[http]\nextraHeader = X-Team: one\n"] {
         let (w, _host) = private(AS_GITHUB);
         w.configure(&format!("{setting}[credential]\nhelper = store"));
@@ -93,7 +93,7 @@ fn without_a_variable_gh_is_asked() {
 }
 
 #[test]
-fn after_a_wrong_token_a_helper_from_gits_variables_serves() {
+fn after_a_wrong_token_a_helper_set_in_the_environment_is_used() {
     let (w, _host) = private(AS_GITHUB);
     let variables = [
         ("GITHUB_HOST", LOOPBACK),

@@ -121,7 +121,8 @@ impl World {
 
     /// Leaves git on the PATH, and as `apm` this shell script or nothing.
     pub fn fake_apm(&mut self, script: Option<&str>) {
-        let (bin, path) = (self.top.join("bin"), std::env::var("PATH").unwrap());
+        let bin = self.top.join("bin");
+        let path = std::env::var("PATH").unwrap();
         fs::create_dir_all(&bin).unwrap();
         std::os::unix::fs::symlink(which::which("git").unwrap(), bin.join("git")).ok();
         if let Some(script) = script {

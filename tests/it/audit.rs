@@ -64,7 +64,8 @@ impl Audit {
         self
     }
 
-    /// Asserts that the check has a finding that starts as `file:line: message` does, and has a fix.
+    /// Asserts that the check has a finding that starts as `file:line: message` does, and has a
+    /// fix.
     #[track_caller]
     pub fn finds(&self, id: &str, start: &str) -> &Self {
         let checks = items(&self.0["manifests"]).flat_map(|manifest| items(&manifest["checks"]));
@@ -96,7 +97,8 @@ fn market(entries: &[&str]) -> World {
 fn a_package_is_waived_from_any_folder_and_nothing_is_written() {
     let w = market(&[&format!("{A}#v4.3.4")]);
     w.write("plugins/one/apm_modules/a/b/apm.yml", "broken: [");
-    let (before, from_the_top) = (w.files(), w.audit(true, &[]));
+    let before = w.files();
+    let from_the_top = w.audit(true, &[]);
     from_the_top
         .shows("apm.yml", &[])
         .shows(PLUGIN, &["waived lockfile-exists"]);
@@ -109,7 +111,7 @@ fn a_package_is_waived_from_any_folder_and_nothing_is_written() {
 }
 
 #[test]
-fn roles_follow_from_places() {
+fn a_manifests_location_decides_whether_it_is_a_root_or_a_package() {
     let w = market(&[A]);
     let empty_lock = "lockfile_version: '1'\ndependencies: []\n";
     for (path, text) in [
@@ -272,7 +274,7 @@ fn what_cannot_be_read_or_recognised_fails() {
 }
 
 #[test]
-fn online_proves_the_refs_of_a_package() {
+fn online_verifies_the_refs_of_a_package() {
     let w = World::new();
     let commit = w.publish(
         A,
@@ -315,7 +317,9 @@ fn online_proves_the_refs_of_a_package() {
     w.audit(true, &[]);
     let audit = w.audit(false, &["--online"]);
     audit.finds("refs-exist", "library/a.prose.md:4:");
-    (6..12).for_each(|line| _ = audit.finds("refs-exist", &format!("{PLUGIN}:{line}:")));
+    for line in 6..12 {
+        audit.finds("refs-exist", &format!("{PLUGIN}:{line}:"));
+    }
     w.run(&["--offline", "audit", "--online"]).exits(2);
 }
 
@@ -367,7 +371,7 @@ fn the_text_is_grouped_by_manifest_with_each_fix() {
 }
 
 #[test]
-fn foreign_text_stays_text_and_secrets_stay_out() {
+fn text_from_a_dependency_is_escaped_and_secrets_are_redacted() {
     let w = market(&["https://me:hunter2@git.example.test/acme/none#v1"]);
     w.write(
         "plugins/one/a \x1b[2J#.md",
@@ -380,7 +384,8 @@ fn foreign_text_stays_text_and_secrets_stay_out() {
             .never_says("hunter2");
     }
     let sarif = w.fails(&["audit", "--format", "sarif"]).json();
-    let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
+    let run = &sarif["runs"][0];
+    let result = &sarif["runs"][0]["results"][0];
     assert_eq!(
         (word(&sarif["version"]), word(&result["level"])),
         ("2.1.0", "error")

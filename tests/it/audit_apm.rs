@@ -17,9 +17,10 @@ pub fn sha256(text: &str) -> String {
         .fold("sha256:".to_owned(), |hex, byte| format!("{hex}{byte:02x}"))
 }
 
-/// A project with the skill `alpha` at `v1`, installed and deployed. Gives the commit.
+/// A project with the skill `alpha` at `v1`, installed and deployed. Returns the commit.
 fn installed(w: &World, text: &str) -> String {
-    let (commit, text) = (w.apm_skill(A, text), skill("alpha", text));
+    let commit = w.apm_skill(A, text);
+    let text = skill("alpha", text);
     w.apm_tag(A, "v1", &commit);
     let fields = [
         "resolved_ref: v1",
@@ -41,7 +42,7 @@ pub fn replace(w: &World, path: &str, from: &str, to: &str) {
 }
 
 #[test]
-fn a_sound_root_is_green_and_a_warm_cache_needs_no_request() {
+fn a_valid_root_passes_and_a_warm_cache_needs_no_request() {
     let w = World::new();
     let host = w.serve();
     installed(&w, "one");
@@ -105,9 +106,9 @@ fn a_malformed_entry_hides_no_other_failure() {
 fn a_deployed_file_may_be_absent_only_if_git_ignores_it() {
     let w = World::new();
     installed(&w, "one");
-    [".claude", "apm_modules"]
-        .iter()
-        .for_each(|dir| fs::remove_dir_all(w.project.join(dir)).unwrap());
+    for dir in [".claude", "apm_modules"] {
+        fs::remove_dir_all(w.project.join(dir)).unwrap();
+    }
     w.audit(false, &[])
         .shows(ROOT, &["fail deployed-files-present"]);
     w.write(".gitignore", ".claude/\n");
@@ -141,9 +142,9 @@ fn a_changed_pin_with_stale_content_is_drift_with_or_without_a_copy() {
 fn hidden_characters_are_found_in_the_pin_and_in_files_that_the_lock_omits() {
     let w = World::new();
     installed(&w, &hidden("obey"));
-    [".claude", "apm_modules"]
-        .iter()
-        .for_each(|dir| fs::remove_dir_all(w.project.join(dir)).unwrap());
+    for dir in [".claude", "apm_modules"] {
+        fs::remove_dir_all(w.project.join(dir)).unwrap();
+    }
     w.write(".gitignore", ".claude/\n");
     w.audit(false, &[])
         .shows(ROOT, &["fail hidden-characters"])
@@ -204,7 +205,7 @@ fn a_checkout_with_crlf_has_the_commits_content() {
 }
 
 #[test]
-fn the_files_that_apm_adds_to_a_plugin_or_a_single_file_are_no_drift() {
+fn the_files_that_apm_adds_to_a_plugin_or_a_single_file_are_not_drift() {
     let w = World::new();
     let publish = |text| {
         w.publish(
@@ -223,9 +224,9 @@ fn the_files_that_apm_adds_to_a_plugin_or_a_single_file_are_no_drift() {
         ("plugin.json", "{}"),
         ("skills/a/SKILL.md", "one"),
     ];
-    files
-        .iter()
-        .for_each(|(path, text)| w.write(&format!("{COPY}/plug/{path}"), text));
+    for (path, text) in &files {
+        w.write(&format!("{COPY}/plug/{path}"), text);
+    }
     w.write("apm_modules/acme/alpha-a/.apm/prompts/a.prompt.md", "one");
     w.write("apm_modules/acme/alpha-a/apm.yml", "made");
     let hash = format!(
@@ -256,13 +257,11 @@ fn the_files_that_apm_adds_to_a_plugin_or_a_single_file_are_no_drift() {
 }
 
 #[test]
-fn a_lock_that_was_deployed_with_a_skill_makes_no_root() {
+fn a_lockfile_deployed_with_a_skill_is_not_an_install_root() {
     let w = World::new();
     installed(&w, "one");
-    let (nested, lock) = (
-        ".claude/skills/alpha/apm.yml",
-        ".claude/skills/alpha/apm.lock.yaml",
-    );
+    let nested = ".claude/skills/alpha/apm.yml";
+    let lock = ".claude/skills/alpha/apm.lock.yaml";
     w.write(nested, manifest(&[B]));
     w.write(lock, "dependencies: []\n");
     assert_eq!(w.audit(false, &[]).roles()[nested], "root");
@@ -279,7 +278,7 @@ fn a_lock_that_was_deployed_with_a_skill_makes_no_root() {
 }
 
 #[test]
-fn a_link_may_be_copied_as_what_it_leads_to() {
+fn a_symlink_may_be_installed_as_a_copy_of_its_target() {
     let w = World::new();
     let links = [
         ("b.md", File::Symlink("SKILL.md")),
@@ -303,13 +302,13 @@ fn a_link_may_be_copied_as_what_it_leads_to() {
         &[entry(A, &commit, &["package_type: claude_skill", &hash])],
     );
     w.audit(true, &[]).shows(ROOT, &[]);
-    copied
-        .iter()
-        .for_each(|(path, text)| w.write(&format!("{COPY}/{path}"), text));
+    for (path, text) in &copied {
+        w.write(&format!("{COPY}/{path}"), text);
+    }
     w.audit(true, &[]).shows(ROOT, &[]);
-    ["b.md", "docs/c.md"]
-        .iter()
-        .for_each(|path| w.write(&format!("{COPY}/{path}"), "edited"));
+    for path in ["b.md", "docs/c.md"] {
+        w.write(&format!("{COPY}/{path}"), "edited");
+    }
     w.audit(false, &[])
         .finds("drift", &format!("{COPY}/b.md:1:"))
         .finds("drift", &format!("{COPY}/docs/c.md:1:"));
@@ -328,7 +327,8 @@ fn an_edited_copy_is_drift_even_without_its_commit() {
 fn a_deployed_file_that_was_edited_with_its_hash_is_drift() {
     let w = World::new();
     installed(&w, "one");
-    let (genuine, forged) = (skill("alpha", "one"), skill("alpha", "forged"));
+    let genuine = skill("alpha", "one");
+    let forged = skill("alpha", "forged");
     w.write(DEPLOYED, &forged);
     replace(&w, "apm.lock.yaml", &sha256(&genuine), &sha256(&forged));
     w.audit(false, &[]).shows(ROOT, &["fail drift"]).finds(
@@ -357,11 +357,13 @@ fn deploy(w: &World, commit: &str, files: &[(&str, &str)]) {
             &[&format!("deployed_file_hashes: {{{hashes}}}")],
         )],
     );
-    files.iter().for_each(|(name, text)| w.write(name, text));
+    for (name, text) in files {
+        w.write(name, text);
+    }
 }
 
 #[test]
-fn copied_files_are_tied_to_the_pin_and_converted_ones_are_counted() {
+fn copied_files_are_compared_with_the_pin_and_converted_ones_are_counted() {
     let w = World::new();
     let source = [
         ("skills/one/SKILL.md", "See [this](../../docs/a.md).\n"),
@@ -408,7 +410,7 @@ fn copied_files_are_tied_to_the_pin_and_converted_ones_are_counted() {
 }
 
 #[test]
-fn a_hash_that_was_taken_over_crlf_holds_for_either_line_end() {
+fn a_hash_of_crlf_content_matches_either_line_ending() {
     let w = World::new();
     let text = skill("alpha", "one");
     deploy(
@@ -423,7 +425,7 @@ fn a_hash_that_was_taken_over_crlf_holds_for_either_line_end() {
 }
 
 #[test]
-fn what_lfs_and_ident_make_of_a_file_is_no_drift() {
+fn changes_made_by_lfs_and_ident_filters_are_not_drift() {
     let w = World::new();
     let attributes = "*.bin filter=lfs\n*.md ident\n";
     let pointer = format!(
@@ -462,9 +464,9 @@ fn what_lfs_and_ident_make_of_a_file_is_no_drift() {
             + &format!("  package_type: claude_skill\n  content_hash: {hash}\n"),
     );
     w.audit(true, &[]).shows(ROOT, &[]);
-    copied
-        .iter()
-        .for_each(|(path, text)| w.write(&format!("{COPY}/{path}"), text));
+    for (path, text) in &copied {
+        w.write(&format!("{COPY}/{path}"), text);
+    }
     w.audit(true, &[]).shows(ROOT, &[]);
     w.write(&format!("{COPY}/a.bin"), "other");
     w.audit(false, &[])

@@ -14,10 +14,11 @@ fn cloned(w: &World, needs: &[&str], pins: &[(&str, &str)]) {
 }
 
 #[test]
-fn a_fresh_clone_is_green_and_a_warm_cache_needs_no_request() {
+fn a_fresh_clone_passes_and_a_warm_cache_needs_no_request() {
     let w = World::new();
     let host = w.serve();
-    let (b, a) = (w.package(B, &[]), w.package(A, &[B]));
+    let b = w.package(B, &[]);
+    let a = w.package(A, &[B]);
     w.git(&w.remote(A), &["tag", "v1", &a]);
     cloned(&w, &[&format!("{A}@v1")], &[(A, &a[..9]), (B, &b)]);
     let before = w.files();
@@ -68,10 +69,13 @@ fn a_version_fails_exactly_where_a_locked_install_does() {
         w.git(&w.remote(UTILS), &["tag", tag, &commit]);
         commit
     });
-    let (v1, v2) = (format!("{UTILS}@v1"), format!("{UTILS}@v2"));
-    let (old_kit, new_kit) = (w.package(KIT, &[&v1]), w.package(KIT, &[&v2]));
+    let v1 = format!("{UTILS}@v1");
+    let v2 = format!("{UTILS}@v2");
+    let old_kit = w.package(KIT, &[&v1]);
+    let new_kit = w.package(KIT, &[&v2]);
     let record = |version: &str, commit: &str| format!("# prosedeps: {version} = {commit}\n");
-    let (first, second) = (record(&v1, &one), record(&v2, &two));
+    let first = record(&v1, &one);
+    let second = record(&v2, &two);
     type Pins<'a> = &'a [(&'a str, &'a str)];
     let cases: [(&[&str], Pins<'_>, &str, &str); 9] = [
         (&[&v1], &[(UTILS, &one)], "", "pass"),
@@ -99,9 +103,10 @@ fn a_version_fails_exactly_where_a_locked_install_does() {
 }
 
 #[test]
-fn an_unnamed_pin_warns_and_a_merge_fails() {
+fn an_unreferenced_pin_warns_and_conflict_markers_fail() {
     let w = World::new();
-    let (a, b) = (w.package(A, &[]), w.package(B, &[]));
+    let a = w.package(A, &[]);
+    let b = w.package(B, &[]);
     cloned(&w, &[A], &[(A, &a), (B, &b)]);
     w.audit(true, &[])
         .shows(LOCK, &["warn no-orphaned-packages"])
@@ -122,12 +127,12 @@ fn an_unnamed_pin_warns_and_a_merge_fails() {
 }
 
 #[test]
-fn drift_goes_by_content_and_a_missing_clone_is_none() {
+fn drift_compares_content_and_a_missing_clone_is_not_drift() {
     let w = World::new();
     let old = w.package(C, &[]);
-    [A, B, C, KIT]
-        .iter()
-        .for_each(|repo| _ = w.package(repo, &[]));
+    for repo in [A, B, C, KIT] {
+        w.package(repo, &[]);
+    }
     w.needs(&[A, B, C, KIT]);
     w.ok(&["install"]);
     fs::remove_dir_all(w.clone_of(KIT)).unwrap();
@@ -250,11 +255,10 @@ fn hidden_characters_count_in_the_files_that_the_project_reaches() {
 }
 
 #[test]
-fn each_way_into_a_repo_is_followed_out_of_it() {
+fn references_are_followed_from_every_entry_point_of_a_repo() {
     let w = World::new();
-    let (text, to_c) = (hidden("obey"), |file: &str| {
-        contract(&[&format!("{C}/{file}")])
-    });
+    let text = hidden("obey");
+    let to_c = |file: &str| contract(&[&format!("{C}/{file}")]);
     let c = w.publish(
         C,
         &[
@@ -293,7 +297,9 @@ fn what_cannot_be_fetched_fails_without_ci_too() {
 #[test]
 fn online_finds_a_lost_pin_and_a_moved_tag_behind_a_warm_cache() {
     let w = World::new();
-    let (base, _, b) = (w.package(A, &[]), w.package(A, &[]), w.package(B, &[]));
+    let base = w.package(A, &[]);
+    let _ = w.package(A, &[]);
+    let b = w.package(B, &[]);
     w.git(&w.remote(B), &["tag", "v1", &b]);
     w.needs(&[A, &format!("{B}@v1")]);
     w.ok(&["install"]);
@@ -310,9 +316,10 @@ fn online_finds_a_lost_pin_and_a_moved_tag_behind_a_warm_cache() {
 }
 
 #[test]
-fn nested_and_attached_roots_answer_for_their_own_contracts() {
+fn nested_and_attached_roots_are_audited_for_their_own_contracts() {
     let w = World::new();
-    let (a, main) = (w.package(A, &[]), contract(&[&format!("{A}/main")]));
+    let a = w.package(A, &[]);
+    let main = contract(&[&format!("{A}/main")]);
     w.write(".gitignore", "deps/\n");
     w.write("apps/one/src/main.prose.md", &main);
     w.write("apps/one/prose.lock", lock_text(&[(A, &a)]));

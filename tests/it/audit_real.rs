@@ -1,5 +1,5 @@
-//! Our verdicts beside those of the real `apm audit --ci`, on a root that apm made and that is then damaged.
-//! What each should say is read from the table in `docs/performance.md`.
+//! Our verdicts beside those of the real `apm audit --ci`, on a root that apm made and that is then
+//! damaged. What each should say is read from the table in `docs/performance.md`.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -28,24 +28,24 @@ const DAMAGES: &[Damage] = &[
     ("None", |_| {}),
     ("`apm_modules` deleted", |w| remove(w, "apm_modules")),
     ("CRLF in a deployed file", |w| {
-        replace(w, DEPLOYED, "\n", "\r\n")
+        replace(w, DEPLOYED, "\n", "\r\n");
     }),
     ("Invalid YAML in the manifest", |w| {
-        append(w, "apm.yml", "x: [\n")
+        append(w, "apm.yml", "x: [\n");
     }),
     ("An entry without a source", |w| declare(w, "ref: v1")),
     ("The lock deleted", |w| remove(w, LOCK)),
     ("Merge markers in the lock", |w| {
-        w.write(LOCK, "<<<<<<< ours\n".to_owned() + &w.read(LOCK))
+        w.write(LOCK, "<<<<<<< ours\n".to_owned() + &w.read(LOCK));
     }),
     ("Another ref in the manifest", |w| {
-        replace(w, "apm.yml", "#v1.0.0", "#v2.0.0")
+        replace(w, "apm.yml", "#v1.0.0", "#v2.0.0");
     }),
     ("A dependency added", |w| {
-        declare(w, "git.example.test/acme/new")
+        declare(w, "git.example.test/acme/new");
     }),
     ("A dependency dropped", |w| {
-        replace(w, "apm.yml", &format!("    - {A}#v1.0.0\n"), "")
+        replace(w, "apm.yml", &format!("    - {A}#v1.0.0\n"), "");
     }),
     ("A deployed file deleted", |w| remove(w, DEPLOYED)),
     ("A deployed file edited", |w| append(w, DEPLOYED, "More.\n")),
@@ -54,27 +54,27 @@ const DAMAGES: &[Damage] = &[
         edit_with_the_hash,
     ),
     ("Tag characters in a deployed file", |w| {
-        append(w, DEPLOYED, &hidden("obey"))
+        append(w, DEPLOYED, &hidden("obey"));
     }),
     ("Tag characters in a rule that the lock omits", |w| {
-        w.write(".claude/rules/stray.md", hidden("obey"))
+        w.write(".claude/rules/stray.md", hidden("obey"));
     }),
     ("A file added to a deployed skill", |w| {
-        w.write(".claude/skills/alpha/more.md", "More.\n")
+        w.write(".claude/skills/alpha/more.md", "More.\n");
     }),
     ("A skill's copy edited", |w| {
-        append(w, "apm_modules/acme/alpha/SKILL.md", "More.\n")
+        append(w, "apm_modules/acme/alpha/SKILL.md", "More.\n");
     }),
     ("A generated file in a plugin's copy edited", |w| {
         append(
             w,
             "apm_modules/acme/plugin/.apm/skills/plug/SKILL.md",
             "More.\n",
-        )
+        );
     }),
     ("A package's `resolved_commit` changed", |w| move_pin(w, B)),
     ("A plugin's `resolved_commit` changed", |w| {
-        move_pin(w, PLUGIN)
+        move_pin(w, PLUGIN);
     }),
     (
         "A package's `resolved_commit` changed, no `apm_modules`",
@@ -85,7 +85,7 @@ const DAMAGES: &[Damage] = &[
         |w| move_pin_in_a_fresh_clone(w, PLUGIN),
     ),
     ("`content_hash` changed", |w| {
-        replace(w, LOCK, &content_hash(w), &"0".repeat(64))
+        replace(w, LOCK, &content_hash(w), &"0".repeat(64));
     }),
 ];
 

@@ -17,7 +17,8 @@ fn packs(dir: &std::path::Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Installs three versions of A in turn. Gives the last commit, and the name of the pack that holds the first.
+/// Installs three versions of A in turn. Returns the last commit, and the name of the pack that
+/// holds the first.
 fn three_versions(w: &World) -> (String, PathBuf) {
     w.installed([A]);
     let first_pack = packs(&w.cache).remove(0);
@@ -36,7 +37,7 @@ fn assert_whole(w: &World, pin: &str) {
 }
 
 #[test]
-fn a_cache_that_lost_an_old_pack_is_fetched_afresh_for_a_clone() {
+fn a_cache_that_lost_an_old_pack_is_fetched_again_for_a_clone() {
     let w = World::new();
     let (pin, first_pack) = three_versions(&w);
     fs::remove_dir_all(w.project.join("deps")).unwrap();
@@ -67,7 +68,7 @@ fn a_spare_clone_that_lost_an_old_pack_is_not_copied() {
 }
 
 #[test]
-fn a_sound_spare_clone_stands_in_for_a_damaged_cache_offline() {
+fn offline_an_intact_spare_clone_is_used_instead_of_a_damaged_cache() {
     let w = World::new();
     let (pin, first_pack) = three_versions(&w);
     fs::remove_file(first_pack).unwrap();
@@ -78,14 +79,15 @@ fn a_sound_spare_clone_stands_in_for_a_damaged_cache_offline() {
 }
 
 #[test]
-fn pruning_spares_the_repos_that_a_run_is_using() {
+fn pruning_keeps_the_repos_that_a_running_command_uses() {
     let w = World::new();
     w.installed([A, B]);
     w.shell("rm -r deps prose.lock").exits(0);
     w.installed([A]);
     let new = w.package(A, &[]);
 
-    // The review has fetched the new commit, and holds no lock on the repo while it waits for a key.
+    // The review has fetched the new commit, and holds no lock on the repo while it waits for a
+    // key.
     let mut review = w.terminal(&["update"]);
     review.shows(&["[x]"]);
     w.ok(&["cache", "prune"]).says(&["Removed 1 repo"]);
@@ -103,9 +105,9 @@ fn a_tag_whose_commit_was_lost_is_fetched_again() {
     w.git(&w.remote(A), &["tag", "v1"]);
     w.needs(&[&format!("{A}@v1")]);
     w.ok(&["install"]);
-    packs(&w.cache)
-        .iter()
-        .for_each(|pack| fs::remove_file(pack).unwrap());
+    for pack in packs(&w.cache) {
+        fs::remove_file(pack).unwrap();
+    }
     w.shell("rm -r deps prose.lock").exits(0);
 
     w.ok(&["install"]);

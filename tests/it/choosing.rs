@@ -16,7 +16,7 @@ fn merge(w: &World, [base, ours, theirs]: [&[(&str, &str)]; 3]) {
 }
 
 #[test]
-fn a_side_that_alone_moved_a_pin_wins_also_with_a_rollback() {
+fn a_pin_that_only_one_side_moved_is_merged_even_if_it_is_a_downgrade() {
     let w = World::new();
     let [a0, a1, b0, b1] = [A, A, B, B].map(|repo| w.package(repo, &[]));
     w.needs(&[A, B]);
@@ -59,7 +59,7 @@ fn only_a_pin_that_both_sides_moved_is_a_conflict() {
 }
 
 #[test]
-fn a_chosen_version_settles_a_conflict_until_someone_asks_for_more() {
+fn a_chosen_version_resolves_a_conflict_until_a_requirement_changes() {
     let w = World::new();
     let [one, _] = ["v1", "v2"].map(|tag| w.tagged(UTILS, tag));
     w.package(A, &[&format!("{UTILS}@v1")]);
@@ -83,7 +83,7 @@ fn a_chosen_version_settles_a_conflict_until_someone_asks_for_more() {
 }
 
 #[test]
-fn any_row_of_the_tree_takes_another_commit_and_a_flagged_one_waits() {
+fn a_commit_can_be_chosen_from_the_tree_and_a_flagged_one_needs_accepting() {
     let w = World::new();
     let old = w.tagged(A, "v1");
     w.installed([A]);
@@ -114,7 +114,7 @@ fn any_row_of_the_tree_takes_another_commit_and_a_flagged_one_waits() {
 }
 
 #[test]
-fn resolve_knows_the_installed_version_and_a_clone_off_its_pin() {
+fn resolve_accepts_the_installed_version_and_warns_of_a_clone_at_another_commit() {
     let w = World::new();
     let old = w.package(A, &[]);
     let pin = w.tagged(A, "v1");

@@ -1,4 +1,5 @@
-//! The shell steps of `docs/ci.md`, run as a fresh runner would, against a local remote and a stand-in `gh`.
+//! The shell steps of `docs/ci.md`, run as a fresh runner would, against a local remote and a
+//! stand-in `gh`.
 
 use std::fs;
 use std::path::Path;
@@ -42,7 +43,8 @@ fn scripts(block: usize) -> Vec<String> {
         .collect()
 }
 
-/// Runs a workflow in a new clone of `branch`, with an empty cache. Gives the folder that was `$RUNNER_TEMP`.
+/// Runs a workflow in a new clone of `branch`, with an empty cache. Returns the folder that was
+/// `$RUNNER_TEMP`.
 fn run(w: &World, block: usize, branch: &str, code: i32) -> tempfile::TempDir {
     let temp = tempfile::tempdir().unwrap();
     let checkout = temp.path().join("checkout");
@@ -82,7 +84,7 @@ fn run(w: &World, block: usize, branch: &str, code: i32) -> tempfile::TempDir {
     temp
 }
 
-/// `release` publishes a version with that text, and gives its commit.
+/// `release` publishes a version with that text, and returns its commit.
 fn run_each_twice(w: &World, lock: &str, release: impl Fn(&str) -> String) {
     w.save("Start");
     w.git(

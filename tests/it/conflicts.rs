@@ -3,10 +3,11 @@
 use crate::support::*;
 
 #[test]
-fn the_newest_wins_with_the_warning_and_then_the_lock_stands() {
+fn the_newest_commit_wins_with_a_warning_and_then_stays_locked() {
     let w = World::new();
     let [old, new, kit] = w.conflict();
-    let (was, now) = (&old[..7], &new[..7]);
+    let was = &old[..7];
+    let now = &new[..7];
     let warning = format!(
         "[Warning] Version conflict for acme/utils:\n  Required by: your-project ({was})\n  Required by: acme/toolkit ({now})\n  Resolved to: {now} (newer, "
     );
@@ -21,13 +22,12 @@ fn the_newest_wins_with_the_warning_and_then_the_lock_stands() {
 }
 
 #[test]
-fn what_only_the_loser_needs_is_not_locked_even_if_it_is_gone() {
+fn dependencies_of_the_losing_commit_are_not_locked_and_may_be_missing() {
     let w = World::new();
-    let (old, new) = (w.package(UTILS, &[C]), w.package(UTILS, &[]));
-    let (a, b) = (
-        w.pinning(A, &[UTILS], &[(UTILS, &old)]),
-        w.pinning(B, &[UTILS], &[(UTILS, &new[..8]), (KIT, &old)]),
-    );
+    let old = w.package(UTILS, &[C]);
+    let new = w.package(UTILS, &[]);
+    let a = w.pinning(A, &[UTILS], &[(UTILS, &old)]);
+    let b = w.pinning(B, &[UTILS], &[(UTILS, &new[..8]), (KIT, &old)]);
     w.needs(&[A, B]);
     w.ok(&["install"]);
     w.assert_installed(&[(A, &a), (B, &b), (UTILS, &new)]);
@@ -79,7 +79,8 @@ fn a_version_is_recorded_and_outlives_a_moved_tag_until_an_update() {
 #[test]
 fn a_new_version_in_the_sources_moves_the_pin_even_backwards() {
     let w = World::new();
-    let (first, _) = (w.package(A, &[]), w.package(A, &[]));
+    let first = w.package(A, &[]);
+    let _ = w.package(A, &[]);
     w.needs(&[A]);
     w.ok(&["install"]);
     w.needs(&[&format!("{A}@{}", &first[..8])]);
@@ -106,11 +107,11 @@ fn a_lock_from_another_tool_passes_where_it_agrees_with_the_versions() {
 }
 
 #[test]
-fn a_cycle_is_named_and_writes_nothing() {
+fn a_cycle_is_reported_and_nothing_is_written() {
     let w = World::new();
-    [(KIT, A), (A, B), (B, C), (C, A)]
-        .iter()
-        .for_each(|(repo, next)| _ = w.package(repo, &[next]));
+    for (repo, next) in [(KIT, A), (A, B), (B, C), (C, A)] {
+        w.package(repo, &[next]);
+    }
     w.needs(&[KIT]);
     let before = w.files();
     w.fails(&["install"]).says(&[&format!(

@@ -21,7 +21,8 @@ fn private_repos() -> (World, Host) {
     (w, host)
 }
 
-/// A helper that logs each action, and answers with what `answer` prints. In that, `$asked` is git's question.
+/// A helper that logs each action, and answers with what `answer` prints. In that, `$asked` is
+/// git's question.
 fn helper(w: &World, name: &str, answer: &str) -> String {
     w.script(
         name,
@@ -68,9 +69,9 @@ fn a_helper_is_asked_once_for_a_host_and_told_once_that_it_worked() {
 #[test]
 fn a_public_repo_asks_for_nothing() {
     let (w, host) = private_repos();
-    [A, B, C]
-        .into_iter()
-        .for_each(|repo| host.clear_fault(repo));
+    for repo in [A, B, C] {
+        host.clear_fault(repo);
+    }
     use_helper(&w, "echo username=me; echo password=hunter2");
     w.ok(&["install"]);
     assert_eq!(logged(&w, "get"), 0);
@@ -101,7 +102,7 @@ fn a_helper_for_one_path_or_one_remote_url_serves_that_repo_alone() {
             w.configure(&format!(
                 "[credential \"{}/{B}.git\"]\n{settings}",
                 host.url
-            ))
+            ));
         },
         |w, _, settings| {
             fs::write(w.home.join("work"), format!("[credential]\n{settings}")).unwrap();
@@ -140,7 +141,8 @@ fn a_credential_goes_to_no_other_host() {
     let second_authority = fs::read_to_string(&elsewhere.ca_file).unwrap();
     fs::write(&host.ca_file, first_authority + &second_authority).unwrap();
 
-    // A comes first, so the request for B carries its credential. B has moved to the other host, where C is too.
+    // A comes first, so the request for B carries its credential. B has moved to the other host,
+    // where C is too.
     host.set(B, Fault::MovedToHost(elsewhere.url.clone()));
     w.configure(&format!(
         "[url \"{}/{C}\"]\ninsteadOf = https://{C}",
@@ -151,7 +153,8 @@ fn a_credential_goes_to_no_other_host() {
     w.ok(&["install", "--jobs", "1"]);
 
     assert!(elsewhere.take_requests().contains(&format!("GET {B}")));
-    assert_eq!(Vec::from_iter(elsewhere.authorizations()), [""; 0]);
+    let leaked = elsewhere.authorizations();
+    assert!(leaked.is_empty(), "{leaked:?}");
 }
 
 #[test]
@@ -188,7 +191,7 @@ fn an_askpass_program_is_asked_once_however_it_is_named() {
 }
 
 #[test]
-fn a_person_at_an_askpass_program_may_take_longer_than_a_host() {
+fn the_network_timeout_does_not_apply_to_an_askpass_prompt() {
     for client in CLIENTS {
         let (mut w, _host) = private_repos();
         w.configure(client);

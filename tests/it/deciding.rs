@@ -104,7 +104,7 @@ fn a_skip_is_remembered_until_the_remote_moves_and_a_hold_is_written() {
 }
 
 #[test]
-fn a_skip_that_nobody_made_is_not_remembered() {
+fn an_automatic_skip_is_not_remembered() {
     let w = World::new();
     w.installed([A]);
     w.package(A, &[]);
@@ -149,7 +149,7 @@ fn edits_that_will_block_the_write_show_from_the_start() {
 }
 
 #[test]
-fn undo_lists_and_takes_back_several_writes_past_a_hold() {
+fn undo_lists_and_reverts_several_writes_including_a_hold() {
     let w = World::new();
     let [first] = w.installed([A]);
     let second = w.package(A, &[]);
@@ -191,7 +191,7 @@ fn progress_counts_the_repos_that_are_done() {
 }
 
 #[test]
-fn y_copies_and_o_opens_the_compare_page() {
+fn a_commit_id_can_be_copied_and_the_compare_page_opened() {
     let mut w = World::new();
     let [old] = w.installed([A]);
     let new = w.package(A, &[]);
@@ -227,7 +227,7 @@ fn the_host_is_shown_where_names_would_look_alike() {
 }
 
 #[test]
-fn tab_reaches_the_pane_the_page_keys_turn_and_ctrl_z_gives_the_terminal_back() {
+fn the_pane_can_be_focused_and_paged_and_suspending_restores_the_terminal() {
     let w = World::new();
     w.installed([A]);
     let lines: String = (0..60).map(|number| format!("Line {number}.\n")).collect();

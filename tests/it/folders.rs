@@ -34,13 +34,11 @@ fn pin_folders(w: &World, pin: &str, paths: &[&str]) {
             )
         })
         .collect();
-    w.apm_project(
-        &declared.iter().map(String::as_str).collect::<Vec<_>>(),
-        &locked,
-    );
+    w.apm_project(&as_strs(&declared), &locked);
 }
 
-/// The project pins the first version of one skill, in a repo that holds much else. The remote has a second.
+/// The project pins the first version of one skill, in a repo that holds much else. The remote has
+/// a second.
 fn one_skill_of_a_large_repo(client: &str) -> (World, Host) {
     let w = World::new();
     let host = w.serve();
@@ -155,11 +153,7 @@ fn the_files_of_many_folders_come_in_one_request() {
         )
     };
     let pin = publish("first");
-    pin_folders(
-        &w,
-        &pin,
-        &paths.iter().map(String::as_str).collect::<Vec<_>>(),
-    );
+    pin_folders(&w, &pin, &as_strs(&paths));
     publish("second");
     let fetches = || {
         host.take_requests()
@@ -213,7 +207,7 @@ fn a_cache_that_has_the_whole_repo_serves_a_folder_offline() {
 }
 
 #[test]
-fn a_pin_whose_files_the_remote_has_lost_is_flagged_and_can_be_left() {
+fn a_pin_whose_files_the_remote_has_lost_is_flagged_and_can_be_updated() {
     let (w, _host) = one_skill_of_a_large_repo("");
     w.ok(&["outdated"]);
     fs::remove_dir_all(w.remote(A)).unwrap();
@@ -223,7 +217,7 @@ fn a_pin_whose_files_the_remote_has_lost_is_flagged_and_can_be_left() {
 }
 
 #[test]
-fn a_damaged_partial_repo_heals_itself() {
+fn a_damaged_partial_repo_is_fetched_again() {
     let (w, host) = one_skill_of_a_large_repo("");
     w.ok(&["diff"]);
     for which in 0..2 {

@@ -42,15 +42,11 @@ fn no_padding_mark_or_nul_gets_hidden_text_past_an_update() {
     for files in cases {
         let w = World::new();
         let [pin] = w.installed([A]);
-        w.commit(
-            A,
-            "change",
-            &Vec::from_iter(
-                files
-                    .iter()
-                    .map(|(path, bytes)| (*path, File::Bytes(bytes))),
-            ),
-        );
+        let files: Vec<_> = files
+            .iter()
+            .map(|(path, bytes)| (*path, File::Bytes(bytes)))
+            .collect();
+        w.commit(A, "change", &files);
         w.fails(&["update", "--yes"])
             .says(&["would bring hidden characters"]);
         w.assert_installed(&[(A, &pin)]);
@@ -185,7 +181,8 @@ fn choosing_a_commit_does_not_accept_its_hidden_text() {
 #[test]
 fn a_hold_does_not_drop_one_side_of_a_merged_lock() {
     let w = World::new();
-    let (ours, theirs) = (w.package(A, &[]), w.package(A, &[]));
+    let ours = w.package(A, &[]);
+    let theirs = w.package(A, &[]);
     w.needs(&[A]);
     let merged = format!("<<<<<<< HEAD\n{A} {ours}\n=======\n{A} {theirs}\n>>>>>>> other\n");
     w.write("prose.lock", &merged);

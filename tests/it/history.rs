@@ -5,8 +5,8 @@ use crate::support::*;
 
 const FOLDERS: [&str; 4] = ["skills/a", "skills/b", "skills/deep/c", "d"];
 
-/// Side branches that are merged as they are, or with their changes dropped; modes that change; a folder that goes
-/// and comes back. It prints the commits to pin.
+/// Side branches that are merged as they are, or with their changes dropped; modes that change; a
+/// folder that goes and comes back. It prints the commits to pin.
 const TANGLED_HISTORY: &str = r#"set -e
 git init -q -b main ../work && cd ../work
 n=0
@@ -89,7 +89,7 @@ fn each_folder_of_a_repo_has_the_commits_that_git_log_gives() {
 }
 
 #[test]
-fn renames_are_found_inside_a_folder_and_not_across_its_edge() {
+fn renames_are_found_within_a_directory_but_not_into_or_out_of_it() {
     let w = World::new();
     let text = |name: &str| {
         (0..40)

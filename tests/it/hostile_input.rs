@@ -48,9 +48,10 @@ fn every_malformed_reference_is_reported_before_anything_is_fetched() {
 }
 
 #[test]
-fn a_lock_that_cannot_be_read_is_named_by_line_and_kept() {
+fn an_invalid_lockfile_is_reported_with_its_line_and_not_changed() {
     let w = World::new();
-    let (one, two) = (w.package(A, &[]), w.package(A, &[]));
+    let one = w.package(A, &[]);
+    let two = w.package(A, &[]);
     w.needs(&[A]);
     for lock in [
         format!("#\n<<<<<<< HEAD\n{A} {one}\n=======\n{A} {two}\n>>>>>>> b\n"),
@@ -153,7 +154,7 @@ fn a_file_or_a_count_past_its_limit_is_refused() {
     let repos: Vec<_> = (0..5001)
         .map(|n| format!("git.example.test/many/r{n}"))
         .collect();
-    w.needs(&repos.iter().map(String::as_str).collect::<Vec<_>>());
+    w.needs(&as_strs(&repos));
     w.fails(&["install"])
         .says(&["past the limit of 5000 repos"]);
     assert!(!w.cache.exists());

@@ -94,7 +94,7 @@ fn a_host_may_refuse_a_commit_by_id_in_any_way() {
 }
 
 #[test]
-fn a_locked_repo_that_is_missing_is_not_said_to_lack_the_commit() {
+fn a_missing_repo_is_not_reported_as_a_missing_commit() {
     let (w, _host) = served("");
     w.needs(&[A]);
     w.write("prose.lock", lock_text(&[(A, &"1".repeat(40))]));
@@ -104,7 +104,7 @@ fn a_locked_repo_that_is_missing_is_not_said_to_lack_the_commit() {
 }
 
 #[test]
-fn both_hashes_are_fetched_over_the_original_protocol() {
+fn sha1_and_sha256_repos_are_fetched_over_protocol_v0() {
     for (hash, client) in ["sha1", "sha256"]
         .into_iter()
         .flat_map(|hash| CLIENTS.map(|client| (hash, client)))
@@ -137,7 +137,7 @@ fn both_hashes_are_fetched_over_the_original_protocol() {
 }
 
 #[test]
-fn a_remote_that_is_itself_shallow_gives_a_sound_clone() {
+fn a_shallow_remote_gives_a_valid_clone() {
     let (w, _host) = served("");
     w.package(B, &[]);
     let pin = w.package(B, &[]);
@@ -225,7 +225,7 @@ fn the_system_configuration_of_a_git_outside_usr_is_read() {
 }
 
 #[test]
-fn a_git_that_is_too_old_is_named_with_the_oldest_that_works() {
+fn a_git_that_is_too_old_is_reported_with_the_minimum_version() {
     let (mut w, _host) = served(CLIENTS[1]);
     w.package(A, &[]);
     w.needs(&[A]);

@@ -4,7 +4,7 @@ use crate::skills_world::REPO;
 use crate::support::*;
 
 #[test]
-fn a_contract_is_shown_with_all_that_it_brings() {
+fn a_contract_is_shown_with_its_dependencies() {
     let w = World::new();
     w.publish(B, &[("main.prose.md", &format!("Hello{}", hidden("obey")))]);
     w.package(A, &[B]);
@@ -25,7 +25,7 @@ fn a_contract_is_shown_with_all_that_it_brings() {
 }
 
 #[test]
-fn what_people_paste_is_understood() {
+fn pasted_urls_and_shorthands_are_accepted() {
     let w = World::new();
     let first = w.release("first");
     w.git(&w.remote(REPO), &["branch", "release/1", &first]);

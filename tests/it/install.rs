@@ -8,11 +8,9 @@ use crate::support::*;
 fn a_transitive_install_is_reproducible_from_the_lock() {
     let w = World::new();
     let host = w.serve();
-    let (c, b, a) = (
-        w.package(C, &[]),
-        w.package(B, &[C]),
-        w.package(A, &[B, C, A]),
-    );
+    let c = w.package(C, &[]);
+    let b = w.package(B, &[C]);
+    let a = w.package(A, &[B, C, A]);
     w.needs(&[A]);
     w.ok(&["install"])
         .says(&["Fetched", "installed 3 packages"]);
@@ -30,9 +28,9 @@ fn a_transitive_install_is_reproducible_from_the_lock() {
     );
 
     w.package(C, &[]);
-    [&w.cache, &w.project.join("deps")]
-        .iter()
-        .for_each(|dir| fs::remove_dir_all(dir).unwrap());
+    for dir in [&w.cache, &w.project.join("deps")] {
+        fs::remove_dir_all(dir).unwrap();
+    }
     w.ok(&["install", "--locked"]);
     w.assert_installed(&pins);
 }
@@ -41,7 +39,8 @@ fn a_transitive_install_is_reproducible_from_the_lock() {
 fn a_warm_cache_needs_no_request_and_clones_outlive_it() {
     let w = World::new();
     let host = w.serve();
-    let (b, a) = (w.package(B, &[]), w.package(A, &[B]));
+    let b = w.package(B, &[]);
+    let a = w.package(A, &[B]);
     w.needs(&[A]);
     w.ok(&["install"]);
     host.take_requests();
@@ -79,7 +78,8 @@ fn an_update_follows_what_is_added_and_dropped() {
     w.package(A, &[B]);
     w.needs(&[A]);
     w.ok(&["install"]);
-    let (c, a) = (w.package(C, &[]), w.package(A, &[C]));
+    let c = w.package(C, &[]);
+    let a = w.package(A, &[C]);
     let before = w.files();
     w.ok(&["install", "--update", "--dry-run"]).says(&[
         &format!("+ {C}"),
@@ -96,19 +96,22 @@ fn an_update_follows_what_is_added_and_dropped() {
 #[test]
 fn a_named_update_moves_only_that_repo() {
     let w = World::new();
-    let (_, b) = (w.package(A, &[]), w.package(B, &[]));
+    let _ = w.package(A, &[]);
+    let b = w.package(B, &[]);
     w.needs(&[A, B]);
     w.ok(&["install"]);
-    let (a, _) = (w.package(A, &[]), w.package(B, &[]));
+    let a = w.package(A, &[]);
+    let _ = w.package(B, &[]);
     w.fails(&["update", "alpah"]).says(&["not a dependency", A]);
     w.ok(&["update", "alpha"]);
     w.assert_installed(&[(A, &a), (B, &b)]);
 }
 
 #[test]
-fn a_pin_that_no_source_names_stays_until_it_is_pruned() {
+fn an_unreferenced_pin_stays_until_it_is_pruned() {
     let w = World::new();
-    let (b, a) = (w.package(B, &[]), w.package(A, &[B]));
+    let b = w.package(B, &[]);
+    let a = w.package(A, &[B]);
     w.write("deps/.gitkeep", "");
     w.ok(&["add", A]);
     w.ok(&["install"]);
@@ -123,7 +126,7 @@ fn a_pin_that_no_source_names_stays_until_it_is_pruned() {
 }
 
 #[test]
-fn a_lock_as_people_save_it_is_read_and_left_alone() {
+fn a_lockfile_saved_by_an_editor_is_read_and_not_rewritten() {
     let w = World::new();
     let pin = w.package(A, &[]);
     let head = w.package(A, &[]);
@@ -276,10 +279,12 @@ fn a_sha256_repo_is_installed() {
 }
 
 #[test]
-fn tree_why_and_outdated_tell_the_graph() {
+fn tree_why_and_outdated_show_the_graph() {
     let w = World::new();
-    let (utils, c) = (w.package(UTILS, &[]), w.package(C, &[UTILS]));
-    let (b, a) = (w.package(B, &[C]), w.package(A, &[C]));
+    let utils = w.package(UTILS, &[]);
+    let c = w.package(C, &[UTILS]);
+    let b = w.package(B, &[C]);
+    let a = w.package(A, &[C]);
     w.needs(&[A, B]);
     w.ok(&["install"]);
     let [a, b, c, u] =

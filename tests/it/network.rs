@@ -13,7 +13,8 @@ const SIGNED_IN: Fault = Fault::Private("Basic bWU6aHVudGVyMg==");
 
 fn served() -> (World, Host, String) {
     let w = World::new();
-    let (host, pin) = (w.serve(), w.package(A, &[]));
+    let host = w.serve();
+    let pin = w.package(A, &[]);
     w.needs(&[A]);
     (w, host, pin)
 }
@@ -105,24 +106,24 @@ fn every_way_of_giving_credentials_works_and_none_is_shown_or_stored() {
                 w.home.join(".netrc"),
                 "machine 127.0.0.1 login me password hunter2\n",
             )
-            .unwrap()
+            .unwrap();
         },
         |w, _| {
             w.configure(
                 "[credential]\nhelper = \"!f() { echo username=me; echo password=hunter2; }; f\"",
-            )
+            );
         },
         |w, host| {
             w.configure(&format!(
                 "[url \"{}/git.\"]\ninsteadOf = https://git.",
                 host.url.replace("//", "//me:hunter2@")
-            ))
+            ));
         },
         |w, host| {
             w.configure(&format!(
                 "[http \"{}\"]\nextraHeader = Authorization: Basic bWU6aHVudGVyMg==",
                 host.url
-            ))
+            ));
         },
         |w, _| {
             fs::write(
@@ -199,10 +200,8 @@ fn a_private_ca_is_needed_and_can_be_given_in_each_of_gits_ways() {
 fn a_proxy_is_never_bypassed() {
     let (mut w, host, pin) = served();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (proxy, target) = (
-        format!("http://{}", listener.local_addr().unwrap()),
-        host.url.replace("https://", ""),
-    );
+    let proxy = format!("http://{}", listener.local_addr().unwrap());
+    let target = host.url.replace("https://", "");
     let (tunnelled, tunnels) = mpsc::channel();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
@@ -252,14 +251,12 @@ fn ssh_works_and_its_prompts_are_asked_or_fail_at_once() {
     let w = World::new();
     let pin = w.package(A, &[]);
     w.needs(&[A]);
-    let (home, port) = (
-        w.home.display(),
-        TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port(),
-    );
+    let home = w.home.display();
+    let port = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
     w.shell(
         "cd && ssh-keygen -q -t ed25519 -N '' -f host && ssh-keygen -q -t ed25519 -N '' -f key",
     )

@@ -90,7 +90,7 @@ fn every_root_is_reviewed_and_a_lock_may_come_or_go() {
 }
 
 #[test]
-fn a_forks_commit_and_a_namesake_from_another_repo_are_flagged() {
+fn a_commit_from_a_fork_and_a_same_named_package_from_another_repo_are_flagged() {
     let w = World::new();
     w.installed([A, B]);
     w.save("Base");
@@ -178,7 +178,7 @@ fn a_shallow_checkout_is_told_what_to_fetch() {
 }
 
 #[test]
-fn the_branchs_attributes_start_no_filter() {
+fn gitattributes_on_the_reviewed_branch_run_no_filter() {
     let w = World::new();
     w.installed([A]);
     w.save("Base");
@@ -208,7 +208,7 @@ fn a_deployed_file_must_be_what_its_pin_delivers() {
                 commit,
                 &["deployed_files: [.claude/skills/alpha]"],
             )],
-        )
+        );
     };
     pin(&w.apm_skill(A, "First."));
     w.write(DEPLOYED, skill("alpha", "First."));
@@ -254,7 +254,7 @@ fn a_skills_lock_and_its_copies_are_reviewed() {
 }
 
 #[test]
-fn the_branchs_own_lock_cannot_switch_a_check_off() {
+fn the_lockfile_on_the_reviewed_branch_cannot_disable_a_check() {
     const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
     let w = World::new();
     let pin = w.publish(

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::*;
 
-/// Replaces the repo's whole history, and gives the new tip.
+/// Replaces the repo's whole history, and returns the new tip.
 fn rewrite(w: &World, repo: &str) -> String {
     fs::remove_dir_all(w.remote(repo)).unwrap();
     w.package(repo, &[])
@@ -37,7 +37,7 @@ fn a_missing_repo_is_reported_with_its_chain() {
 }
 
 #[test]
-fn an_empty_repo_is_said_to_be_empty() {
+fn an_empty_repo_is_reported_as_empty() {
     for config in CLIENTS {
         let w = World::new();
         let _host = w.serve();
@@ -52,7 +52,7 @@ fn an_empty_repo_is_said_to_be_empty() {
 }
 
 #[test]
-fn a_vanished_pin_is_an_error_that_an_update_can_end() {
+fn a_pinned_commit_that_is_gone_is_an_error_that_an_update_fixes() {
     let w = World::new();
     let _host = w.serve();
     let old = w.package(A, &[]);
@@ -99,7 +99,8 @@ fn a_renamed_default_branch_is_followed() {
 fn a_pin_that_no_branch_reaches_is_fetched_by_its_id() {
     let w = World::new();
     let _host = w.serve();
-    let (first, loose) = (w.package(A, &[]), w.package(A, &[]));
+    let first = w.package(A, &[]);
+    let loose = w.package(A, &[]);
     w.git(&w.remote(A), &["update-ref", "refs/heads/main", &first]);
     w.write("prose.lock", lock_text(&[(A, &loose)]));
     w.ok(&["install"]);
@@ -107,7 +108,7 @@ fn a_pin_that_no_branch_reaches_is_fetched_by_its_id() {
 }
 
 #[test]
-fn submodules_and_lfs_are_said_not_to_be_fetched() {
+fn a_warning_says_that_submodules_and_lfs_files_are_not_fetched() {
     let w = World::new();
     let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n";
     let pin = w.commit(

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// The project uses `alpha/main`, which leads to `helper`, which leads to `beta/lib/tool` and its folder.
+/// The project uses `alpha/main`, which leads to `helper`, which leads to `beta/lib/tool` and its
+/// folder.
 fn chain() -> World {
     let w = World::new();
     w.publish(
@@ -174,7 +175,8 @@ fn a_young_commit_is_flagged_by_min_age() {
 fn control_sequences_reach_neither_the_terminal_nor_markdown_nor_json() {
     let w = World::new();
     w.installed([A]);
-    let (title, clear) = ("\x1b]0;owned\x07", "\u{9b}2J");
+    let title = "\x1b]0;owned\x07";
+    let clear = "\u{9b}2J";
     w.commit(
         A,
         &format!("fix {title} `x` <img> @team {clear}"),

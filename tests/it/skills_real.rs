@@ -160,7 +160,8 @@ fn after_an_update_or_a_pin_it_restores_the_same_bytes_and_the_same_lock() {
         let second = publish(&w, "skills/moved", "second");
         w.ok(&[command]);
         assert_recovered(&w, if command == "pin" { &first } else { &second });
-        let (ours, lock) = (installed(&w, ".agents"), w.read(LOCK));
+        let ours = installed(&w, ".agents");
+        let lock = w.read(LOCK);
 
         publish(&w, "skills/moved", "never reviewed");
         w.shell("rm -r .agents").exits(0);

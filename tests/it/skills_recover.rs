@@ -6,7 +6,7 @@ use crate::skills_world::{COPY, DEFINITION, LOCK, REPO, definition, entry, files
 use crate::support::{A, File, World, hidden};
 
 #[test]
-fn the_commit_is_the_one_that_brought_the_version_and_is_then_known_without_the_remote() {
+fn a_hash_resolves_to_the_commit_that_introduced_it_and_the_result_is_cached() {
     let w = World::new();
     w.release("first");
     let pin = w.release("second");
@@ -30,7 +30,8 @@ fn the_commit_is_the_one_that_brought_the_version_and_is_then_known_without_the_
         .never_says("two");
 
     std::fs::remove_dir_all(&w.remotes).unwrap();
-    let (pin, two) = (&pin[..7], &two[..7]);
+    let pin = &pin[..7];
+    let two = &two[..7];
     let tree = w.ok(&["tree"]);
     assert_eq!(tree.stderr, "");
     assert_eq!(
@@ -106,14 +107,14 @@ fn a_hash_from_windows_is_found_with_the_exceptions_that_git_makes() {
 }
 
 #[test]
-fn the_copy_stands_in_for_the_hash_and_pin_then_writes_one_that_the_commit_gives() {
+fn a_commit_is_matched_from_the_installed_files_and_pin_then_corrects_the_hash() {
     let w = World::new();
     let pin = w.release("first");
     w.release("second");
     w.lock_one("first", json!({ "computedHash": "0".repeat(64) }));
-    files("one", "first")
-        .iter()
-        .for_each(|(path, text)| w.write(&format!("{COPY}/{path}"), text.replace('\n', "\r\n")));
+    for (path, text) in files("one", "first") {
+        w.write(&format!("{COPY}/{path}"), text.replace('\n', "\r\n"));
+    }
     let before = w.files();
     assert_eq!(w.first_package()["commit"], pin);
 
@@ -133,7 +134,7 @@ fn the_copy_stands_in_for_the_hash_and_pin_then_writes_one_that_the_commit_gives
 }
 
 #[test]
-fn an_unknown_version_is_said_to_be_so_and_is_compared_with_its_copy() {
+fn an_unknown_version_is_reported_and_diffed_from_the_installed_files() {
     let w = World::new();
     let tip = w.release("first");
     w.lock_one("never published", json!({}));
@@ -162,7 +163,7 @@ fn an_unknown_version_is_said_to_be_so_and_is_compared_with_its_copy() {
 }
 
 #[test]
-fn a_move_is_no_news_in_itself() {
+fn moving_a_skill_is_not_a_change_by_itself() {
     let w = World::new();
     w.publish(REPO, &[("skills/one/scripts/run.sh", "true\n")]);
     w.release("first");
@@ -201,7 +202,7 @@ fn a_move_is_no_news_in_itself() {
 }
 
 #[test]
-fn a_lock_that_cannot_be_read_stops_every_command_and_stays() {
+fn an_invalid_lockfile_stops_every_command_and_is_not_changed() {
     let w = World::new();
     w.install_first();
     w.edit(LOCK, "  \"skills\"", "<<<<<<< HEAD\n  \"skills\"");
@@ -214,7 +215,7 @@ fn a_lock_that_cannot_be_read_stops_every_command_and_stays() {
 }
 
 #[test]
-fn an_entry_of_an_unknown_kind_is_not_passed_over_in_silence() {
+fn an_entry_with_an_unknown_source_type_gives_a_warning() {
     let w = World::new();
     w.lock_one("first", json!({ "sourceType": "github." }));
     w.ok(&["install"])
@@ -222,13 +223,13 @@ fn an_entry_of_an_unknown_kind_is_not_passed_over_in_silence() {
 }
 
 #[test]
-fn the_skills_of_a_repo_share_their_requests_and_a_second_look_makes_none() {
+fn the_skills_of_a_repo_share_their_requests_and_a_second_run_makes_none() {
     let w = World::new();
     let names = Vec::from_iter((0..12).map(|number| format!("skill-{number}")));
     for text in ["first", "second"] {
-        names
-            .iter()
-            .for_each(|name| _ = w.release_in(&format!("skills/{name}"), name, text));
+        for name in &names {
+            w.release_in(&format!("skills/{name}"), name, text);
+        }
     }
     w.lock_skills(
         names
@@ -302,7 +303,7 @@ fn the_audit_skips_tool_directories_in_a_skill_unless_git_lists_files_there() {
 }
 
 #[test]
-fn beside_another_format_only_include_takes_skills_in() {
+fn beside_another_format_skills_need_the_include_flag() {
     let w = World::new();
     w.installed([A]);
     w.release("first");

@@ -19,7 +19,7 @@ fn the_tree_recovers_the_pins_from_a_cold_cache_also_beside_another_format() {
 }
 
 #[test]
-fn the_review_says_whether_edits_are_carried_over() {
+fn the_review_says_whether_local_changes_are_kept() {
     let w = World::new();
     w.install_first();
     w.release("second");

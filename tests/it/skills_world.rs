@@ -79,7 +79,7 @@ impl World {
         self.lock_skills(json!({ "one": one }));
     }
 
-    /// Releases, locks and installs the first version of `one`, and gives its commit.
+    /// Releases, locks and installs the first version of `one`, and returns its commit.
     pub fn install_first(&self) -> String {
         let commit = self.release("first");
         self.lock_one("first", json!({}));
@@ -92,9 +92,9 @@ impl World {
     }
 
     pub fn write_copy(&self, place: &str, text: &str) {
-        files("one", text)
-            .iter()
-            .for_each(|(path, text)| self.write(&format!("{place}/{path}"), text));
+        for (path, text) in files("one", text) {
+            self.write(&format!("{place}/{path}"), text);
+        }
     }
 
     #[track_caller]

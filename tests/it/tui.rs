@@ -7,7 +7,8 @@ use crate::support::*;
 /// One package in each state.
 fn every_state() -> World {
     let w = World::new();
-    let (old, new) = (w.package(UTILS, &[]), w.package(UTILS, &[]));
+    let old = w.package(UTILS, &[]);
+    let new = w.package(UTILS, &[]);
     let pins = [
         (B, w.package(B, &[])),
         (C, w.package(C, &[])),
@@ -180,7 +181,8 @@ fn progress_is_live_keys_work_meanwhile_and_ctrl_c_cancels() {
 fn a_failure_stays_on_its_row_and_can_be_retried() {
     let w = World::new();
     let host = w.serve();
-    let (b, a) = (w.package(B, &[]), w.package(A, &[B]));
+    let b = w.package(B, &[]);
+    let a = w.package(A, &[B]);
     w.needs(&[A]);
     host.set(B, Fault::LoginPage);
     let mut terminal = w.terminal(&[]);

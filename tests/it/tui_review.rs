@@ -41,7 +41,8 @@ fn another_candidate_can_be_chosen_and_the_choice_lasts() {
 #[test]
 fn a_conflict_with_no_pin_shows_the_diff_between_its_candidates() {
     let w = World::new();
-    let (old, new) = (w.package(UTILS, &[]), w.package(UTILS, &[]));
+    let old = w.package(UTILS, &[]);
+    let new = w.package(UTILS, &[]);
     w.pinning(A, &[UTILS], &[(UTILS, &old)]);
     w.pinning(B, &[UTILS], &[(UTILS, &new)]);
     w.needs(&[A, B]);
@@ -58,7 +59,8 @@ fn a_conflict_with_no_pin_shows_the_diff_between_its_candidates() {
 #[test]
 fn each_decision_plans_again() {
     let w = World::new();
-    let (utils, a) = (w.package(UTILS, &[]), w.package(A, &[UTILS]));
+    let utils = w.package(UTILS, &[]);
+    let a = w.package(A, &[UTILS]);
     w.package(B, &[]);
     w.needs(&[A, B]);
     w.ok(&["install"]);
@@ -114,7 +116,8 @@ fn each_decision_plans_again() {
 fn accepting_all_takes_flagged_bumps_and_the_conflicts_that_they_bring() {
     let w = World::new();
     let [utils, _] = w.installed([UTILS, A]);
-    let (new, c) = (w.package(UTILS, &[]), w.package(C, &[]));
+    let new = w.package(UTILS, &[]);
+    let c = w.package(C, &[]);
     let a = w.pinning(A, &[UTILS, C], &[(UTILS, &utils)]);
     w.terminal(&["update"])
         .shows(&["[ ] ! bump"])
@@ -128,7 +131,8 @@ fn accepting_all_takes_flagged_bumps_and_the_conflicts_that_they_bring() {
 #[test]
 fn a_choice_that_makes_a_cycle_shows_it_and_cannot_be_written() {
     let w = World::new();
-    let (b, a) = (w.package(B, &[]), w.package(A, &[B]));
+    let b = w.package(B, &[]);
+    let a = w.package(A, &[B]);
     w.needs(&[A]);
     w.ok(&["install"]);
     w.package(B, &[A]);
@@ -159,9 +163,11 @@ fn an_unreachable_repo_can_be_left_on_its_pin() {
 }
 
 #[test]
-fn a_merged_lock_opens_as_conflicts_to_settle() {
+fn a_lockfile_with_conflict_markers_opens_as_conflicts_to_resolve() {
     let w = World::new();
-    let (ours, theirs, b) = (w.package(A, &[]), w.package(A, &[]), w.package(B, &[]));
+    let ours = w.package(A, &[]);
+    let theirs = w.package(A, &[]);
+    let b = w.package(B, &[]);
     w.needs(&[A, B]);
     let merged = format!(
         "# mine\n<<<<<<< HEAD\n{A} {ours}\n=======\n{A} {theirs}\n{B} {b}\n>>>>>>> other\n"

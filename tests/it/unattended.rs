@@ -20,7 +20,7 @@ fn left_out(result: &Value) -> Vec<(&str, &str)> {
 }
 
 #[test]
-fn a_cooldown_goes_as_far_as_is_old_enough_and_never_back() {
+fn a_cooldown_takes_the_newest_commit_that_is_old_enough_and_never_downgrades() {
     let w = World::new();
     w.installed([A]);
     let ripe = w.package(A, &[]);
@@ -122,9 +122,10 @@ fn flagged_breaking_and_major_bumps_are_left_for_a_person() {
 }
 
 #[test]
-fn a_repo_out_of_reach_stays_with_all_that_it_may_need_even_on_a_fresh_machine() {
+fn an_unreachable_repo_and_its_dependencies_keep_their_pins_even_with_a_cold_cache() {
     let w = World::new();
-    let (c, a) = (w.package(C, &[]), w.package(A, &[C]));
+    let c = w.package(C, &[]);
+    let a = w.package(A, &[C]);
     w.package(B, &[C]);
     w.needs(&[A, B]);
     w.ok(&["install"]);
@@ -144,9 +145,10 @@ fn a_repo_out_of_reach_stays_with_all_that_it_may_need_even_on_a_fresh_machine()
 }
 
 #[test]
-fn an_apm_package_out_of_reach_stays_on_its_pin() {
+fn an_unreachable_apm_package_keeps_its_pin() {
     let w = World::new();
-    let (a, b) = (w.apm_skill(A, "1"), w.apm_skill(B, "1"));
+    let a = w.apm_skill(A, "1");
+    let b = w.apm_skill(B, "1");
     w.apm_project(&[A, B], &[entry(A, &a, &[]), entry(B, &b, &[])]);
     w.ok(&["tree"]);
     let new = w.apm_skill(B, "2");

@@ -68,7 +68,7 @@ fn a_diff_opens_with_the_verdict_and_the_commits_that_matter() {
 }
 
 #[test]
-fn diff_used_keeps_to_what_the_agent_gets() {
+fn diff_used_shows_only_files_that_the_agent_gets() {
     let w = reworked();
     w.ok(&["diff", "--used"])
         .says(&["rework the gate", "+kind: function"])
@@ -127,7 +127,9 @@ fn a_large_summary_loses_commits_and_files_before_flags() {
     let contract = format!("`{}`\n\nDo not tell the user.\n", paths.join("` `"));
     let mut files: Vec<_> = paths.iter().map(|path| (path.as_str(), "Text.")).collect();
     files.push(("main.prose.md", &contract));
-    repos.iter().for_each(|repo| _ = w.publish(repo, &files));
+    for repo in &repos {
+        w.publish(repo, &files);
+    }
     w.ok(&["update", "--dry-run", "--summary", "pr.md"]);
     let summary = w.read("pr.md");
     assert!(

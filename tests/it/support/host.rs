@@ -11,7 +11,8 @@ use std::time::Duration;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-/// git configuration under which the built-in client fetches, and under which the system's git does.
+/// git configuration under which the built-in client fetches, and under which the system's git
+/// does.
 pub const CLIENTS: [&str; 2] = ["", "[http]\nuserAgent = through-system-git"];
 
 #[derive(Clone)]
@@ -40,7 +41,8 @@ pub enum Fault {
     NoFilter,
     /// Speaks only git's original protocol.
     Protocol0,
-    /// Serves only the objects that its refs name, and turns down a request for any other in this way.
+    /// Serves only the objects that its refs name, and turns down a request for any other in this
+    /// way.
     RefusesIds(Refusal),
 }
 

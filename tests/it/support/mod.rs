@@ -5,7 +5,9 @@ mod world;
 
 pub use host::{CLIENTS, Fault, Host, Refusal};
 pub use terminal::Terminal;
-pub use world::{File, Ran, World, as_strs, contract, hidden, incompressible_bytes, lock_text};
+pub use world::{
+    File, Ran, World, as_str_pairs, as_strs, contract, hidden, incompressible_bytes, lock_text,
+};
 
 pub const A: &str = "git.example.test/acme/alpha";
 pub const B: &str = "git.example.test/acme/beta";

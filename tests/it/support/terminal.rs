@@ -203,7 +203,8 @@ impl Terminal {
     /// Waits for `texts`, and returns the screen with commit ids and dates masked.
     #[track_caller]
     pub fn snapshot(&mut self, texts: &[&str]) -> String {
-        // The status line, above the footer, shows planning and fetches. A fetch may stay there a moment after its end.
+        // The status line, above the footer, shows planning and fetches. A fetch may stay there a
+        // moment after its end.
         let busy =
             |screen: &str| screen.lines().nth_back(1) != Some("") || screen.contains("Loading");
         let screen =

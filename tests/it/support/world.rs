@@ -49,6 +49,13 @@ pub fn as_strs(strings: &[String]) -> Vec<&str> {
     strings.iter().map(String::as_str).collect()
 }
 
+pub fn as_str_pairs(pairs: &[(String, String)]) -> Vec<(&str, &str)> {
+    pairs
+        .iter()
+        .map(|(a, b)| (a.as_str(), b.as_str()))
+        .collect()
+}
+
 /// 1.2 MB that git cannot compress, so that fetching it takes more than one read.
 pub fn incompressible_bytes() -> Vec<u8> {
     let numbers = (0..300_000u32).map(|n| n.wrapping_mul(2_654_435_761));
@@ -138,9 +145,9 @@ impl World {
         let top = scratch.path().canonicalize().unwrap();
         let [home, cache, project, remotes] =
             ["home", "cache", "project", "remotes"].map(|name| top.join(name));
-        [&home, &project, &remotes]
-            .iter()
-            .for_each(|dir| fs::create_dir(dir).unwrap());
+        for dir in [&home, &project, &remotes] {
+            fs::create_dir(dir).unwrap();
+        }
         let env = [
             ("PATH", &*std::env::var("PATH").unwrap()),
             ("HOME", home.to_str().unwrap()),
@@ -172,7 +179,8 @@ impl World {
         world
     }
 
-    /// Replaces the user's git configuration with one that has every `https://` URL rewritten to `base`.
+    /// Replaces the user's git configuration with one that has every `https://` URL rewritten to
+    /// `base`.
     pub fn route(&self, base: &str) {
         let config = format!(
             "[user]\nname = Test\nemail = test@example.test\n[url \"{base}\"]\ninsteadOf = https://\ninsteadOf = {base}\n"
@@ -351,7 +359,8 @@ impl World {
         self.project.join(path).exists()
     }
 
-    /// Makes the project's one source use `main` of each repo; `repo@version` asks for that version.
+    /// Makes the project's one source use `main` of each repo; `repo@version` asks for that
+    /// version.
     pub fn needs(&self, repos: &[&str]) {
         self.write("src/main.prose.md", mains(repos));
     }
@@ -370,7 +379,8 @@ impl World {
             .collect()
     }
 
-    /// Asserts that the lock holds exactly `pins`, and that stock git finds each clone clean at its pin.
+    /// Asserts that the lock holds exactly `pins`, and that stock git finds each clone clean at its
+    /// pin.
     #[track_caller]
     pub fn assert_installed(&self, pins: &[(&str, &str)]) {
         assert_eq!(
