@@ -15,7 +15,8 @@ pub struct NewFile {
     pub executable: bool,
 }
 
-/// Adds a commit to the `main` branch of the bare repository at `dir`, which is made where there is no parent.
+/// Adds a commit to the `main` branch of the bare repository at `dir`, which is made where there is
+/// no parent.
 pub fn commit(
     dir: &Path,
     parent: Option<&CommitId>,

@@ -33,7 +33,8 @@ pub struct Token {
     pub secret: String,
 }
 
-/// Tokens that git does not know of. One is tried before git's own credentials, and is never given to its helpers.
+/// Tokens that git does not know of. One is tried before git's own credentials, and is never given
+/// to its helpers.
 pub trait Tokens: Send + Sync {
     /// For an https URL, as it is after `insteadOf`, whose host has asked for a credential.
     fn token(&self, host: &str, path: &str) -> Option<Token>;
@@ -43,11 +44,13 @@ pub trait Tokens: Send + Sync {
 pub trait Observer: Send + Sync {
     fn event(&self, event: Event);
 
-    /// Whether a person expects to be asked for a password now, on the terminal or by an askpass program.
+    /// Whether a person expects to be asked for a password now, on the terminal or by an askpass
+    /// program.
     fn may_prompt(&self) -> bool {
         true
     }
 
-    /// Clears the terminal for `ask`, in which git or ssh prompts for `repo`. Without one, does nothing.
+    /// Clears the terminal for `ask`, in which git or ssh prompts for `repo`. Without one, does
+    /// nothing.
     fn lend_terminal(&self, repo: &RepoId, ask: &mut dyn FnMut());
 }

@@ -62,7 +62,8 @@ impl Store {
         self.fetcher.network.transfers.progress()
     }
 
-    /// How many repos have been fetched from since [`Self::reset_tally`], and how many of those are finished.
+    /// How many repos have been fetched from since [`Self::reset_tally`], and how many of those are
+    /// finished.
     pub fn tally(&self) -> Tally {
         self.fetcher.network.transfers.tally()
     }
@@ -80,9 +81,9 @@ impl Store {
     /// Records that a package is the directory or file at `path` of `repo`. An empty path is the
     /// whole repo.
     ///
-    /// If no package needs the whole repo by the time of the first fetch, only commits and trees are
-    /// fetched, and blobs follow as they are read. This affects only the cost: every file can still
-    /// be read or checked out.
+    /// If no package needs the whole repo by the time of the first fetch, only commits and trees
+    /// are fetched, and blobs follow as they are read. This affects only the cost: every file can
+    /// still be read or checked out.
     pub fn use_path(&self, repo: &RepoId, path: &str) {
         self.local().use_path(repo, path);
     }
@@ -157,7 +158,8 @@ impl Store {
             .peel(repo, &[format!("{}{name}", want::BRANCHES)]))
     }
 
-    /// Like [`Self::tags`], but uses the cached tags if a fetch would prompt the user a second time.
+    /// Like [`Self::tags`], but uses the cached tags if a fetch would prompt the user a second
+    /// time.
     pub fn tags_without_a_prompt(&self, repo: &RepoId) -> Result<Vec<(String, CommitId)>> {
         if self.fetcher.network.has_prompted_for(repo) {
             self.local().cached(repo)?.tags()
@@ -166,7 +168,8 @@ impl Store {
         }
     }
 
-    /// What a tag, else a branch, named when the repo's refs were last fetched. Never uses the network.
+    /// What a tag, else a branch, named when the repo's refs were last fetched. Never uses the
+    /// network.
     pub fn last_named(&self, repo: &RepoId, name: &str) -> Option<CommitId> {
         self.local().peel(repo, &want::refs_named(name))
     }
@@ -195,15 +198,17 @@ impl Store {
         }
     }
 
-    /// Whether a branch or tag of the remote leads to the commit. Offline, those that were last fetched count.
+    /// Whether a branch or tag of the remote leads to the commit. Offline, those that were last
+    /// fetched count.
     pub fn is_on_a_branch_or_tag(&self, repo: &RepoId, id: &CommitId) -> Result<bool> {
         self.tags(repo)?;
         let id = self.locate_commit(repo, id)?;
         self.local().cached(repo)?.is_on_a_fetched_ref(&id)
     }
 
-    /// Runs `work` on a repository that holds all of `commits`, which are fetched if need be. If that repository
-    /// turns out to be damaged, `work` runs again: on a spare clone, and at last on a cache that is fetched again.
+    /// Runs `work` on a repository that holds all of `commits`, which are fetched if need be. If
+    /// that repository turns out to be damaged, `work` runs again: on a spare clone, and at last on
+    /// a cache that is fetched again.
     pub fn read<T>(
         &self,
         repo: &RepoId,

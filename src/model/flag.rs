@@ -9,11 +9,11 @@ pub enum FlagKind {
     HiddenCharacters,
     /// The change, or a file of it, could not be examined.
     Unreadable,
-    /// The commit that the package is to leave cannot be told.
+    /// The installed version is unknown.
     UnknownVersion,
     /// A pin that no branch or tag of its repo leads to.
     Unpublished,
-    /// A package has the name of one that went, and another repo.
+    /// A package replaces one of the same name from another repo.
     OtherSource,
     /// A committed copy of a package's file is not what its pin delivers.
     UnexplainedFile,
@@ -54,17 +54,17 @@ impl FlagKind {
             Self::RunsDownload => "Runs what it downloads",
             Self::SendsData => "Sends data",
             Self::ReadsSecrets => "Reads secrets",
-            Self::Conceals => "Goes round the user",
-            Self::DropsSafeguard => "Drops a safeguard",
-            Self::Persists => "Makes a lasting change",
-            Self::RunsOnLoad => "Runs as it loads",
-            Self::UnrenderedText => "Not what the page shows",
+            Self::Conceals => "Bypasses the user",
+            Self::DropsSafeguard => "Removes a safeguard",
+            Self::Persists => "Makes a persistent change",
+            Self::RunsOnLoad => "Runs on load",
+            Self::UnrenderedText => "Text hidden when rendered",
             Self::Hook => "Hooks",
             Self::McpServer => "MCP servers",
             Self::LspServer => "Language servers",
             Self::AllowedTools => "Allowed tools",
             Self::ZeroWidth => "Zero-width characters",
-            Self::FileGone => "Files gone",
+            Self::FileGone => "Missing files",
             Self::Rewritten => "History rewritten",
             Self::Downgrade => "Downgrade",
             Self::TagMoved => "Tag moved",
@@ -72,7 +72,7 @@ impl FlagKind {
             Self::Executable => "Executables",
             Self::Script => "Scripts",
             Self::Symlink => "Symlinks",
-            Self::TooYoung => "Too young",
+            Self::TooYoung => "Too recent",
         }
     }
 }
@@ -143,11 +143,11 @@ impl Flag {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoteKind {
-    /// The words that decide when a skill fires were changed.
+    /// The description, which decides when a skill is used, has changed.
     Description,
-    /// A skill, agent, command, hook, server or contract went.
+    /// A skill, agent, command, hook, server or contract was removed.
     Removed,
-    /// One came. Every one of a new package did.
+    /// One of those was added. In a new package, all of them are.
     Added,
     Host,
     Program,

@@ -1,4 +1,4 @@
-//! The name of a format of lock. Each format declares its own.
+//! The name of a lockfile format. Each format declares its own.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::hash::Hash;
 
 #[derive(Debug)]
 pub struct FormatNames {
-    /// Formats are listed, and written, in this order. No two share one.
+    /// Formats are listed, and written, in this order. Each has its own rank.
     pub rank: u8,
     /// In JSON and in stored records.
     pub key: &'static str,
@@ -25,8 +25,8 @@ impl FormatId {
     }
 }
 
-/// Which optional formats take part where they stand beside another. A script that was written for a project before
-/// such a format was known must not start to change its files.
+/// Which optional formats take part where they stand beside another. A script that was written for
+/// a project before such a format was known must not start to change its files.
 #[derive(Debug, Clone, Default)]
 pub enum Inclusion {
     #[default]

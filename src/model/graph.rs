@@ -17,7 +17,7 @@ pub struct Site {
     /// Relative to the requirer's root.
     pub file: String,
     pub line: usize,
-    /// The reference as it is written, less any credentials.
+    /// The reference as it is written, without credentials.
     pub reference: String,
 }
 
@@ -36,11 +36,11 @@ pub struct Requirement {
 pub struct Node {
     /// What the lock on disk says.
     pub pinned: Option<CommitId>,
-    /// The lock has the package, and its commit cannot be told.
+    /// The lock has the package, but its commit is unknown.
     pub pin_is_unknown: bool,
     /// What the lock will say once the plan is applied.
     pub commit: Option<CommitId>,
-    /// Where a named package was last known to lie in its repo.
+    /// The last known directory of a named package in its repo.
     pub folder: Option<String>,
     /// The tag, branch or range in force.
     pub version: Option<String>,
@@ -48,7 +48,7 @@ pub struct Node {
     pub held: bool,
     /// Pinned, though no source names it.
     pub unreferenced: bool,
-    /// Someone requires another commit of it, and no person has settled that.
+    /// Another commit of it is required too, and the user has not resolved that.
     pub conflict: bool,
     /// Short remarks for the package's row: `dev`, `skills: a, b`, `mcp`.
     pub notes: Vec<String>,
@@ -68,7 +68,8 @@ impl Node {
     }
 }
 
-/// Holds a node for each project and group too. Edges are the `requirements` of the node they point to.
+/// Holds a node for each project and group too. Edges are the `requirements` of the node they point
+/// to.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Graph {
     pub nodes: BTreeMap<PackageId, Node>,
@@ -93,31 +94,28 @@ impl Graph {
             .map_or(package.path(), |node| node.folder_of(package))
     }
 
-    /// Those who name `id`. A package that nobody names hangs from its project.
+    /// The packages that require `id`. One that nothing requires is shown under its project.
     pub fn parents(&self, id: &PackageId) -> Vec<&PackageId> {
-        let requirements = self
-            .nodes
-            .get(id)
-            .map_or(&[][..], |node| &node.requirements);
-        let named = requirements
-            .iter()
-            .any(|requirement| !requirement.sites.is_empty());
-        let counts = |requirement: &&Requirement| {
-            !named || !requirement.sites.is_empty() || !requirement.by.is_project()
-        };
-        let mut parents: BTreeSet<_> = requirements
-            .iter()
-            .filter(counts)
-            .map(|requirement| &requirement.by)
-            .collect();
+        let mut parents = BTreeSet::new();
+        let mut is_unreferenced = false;
+        if let Some(node) = self.nodes.get(id) {
+            is_unreferenced = node.unreferenced;
+            let is_named = |requirement: &Requirement| !requirement.sites.is_empty();
+            let is_named_anywhere = node.requirements.iter().any(is_named);
+            for requirement in &node.requirements {
+                // A project's lock pins indirect dependencies too, which does not make them direct.
+                let only_pins_it = requirement.by.is_project() && !is_named(requirement);
+                if only_pins_it && is_named_anywhere {
+                    continue;
+                }
+                parents.insert(&requirement.by);
+            }
+        }
         if !id.is_project()
-            && (parents.is_empty() || self.nodes.get(id).is_some_and(|node| node.unreferenced))
+            && (parents.is_empty() || is_unreferenced)
+            && let Some((project, _)) = self.nodes.get_key_value(&PackageId::project(id.format))
         {
-            parents.extend(
-                self.nodes
-                    .get_key_value(&PackageId::project(id.format))
-                    .map(|(project, _)| project),
-            );
+            parents.insert(project);
         }
         parents.into_iter().collect()
     }
@@ -138,10 +136,11 @@ impl Graph {
         &'a self,
         ids: impl IntoIterator<Item = &'a PackageId>,
     ) -> BTreeSet<&'a PackageId> {
-        let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(ids));
-        while let Some(id) = open.pop() {
+        let mut found = BTreeSet::new();
+        let mut pending: Vec<_> = ids.into_iter().collect();
+        while let Some(id) = pending.pop() {
             if found.insert(id) {
-                open.extend(self.parents(id));
+                pending.extend(self.parents(id));
             }
         }
         found

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::format::FormatId;
 use crate::util::error::{Error, Result};
 
-/// `host/owner/repo`, or a longer path. Safe as a relative path and in a URL, and never like an option.
+/// `host/owner/repo`, or a longer path. Safe as a relative path and in a URL, and never like an
+/// option.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct RepoId(Arc<str>);
@@ -17,48 +18,28 @@ impl RepoId {
     const MAX_BYTES: usize = 255;
 
     pub fn new(text: &str) -> Result<Self> {
-        let refuse = |why: &str| {
-            Err(Error::new(format!(
-                "`{}` is not a repository name: {why}",
-                crate::text::redact(text)
-            )))
+        let invalid = |reason: &str| {
+            let name = crate::text::redact(text);
+            Error::new(format!("Invalid repository name `{name}`: {reason}"))
         };
-        let Some((host, path)) = text.split_once('/') else {
-            return refuse("it has no owner and repo");
+        let Some((authority, path)) = text.split_once('/') else {
+            return Err(invalid("expected `host/owner/repo`"));
         };
-        if host.contains('@') {
-            return Err(Error::new("A repository name cannot hold credentials")
-                .hint("Give them to git's credential helper."));
+        if authority.contains('@') {
+            return Err(Error::new("A repository name cannot contain credentials")
+                .hint("Remove them, and set up a git credential helper."));
         }
         if text.len() > Self::MAX_BYTES {
             return Err(Error::new(format!(
-                "A repository name is longer than {} bytes",
+                "A repository name cannot be longer than {} bytes",
                 Self::MAX_BYTES
             )));
         }
-        let (name, port) = host.split_once(':').unwrap_or((host, "443"));
-        let label = |label: &str| {
-            label.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && label
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-        };
-        if !name.split('.').all(label) || port.parse::<u16>().is_err() {
-            return refuse("the host is malformed");
+        if !is_valid_authority(authority) {
+            return Err(invalid("the host or its port is invalid"));
         }
         for segment in path.split('/') {
-            if segment.trim_matches('.').is_empty() || segment.eq_ignore_ascii_case(".git") {
-                return refuse("a part of it is empty, `.`, `..` or `.git`");
-            }
-            if segment.starts_with('-') {
-                return refuse("a part of it starts with `-`, like an option");
-            }
-            if !segment
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "._-~+".contains(c))
-            {
-                return refuse("only letters, digits and `._-~+` may stand in it");
-            }
+            check_segment(segment).map_err(invalid)?;
         }
         Ok(Self(text.into()))
     }
@@ -67,7 +48,18 @@ impl RepoId {
         &self.0
     }
 
-    /// The name less its host.
+    /// Without the port.
+    pub fn host(&self) -> &str {
+        self.0.split([':', '/']).next().unwrap_or_default()
+    }
+
+    pub fn port(&self) -> Option<&str> {
+        let (authority, _path) = self.0.split_once('/')?;
+        let (_host, port) = authority.split_once(':')?;
+        Some(port)
+    }
+
+    /// The name without its host.
     pub fn path(&self) -> &str {
         self.0.split_once('/').map_or(&self.0, |(_, path)| path)
     }
@@ -84,14 +76,12 @@ impl RepoId {
             format!("https://{name}.git")
         }
     }
-}
 
-impl RepoId {
-    /// The host's page that compares two commits. Hosts that are not known are taken to spell it as GitHub, Gitea
-    /// and Forgejo do. `None` for those that have no such address.
+    /// The host's page that compares two commits, if it has one. An unknown host is assumed to use
+    /// the same URL as GitHub, Gitea and Forgejo.
     pub fn compare_url(&self, from: &CommitId, to: &CommitId) -> Option<String> {
         let repo = self.0.trim_end_matches(".git");
-        let host = repo.split('/').next().unwrap_or_default();
+        let host = self.host();
         match host {
             "bitbucket.org" => Some(format!("https://{repo}/branches/compare/{to}%0D{from}")),
             "git.sr.ht" | "dev.azure.com" => None,
@@ -102,6 +92,37 @@ impl RepoId {
             _ => Some(format!("https://{repo}/compare/{from}...{to}")),
         }
     }
+}
+
+/// `host` or `host:port`.
+fn is_valid_authority(authority: &str) -> bool {
+    let host = match authority.split_once(':') {
+        Some((_, port)) if port.parse::<u16>().is_err() => return false,
+        Some((host, _)) => host,
+        None => authority,
+    };
+    host.split('.').all(|label| {
+        label.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && label
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    })
+}
+
+fn check_segment(segment: &str) -> Result<(), &'static str> {
+    if segment.trim_matches('.').is_empty() || segment.eq_ignore_ascii_case(".git") {
+        return Err("a part of it is empty, `.`, `..` or `.git`");
+    }
+    if segment.starts_with('-') {
+        return Err("a part of it starts with `-`, like an option");
+    }
+    if !segment
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-~+".contains(c))
+    {
+        return Err("only letters, digits and `._-~+` are allowed");
+    }
+    Ok(())
 }
 
 impl TryFrom<String> for RepoId {
@@ -118,7 +139,8 @@ impl fmt::Display for RepoId {
     }
 }
 
-/// 7 to 64 lower-case hex digits. One that comes from a file may be abbreviated; one from git is full.
+/// 7 to 64 lower-case hex digits. One that comes from a file may be abbreviated; one from git is
+/// full.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct CommitId(Arc<str>);
@@ -127,7 +149,10 @@ impl CommitId {
     pub fn parse(text: &str) -> Option<Self> {
         let is_hex =
             (7..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_hex.then(|| Self(text.to_ascii_lowercase().into()))
+        if !is_hex {
+            return None;
+        }
+        Some(Self(text.to_ascii_lowercase().into()))
     }
 
     /// The full id that git computed.
@@ -173,13 +198,13 @@ pub enum Source {
     Project,
     /// A whole repo where `path` is empty, else one folder or file of it.
     Git { repo: RepoId, path: Arc<str> },
-    /// A folder of a repo that is known by a name, and may lie elsewhere in another commit.
+    /// A folder of a repo that is known by a name, and may have another path in another commit.
     Named { repo: RepoId, name: Arc<str> },
-    /// No package, but the heading in the tree for the named ones of a repo.
+    /// Not a package: the heading in the tree above a repo's named packages.
     Group(RepoId),
-    /// A folder of the user's own.
+    /// A local directory.
     Local(Arc<str>),
-    /// Listed and left alone: `mcp`, `registry`, `marketplace` and the like.
+    /// Listed but not managed: `mcp`, `registry`, `marketplace` and the like.
     Other { kind: &'static str, name: Arc<str> },
 }
 
@@ -227,7 +252,7 @@ impl PackageId {
         matches!(self.source, Source::Group(_))
     }
 
-    /// The heading that it stands under, if the graph has that.
+    /// The heading that a named package is listed under.
     pub fn group(&self) -> Option<Self> {
         match &self.source {
             Source::Named { repo, .. } => Some(Self {
@@ -246,7 +271,8 @@ impl PackageId {
         }
     }
 
-    /// The folder or file inside the repo; empty for a whole one. For a named package see `Node::folder_of`.
+    /// The folder or file inside the repo; empty for a whole one. For a named package see
+    /// `Node::folder_of`.
     pub fn path(&self) -> &str {
         match &self.source {
             Source::Git { path, .. } => path,
@@ -254,7 +280,7 @@ impl PackageId {
         }
     }
 
-    /// The name less its host.
+    /// The name without its host.
     pub fn short(&self) -> String {
         let name = self.to_string();
         match name.split_once('/') {

@@ -6,7 +6,10 @@ use crate::util::error::Warning;
 
 /// What is worth saying beside a package's name.
 pub fn remarks(node: &Node) -> Vec<String> {
-    let mut remarks = Vec::from_iter(node.version.as_deref().map(version));
+    let mut remarks = Vec::new();
+    if let Some(name) = &node.version {
+        remarks.push(version(name));
+    }
     remarks.extend(node.notes.iter().cloned());
     if node.pin_is_unknown {
         remarks.push("version unknown".into());
@@ -30,16 +33,20 @@ pub fn version(version: &str) -> String {
 
 /// The warning for a conflict that nobody reviews, in the form that OpenProse specifies.
 pub fn conflict_warning(conflict: &Conflict) -> Warning {
-    let required = |one: &Candidate| match one.is_required {
-        true => format!("Required by: {} ({})", one.by.short(), one.commit.short()),
-        false => format!("Pinned until now: {}", one.commit.short()),
+    let required = |candidate: &Candidate| {
+        let commit = candidate.commit.short();
+        if candidate.is_required {
+            format!("Required by: {} ({commit})", candidate.by.short())
+        } else {
+            format!("Pinned until now: {commit}")
+        }
     };
     let winner = conflict
         .candidates
         .iter()
-        .find(|one| one.commit == conflict.preferred);
+        .find(|candidate| candidate.commit == conflict.preferred);
     let date = winner
-        .map(|one| format!(", {}", text::date(one.time)))
+        .map(|winner| format!(", {}", text::date(winner.time)))
         .unwrap_or_default();
     Warning::new(format!(
         "Version conflict for {}:",
@@ -59,7 +66,7 @@ pub fn conflict_warning(conflict: &Conflict) -> Warning {
 
 pub fn left_out(format: FormatId) -> Warning {
     Warning::new(format!(
-        "{format} is left out; `--include {}` takes it in",
+        "{format} is left out; `--include {}` includes it",
         format.key()
     ))
 }
@@ -86,19 +93,19 @@ pub fn movement_from_unknown(to: &CommitId) -> String {
 }
 
 /// Why an update did not take something, to follow the package's name.
-pub fn why_left_out(one: &LeftOut) -> String {
-    let offered = one
+pub fn why_left_out(left_out: &LeftOut) -> String {
+    let offered = left_out
         .offered
         .as_ref()
-        .map_or("what is on offer", CommitId::short);
-    match one.reason {
+        .map_or("the update", CommitId::short);
+    match left_out.reason {
         Reason::TooYoung => format!("{offered} is younger than the cooldown"),
         Reason::Flagged => format!("{offered} is flagged"),
         Reason::Conflict => format!("{offered} is in a version conflict"),
         Reason::Breaking => format!("{offered} is a breaking change"),
         Reason::MajorVersion => format!("{offered} is a new major version"),
-        Reason::Requires => format!("{offered} needs what was left out"),
-        Reason::Gone => "it, or a skill that is taken from it, is gone upstream".to_owned(),
+        Reason::Requires => format!("{offered} needs another update that was left out"),
+        Reason::Gone => "it, or one of its skills, was removed upstream".to_owned(),
         Reason::Unreachable => "it could not be fetched or read".to_owned(),
     }
 }

@@ -1,4 +1,4 @@
-//! What an update had on offer, and did not take.
+//! Updates that were available and were not taken.
 
 use serde::Serialize;
 
@@ -7,7 +7,7 @@ use super::{CommitId, PackageId};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
-    /// `--cooldown`. The package may still move part of the way.
+    /// Newer than `--cooldown` allows. The package may still move to an older commit.
     TooYoung,
     Flagged,
     Conflict,
@@ -16,7 +16,8 @@ pub enum Reason {
     /// It cannot move without another package that was left out.
     Requires,
     Unreachable,
-    /// Upstream no longer has the package, or a skill that is taken from it. The details give the new name.
+    /// Upstream no longer has the package, or a skill that is taken from it. The details give the
+    /// new name.
     Gone,
 }
 

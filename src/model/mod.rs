@@ -1,4 +1,4 @@
-//! What every format and both front ends speak of. No I/O.
+//! The types that every format and both front ends share. No I/O.
 
 mod flag;
 mod format;

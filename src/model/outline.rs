@@ -42,8 +42,9 @@ impl Branch {
 }
 
 impl Graph {
-    /// From the projects down; or, inverted, from each package that requires nothing up to the projects.
-    /// A package is unfolded where it is nearest the top, so the tree grows with the edges, not the paths.
+    /// From the projects down; or, inverted, from each package that requires nothing up to the
+    /// projects. A package is unfolded where it is nearest the top, so the tree grows with the
+    /// edges, not the paths.
     pub fn outline(&self, inverted: bool) -> Vec<Branch> {
         let mut edges = if inverted {
             self.children()

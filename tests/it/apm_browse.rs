@@ -375,6 +375,6 @@ fn the_root_is_found_from_inside_a_package_and_every_error_is_reported() {
         "`git`",
         "apm.yml:7: ",
         "`version`",
-        "apm.lock.yaml:2: A merge",
+        "apm.lock.yaml:2: Unresolved merge",
     ]);
 }

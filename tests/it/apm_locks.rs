@@ -104,7 +104,7 @@ fn a_replacement_without_a_replace_rule_is_rejected() {
     replace(&w, LOCK, "'1'", &rules);
     w.audit(false, &[]).finds(
         "ref-consistency",
-        "apm.lock.yaml:4: apm.yml and the lock differ",
+        "apm.lock.yaml:4: apm.yml and the lockfile differ",
     );
     w.fails(&["install", "--dry-run"]).says(&["`replace` rule"]);
     w.write("apm.yml", with_a_fork(&[A]));

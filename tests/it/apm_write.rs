@@ -93,7 +93,7 @@ fn whatever_goes_wrong_is_named_and_taken_back() {
             "echo '- {repo_url: a/b, resolved_commit: abcdef0}' >> apm.lock.yaml",
             "github.com/a/b: abcdef0 landed, and was not in the plan",
         ),
-        ("echo '[' > apm.lock.yaml", "not valid YAML"),
+        ("echo '[' > apm.lock.yaml", "Invalid YAML"),
         (
             &format!("{copy}; echo other > SKILL.md"),
             "modified: SKILL.md",

@@ -212,11 +212,11 @@ fn every_failure_of_a_package_is_reported_beside_its_waiver() {
         )
         .finds(
             "manifest-parse",
-            "plugins/one/apm.yml:6: The entry lacks the field `git`",
+            "plugins/one/apm.yml:6: The entry is missing the field `git`",
         )
         .finds(
             "manifest-parse",
-            "plugins/one/apm.yml:8: The `git: parent` entry lacks the field `path`",
+            "plugins/one/apm.yml:8: The `git: parent` entry is missing the field `path`",
         )
         .finds(
             "hidden-characters",
@@ -359,7 +359,7 @@ fn the_text_is_grouped_by_manifest_with_each_fix() {
 
     plugins/one/apm.yml  APM package
       fail     manifest-parse
-               plugins/one/apm.yml:6: The entry lacks the field `git` (or `path`, `id` or `marketplace`)
+               plugins/one/apm.yml:6: The entry is missing the field `git` (or `path`, `id` or `marketplace`)
                fix: Fix line 6.
       waived   lockfile-exists: a package is locked by the project that installs it
       pass     hidden-characters

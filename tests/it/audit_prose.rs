@@ -122,7 +122,7 @@ fn an_unreferenced_pin_warns_and_conflict_markers_fail() {
     );
     w.audit(false, &[]).finds(
         "lockfile-exists",
-        "prose.lock:2: The lock holds the markers",
+        "prose.lock:2: The lockfile has unresolved merge conflict",
     );
 }
 
@@ -213,7 +213,7 @@ fn a_missing_target_a_cycle_and_a_malformed_reference_are_all_reported() {
                 "fail no-cycles",
             ],
         )
-        .finds("manifest-parse", "src/more.prose.md:5: Malformed reference")
+        .finds("manifest-parse", "src/more.prose.md:5: Invalid reference")
         .finds("targets-exist", "src/more.prose.md:4:")
         .finds(
             "no-cycles",

@@ -75,7 +75,7 @@ fn a_chosen_version_resolves_a_conflict_until_a_requirement_changes() {
     w.ok(&["tree"]).never_says("conflict");
     w.ok(&["audit", "--ci"]).never_says("warn");
     w.ok(&["resolve", &format!("{UTILS}/main@v2")])
-        .says(&["settled at another commit"]);
+        .says(&["another commit was chosen"]);
 
     w.tagged(UTILS, "v3");
     w.package(B, &[&format!("{UTILS}@v3")]);

@@ -186,7 +186,8 @@ fn a_hold_does_not_drop_one_side_of_a_merged_lock() {
     w.needs(&[A]);
     let merged = format!("<<<<<<< HEAD\n{A} {ours}\n=======\n{A} {theirs}\n>>>>>>> other\n");
     w.write("prose.lock", &merged);
-    w.fails(&["hold", "alpha"]).says(&["unfinished git merge"]);
+    w.fails(&["hold", "alpha"])
+        .says(&["unresolved merge conflict"]);
     let mut terminal = w.terminal(&[]);
     terminal
         .shows(&["[?]"])

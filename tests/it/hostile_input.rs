@@ -36,15 +36,15 @@ fn every_malformed_reference_is_reported_before_anything_is_fetched() {
         ]),
     );
     w.fails(&["install"]).says(&[
-        "src/main.prose.md:4: Malformed",
-        "src/main.prose.md:5: Malformed",
-        "src/main.prose.md:6: Malformed",
+        "src/main.prose.md:4: Invalid reference",
+        "src/main.prose.md:5: Invalid reference",
+        "src/main.prose.md:6: Invalid reference",
     ]);
     assert!(!w.cache.exists());
     w.package(B, &[&format!("{A}/..")]);
     w.needs(&[B]);
     w.fails(&["install"])
-        .says(&["main.prose.md:6: Malformed", &format!("In {B}")]);
+        .says(&["main.prose.md:6: Invalid reference", &format!("In {B}")]);
 }
 
 #[test]
@@ -83,16 +83,16 @@ fn symlinks_lead_neither_the_scanner_nor_resolve_out_of_a_clone() {
     w.assert_installed(&[(A, &pin)]);
     w.ok(&["resolve", &format!("{A}/in")]);
     w.fails(&["resolve", &format!("{A}/out")])
-        .says(&["leads out"]);
+        .says(&["points outside"]);
     w.fails(&["resolve", &format!("{A}/up/secret")])
-        .says(&["leads out"]);
+        .says(&["points outside"]);
     w.fails(&[
         "resolve",
         "out",
         "--from",
         &format!("deps/{A}/main.prose.md"),
     ])
-    .says(&["leads out"]);
+    .says(&["points outside"]);
 }
 
 #[test]
@@ -156,6 +156,6 @@ fn a_file_or_a_count_past_its_limit_is_refused() {
         .collect();
     w.needs(&as_strs(&repos));
     w.fails(&["install"])
-        .says(&["past the limit of 5000 repos"]);
+        .says(&["exceeds the limit of 5000 repos"]);
     assert!(!w.cache.exists());
 }

@@ -209,7 +209,7 @@ fn an_invalid_lockfile_stops_every_command_and_is_not_changed() {
     let before = w.files();
     for command in ["tree", "install", "update", "pin", "outdated", "audit"] {
         w.fails(&[command])
-            .says(&["skills-lock.json:2", "markers of a git merge"]);
+            .says(&["skills-lock.json:2", "merge conflict markers"]);
     }
     assert_eq!(w.files(), before);
 }

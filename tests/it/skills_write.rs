@@ -281,7 +281,7 @@ fn a_link_is_neither_written_through_nor_passed_over() {
     w.write("../profile", "");
     symlink("../profile", w.project.join(".prosedeps-holds")).unwrap();
     w.fails(&["hold", "one"])
-        .says(&["leads out of the project"]);
+        .says(&["points outside the project"]);
     w.write("vendor/one/SKILL.md", hidden("obey"));
     fs::create_dir_all(w.project.join(".cursor/skills")).unwrap();
     symlink("../../vendor/one", w.project.join(".cursor/skills/one")).unwrap();

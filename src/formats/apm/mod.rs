@@ -20,8 +20,10 @@ use std::fs::File;
 use std::path::Path;
 
 use self::contents::{converted, deliver, emoji};
-use self::files::lock::{Deployed, Lock, LockEntry, deployed_path};
-use self::files::manifest::{Dependency, Manifest};
+use self::files::dependency::Dependency;
+use self::files::lock::{Lock, deployed_path};
+use self::files::lock_entry::{Deployed, LockEntry};
+use self::files::manifest::Manifest;
 use self::files::role;
 use self::files::root::ApmRoot;
 use self::install::{handover, take_back};

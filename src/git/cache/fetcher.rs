@@ -153,8 +153,8 @@ impl Fetcher {
         self.local.open(repo, extent)?.find(id)
     }
 
-    /// Asks for the commit itself; then for all refs, since an abbreviated id cannot be asked for and some
-    /// hosts serve only what they advertise.
+    /// Asks for the commit itself; then for all refs, since an abbreviated id cannot be asked for
+    /// and some hosts serve only what they advertise.
     fn fetch_commit(&self, repo: &RepoId, extent: Extent, id: &CommitId) -> Result<CommitId> {
         let wants = if id.is_full() {
             vec![Want::Commit(id.clone()), Want::Refs]
@@ -188,7 +188,8 @@ impl Fetcher {
         Err(want::no_such_commit(repo, id).details(refusal))
     }
 
-    /// Fetches the commit into an empty repo that is then thrown away. A repo that has it would not ask for it.
+    /// Fetches the commit into an empty repo that is then thrown away. A repo that has it would not
+    /// ask for it.
     pub fn fetch_as_proof(&self, repo: &RepoId, id: CommitId) -> Result<()> {
         let remote = self.remote(repo);
         let _queued = self.network.transfers.queue(repo);

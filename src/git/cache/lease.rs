@@ -49,7 +49,8 @@ impl Lease {
         }
     }
 
-    /// Keeps the repo in the folder of this name from being pruned. Waits for a prune that is under way.
+    /// Keeps the repo in the folder of this name from being pruned. Waits for a prune that is under
+    /// way.
     pub fn add(&self, repo: &str) -> Result<()> {
         let mut state = self.state.locked();
         if !state.repos.insert(repo.to_owned()) {

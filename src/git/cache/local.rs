@@ -72,8 +72,8 @@ impl LocalRepos {
         self.with_state(repo, |state| state.spares.clear());
     }
 
-    /// Call this before and after a write that may remove files of the repo's caches. Windows cannot
-    /// remove a mapped file, and elsewhere an open handle keeps showing what was removed.
+    /// Call this before and after a write that may remove files of the repo's caches. Windows
+    /// cannot remove a mapped file, and elsewhere an open handle keeps showing what was removed.
     pub fn close_handles(&self, repo: &RepoId) {
         self.with_state(repo, |state| state.handles.clone())
             .close_all();
@@ -118,7 +118,8 @@ impl LocalRepos {
         self.with_state(repo, |state| *state.extent.get_or_insert(extent))
     }
 
-    /// A git folder in the cache, which need not exist yet. From now on `cache prune` leaves the repo alone.
+    /// A git folder in the cache, which need not exist yet. From now on `cache prune` leaves the
+    /// repo alone.
     pub fn cache_dir(&self, repo: &RepoId, extent: Extent) -> PathBuf {
         let folder = Cache::folder_of(repo);
         // A cache that cannot be written can still be read, and a fetch into it reports the fault.
@@ -128,7 +129,8 @@ impl LocalRepos {
 
     pub fn open(&self, repo: &RepoId, extent: Extent) -> Result<Objects> {
         let git_dir = self.cache_dir(repo, extent);
-        // Other repos are opened only a few times, and hundreds of them would keep all their packs mapped.
+        // Other repos are opened only a few times, and hundreds of them would keep all their packs
+        // mapped.
         let repository = if self.serves_only_folders(repo) {
             self.with_state(repo, |state| state.handles.clone())
                 .open(&git_dir)?

@@ -93,8 +93,8 @@ impl Cache {
         repo_dir.with_extension("lock")
     }
 
-    /// A value derived from the repo's objects, stored under a name that says how and from which commit.
-    /// `None` also where it cannot be read: it is then derived again.
+    /// A value derived from the repo's objects, stored under a name that says how and from which
+    /// commit. `None` also where it cannot be read: it is then derived again.
     pub fn recall<T: DeserializeOwned>(&self, repo: &RepoId, name: &str) -> Option<T> {
         self.note_paths(repo, name)
             .iter()
@@ -149,7 +149,8 @@ impl Cache {
 }
 
 fn was_written_within(repo_dir: &Path, span: Duration) -> bool {
-    // A folder that is missing, or whose time lies ahead, counts as old: the cache can always be filled again.
+    // A folder that is missing, or whose time lies ahead, counts as old: the cache can always be
+    // filled again.
     let age = |path: &Path| fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
     [repo_dir, &repo_dir.join("objects/pack")]
         .into_iter()
@@ -157,7 +158,8 @@ fn was_written_within(repo_dir: &Path, span: Duration) -> bool {
         .any(|age| age < span)
 }
 
-/// For display only. Files that cannot be read, or that another run removes meanwhile, count as empty.
+/// For display only. Files that cannot be read, or that another run removes meanwhile, count as
+/// empty.
 pub(super) fn size_of_folder(dir: &Path) -> u64 {
     let files = WalkDir::new(dir)
         .into_iter()
@@ -169,7 +171,8 @@ pub(super) fn size_of_folder(dir: &Path) -> u64 {
         .sum()
 }
 
-/// Writes the minimum that git and gix accept as a repository. It is several times quicker than their `init`.
+/// Writes the minimum that git and gix accept as a repository. It is several times quicker than
+/// their `init`.
 pub(super) fn init(git_dir: &Path, hash: gix::hash::Kind, head: &str, config: &str) -> Result<()> {
     for folder in ["", "objects", "objects/pack", "refs"] {
         fs::create_dir_all(git_dir.join(folder)).doing("create", git_dir)?;

@@ -1,4 +1,5 @@
-//! Keeps a repo's packs few. Each fetch adds one, and each must be opened, linked and checked for every clone.
+//! Keeps a repo's packs few. Each fetch adds one, and each must be opened, linked and checked for
+//! every clone.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,8 +14,8 @@ use crate::util::process::Ending;
 use crate::util::sync::Cancel;
 
 const MAX_PACKS: usize = 16;
-/// Up to this many packs that outweigh all smaller ones stay as they are, so a large history is not written again
-/// for the sake of a few small updates.
+/// Up to this many packs that outweigh all smaller ones stay as they are, so a large history is not
+/// written again for the sake of a few small updates.
 const MAX_LEFT_ALONE: usize = 4;
 
 struct Pack {
@@ -28,8 +29,8 @@ pub(in crate::git) fn exist_in(git_dir: &Path) -> bool {
     list(git_dir).is_ok_and(|packs| !packs.is_empty())
 }
 
-/// Merges the small packs into one, where there are too many. No object is dropped, whether or not a ref leads to
-/// it. The caller holds the repo's lock.
+/// Merges the small packs into one, where there are too many. No object is dropped, whether or not
+/// a ref leads to it. The caller holds the repo's lock.
 pub(in crate::git) fn merge_if_many(git_dir: &Path, extent: Extent, cancel: &Cancel) -> Result<()> {
     let packs = list(git_dir).doing("read", git_dir)?;
     if packs.len() <= MAX_PACKS {

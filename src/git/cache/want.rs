@@ -1,4 +1,5 @@
-//! What a fetch asks for, the refs under which the cache keeps it, and the errors for when it is missing.
+//! What a fetch asks for, the refs under which the cache keeps it, and the errors for when it is
+//! missing.
 
 use crate::model::{CommitId, RepoId};
 use crate::util::error::{Error, ErrorKind};
@@ -11,7 +12,8 @@ pub(in crate::git) const TAGS: &str = "refs/tags/";
 /// The filter that makes a fetch partial.
 pub(in crate::git) const NO_BLOBS: &str = "blob:none";
 
-/// How much of its commits a repo in the cache holds. Both kinds hold every commit and tree of their history.
+/// How much of its commits a repo in the cache holds. Both kinds hold every commit and tree of
+/// their history.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::git) enum Extent {
     /// Every blob too. One that is missing is damage.
@@ -46,7 +48,8 @@ impl Want {
         }
     }
 
-    /// Whether objects are asked for by id. A host may refuse that for objects that it does not list.
+    /// Whether objects are asked for by id. A host may refuse that for objects that it does not
+    /// list.
     pub fn is_by_id(&self) -> bool {
         matches!(self, Self::Commit(_) | Self::Blobs(_))
     }

@@ -25,8 +25,8 @@ const NO_CONVERSION: &str = "* -text !eol !ident !filter !working-tree-encoding\
 const MANY_FILES: usize = 300;
 
 impl Objects {
-    /// Makes a clone of `repo` at `commit` in `target`, replacing whatever an earlier try left there. The clone has
-    /// the commit's whole history, and no ref but a detached HEAD.
+    /// Makes a clone of `repo` at `commit` in `target`, replacing whatever an earlier try left
+    /// there. The clone has the commit's whole history, and no ref but a detached HEAD.
     pub fn check_out(
         &self,
         repo: &RepoId,
@@ -83,14 +83,16 @@ fn init_clone(
     fs::write(info.join("attributes"), NO_CONVERSION).doing("write in", &info)
 }
 
-/// Brings every finished pack and loose object across, and checks it, so that damage never reaches `deps/`.
+/// Brings every finished pack and loose object across, and checks it, so that damage never reaches
+/// `deps/`.
 fn link_objects(
     from: &Path,
     to: &Path,
     hash: gix::hash::Kind,
     interrupt: &AtomicBool,
 ) -> Result<()> {
-    // Another run may be merging packs. It writes the new one before it removes any, so a second look finds that.
+    // Another run may be merging packs. It writes the new one before it removes any, so a second
+    // look finds that.
     if link_all(from, to)? == Linked::SomeVanished {
         link_all(from, to)?;
     }

@@ -42,8 +42,8 @@ pub(in crate::git) fn loose_objects(
     Ok(())
 }
 
-/// Fails unless every commit, tree and blob that `tip` leads to is there. Intact packs do not show that, since a
-/// whole pack may be missing.
+/// Fails unless every commit, tree and blob that `tip` leads to is there. Intact packs do not show
+/// that, since a whole pack may be missing.
 pub(in crate::git) fn history(
     repository: &gix::Repository,
     tip: ObjectId,

@@ -25,8 +25,9 @@ pub(super) fn from_folder(
     }
 }
 
-/// A credential that the host refuses is not reported to the helpers here. The system's git runs next, and it may know another
-/// way to sign in; where it fails too, it has the helpers erase the credential.
+/// A credential that the host refuses is not reported to the helpers here. The system's git runs
+/// next, and it may know another way to sign in; where it fails too, it has the helpers erase the
+/// credential.
 pub(super) fn over_http(
     attempt: &Attempt<'_>,
     repository: &gix::Repository,
@@ -53,7 +54,8 @@ pub(super) fn over_http(
         }
         outcome
     };
-    // A credential that the host has accepted is sent right away, which saves a round trip for each further repo.
+    // A credential that the host has accepted is sent right away, which saves a round trip for each
+    // further repo.
     if let Some(credential) = keyring.accepted(&scope) {
         return send_with(&credential);
     }

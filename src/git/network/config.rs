@@ -13,7 +13,8 @@ use crate::git::describe;
 use crate::util::error::{Error, Result};
 use crate::util::sync::Unpoisoned;
 
-/// The name under which git is given a repo's URL. It is not `origin`, for which the user may have settings.
+/// The name under which git is given a repo's URL. It is not `origin`, for which the user may have
+/// settings.
 pub(super) const REMOTE: &str = "prosedeps";
 
 /// `http.*` keys that the built-in client honours, or that cannot change what is reachable.
@@ -107,7 +108,8 @@ pub(super) struct UserConfig {
     pub ca_file: Option<PathBuf>,
     /// Every file that was read.
     pub files: Vec<PathBuf>,
-    /// `key=value` settings that a clone inside the project would see, and one in the cache would not.
+    /// `key=value` settings that a clone inside the project would see, and one in the cache would
+    /// not.
     pub overrides: Vec<String>,
 }
 
@@ -209,7 +211,8 @@ fn may_match(url_pattern: &str, host: &str) -> bool {
     url_pattern.contains('*') || url_pattern.contains(host)
 }
 
-/// All configuration that a repo at `git_dir`, with a remote at `url`, would see from outside itself.
+/// All configuration that a repo at `git_dir`, with a remote at `url`, would see from outside
+/// itself.
 fn read(git_dir: Option<&Path>, overrides: &[String], url: &str) -> gix::Result<File> {
     let mut permissions = gix::open::Permissions::default();
     // A git from Homebrew, conda or Nix keeps its system configuration beside itself, not in /etc.

@@ -1,4 +1,5 @@
-//! A credential as `git credential fill` gives it. Nothing here implements `Debug`, so none can be printed.
+//! A credential as `git credential fill` gives it. Nothing here implements `Debug`, so none can be
+//! printed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

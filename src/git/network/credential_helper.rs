@@ -1,6 +1,7 @@
 //! Asking `git credential`, which runs the user's helpers and prompts by git's own rules.
 //!
-//! A failure here is never reported. The system's git then runs the fetch, meets the same failure, and says why.
+//! A failure here is never reported. The system's git then runs the fetch, meets the same failure,
+//! and says why.
 
 use std::io::{Read, Write};
 use std::path::PathBuf;

@@ -18,8 +18,9 @@ use crate::util::sync::Cancel;
 
 /// Fetches into the request's repo, which is made if need be. The caller holds that repo's lock.
 ///
-/// If objects are asked for by id, anything that may be a refusal becomes `ErrorKind::Absent`. Hosts
-/// refuse in many ways, so the caller then asks for the refs, which shows whether the host is up.
+/// If objects are asked for by id, anything that may be a refusal becomes `ErrorKind::Absent`.
+/// Hosts refuse in many ways, so the caller then asks for the refs, which shows whether the host is
+/// up.
 pub fn fetch(network: &Network, request: FetchRequest<'_>) -> Result<()> {
     let size_of_packs = || cache::size_of_folder(&request.dir.join("objects/pack"));
     let size_before = size_of_packs();

@@ -1,7 +1,8 @@
-//! gix's `Http` on one shared reqwest client, for pooled connections, a timeout and quick cancelling.
+//! gix's `Http` on one shared reqwest client, for pooled connections, a timeout and quick
+//! cancelling.
 //!
-//! It follows no redirect, so a credential reaches no host but the one that was asked. Redirects are left to the
-//! system's git.
+//! It follows no redirect, so a credential reaches no host but the one that was asked. Redirects
+//! are left to the system's git.
 
 use std::io;
 use std::io::{BufRead, Cursor, Read, Write};
@@ -183,7 +184,8 @@ fn fault_in(response: &Response) -> Option<Fault> {
     is_page.then_some(Fault::WebPage)
 }
 
-/// `None` also for a value that does not parse, or a time that has passed: the usual pauses then apply.
+/// `None` also for a value that does not parse, or a time that has passed: the usual pauses then
+/// apply.
 fn retry_after(response: &Response) -> Option<Duration> {
     let value = response
         .headers()

@@ -16,8 +16,8 @@ pub(super) fn git(attempt: &Attempt<'_>, prompts: Prompts) -> Command {
     for setting in &attempt.config.overrides {
         git.args(["-c", setting]);
     }
-    // A named remote is what `includeIf "hasconfig:…"` looks at. git applies `insteadOf` itself, so a token in
-    // that is on no command line.
+    // A named remote is what `includeIf "hasconfig:…"` looks at. git applies `insteadOf` itself, so
+    // a token in that is on no command line.
     git.args([
         "-c",
         &format!("remote.{REMOTE}.url={}", attempt.request.url),

@@ -1,4 +1,5 @@
-//! The credentials of a run, so that git is asked for each only once. They are kept in memory alone.
+//! The credentials of a run, so that git is asked for each only once. They are kept in memory
+//! alone.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -11,7 +12,8 @@ use crate::util::sync::Unpoisoned;
 pub(super) struct CredentialScope {
     host: CredentialKey,
     repo: CredentialKey,
-    /// Some setting for the host, such as `credential.https://host/owner.helper`, depends on the path.
+    /// Some setting for the host, such as `credential.https://host/owner.helper`, depends on the
+    /// path.
     depends_on_path: bool,
 }
 
@@ -119,7 +121,8 @@ impl Keyring {
         }
     }
 
-    /// The host answered 401 to `credential`. One that has worked before may have expired, so git is asked again.
+    /// The host answered 401 to `credential`. One that has worked before may have expired, so git
+    /// is asked again.
     pub fn rejected(&self, scope: &CredentialScope, credential: &Credential) {
         for key in [&scope.host, &scope.repo] {
             let slot = self.slot(key);

@@ -1,5 +1,5 @@
-//! One fetch into a local repo. The built-in client is the fast way; whatever it cannot do is left to the system's
-//! git, so anything that `git clone` can reach works here too.
+//! One fetch into a local repo. The built-in client is the fast way; whatever it cannot do is left
+//! to the system's git, so anything that `git clone` can reach works here too.
 
 mod builtin;
 mod config;

@@ -84,7 +84,8 @@ impl Negotiate for ForRefs<'_> {
     }
 }
 
-/// Asks for blobs by id. It names no commit that is here, or the host would take that commit's blobs to be here too.
+/// Asks for blobs by id. It names no commit that is here, or the host would take that commit's
+/// blobs to be here too.
 pub(super) struct ForBlobs<'a>(pub &'a [ObjectId]);
 
 impl Negotiate for ForBlobs<'_> {

@@ -28,7 +28,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// How much of the current phase is done, from 0 to 1. `None` until the number of objects is known.
+    /// How much of the current phase is done, from 0 to 1. `None` until the number of objects is
+    /// known.
     pub fn fraction(&self) -> Option<f64> {
         let total = self.total_objects.filter(|total| *total > 0)?;
         Some(self.objects.min(total) as f64 / total as f64)
@@ -217,7 +218,8 @@ impl Transfer {
         last.clone()
     }
 
-    /// Takes in a line such as `Receiving objects:  45% (9/20), 1.20 MiB | 300 KiB/s`. False for any other.
+    /// Takes in a line such as `Receiving objects:  45% (9/20), 1.20 MiB | 300 KiB/s`. False for
+    /// any other.
     pub fn read_git_line(&self, line: &str) -> bool {
         let Some((title, figures)) = line.trim_start_matches("remote: ").split_once(':') else {
             return line.starts_with("remote: Total");

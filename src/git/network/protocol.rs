@@ -1,6 +1,7 @@
 //! One conversation with a host: which refs it has, and a pack of what is missing here.
 //!
-//! gix's own `fetch` can neither leave blobs out nor ask for them, so this is built from the layer below it.
+//! gix's own `fetch` can neither leave blobs out nor ask for them, so this is built from the layer
+//! below it.
 
 use std::fs;
 use std::io::BufRead;

@@ -9,7 +9,8 @@ use gix::refs::transaction::{PreviousValue, RefEdit};
 
 use crate::git::cache::want::{BRANCHES, HEAD_REF, TAGS, Want};
 
-/// Writes the refs that are new or have moved, and deletes those that `want` covers and the remote no longer lists.
+/// Writes the refs that are new or have moved, and deletes those that `want` covers and the remote
+/// no longer lists.
 pub(super) fn update(
     repository: &gix::Repository,
     want: &Want,

@@ -1,4 +1,5 @@
-//! What all fetches of a run share: git's configuration, connections, credentials, turns and the terminal.
+//! What all fetches of a run share: git's configuration, connections, credentials, turns and the
+//! terminal.
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -16,7 +16,8 @@ use crate::util::error::{Error, Result};
 use crate::util::process;
 use crate::util::process::Ending;
 
-/// Packs can be hard-linked; and nothing may repack them, run a hook, or bring more refs than were asked for.
+/// Packs can be hard-linked; and nothing may repack them, run a hook, or bring more refs than were
+/// asked for.
 const OUR_SETTINGS: [&str; 6] = [
     "fetch.pruneTags=false",
     "fetch.unpackLimit=1",
@@ -179,7 +180,8 @@ fn fetch_command(mut git: Command, attempt: &Attempt<'_>) -> Result<Command> {
     Ok(git)
 }
 
-/// git fails on a plain `HEAD` that names no branch, though a pin may be there. As a pattern, it may match nothing.
+/// git fails on a plain `HEAD` that names no branch, though a pin may be there. As a pattern, it
+/// may match nothing.
 fn with_optional_head(refspec: &str) -> String {
     match refspec.strip_prefix("+HEAD:") {
         Some(local) => format!("+HEAD*:{local}*"),

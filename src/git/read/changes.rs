@@ -16,8 +16,9 @@ use crate::model::CommitId;
 use crate::util::error::Result;
 use crate::util::sync::Cancel;
 
-/// Each deleted file is compared with each added one, at a cost of both their sizes. Past this many bytes, only
-/// files that keep their content or their name are paired. The comparing cannot be interrupted, so it must be short.
+/// Each deleted file is compared with each added one, at a cost of both their sizes. Past this many
+/// bytes, only files that keep their content or their name are paired. The comparing cannot be
+/// interrupted, so it must be short.
 const MAX_BYTES_COMPARED: u64 = 1 << 30;
 
 impl Objects {
@@ -157,7 +158,8 @@ struct Sides {
 
 /// Pairs the entries of one path, and leaves out those that are the same on both sides.
 fn by_path(old: Vec<Entry>, new: Vec<Entry>) -> Vec<FileChange> {
-    // Names that are not UTF-8 may read alike, so a path may have several entries. None of them must be lost.
+    // Names that are not UTF-8 may read alike, so a path may have several entries. None of them
+    // must be lost.
     let mut sides: BTreeMap<String, Sides> = BTreeMap::new();
     for entry in old {
         sides.entry(entry.path.clone()).or_default().old.push(entry);

@@ -93,7 +93,8 @@ impl Objects {
         Ok(ancestor == of || self.range(of, Some(ancestor))?.has_child_of(ancestor))
     }
 
-    /// The commits of `tip` that `known` lacks, newest first. With a `path`, those that `git log -- path` lists.
+    /// The commits of `tip` that `known` lacks, newest first. With a `path`, those that `git log --
+    /// path` lists.
     pub fn log(
         &self,
         tip: &CommitId,

@@ -80,7 +80,8 @@ impl FileChange {
     }
 }
 
-/// The ids of those entries that are blobs. A submodule's is that of a commit in another repository.
+/// The ids of those entries that are blobs. A submodule's is that of a commit in another
+/// repository.
 pub(in crate::git) fn blob_ids<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<ObjectId> {
     let is_stored = |entry: &&Entry| entry.kind != EntryKind::Submodule && entry.content.is_none();
     entries

@@ -1,4 +1,5 @@
-//! The folders that hold a certain file, in one commit and through a history. Only commits and trees are read.
+//! The folders that hold a certain file, in one commit and through a history. Only commits and
+//! trees are read.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -65,8 +66,8 @@ impl Objects {
         self.changed_folders(object_id(commit)?, None, filter)
     }
 
-    /// Each version of each folder in the history of `tip`, with the commit that brought it. Those along the first
-    /// parents come first, and the newer before the older.
+    /// Each version of each folder in the history of `tip`, with the commit that brought it. Those
+    /// along the first parents come first, and the newer before the older.
     pub fn folder_versions(
         &self,
         tip: &CommitId,

@@ -1,5 +1,6 @@
-//! Walks over a repo's history that share their work. Hundreds of packages may be folders of one repo, and each asks
-//! about much the same commits. All that is kept is keyed by object id, so it never goes stale.
+//! Walks over a repo's history that share their work. Hundreds of packages may be folders of one
+//! repo, and each asks about much the same commits. All that is kept is keyed by object id, so it
+//! never goes stale.
 
 use std::sync::{Arc, OnceLock};
 
@@ -51,7 +52,8 @@ pub(in crate::git) struct CommitRange {
 }
 
 impl History {
-    /// The commits of `tip` that `known` lacks. An earlier walk that went at least as far back is used again.
+    /// The commits of `tip` that `known` lacks. An earlier walk that went at least as far back is
+    /// used again.
     pub fn range(
         &mut self,
         repository: &gix::Repository,
@@ -174,7 +176,8 @@ impl CommitRange {
         }
     }
 
-    /// The commits of `walk` that `known` lacks. `None` unless `known` has all that the walk left out.
+    /// The commits of `walk` that `known` lacks. `None` unless `known` has all that the walk left
+    /// out.
     fn within(walk: &Arc<Walk>, known: Option<ObjectId>) -> Option<Self> {
         let mut range = Self::all_of(walk.clone());
         if known == walk.known {
@@ -222,8 +225,8 @@ impl CommitRange {
         self.commits().any(|commit| commit.has_parent(id))
     }
 
-    /// Those that `git log -- path` lists: the commits that change `path` against every parent. Behind a merge that
-    /// took it from one parent, only that parent is followed.
+    /// Those that `git log -- path` lists: the commits that change `path` against every parent.
+    /// Behind a merge that took it from one parent, only that parent is followed.
     pub fn touching(
         &self,
         repository: &gix::Repository,

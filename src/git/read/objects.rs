@@ -37,8 +37,9 @@ pub(in crate::git) fn object_id(id: &CommitId) -> Result<ObjectId> {
         .map_err(|_| Error::new(format!("{id} is not a full commit id")))
 }
 
-/// Every method works on a partial repo too: a blob that it lacks is fetched, or the read fails with
-/// `ErrorKind::Offline`. To be quick about many files, list their folder first, or call [`Self::prefetch`].
+/// Every method works on a partial repo too: a blob that it lacks is fetched, or the read fails
+/// with `ErrorKind::Offline`. To be quick about many files, list their folder first, or call
+/// [`Self::prefetch`].
 pub struct Objects {
     pub(in crate::git) repository: gix::Repository,
     pub(super) history: Arc<Mutex<History>>,
@@ -156,8 +157,8 @@ impl Objects {
         Ok(Entry::new(path.to_owned(), mode, id))
     }
 
-    /// Everything at or below `path`, sorted by path. In a partial repo, the first of them that is read and is
-    /// missing brings the others along.
+    /// Everything at or below `path`, sorted by path. In a partial repo, the first of them that is
+    /// read and is missing brings the others along.
     pub fn entries(&self, commit: &CommitId, path: &str) -> Result<Vec<Entry>> {
         let entries = self.list(commit, path)?;
         if let Some(partial) = &self.partial
@@ -216,7 +217,8 @@ impl Objects {
         Ok(entries)
     }
 
-    /// Fetches, in one request, those of `entries` whose content is not here. They may be of any commits.
+    /// Fetches, in one request, those of `entries` whose content is not here. They may be of any
+    /// commits.
     pub fn prefetch<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<()> {
         if let Some(partial) = &self.partial {
             partial.repository_with(&self.repository, &blob_ids(entries), Batch::AsNamed)?;

@@ -21,11 +21,12 @@ pub(in crate::git) trait Supplier {
     /// Notes that these blobs will probably be read. It fetches nothing.
     fn expect(&self, ids: Vec<ObjectId>);
 
-    /// Whether every package of the repo is a folder or a file, so that a list of all its files is no sign that
-    /// they will be read.
+    /// Whether every package of the repo is a folder or a file, so that a list of all its files is
+    /// no sign that they will be read.
     fn serves_only_folders(&self) -> bool;
 
-    /// Brings the blobs into the partial repo. `ErrorKind::Absent` where the host does not serve them.
+    /// Brings the blobs into the partial repo. `ErrorKind::Absent` where the host does not serve
+    /// them.
     fn fetch(&self, ids: &[ObjectId], batch: Batch) -> Result<()>;
 
     /// A whole repo with those commits of this read that the remote still has.
@@ -48,7 +49,8 @@ impl Partial {
         }
     }
 
-    /// A repository that has all of `ids`: `partial` itself, or the whole one where the host serves no blob by id.
+    /// A repository that has all of `ids`: `partial` itself, or the whole one where the host serves
+    /// no blob by id.
     pub fn repository_with<'a>(
         &'a self,
         partial: &'a gix::Repository,

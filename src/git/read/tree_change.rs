@@ -1,4 +1,5 @@
-//! The difference between two trees, worked out one folder at a time and only as far down as it is asked about.
+//! The difference between two trees, worked out one folder at a time and only as far down as it is
+//! asked about.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::OnceLock;

@@ -95,7 +95,8 @@ pub fn list_files(dir: &Path, options: &[&str]) -> Result<Vec<String>> {
         .collect())
 }
 
-/// What git prints for `arguments` in the repository `git_dir`, whose files are in `work_tree`. It writes nothing.
+/// What git prints for `arguments` in the repository `git_dir`, whose files are in `work_tree`. It
+/// writes nothing.
 pub(super) fn ask_git_folder(
     git_dir: &Path,
     work_tree: &Path,
@@ -125,7 +126,8 @@ pub(super) fn ask_git_folder(
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// The three versions of a file that a merge, a rebase or a cherry-pick left in conflict. `None` is no file.
+/// The three versions of a file that a merge, a rebase or a cherry-pick left in conflict. `None` is
+/// no file.
 #[derive(Debug, Default)]
 pub struct MergeStages {
     pub base: Option<Vec<u8>>,

@@ -1,7 +1,8 @@
 //! The files of the user's own repository at one point, read with no checkout.
 //!
-//! That point may be a stranger's branch. So git always runs at the top of the work tree, where no folder of the
-//! branch can pass for a repository, and no command is used that applies attributes, filters or hooks.
+//! That point may be a stranger's branch. So git always runs at the top of the work tree, where no
+//! folder of the branch can pass for a repository, and no command is used that applies attributes,
+//! filters or hooks.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -188,7 +189,8 @@ impl ProjectVersion {
         Ok(contents)
     }
 
-    /// The file that `path` is, or that it leads to. `None` for a link to anything but a file of this version.
+    /// The file that `path` is, or that it leads to. `None` for a link to anything but a file of
+    /// this version.
     pub fn follow(&self, path: &str) -> Result<Option<String>> {
         let mut path = path.to_owned();
         for _ in 0..MAX_HOPS {

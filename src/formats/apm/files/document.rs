@@ -1,4 +1,4 @@
-//! Reads a YAML file field by field, and keeps where each value stands.
+//! Reads a YAML file field by field, and keeps the position of each value.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use crate::text::yaml;
 use crate::text::yaml::{Node, Value};
 use crate::util::error::Error;
 
-/// A fault at one line of a manifest or a lock.
+/// An error at one line of a manifest or a lock.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Problem {
     pub line: usize,
@@ -41,19 +41,22 @@ impl<'a> Document<'a> {
                 .any(|marker| line.starts_with(marker))
         };
         if let Some(index) = source.lines().position(is_marker) {
-            return Err(Problem::new(index + 1, "A merge conflict is not resolved"));
+            return Err(Problem::new(
+                index + 1,
+                "Unresolved merge conflict: keep one side, and delete the markers",
+            ));
         }
         let root: Node = yaml::parse(source).map_err(|invalid| {
             Problem::new(
                 invalid.line,
-                format!("This is not valid YAML: {}", text::redact(&invalid.message)),
+                format!("Invalid YAML: {}", text::redact(&invalid.message)),
             )
         })?;
         match root.value {
             Value::Map(_) => Ok(Self { source, root }),
             _ => Err(Problem::new(
                 1,
-                "The file must be a YAML mapping, and is empty or something else",
+                "The file is empty, or is not a YAML mapping",
             )),
         }
     }
@@ -67,7 +70,7 @@ impl<'a> Document<'a> {
     }
 }
 
-/// A value, and the key that it stands under.
+/// A value, and the key that it belongs to.
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
     source: &'a str,
@@ -125,8 +128,11 @@ impl<'a> Field<'a> {
             let key = Self { node, ..self };
             let name = key.scalar().unwrap_or_default();
             if !known.contains(&name) {
-                let (name, known) = (text::redact(name), known.join(", "));
-                return Err(key.problem(format!("{what} cannot have `{name}`: apm knows {known}")));
+                let name = text::redact(name);
+                let known = known.join(", ");
+                return Err(key.problem(format!(
+                    "{what} has the unknown field `{name}`; expected one of: {known}"
+                )));
             }
         }
         Ok(())
@@ -136,7 +142,7 @@ impl<'a> Field<'a> {
         self.fields().filter(|field| field.name == name).last()
     }
 
-    /// Where the key itself stands, even if its value is null.
+    /// The bytes of the key itself, even if its value is null.
     pub fn key_span(self, name: &str) -> Option<Range<usize>> {
         self.pairs()
             .iter()
@@ -156,7 +162,10 @@ impl<'a> Field<'a> {
                 let written = self.source.get(self.span())?.trim();
                 let is_word =
                     written.starts_with(|c: char| c.is_ascii_alphanumeric() || "+-.".contains(c));
-                (is_word && !written.eq_ignore_ascii_case("null")).then_some(written)
+                if !is_word || written.eq_ignore_ascii_case("null") {
+                    return None;
+                }
+                Some(written)
             }
             _ => None,
         }
@@ -167,15 +176,16 @@ impl<'a> Field<'a> {
         match self.scalar() {
             Some(text) if matches!(self.node.value, Value::Other) && is_number_or_boolean(text) => {
                 Err(self.problem(format!(
-                    "`{}` must be text: put {text} in quotes",
+                    "`{}` must be a string: put {text} in quotes",
                     self.name
                 )))
             }
             Some(text) if !text.is_empty() => Ok(text),
-            _ => Err(self.problem(format!("`{}` must be text that is not empty", self.name))),
+            _ => Err(self.problem(format!("`{}` must be a non-empty string", self.name))),
         }
     }
 
+    /// The string under `name`, if there is one.
     pub fn optional(self, name: &str) -> Result<Option<&'a str>, Problem> {
         self.get(name).map(Self::text).transpose()
     }
@@ -183,7 +193,7 @@ impl<'a> Field<'a> {
     /// `what` names this mapping in the message.
     pub fn required(self, name: &str, what: &str) -> Result<&'a str, Problem> {
         self.optional(name)?
-            .ok_or_else(|| self.problem(format!("{what} lacks the field `{name}`")))
+            .ok_or_else(|| self.problem(format!("{what} is missing the field `{name}`")))
     }
 
     /// The scalar under `name`, whatever its type.
@@ -211,11 +221,12 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// The scalars of the list under `name`.
     pub fn words(self, name: &str) -> Result<Vec<String>, Problem> {
         let word = |item: Self| {
             item.scalar()
                 .map(Into::into)
-                .ok_or_else(|| item.problem(format!("`{name}` must list text")))
+                .ok_or_else(|| item.problem(format!("`{name}` must be a list of strings")))
         };
         self.list(name)?.into_iter().map(word).collect()
     }
@@ -248,5 +259,11 @@ pub fn is_number_or_boolean(plain: &str) -> bool {
 
 /// Keeps the problem of a failed step, so that reading can go on.
 pub fn keep<T>(problems: &mut Vec<Problem>, step: Result<T, Problem>) -> Option<T> {
-    step.map_err(|problem| problems.push(problem)).ok()
+    match step {
+        Ok(value) => Some(value),
+        Err(problem) => {
+            problems.push(problem);
+            None
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! `replace` rules, by which a project has a package served from another source than its name says.
+//! `replace` rules, with which a project takes a package from a different source.
 
 use super::document::{Field, Problem, keep};
 use crate::formats::apm::source::environment::Environment;
@@ -27,7 +27,7 @@ impl Replacement {
         let path = source.required("path", WHAT)?;
         if !origin::is_local(path) {
             return Err(source.problem(
-                "The replacement lacks the field `git`, or its `path` is not a local one",
+                "The replacement is missing the field `git`, or its `path` is not a local path",
             ));
         }
         Ok(Self::Local(origin::local_path("", path)))
@@ -53,9 +53,15 @@ impl PartialEq for Replacement {
 
 impl Eq for Replacement {}
 
-/// Each replacement, with the key of the package that it stands in for.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Rules(Vec<(String, Replacement)>);
+pub struct Rules(Vec<ReplaceRule>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct ReplaceRule {
+    /// The [`Origin::key`] of the package that is replaced.
+    key: String,
+    replacement: Replacement,
+}
 
 impl Rules {
     /// The list `name` of a manifest or a lock.
@@ -75,24 +81,25 @@ impl Rules {
     }
 
     pub fn get(&self, origin: &Origin) -> Option<&Replacement> {
-        let key = origin.git().map(|_| origin.key())?;
-        self.0
-            .iter()
-            .find(|(replaced, _)| *replaced == key)
-            .map(|(_, replacement)| replacement)
+        if !matches!(origin, Origin::Git(_)) {
+            return None;
+        }
+        let key = origin.key();
+        let rule = self.0.iter().find(|rule| rule.key == key)?;
+        Some(&rule.replacement)
     }
 }
 
-fn rule(item: Field<'_>, env: &Environment) -> Result<(String, Replacement), Problem> {
+fn rule(item: Field<'_>, env: &Environment) -> Result<ReplaceRule, Problem> {
     item.allow_only(&["for", "with"], "The rule")?;
-    let Some((selector, source)) = item.map("for")?.zip(item.map("with")?) else {
+    let (Some(selector), Some(source)) = (item.map("for")?, item.map("with")?) else {
         return Err(item.problem("The rule needs both `for` and `with`"));
     };
     selector.allow_only(&["git", "path"], "`for`")?;
-    Ok((
-        Origin::Git(package(selector, env)?).key(),
-        Replacement::read(source, env)?,
-    ))
+    Ok(ReplaceRule {
+        key: Origin::Git(package(selector, env)?).key(),
+        replacement: Replacement::read(source, env)?,
+    })
 }
 
 fn package(field: Field<'_>, env: &Environment) -> Result<GitOrigin, Problem> {

@@ -1,4 +1,4 @@
-//! An APM install root, as its files are.
+//! An APM install root, read from its files.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 
 pub struct ApmRoot {
     pub dir: PathBuf,
-    /// What deployed files are named from.
+    /// The directory that the paths of deployed files are relative to.
     pub deploy_dir: PathBuf,
     pub env: Arc<Environment>,
     files: Files,
@@ -36,7 +36,9 @@ impl ApmRoot {
     pub fn open(dir: &Path) -> Result<Self> {
         let mut files = BTreeMap::new();
         for name in FILES {
-            files.extend(disk::read(&dir.join(name))?.map(|bytes| (name.to_owned(), bytes)));
+            if let Some(bytes) = disk::read(&dir.join(name))? {
+                files.insert(name.to_owned(), bytes);
+            }
         }
         Ok(Self::of(dir, files))
     }
@@ -145,30 +147,27 @@ impl ApmRoot {
 
     /// What is wrong with the manifest and the lock.
     pub fn problems(&self) -> Vec<Error> {
-        let parents = self
-            .manifest
-            .dependencies
-            .iter()
-            .filter(|dependency| matches!(dependency.origin, Origin::Parent(_)));
-        let parents = parents.map(|dependency| {
-            Error::new("`git: parent` means nothing in an install root")
-                .at(MANIFEST, dependency.line)
-        });
-        let manifest = self
-            .manifest
-            .problems
-            .iter()
-            .map(|problem| problem.in_file(MANIFEST))
-            .chain(parents);
-        let lock = self.lock.problems.iter().map(|problem| {
-            problem
-                .in_file(self.lock_name())
-                .hint("Mend that line, or restore the lock from git.")
-        });
-        manifest
-            .map(|error| error.hint("Mend that line."))
-            .chain(lock)
-            .collect()
+        let mut errors = Vec::new();
+        for problem in &self.manifest.problems {
+            let hint = format!("Fix line {} of {MANIFEST}.", problem.line);
+            errors.push(problem.in_file(MANIFEST).hint(hint));
+        }
+        for dependency in &self.manifest.dependencies {
+            if matches!(dependency.origin, Origin::Parent(_)) {
+                let error =
+                    Error::new("`git: parent` is only valid in a package, not in a project")
+                        .hint("Replace `parent` with the URL of the repository.");
+                errors.push(error.at(MANIFEST, dependency.line));
+            }
+        }
+        for problem in &self.lock.problems {
+            let hint = format!(
+                "Fix line {}, or restore the lockfile from git.",
+                problem.line
+            );
+            errors.push(problem.in_file(self.lock_name()).hint(hint));
+        }
+        errors
     }
 
     /// Whether there is anything for apm to install or to remove.

@@ -1,5 +1,5 @@
-//! The user's settings for apm, which decide what a name in a manifest or a lock stands for. They are read once,
-//! so that parsing and resolving depend on nothing else.
+//! The user's settings for apm, which decide what a name in a manifest or a lock stands for. They
+//! are read once, so that parsing and resolving depend on nothing else.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -29,6 +29,16 @@ pub struct Host {
     pub kind: HostKind,
 }
 
+impl Host {
+    /// `host`, or `host:port`.
+    pub fn authority(&self) -> String {
+        match self.port {
+            Some(port) => format!("{}:{port}", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Environment {
     github_host: Option<String>,
@@ -44,13 +54,7 @@ pub struct Environment {
 impl Environment {
     pub fn read() -> Arc<Self> {
         let home = env::home_dir();
-        // apm reports a configuration that it cannot read as soon as it runs.
-        let bytes = home
-            .as_ref()
-            .and_then(|home| disk::read(&home.join(USER_FOLDER).join("config.json")).ok()?);
-        let config: Value = bytes
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
-            .unwrap_or_default();
+        let config = home.as_deref().and_then(read_config).unwrap_or_default();
         let mut registries = config["registries"]
             .as_object()
             .into_iter()
@@ -94,7 +98,8 @@ impl Environment {
         Host { name, port, kind }
     }
 
-    /// What the deployed files of the install root `dir` are named from: itself, or for the user scope the home folder.
+    /// The directory that the paths of deployed files are relative to. That is the install root
+    /// `dir`, or the home directory for the user scope.
     pub fn deploy_dir(&self, dir: &Path) -> PathBuf {
         let real = |path: &Path| dunce::canonicalize(path).ok();
         match self.home.as_deref().and_then(real) {
@@ -104,10 +109,17 @@ impl Environment {
     }
 }
 
-/// In lower case; `None` where it is empty.
+/// `None` if it is missing or cannot be read. apm reports the latter as soon as it runs.
+fn read_config(home: &Path) -> Option<Value> {
+    let path = home.join(USER_FOLDER).join("config.json");
+    let bytes = disk::read(&path).ok()??;
+    serde_json::from_slice(&bytes).ok()
+}
+
+/// In lower case. `None` if it is unset or empty.
 fn variable(name: &str) -> Option<String> {
     let value = env::var(name).ok()?.trim().to_ascii_lowercase();
-    (!value.is_empty()).then_some(value)
+    if value.is_empty() { None } else { Some(value) }
 }
 
 fn host_names(variables: [&str; 2]) -> Vec<String> {

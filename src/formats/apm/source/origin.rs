@@ -53,18 +53,11 @@ impl Origin {
         }
     }
 
-    /// What ties a manifest's entry to the lock's. Scheme, port, ref and alias are no part of it.
+    /// Matches a manifest's entry with the lock's. It leaves out the scheme, port, ref and alias.
     pub fn key(&self) -> String {
         match self {
-            Self::Git(git) => {
-                let host = git
-                    .repo
-                    .as_str()
-                    .split([':', '/'])
-                    .next()
-                    .filter(|host| *host != "github.com");
-                join([host.unwrap_or_default(), git.repo.path(), &git.path])
-            }
+            Self::Git(git) if git.repo.host() == "github.com" => join([git.repo.path(), &git.path]),
+            Self::Git(git) => join([git.repo.host(), git.repo.path(), &git.path]),
             Self::Local(name) | Self::Registry(name) | Self::Marketplace(name) => name.clone(),
             Self::Parent(path) => format!("parent:{path}"),
             Self::Mcp(name) => format!("mcp:{name}"),
@@ -109,7 +102,8 @@ pub enum Transport<'a> {
 }
 
 impl Transport<'_> {
-    /// For a name that gives no scheme. Of Azure's hosts only the hosted service has a known ssh address.
+    /// For a name that gives no scheme. Of Azure's hosts only the hosted service has a known ssh
+    /// address.
     pub fn preferred(env: &Environment, host: &Host) -> Self {
         let has_ssh = host.kind != HostKind::Azure || host.name == "dev.azure.com";
         if env.prefers_ssh && has_ssh {
@@ -120,35 +114,38 @@ impl Transport<'_> {
     }
 
     fn url(self, host: &Host, spelled: &str) -> String {
-        let (name, authority) = (&host.name, authority(host));
-        let encoded = spelled.replace(' ', "%20");
-        let location = match (host.kind, self, encoded.rsplit_once('/')) {
-            (HostKind::Azure, Self::Ssh { user }, _) if name == "dev.azure.com" => {
-                return format!("{user}@ssh.dev.azure.com:v3/{encoded}");
+        let authority = host.authority();
+        let path = match (host.kind, self) {
+            (HostKind::Azure, Self::Ssh { user }) if host.name == "dev.azure.com" => {
+                let path = spelled.replace(' ', "%20");
+                return format!("{user}@ssh.dev.azure.com:v3/{path}");
             }
-            (HostKind::Azure, Self::Https | Self::Http, Some((project, repo))) => {
-                match project.split_once('/') {
-                    Some((_organisation, project)) if name.ends_with(".visualstudio.com") => {
-                        format!("{project}/_git/{repo}")
-                    }
-                    _ => format!("{project}/_git/{repo}"),
-                }
-            }
-            (HostKind::Azure, ..) => spelled.to_owned(),
+            (HostKind::Azure, Self::Ssh { .. }) => spelled.to_owned(),
+            (HostKind::Azure, Self::Https | Self::Http) => azure_http_path(host, spelled),
             _ => format!("{spelled}.git"),
         };
         match self {
-            Self::Https => format!("https://{authority}/{location}"),
-            Self::Http => format!("http://{authority}/{location}"),
-            Self::Ssh { user } if host.port.is_none() => format!("{user}@{name}:{location}"),
-            Self::Ssh { user } => format!("ssh://{user}@{authority}/{location}"),
+            Self::Https => format!("https://{authority}/{path}"),
+            Self::Http => format!("http://{authority}/{path}"),
+            Self::Ssh { user } if host.port.is_none() => format!("{user}@{authority}:{path}"),
+            Self::Ssh { user } => format!("ssh://{user}@{authority}/{path}"),
         }
     }
 }
 
-fn authority(host: &Host) -> String {
-    host.port
-        .map_or_else(|| host.name.clone(), |port| format!("{}:{port}", host.name))
+/// Turns `organisation/project/repo` into `organisation/project/_git/repo`.
+fn azure_http_path(host: &Host, spelled: &str) -> String {
+    let encoded = spelled.replace(' ', "%20");
+    let Some((owners, repo)) = encoded.rsplit_once('/') else {
+        return encoded;
+    };
+    // The older hosts have the organisation in their own name.
+    if host.name.ends_with(".visualstudio.com")
+        && let Some((_organisation, project)) = owners.split_once('/')
+    {
+        return format!("{project}/_git/{repo}");
+    }
+    format!("{owners}/_git/{repo}")
 }
 
 impl GitOrigin {
@@ -162,7 +159,7 @@ impl GitOrigin {
         if !spelled.contains('/') {
             return Err("The repository must be named as `owner/repo`".into());
         }
-        // A repo id has no room for escapes, nor for the spaces that Azure DevOps allows.
+        // A `RepoId` cannot contain percent escapes, or the spaces that Azure DevOps allows.
         let name = spelled.replace("%20", "+").replace('%', "+");
         let name = match host.kind {
             HostKind::Azure => name.replace(' ', "+"),
@@ -170,7 +167,7 @@ impl GitOrigin {
             HostKind::GitLab | HostKind::Other => name,
         };
         Ok(Self {
-            repo: RepoId::new(&format!("{}/{name}", authority(host)))
+            repo: RepoId::new(&format!("{}/{name}", host.authority()))
                 .map_err(|error| error.message)?,
             spelled: spelled.to_owned(),
             url: transport.url(host, spelled),
@@ -208,18 +205,15 @@ impl GitOrigin {
             return join([&self.spelled, &self.path]);
         };
         let (owners, repo) = self.spelled.rsplit_once('/').unwrap_or_default();
-        let is_azure = self.host_kind == HostKind::Azure;
-        format!(
-            "{}/{repo}-{stem}",
-            if is_azure {
-                owners
-            } else {
-                owners.split('/').next().unwrap_or(owners)
-            }
-        )
+        if self.host_kind == HostKind::Azure {
+            return format!("{owners}/{repo}-{stem}");
+        }
+        let first_owner = owners.split('/').next().unwrap_or(owners);
+        format!("{first_owner}/{repo}-{stem}")
     }
 }
 
+/// Joins the parts that are not empty with slashes.
 fn join<const N: usize>(parts: [&str; N]) -> String {
     parts
         .into_iter()
@@ -239,7 +233,9 @@ pub fn inner_path(written: &str) -> Result<String, String> {
         .iter()
         .any(|part| matches!(*part, "." | "..") || part.contains(char::is_control))
     {
-        return Err("A path in a repository cannot hold `.`, `..` or a control character".into());
+        return Err(
+            "A path in a repository cannot contain `.`, `..` or a control character".into(),
+        );
     }
     Ok(parts.join("/"))
 }
@@ -266,16 +262,18 @@ pub fn local_path(base: &str, written: &str) -> String {
     };
     let mut parts = Vec::new();
     for part in whole.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        match parts.last() {
-            Some(&last) if part == ".." && last != ".." => drop(parts.pop()),
-            _ => parts.push(part),
+        if part == ".." && parts.last().is_some_and(|last| *last != "..") {
+            parts.pop();
+        } else {
+            parts.push(part);
         }
     }
-    let start = match parts.first() {
-        _ if whole.starts_with('/') => "/",
-        Some(&"..") => "",
-        _ if is_rooted(&whole) => "",
-        _ => "./",
+    let start = if whole.starts_with('/') {
+        "/"
+    } else if is_rooted(&whole) || parts.first() == Some(&"..") {
+        ""
+    } else {
+        "./"
     };
     format!("{start}{}", parts.join("/"))
 }
@@ -288,10 +286,12 @@ pub fn last_segment(path: &str) -> &str {
 
 /// The folder that a local path names, for a manifest in `dir`.
 pub fn local_directory(dir: &Path, path: &str) -> PathBuf {
-    match path.strip_prefix("~/").zip(env::home_dir()) {
-        Some((rest, home)) => home.join(rest),
-        None => dir.join(path.trim_start_matches("./")),
+    if let Some(rest) = path.strip_prefix("~/")
+        && let Some(home) = env::home_dir()
+    {
+        return home.join(rest);
     }
+    dir.join(path.trim_start_matches("./"))
 }
 
 /// An alias is the name of a folder in `apm_modules`.
@@ -300,7 +300,7 @@ pub fn check_alias(alias: &str) -> Result<String, String> {
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     if !is_name || alias.trim_matches('.').is_empty() {
-        return Err("An alias may hold only letters, digits and `._-`, and not dots alone".into());
+        return Err("Invalid alias: use only letters, digits and `._-`, and not just dots".into());
     }
     Ok(alias.to_owned())
 }

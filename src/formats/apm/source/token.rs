@@ -22,6 +22,17 @@ struct ApmTokens {
     from_gh: Mutex<HashMap<String, Option<String>>>,
 }
 
+impl ApmTokens {
+    /// Asks gh once for each host.
+    fn token_from_gh(&self, host: String) -> Option<String> {
+        let mut answers = self.from_gh.locked();
+        answers
+            .entry(host)
+            .or_insert_with_key(|host| ask_gh(host))
+            .clone()
+    }
+}
+
 impl Tokens for ApmTokens {
     fn token(&self, host: &str, path: &str) -> Option<Token> {
         let host = self.env.host(host, None);
@@ -30,19 +41,14 @@ impl Tokens for ApmTokens {
             .split('/')
             .next()
             .unwrap_or_default();
-        let (username, variables) = sign_in(host.kind, owner)?;
+        let (username, variables) = token_sources(host.kind, owner)?;
         let from_variable = variables
             .iter()
             .filter_map(|name| env::var(name).ok())
             .find(|value| !value.is_empty());
         let secret = match from_variable {
             Some(secret) => secret,
-            None if host.kind == HostKind::GitHub => self
-                .from_gh
-                .locked()
-                .entry(host.name)
-                .or_insert_with_key(|name| ask_gh(name))
-                .clone()?,
+            None if host.kind == HostKind::GitHub => self.token_from_gh(host.name)?,
             None => return None,
         };
         Some(Token {
@@ -52,8 +58,9 @@ impl Tokens for ApmTokens {
     }
 }
 
-/// The user name that goes with a token, and the variables that may hold one, in the order in which apm tries them.
-fn sign_in(kind: HostKind, owner: &str) -> Option<(&'static str, Vec<String>)> {
+/// The user name that goes with a token, and the variables that may hold one, in the order in which
+/// apm tries them.
+fn token_sources(kind: HostKind, owner: &str) -> Option<(&'static str, Vec<String>)> {
     let of_owner = format!("GITHUB_APM_PAT_{}", owner.to_uppercase().replace('-', "_"));
     let (username, variables) = match kind {
         HostKind::GitHub => (
@@ -78,5 +85,10 @@ fn ask_gh(host: &str) -> Option<String> {
         .output()
         .ok()?;
     let token = String::from_utf8(output.stdout).ok()?;
-    (output.status.success() && token.split_whitespace().count() == 1).then_some(token)
+    let is_one_word = token.split_whitespace().count() == 1;
+    if output.status.success() && is_one_word {
+        Some(token)
+    } else {
+        None
+    }
 }

@@ -6,6 +6,8 @@ use super::origin::{GitOrigin, is_single_file};
 use crate::model::CommitId;
 pub use crate::resolve::tags::{Tag, newest_after, parse_version, split_tag};
 
+const OPERATORS: [char; 5] = ['^', '~', '<', '>', '='];
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Spec<'a> {
     DefaultBranch,
@@ -21,49 +23,51 @@ impl<'a> Spec<'a> {
         let Some(version) = version else {
             return Self::DefaultBranch;
         };
-        match (range(version), CommitId::parse(version)) {
-            (Some(range), _) => Self::Range(range),
-            (_, Some(commit)) => Self::Commit(commit),
-            _ => Self::Name(
-                version
-                    .trim_start_matches("refs/tags/")
-                    .trim_start_matches("refs/heads/"),
-            ),
+        if let Some(range) = range(version) {
+            return Self::Range(range);
         }
+        if let Some(commit) = CommitId::parse(version) {
+            return Self::Commit(commit);
+        }
+        let name = version
+            .trim_start_matches("refs/tags/")
+            .trim_start_matches("refs/heads/");
+        Self::Name(name)
     }
 
     pub fn check(version: &str) -> Result<(), &'static str> {
-        if version.starts_with(['^', '~', '<', '>', '=']) && range(version).is_none() {
+        if version.starts_with(OPERATORS) && range(version).is_none() {
             return Err(
-                "The ref is no range that apm reads: write whole versions, as in `^1.2.0` or `>=1.2.0 <2.0.0`",
+                "Invalid version range: apm needs full versions, as in `^1.2.0` or `>=1.2.0 <2.0.0`",
             );
         }
         if version.starts_with('-') || version.contains(char::is_control) {
-            return Err("A ref cannot start with `-` or hold a control character");
+            return Err("A ref cannot start with `-` or contain a control character");
         }
         Ok(())
     }
 }
 
-/// Comparisons with whole versions, or `1.2.x`, between spaces.
+/// Parses apm's syntax for a range: comparisons separated by spaces.
 fn range(written: &str) -> Option<VersionReq> {
-    let comparison = |part: &str| {
-        let version = part.trim_start_matches(['^', '~', '<', '>', '=']);
-        let is_wildcard = part == version
-            && version.split('.').count() == 3
-            && version.ends_with(['x', 'X', '*']);
-        let operator = &part[..part.len() - version.len()];
-        match parse_version(version) {
-            Some(version) if operator.is_empty() => Some(format!("={version}")),
-            Some(version) => Some(format!("{operator}{version}")),
-            None => is_wildcard.then(|| part.to_owned()),
-        }
-    };
-    let parts: Vec<_> = written
+    let comparisons: Vec<_> = written
         .split_whitespace()
         .map(comparison)
         .collect::<Option<_>>()?;
-    VersionReq::parse(&parts.join(",")).ok()
+    VersionReq::parse(&comparisons.join(",")).ok()
+}
+
+/// Translates `>=1.2.3`, `1.2.3` or `1.2.x` into the syntax of the semver crate.
+fn comparison(written: &str) -> Option<String> {
+    let version = written.trim_start_matches(OPERATORS);
+    let operator = &written[..written.len() - version.len()];
+    let is_wildcard = version.split('.').count() == 3 && version.ends_with(['x', 'X', '*']);
+    match parse_version(version) {
+        Some(version) if operator.is_empty() => Some(format!("={version}")),
+        Some(version) => Some(format!("{operator}{version}")),
+        None if operator.is_empty() && is_wildcard => Some(written.to_owned()),
+        None => None,
+    }
 }
 
 /// The highest release in the range, among the tags that apm looks at for this package.
@@ -78,19 +82,26 @@ pub fn best_in_range<'t>(
         &origin.path
     };
     let name = named_by.rsplit('/').next().unwrap_or_default();
-    let best = |series: &[&str]| {
-        let version = |tag: &str| {
-            series
-                .iter()
-                .find_map(|series| parse_version(tag.strip_prefix(series)?))
-        };
-        let fitting = tags.iter().filter_map(|tag| Some((version(&tag.0)?, tag)));
-        fitting
-            .filter(|(version, _)| version.pre.is_empty() && range.matches(version))
-            .max()
-            .map(|(_, tag)| tag)
-    };
-    best(&["v", &format!("{name}--v"), &format!("{name}-v")]).or_else(|| best(&[""]))
+    let own_prefixes = ["v", &format!("{name}--v"), &format!("{name}-v")];
+    best_with_prefix(tags, range, &own_prefixes).or_else(|| best_with_prefix(tags, range, &[""]))
+}
+
+/// The highest release in the range among the tags that are one of `prefixes` and then a version.
+fn best_with_prefix<'t>(tags: &'t [Tag], range: &VersionReq, prefixes: &[&str]) -> Option<&'t Tag> {
+    let mut releases = Vec::new();
+    for tag in tags {
+        let (name, _commit) = tag;
+        let version = prefixes
+            .iter()
+            .find_map(|prefix| parse_version(name.strip_prefix(prefix)?));
+        if let Some(version) = version
+            && version.pre.is_empty()
+            && range.matches(&version)
+        {
+            releases.push((version, tag));
+        }
+    }
+    releases.into_iter().max().map(|(_, tag)| tag)
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ pub struct Entries {
     pub settled: BTreeMap<RepoId, Settlement>,
 }
 
-/// A person's choice in a conflict.
+/// The user's choice in a version conflict.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Settlement {
     pub commit: CommitId,
@@ -22,7 +22,7 @@ pub struct Settlement {
 }
 
 impl Settlement {
-    /// Whether it still answers for a pin at `commit`, with these commits asked for.
+    /// Whether the choice still applies to a pin at `commit`, when these commits are asked for.
     pub fn covers<'a>(
         &self,
         commit: &CommitId,
@@ -37,7 +37,7 @@ impl Entries {
     /// An abbreviated id says the same as the full one.
     pub fn say_the_same(&self, other: &Self) -> bool {
         fn same<K: PartialEq>(a: &BTreeMap<K, CommitId>, b: &BTreeMap<K, CommitId>) -> bool {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && a.1.same(b.1))
+            a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| a.same(b))
         }
         same(&self.pins, &other.pins)
             && same(&self.versions, &other.versions)
@@ -45,7 +45,8 @@ impl Entries {
             && self.settled == other.settled
     }
 
-    /// A side that alone changed an entry wins. Where both did, ours stands; for a pin, theirs is given too.
+    /// A three-way merge. If both sides changed an entry, ours is used. Also returns their commit
+    /// for each pin that both sides changed.
     pub fn merge(base: &Self, ours: &Self, theirs: &Self) -> (Self, BTreeMap<RepoId, CommitId>) {
         let (pins, conflicts) = merge_maps(&base.pins, &ours.pins, &theirs.pins, CommitId::same);
         let (versions, _) = merge_maps(
@@ -69,20 +70,19 @@ impl Entries {
             .filter(|repo| !is_released(repo))
             .cloned()
             .collect();
-        (
-            Self {
-                pins,
-                versions,
-                holds,
-                settled,
-            },
-            conflicts,
-        )
+        let merged = Self {
+            pins,
+            versions,
+            holds,
+            settled,
+        };
+        (merged, conflicts)
     }
 }
 
-/// The merged map, and their value wherever both sides have a new one. An entry that one side changed and the other
-/// removed stays, since it can be removed again and the change could not be guessed.
+/// The merged map, and their value wherever both sides have a new one. An entry that one side
+/// changed and the other removed stays, since it can be removed again and the change could not be
+/// guessed.
 fn merge_maps<K: Ord + Clone, V: Clone>(
     base: &BTreeMap<K, V>,
     ours: &BTreeMap<K, V>,
@@ -102,10 +102,14 @@ fn merge_maps<K: Ord + Clone, V: Clone>(
         } else if agree(was, ours) {
             theirs
         } else {
-            conflicts.extend(ours.and(theirs).map(|theirs| (key.clone(), theirs.clone())));
+            if let (Some(_), Some(theirs)) = (ours, theirs) {
+                conflicts.insert(key.clone(), theirs.clone());
+            }
             ours.or(theirs)
         };
-        merged.extend(value.map(|value| (key.clone(), value.clone())));
+        if let Some(value) = value {
+            merged.insert(key.clone(), value.clone());
+        }
     }
     (merged, conflicts)
 }

@@ -13,10 +13,11 @@ const DIRECTIVE: &str = "prosedeps:";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Lock {
-    /// While the file holds the markers of a git merge, the two sides merged. A pin that both moved is ours here.
+    /// If the file has conflict markers, this is the two sides merged, with our commit for each pin
+    /// that both sides changed.
     entries: Entries,
     pub merge: Option<Merge>,
-    layout: Layout,
+    formatting: Formatting,
 }
 
 impl std::ops::Deref for Lock {
@@ -35,19 +36,19 @@ impl std::ops::DerefMut for Lock {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Merge {
-    /// Of the first marker.
+    /// The line of the first conflict marker.
     pub line: usize,
     pub ours: Entries,
     pub theirs: Entries,
     /// Their pin, where both sides moved it.
     pub conflicts: BTreeMap<RepoId, CommitId>,
-    /// What both sides started from is known, so a side that alone changed a pin has won.
+    /// The merge base is known, so a pin that only one side changed is not a conflict.
     pub has_base: bool,
 }
 
 /// Which side of a merge a line belongs to.
 #[derive(Clone, Copy, PartialEq)]
-enum Side {
+enum MergeSide {
     Both,
     Ours,
     Base,
@@ -55,27 +56,28 @@ enum Side {
 }
 
 /// What one line says.
-enum Statement {
+enum LockLine {
     Pin(RepoId, CommitId),
     Version(RepoId, String, CommitId),
     Hold(RepoId),
     Settled(RepoId, Settlement),
 }
 
-/// Everything that is the user's.
+/// The user's comments and line ends, which a rewrite keeps.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-struct Layout {
+struct Formatting {
+    /// The file starts with a byte order mark.
     bom: bool,
     crlf: bool,
     /// Bytes that are not UTF-8 would not survive a rewrite.
     lossy_line: Option<usize>,
     header: Vec<String>,
-    notes: BTreeMap<RepoId, Notes>,
+    pin_comments: BTreeMap<RepoId, PinComments>,
     footer: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-struct Notes {
+struct PinComments {
     line: usize,
     above: Vec<String>,
     /// With the space before its `#`.
@@ -85,9 +87,9 @@ struct Notes {
 impl Lock {
     pub fn new_file() -> Self {
         Self {
-            layout: Layout {
+            formatting: Formatting {
                 header: vec![HEADER.into()],
-                ..Layout::default()
+                ..Formatting::default()
             },
             ..Self::default()
         }
@@ -97,44 +99,42 @@ impl Lock {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
         let text = text::decode(bytes);
         let mut lock = Self::default();
-        lock.layout.bom = bytes.starts_with("\u{FEFF}".as_bytes());
-        lock.layout.crlf = text
+        lock.formatting.bom = bytes.starts_with("\u{FEFF}".as_bytes());
+        lock.formatting.crlf = text
             .split_once('\n')
             .is_some_and(|(first, _)| first.ends_with('\r'));
         let mut comments = Vec::new();
-        let mut side = Side::Both;
+        let mut side = MergeSide::Both;
         let mut first_marker = None;
         let mut theirs = Entries::default();
         for (number, line) in (1..).zip(text.replace("\r\n", "\n").split_terminator(['\n', '\r'])) {
             if line.contains('\u{FFFD}') {
-                lock.layout.lossy_line.get_or_insert(number);
+                lock.formatting.lossy_line.get_or_insert(number);
             }
             if let Some(next) = side_after(line) {
                 first_marker.get_or_insert(number);
                 side = next;
                 continue;
             }
-            if side == Side::Base {
+            if side == MergeSide::Base {
                 continue;
             }
             let at_line = |error: Error| error.at(file, number);
-            let Some(statement) = lock
-                .layout
-                .read_line(number, line, &mut comments)
-                .map_err(at_line)?
-            else {
+            let parsed = lock.formatting.read_line(number, line, &mut comments);
+            let Some(parsed) = parsed.map_err(at_line)? else {
                 continue;
             };
-            if side != Side::Theirs {
-                record(&mut lock.entries, &statement, &lock.layout).map_err(at_line)?;
+            if side != MergeSide::Theirs {
+                record(&mut lock.entries, &parsed, &lock.formatting).map_err(at_line)?;
             }
-            if side != Side::Ours {
-                record(&mut theirs, &statement, &lock.layout).map_err(at_line)?;
+            if side != MergeSide::Ours {
+                record(&mut theirs, &parsed, &lock.formatting).map_err(at_line)?;
             }
         }
-        match lock.layout.notes.is_empty() {
-            true => lock.layout.header.append(&mut comments),
-            false => lock.layout.footer.append(&mut comments),
+        if lock.formatting.pin_comments.is_empty() {
+            lock.formatting.header.append(&mut comments);
+        } else {
+            lock.formatting.footer.append(&mut comments);
         }
         if let Some(line) = first_marker {
             lock.merge = Some(Merge {
@@ -172,10 +172,13 @@ impl Lock {
 
     /// The line of a repo's pin; 1 where it has none.
     pub fn line_of(&self, repo: &RepoId) -> usize {
-        self.layout.notes.get(repo).map_or(1, |notes| notes.line)
+        self.formatting
+            .pin_comments
+            .get(repo)
+            .map_or(1, |comments| comments.line)
     }
 
-    /// The error for a run that cannot end a merge.
+    /// The error for a command that cannot resolve the merge.
     pub fn merge_error(&self, file: &str) -> Option<Error> {
         let merge = self.merge.as_ref()?;
         let conflict = |(repo, theirs): (&RepoId, &CommitId)| {
@@ -185,13 +188,12 @@ impl Lock {
                 theirs.short()
             )
         };
-        let hint = match merge.has_base && merge.conflicts.is_empty() {
-            true => "Run `prosedeps install`, which merges the two sides.",
-            false => {
-                "Run `prosedeps install` in a terminal to choose between the sides, or edit the file."
-            }
+        let hint = if merge.has_base && merge.conflicts.is_empty() {
+            "Run `prosedeps install`, which merges the two sides."
+        } else {
+            "Run `prosedeps install` in a terminal to choose between the sides, or edit the file."
         };
-        let error = Error::new("The lock holds the markers of an unfinished git merge")
+        let error = Error::new("The lockfile has unresolved merge conflict markers")
             .kind(ErrorKind::Merged);
         Some(
             error
@@ -207,77 +209,86 @@ impl Lock {
     }
 
     pub fn render(&self, file: &str) -> Result<Vec<u8>> {
-        if let Some(line) = self.layout.lossy_line {
+        if let Some(line) = self.formatting.lossy_line {
             return Err(Error::new(
-                "This line is not UTF-8, and rewriting the lock would garble it",
+                "This line is not UTF-8, and rewriting the lockfile would corrupt it",
             )
             .hint("Save the file as UTF-8.")
             .at(file, line));
         }
-        let mut lines = self.layout.header.clone();
-        for repo in self
-            .pins
-            .keys()
-            .chain(self.layout.notes.keys())
-            .collect::<BTreeSet<_>>()
-        {
-            let notes = self.layout.notes.get(repo).cloned().unwrap_or_default();
-            lines.extend(notes.above);
-            match self.pins.get(repo) {
-                Some(commit) => lines.push(format!("{repo} {commit}{}", notes.beside)),
-                None if notes.beside.is_empty() => {}
-                None => lines.push(notes.beside.trim_start().to_owned()),
+        let mut lines = self.formatting.header.clone();
+        lines.extend(self.pin_lines());
+        lines.extend_from_slice(&self.formatting.footer);
+        lines.extend(self.directive_lines());
+
+        let newline = if self.formatting.crlf { "\r\n" } else { "\n" };
+        let mut text = String::new();
+        if self.formatting.bom {
+            text.push('\u{FEFF}');
+        }
+        for line in lines {
+            text.push_str(&line);
+            text.push_str(newline);
+        }
+        Ok(text.into_bytes())
+    }
+
+    /// The pins in order, each with its comments. The comments of a removed pin are kept.
+    fn pin_lines(&self) -> Vec<String> {
+        let pin_comments = &self.formatting.pin_comments;
+        let repos: BTreeSet<_> = self.pins.keys().chain(pin_comments.keys()).collect();
+        let mut lines = Vec::new();
+        for repo in repos {
+            let comments = pin_comments.get(repo).cloned().unwrap_or_default();
+            lines.extend(comments.above);
+            if let Some(commit) = self.pins.get(repo) {
+                lines.push(format!("{repo} {commit}{}", comments.beside));
+            } else if !comments.beside.is_empty() {
+                lines.push(comments.beside.trim_start().to_owned());
             }
         }
-        lines.extend(self.layout.footer.iter().cloned());
-        lines.extend(
-            self.versions.iter().map(|((repo, version), commit)| {
-                format!("# {DIRECTIVE} {repo}@{version} = {commit}")
-            }),
-        );
-        lines.extend(
-            self.holds
-                .iter()
-                .map(|repo| format!("# {DIRECTIVE} hold {repo}")),
-        );
+        lines
+    }
+
+    fn directive_lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for ((repo, version), commit) in &self.versions {
+            lines.push(format!("# {DIRECTIVE} {repo}@{version} = {commit}"));
+        }
+        for repo in &self.holds {
+            lines.push(format!("# {DIRECTIVE} hold {repo}"));
+        }
         for (repo, Settlement { commit, against }) in &self.settled {
             let against: Vec<_> = against.iter().map(CommitId::as_str).collect();
+            let against = against.join(" ");
             lines.push(format!(
-                "# {DIRECTIVE} settled {repo} at {commit} against {}",
-                against.join(" ")
+                "# {DIRECTIVE} settled {repo} at {commit} against {against}"
             ));
         }
-        let (bom, end) = (
-            if self.layout.bom { "\u{FEFF}" } else { "" },
-            if self.layout.crlf { "\r\n" } else { "\n" },
-        );
-        Ok(lines
-            .iter()
-            .fold(bom.to_owned(), |text, line| text + line + end)
-            .into_bytes())
+        lines
     }
 }
 
-fn side_after(marker: &str) -> Option<Side> {
+fn side_after(marker: &str) -> Option<MergeSide> {
     match marker.get(..7)? {
-        "<<<<<<<" => Some(Side::Ours),
-        "|||||||" => Some(Side::Base),
-        "=======" => Some(Side::Theirs),
-        ">>>>>>>" => Some(Side::Both),
+        "<<<<<<<" => Some(MergeSide::Ours),
+        "|||||||" => Some(MergeSide::Base),
+        "=======" => Some(MergeSide::Theirs),
+        ">>>>>>>" => Some(MergeSide::Both),
         _ => None,
     }
 }
 
-impl Layout {
+impl Formatting {
     /// Keeps the user's comments. `comments` holds those that wait for the pin below them.
     fn read_line(
         &mut self,
         number: usize,
         line: &str,
         comments: &mut Vec<String>,
-    ) -> Result<Option<Statement>> {
+    ) -> Result<Option<LockLine>> {
         let (entry, comment) = line.split_once('#').unwrap_or((line, ""));
-        let hint = "Each line is `host/owner/repo <commit>` or a `#` comment. Correct it, or delete the file and install.";
+        let hint = "Each line is `host/owner/repo <commit>` or a `#` comment. Fix the line, or delete the file and run `prosedeps install`.";
         let (repo, commit) = match entry.split_whitespace().collect::<Vec<_>>()[..] {
             [] => {
                 let directive = read_directive(comment)?;
@@ -289,103 +300,109 @@ impl Layout {
             [repo, commit] if repo.contains('/') => {
                 (repo_id(repo).map_err(|error| error.hint(hint))?, commit)
             }
-            _ => return Err(Error::new("This is not a line of an OpenProse lock").hint(hint)),
+            _ => return Err(Error::new("Invalid line: expected a pin or a comment").hint(hint)),
         };
         let commit = CommitId::parse(commit).ok_or_else(|| {
             Error::new(format!("The pin of {repo} is not a commit id"))
                 .hint("Write at least 7 hex digits of the id.")
         })?;
-        if self.notes.is_empty() {
+        if self.pin_comments.is_empty() {
             self.header.append(comments);
         }
-        let notes = self.notes.entry(repo.clone()).or_insert_with(|| Notes {
-            line: number,
-            ..Notes::default()
-        });
-        notes.above.append(comments);
+        let pin = self
+            .pin_comments
+            .entry(repo.clone())
+            .or_insert_with(|| PinComments {
+                line: number,
+                ..PinComments::default()
+            });
+        pin.above.append(comments);
         let beside = line[entry.trim_end().len()..].trim_end();
-        if notes.beside != beside {
-            notes.beside += beside;
+        if pin.beside != beside {
+            pin.beside += beside;
         }
-        Ok(Some(Statement::Pin(repo, commit)))
+        Ok(Some(LockLine::Pin(repo, commit)))
     }
 }
 
-/// `None` for any other comment, also for a directive of a later release, which is then kept as it is.
-fn read_directive(comment: &str) -> Result<Option<Statement>> {
+/// `None` for any other comment, also for a directive of a later release, which is then kept as it
+/// is.
+fn read_directive(comment: &str) -> Result<Option<LockLine>> {
     let Some((label, directive)) = comment.trim_start().split_at_checked(DIRECTIVE.len()) else {
         return Ok(None);
     };
     if !label.eq_ignore_ascii_case(DIRECTIVE) {
         return Ok(None);
     }
-    let malformed =
-        |form: &str| Error::new(format!("This is not `{form}`")).hint("Delete the line.");
-    match &directive.split_whitespace().collect::<Vec<_>>()[..] {
-        [verb, repo] if verb.eq_ignore_ascii_case("hold") => {
-            Ok(Some(Statement::Hold(repo_id(repo)?)))
-        }
+    let expected = |form: &str| {
+        Error::new(format!("Invalid directive: expected `{form}`")).hint("Delete the line.")
+    };
+    let words: Vec<_> = directive.split_whitespace().collect();
+    let line = match &words[..] {
+        [verb, repo] if verb.eq_ignore_ascii_case("hold") => LockLine::Hold(repo_id(repo)?),
         [name, "=", commit] => {
-            let parts = name
-                .split_once('@')
-                .filter(|(_, version)| is_version(version))
-                .zip(CommitId::parse(commit));
-            let ((repo, version), commit) =
-                parts.ok_or_else(|| malformed("host/owner/repo@version = <commit>"))?;
-            Ok(Some(Statement::Version(
-                repo_id(repo)?,
-                version.to_owned(),
-                commit,
-            )))
+            let invalid = || expected("host/owner/repo@version = <commit>");
+            let (repo, version) = name.split_once('@').ok_or_else(invalid)?;
+            let commit = CommitId::parse(commit).ok_or_else(invalid)?;
+            if !is_version(version) {
+                return Err(invalid());
+            }
+            LockLine::Version(repo_id(repo)?, version.to_owned(), commit)
         }
         [verb, repo, _at, commit, _against, others @ ..]
             if verb.eq_ignore_ascii_case("settled") =>
         {
-            let against: Option<_> = others.iter().map(|other| CommitId::parse(other)).collect();
-            let (commit, against) = CommitId::parse(commit).zip(against).ok_or_else(|| {
-                malformed("settled host/owner/repo at <commit> against <commit>…")
-            })?;
-            Ok(Some(Statement::Settled(
-                repo_id(repo)?,
-                Settlement { commit, against },
-            )))
+            let invalid = || expected("settled host/owner/repo at <commit> against <commit>…");
+            let commit = CommitId::parse(commit).ok_or_else(invalid)?;
+            let mut against = BTreeSet::new();
+            for other in others {
+                against.insert(CommitId::parse(other).ok_or_else(invalid)?);
+            }
+            LockLine::Settled(repo_id(repo)?, Settlement { commit, against })
         }
-        _ => Ok(None),
-    }
+        _ => return Ok(None),
+    };
+    Ok(Some(line))
 }
 
-/// Of two lines that remember the same thing, the first stands.
-fn record(entries: &mut Entries, statement: &Statement, layout: &Layout) -> Result<()> {
-    match statement {
-        Statement::Hold(repo) => _ = entries.holds.insert(repo.clone()),
-        Statement::Version(repo, version, commit) => {
+/// If two directives are about the same thing, the first one counts.
+fn record(entries: &mut Entries, parsed: &LockLine, formatting: &Formatting) -> Result<()> {
+    match parsed {
+        LockLine::Hold(repo) => {
+            entries.holds.insert(repo.clone());
+        }
+        LockLine::Version(repo, version, commit) => {
             entries
                 .versions
                 .entry((repo.clone(), version.clone()))
                 .or_insert_with(|| commit.clone());
         }
-        Statement::Settled(repo, settlement) => {
+        LockLine::Settled(repo, settlement) => {
             entries
                 .settled
                 .entry(repo.clone())
                 .or_insert_with(|| settlement.clone());
         }
-        Statement::Pin(repo, commit) => {
-            if !entries
+        LockLine::Pin(repo, commit) => {
+            let first = entries
                 .pins
                 .entry(repo.clone())
-                .or_insert_with(|| commit.clone())
-                .same(commit)
-            {
-                let error = Error::new(format!("{repo} is pinned twice, at different commits"));
-                let other = layout.notes.get(repo).map_or(1, |notes| notes.line);
+                .or_insert_with(|| commit.clone());
+            if !first.same(commit) {
+                let error = Error::new(format!(
+                    "Duplicate entry: {repo} is pinned at two different commits"
+                ));
+                let other = formatting
+                    .pin_comments
+                    .get(repo)
+                    .map_or(1, |comments| comments.line);
                 return Err(error
                     .detail(format!("The other pin is on line {other}"))
                     .hint("Delete one of the two lines."));
             }
             if entries.pins.len() > MAX_PACKAGES {
                 return Err(Error::new(format!(
-                    "The lock is past the limit of {MAX_PACKAGES} repos"
+                    "The lockfile exceeds the limit of {MAX_PACKAGES} repos"
                 )));
             }
         }
@@ -422,11 +439,11 @@ mod tests {
         for (text, start) in [
             (
                 "a.b/c/d 1234567\n\na.b/c/d 7654321",
-                "prose.lock:3: a.b/c/d is pinned twice",
+                "prose.lock:3: Duplicate entry: a.b/c/d",
             ),
             ("a.b/c/d 123456", "prose.lock:1: The pin of"),
-            ("#\n{\n\"a\": 1}", "prose.lock:2: This is not a line"),
-            ("../../x/y 1234567", "prose.lock:1: `../../x/y` is not"),
+            ("#\n{\n\"a\": 1}", "prose.lock:2: Invalid line"),
+            ("../../x/y 1234567", "prose.lock:1: Invalid repository name"),
             ("c/d 1234567", "prose.lock:1: `c/d` is neither"),
         ] {
             let message = parse(text).unwrap_err().message;

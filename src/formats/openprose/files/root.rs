@@ -1,6 +1,7 @@
 //! Reading a project's sources and its lock.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -22,7 +23,8 @@ const NOT_SOURCES: [&str; 5] = ["deps", "runs", "dist", "state", "node_modules"]
 /// Other formats install packages here. Their contracts are not the project's sources.
 const OTHER_INSTALL_FOLDERS: [&str; 1] = ["apm_modules"];
 
-/// An install root as it is on disk. What cannot be read is kept as an error, so that all can be reported.
+/// An install root as it is on disk. What cannot be read is kept as an error, so that all can be
+/// reported.
 pub struct ProseRoot {
     pub dir: PathBuf,
     /// The contracts that were scanned, relative to `dir`.
@@ -43,9 +45,10 @@ impl ProseRoot {
     /// With those of its sources that are `wanted`.
     pub fn open_with(dir: PathBuf, wanted: impl Fn(&Path) -> bool) -> Result<Self> {
         let lock_bytes = disk::read(&dir.join(LOCK))?;
-        let mut lock = lock_bytes
-            .as_ref()
-            .map_or_else(|| Ok(Lock::new_file()), |bytes| Lock::parse(LOCK, bytes));
+        let mut lock = match &lock_bytes {
+            Some(bytes) => Lock::parse(LOCK, bytes),
+            None => Ok(Lock::new_file()),
+        };
         if let Ok(lock) = &mut lock
             && lock.merge.is_some()
         {
@@ -57,19 +60,24 @@ impl ProseRoot {
             ..Self::empty(dir)
         };
         let mut reserved = BTreeSet::new();
-        for path in source_files(&root.dir.clone())
-            .filter(|path| path.as_ref().map_or(true, |path| wanted(path)))
-        {
-            let read = |path: PathBuf| {
-                disk::read(&path)?.map_or(Ok(()), |bytes| {
-                    root.add_source(&path, &bytes, &mut reserved)
-                })
+        for path in source_files(&root.dir) {
+            let outcome = match path {
+                Ok(path) if wanted(&path) => root.read_source(&path, &mut reserved),
+                Ok(_) => continue,
+                Err(error) => Err(error),
             };
-            if let Err(error) = path.and_then(read) {
+            if let Err(error) = outcome {
                 root.errors.push(error);
             }
         }
         Ok(root)
+    }
+
+    fn read_source(&mut self, path: &Path, reserved: &mut BTreeSet<String>) -> Result<()> {
+        match disk::read(path)? {
+            Some(bytes) => self.add_source(path, &bytes, reserved),
+            None => Ok(()),
+        }
     }
 
     /// With no lock and no sources.
@@ -85,7 +93,7 @@ impl ProseRoot {
         }
     }
 
-    /// `reserved` holds the registry names that have had their one warning.
+    /// `reserved` holds the registry names that have already been warned about.
     pub fn add_source(
         &mut self,
         path: &Path,
@@ -96,7 +104,7 @@ impl ProseRoot {
         self.sources.push(file.clone());
         if text::is_binary(bytes) {
             return Err(
-                Error::new(format!("{file} is not text: it holds NUL bytes"))
+                Error::new(format!("{file} is not a text file: it contains NUL bytes"))
                     .hint("Save it as UTF-8."),
             );
         }
@@ -104,11 +112,10 @@ impl ProseRoot {
         self.uses.extend(found.uses);
         self.errors.extend(found.errors);
         self.warnings.extend(found.warnings);
-        for (line, name) in found
-            .registry
-            .into_iter()
-            .filter(|(_, name)| reserved.insert(name.clone()))
-        {
+        for (line, name) in found.registry {
+            if !reserved.insert(name.clone()) {
+                continue;
+            }
             let warning = Warning::new(format!(
                 "`{name}` has no host. Such names are reserved for the OpenProse registry, and are not installed"
             ));
@@ -141,14 +148,15 @@ impl ProseRoot {
         }
     }
 
-    /// The edit that makes the file say `next`; it changes nothing where there is nothing new to record.
+    /// The edit that makes the file say `next`; it changes nothing where there is nothing new to
+    /// record.
     pub(in crate::formats::openprose) fn lock_edit(&self, next: &Lock) -> Result<FileEdit> {
         let before = self.lock_bytes.clone();
-        let after = if self
+        let is_unchanged = self
             .lock
             .as_ref()
-            .is_ok_and(|lock| lock.says_the_same(next))
-        {
+            .is_ok_and(|lock| lock.says_the_same(next));
+        let after = if is_unchanged {
             before.clone()
         } else {
             Some(next.render(LOCK)?)
@@ -162,7 +170,7 @@ impl ProseRoot {
     }
 }
 
-/// What both sides of a merged lock started from. `None` where git's index does not tell, or that is no whole lock.
+/// The merge base of the lockfile. `None` if git's index does not have it, or it is invalid.
 fn merge_base(root: &Path) -> Option<Lock> {
     let base = worktree::merge_stages(&root.join(LOCK))?
         .base
@@ -172,39 +180,48 @@ fn merge_base(root: &Path) -> Option<Lock> {
         .filter(|base| base.merge.is_none())
 }
 
-/// Symlinks among the user's own sources are followed; a dangling or looping one is passed over.
-fn source_files(root: &Path) -> impl Iterator<Item = Result<PathBuf>> {
-    let has_src = root.join("src").is_dir();
-    let wanted = move |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
+/// The contracts in `src/`, or in the whole root if it has no `src/`. Symlinks are followed only in
+/// `src/`, and one that dangles or loops is skipped.
+fn source_files(root: &Path) -> Vec<Result<PathBuf>> {
+    let src = root.join("src");
+    let has_src = src.is_dir();
+    let may_hold_sources = |entry: &DirEntry| {
         if entry.depth() == 0 || !entry.file_type().is_dir() {
             return true;
         }
+        let name = entry.file_name().to_string_lossy();
         let holds_no_sources = !has_src && (name.starts_with('.') || NOT_SOURCES.contains(&&*name));
         let holds_packages =
             LAYOUT.is_install_folder(entry.path()) || OTHER_INSTALL_FOLDERS.contains(&&*name);
         !holds_no_sources && !holds_packages
     };
-    let walk = WalkDir::new(if has_src {
-        root.join("src")
-    } else {
-        root.to_owned()
-    })
-    .follow_links(has_src)
-    .sort_by_file_name();
-    walk.into_iter()
-        .filter_entry(wanted)
-        .filter_map(move |entry| match entry {
-            Ok(entry) => (!entry.file_type().is_dir()
-                && is_contract(&entry.file_name().to_string_lossy()))
-            .then(|| Ok(entry.into_path())),
-            Err(error)
-                if error
-                    .io_error()
-                    .is_none_or(|cause| cause.kind() == std::io::ErrorKind::NotFound) =>
-            {
-                None
+    let start = if has_src { &src } else { root };
+    let walk = WalkDir::new(start)
+        .follow_links(has_src)
+        .sort_by_file_name();
+
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(may_hold_sources) {
+        match entry {
+            Ok(entry) => {
+                if !entry.file_type().is_dir() && is_contract(&entry.file_name().to_string_lossy())
+                {
+                    files.push(Ok(entry.into_path()));
+                }
             }
-            Err(error) => Some(Err(std::io::Error::from(error)).doing("read the sources in", root)),
-        })
+            Err(error) if is_broken_symlink(&error) => {}
+            Err(error) => {
+                files.push(Err(io::Error::from(error)).doing("read the sources in", root));
+            }
+        }
+    }
+    files
+}
+
+fn is_broken_symlink(error: &walkdir::Error) -> bool {
+    match error.io_error() {
+        Some(cause) => cause.kind() == io::ErrorKind::NotFound,
+        // walkdir's only error of its own is a loop.
+        None => true,
+    }
 }

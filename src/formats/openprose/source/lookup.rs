@@ -10,148 +10,166 @@ use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::files::root::ProseRoot;
 use crate::formats::openprose::names::{DEPS, LOCK, is_contract};
 use crate::git::{Rev, Store};
-use crate::model::CommitId;
+use crate::model::{CommitId, RepoId};
 use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result, Warning};
 use crate::{git, text};
 
-/// The absolute path of `name`, and a warning if its clone is not at the pin. With `from`, a contract beside that file
-/// comes first. Only a version that nothing on the disk explains is asked of the remote.
+const INSTALL_ADVICE: &str = "Run `prosedeps install` to install dependencies.";
+
+/// The absolute path of `name`, and a warning if its clone is not at the pin. With `from`, a
+/// contract beside that file comes first.
+///
+/// The remote is asked only about a version that the lockfile, the cache and the sources do not
+/// know.
 pub fn resolve_reference(
     root: &Path,
     name: &str,
     from: Option<&Path>,
     store: &Store,
 ) -> Result<(PathBuf, Option<Warning>)> {
-    let deps = root.join(DEPS);
-    let reference = Reference::parse(name)?;
+    let is_dependency = Reference::parse(name)?.is_some() || is_registry_name(name);
     if let Some(from) = from {
         let from = dunce::canonicalize(from).doing("read", from)?;
-        let folder = from.parent().unwrap_or(&from);
-        // What a dependency names stays in its clone.
-        let installed = dunce::canonicalize(&deps).is_ok_and(|deps| from.starts_with(deps));
-        let fence = git::worktree::top_level(folder).filter(|_| installed);
-        let mut siblings = candidates(name)
-            .into_iter()
-            .filter(|file| is_contract(file))
-            .map(|file| folder.join(file));
-        if let Some(sibling) = siblings.find(|file| file.is_file()) {
-            return Ok((inside(&sibling, fence, name)?, None));
+        if let Some(sibling) = find_sibling(root, name, &from)? {
+            return Ok((sibling, None));
         }
-        if reference.is_none() && !is_registry_name(name) {
-            let error = Error::new(format!(
+        if !is_dependency {
+            let message = format!(
                 "No contract `{}` beside {}",
                 text::redact(name),
                 from.display()
-            ));
-            return Err(
-                error.hint("Check the name, or write a dependency as `host/owner/repo/path`.")
             );
+            return Err(Error::new(message)
+                .hint("Check the name, or write a dependency as `host/owner/repo/path`."));
         }
     }
 
     let reference = Reference::from_argument(name)?;
-    let clone = deps.join(reference.repo.as_str());
-    let install = "Run `prosedeps install` to install dependencies.";
+    let repo = &reference.repo;
+    let clone = root.join(DEPS).join(repo.as_str());
     if !clone.join(".git").exists() {
-        return Err(
-            Error::new(format!("Dependency not found: {}", reference.repo)).detail(install),
-        );
+        return Err(Error::new(format!("Dependency not found: {repo}")).detail(INSTALL_ADVICE));
     }
-    let lock = disk::read(&root.join(LOCK))
-        .and_then(|bytes| Lock::parse(LOCK, &bytes.unwrap_or_default()));
+    let lock = read_lock(root);
     let head = git::Clone::at(clone.clone()).head();
-    let is_settled_against = |wanted: &CommitId| {
-        let settlement = lock
-            .as_ref()
-            .ok()
-            .and_then(|lock| lock.settled.get(&reference.repo));
-        settlement
-            .zip(head.as_ref())
-            .is_some_and(|(settlement, head)| settlement.covers(head, [wanted].into_iter()))
-    };
-    let mut overruled = None;
-    if let Some(version) = &reference.version {
-        let not_found = || {
-            Error::new(format!(
-                "Dependency not found: {}@{version}",
-                reference.repo
-            ))
-        };
-        match commit_of(root, &reference, version, lock.as_ref().ok(), store) {
-            Ok(None) => {}
-            Ok(Some(wanted)) if head.as_ref().is_some_and(|head| head.same(&wanted)) => {}
-            Ok(Some(wanted)) if is_settled_against(&wanted) => {
-                let message = format!(
-                    "{} is settled at another commit than `{version}`",
-                    reference.repo
-                );
-                overruled = Some(Warning::new(message));
-            }
-            Ok(Some(_)) => {
-                return Err(not_found()
-                    .detail("Another commit of it is installed.")
-                    .detail(install));
-            }
-            Err(error) => {
-                return Err(Error {
-                    hint: error.hint,
-                    ..not_found().detail(error.message)
-                });
-            }
-        }
-    }
-    let warning = match lock.map(|lock| lock.pins.get(&reference.repo).cloned()) {
-        Ok(Some(pin)) if head.as_ref().is_some_and(|head| head.same(&pin)) => overruled,
-        Ok(Some(pin)) => {
-            let installed = head.as_ref().map_or("an unknown commit", CommitId::short);
-            Some(
-                Warning::new(format!(
-                    "{} is installed at {installed}, and pinned at {}",
-                    reference.repo,
-                    pin.short()
-                ))
-                .hint(install),
-            )
-        }
-        Ok(None) => Some(
-            Warning::new(format!(
-                "{} is installed, and not in the lock",
-                reference.repo
-            ))
-            .hint(install),
-        ),
+    let version_warning =
+        check_version(root, &reference, head.as_ref(), lock.as_ref().ok(), store)?;
+    let warning = match lock {
+        Ok(lock) => check_pin(repo, head.as_ref(), &lock).or(version_warning),
         Err(error) => Some(error),
     };
-    match candidates(&reference.path)
-        .iter()
-        .map(|file| clone.join(file))
-        .find(|file| file.is_file())
-    {
-        Some(file) => inside(&file, Some(&clone), name).map(|_| (file, warning)),
-        None => {
-            let walk = WalkDir::new(&clone)
-                .into_iter()
-                .filter_entry(|entry| entry.file_name() != ".git");
-            let files: Vec<_> = walk
-                .flatten()
-                .map(|entry| disk::relative(entry.path(), &clone))
-                .collect();
-            let nearest = nearest(&reference.path, files.iter().map(String::as_str));
-            let error = Error::new(format!(
-                "{} has no contract `{}`",
-                reference.repo, reference.path
-            ));
-            Err(
-                error.hint(nearest.map_or("Check the path.".into(), |nearest| {
-                    format!("The nearest is {nearest}.")
-                })),
-            )
-        }
-    }
+    let file = find_in_clone(&clone, &reference)?;
+    real_path_inside(&file, &clone, name)?;
+    Ok((file, warning))
 }
 
-/// The commit that `version` names. `None` where it is whatever is pinned.
+fn read_lock(root: &Path) -> Result<Lock> {
+    let bytes = disk::read(&root.join(LOCK))?;
+    Lock::parse(LOCK, &bytes.unwrap_or_default())
+}
+
+/// The real path of the contract `name` in the directory of the file `from`.
+fn find_sibling(root: &Path, name: &str, from: &Path) -> Result<Option<PathBuf>> {
+    let folder = from.parent().unwrap_or(from);
+    let sibling = candidates(name)
+        .into_iter()
+        .filter(|file| is_contract(file))
+        .map(|file| folder.join(file))
+        .find(|file| file.is_file());
+    let Some(sibling) = sibling else {
+        return Ok(None);
+    };
+    // A dependency may only refer to files in its own clone.
+    let is_installed =
+        dunce::canonicalize(root.join(DEPS)).is_ok_and(|deps| from.starts_with(deps));
+    if is_installed && let Some(clone) = git::worktree::top_level(folder) {
+        return real_path_inside(&sibling, clone, name).map(Some);
+    }
+    dunce::canonicalize(&sibling)
+        .doing("read", &sibling)
+        .map(Some)
+}
+
+/// Fails if the reference asks for a version other than the installed commit `head`. That is only a
+/// warning if the user chose `head` over it in a version conflict.
+fn check_version(
+    root: &Path,
+    reference: &Reference,
+    head: Option<&CommitId>,
+    lock: Option<&Lock>,
+    store: &Store,
+) -> Result<Option<Warning>> {
+    let Some(version) = &reference.version else {
+        return Ok(None);
+    };
+    let repo = &reference.repo;
+    let not_found = Error::new(format!("Dependency not found: {repo}@{version}"));
+    let wanted = match commit_of(root, reference, version, lock, store) {
+        Ok(Some(wanted)) => wanted,
+        Ok(None) => return Ok(None),
+        Err(cause) => {
+            let mut error = not_found.detail(cause.message);
+            error.hint = cause.hint;
+            return Err(error);
+        }
+    };
+    if let Some(head) = head {
+        if head.same(&wanted) {
+            return Ok(None);
+        }
+        let settlement = lock.and_then(|lock| lock.settled.get(repo));
+        if settlement.is_some_and(|settlement| settlement.covers(head, [&wanted].into_iter())) {
+            let message = format!(
+                "{repo} is not at `{version}`: another commit was chosen in a version conflict"
+            );
+            return Ok(Some(Warning::new(message)));
+        }
+    }
+    Err(not_found
+        .detail("Another commit of it is installed.")
+        .detail(INSTALL_ADVICE))
+}
+
+/// A warning unless the installed commit `head` is the pinned one.
+fn check_pin(repo: &RepoId, head: Option<&CommitId>, lock: &Lock) -> Option<Warning> {
+    let message = match lock.pins.get(repo) {
+        Some(pin) if head.is_some_and(|head| head.same(pin)) => return None,
+        Some(pin) => {
+            let installed = head.map_or("an unknown commit", CommitId::short);
+            format!(
+                "{repo} is installed at {installed}, and pinned at {}",
+                pin.short()
+            )
+        }
+        None => format!("{repo} is installed, and not in the lockfile"),
+    };
+    Some(Warning::new(message).hint(INSTALL_ADVICE))
+}
+
+fn find_in_clone(clone: &Path, reference: &Reference) -> Result<PathBuf> {
+    for candidate in candidates(&reference.path) {
+        let file = clone.join(candidate);
+        if file.is_file() {
+            return Ok(file);
+        }
+    }
+    // The list only serves the hint, so entries that cannot be read are skipped.
+    let files: Vec<_> = WalkDir::new(clone)
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .flatten()
+        .map(|entry| disk::relative(entry.path(), clone))
+        .collect();
+    let hint = match nearest(&reference.path, files.iter().map(String::as_str)) {
+        Some(nearest) => format!("The nearest is {nearest}."),
+        None => "Check the path.".to_owned(),
+    };
+    let problem = format!("has no contract `{}`", reference.path);
+    Err(Error::about_repo(&reference.repo, problem).hint(hint))
+}
+
+/// The commit that `version` names. `None` if it is whichever commit is pinned.
 fn commit_of(
     root: &Path,
     reference: &Reference,
@@ -160,18 +178,16 @@ fn commit_of(
     store: &Store,
 ) -> Result<Option<CommitId>> {
     let repo = &reference.repo;
-    let recorded = lock.and_then(|lock| {
-        lock.versions
-            .get(&(repo.clone(), version.to_owned()))
-            .cloned()
-    });
-    if let Some(known) = recorded
+    let recorded = lock.and_then(|lock| lock.versions.get(&(repo.clone(), version.to_owned())));
+    let known = recorded
+        .cloned()
         .or_else(|| store.last_named(repo, version))
-        .or_else(|| CommitId::parse(version))
-    {
-        return Ok(Some(known));
+        .or_else(|| CommitId::parse(version));
+    if known.is_some() {
+        return Ok(known);
     }
-    // A lock from another tool records no versions, so the sources are asked what they tie the repo to.
+    // Another tool's lockfile records no versions. If a source asks for this one, the pin is for
+    // it.
     let sources = ProseRoot::open(root.to_owned())?.uses;
     if sources
         .iter()
@@ -182,17 +198,15 @@ fn commit_of(
     store.locate(repo, &Rev::Name(version.to_owned())).map(Some)
 }
 
-/// The real path of `file`, unless it leaves `fence` or enters its git folder.
-fn inside(file: &Path, fence: Option<&Path>, name: &str) -> Result<PathBuf> {
+/// The real path of `file`. Fails if that is outside `clone`, or inside its `.git`.
+fn real_path_inside(file: &Path, clone: &Path, name: &str) -> Result<PathBuf> {
     let real = dunce::canonicalize(file).doing("read", file)?;
-    let fence = fence
-        .map(|fence| dunce::canonicalize(fence).doing("read", fence))
-        .transpose()?;
-    match fence {
-        Some(fence) if !real.starts_with(&fence) || real.starts_with(fence.join(".git")) => {
-            Err(Error::new(format!("`{name}` leads out of its dependency"))
-                .hint("A symlink or path that leaves the clone is never followed."))
-        }
-        _ => Ok(real),
+    let clone = dunce::canonicalize(clone).doing("read", clone)?;
+    if !real.starts_with(&clone) || real.starts_with(clone.join(".git")) {
+        return Err(
+            Error::new(format!("`{name}` points outside its dependency"))
+                .hint("A symlink or path that leaves the clone is never followed."),
+        );
     }
+    Ok(real)
 }

@@ -10,113 +10,130 @@ use crate::util::error::{Error, Result};
 
 const MAX_BYTES: usize = 1024;
 
+/// Names that stand for directories of the standard library.
+const SHORTHANDS: [&str; 2] = ["std", "co"];
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reference {
     /// As it is written.
     pub text: String,
     pub repo: RepoId,
-    /// Inside the repo; it may be empty, and never climbs.
+    /// Inside the repo; it may be empty, and never contains `..`.
     pub path: String,
     pub version: Option<String>,
 }
 
 impl Reference {
-    /// `None` for what is no reference to a repo: a local name or path, a URL, a registry name.
+    /// `None` for text that is not meant as a reference to a repo: a local name or path, a URL, or
+    /// a registry name.
     pub fn parse(text: &str) -> Result<Option<Self>> {
         let text = text.trim();
-        let Some((first, _)) = text.split_once('/').filter(|_| !text.contains("://")) else {
+        let Some((first, _)) = text.split_once('/') else {
             return Ok(None);
         };
-        let shorthand = matches!(first, "std" | "co");
-        let like_a_host = first.contains('.')
-            && !first.starts_with('.')
-            && !first.contains(|c: char| c.is_whitespace() || "*^$[]{}()<>|?\\".contains(c));
-        let local_file = text.matches('/').count() == 1 && text.ends_with(EXTENSION);
-        if !shorthand && (!like_a_host || local_file) {
+        let is_shorthand = SHORTHANDS.contains(&first);
+        let is_local_file = text.matches('/').count() == 1 && text.ends_with(EXTENSION);
+        let starts_with_host = looks_like_host(first) && !is_local_file;
+        if text.contains("://") || !(is_shorthand || starts_with_host) {
             return Ok(None);
         }
+
         let hint = "Write `host/owner/repo/path`, with an optional `@tag` or `@commit`.";
+        // These two errors do not repeat the text.
         if first.contains('@') {
-            return Err(Error::new(
-                "Malformed reference: a user or password stands before its host",
-            )
-            .hint(hint));
+            let message = "Invalid reference: it has a user name or password before its host";
+            return Err(Error::new(message).hint(hint));
         }
         if text.len() > MAX_BYTES {
-            return Err(Error::new(format!(
-                "Malformed reference: it is longer than {MAX_BYTES} bytes"
-            ))
-            .hint(hint));
+            let message = format!("Invalid reference: it is longer than {MAX_BYTES} bytes");
+            return Err(Error::new(message).hint(hint));
         }
-        let malformed =
-            |why: &str| Error::new(format!("Malformed reference `{text}`: {why}")).hint(hint);
-
-        // `/@scope` is a folder's name.
-        let at = text
-            .match_indices('@')
-            .map(|(at, _)| at)
-            .find(|&at| !text[..at].ends_with('/'));
-        let (name, version) = at.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));
-        if version.is_some_and(|version| !is_version(version)) {
-            return Err(malformed("what follows `@` is no tag or commit id"));
+        match Self::split(text) {
+            Ok(reference) => Ok(Some(reference)),
+            Err(cause) => {
+                Err(Error::new(format!("Invalid reference `{text}`: {cause}")).hint(hint))
+            }
         }
-        let name = if shorthand {
-            format!("{STANDARD_LIBRARY}/packages/{name}")
-        } else {
-            name.to_owned()
-        };
-        let segments: Vec<_> = name.trim_end_matches('/').split('/').collect();
-        let unsafe_segment = |segment: &&str| {
-            matches!(*segment, "" | "." | "..") || segment.eq_ignore_ascii_case(".git")
-        };
-        if segments.iter().any(unsafe_segment)
-            || name.contains(|c: char| c == '\\' || c.is_control())
-        {
-            return Err(malformed("it could leave `deps/`"));
-        }
-        if segments.len() < 3 {
-            return Err(malformed("it names no owner and repo"));
-        }
-        let (repo, path) = segments.split_at(if shorthand {
-            3
-        } else {
-            length_of_repo(&segments)
-        });
-        let repo = repo_id(&repo.join("/")).map_err(|error| malformed(&error.message))?;
-        Ok(Some(Self {
-            text: text.to_owned(),
-            repo,
-            path: path.join("/"),
-            version: version.map(Into::into),
-        }))
     }
 
-    /// A reference given on the command line, where nothing else would do.
-    pub fn from_argument(text: &str) -> Result<Self> {
-        let whole_library = matches!(text.trim().trim_end_matches('/'), "std" | "co")
-            .then(|| STANDARD_LIBRARY.to_owned());
-        let spelled = whole_library
-            .or_else(|| from_url(text))
-            .unwrap_or_else(|| text.to_owned());
-        Self::parse(&spelled)?.ok_or_else(|| {
-            let why = if is_registry_name(text) {
-                "is reserved for the OpenProse registry"
-            } else {
-                "is not a reference to a repository"
-            };
-            Error::new(format!("`{}` {why}", text::redact(text)))
-                .hint("Write `host/owner/repo/path`, or use `std/` or `co/`.")
+    /// Splits text that is meant as a reference into its repo, path and version.
+    fn split(text: &str) -> Result<Self> {
+        let (name, version) = split_version(text);
+        if version.is_some_and(|version| !is_version(version)) {
+            return Err(Error::new("what follows `@` is not a tag or a commit id"));
+        }
+        let mut segments: Vec<_> = name.trim_end_matches('/').split('/').collect();
+        if segments.iter().any(|segment| is_unsafe_segment(segment)) {
+            return Err(Error::new("it could point outside `deps/`"));
+        }
+        let repo = if SHORTHANDS.contains(&segments[0]) {
+            segments.insert(0, "packages");
+            STANDARD_LIBRARY.to_owned()
+        } else if segments.len() < 3 {
+            return Err(Error::new("the owner or the repo is missing"));
+        } else {
+            let repo_segments: Vec<_> = segments.drain(..length_of_repo(&segments)).collect();
+            repo_segments.join("/")
+        };
+        Ok(Self {
+            text: text.to_owned(),
+            repo: repo_id(&repo)?,
+            path: segments.join("/"),
+            version: version.map(Into::into),
         })
+    }
+
+    /// Parses a command-line argument, which must be a reference or a URL.
+    pub fn from_argument(text: &str) -> Result<Self> {
+        let spelled = if SHORTHANDS.contains(&text.trim().trim_end_matches('/')) {
+            STANDARD_LIBRARY.to_owned()
+        } else {
+            from_url(text).unwrap_or_else(|| text.to_owned())
+        };
+        if let Some(reference) = Self::parse(&spelled)? {
+            return Ok(reference);
+        }
+        let problem = if is_registry_name(text) {
+            "is reserved for the OpenProse registry"
+        } else {
+            "is not a reference to a repository"
+        };
+        Err(Error::new(format!("`{}` {problem}", text::redact(text)))
+            .hint("Write `host/owner/repo/path`, or use `std/` or `co/`."))
     }
 }
 
-/// How many of a name's segments are the repo's: `host/owner/repo`, unless a mark says that it reaches further.
+/// Rules out relative paths, globs, regular expressions and prose.
+fn looks_like_host(segment: &str) -> bool {
+    let is_foreign = |c: char| c.is_whitespace() || "*^$[]{}()<>|?\\".contains(c);
+    segment.contains('.') && !segment.starts_with('.') && !segment.contains(is_foreign)
+}
+
+/// Splits off `@version`. In `/@scope`, the `@` starts the name of a directory.
+fn split_version(text: &str) -> (&str, Option<&str>) {
+    for (at, _) in text.match_indices('@') {
+        if !text[..at].ends_with('/') {
+            return (&text[..at], Some(&text[at + 1..]));
+        }
+    }
+    (text, None)
+}
+
+fn is_unsafe_segment(segment: &str) -> bool {
+    matches!(segment, "" | "." | "..")
+        || segment.eq_ignore_ascii_case(".git")
+        || segment.contains(|c: char| c == '\\' || c.is_control())
+}
+
+/// How many segments name the repo: the three of `host/owner/repo`, unless `.git` or `_git` marks a
+/// later end.
 fn length_of_repo(segments: &[&str]) -> usize {
-    let ends_repo =
-        |index: &usize| segments[*index].ends_with(".git") || is_azure_repo(&segments[..=*index]);
-    (2..segments.len())
-        .find(ends_repo)
-        .map_or(3, |index| index + 1)
+    for length in 3..=segments.len() {
+        if segments[length - 1].ends_with(".git") || is_azure_repo(&segments[..length]) {
+            return length;
+        }
+    }
+    3
 }
 
 /// Azure DevOps, on any host, puts `_git` before a repo's name. On GitHub it can only be a folder.
@@ -145,18 +162,23 @@ pub fn from_url(text: &str) -> Option<String> {
     Some(reference)
 }
 
-/// A repo's name as the lock has it: `.git` stays only where it tells how far a longer path reaches.
+/// A repo's name as the lockfile has it. `.git` is kept only where it marks the end of a name that
+/// is longer than `host/owner/repo`.
 pub fn repo_id(text: &str) -> Result<RepoId> {
-    let (host, path) = text.split_once('/').unwrap_or((text, ""));
+    let (host, mut path) = text.split_once('/').unwrap_or((text, ""));
     let depth = path.split('/').count();
-    let path = path
-        .strip_suffix(".git")
-        .filter(|_| depth == 2)
-        .unwrap_or(path);
+    if depth == 2 {
+        path = path.strip_suffix(".git").unwrap_or(path);
+    }
     let repo = RepoId::new(&format!("{}/{path}", host.to_ascii_lowercase()))?;
-    let has_its_end_marked =
-        path.ends_with(".git") || is_azure_repo(&Vec::from_iter(text.split('/')));
-    if !host.contains('.') || depth < 2 || (depth > 2) != has_its_end_marked {
+    let segments: Vec<_> = text.split('/').collect();
+    let has_end_marker = path.ends_with(".git") || is_azure_repo(&segments);
+    let has_valid_path = match depth {
+        0 | 1 => false,
+        2 => !has_end_marker,
+        _ => has_end_marker,
+    };
+    if !host.contains('.') || !has_valid_path {
         return Err(Error::new(format!(
             "`{text}` is neither `host/owner/repo` nor a longer path that ends in `.git`"
         )));
@@ -164,10 +186,10 @@ pub fn repo_id(text: &str) -> Result<RepoId> {
     Ok(repo)
 }
 
-/// Git's rules for a ref name, and nothing that a program would take for an option.
+/// Whether `text` follows git's rules for a ref name, and does not look like an option.
 pub fn is_version(text: &str) -> bool {
     let forbidden = |c: char| c.is_whitespace() || c.is_control() || "~^:?*[\\".contains(c);
-    let part = |part: &str| {
+    let is_valid_part = |part: &str| {
         !part.is_empty()
             && !part.starts_with('.')
             && !part.ends_with('.')
@@ -177,13 +199,15 @@ pub fn is_version(text: &str) -> bool {
         && !text.contains(forbidden)
         && !text.contains("..")
         && !text.contains("@{")
-        && text.split('/').all(part)
+        && text.split('/').all(is_valid_part)
 }
 
-/// `owner/repo` with no host, which the registry will one day answer for.
+/// `owner/repo` with no host, which OpenProse reserves for a future registry.
 pub fn is_registry_name(text: &str) -> bool {
-    let bare_owner = |(owner, _): (&str, &str)| !owner.is_empty() && !owner.contains(['.', ':']);
-    text.split_once('/').is_some_and(bare_owner) && !text.ends_with(EXTENSION)
+    let Some((owner, _)) = text.split_once('/') else {
+        return false;
+    };
+    !owner.is_empty() && !owner.contains(['.', ':']) && !text.ends_with(EXTENSION)
 }
 
 #[cfg(test)]

@@ -7,21 +7,25 @@ use crate::text;
 
 /// The files that `path` may stand for, in the order in which they are tried.
 pub fn candidates(path: &str) -> Vec<String> {
-    match path {
-        "" => vec![format!("index{EXTENSION}")],
-        _ if is_contract(path) => vec![path.to_owned()],
-        _ => vec![
-            format!("{path}{EXTENSION}"),
-            format!("{path}/index{EXTENSION}"),
-            path.to_owned(),
-        ],
+    if path.is_empty() {
+        return vec![format!("index{EXTENSION}")];
     }
+    if is_contract(path) {
+        return vec![path.to_owned()];
+    }
+    vec![
+        format!("{path}{EXTENSION}"),
+        format!("{path}/index{EXTENSION}"),
+        path.to_owned(),
+    ]
 }
 
-/// How many dead references to one repo get a [`nearest`] contract. Each search reads every name in the repo.
+/// How many broken references to one repo get a [`nearest`] contract. Each search reads every name
+/// in the repo.
 pub const MOST_SEARCHES: usize = 20;
 
-/// The contract that `path` was most likely meant to be: one of the same name, else the closest spelling.
+/// The contract that `path` was most likely meant to be: one of the same name, else the closest
+/// spelling.
 pub fn nearest<'a>(path: &str, files: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let stems: Vec<_> = files.filter(|file| is_contract(file)).map(stem).collect();
     let moved = stems
@@ -31,8 +35,8 @@ pub fn nearest<'a>(path: &str, files: impl Iterator<Item = &'a str>) -> Option<&
     text::nearest(stem(path), moved).or_else(|| text::nearest(stem(path), stems))
 }
 
-/// Whether `path` leads to one of a commit's `files`. A folder on the way may be a link, which is given the benefit
-/// of the doubt.
+/// Whether `path` leads to one of a commit's `files`. If a directory on the way is a file, it may
+/// be a symlink, and the path is assumed to exist.
 pub fn exists(path: &str, files: &BTreeSet<String>) -> bool {
     let is_a_file = || candidates(path).iter().any(|file| files.contains(file));
     let is_behind_a_link = || {

@@ -7,7 +7,7 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 
 use super::source;
-use super::source::Origin;
+use super::source::SkillSource;
 use crate::formats::skills::names;
 use crate::formats::skills::names::{DEFINITION, FORMAT, LOCK};
 use crate::model::{CommitId, MAX_PACKAGES, PackageId, RepoId, Source};
@@ -65,6 +65,22 @@ pub struct Other {
     pub content: String,
 }
 
+impl Reference {
+    /// `None` if the ref is invalid.
+    fn parse(written: Option<&str>) -> Option<Self> {
+        let Some(written) = written else {
+            return Some(Self::None);
+        };
+        if written.starts_with('-') || written.contains(char::is_control) {
+            return None;
+        }
+        match CommitId::parse(written) {
+            Some(commit) if commit.is_full() => Some(Self::Commit(commit)),
+            _ => Some(Self::Name(written.to_owned())),
+        }
+    }
+}
+
 impl Skill {
     pub fn id(&self) -> PackageId {
         names::package(&self.repo, &self.name)
@@ -78,13 +94,13 @@ impl Skill {
         }
     }
 
-    /// Whether both entries say the same, wherever they stand.
+    /// Whether both entries say the same, ignoring their line numbers.
     pub fn says_the_same_as(&self, other: &Self) -> bool {
-        *self
-            == Self {
-                line: self.line,
-                ..other.clone()
-            }
+        let on_same_line = Self {
+            line: self.line,
+            ..other.clone()
+        };
+        *self == on_same_line
     }
 }
 
@@ -108,12 +124,12 @@ impl Lock {
             jsonc_parser::parse_to_ast(&text, &CollectOptions::default(), &ParseOptions::default());
         let parsed = parsed.map_err(|error| not_json(error.kind(), error.line_display()))?;
         let Some(ast::Value::Object(top)) = &parsed.value else {
-            return Err(malformed("The lock is no object", 1));
+            return Err(malformed("The lockfile must be a JSON object", 1));
         };
-        Reader {
+        let reader = LockReader {
             line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
-        }
-        .lock(top)
+        };
+        reader.lock(top)
     }
 
     pub fn skill(&self, package: &PackageId) -> Option<&Skill> {
@@ -124,16 +140,18 @@ impl Lock {
     }
 }
 
-/// The parser that keeps positions is lenient, and `skills` is not: it takes what it cannot read for an empty lock.
+/// Checks for strict JSON. The parser that keeps positions accepts more, and `skills` treats a file
+/// that it cannot parse as empty.
 fn check_syntax(text: &str) -> Result<()> {
     for (number, line) in (1..).zip(text.lines()) {
         if line.starts_with("<<<<<<<") {
-            let error = Error::new("The lock holds the markers of a git merge").at(LOCK, number);
+            let error =
+                Error::new("The lockfile has unresolved merge conflict markers").at(LOCK, number);
             return Err(error.hint("Keep one side of each conflict, then run `prosedeps install`."));
         }
         // It could not be written back as it was.
         if line.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(Error::new("The lock is not UTF-8")
+            return Err(Error::new("The lockfile is not UTF-8")
                 .at(LOCK, number)
                 .hint("Save it as UTF-8."));
         }
@@ -144,20 +162,21 @@ fn check_syntax(text: &str) -> Result<()> {
 }
 
 fn not_json(cause: impl std::fmt::Display, line: usize) -> Error {
-    malformed(format!("The lock is not valid JSON: {cause}"), line)
+    malformed(format!("The lockfile is not valid JSON: {cause}"), line)
 }
 
 fn malformed(message: impl Into<String>, line: usize) -> Error {
-    Error::new(message)
-        .at(LOCK, line)
-        .hint("Mend the lock, or restore it from git.")
+    Error::new(message).at(LOCK, line).hint(format!(
+        "Fix line {line}, or restore the lockfile from git."
+    ))
 }
 
-struct Reader {
+struct LockReader {
+    /// The byte offset of each newline.
     line_ends: Vec<usize>,
 }
 
-impl Reader {
+impl LockReader {
     fn line(&self, property: &ObjectProp<'_>) -> usize {
         self.line_ends
             .partition_point(|end| *end < property.range.start)
@@ -165,30 +184,30 @@ impl Reader {
     }
 
     fn lock(&self, top: &ast::Object<'_>) -> Result<Lock> {
-        self.refuse_repeats(top)?;
+        self.reject_duplicate_keys(top)?;
         let version = top
             .get("version")
-            .ok_or_else(|| malformed("The lock has no `version`", 1))?;
+            .ok_or_else(|| malformed("The lockfile has no `version`", 1))?;
         match &version.value {
             ast::Value::NumberLit(number) if number.value.parse() == Ok(VERSION) => {}
             ast::Value::NumberLit(number) => {
                 let message = format!(
-                    "The lock has version {}, and only {VERSION} is known",
+                    "Unsupported lockfile version {}: only version {VERSION} can be read",
                     number.value
                 );
                 return Err(Error::new(message)
                     .at(LOCK, self.line(version))
-                    .hint("A later prosedeps may read it."));
+                    .hint("Try a newer version of prosedeps."));
             }
-            _ => return Err(malformed("`version` is no number", self.line(version))),
+            _ => return Err(malformed("`version` must be a number", self.line(version))),
         }
         let skills = top
             .get("skills")
-            .ok_or_else(|| malformed("The lock has no `skills`", 1))?;
+            .ok_or_else(|| malformed("The lockfile has no `skills`", 1))?;
         let entries = &self.object(skills)?.properties;
         if entries.len() > MAX_PACKAGES {
             return Err(malformed(
-                format!("The lock has more than {MAX_PACKAGES} skills"),
+                format!("The lockfile has more than {MAX_PACKAGES} skills"),
                 self.line(skills),
             ));
         }
@@ -199,7 +218,7 @@ impl Reader {
             let name = entry.name.as_str();
             if let Some(other) = folders.insert(names::folder_name(name), name) {
                 return Err(malformed(
-                    format!("`{other}` and `{name}` are installed in one folder"),
+                    format!("`{other}` and `{name}` would be installed in the same directory"),
                     self.line(entry),
                 ));
             }
@@ -217,14 +236,14 @@ impl Reader {
                 .ok_or_else(|| malformed(format!("`{name}` has no `{key}`"), line))
         };
 
-        let written = self
-            .text(fields, "sourceUrl")?
-            .map_or_else(|| required("source"), Ok)?;
-        let (repo, url) = match source::origin(required("sourceType")?, written)
-            .map_err(|error| error.at(LOCK, line))?
-        {
-            Origin::Git { repo, url } => (repo, url),
-            Origin::Other(kind) => {
+        let written = match self.text(fields, "sourceUrl")? {
+            Some(url) => url,
+            None => required("source")?,
+        };
+        let source = source::parse(required("sourceType")?, written);
+        let (repo, url) = match source.map_err(|error| error.at(LOCK, line))? {
+            SkillSource::Git { repo, url } => (repo, url),
+            SkillSource::Other(kind) => {
                 let content = format!("{written} {:?}", self.text(fields, "computedHash")?);
                 lock.others.push(Other {
                     name,
@@ -235,25 +254,19 @@ impl Reader {
                 return Ok(());
             }
         };
-        let reference = match self.text(fields, "ref")? {
-            None => Reference::None,
-            Some(written) => reference(written)
-                .ok_or_else(|| malformed(format!("`{name}` has a bad `ref`"), line))?,
+        let Some(reference) = Reference::parse(self.text(fields, "ref")?) else {
+            return Err(malformed(format!("`{name}` has an invalid `ref`"), line));
         };
-        let outside = || {
-            malformed(
-                format!("The `skillPath` of `{name}` leaves its repository"),
-                line,
-            )
-        };
-        let folder = self
-            .text(fields, "skillPath")?
-            .map(|path| folder_of(path).ok_or_else(outside))
-            .transpose()?;
-        let hash = self
-            .text(fields, "computedHash")?
-            .unwrap_or_default()
-            .to_lowercase();
+        let mut folder = None;
+        if let Some(skill_path) = self.text(fields, "skillPath")? {
+            folder = folder_of(skill_path);
+            if folder.is_none() {
+                let message = format!("The `skillPath` of `{name}` points outside its repository");
+                return Err(malformed(message, line));
+            }
+        }
+        let hash = self.text(fields, "computedHash")?.unwrap_or_default();
+        let hash = hash.to_lowercase();
         lock.skills.push(Skill {
             name,
             line,
@@ -269,28 +282,27 @@ impl Reader {
     fn object<'a>(&self, property: &'a ObjectProp<'a>) -> Result<&'a ast::Object<'a>> {
         let ast::Value::Object(object) = &property.value else {
             return Err(malformed(
-                format!("`{}` is no object", property.name.as_str()),
+                format!("`{}` must be an object", property.name.as_str()),
                 self.line(property),
             ));
         };
-        self.refuse_repeats(object)?;
+        self.reject_duplicate_keys(object)?;
         Ok(object)
     }
 
     /// A merge can leave a key twice, and readers differ on which counts.
-    fn refuse_repeats(&self, object: &ast::Object<'_>) -> Result<()> {
+    fn reject_duplicate_keys(&self, object: &ast::Object<'_>) -> Result<()> {
         let mut keys = HashSet::new();
-        match object
-            .properties
-            .iter()
-            .find(|property| !keys.insert(property.name.as_str()))
-        {
-            Some(again) => Err(malformed(
-                format!("`{}` stands twice", again.name.as_str()),
-                self.line(again),
-            )),
-            None => Ok(()),
+        for property in &object.properties {
+            let key = property.name.as_str();
+            if !keys.insert(key) {
+                return Err(malformed(
+                    format!("Duplicate key `{key}`"),
+                    self.line(property),
+                ));
+            }
         }
+        Ok(())
     }
 
     /// `None` also for null and for an empty string.
@@ -303,19 +315,15 @@ impl Reader {
                 Ok(Some(text.value.trim()).filter(|text| !text.is_empty()))
             }
             ast::Value::NullKeyword(_) => Ok(None),
-            _ => Err(malformed(format!("`{key}` is no string"), self.line(field))),
+            _ => Err(malformed(
+                format!("`{key}` must be a string"),
+                self.line(field),
+            )),
         }
     }
 }
 
-fn reference(written: &str) -> Option<Reference> {
-    if let Some(commit) = CommitId::parse(written).filter(CommitId::is_full) {
-        return Some(Reference::Commit(commit));
-    }
-    let is_malformed = written.starts_with('-') || written.contains(char::is_control);
-    (!is_malformed).then(|| Reference::Name(written.to_owned()))
-}
-
+/// `None` if the path points outside the repo.
 fn folder_of(skill_path: &str) -> Option<String> {
     let path = repo_path::join("", &skill_path.replace('\\', "/"))?;
     let names_the_file = repo_path::file_name(&path).eq_ignore_ascii_case(DEFINITION);
@@ -335,8 +343,8 @@ pub struct Revision {
     pub hash: Option<String>,
 }
 
-/// The lock with those fields changed, and every other byte as it was. A lock in UTF-16, which `skills` cannot read,
-/// becomes UTF-8.
+/// The lock with those fields changed, and every other byte as it was. A lock in UTF-16, which
+/// `skills` cannot read, becomes UTF-8.
 pub fn revise(bytes: &[u8], revisions: &[Revision]) -> Result<Vec<u8>> {
     if revisions.is_empty() {
         return Ok(bytes.to_vec());
@@ -347,8 +355,8 @@ pub fn revise(bytes: &[u8], revisions: &[Revision]) -> Result<Vec<u8>> {
         let entry = root
             .object_value()
             .and_then(|top| top.object_value("skills")?.object_value(&revision.name));
-        let entry =
-            entry.ok_or_else(|| malformed(format!("The lock has no `{}`", revision.name), 1))?;
+        let entry = entry
+            .ok_or_else(|| malformed(format!("The lockfile has no `{}`", revision.name), 1))?;
         let skill_path = revision
             .folder
             .as_ref()
@@ -374,7 +382,8 @@ pub fn revise(bytes: &[u8], revisions: &[Revision]) -> Result<Vec<u8>> {
 fn set(entry: &CstObject, key: &str, value: &str) {
     let value = CstInputValue::String(value.to_owned());
     if let Some(field) = entry.get(key) {
-        return field.set_value(value);
+        field.set_value(value);
+        return;
     }
     let earlier_keys = KEY_ORDER.iter().take_while(|earlier| **earlier != key);
     let last_earlier = earlier_keys
@@ -438,32 +447,32 @@ mod tests {
             (
                 "\"version\": 1",
                 "\"version\": 2",
-                "skills-lock.json:2: The lock has version 2",
+                "skills-lock.json:2: Unsupported lockfile version 2",
             ),
             (
                 "\"old\",",
                 "\"old\"",
-                "skills-lock.json:8: The lock is not valid JSON",
+                "skills-lock.json:8: The lockfile is not valid JSON",
             ),
             (
                 "    \"two\"",
                 "<<<<<<< HEAD\n    \"two\"",
-                "skills-lock.json:10: The lock holds the markers",
+                "skills-lock.json:10: The lockfile has unresolved merge conflict",
             ),
             (
                 "\"two\"",
                 "\"one\"",
-                "skills-lock.json:10: `one` stands twice",
+                "skills-lock.json:10: Duplicate key `one`",
             ),
             (
                 "\"two\"",
                 "\"One\"",
-                "skills-lock.json:10: `one` and `One` are installed in one folder",
+                "skills-lock.json:10: `one` and `One` would be installed in the same directory",
             ),
             (
                 "\"old\"",
                 "7",
-                "skills-lock.json:7: `computedHash` is no string",
+                "skills-lock.json:7: `computedHash` must be a string",
             ),
             (
                 "\"note\"",
@@ -473,9 +482,13 @@ mod tests {
             (
                 "\"skills\"",
                 "\"skill\"",
-                "skills-lock.json:1: The lock has no `skills`",
+                "skills-lock.json:1: The lockfile has no `skills`",
             ),
-            (OLD, "", "skills-lock.json:1: The lock is not valid JSON"),
+            (
+                OLD,
+                "",
+                "skills-lock.json:1: The lockfile is not valid JSON",
+            ),
         ] {
             let error = Lock::parse(OLD.replace(from, to).as_bytes()).unwrap_err();
             assert!(error.message.starts_with(message), "{error}");

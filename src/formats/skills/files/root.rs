@@ -51,7 +51,8 @@ impl SkillsRoot {
         entry.ok_or_else(|| Error::new(format!("{LOCK} does not have {package}")))
     }
 
-    /// A project's links come from whoever committed them.
+    /// Fails if `file` is a symlink that points outside the repository, or into `.git`. Anyone who
+    /// can commit could otherwise have a write land elsewhere.
     pub fn refuse_a_link_out(&self, file: &Path) -> Result<()> {
         let path = self.dir.join(file);
         let top = worktree::top_level(&self.dir).unwrap_or(&self.dir);
@@ -59,33 +60,31 @@ impl SkillsRoot {
             |real: PathBuf| real.starts_with(top) && !real.starts_with(top.join(".git"));
         if path.is_symlink() && !dunce::canonicalize(&path).is_ok_and(is_inside) {
             let error = Error::new(format!(
-                "{} is a link that leads out of the project",
+                "{} is a symlink that points outside the project",
                 file.display()
             ));
-            return Err(error.hint("Nothing is written through it. Put a file in its place."));
+            return Err(error.hint("Nothing was written. Replace the symlink with a regular file."));
         }
         Ok(())
     }
 
+    /// Gives the store each skill's URL and path, before anything is fetched.
     pub fn tell_of_repos(&self, store: &Store) {
-        for Skill {
-            repo, url, folder, ..
-        } in self
-            .contents
-            .iter()
-            .flat_map(|contents| &contents.lock.skills)
-        {
-            store.use_url(repo, url);
-            // A skill whose entry does not say where it lies is seldom its whole repo.
-            store.use_path(repo, folder.as_deref().unwrap_or(DEFINITION));
+        let Ok(contents) = &self.contents else {
+            return;
+        };
+        for skill in &contents.lock.skills {
+            store.use_url(&skill.repo, &skill.url);
+            // A skill whose entry has no path is seldom a whole repo.
+            store.use_path(&skill.repo, skill.folder.as_deref().unwrap_or(DEFINITION));
         }
     }
 }
 
 impl Contents {
     fn read(dir: &Path) -> Result<Self> {
-        let lock_bytes = disk::read(&dir.join(LOCK))?
-            .ok_or_else(|| Error::new(format!("{LOCK} cannot be opened")))?;
+        let lock_bytes =
+            disk::read(&dir.join(LOCK))?.ok_or_else(|| Error::new(format!("{LOCK} not found")))?;
         let lock = Lock::parse(&lock_bytes)?;
         let holds_bytes = disk::read(&dir.join(holds::FILE))?;
         let holds = Holds::parse(&text::decode(holds_bytes.as_deref().unwrap_or_default()));

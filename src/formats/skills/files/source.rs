@@ -10,50 +10,50 @@ pub const UNKNOWN_KIND: &str = "unknown `sourceType`";
 pub const NO_URL: &str = "no `sourceUrl`";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Origin {
+pub enum SkillSource {
     Git {
         repo: RepoId,
         /// Never holds a password or a token.
         url: String,
     },
-    /// Listed and left alone. The word says what it is.
+    /// Not from git, so it is listed but not managed. The text says what kind it is.
     Other(&'static str),
 }
 
 /// `kind` is the entry's `sourceType`, and `written` its `sourceUrl`, or else its `source`.
-pub fn origin(kind: &str, written: &str) -> Result<Origin> {
+pub fn parse(kind: &str, written: &str) -> Result<SkillSource> {
     let default_host = match kind.to_lowercase().as_str() {
         "github" => Some("github.com"),
         "gitlab" => Some("gitlab.com"),
         "git" => None,
-        "local" => return Ok(Origin::Other("local")),
-        "well-known" => return Ok(Origin::Other("well-known")),
-        "node_modules" => return Ok(Origin::Other("node_modules")),
-        _ => return Ok(Origin::Other(UNKNOWN_KIND)),
+        "local" => return Ok(SkillSource::Other("local")),
+        "well-known" => return Ok(SkillSource::Other("well-known")),
+        "node_modules" => return Ok(SkillSource::Other("node_modules")),
+        _ => return Ok(SkillSource::Other(UNKNOWN_KIND)),
     };
     if written.starts_with("file:") || written.starts_with(['/', '.']) {
-        return Ok(Origin::Other("local"));
+        return Ok(SkillSource::Other("local"));
     }
     if let Some(url) = GitUrl::parse(written).map_err(invalid_url)? {
         return from_url(url);
     }
     let Some(host) = default_host else {
-        return Ok(Origin::Other(NO_URL));
+        return Ok(SkillSource::Other(NO_URL));
     };
     let path = written.trim_end_matches('/').trim_end_matches(".git");
-    Ok(Origin::Git {
+    Ok(SkillSource::Git {
         repo: repo(host, path)?,
         url: format!("https://{host}/{path}.git"),
     })
 }
 
-fn from_url(url: GitUrl) -> Result<Origin> {
+fn from_url(url: GitUrl) -> Result<SkillSource> {
     let url = match url.scheme() {
         UrlScheme::Https | UrlScheme::Http => url.without_default_port(),
         UrlScheme::Ssh | UrlScheme::Scp => url,
         UrlScheme::Git => return Err(invalid_url(UrlError::UnsupportedScheme)),
     };
-    Ok(Origin::Git {
+    Ok(SkillSource::Git {
         repo: repo(&url.authority(), url.path())?,
         url: url.to_string(),
     })
@@ -114,8 +114,8 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                origin(kind, written),
-                Ok(Origin::Git {
+                parse(kind, written),
+                Ok(SkillSource::Git {
                     repo: RepoId::new(repo).unwrap(),
                     url: url.into()
                 })
@@ -131,7 +131,7 @@ mod tests {
             "git@-oProxyCommand=x:a/b",
             "ftp://h.test/a/b",
         ] {
-            assert!(origin("github", written).is_err(), "{written}");
+            assert!(parse("github", written).is_err(), "{written}");
         }
     }
 }

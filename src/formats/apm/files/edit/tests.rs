@@ -1,4 +1,7 @@
 use super::*;
+use crate::formats::apm::source::environment::Environment;
+use crate::formats::apm::source::origin::GitOrigin;
+use crate::model::CommitId;
 
 const NEW: &str = "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb";
 

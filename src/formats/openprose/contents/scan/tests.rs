@@ -113,7 +113,7 @@ fn faults_name_their_line() {
     assert!(
         found.errors[0]
             .message
-            .starts_with("x:2: Malformed reference")
+            .starts_with("x:2: Invalid reference")
     );
     assert!(found.errors[1].message.starts_with("x:3: Malformed `use`"));
     assert_eq!(found.registry, [(4, "alice/research".into())]);
