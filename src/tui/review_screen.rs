@@ -283,13 +283,19 @@ impl ReviewScreen {
             return Ok(decisions.clone());
         };
         let refusal = &refusals[0];
-        if self.plan_view.plan().errors.is_empty() {
-            Err(format!(
-                "Not written: {refusal}. Press space to accept or c to choose"
-            ))
-        } else {
-            Err(format!("Cannot write: {refusal}"))
+        if !self.plan_view.plan().errors.is_empty() {
+            return Err(format!("Cannot write: {refusal}"));
         }
+        // On any other row, space would accept or skip a different change.
+        let is_on_undecided_row = self
+            .row()
+            .is_some_and(|row| self.mark(row) == Some(Mark::Undecided));
+        let next_step = if is_on_undecided_row {
+            "Press space to accept or c to choose"
+        } else {
+            "Press n to find the row marked [?]"
+        };
+        Err(format!("Not written: {refusal}. {next_step}"))
     }
 }
 

@@ -12,7 +12,12 @@ fn a_conflict_must_be_decided_before_the_lock_is_written() {
     assert_snapshot!("conflict", terminal.snapshot(&["Affected references"]));
     terminal
         .write()
-        .shows(&["Not written: 1 conflict undecided"]);
+        .shows(&["Not written: 1 conflict undecided. Press space"]);
+    terminal
+        .down()
+        .write()
+        .shows(&["Press n to find"])
+        .next_flagged();
     w.assert_installed(&[(UTILS, &old)]);
     terminal.toggle().write().exits(0).shows(&[&format!(
         "~ {UTILS} {} → {}",

@@ -6,7 +6,14 @@ use crate::tui::theme::span;
 use crate::tui::{keys, theme};
 
 pub fn page(mode: Mode) -> Document {
-    let mut document = Document::titled("Help");
+    let legend = legend(mode);
+    // On a small screen the symbols are below the edge, so the title mentions them.
+    let title = if legend.is_empty() {
+        "Help: keys"
+    } else {
+        "Help: keys and symbols"
+    };
+    let mut document = Document::titled(title);
     for binding in keys::bindings(mode) {
         document.push(
             span(format!("{:>13}  ", binding.label), theme::HEADING),
@@ -14,7 +21,7 @@ pub fn page(mode: Mode) -> Document {
         );
     }
     document.gap();
-    for (mark, meaning) in legend(mode) {
+    for (mark, meaning) in legend {
         document.push(
             span(format!("{mark:>13}  "), theme::BOLD),
             [span(meaning, theme::PLAIN)],

@@ -89,7 +89,7 @@ fn add_contracts(document: &mut Document, report: &Report) {
     document.list(contracts, MAX_LISTED, |document, (path, contract)| {
         let mut line = vec![span(&contract.summary, theme::PLAIN)];
         if contract.breaking {
-            line.push(span(" breaking", theme::BAD.bold()));
+            line.push(span(" (breaking)", theme::BAD.bold()));
         }
         link_to(document, Some(path), None);
         document.push(span("~ ", theme::WARN), line);

@@ -163,9 +163,10 @@ fn fate_of_edits(document: &mut Document, carry: &Carry) {
 pub fn impacts(document: &mut Document, impacts: &[Impact]) {
     const MAX_SITES: usize = 10;
     const MAX_FILES: usize = 3;
-    if !impacts.is_empty() {
-        document.heading("Affected references");
+    if impacts.is_empty() {
+        return;
     }
+    document.heading("Affected references");
     for Impact { by, touched } in impacts {
         let name = || span(by.short(), theme::BOLD);
         if touched.is_empty() {
@@ -183,4 +184,5 @@ pub fn impacts(document: &mut Document, impacts: &[Impact]) {
             );
         });
     }
+    document.gap();
 }

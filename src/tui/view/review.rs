@@ -164,7 +164,7 @@ pub fn summary(review: &ReviewScreen, width: usize) -> Vec<Span<'static>> {
     widgets::add_count(&mut spans, undecided, "undecided", theme::WARN);
     widgets::add_count(&mut spans, flagged, "flagged", theme::BAD);
 
-    let reminder = span("Nothing written yet  ", theme::BOLD);
+    let reminder = span("Nothing written  ", theme::BOLD);
     let used: usize = spans.iter().map(Span::width).sum();
     if reminder.width() + used <= width {
         spans.insert(0, reminder);

@@ -155,7 +155,7 @@ fn name(
             .iter()
             .any(|finding| finding.severity == Severity::Fail);
         let style = if failed { theme::BAD } else { theme::WARN };
-        marks.push_span(span(" audit", style));
+        marks.push_span(span(" [audit]", style));
     }
     let label = match id.name() {
         // The row above names its repo.
