@@ -65,7 +65,7 @@ fn assert_delivers_as_apm(declaration: &str, own: &[&str], fixed: &[(&str, &str)
         .copied()
         .filter(|path| everything.contains(&marker(path)))
         .collect();
-    w.audit(true, &[]);
+    w.audit_passes(&[]);
 
     publish(&w, "second");
     let plan = w.ok(&["update", "--dry-run", "--json"]).json();

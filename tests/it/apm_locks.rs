@@ -42,7 +42,7 @@ fn a_lock_under_its_older_name_is_read() {
     assert_install_moves_no_pin(&w);
     w.assert_proposes(&[(A, &tip)]);
     w.write("apm.yml", manifest(&[]));
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .finds("no-orphaned-packages", "apm.lock:3:");
 }
 
@@ -72,7 +72,7 @@ fn a_replace_rule_is_followed_to_its_source() {
     w.apm_package(KIT, "1", &[]);
     w.apm_install_manifest(&with_a_fork(&[&format!("{A}.git"), KIT]));
     assert!(w.read(LOCK).contains("lockfile_version: '3'"));
-    w.audit(true, &["--online"]).shows("apm.yml", &[]);
+    w.audit_passes(&["--online"]).shows("apm.yml", &[]);
 
     // In version 3, a new entry must name its parent by the whole key.
     let new = w.apm_skill(C, "1");
@@ -84,9 +84,9 @@ fn a_replace_rule_is_followed_to_its_source() {
         "apm_modules/acme/alpha/SKILL.md",
         skill("alpha", "the original"),
     );
-    w.audit(false, &[]).shows("apm.yml", &["fail drift"]);
+    w.audit_fails(&[]).shows("apm.yml", &["fail drift"]);
     replace(&w, "apm.yml", "ref: main", "ref: other");
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows("apm.yml", &["fail ref-consistency", "fail drift"]);
 }
 
@@ -102,13 +102,13 @@ fn a_replacement_without_a_replace_rule_is_rejected() {
     }
     let rules = format!("'3'\nreplacements: [{{for: {{git: 'https://{A}.git'}}, with: {source}}}]");
     replace(&w, LOCK, "'1'", &rules);
-    w.audit(false, &[]).finds(
+    w.audit_fails(&[]).finds(
         "ref-consistency",
         "apm.lock.yaml:4: apm.yml and the lockfile differ",
     );
     w.fails(&["install", "--dry-run"]).says(&["`replace` rule"]);
     w.write("apm.yml", with_a_fork(&[A]));
-    w.audit(true, &[]);
+    w.audit_passes(&[]);
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_range_in_resolved_ref_keeps_its_pin() {
         &[entry(A, &pin, &["resolved_ref: ^1.0.0"])],
     );
     assert_install_moves_no_pin(&w);
-    w.audit(true, &[]);
+    w.audit_passes(&[]);
     w.assert_proposes(&[(A, &newer)]);
 }
 
@@ -134,7 +134,7 @@ fn a_transitive_entry_without_its_parent_is_no_orphan() {
     let below = w.apm_skill(B, "1");
     for fields in [&[][..], &["depth: 2"]] {
         w.apm_project(&[A], &[entry(A, &top, &[]), entry(B, &below, fields)]);
-        w.audit(true, &[]);
+        w.audit_passes(&[]);
         assert_install_moves_no_pin(&w);
     }
     fs::remove_dir_all(&w.cache).unwrap();
@@ -190,7 +190,7 @@ fn a_branch_wins_over_a_tag_with_the_same_name() {
     w.apm_install(&[&format!("{A}#next")]);
     assert!(w.read(DEPLOYED).contains("branched"));
     w.assert_proposes(&[]);
-    w.audit(true, &["--online"]).shows("apm.yml", &[]);
+    w.audit_passes(&["--online"]).shows("apm.yml", &[]);
 }
 
 #[test]
@@ -228,7 +228,7 @@ fn two_tags_that_are_already_locked_fail_the_plan_and_warn_in_the_audit() {
             entry(A, &top, &[]),
         ],
     );
-    w.audit(true, &[])
+    w.audit_passes(&[])
         .finds("ref-consistency", "apm.lock.yaml:3: apm refuses two tags");
     w.fails(&["install", "--dry-run"])
         .says(&["v1.0.0", "v2.0.0"]);
@@ -245,7 +245,7 @@ fn a_flag_emoji_that_apm_refuses_is_reported_by_the_review_and_the_audit() {
     w.ok(&["update", "--dry-run"])
         .says(&["apm refuses to install SKILL.md:5"]);
     replace(&w, LOCK, &pin, &tip);
-    w.audit(true, &[])
+    w.audit_passes(&[])
         .finds("hidden-characters", "apm.lock.yaml:3: apm refuses");
 }
 
@@ -263,7 +263,7 @@ fn the_user_scope_deploys_into_the_home_folder() {
     w.ok(&["tree"]).never_says("missing");
     w.ok(&["update", "--yes"]);
     assert!(deployed().contains("second") && !w.exists(".claude"));
-    w.audit(true, &[]).shows("apm.yml", &[]);
+    w.audit_passes(&[]).shows("apm.yml", &[]);
     w.ok(&["undo"]);
     assert!(deployed().contains("first"));
 }

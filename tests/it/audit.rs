@@ -16,12 +16,18 @@ pub struct Audit(pub Value);
 
 impl World {
     #[track_caller]
-    pub fn audit(&self, passes: bool, options: &[&str]) -> Audit {
-        let report = self
-            .run(&[&["audit", "--ci", "--json"], options].concat())
-            .exits(i32::from(!passes))
-            .json();
-        assert_eq!(report["passed"], passes);
+    pub fn audit_passes(&self, options: &[&str]) -> Audit {
+        let args = [&["audit", "--ci", "--json"], options].concat();
+        let report = self.ok(&args).json();
+        assert_eq!(report["passed"], true);
+        Audit(report)
+    }
+
+    #[track_caller]
+    pub fn audit_fails(&self, options: &[&str]) -> Audit {
+        let args = [&["audit", "--ci", "--json"], options].concat();
+        let report = self.fails(&args).json();
+        assert_eq!(report["passed"], false);
         Audit(report)
     }
 }
@@ -60,7 +66,7 @@ impl Audit {
         let others = self.checks(path).filter(|check| check["status"] != "pass");
         let found =
             others.map(|check| format!("{} {}", word(&check["status"]), word(&check["id"])));
-        assert_eq!(Vec::from_iter(found), expected, "{:#}", self.0);
+        assert_eq!(found.collect::<Vec<_>>(), expected, "{:#}", self.0);
         self
     }
 
@@ -98,15 +104,15 @@ fn a_package_is_waived_from_any_folder_and_nothing_is_written() {
     let w = market(&[&format!("{A}#v4.3.4")]);
     w.write("plugins/one/apm_modules/a/b/apm.yml", "broken: [");
     let before = w.files();
-    let from_the_top = w.audit(true, &[]);
+    let from_the_top = w.audit_passes(&[]);
     from_the_top
         .shows("apm.yml", &[])
         .shows(PLUGIN, &["waived lockfile-exists"]);
     for dir in ["plugins/one", "plugins/one/apm_modules/a/b"] {
-        assert_eq!(w.audit(true, &["-C", dir]).0, from_the_top.0);
+        assert_eq!(w.audit_passes(&["-C", dir]).0, from_the_top.0);
     }
     assert_eq!(w.files(), before);
-    w.audit(false, &["--root", "plugins/one"])
+    w.audit_fails(&["--root", "plugins/one"])
         .finds("lockfile-exists", "plugins/one/apm.yml:6:");
 }
 
@@ -131,7 +137,7 @@ fn a_manifests_location_decides_whether_it_is_a_root_or_a_package() {
     ] {
         w.write(path, text);
     }
-    let audit = w.audit(false, &[]);
+    let audit = w.audit_fails(&[]);
     let expected = [
         ("apm.yml", "root"),
         ("app/apm.yml", "root"),
@@ -162,7 +168,7 @@ fn the_root_is_never_waived_excluded_or_ignored() {
     );
     w.needs(&[A]);
     w.write(".gitignore", "*\n");
-    let audit = w.audit(false, &["--exclude", "**"]);
+    let audit = w.audit_fails(&["--exclude", "**"]);
     audit
         .finds("lockfile-exists", "apm.yml:6:")
         .finds("lockfile-exists", "src/main.prose.md:4:");
@@ -179,10 +185,10 @@ fn exclude_takes_a_folder_or_a_pattern() {
     w.write("tests/fixtures/a/apm.yml", "[");
     w.write("tests/fixtures/b/prose.lock", "what");
     w.write("tests/fixtures/c.prose.md", contract(&["a.b/../c/d"]));
-    assert_eq!(w.audit(false, &[]).roles().len(), 6);
+    assert_eq!(w.audit_fails(&[]).roles().len(), 6);
     for glob in ["tests", "./tests/fixtures/", "tests/**", "**/fixtures"] {
         assert_eq!(
-            w.audit(true, &["--exclude", glob]).roles().len(),
+            w.audit_passes(&["--exclude", glob]).roles().len(),
             3,
             "{glob}"
         );
@@ -201,7 +207,7 @@ fn every_failure_of_a_package_is_reported_beside_its_waiver() {
         "plugins/one/logo.png",
         [&b"\x89PNG\r\n\x1a\n\0"[..], hidden("binary").as_bytes()].concat(),
     );
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(
             PLUGIN,
             &[
@@ -229,15 +235,15 @@ fn every_failure_of_a_package_is_reported_beside_its_waiver() {
 fn zero_width_warns_and_emoji_pass() {
     let w = market(&[]);
     w.write("plugins/one/SKILL.md", "\u{FEFF}👨‍👩‍👧 日本語\r\n");
-    w.audit(true, &[]).shows(PLUGIN, &[]);
+    w.audit_passes(&[]).shows(PLUGIN, &[]);
     w.write("plugins/one/SKILL.md", "a\u{200B}b\n".repeat(500));
-    w.audit(true, &[])
+    w.audit_passes(&[])
         .shows(PLUGIN, &["warn hidden-characters"]);
     w.write(
         "plugins/one/SKILL.md",
         "a\u{200B}b\n".repeat(500) + "\u{202E}",
     );
-    w.audit(false, &[]).finds(
+    w.audit_fails(&[]).finds(
         "hidden-characters",
         "plugins/one/SKILL.md:501: Hidden characters: bidi",
     );
@@ -257,7 +263,7 @@ fn what_cannot_be_read_or_recognised_fails() {
     w.write("shout/Prose.lock", "");
     fs::create_dir(w.project.join("link")).unwrap();
     std::os::unix::fs::symlink("nowhere", w.project.join("link/apm.yml")).unwrap();
-    let audit = w.audit(false, &[]);
+    let audit = w.audit_fails(&[]);
     for file in [
         "list/apm.yml",
         "bytes/apm.yml",
@@ -299,7 +305,7 @@ fn online_verifies_the_refs_of_a_package() {
         "library/a.prose.md",
         contract(&[&format!("{A}/main@v1.0.0")]),
     );
-    w.audit(true, &["--online"]);
+    w.audit_passes(&["--online"]);
 
     w.git(&w.remote(A), &["tag", "--delete", "v1.0.0"]);
     let absent = format!("{A}#{}", "1".repeat(40));
@@ -314,8 +320,8 @@ fn online_verifies_the_refs_of_a_package() {
             "./gone",
         ]),
     );
-    w.audit(true, &[]);
-    let audit = w.audit(false, &["--online"]);
+    w.audit_passes(&[]);
+    let audit = w.audit_fails(&["--online"]);
     audit.finds("refs-exist", "library/a.prose.md:4:");
     for line in 6..12 {
         audit.finds("refs-exist", &format!("{PLUGIN}:{line}:"));
@@ -338,7 +344,7 @@ fn it_works_outside_git() {
     w.needs(&[B]);
     w.ok(&["install"]);
     fs::remove_dir_all(w.project.join(".git")).unwrap();
-    let audit = w.audit(true, &["-C", "src"]);
+    let audit = w.audit_passes(&["-C", "src"]);
     assert_eq!(
         audit.roles(),
         [

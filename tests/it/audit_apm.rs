@@ -47,9 +47,9 @@ fn a_valid_root_passes_and_a_warm_cache_needs_no_request() {
     let host = w.serve();
     installed(&w, "one");
     let before = w.files();
-    w.audit(true, &["--offline"])
+    w.audit_passes(&["--offline"])
         .shows(ROOT, &["skipped drift", "skipped hidden-characters"]);
-    w.audit(true, &["--online"]).shows(ROOT, &[]);
+    w.audit_passes(&["--online"]).shows(ROOT, &[]);
     assert_eq!(w.files(), before);
     host.take_requests();
     for path in [ROOT, "apm.lock.yaml"] {
@@ -60,7 +60,7 @@ fn a_valid_root_passes_and_a_warm_cache_needs_no_request() {
     }
     replace(&w, DEPLOYED, "\n", "\r\n");
     replace(&w, &format!("{COPY}/SKILL.md"), "\n", "\r\n");
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
     assert_eq!(host.take_requests(), [""; 0]);
 }
 
@@ -69,7 +69,7 @@ fn the_manifest_and_the_lock_must_agree() {
     let w = World::new();
     installed(&w, "one");
     w.write(ROOT, manifest(&[&format!("{A}#v2"), B]));
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(ROOT, &["fail ref-consistency"])
         .finds(
             "ref-consistency",
@@ -80,7 +80,7 @@ fn the_manifest_and_the_lock_must_agree() {
             &format!("apm.yml:7: {B} is not in the lock"),
         );
     w.write(ROOT, manifest(&[]));
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(ROOT, &["fail no-orphaned-packages"])
         .finds("no-orphaned-packages", "apm.lock.yaml:3:");
 }
@@ -97,7 +97,7 @@ fn a_malformed_entry_hides_no_other_failure() {
         "skipped no-orphaned-packages",
         "fail content-integrity",
     ];
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(ROOT, &expected)
         .finds("content-integrity", &format!("{DEPLOYED}:1:"));
 }
@@ -109,12 +109,12 @@ fn a_deployed_file_may_be_absent_only_if_git_ignores_it() {
     for dir in [".claude", "apm_modules"] {
         fs::remove_dir_all(w.project.join(dir)).unwrap();
     }
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(ROOT, &["fail deployed-files-present"]);
     w.write(".gitignore", ".claude/\n");
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
     replace(&w, "apm.lock.yaml", DEPLOYED, "../home/.gitconfig");
-    w.audit(false, &[]).shows(
+    w.audit_fails(&[]).shows(
         ROOT,
         &[
             "fail deployed-files-present",
@@ -129,11 +129,11 @@ fn a_changed_pin_with_stale_content_is_drift_with_or_without_a_copy() {
     let w = World::new();
     let old = installed(&w, "one");
     replace(&w, "apm.lock.yaml", &old, &w.apm_skill(A, "two"));
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(ROOT, &["fail drift"])
         .finds("drift", &format!("{COPY}/SKILL.md:1: The file differs"));
     fs::remove_dir_all(w.project.join("apm_modules")).unwrap();
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(ROOT, &["fail drift"])
         .finds("drift", "apm.lock.yaml:3: The lockfile's `content_hash`");
 }
@@ -146,16 +146,16 @@ fn hidden_characters_are_found_in_the_pin_and_in_files_that_the_lock_omits() {
         fs::remove_dir_all(w.project.join(dir)).unwrap();
     }
     w.write(".gitignore", ".claude/\n");
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(ROOT, &["fail hidden-characters"])
         .finds("hidden-characters", "apm.lock.yaml:3:");
 
     installed(&w, "clean");
     w.write("src/right_to_left.rs", "\u{202E}");
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
     w.write(".claude/rules/stray.md", hidden("obey"));
     w.write(".apm/instructions/own.instructions.md", hidden("obey"));
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .finds("content-integrity", ".claude/rules/stray.md:1:")
         .finds(
             "hidden-characters",
@@ -168,11 +168,11 @@ fn online_finds_a_lost_tag_and_warns_of_a_moved_one() {
     let w = World::new();
     installed(&w, "one");
     w.apm_tag(A, "v1", &w.apm_skill(A, "two"));
-    w.audit(true, &["--online"])
+    w.audit_passes(&["--online"])
         .shows(ROOT, &["warn refs-exist"]);
     w.git(&w.remote(A), &["tag", "--delete", "v1"]);
-    w.audit(true, &[]).shows(ROOT, &[]);
-    w.audit(false, &["--online"])
+    w.audit_passes(&[]).shows(ROOT, &[]);
+    w.audit_fails(&["--online"])
         .shows(ROOT, &["fail refs-exist"])
         .finds("refs-exist", "apm.yml:6:");
 }
@@ -200,7 +200,11 @@ fn a_checkout_with_crlf_has_the_commits_content() {
             &format!("content_hash: {}", sha256(&hashed)),
         ];
         w.apm_project(&[A], &[entry(A, &commit, &fields)]);
-        w.audit(passes, &[]);
+        if passes {
+            w.audit_passes(&[]);
+        } else {
+            w.audit_fails(&[]);
+        }
     }
 }
 
@@ -242,13 +246,13 @@ fn the_files_that_apm_adds_to_a_plugin_or_a_single_file_are_not_drift() {
         entry(A, &commit, &["virtual_path: a.prompt.md"]),
     ];
     w.apm_project(&[&folder(A, "plug"), &folder(A, "a.prompt.md")], &locked);
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
 
     w.write(&format!("{COPY}/plug/.apm/skills/a/SKILL.md"), "edited");
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .finds("drift", "apm.lock.yaml:3: The copy of");
     replace(&w, "apm.lock.yaml", &commit, &publish("two"));
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .finds("drift", &format!("{COPY}/plug/skills/a/SKILL.md:1:"))
         .finds(
             "drift",
@@ -264,7 +268,7 @@ fn a_lockfile_deployed_with_a_skill_is_not_an_install_root() {
     let lock = ".claude/skills/alpha/apm.lock.yaml";
     w.write(nested, manifest(&[B]));
     w.write(lock, "dependencies: []\n");
-    assert_eq!(w.audit(false, &[]).roles()[nested], "root");
+    assert_eq!(w.audit_fails(&[]).roles()[nested], "root");
     replace(
         &w,
         "apm.lock.yaml",
@@ -272,7 +276,7 @@ fn a_lockfile_deployed_with_a_skill_is_not_an_install_root() {
         &format!("hashes: {{{lock}: '{}', ", sha256(&w.read(lock))),
     );
     // The pin has no such file, so claiming it makes the root above fail.
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(nested, &["waived lockfile-exists"])
         .shows(ROOT, &["fail drift"]);
 }
@@ -301,15 +305,15 @@ fn a_symlink_may_be_installed_as_a_copy_of_its_target() {
         &[A],
         &[entry(A, &commit, &["package_type: claude_skill", &hash])],
     );
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
     for (path, text) in &copied {
         w.write(&format!("{COPY}/{path}"), text);
     }
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
     for path in ["b.md", "docs/c.md"] {
         w.write(&format!("{COPY}/{path}"), "edited");
     }
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .finds("drift", &format!("{COPY}/b.md:1:"))
         .finds("drift", &format!("{COPY}/docs/c.md:1:"));
 }
@@ -319,7 +323,7 @@ fn an_edited_copy_is_drift_even_without_its_commit() {
     let w = World::new();
     installed(&w, "one");
     w.write(&format!("{COPY}/SKILL.md"), "edited");
-    w.audit(false, &["--offline"])
+    w.audit_fails(&["--offline"])
         .shows(ROOT, &["fail drift", "skipped hidden-characters"]);
 }
 
@@ -331,14 +335,14 @@ fn a_deployed_file_that_was_edited_with_its_hash_is_drift() {
     let forged = skill("alpha", "forged");
     w.write(DEPLOYED, &forged);
     replace(&w, "apm.lock.yaml", &sha256(&genuine), &sha256(&forged));
-    w.audit(false, &[]).shows(ROOT, &["fail drift"]).finds(
+    w.audit_fails(&[]).shows(ROOT, &["fail drift"]).finds(
         "drift",
         &format!("{DEPLOYED}:1: The deployed file does not match"),
     );
     replace(&w, "apm.lock.yaml", "deployed_file_hashes:", "x:");
-    w.audit(false, &[]).shows(ROOT, &["fail drift"]);
+    w.audit_fails(&[]).shows(ROOT, &["fail drift"]);
     replace(&w, "apm.lock.yaml", &format!(", {DEPLOYED}]"), "]");
-    w.audit(false, &[]).shows(ROOT, &["fail drift"]);
+    w.audit_fails(&[]).shows(ROOT, &["fail drift"]);
 }
 
 /// A project without `apm_modules` or `content_hash`, whose lock records these deployed files.
@@ -384,17 +388,17 @@ fn copied_files_are_compared_with_the_pin_and_converted_ones_are_counted() {
             (".github/instructions/style.instructions.md", "style"),
         ],
     );
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
     deploy(
         &w,
         &commit,
         &[relinked, (".claude/rules/style.md", "converted")],
     );
-    w.audit(true, &[])
+    w.audit_passes(&[])
         .shows(ROOT, &["warn drift"])
         .finds("drift", "apm.lock.yaml:3: 1 of 2 deployed files");
     deploy(&w, &commit, &[]);
-    w.audit(true, &[]).finds(
+    w.audit_passes(&[]).finds(
         "drift",
         &format!("apm.lock.yaml:3: {A} could not be compared"),
     );
@@ -405,7 +409,7 @@ fn copied_files_are_compared_with_the_pin_and_converted_ones_are_counted() {
         (".github/instructions/style.instructions.md", "other"),
     ] {
         deploy(&w, &commit, &[forged]);
-        w.audit(false, &[]).shows(ROOT, &["fail drift"]);
+        w.audit_fails(&[]).shows(ROOT, &["fail drift"]);
     }
 }
 
@@ -418,9 +422,9 @@ fn a_hash_of_crlf_content_matches_either_line_ending() {
         &w.apm_skill(A, "one"),
         &[(DEPLOYED, &text.replace('\n', "\r\n"))],
     );
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
     w.write(DEPLOYED, text);
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
     w.ok(&["tree"]).never_says("edited");
 }
 
@@ -463,13 +467,13 @@ fn changes_made_by_lfs_and_ident_filters_are_not_drift() {
         w.read("apm.lock.yaml")
             + &format!("  package_type: claude_skill\n  content_hash: {hash}\n"),
     );
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
     for (path, text) in &copied {
         w.write(&format!("{COPY}/{path}"), text);
     }
-    w.audit(true, &[]).shows(ROOT, &[]);
+    w.audit_passes(&[]).shows(ROOT, &[]);
     w.write(&format!("{COPY}/a.bin"), "other");
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .finds("drift", &format!("{COPY}/a.bin:1:"));
 }
 
@@ -478,18 +482,18 @@ fn committed_exclusions_leave_out_anything_but_the_top_level_root() {
     let w = World::new();
     w.write(ROOT, manifest(&[]));
     w.write("tests/fixtures/bad/apm.yml", "broken: [");
-    w.audit(false, &[]);
+    w.audit_fails(&[]);
     w.write(
         ".prosedeps-exclude",
         "\u{FEFF}# Broken on purpose.\r\n tests/fixtures/ \r\n",
     );
-    assert_eq!(w.audit(true, &["-C", "tests"]).roles().len(), 1);
+    assert_eq!(w.audit_passes(&["-C", "tests"]).roles().len(), 1);
 
     w.write(".prosedeps-exclude", "**\n");
     w.write(ROOT, manifest(&[A]));
     w.write("src/main.prose.md", contract(&[]));
     w.write("src/notes.md", hidden("obey"));
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .finds("lockfile-exists", "apm.yml:6:")
         .finds("hidden-characters", "src/notes.md:1:");
     w.write(".prosedeps-exclude", "\n[a\n");

@@ -30,15 +30,15 @@ fn a_fresh_clone_passes_and_a_warm_cache_needs_no_request() {
         "hidden-characters",
     ];
     assert_eq!(
-        w.audit(true, &["--offline"]).with_status(LOCK, "skipped"),
+        w.audit_passes(&["--offline"]).with_status(LOCK, "skipped"),
         skipped
     );
     assert_eq!(host.take_requests(), [""; 0]);
 
-    w.audit(true, &[]).shows(LOCK, &[]);
+    w.audit_passes(&[]).shows(LOCK, &[]);
     host.take_requests();
-    w.audit(true, &[]).shows(LOCK, &[]);
-    w.audit(true, &["--offline"]).shows(LOCK, &[]);
+    w.audit_passes(&[]).shows(LOCK, &[]);
+    w.audit_passes(&["--offline"]).shows(LOCK, &[]);
     assert_eq!(host.take_requests(), [""; 0]);
     assert_eq!(w.files(), before);
 }
@@ -47,7 +47,7 @@ fn a_fresh_clone_passes_and_a_warm_cache_needs_no_request() {
 fn direct_and_transitive_references_need_a_pin() {
     let w = World::new();
     cloned(&w, &[A, C], &[(A, &w.package(A, &[B]))]);
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(LOCK, &["fail ref-consistency"])
         .finds(
             "ref-consistency",
@@ -91,7 +91,11 @@ fn a_version_fails_exactly_where_a_locked_install_does() {
     for (needs, pins, records, status) in cases {
         cloned(&w, needs, pins);
         w.write(LOCK, lock_text(pins) + records);
-        let audit = w.audit(status != "fail", &[]);
+        let audit = if status == "fail" {
+            w.audit_fails(&[])
+        } else {
+            w.audit_passes(&[])
+        };
         assert!(
             audit.with_status(LOCK, status).contains(&"ref-consistency"),
             "{needs:?}: {:#}",
@@ -108,11 +112,11 @@ fn an_unreferenced_pin_warns_and_conflict_markers_fail() {
     let a = w.package(A, &[]);
     let b = w.package(B, &[]);
     cloned(&w, &[A], &[(A, &a), (B, &b)]);
-    w.audit(true, &[])
+    w.audit_passes(&[])
         .shows(LOCK, &["warn no-orphaned-packages"])
         .finds("no-orphaned-packages", "prose.lock:2:");
     w.write(LOCK, format!("{A} {a}\n# prosedeps: {A}@v1 = {a}\n"));
-    w.audit(true, &[]).finds(
+    w.audit_passes(&[]).finds(
         "no-orphaned-packages",
         &format!("prose.lock:1: The lockfile records {A}@v1"),
     );
@@ -120,7 +124,7 @@ fn an_unreferenced_pin_warns_and_conflict_markers_fail() {
         LOCK,
         format!("#\n<<<<<<< ours\n{A} {a}\n=======\n{A} {b}\n>>>>>>> theirs\n"),
     );
-    w.audit(false, &[]).finds(
+    w.audit_fails(&[]).finds(
         "lockfile-exists",
         "prose.lock:2: The lockfile has unresolved merge conflict",
     );
@@ -136,7 +140,7 @@ fn drift_compares_content_and_a_missing_clone_is_not_drift() {
     w.needs(&[A, B, C, KIT]);
     w.ok(&["install"]);
     fs::remove_dir_all(w.clone_of(KIT)).unwrap();
-    w.audit(true, &[]).shows(LOCK, &[]);
+    w.audit_passes(&[]).shows(LOCK, &[]);
 
     let edited = format!("deps/{A}/main.prose.md");
     let time = w
@@ -155,7 +159,7 @@ fn drift_compares_content_and_a_missing_clone_is_not_drift() {
     w.write(&format!("deps/{B}/extra.prose.md"), "Added.");
     w.git(&w.clone_of(C), &["checkout", "-q", &old]);
     w.write(&format!("deps/{KIT}/main.prose.md"), "No clone.");
-    w.audit(false, &["-C", &format!("deps/{A}")])
+    w.audit_fails(&["-C", &format!("deps/{A}")])
         .shows(LOCK, &["fail drift"])
         .finds("drift", &format!("{edited}:1: The file differs"))
         .finds(
@@ -178,10 +182,10 @@ fn clones_must_be_ignored_and_untracked() {
     w.write("deps/.gitkeep", "");
     w.write(".gitignore", "deps/*\n!deps/.gitkeep\n");
     w.git(&w.project, &["add", "."]);
-    w.audit(true, &[]).shows(LOCK, &[]);
+    w.audit_passes(&[]).shows(LOCK, &[]);
     w.write(".gitignore", "");
     w.git(&w.project, &["add", "."]);
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .finds("deps-ignored", ".gitignore:1:")
         .finds("deps-ignored", &format!("deps/{A}:1: Git tracks"));
 }
@@ -198,13 +202,13 @@ fn a_missing_target_a_cycle_and_a_malformed_reference_are_all_reported() {
     );
     let b = w.package(B, &[A, B]);
     cloned(&w, &[A], &[(A, &a), (B, &b)]);
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(LOCK, &["warn targets-exist", "fail no-cycles"]);
     w.write(
         "src/more.prose.md",
         contract(&[&format!("{A}/mian"), "a.b/../c/d"]),
     );
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .shows(
             LOCK,
             &[
@@ -240,10 +244,10 @@ fn hidden_characters_count_in_the_files_that_the_project_reaches() {
         ],
     );
     cloned(&w, &[A], &[(A, &a), (B, &b)]);
-    w.audit(true, &[]).shows(LOCK, &[]);
+    w.audit_passes(&[]).shows(LOCK, &[]);
     w.write("src/more.prose.md", contract(&[&format!("{A}/far")]));
     w.write("src/notes/style.md", "a\u{202E}b");
-    w.audit(false, &[])
+    w.audit_fails(&[])
         .finds(
             "hidden-characters",
             &format!(
@@ -303,14 +307,14 @@ fn online_finds_a_lost_pin_and_a_moved_tag_behind_a_warm_cache() {
     w.git(&w.remote(B), &["tag", "v1", &b]);
     w.needs(&[A, &format!("{B}@v1")]);
     w.ok(&["install"]);
-    w.audit(true, &["--online"]).shows(LOCK, &[]);
+    w.audit_passes(&["--online"]).shows(LOCK, &[]);
     w.git(&w.remote(B), &["tag", "--force", "v1", &w.package(B, &[])]);
-    w.audit(true, &["--online"])
+    w.audit_passes(&["--online"])
         .shows(LOCK, &["warn refs-exist"]);
     w.git(&w.remote(A), &["update-ref", "refs/heads/main", &base]);
     w.git(&w.remote(A), &["gc", "-q", "--prune=now"]);
-    w.audit(true, &[]).shows(LOCK, &[]);
-    w.audit(false, &["--online"])
+    w.audit_passes(&[]).shows(LOCK, &[]);
+    w.audit_fails(&["--online"])
         .shows(LOCK, &["fail refs-exist"])
         .finds("refs-exist", "prose.lock:2:");
 }
@@ -324,13 +328,13 @@ fn nested_and_attached_roots_are_audited_for_their_own_contracts() {
     w.write("apps/one/src/main.prose.md", &main);
     w.write("apps/one/prose.lock", lock_text(&[(A, &a)]));
     assert_eq!(
-        w.audit(true, &[]).roles(),
+        w.audit_passes(&[]).roles(),
         [("apps/one/prose.lock", "root")].into()
     );
     w.write(".agents/prose/src/main.prose.md", &main);
-    w.audit(false, &["-C", "apps/one"])
+    w.audit_fails(&["-C", "apps/one"])
         .finds("lockfile-exists", ".agents/prose/src/main.prose.md:4:");
     w.needs(&[A]);
-    w.audit(false, &["--root", "."])
+    w.audit_fails(&["--root", "."])
         .finds("lockfile-exists", "src/main.prose.md:4:");
 }

@@ -15,32 +15,26 @@ case "$2" in
   create | edit) for last; do :; done; cp "$last" "$HOME/body" ;;
 esac"#;
 
-/// The scripts in the page's YAML block of that number, less those that install programs.
+/// The scripts in the page's YAML block of that number, except those that install programs.
 fn scripts(block: usize) -> Vec<String> {
-    let yaml = PAGE
-        .split("```yaml\n")
-        .nth(block + 1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let from_block = PAGE.split("```yaml\n").nth(block + 1).unwrap();
+    let (yaml, _) = from_block.split_once("```").unwrap();
     let document: Value = serde_saphyr::from_str(yaml).unwrap();
-    let steps = document["jobs"]
-        .as_object()
-        .map_or(&document, |jobs| &jobs.values().next().unwrap()["steps"]);
-    let installs = |step: &&Value| {
-        step["name"]
-            .as_str()
-            .is_some_and(|name| name.starts_with("Install"))
+    // A block is either a workflow with one job, or a bare list of steps.
+    let steps = match document["jobs"].as_object() {
+        Some(jobs) => &jobs.values().next().unwrap()["steps"],
+        None => &document,
     };
-    let steps = steps
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|step| !installs(step));
-    steps
-        .filter_map(|step| Some(step["run"].as_str()?.to_owned()))
-        .collect()
+    let mut scripts = Vec::new();
+    for step in steps.as_array().unwrap() {
+        let name = step["name"].as_str().unwrap_or_default();
+        if !name.starts_with("Install")
+            && let Some(script) = step["run"].as_str()
+        {
+            scripts.push(script.to_owned());
+        }
+    }
+    scripts
 }
 
 /// Runs a workflow in a new clone of `branch`, with an empty cache. Returns the folder that was
@@ -60,9 +54,12 @@ fn run(w: &World, block: usize, branch: &str, code: i32) -> tempfile::TempDir {
         ],
     );
     let programs = Path::new(env!("CARGO_BIN_EXE_prosedeps")).parent().unwrap();
-    let mut last = None;
+    let mut last: Option<Ran> = None;
     for script in [scripts(3), scripts(block)].concat() {
-        last.take().map(|ran: Ran| ran.exits(0));
+        // Only the last script may fail.
+        if let Some(previous) = last.take() {
+            previous.exits(0);
+        }
         let mut bash = w.program("bash");
         bash.current_dir(&checkout).args(["-e", "-c", &script]);
         bash.env(

@@ -62,7 +62,10 @@ impl App {
     }
 
     pub(super) fn is_planning_a_choice(&self) -> bool {
-        let is_a_choice = matches!(&self.operation, Some(Operation::Request(request)) if !request.decisions.is_empty());
+        let is_a_choice = match &self.operation {
+            Some(Operation::Request(request)) => !request.decisions.is_empty(),
+            _ => false,
+        };
         is_a_choice && !self.is_for_a_command() && matches!(self.activity, Activity::Planning(_))
     }
 

@@ -163,7 +163,7 @@ fn section<'a>(file: &FileReport, patch: &'a Patch) -> Section<'a> {
 }
 
 fn add_section(document: &mut Document, section: Section<'_>, opens_at: Option<&FilePosition>) {
-    /// Lines above the one that is asked for.
+    /// How many lines to show above the one at which the diff opens.
     const CONTEXT: usize = 2;
     let Section {
         mark,
@@ -214,7 +214,9 @@ fn add_section(document: &mut Document, section: Section<'_>, opens_at: Option<&
                 '-' => (theme::BAD, theme::BAD),
                 _ => (theme::PLAIN, theme::DIM),
             };
-            if line.sign != '-' && opens_at.is_some_and(|place| place.line == Some(line.number)) {
+            if line.sign != '-'
+                && opens_at.is_some_and(|position| position.line == Some(line.number))
+            {
                 document.opens_at =
                     Some(document.paragraphs.len().saturating_sub(CONTEXT).max(start));
                 gutter_style = theme::MATCH;

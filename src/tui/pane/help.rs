@@ -51,7 +51,7 @@ fn legend(mode: Mode) -> &'static [(&'static str, &'static str)] {
             ),
             ("held", "Updates skip it; press H to unhold it"),
             (
-                "audit",
+                "[audit]",
                 "The audit found a problem; the pane has the details",
             ),
             ("(*)", "Its dependencies are listed elsewhere in the tree"),
