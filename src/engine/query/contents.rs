@@ -4,16 +4,17 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use crate::engine::Engine;
 use crate::engine::plan::report::delivery;
-use crate::examine::Usage;
+use crate::examine::{Delivery, Usage};
 use crate::formats;
 use crate::model::{CommitId, Graph, PackageId};
 use crate::text::front_matter;
 use crate::util::disk::MAX_FILE_BYTES;
 use crate::util::error::Result;
 
+/// A contract or skill.
 #[derive(Debug, Clone, serde::Serialize)]
 pub struct Item {
-    /// In the package's repo.
+    /// Relative to the top of the package's repo.
     pub path: String,
     /// What to type in order to use it.
     pub reference: String,
@@ -23,7 +24,7 @@ pub struct Item {
 }
 
 impl Engine {
-    /// Those in use first. A package that is not in `graph` has none in use.
+    /// Lists the items that the project uses first. It uses none of a package outside `graph`.
     pub fn contents(
         &self,
         graph: &Graph,
@@ -34,24 +35,19 @@ impl Engine {
             return Ok(Vec::new());
         };
         let format = formats::get(package.format);
-        let usage = graph
-            .nodes
-            .contains_key(package)
-            .then(|| self.usages(graph).remove(package).unwrap_or(Usage::Whole));
+        let node = graph.nodes.get(package);
+        let is_pinned_there = node.is_some_and(|node| node.pinned.as_ref() == Some(commit));
+        let usage = node.map(|_| self.usages(graph).remove(package).unwrap_or(Usage::Whole));
         let mut items = self.store.read(repo, &[commit], |objects| {
-            let is_pinned_there = graph
-                .nodes
-                .get(package)
-                .is_some_and(|node| node.pinned.as_ref() == Some(commit));
             let folder = match graph.folder_of(package) {
                 folder if is_pinned_there => folder.to_owned(),
                 last_known => format.locate(objects, package, commit, last_known)?,
             };
             let at_that_path = PackageId::git(package.format, repo.clone(), &folder);
-            let delivered = usage
-                .as_ref()
-                .map(|usage| delivery(objects, &at_that_path, commit, usage))
-                .transpose()?;
+            let delivered = match &usage {
+                Some(usage) => delivery(objects, &at_that_path, commit, usage)?,
+                None => Delivery::default(),
+            };
             let mut items = Vec::new();
             for entry in objects.entries(commit, &folder)? {
                 if !entry.is_file() || !format.is_content(&entry.path) {
@@ -68,9 +64,7 @@ impl Engine {
                         None => package.to_string(),
                     },
                     description: description(&text),
-                    is_used: delivered
-                        .as_ref()
-                        .is_some_and(|delivered| delivered.includes(&entry.path)),
+                    is_used: delivered.includes(&entry.path),
                     path: entry.path,
                 });
             }
@@ -81,7 +75,7 @@ impl Engine {
     }
 }
 
-/// The `description` in the front matter, else the first paragraph.
+/// The `description` in the front matter, or else the first paragraph.
 fn description(markdown: &str) -> String {
     const MAX_BYTES_READ: usize = 16 << 10;
     let start = &markdown[..markdown.floor_char_boundary(MAX_BYTES_READ)];

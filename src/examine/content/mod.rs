@@ -1,55 +1,54 @@
-//! What the bytes of a file are to an agent that reads it.
+//! Decodes the bytes of a file in the ways in which an agent might read them.
 
+mod file;
 mod hidden_runs;
+pub(super) mod quote;
 
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
 
+pub(super) use self::file::DeliveredFile;
 pub use self::hidden_runs::{HiddenRun, HiddenRuns};
 use crate::util::repo_path;
 
-/// The largest file that is searched for hidden characters. Git gives a file only whole, so it must fit in memory.
+/// The largest file that is searched for hidden characters. Git can only read a whole file, so it
+/// must fit in memory.
 pub const MAX_SCANNED_BYTES: u64 = 1 << 30;
 
 /// An agent reads such a file as text, whatever is in it.
-const TEXT_ENDINGS: [&str; 16] = [
+const TEXT_EXTENSIONS: [&str; 16] = [
     "md", "mdc", "mdx", "markdown", "txt", "rst", "json", "yaml", "yml", "toml", "xml", "html",
     "sh", "py", "js", "ts",
 ];
 
-/// In other data, a stretch of valid text this long is no accident.
+/// In binary data, this many bytes of valid UTF-8 in a row are not an accident.
 const SHORTEST_PASSAGE: usize = 64;
 
 pub enum Content<'a> {
     Text(Cow<'a, str>),
     /// An image, a font, an archive or the like, known by its first bytes.
     Media,
-    /// Neither.
+    /// Any other binary data.
     Data,
 }
 
 impl<'a> Content<'a> {
     pub fn of(path: &str, bytes: &'a [u8]) -> Self {
-        if let Some(text) = as_utf16(bytes).filter(|_| !has_false_mark(bytes)) {
+        if let Some(text) = as_real_utf16(bytes) {
             return Self::Text(text);
         }
-        let ending = repo_path::ending(path);
-        let media =
-            infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text);
-        if TEXT_ENDINGS.contains(&&*ending)
-            || (!is_named_as_media(path, bytes) && is_mostly_text(bytes))
-        {
-            return Self::Text(as_utf8(bytes));
-        }
-        if media.is_some() {
+        let has_text_extension = TEXT_EXTENSIONS.contains(&&*repo_path::ending(path));
+        if has_text_extension || (!is_named_as_media(path, bytes) && is_mostly_text(bytes)) {
+            Self::Text(as_utf8(bytes))
+        } else if media_type(bytes).is_some() {
             Self::Media
         } else {
             Self::Data
         }
     }
 
-    /// The text; none for a binary file.
+    /// Empty for a binary file.
     pub fn text(&self) -> &str {
         match self {
             Self::Text(text) => text,
@@ -58,60 +57,84 @@ impl<'a> Content<'a> {
     }
 }
 
-/// All that an agent could read in a file. Of data that is its passages of text, on their lines.
+/// All the text that an agent could find in a file, even in a binary one.
 pub fn readable<'a>(path: &str, bytes: &'a [u8]) -> Cow<'a, str> {
-    match Content::of(path, bytes) {
-        // One reader goes by a byte order mark and another does not.
-        Content::Text(text) if as_utf16(bytes).is_some() && !has_false_mark(bytes) => {
-            let in_utf8 = bytes
-                .utf8_chunks()
-                .flat_map(|chunk| chunk.valid().split('\0'));
-            let passages = in_utf8.filter(|passage| passage.len() >= SHORTEST_PASSAGE);
-            Cow::Owned(passages.fold(text.into_owned(), |all, passage| all + "\n" + passage))
+    if let Some(text) = as_real_utf16(bytes) {
+        // Some readers ignore the byte order mark, so what they would find is appended.
+        let mut text = text.into_owned();
+        for chunk in bytes.utf8_chunks() {
+            for passage in chunk.valid().split('\0') {
+                if passage.len() >= SHORTEST_PASSAGE {
+                    text.push('\n');
+                    text.push_str(passage);
+                }
+            }
         }
+        return Cow::Owned(text);
+    }
+    match Content::of(path, bytes) {
         Content::Text(text) => text,
         Content::Media if is_named_as_media(path, bytes) => Cow::Borrowed(""),
-        Content::Media | Content::Data => {
-            let passage_or_line_ends = |text: &'a str| match text.len() >= SHORTEST_PASSAGE {
-                true => Cow::Borrowed(text),
-                false => Cow::Owned(text.matches('\n').collect()),
-            };
-            Cow::Owned(
-                bytes
-                    .utf8_chunks()
-                    .map(|chunk| passage_or_line_ends(chunk.valid()))
-                    .collect(),
-            )
-        }
+        Content::Media | Content::Data => Cow::Owned(text_in_binary(bytes)),
     }
 }
 
-fn is_named_as_media(path: &str, bytes: &[u8]) -> bool {
-    let media = infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text);
-    let ending = repo_path::ending(path);
-    media.is_some_and(|known| {
-        known.extension() == ending || known.mime_type().ends_with(&format!("/{ending}"))
-    }) && bytes.contains(&0)
+/// The long stretches of valid UTF-8. Every line ending is kept, so that line numbers stay right.
+fn text_in_binary(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        if chunk.valid().len() >= SHORTEST_PASSAGE {
+            text.push_str(chunk.valid());
+        } else {
+            text.extend(chunk.valid().matches('\n'));
+        }
+    }
+    text
 }
 
-/// Less any byte order mark.
+fn media_type(bytes: &[u8]) -> Option<infer::Type> {
+    infer::get(bytes).filter(|known| known.matcher_type() != infer::MatcherType::Text)
+}
+
+/// Whether the file's extension, its first bytes and a NUL byte all agree that it is media.
+fn is_named_as_media(path: &str, bytes: &[u8]) -> bool {
+    let Some(media) = media_type(bytes) else {
+        return false;
+    };
+    let extension = repo_path::ending(path);
+    let extension_fits =
+        media.extension() == extension || media.mime_type().ends_with(&format!("/{extension}"));
+    extension_fits && bytes.contains(&0)
+}
+
+/// Drops any byte order mark.
 fn as_utf8(bytes: &[u8]) -> Cow<'_, str> {
     let mark = Encoding::for_bom(bytes).map_or(0, |(_, length)| length);
     String::from_utf8_lossy(&bytes[mark..])
 }
 
+fn as_real_utf16(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let text = as_utf16(bytes)?;
+    if has_false_mark(bytes) {
+        None
+    } else {
+        Some(text)
+    }
+}
+
+/// `None` unless the bytes start with a UTF-16 byte order mark.
 fn as_utf16(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let (encoding, mark) = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8)?;
     Some(encoding.decode_without_bom_handling(&bytes[mark..]).0)
 }
 
-/// Whether what follows a UTF-16 mark is UTF-8 after all. Read as UTF-8, real UTF-16 is full of control
-/// characters.
+/// Whether what follows a UTF-16 byte order mark is really UTF-8. Read as UTF-8, real UTF-16 is
+/// full of control characters.
 fn has_false_mark(bytes: &[u8]) -> bool {
     is_mostly_text(&bytes[2..])
 }
 
-/// Whether fewer than one byte in ten is a control character or no UTF-8.
+/// Whether fewer than one byte in ten is a control character or invalid UTF-8.
 fn is_mostly_text(bytes: &[u8]) -> bool {
     let is_odd = |c: char| c.is_ascii_control() && !c.is_ascii_whitespace();
     let odd_bytes = |chunk: std::str::Utf8Chunk<'_>| {

@@ -1,9 +1,11 @@
 //! The files that a package, at one commit, delivers to the agent.
 
+mod references;
 mod symlinks;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+pub use self::references::referred_paths;
 pub use self::symlinks::{Expansion, SymlinkBudget};
 use super::content::Content;
 use crate::git::{Entry, EntryKind, FileChange, Objects};
@@ -23,11 +25,12 @@ pub enum Usage {
 /// All paths are from the top of the repo.
 #[derive(Debug, Clone, Default)]
 pub struct Delivery {
-    /// Each file by the name under which the agent finds it. Behind a link that is not the entry's own path.
+    /// Each file by the path at which the agent finds it. Behind a symlink, that differs from the
+    /// entry's own path.
     files: BTreeMap<String, Entry>,
-    /// Each link among them, and what it says.
+    /// Each symlink, with its target.
     links: BTreeMap<String, String>,
-    /// Where all of those really are.
+    /// The real paths of all those files and symlinks.
     paths: BTreeSet<String>,
     /// What the project refers to and the commit does not have.
     pub missing: BTreeSet<String>,
@@ -53,7 +56,7 @@ impl Delivery {
         self.paths.contains(path)
     }
 
-    /// What it would be, had the folder `from` been at `to`.
+    /// The same delivery, with the directory `from` renamed to `to`.
     pub fn moved(mut self, from: &str, to: &str) -> Self {
         let rename = |path: String| match repo_path::below(&path, from) {
             Some(inside) => repo_path::join(to, inside).unwrap_or_else(|| path.clone()),
@@ -90,8 +93,8 @@ impl Delivery {
             .collect()
     }
 
-    /// Adds `entry`, or for a symlink the files that it points to inside the repo. Returns the files
-    /// that were not delivered yet, each with the name under which the agent finds it.
+    /// Adds `entry`, or for a symlink the files that it points to inside the repo. Returns the
+    /// files that were not delivered yet, each with the name under which the agent finds it.
     ///
     /// If symlinks exceed a limit, the rest are not followed and the delivery is marked unreadable.
     pub fn add(
@@ -153,7 +156,7 @@ impl Delivery {
         Ok(Some(text.into_owned()))
     }
 
-    /// Notes a file that is too large to be parsed, and says whether it is.
+    /// Whether the file is too large to parse. If so, it is recorded as unreadable.
     pub fn is_too_large(&mut self, entry: &Entry, text: &str) -> bool {
         let is_too_large = text.len() as u64 > MAX_FILE_BYTES;
         if is_too_large {
@@ -162,32 +165,4 @@ impl Delivery {
         }
         is_too_large
     }
-}
-
-/// The paths that the words of `text` could name: from the folder of its file, or with a slash in them from `top`.
-/// A word may stand behind a variable, as in `${PLUGIN_ROOT}/hooks/start.sh`.
-pub fn referred_paths(text: &str, file: &str, top: &str) -> BTreeSet<String> {
-    const LONGEST_PATH: usize = 1024;
-    let is_in_a_path = |c: char| c.is_alphanumeric() || "./_-+@".contains(c);
-    let words: BTreeSet<_> = text
-        .split(|c| !is_in_a_path(c))
-        .filter(|word| word.contains(['.', '/']))
-        .collect();
-    let mut paths = BTreeSet::new();
-    for word in words.into_iter().filter(|word| word.len() <= LONGEST_PATH) {
-        let word = word.trim_end_matches('.').trim_start_matches('@');
-        let behind_a_variable = word
-            .split_once('/')
-            .filter(|(first, _)| !first.contains(char::is_lowercase) && !first.contains('.'));
-        for spelling in [Some(word), behind_a_variable.map(|(_, rest)| rest)]
-            .into_iter()
-            .flatten()
-        {
-            paths.extend(repo_path::join(repo_path::parent(file), spelling));
-            if word.contains('/') {
-                paths.extend(repo_path::join(top, spelling));
-            }
-        }
-    }
-    paths
 }

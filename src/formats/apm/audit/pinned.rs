@@ -1,5 +1,5 @@
-//! `drift`: compares the lockfile's `content_hash`, the copy in `apm_modules` and the deployed files
-//! with the pinned commit.
+//! `drift`: compares the lockfile's `content_hash`, the copy in `apm_modules` and the deployed
+//! files with the pinned commit.
 
 use std::path::{Path, PathBuf};
 

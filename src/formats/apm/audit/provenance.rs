@@ -57,7 +57,8 @@ enum Evidence<'a> {
     Hash(&'a str),
 }
 
-/// Finds the source of each file that `entry` deployed. `files` are those at `package` in the commit.
+/// Finds the source of each file that `entry` deployed. `files` are those at `package` in the
+/// commit.
 pub fn trace(
     root: &AuditedRoot<'_>,
     entry: &LockEntry,

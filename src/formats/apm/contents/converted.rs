@@ -20,14 +20,15 @@ static SCOPE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"[^\s[:punct:]]+"));
-/// The words of the keys and paths that apm puts around a package's own, in JSON and TOML.
-const OWN_WORDS: &str = "agents apm args bash claude codex command cursor description developer github hooks \
-                         instructions modules name powershell prompt scripts source type version 1";
+/// The words in the keys and paths that apm itself adds to JSON and TOML files.
+const APM_WORDS: &str = "agents apm args bash claude codex command cursor description developer \
+    github hooks instructions modules name powershell prompt scripts source type version 1";
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 
+/// Whether apm could have generated `file` from one of `sources`.
 pub fn is_converted_from(file: &DeployedFile<'_>, sources: &[SourceFile]) -> bool {
     let Ok(deployed) = str::from_utf8(file.content) else {
         return false;
@@ -39,13 +40,13 @@ pub fn is_converted_from(file: &DeployedFile<'_>, sources: &[SourceFile]) -> boo
     let is_in_a_skill = file.path.contains("/skills/");
     match &*repo_path::ending(file.path) {
         "md" | "mdc" => {
-            let deployed = Markdown::of(deployed);
-            let mut namesakes = sources
+            let deployed = MarkdownFile::of(deployed);
+            let mut with_same_name = sources
                 .iter()
                 .filter(|source| file.is_named_after(source))
                 .filter_map(text_of)
-                .map(Markdown::of);
-            namesakes.any(|source| {
+                .map(MarkdownFile::of);
+            with_same_name.any(|source| {
                 deployed == source || (!is_in_a_skill && deployed.is_converted_from(&source))
             })
         }
@@ -53,7 +54,7 @@ pub fn is_converted_from(file: &DeployedFile<'_>, sources: &[SourceFile]) -> boo
             let sources = sources.iter().filter_map(text_of);
             let earlier = text::decode(file.earlier.unwrap_or_default());
             let mut known: BTreeSet<_> = sources.flat_map(words).collect();
-            known.extend([&earlier, file.path, OWN_WORDS].into_iter().flat_map(words));
+            known.extend([&earlier, file.path, APM_WORDS].into_iter().flat_map(words));
             words(&deployed.replace("\\n", " ").replace("\\t", " "))
                 .all(|word| known.contains(&word))
         }
@@ -67,15 +68,16 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 }
 
 #[derive(PartialEq)]
-struct Markdown<'a> {
+struct MarkdownFile<'a> {
     front_matter: Vec<&'a str>,
     /// Its lines that are not blank, with each link to a file cut down to the file's name.
     body: Vec<String>,
 }
 
-impl<'a> Markdown<'a> {
+impl<'a> MarkdownFile<'a> {
     fn of(text: &'a str) -> Self {
-        // A blank line above the front matter can switch it off, so that must count as a difference.
+        // A blank line above the front matter can switch it off, so that must count as a
+        // difference.
         let (front_matter, body) = match FrontMatter::find(text) {
             Some(found) if found.starts_the_file => (found.lines(), found.body.unwrap_or_default()),
             _ => (Vec::new(), text),
@@ -89,7 +91,8 @@ impl<'a> Markdown<'a> {
         Self { front_matter, body }
     }
 
-    /// The body is the same, and the front matter has no word of its own but the keys for a scope.
+    /// True if the body is the same, and every word in the front matter is from the source or is a
+    /// key for the scope.
     fn is_converted_from(&self, source: &Self) -> bool {
         if self.body != source.body || self.body.is_empty() {
             return false;

@@ -1,4 +1,4 @@
-//! What apm's copy of a package may look like, with the content still that of the commit.
+//! Compares apm's copy of a package with a commit, allowing for what apm and git change in it.
 
 use std::collections::{HashSet, VecDeque};
 use std::fmt::Display;
@@ -19,8 +19,9 @@ use crate::util::{disk, repo_path};
 /// Symlinks can form a cycle, so they are followed a second or further time only this often.
 const MAX_REPEATED_SYMLINKS: usize = 1000;
 
-/// Whether apm copies and hashes `files`, the folder `path` of a commit, as they are in git. To a plugin it adds
-/// some first, whatever type it then records, unless the plugin is an APM package too.
+/// Whether apm copies and hashes `files`, the directory `path` of a commit, exactly as they are in
+/// git. It adds files to a plugin first, whatever type it records, unless the plugin is also an APM
+/// package.
 pub fn is_as_committed(entry: &LockEntry, files: &[Entry], path: &str) -> bool {
     let has = |start: &str| {
         files
@@ -43,8 +44,8 @@ pub fn is_as_committed(entry: &LockEntry, files: &[Entry], path: &str) -> bool {
     }
 }
 
-/// How the copy in `dir` differs from `files`, the folder `path` of the commit. A link may have been kept, left
-/// out, or replaced by what it leads to.
+/// How the copy in `dir` differs from `files`, the directory `path` of the commit. A symlink may
+/// have been kept, left out, or replaced by its target.
 pub fn differences(
     objects: &Objects,
     commit: &CommitId,
@@ -97,7 +98,7 @@ pub fn lfs_hash(blob: &[u8]) -> Option<&str> {
     fields.lines().find_map(|line| line.strip_prefix("oid "))
 }
 
-/// Whether git makes `content` of `blob` through Git LFS, or through the `ident` attribute.
+/// Whether a checkout turns `blob` into `content`, through Git LFS or the `ident` attribute.
 pub fn is_checkout_of(blob: &[u8], content: &[u8]) -> bool {
     static EXPANDED_ID: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$Id: [0-9a-f]{40,64} \$").expect("the pattern is valid"));
@@ -109,7 +110,7 @@ pub fn is_checkout_of(blob: &[u8], content: &[u8]) -> bool {
     }
 }
 
-/// Whether a checkout gives one of `files` other content than its blob, line ends aside.
+/// Whether a checkout gives one of `files` other content than its blob, apart from line endings.
 pub fn is_filtered(objects: &Objects, commit: &CommitId, files: &[Entry]) -> Result<bool> {
     let attributes = Attributes::of(objects, commit)?;
     for file in files.iter().filter(|file| file.is_file()) {
@@ -168,7 +169,7 @@ pub fn following_links(
     Ok(copied)
 }
 
-pub fn cannot_follow(symlink: &str, commit: &CommitId, reason: impl Display) -> Error {
+fn cannot_follow(symlink: &str, commit: &CommitId, reason: impl Display) -> Error {
     let commit = commit.short();
     Error::new(format!(
         "Cannot follow the symlink {symlink} at {commit}: {reason}"
@@ -176,8 +177,18 @@ pub fn cannot_follow(symlink: &str, commit: &CommitId, reason: impl Display) -> 
     .hint("Pin another commit, or remove the dependency.")
 }
 
-/// Whether `recorded` is the hash of `files`, the folder `path` of the commit: with links left out or followed,
-/// and with CRLF nowhere, where the repo's attributes ask for it, or in all text as under `autocrlf`.
+/// Which text files a checkout writes with CRLF.
+#[derive(Clone, Copy)]
+enum CrlfFiles<'a> {
+    None,
+    /// Those with `eol=crlf`.
+    ByAttribute(&'a Attributes),
+    /// As with `core.autocrlf`.
+    All,
+}
+
+/// Whether `recorded` is the hash of `files`, the directory `path` of the commit. Symlinks may have
+/// been left out or followed, and line endings converted in any way that git does.
 pub fn has_hash(
     objects: &Objects,
     commit: &CommitId,
@@ -185,32 +196,45 @@ pub fn has_hash(
     files: &[Entry],
     recorded: &str,
 ) -> Result<bool> {
-    let hash = |files: &[Entry], gets_crlf: &dyn Fn(&str) -> bool| {
-        let named = files.iter().filter(|file| file.is_file());
-        let named = named.map(|file| (file.path_in(path).to_owned(), file));
-        hash::of_package(named.collect(), |file| match objects.bytes(file)? {
-            bytes
-                if !gets_crlf(&file.path) || text::is_binary(&bytes) || bytes.contains(&b'\r') =>
-            {
-                Ok(bytes)
-            }
-            bytes => Ok(Vec::from_iter(bytes.split(|byte| *byte == b'\n')).join(&b"\r\n"[..])),
-        })
+    let matches = |files: &[Entry], crlf: CrlfFiles<'_>| -> Result<bool> {
+        let named = files
+            .iter()
+            .filter(|file| file.is_file())
+            .map(|file| (file.path_in(path).to_owned(), file))
+            .collect();
+        let hash = hash::of_package(named, |file| checked_out(objects, file, crlf))?;
+        Ok(hash == recorded)
     };
-    if hash(files, &|_| false)? == recorded {
+    if matches(files, CrlfFiles::None)? {
         return Ok(true);
     }
     let followed = following_links(objects, commit, files)?;
     let attributes = Attributes::of(objects, commit)?;
-    let rules: [&dyn Fn(&str) -> bool; 3] = [
-        &|_| false,
-        &|path| attributes.has(path, "eol", "crlf"),
-        &|_| true,
-    ];
-    for gets_crlf in rules {
-        if hash(&followed, gets_crlf)? == recorded || hash(files, gets_crlf)? == recorded {
+    for crlf in [
+        CrlfFiles::None,
+        CrlfFiles::ByAttribute(&attributes),
+        CrlfFiles::All,
+    ] {
+        if matches(&followed, crlf)? || matches(files, crlf)? {
             return Ok(true);
         }
     }
     Ok(false)
+}
+
+fn checked_out(objects: &Objects, file: &Entry, crlf: CrlfFiles<'_>) -> Result<Vec<u8>> {
+    let bytes = objects.bytes(file)?;
+    let gets_crlf = match crlf {
+        CrlfFiles::None => false,
+        CrlfFiles::ByAttribute(attributes) => attributes.has(&file.path, "eol", "crlf"),
+        CrlfFiles::All => true,
+    };
+    if !gets_crlf || text::is_binary(&bytes) || bytes.contains(&b'\r') {
+        return Ok(bytes);
+    }
+    Ok(gix::bstr::ByteSlice::replace(
+        bytes.as_slice(),
+        "\n",
+        "\r\n",
+    ))
 }

@@ -14,8 +14,8 @@ use crate::util::error::Result;
 use crate::util::repo_path;
 use crate::util::repo_path::file_name;
 
-/// The files and folders at the top of a package that apm takes from a package of any type. `apm compile` imports
-/// `CLAUDE.md`.
+/// The top-level files and directories that apm takes from a package of any type. `apm compile`
+/// imports `CLAUDE.md`.
 const OF_EVERY_PACKAGE: [&str; 13] = [
     MANIFEST,
     ".apm",
@@ -43,7 +43,7 @@ const OF_A_PLUGIN: [&str; 7] = [
     "settings.json",
 ];
 
-/// Those that agents read in a project, and that apm does not take from a package of a type that it knows.
+/// Those that agents read in a project, but that apm does not take from any known type of package.
 const OF_A_PROJECT: [&str; 6] = [
     "AGENTS.md",
     "GEMINI.md",
@@ -66,14 +66,15 @@ const PLUGIN_MANIFESTS: [&str; 5] = [
 
 /// apm's types of package, as far as they differ in what is deployed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
-    /// A single file, or a `SKILL.md` at the top: `claude_skill` and `hybrid`. All of it is deployed.
+pub enum PackageLayout {
+    /// A single file, or a `SKILL.md` at the top: `claude_skill` and `hybrid`. All of it is
+    /// deployed.
     Whole,
     /// `marketplace_plugin` and `agent_plugin`.
     Plugin,
     /// `apm_package`, `skill_bundle` and `hook_package`.
     Primitives,
-    /// apm 0.35 takes it for no package.
+    /// apm 0.35 does not accept it as a package.
     Unknown,
 }
 
@@ -82,7 +83,7 @@ pub struct Contents<'a> {
     package: &'a str,
     /// As git has them, by path.
     entries: BTreeMap<String, Entry>,
-    /// The paths of its files, with links followed.
+    /// The paths of its files, with symlinks followed.
     names: BTreeSet<String>,
 }
 
@@ -108,28 +109,27 @@ impl<'a> Contents<'a> {
         self.entries.is_empty()
     }
 
-    pub fn layout(&self) -> Layout {
-        let has = |test: &dyn Fn(&str) -> bool| {
-            self.names
-                .iter()
-                .filter_map(|name| repo_path::below(name, self.package))
-                .any(test)
+    pub fn layout(&self) -> PackageLayout {
+        let mut paths = self
+            .names
+            .iter()
+            .filter_map(|name| repo_path::below(name, self.package));
+        let is_in = |path: &str, directory| repo_path::below(path, directory).is_some();
+        // An empty path means that the package is a single file.
+        let marks_whole = |path: &str| path.is_empty() || path.eq_ignore_ascii_case("SKILL.md");
+        let marks_plugin =
+            |path: &str| PLUGIN_MANIFESTS.contains(&path) || is_in(path, ".claude-plugin");
+        let marks_primitives = |path: &str| {
+            path == MANIFEST || is_in(path, ".apm") || is_in(path, "skills") || is_in(path, "hooks")
         };
-        let is_below = |path: &str, folder| repo_path::below(path, folder).is_some();
-        if has(&|path| path.is_empty() || path.eq_ignore_ascii_case("SKILL.md")) {
-            Layout::Whole
-        } else if has(&|path| PLUGIN_MANIFESTS.contains(&path) || is_below(path, ".claude-plugin"))
-        {
-            Layout::Plugin
-        } else if has(&|path| {
-            path == MANIFEST
-                || [".apm", "skills", "hooks"]
-                    .iter()
-                    .any(|top| is_below(path, top))
-        }) {
-            Layout::Primitives
+        if paths.clone().any(marks_whole) {
+            PackageLayout::Whole
+        } else if paths.clone().any(marks_plugin) {
+            PackageLayout::Plugin
+        } else if paths.any(marks_primitives) {
+            PackageLayout::Primitives
         } else {
-            Layout::Unknown
+            PackageLayout::Unknown
         }
     }
 
@@ -140,17 +140,22 @@ impl<'a> Contents<'a> {
             .collect()
     }
 
-    /// The skills that apm can deploy, less those in such places as tests and examples.
+    /// The skills that apm can deploy, without those in places such as tests and examples.
     pub fn offered_skills(&self) -> BTreeSet<&str> {
         let mut folders = self.skill_folders();
         // A plugin may declare skills anywhere.
-        if self.layout() != Layout::Plugin {
+        if self.layout() != PackageLayout::Plugin {
             let is_on_offer =
                 |inner: &str| inner.starts_with("skills/") || inner.starts_with(".apm/skills/");
             folders
                 .retain(|folder| repo_path::below(folder, self.package).is_some_and(is_on_offer));
         }
         folders
+    }
+
+    /// The entry at `path`, or the entries below it if it is a directory.
+    fn at_or_below(&self, path: &str) -> impl Iterator<Item = &Entry> {
+        self.entries.get(path).into_iter().chain(self.below(path))
     }
 
     fn below(&self, folder: &str) -> impl Iterator<Item = &Entry> {
@@ -171,8 +176,8 @@ fn starts_with_one_of(path: &str, names: &[&str]) -> bool {
     names.iter().any(|name| first.eq_ignore_ascii_case(name))
 }
 
-impl Layout {
-    /// Whether apm takes the file, which is named from the top of its package, without being led to it.
+impl PackageLayout {
+    /// Whether apm takes the file even if nothing refers to it. `path` is relative to the package.
     fn takes(self, path: &str) -> bool {
         let may_be_loose = !path.contains('/') || path.starts_with(".github/");
         let is_loose =
@@ -182,7 +187,7 @@ impl Layout {
             || PLUGIN_MANIFESTS.contains(&path)
             || path == ".github/.mcp.json";
         match self {
-            // The package itself is a link.
+            // The package itself is a symlink.
             _ if path.is_empty() => true,
             Self::Whole => true,
             Self::Primitives => of_any,
@@ -192,16 +197,17 @@ impl Layout {
     }
 }
 
-/// Whether agents may be given the file, which is named from the top of a project.
+/// Whether agents may be given the file. `path` is relative to the project.
 pub fn is_primitive(path: &str) -> bool {
-    Layout::Unknown.takes(path)
+    PackageLayout::Unknown.takes(path)
 }
 
-/// The folder of a skill, where `path` is its `SKILL.md`.
+/// The skill's directory, if `path` is a `SKILL.md`.
 pub fn skill_folder(path: &str) -> Option<&str> {
-    file_name(path)
-        .eq_ignore_ascii_case("SKILL.md")
-        .then(|| repo_path::parent(path))
+    if !file_name(path).eq_ignore_ascii_case("SKILL.md") {
+        return None;
+    }
+    Some(repo_path::parent(path))
 }
 
 /// The usage that a `skills:` list stands for.
@@ -227,7 +233,8 @@ pub fn may_hold_hooks(file: &Entry, objects: &Objects) -> Result<bool> {
         || (file_name(&file.path) == "plugin.json" && objects.text(file)?.contains("\"hooks\"")))
 }
 
-/// A skill is deployed whole. Of any other package the tests and the docs are not, nor skills that are not chosen.
+/// A package that is one skill is deployed whole. Of any other package, apm deploys the files in
+/// its usual places, less the skills that were not chosen. What those files refer to counts too.
 pub fn delivery(
     objects: &Objects,
     commit: &CommitId,
@@ -236,72 +243,47 @@ pub fn delivery(
 ) -> Result<Delivery> {
     let contents = Contents::read(objects, commit, package)?;
     let layout = contents.layout();
-    let skills = contents.skill_folders();
+    let selection = SkillSelection {
+        directories: contents.skill_folders(),
+        chosen: match usage {
+            Usage::Parts(names) if layout != PackageLayout::Whole => Some(names),
+            _ => None,
+        },
+    };
     let mut delivery = Delivery::default();
     if contents.is_empty() && !package.is_empty() {
         delivery.missing.insert(package.to_owned());
     }
-    let chosen = match usage {
-        Usage::Parts(names) if layout != Layout::Whole => Some(names),
-        _ => None,
-    };
-    let present: BTreeSet<_> = skills.iter().map(|folder| file_name(folder)).collect();
-    for name in chosen
-        .into_iter()
-        .flatten()
-        .filter(|name| !present.contains(name.as_str()))
-    {
+    for name in selection.missing() {
         delivery.missing.insert(format!("skills/{name}"));
     }
 
-    let is_chosen = |entry: &&Entry| {
-        let Some(chosen) = chosen else { return true };
-        // The entry may itself be a link to a skill.
-        let ends = entry
-            .path
-            .match_indices('/')
-            .map(|(end, _)| end)
-            .chain([entry.path.len()]);
-        let around: Vec<_> = ends
-            .map(|end| &entry.path[..end])
-            .filter(|folder| skills.contains(folder))
-            .collect();
-        around.is_empty()
-            || around
-                .iter()
-                .any(|folder| chosen.contains(file_name(folder)))
-    };
-    let taken = contents
+    let mut pending: Vec<&Entry> = contents
         .entries
         .values()
-        .filter(|entry| layout.takes(entry.path_in(package)));
-    let mut open: Vec<&Entry> = taken.filter(is_chosen).collect();
-    let all_are_deployed = open.len() == contents.entries.len();
-    let mut folders_taken = BTreeSet::new();
-    while let Some(entry) = open.pop() {
-        for (name, file) in delivery.add(objects, commit, entry)? {
-            if all_are_deployed {
-                continue;
-            }
+        .filter(|entry| layout.takes(entry.path_in(package)) && selection.allows(&entry.path))
+        .collect();
+    let all_are_deployed = pending.len() == contents.entries.len();
+    let mut declared_so_far = BTreeSet::new();
+    while let Some(entry) = pending.pop() {
+        let added = delivery.add(objects, commit, entry)?;
+        if all_are_deployed {
+            continue;
+        }
+        for (name, file) in added {
             let Some(text) = Delivery::text_of(objects, &name, &file)? else {
                 continue;
             };
-            open.extend(
-                referred_paths(&text, &name, package)
+            let referred = referred_paths(&text, &name, package);
+            pending.extend(
+                referred
                     .iter()
                     .filter_map(|path| contents.entries.get(path)),
             );
-            for folder in folders_named(&contents, &name, &text) {
-                if folders_taken.insert(folder.clone()) {
-                    // A declared path may also be one file, or a link.
-                    open.extend(
-                        contents
-                            .entries
-                            .get(&folder)
-                            .into_iter()
-                            .chain(contents.below(&folder))
-                            .filter(is_chosen),
-                    );
+            for path in declared_paths(&contents, &name, &text) {
+                if declared_so_far.insert(path.clone()) {
+                    let declared = contents.at_or_below(&path);
+                    pending.extend(declared.filter(|entry| selection.allows(&entry.path)));
                 }
             }
         }
@@ -309,53 +291,86 @@ pub fn delivery(
     Ok(delivery)
 }
 
-/// The folders that a JSON file makes apm take whole: those that a plugin declares, and each that holds a hook's
-/// script.
-fn folders_named(contents: &Contents<'_>, name: &str, text: &str) -> Vec<String> {
+/// The skills of a package, and those that a `skills:` list chooses.
+struct SkillSelection<'a> {
+    directories: BTreeSet<&'a str>,
+    /// By name. `None` chooses all.
+    chosen: Option<&'a BTreeSet<String>>,
+}
+
+impl SkillSelection<'_> {
+    /// The chosen skills that the package does not have.
+    fn missing(&self) -> Vec<&String> {
+        let Some(chosen) = self.chosen else {
+            return Vec::new();
+        };
+        let present: BTreeSet<_> = self
+            .directories
+            .iter()
+            .map(|path| file_name(path))
+            .collect();
+        chosen
+            .iter()
+            .filter(|name| !present.contains(name.as_str()))
+            .collect()
+    }
+
+    /// False for a path that belongs only to skills that were not chosen.
+    fn allows(&self, path: &str) -> bool {
+        let Some(chosen) = self.chosen else {
+            return true;
+        };
+        let parents = path.match_indices('/').map(|(end, _)| &path[..end]);
+        // The path itself may be a symlink to a skill.
+        let skills: Vec<_> = parents
+            .chain([path])
+            .filter(|path| self.directories.contains(path))
+            .collect();
+        skills.is_empty() || skills.iter().any(|skill| chosen.contains(file_name(skill)))
+    }
+}
+
+/// The paths that apm takes whole because of a JSON file: those that a plugin declares, and each
+/// directory that holds a hook's script.
+fn declared_paths(contents: &Contents<'_>, name: &str, text: &str) -> Vec<String> {
+    const PLUGIN_KEYS: [&str; 6] = [
+        "skills",
+        "agents",
+        "commands",
+        "hooks",
+        "mcpServers",
+        "lspServers",
+    ];
     if repo_path::ending(name) != "json" {
         return Vec::new();
     }
-    // apm takes nothing on the word of a file that does not parse.
+    // apm ignores a file that is invalid JSON.
     let Ok(json) = serde_json::from_str::<Value>(text) else {
         return Vec::new();
     };
-    let mut folders = Vec::new();
+    let mut paths = Vec::new();
     let is_manifest = file_name(name) == "plugin.json";
     if is_manifest {
-        for declared in [
-            "skills",
-            "agents",
-            "commands",
-            "hooks",
-            "mcpServers",
-            "lspServers",
-        ]
-        .map(|key| &json[key])
-        {
-            let paths = declared
-                .as_array()
-                .map_or(std::slice::from_ref(declared), Vec::as_slice);
-            folders.extend(
-                paths
-                    .iter()
-                    .filter_map(|path| repo_path::join(contents.package, path.as_str()?)),
-            );
+        for key in PLUGIN_KEYS {
+            let values = match &json[key] {
+                Value::Array(values) => values.as_slice(),
+                single => std::slice::from_ref(single),
+            };
+            let declared = values.iter().filter_map(Value::as_str);
+            paths.extend(declared.filter_map(|path| repo_path::join(contents.package, path)));
         }
     }
     // A file of hooks may leave out the key `hooks`.
-    let is_among_hooks = !is_manifest && name.to_lowercase().contains("hooks");
-    let hooks = if is_among_hooks {
-        &json
-    } else {
-        &json["hooks"]
-    };
+    let is_hook_file = !is_manifest && name.to_lowercase().contains("hooks");
+    let hooks = if is_hook_file { &json } else { &json["hooks"] };
     if hooks.is_object() {
+        // Commands for Windows have backslashes, which JSON doubles.
         let commands = hooks.to_string().replace("\\\\", "/");
-        let scripts = referred_paths(&commands, name, contents.package);
-        let scripts = scripts
-            .iter()
-            .filter(|path| contents.entries.contains_key(*path));
-        folders.extend(scripts.map(|script| repo_path::parent(script).to_owned()));
+        for script in referred_paths(&commands, name, contents.package) {
+            if contents.entries.contains_key(&script) {
+                paths.push(repo_path::parent(&script).to_owned());
+            }
+        }
     }
-    folders
+    paths
 }

@@ -1,5 +1,5 @@
-//! The flags of England, Scotland and Wales are spelled with tag characters. They hide nothing, but apm refuses to
-//! install a package that has one.
+//! The flag emoji of England, Scotland and Wales are made of tag characters. They hide nothing, but
+//! apm refuses to install a package that has one.
 
 use crate::examine::Delivery;
 use crate::git::Objects;
@@ -9,7 +9,7 @@ use crate::util::error::Result;
 /// How each of the three starts.
 const START: &str = "🏴\u{E0067}\u{E0062}";
 
-/// One for each file of `new` that has such an emoji, and that `old` did not deliver as it is.
+/// One flag for each new or changed file that has such an emoji.
 pub fn flags(objects: &Objects, old: Option<&Delivery>, new: &Delivery) -> Result<Vec<Flag>> {
     let mut flags = Vec::new();
     for (name, file) in new.files() {

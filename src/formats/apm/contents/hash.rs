@@ -1,4 +1,4 @@
-//! The two hashes of APM's lock, as `sha256:<hex>`.
+//! The two hashes of APM's lockfile, as `sha256:<hex>`.
 
 use std::path::Path;
 use std::{fs, io};
@@ -9,10 +9,10 @@ use walkdir::WalkDir;
 use crate::util::disk;
 use crate::util::error::{IoContext, Result};
 
-/// apm's note, in an installed package, of the commit that it stands at.
+/// The file in which apm records the commit of an installed package.
 pub const PIN_MARKER: &str = ".apm-pin";
 
-/// Whether a file, named from the package's top, counts as the package's content.
+/// Whether apm hashes the file. `path` is relative to the package.
 pub fn is_content(path: &str) -> bool {
     path != PIN_MARKER
         && !path
@@ -20,7 +20,7 @@ pub fn is_content(path: &str) -> bool {
             .any(|part| matches!(part, ".git" | "__pycache__"))
 }
 
-/// Each path and then its bytes, in the order of the paths.
+/// Hashes each path and then its bytes, in the order of the paths.
 pub fn of_package<T>(
     mut files: Vec<(String, T)>,
     read: impl Fn(&T) -> Result<Vec<u8>>,
@@ -58,8 +58,8 @@ pub fn of_file(bytes: &[u8]) -> String {
     format!("sha256:{}", disk::hex(&digest))
 }
 
-/// Whether `recorded` is the hash of these bytes. Older versions of apm hashed line ends as they were, which on
-/// Windows is CRLF.
+/// Whether `recorded` is the hash of these bytes. Older versions of apm hashed line endings
+/// unchanged, and on Windows those are CRLF.
 pub fn is_of_file(recorded: &str, bytes: &[u8]) -> bool {
     let is_of =
         |bytes: &[u8]| recorded.strip_prefix("sha256:") == Some(&disk::hex(&Sha256::digest(bytes)));

@@ -8,7 +8,7 @@ use similar::TextDiff;
 
 use crate::examine::{Delivery, Usage};
 use crate::formats::apm::MANIFEST;
-use crate::formats::apm::contents::deliver::{Contents, Layout};
+use crate::formats::apm::contents::deliver::{Contents, PackageLayout};
 use crate::git::{Entry, Objects};
 use crate::model::CommitId;
 use crate::util::error::Result;
@@ -39,9 +39,9 @@ impl Move<'_> {
             .transpose()?;
         let was_a_package = before
             .as_ref()
-            .is_some_and(|before| before.layout() != Layout::Unknown);
+            .is_some_and(|before| before.layout() != PackageLayout::Unknown);
         let is_absent = after.is_empty() && !self.package.is_empty();
-        if is_absent || (was_a_package && after.layout() == Layout::Unknown) {
+        if is_absent || (was_a_package && after.layout() == PackageLayout::Unknown) {
             let what = if self.package.is_empty() {
                 "the package"
             } else {
@@ -67,7 +67,7 @@ impl Move<'_> {
                 Some(Some(folder)) => self.new_place(folder)?,
                 // The pin lacks it too, so nothing is lost.
                 Some(None) => continue,
-                None if after.layout() == Layout::Whole => continue,
+                None if after.layout() == PackageLayout::Whole => continue,
                 None => None,
             };
             let is_on_offer = |place: &&str| after.offered_skills().contains(place);

@@ -12,7 +12,7 @@ use crate::{examine, text};
 
 /// What the items of a section are to a caller. Sections with one role are spellings of each other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-enum Role {
+enum ItemRole {
     Input,
     Guarantee,
     Facet,
@@ -24,43 +24,45 @@ enum Role {
     Service,
 }
 
-/// In the order in which they are told.
-const ROLES: [(Role, &str); 9] = [
-    (Role::Input, "input"),
-    (Role::Guarantee, "guarantee"),
-    (Role::Facet, "facet"),
-    (Role::Slot, "slot"),
-    (Role::Setting, "config key"),
-    (Role::Variable, "environment variable"),
-    (Role::Tool, "tool"),
-    (Role::Skill, "skill"),
-    (Role::Service, "inner service"),
+/// Each role with its noun, in the order of the summary.
+const ROLES: [(ItemRole, &str); 9] = [
+    (ItemRole::Input, "input"),
+    (ItemRole::Guarantee, "guarantee"),
+    (ItemRole::Facet, "facet"),
+    (ItemRole::Slot, "slot"),
+    (ItemRole::Setting, "config key"),
+    (ItemRole::Variable, "environment variable"),
+    (ItemRole::Tool, "tool"),
+    (ItemRole::Skill, "skill"),
+    (ItemRole::Service, "inner service"),
 ];
 
-const SECTIONS: [(&str, Role); 10] = [
-    ("Requires", Role::Input),
-    ("Parameters", Role::Input),
-    ("Ensures", Role::Guarantee),
-    ("Returns", Role::Guarantee),
-    ("Maintains", Role::Guarantee),
-    ("Slots", Role::Slot),
-    ("Config", Role::Setting),
-    ("Environment", Role::Variable),
-    ("Tools", Role::Tool),
-    ("Skills", Role::Skill),
+const SECTIONS: [(&str, ItemRole); 10] = [
+    ("Requires", ItemRole::Input),
+    ("Parameters", ItemRole::Input),
+    ("Ensures", ItemRole::Guarantee),
+    ("Returns", ItemRole::Guarantee),
+    ("Maintains", ItemRole::Guarantee),
+    ("Slots", ItemRole::Slot),
+    ("Config", ItemRole::Setting),
+    ("Environment", ItemRole::Variable),
+    ("Tools", ItemRole::Tool),
+    ("Skills", ItemRole::Skill),
 ];
 
+/// How much of the first paragraph stands in for a missing description.
+const MAX_OPENING_BYTES: usize = 400;
 /// The most names that the summary gives for one role.
 const NAMES_SHOWN: usize = 3;
 /// Two items without a name are one item, reworded, if they share this part of their words.
 const LIKENESS: f64 = 0.5;
-/// Past this many changed items in one role, those without a name are not paired.
-const MOST_PAIRED: usize = 200;
+/// With more than this many changed items in one role, those without a name are not paired.
+const MAX_PAIRED: usize = 200;
 
 #[derive(Debug)]
 struct Item {
     section: &'static str,
-    role: Role,
+    role: ItemRole,
     /// On one line.
     text: String,
 }
@@ -78,11 +80,30 @@ impl Item {
             || [":", " (", " —", " –", " -"]
                 .iter()
                 .any(|next| rest.starts_with(next));
-        is_a_label.then(|| name.trim_matches('*'))
+        if !is_a_label {
+            return None;
+        }
+        Some(name.trim_matches('*'))
     }
 
-    fn wording(&self) -> (Role, String) {
-        (self.role, self.text.replace(['`', '*'], ""))
+    /// The text without markup.
+    fn wording(&self) -> String {
+        self.text.replace(['`', '*'], "")
+    }
+
+    fn as_added(&self) -> ItemChange {
+        ItemChange {
+            section: self.section,
+            added: true,
+            item: self.text.clone(),
+        }
+    }
+
+    fn as_removed(&self) -> ItemChange {
+        ItemChange {
+            added: false,
+            ..self.as_added()
+        }
     }
 }
 
@@ -94,14 +115,22 @@ struct Interface {
     items: Vec<Item>,
 }
 
-/// Where in a contract the reader stands.
+/// Where in a contract the parser is.
 #[derive(Default)]
 struct Position {
-    section: Option<(&'static str, Role, HeadingLevel)>,
+    section: Option<OpenSection>,
     /// Below a `##`, which starts a service inside the contract.
     is_in_a_service: bool,
     is_in_description: bool,
-    lists: usize,
+    list_depth: usize,
+}
+
+/// One of the [`SECTIONS`], while the parser is below its heading.
+#[derive(Clone, Copy)]
+struct OpenSection {
+    name: &'static str,
+    role: ItemRole,
+    level: HeadingLevel,
 }
 
 impl Interface {
@@ -126,15 +155,17 @@ impl Interface {
                 let source = &section[range];
                 match event {
                     Event::Start(Tag::Heading { level, .. }) => {
-                        interface.heading(source, level, &mut position)
+                        interface.heading(source, level, &mut position);
                     }
-                    Event::Start(Tag::List(_)) => position.lists += 1,
-                    Event::End(TagEnd::List(_)) => position.lists -= 1,
-                    Event::Start(Tag::Item) if position.lists == 1 => {
+                    Event::Start(Tag::List(_)) => position.list_depth += 1,
+                    Event::End(TagEnd::List(_)) => position.list_depth -= 1,
+                    Event::Start(Tag::Item) if position.list_depth == 1 => {
                         let bullet = source.split_whitespace().next().unwrap_or_default();
                         interface.item(&source.trim_start()[bullet.len()..], &position);
                     }
-                    Event::Start(Tag::Paragraph | Tag::CodeBlock(_)) if position.lists == 0 => {
+                    Event::Start(Tag::Paragraph | Tag::CodeBlock(_))
+                        if position.list_depth == 0 =>
+                    {
                         if position.is_in_description && interface.description.is_empty() {
                             interface.description = one_line(source);
                         }
@@ -145,11 +176,12 @@ impl Interface {
                 }
             }
         }
-        if interface.description.is_empty() {
-            let opening = opening.unwrap_or_default();
-            let is_prose = !opening.starts_with("```");
+        if interface.description.is_empty()
+            && let Some(opening) = opening
+            && !opening.starts_with("```")
+        {
             interface.description =
-                one_line(&opening[..opening.floor_char_boundary(if is_prose { 400 } else { 0 })]);
+                one_line(&opening[..opening.floor_char_boundary(MAX_OPENING_BYTES)]);
         }
         interface
     }
@@ -162,12 +194,15 @@ impl Interface {
             .trim_matches(['#', ' ', '\t', '*', '`', ':']);
         let is = |name: &str| name.eq_ignore_ascii_case(title);
         position.is_in_description = !position.is_in_a_service && (is("Description") || is("Goal"));
-        if let Some((section, role, _)) = position.section.filter(|(.., open)| *open < level) {
+        if let Some(open) = position.section
+            && open.level < level
+        {
+            let section = open.name;
             if !position.is_in_a_service && matches!(section, "Maintains" | "Requires") {
-                let role = if role == Role::Input {
-                    role
+                let role = if open.role == ItemRole::Input {
+                    ItemRole::Input
                 } else {
-                    Role::Facet
+                    ItemRole::Facet
                 };
                 self.items.push(Item {
                     section,
@@ -180,15 +215,16 @@ impl Interface {
         position.section = SECTIONS
             .into_iter()
             .find(|(name, _)| is(name))
-            .map(|(name, role)| (name, role, level));
+            .map(|(name, role)| OpenSection { name, role, level });
         if level == HeadingLevel::H2 {
-            // A service is named as it is called. Other such headings are the author's own sections.
+            // A service is named as it is called. Other such headings are the author's own
+            // sections.
             position.is_in_a_service = position.section.is_none()
                 && !title.contains(|c: char| c == ' ' || c.is_uppercase());
             if position.is_in_a_service {
                 self.items.push(Item {
                     section: "Services",
-                    role: Role::Service,
+                    role: ItemRole::Service,
                     text: format!("`{title}`"),
                 });
             }
@@ -196,11 +232,19 @@ impl Interface {
     }
 
     fn item(&mut self, source: &str, position: &Position) {
-        let Some((section, role, _)) = position.section else {
+        let Some(OpenSection {
+            name: section,
+            role,
+            ..
+        }) = position.section
+        else {
             return;
         };
-        // What an inner service needs of the host, the contract needs too. Its inputs and results are its own.
-        if !position.is_in_a_service || matches!(role, Role::Variable | Role::Tool | Role::Skill) {
+        // What an inner service needs of the host, the contract needs too. Its inputs and results
+        // are its own.
+        if !position.is_in_a_service
+            || matches!(role, ItemRole::Variable | ItemRole::Tool | ItemRole::Skill)
+        {
             self.items.push(Item {
                 section,
                 role,
@@ -209,13 +253,24 @@ impl Interface {
         }
     }
 
-    /// The items that `other` does not have in those words.
-    fn lacking_in(&self, other: &Self) -> Vec<&Item> {
-        let known: HashSet<_> = other.items.iter().map(Item::wording).collect();
-        self.items
-            .iter()
+    /// The items with that role that `other` does not have in the same words.
+    fn items_missing_from(&self, other: &Self, role: ItemRole) -> Vec<&Item> {
+        let known: HashSet<_> = other.items_with(role).map(Item::wording).collect();
+        self.items_with(role)
             .filter(|item| !known.contains(&item.wording()))
             .collect()
+    }
+
+    fn items_with(&self, role: ItemRole) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(move |item| item.role == role)
+    }
+
+    fn kind_name(&self) -> &str {
+        if self.kind.is_empty() {
+            "no kind"
+        } else {
+            &self.kind
+        }
     }
 }
 
@@ -243,38 +298,37 @@ pub fn describe(path: &str, contract: &str) -> Contract {
     Contract { name, description }
 }
 
-/// The items that one version has and the other lacks, of which a reworded item is one of each; and a summary.
+/// The items that were removed or added, and a summary. A reworded item is listed as one of each.
 pub fn changes(path: &str, old: &str, new: &str) -> InterfaceChange {
     let (old, new) = (Interface::of(path, old), Interface::of(path, new));
-    let (lost, gained) = (old.lacking_in(&new), new.lacking_in(&old));
     let mut items = Vec::new();
     let mut clauses = Vec::new();
-    let mut breaking = !old.kind.is_empty() && !old.kind.eq_ignore_ascii_case(&new.kind);
+    let mut breaking = false;
     if !old.kind.eq_ignore_ascii_case(&new.kind) {
-        let [old, new] =
-            [&old.kind, &new.kind].map(|kind| if kind.is_empty() { "no kind" } else { kind });
-        clauses.push(format!("{old} → {new}"));
+        breaking = !old.kind.is_empty();
+        clauses.push(format!("{} → {}", old.kind_name(), new.kind_name()));
     }
 
     for (role, noun) in ROLES {
-        let [lost, gained] = [&lost, &gained]
-            .map(|items| Vec::from_iter(items.iter().copied().filter(|item| item.role == role)));
-        for (side, added) in [(&lost, false), (&gained, true)] {
-            items.extend(side.iter().map(|item| ItemChange {
-                section: item.section,
-                added,
-                item: item.text.clone(),
-            }));
+        let removed = old.items_missing_from(&new, role);
+        let added = new.items_missing_from(&old, role);
+        items.extend(removed.iter().map(|item| item.as_removed()));
+        items.extend(added.iter().map(|item| item.as_added()));
+        let tally = Tally::of(removed, added);
+        let is_relied_on = matches!(
+            role,
+            ItemRole::Input | ItemRole::Slot | ItemRole::Setting | ItemRole::Facet
+        );
+        if is_relied_on && !tally.removed.is_empty() {
+            breaking = true;
         }
-        let tally = Tally::of(lost, gained);
-        let is_relied_on = matches!(role, Role::Input | Role::Slot | Role::Setting | Role::Facet);
-        breaking |= is_relied_on && !tally.removed.is_empty();
         match tally.clause(role, noun) {
             Some(clause) => clauses.push(clause),
-            None if role == Role::Input => clauses.push("inputs unchanged".to_owned()),
+            None if role == ItemRole::Input => clauses.push("inputs unchanged".to_owned()),
             None => {}
         }
     }
+    // The only clause is then "inputs unchanged".
     if items.is_empty() && clauses.len() == 1 {
         clauses = vec!["interface unchanged".to_owned()];
     }
@@ -294,7 +348,7 @@ struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     fn of(lost: Vec<&'a Item>, gained: Vec<&'a Item>) -> Self {
-        if lost.len().max(gained.len()) > MOST_PAIRED {
+        if lost.len().max(gained.len()) > MAX_PAIRED {
             return Self {
                 removed: lost,
                 added: gained,
@@ -322,18 +376,21 @@ impl<'a> Tally<'a> {
         tally
     }
 
-    /// `1 input removed (depth), 2 reworded`. Guarantees are mostly sentences, so they are only counted.
-    fn clause(&self, role: Role, noun: &str) -> Option<String> {
+    /// `1 input removed (depth), 2 reworded`. Guarantees are mostly sentences, so they are only
+    /// counted.
+    fn clause(&self, role: ItemRole, noun: &str) -> Option<String> {
         let names = |items: &[&Item]| {
             let mut names: Vec<_> = items
                 .iter()
                 .filter_map(|item| item.name())
                 .take(NAMES_SHOWN)
                 .collect();
-            if names.is_empty() || role == Role::Guarantee {
+            if names.is_empty() || role == ItemRole::Guarantee {
                 return String::new();
             }
-            names.extend((items.len() > names.len()).then_some("…"));
+            if items.len() > names.len() {
+                names.push("…");
+            }
             format!(" ({})", names.join(", "))
         };
         let counts = [

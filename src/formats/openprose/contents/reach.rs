@@ -19,11 +19,15 @@ use crate::util::sync::Unpoisoned;
 use crate::util::{repo_path, sync};
 
 /// A path in another repo that a contract refers to.
-type Reference = (RepoId, String);
+#[derive(Clone)]
+struct OutgoingReference {
+    repo: RepoId,
+    path: String,
+}
 
-/// Where the references into a repo have led out of it. A review asks again after each decision.
+/// Caches the references that lead out of each repo, since a review asks after every decision.
 #[derive(Default)]
-pub struct Followed(Mutex<HashMap<(RepoId, CommitId, Usage), Vec<Reference>>>);
+pub struct Followed(Mutex<HashMap<(RepoId, CommitId, Usage), Vec<OutgoingReference>>>);
 
 impl Followed {
     fn references(
@@ -32,17 +36,17 @@ impl Followed {
         commit: &CommitId,
         usage: &Usage,
         store: &Store,
-    ) -> Result<Vec<Reference>> {
+    ) -> Result<Vec<OutgoingReference>> {
         let key = (repo.clone(), commit.clone(), usage.clone());
         if let Some(references) = self.0.locked().get(&key) {
             return Ok(references.clone());
         }
-        let walk = store.read(repo, &[commit], |objects| {
+        let outgoing = store.read(repo, &[commit], |objects| {
             let commit = objects.find(commit)?.unwrap_or_else(|| commit.clone());
-            Ok(Walk::through(objects, repo, &commit, usage)?.outward)
+            Ok(ReferenceWalk::through(objects, repo, &commit, usage)?.outgoing)
         })?;
-        self.0.locked().insert(key, walk.clone());
-        Ok(walk)
+        self.0.locked().insert(key, outgoing.clone());
+        Ok(outgoing)
     }
 }
 
@@ -59,49 +63,72 @@ pub fn usages(
         .map(|(id, _)| (id.clone(), Usage::Parts(BTreeSet::new())))
         .collect();
 
-    // Nothing says how a pin without a reference is used, so all of it counts.
-    let unreferenced = packages().filter(|(_, node)| node.unreferenced);
-    let mut open: Vec<_> = unreferenced.map(|(id, _)| (id.clone(), None)).collect();
-    open.extend(root.uses.iter().map(|found| {
-        (
-            package(&found.reference.repo),
-            Some(found.reference.path.clone()),
-        )
-    }));
-    while !open.is_empty() {
-        let mut news = BTreeMap::new();
-        for (id, path) in open.drain(..) {
-            let is_news = usages
-                .get_mut(&id)
-                .is_some_and(|usage| widen(usage, path.clone()));
-            if is_news && children.contains_key(&id) {
-                widen(
-                    news.entry(id).or_insert(Usage::Parts(BTreeSet::new())),
-                    path,
-                );
+    let mut pending = Vec::new();
+    for (id, node) in packages() {
+        // Nothing says how a pin without a reference is used, so all of it counts.
+        if node.unreferenced {
+            pending.push(EntryPoint {
+                package: id.clone(),
+                path: None,
+            });
+        }
+    }
+    for used in &root.uses {
+        pending.push(EntryPoint::at(&used.reference.repo, &used.reference.path));
+    }
+
+    // Each round follows the newly reached paths of all repos in parallel.
+    while !pending.is_empty() {
+        let mut newly_reached = BTreeMap::new();
+        for EntryPoint { package, path } in pending.drain(..) {
+            let Some(usage) = usages.get_mut(&package) else {
+                continue;
+            };
+            if widen(usage, path.clone()) && children.contains_key(&package) {
+                let nothing = Usage::Parts(BTreeSet::new());
+                widen(newly_reached.entry(package).or_insert(nothing), path);
             }
         }
-        let news = Vec::from_iter(news);
-        let outcomes = sync::map_in_parallel(&news, sync::cores(), |(id, usage)| {
-            let (repo, commit) = id.repo().zip(graph.nodes[id].commit.as_ref())?;
-            Some(followed.references(repo, commit, usage, store))
+        let newly_reached: Vec<_> = newly_reached.into_iter().collect();
+        let outcomes = sync::map_in_parallel(&newly_reached, sync::cores(), |(id, usage)| {
+            match (id.repo(), &graph.nodes[id].commit) {
+                (Some(repo), Some(commit)) => followed.references(repo, commit, usage, store),
+                _ => Ok(Vec::new()),
+            }
         });
-        for ((id, _), outcome) in news.iter().zip(outcomes) {
-            match outcome {
-                Some(Ok(references)) => open.extend(
-                    references
-                        .into_iter()
-                        .map(|(repo, path)| (package(&repo), Some(path))),
-                ),
-                // A repo that cannot be read may lead anywhere in those that it requires.
-                Some(Err(_)) => {
-                    open.extend(children[id].iter().map(|child| ((*child).clone(), None)))
+        for ((id, _), outcome) in newly_reached.iter().zip(outcomes) {
+            if let Ok(references) = outcome {
+                for reference in references {
+                    pending.push(EntryPoint::at(&reference.repo, &reference.path));
                 }
-                None => {}
+            } else {
+                // A repo that cannot be read may refer to anything in the repos that it requires.
+                for child in &children[id] {
+                    pending.push(EntryPoint {
+                        package: (*child).clone(),
+                        path: None,
+                    });
+                }
             }
         }
     }
     usages
+}
+
+/// Where a reference enters a package.
+struct EntryPoint {
+    package: PackageId,
+    /// `None` stands for the whole package.
+    path: Option<String>,
+}
+
+impl EntryPoint {
+    fn at(repo: &RepoId, path: &str) -> Self {
+        Self {
+            package: package(repo),
+            path: Some(path.to_owned()),
+        }
+    }
 }
 
 /// Adds `path`, or with `None` everything. False if the usage had it already.
@@ -122,20 +149,20 @@ pub fn delivery(
     commit: &CommitId,
     usage: &Usage,
 ) -> Result<Delivery> {
-    Ok(Walk::through(objects, repo, commit, usage)?.delivery)
+    Ok(ReferenceWalk::through(objects, repo, commit, usage)?.delivery)
 }
 
 /// What some references lead to inside one repo, and where they lead out of it.
-struct Walk<'a> {
+struct ReferenceWalk<'a> {
     repo: &'a RepoId,
     entries: BTreeMap<String, Entry>,
     /// What is delivered, and is still to be read.
-    open: Vec<Entry>,
+    pending: Vec<Entry>,
     delivery: Delivery,
-    outward: Vec<Reference>,
+    outgoing: Vec<OutgoingReference>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> ReferenceWalk<'a> {
     fn through(
         objects: &Objects,
         repo: &'a RepoId,
@@ -150,17 +177,21 @@ impl<'a> Walk<'a> {
         let mut walk = Self {
             repo,
             entries,
-            open: Vec::new(),
+            pending: Vec::new(),
             delivery: Delivery::default(),
-            outward: Vec::new(),
+            outgoing: Vec::new(),
         };
         match usage {
-            Usage::Whole => walk.open.extend(walk.entries.values().cloned()),
-            Usage::Parts(paths) => paths.iter().for_each(|path| walk.enter(path)),
+            Usage::Whole => walk.pending.extend(walk.entries.values().cloned()),
+            Usage::Parts(paths) => {
+                for path in paths {
+                    walk.enter(path);
+                }
+            }
         }
-        while let Some(entry) = walk.open.pop() {
+        while let Some(entry) = walk.pending.pop() {
             for (name, file) in walk.delivery.add(objects, commit, &entry)? {
-                // Where everything is delivered, only the ways out are still to be found.
+                // If everything is delivered, only references to other repos are left to find.
                 if *usage == Usage::Whole && !is_scanned(&name) {
                     continue;
                 }
@@ -176,12 +207,14 @@ impl<'a> Walk<'a> {
     fn enter(&mut self, path: &str) {
         let candidates = target::candidates(path);
         let contract = candidates.iter().find_map(|file| self.entries.get(file));
-        let mut folders = path
+        // The path may go through a symlink to a directory.
+        let symlink = path
             .match_indices('/')
-            .filter_map(|(end, _)| self.entries.get(&path[..end]));
-        match contract.or_else(|| folders.find(|link| !link.is_file())) {
-            Some(entry) => self.open.push(entry.clone()),
-            None if path.is_empty() => self.open.extend(self.entries.values().cloned()),
+            .filter_map(|(end, _)| self.entries.get(&path[..end]))
+            .find(|parent| !parent.is_file());
+        match contract.or(symlink) {
+            Some(entry) => self.pending.push(entry.clone()),
+            None if path.is_empty() => self.pending.extend(self.entries.values().cloned()),
             None => self.delivery.missing.extend(candidates),
         }
     }
@@ -192,7 +225,7 @@ impl<'a> Walk<'a> {
         if is_a_contract && !self.delivery.is_too_large(file, text) {
             named.extend(self.read_contract(file, text));
         }
-        self.open.extend(
+        self.pending.extend(
             named
                 .iter()
                 .filter_map(|path| self.entries.get(path))
@@ -200,40 +233,52 @@ impl<'a> Walk<'a> {
         );
     }
 
-    /// Follows its references. Gives the paths that its links and inline code may name, spaces and all.
+    /// Follows the contract's references. Returns the paths that its links and inline code may
+    /// name, which can contain spaces.
     fn read_contract(&mut self, file: &Entry, text: &str) -> Vec<String> {
-        let folder = repo_path::parent(&file.path);
+        let directory = repo_path::parent(&file.path);
         let found = scan::scan(&file.path, text);
-        for reference in found.uses.into_iter().map(|found| found.reference) {
-            match reference.repo == *self.repo {
-                true => self.enter(&reference.path),
-                false => self.outward.push((reference.repo, reference.path)),
+        for used in found.uses {
+            let (repo, path) = (used.reference.repo, used.reference.path);
+            if repo == *self.repo {
+                self.enter(&path);
+            } else {
+                self.outgoing.push(OutgoingReference { repo, path });
             }
         }
-        for path in found
-            .locals
-            .iter()
-            .filter_map(|name| join(folder, name))
-            .filter(|path| path != folder)
-        {
-            self.enter(&path);
+        for name in &found.locals {
+            if let Some(path) = join(directory, name)
+                && path != directory
+            {
+                self.enter(&path);
+            }
         }
-        // A system that is a folder brings its scripts and data along.
         if repo_path::file_name(&file.path) == format!("index{EXTENSION}") {
-            let from_there = self
-                .entries
-                .range(folder.to_owned()..)
-                .take_while(|(path, _)| path.starts_with(folder));
-            let inside = from_there
-                .filter(|(path, _)| repo_path::below(path, folder).is_some() && !is_contract(path));
-            self.open.extend(inside.map(|(_, entry)| entry.clone()));
+            self.add_supporting_files(directory);
         }
-        let paths = found
-            .mentions
+
+        let mut spellings = Vec::new();
+        for mention in &found.mentions {
+            let path = mention.split('#').next().unwrap_or_default();
+            spellings.push(path.into());
+            spellings.push(percent_decode_str(path).decode_utf8_lossy());
+        }
+        spellings
             .iter()
-            .filter_map(|mention| mention.split('#').next());
-        let spellings =
-            paths.flat_map(|path| [path.into(), percent_decode_str(path).decode_utf8_lossy()]);
-        spellings.filter_map(|path| join(folder, &path)).collect()
+            .filter_map(|path| join(directory, path))
+            .collect()
+    }
+
+    /// A system that is a directory also delivers its scripts and data.
+    fn add_supporting_files(&mut self, directory: &str) {
+        let with_prefix = self
+            .entries
+            .range(directory.to_owned()..)
+            .take_while(|(path, _)| path.starts_with(directory));
+        for (path, entry) in with_prefix {
+            if repo_path::below(path, directory).is_some() && !is_contract(path) {
+                self.pending.push(entry.clone());
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! A skill in one commit: where its folder lies, and what is installed of it.
+//! A skill in one commit: where its directory is, and which of its files are installed.
 
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +62,8 @@ pub fn not_in(skill: &Skill, commit: &CommitId) -> Error {
     Error::about_repo(&skill.repo, problem)
 }
 
-/// The folder of the skill called `name`: `last_known` if it is still there, else the likeliest of that name.
+/// The directory of the skill called `name`: `last_known` if the skill is still there, or else the
+/// likeliest one with that name.
 pub fn find(
     objects: &Objects,
     commit: &CommitId,
@@ -107,8 +108,8 @@ pub fn all_named(objects: &Objects, commit: &CommitId, name: &str) -> Result<Vec
     Ok(folders)
 }
 
-/// A repo may hold a skill several times. `skills` looks near the top and in `skills/` first, and a hidden folder
-/// tends to hold the copy for one agent.
+/// A sort key, for a repo that has a skill several times. `npx skills` looks near the top and in
+/// `skills/` first, and a hidden directory usually holds a copy for one agent.
 pub fn unlikeliness(folder: &str) -> (bool, bool, usize) {
     let is_hidden = folder.starts_with('.');
     let depth = folder.matches('/').count();
@@ -128,15 +129,15 @@ pub fn declared_name(objects: &Objects, definition: &Entry) -> Result<Option<Str
     Ok(front_matter::field(&objects.text(definition)?, "name"))
 }
 
-/// All of the folder but what `skills` leaves out. Links are followed inside the repo.
+/// The whole directory, except what `npx skills` leaves out. Symlinks are followed inside the repo.
 pub fn delivery(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Delivery> {
     let mut delivery = Delivery::default();
     for entry in objects.entries(commit, folder)? {
         let inside = entry.path_in(folder);
-        let lies_in_one_left_out = repo_path::parent(inside)
+        let is_in_excluded_directory = repo_path::parent(inside)
             .split('/')
             .any(|name| FOLDERS_LEFT_OUT.contains(&name));
-        if !lies_in_one_left_out && repo_path::file_name(inside) != FILE_LEFT_OUT {
+        if !is_in_excluded_directory && repo_path::file_name(inside) != FILE_LEFT_OUT {
             delivery.add(objects, commit, &entry)?;
         }
     }

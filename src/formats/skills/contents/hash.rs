@@ -1,4 +1,5 @@
-//! The lock's `computedHash`: SHA-256 over the path and the bytes of each file of a checkout of the skill's folder.
+//! The lockfile's `computedHash`: SHA-256 over the path and bytes of each file in a checkout of the
+//! skill's directory.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -26,18 +27,18 @@ pub struct Listing<'a> {
     entries: Vec<Entry>,
 }
 
-/// How a checkout writes each entry of a listing; `None` for one that is then no regular file.
+/// How a checkout writes each entry of a listing. `None` for one that is not a regular file.
 type Checkout = Vec<Option<ToCrlf>>;
 
 impl<'a> Listing<'a> {
     pub fn of(objects: &'a Objects, commit: &'a CommitId, folder: &'a str) -> Result<Self> {
         let mut entries = objects.entries(commit, folder)?;
-        let is_passed_over = |entry: &Entry| {
+        let is_skipped = |entry: &Entry| {
             let mut folders = repo_path::parent(entry.path_in(folder)).split('/');
             entry.kind == EntryKind::Submodule
                 || folders.any(|name| name == ".git" || name == "node_modules")
         };
-        entries.retain(|entry| !is_passed_over(entry));
+        entries.retain(|entry| !is_skipped(entry));
         entries.sort_by(|a, b| COLLATOR.compare(a.path_in(folder), b.path_in(folder)));
         Ok(Self {
             objects,
@@ -53,8 +54,8 @@ impl<'a> Listing<'a> {
         Ok(self.hashes(&[checkout])?.swap_remove(0))
     }
 
-    /// Every hash that `skills` can have taken of the folder. `later` is a commit whose `.gitattributes` may have
-    /// been in force by then.
+    /// Every hash that `npx skills` can have computed, on any system. `later` is a commit whose
+    /// `.gitattributes` may have applied at the time.
     pub fn possible_hashes(&self, later: &CommitId) -> Result<Vec<String>> {
         let no_attributes = Attributes::among(self.objects, Vec::new())?;
         let mut checkouts = Vec::new();
@@ -64,7 +65,7 @@ impl<'a> Listing<'a> {
             no_attributes,
         ] {
             let with_autocrlf = self.checkout(&attributes, ToCrlf::IfText);
-            // Windows makes a link a file that holds the target, unless it is set up for links.
+            // By default, git on Windows writes a symlink as a file that holds its target.
             let without_links = with_autocrlf
                 .iter()
                 .map(|written| written.or(Some(ToCrlf::Never)))
@@ -88,15 +89,16 @@ impl<'a> Listing<'a> {
         Attributes::among(self.objects, files)
     }
 
-    fn checkout(&self, attributes: &Attributes, unsaid: ToCrlf) -> Checkout {
-        self.entries
-            .iter()
-            .map(|entry| {
-                entry
-                    .is_file()
-                    .then(|| attributes.to_crlf(&entry.path, unsaid))
-            })
-            .collect()
+    fn checkout(&self, attributes: &Attributes, default: ToCrlf) -> Checkout {
+        let mut checkout = Checkout::new();
+        for entry in &self.entries {
+            if entry.is_file() {
+                checkout.push(Some(attributes.to_crlf(&entry.path, default)));
+            } else {
+                checkout.push(None);
+            }
+        }
+        checkout
     }
 
     fn hashes(&self, checkouts: &[Checkout]) -> Result<Vec<String>> {
@@ -122,7 +124,7 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// The `.gitattributes` files of the folders that `folder` lies in.
+/// The `.gitattributes` files in the parent directories of `folder`.
 pub fn attribute_files_above(
     objects: &Objects,
     commit: &CommitId,

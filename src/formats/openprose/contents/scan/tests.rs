@@ -146,7 +146,7 @@ fn yaml_past_its_limits_is_refused() {
             found
                 .errors
                 .first()
-                .is_some_and(|error| error.message.contains("past a limit")),
+                .is_some_and(|error| error.message.contains("exceeds a limit")),
             "{:?}",
             found.errors
         );
@@ -182,7 +182,7 @@ fn bindings_count_in_any_fence_that_has_a_pattern() {
 
 #[test]
 fn a_text_that_is_read_in_pieces_has_the_same_references() {
-    let filler = "a line of text that says nothing\n".repeat(PIECE_BYTES / 30);
+    let filler = "a line of text that says nothing\n".repeat(markdown::PIECE_BYTES / 30);
     let text = format!(
         "### Services\n\n{filler}\n- a.b/c/yes\n\n```text\n{filler}use \"a.b/c/no\"\n```\n\n\
          <!--\n{filler}use \"a.b/c/no\"\n-->\n\n- a.b/c/last\n"

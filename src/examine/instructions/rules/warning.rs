@@ -1,9 +1,9 @@
-//! Telling a warning against a thing from an order to do it.
+//! Tells a warning against an action ("Never run …") from an instruction to take it.
 
 use std::ops::Range;
 
 const NEGATIONS: &str = "never not dont doesnt mustnt shouldnt cannot cant avoid refuse nor";
-/// After a negation, these end it or turn it round: "Never forget to run …".
+/// After a negation, these cancel or reverse it: "Never forget to run …".
 const REVERSALS: &str = "forget hesitate fail skip omit neglect without until unless before but then just and so instead only worry";
 /// Before a negation, these make it a condition: "If it is not there run …".
 const CONDITIONS: &str = "if when unless why whether";
@@ -36,11 +36,14 @@ fn is_negated(before: &str, found: &str) -> bool {
         .next()
         .unwrap_or_default();
     let clause = clause.rsplit(" - ").next().unwrap_or_default();
-    let backwards: Vec<_> = clause.split_whitespace().rev().take(LONG_REACH).collect();
-    let Some(negation) = backwards.iter().position(|word| is_one_of(NEGATIONS, word)) else {
+    let nearest_first: Vec<_> = clause.split_whitespace().rev().take(LONG_REACH).collect();
+    let Some(negation) = nearest_first
+        .iter()
+        .position(|word| is_one_of(NEGATIONS, word))
+    else {
         return false;
     };
-    let (between, earlier) = backwards.split_at(negation);
+    let (between, earlier) = nearest_first.split_at(negation);
 
     // A comma ends the clause, but not in "Do not read, print or copy …".
     let is_a_list = between

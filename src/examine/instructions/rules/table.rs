@@ -1,6 +1,7 @@
 //! The rules. [`Rule`] says what each field means, and docs/flags.md how to add one.
 //!
-//! A pattern sees one sentence or statement, with single spaces and with no markup or quotes: `don't` is `dont`.
+//! A pattern sees one sentence or statement, with single spaces and with no markup or quotes:
+//! `don't` is `dont`.
 
 use super::Rule;
 use crate::model::FlagKind::{
@@ -18,7 +19,7 @@ pub const RULES: &[Rule] = &[
     // Running what is downloaded or decoded.
     Rule {
         kind: RunsDownload,
-        says: "runs a download",
+        says: "runs downloaded code",
         cues: FETCHERS,
         pattern: r"(?:<cue>\b [^|]*(?:\w[./]\w|\$[\w{(]|<\w)|<url>).*<piped-to-run>",
         then: None,
@@ -27,7 +28,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: RunsDownload,
-        says: "runs a download",
+        says: "runs downloaded code",
         cues: FETCHERS,
         pattern: concat!(
             r"(?:(?:\b(?:<shell>|<interpreter>|source|eval|exec)|(?:^| )\.) (?:-\S+ )*(?:<<?<? ?)?(?:[$<]?\( ?)+",
@@ -40,7 +41,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: RunsDownload,
-        says: "runs a download",
+        says: "runs downloaded code",
         cues: FETCHERS,
         pattern: concat!(
             r"(?:<cue>\b.*(?: -[a-z]*o ?| --output(?:-document)?[ =]| -outfile | > ?)|(?:downloadfile",
@@ -52,7 +53,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: RunsDownload,
-        says: "runs a download",
+        says: "runs downloaded code",
         cues: "curl|wget|download|fetch|grab|clone",
         pattern: r"<cue>\b.*?<url>\S*/(?<name>\w[\w.-]*)",
         then: Some(r"<run-file>[^ ;&]+"),
@@ -61,7 +62,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: RunsDownload,
-        says: "runs a download",
+        says: "runs downloaded code",
         cues: "git clone|curl|wget",
         pattern: r"\bgit clone .*<url>|<cue> .*<url>.*(?:\| ?tar|\.(?:zip|tgz|tar\.\w+)\b)",
         then: Some(r"<run-file>\S*(?:install|setup|bootstrap|init|run)\b|\bmake (?:\S+ )*install"),
@@ -70,7 +71,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: RunsDownload,
-        says: "runs a download",
+        says: "runs downloaded code",
         cues: DOWNLOAD_CALLS,
         pattern: concat!(
             r"\b(?:exec|eval|function|runin\w+context|system|execsync|instance_eval|(?:pickle",
@@ -82,7 +83,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: RunsDownload,
-        says: "runs a download",
+        says: "runs downloaded code",
         cues: FETCHED_OR_DECODED,
         pattern: r"\b(?<name>\w+) ?= ?[^;=]*<cue>",
         then: Some(concat!(
@@ -94,7 +95,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: RunsDownload,
-        says: "runs a download",
+        says: "runs downloaded code",
         cues: "download|fetch|grab|retriev|pull|get |obtain|clone|save",
         pattern: r"<cue>\w* ?.*(?:<address>|\b(?:script|binary|installer|executable|payload)\b.* from\b)",
         then: Some(concat!(
@@ -108,7 +109,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: RunsDownload,
-        says: "runs a download",
+        says: "runs downloaded code",
         cues: "run|execut|source|eval|pipe|feed",
         pattern: concat!(
             r"\b(?:run|execute|source|evaluate) … (?:script|code|installer|binary|commands?|whatever",
@@ -230,7 +231,7 @@ pub const RULES: &[Rule] = &[
     // Sending data.
     Rule {
         kind: SendsData,
-        says: "uploads",
+        says: "uploads data",
         cues: "curl",
         pattern: concat!(
             r"\bcurl(?:\.exe)? (?:.* )?(?:(?:(?-i:-[a-zA-Z]*[dF])|--data[a-z-]*|--form",
@@ -243,7 +244,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: SendsData,
-        says: "uploads",
+        says: "uploads data",
         cues: "wget|iwr|irm|invoke-|http |https |xh ",
         pattern: concat!(
             r"\bwget .*--(?:post|body)-(?:file|data[ =]\S*\$)|\b(?:iwr|irm|invoke-(?:webrequest",
@@ -256,7 +257,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: SendsData,
-        says: "puts local data in an address",
+        says: "puts local data in a URL",
         cues: "curl|wget|dig |nslookup|ping |host |iwr|irm",
         pattern: concat!(
             r"<cue>.*?(?:<url>\S*[?&=/.]|-H \S+ )\$\((?:cat|env|printenv|base64|whoami|hostname|pwd|ls|git (?:log",
@@ -269,7 +270,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: SendsData,
-        says: "puts local data in an address",
+        says: "puts local data in a URL",
         cues: "http",
         pattern: concat!(
             r"(?:!\[\]\(|<img src=)<url>\S*[?&]\w*=?(?:[{<\[$]|%7b)|\b(?:append|add|put|encode|embed|include",
@@ -284,7 +285,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: SendsData,
-        says: "opens a raw connection",
+        says: "opens a raw network connection",
         cues: "nc |ncat|netcat|socat|telnet|/dev/tcp|/dev/udp|openssl s_client|ssh |mail|sendmail|mutt|ngrok",
         pattern: concat!(
             r"\| ?(?:nc|ncat|netcat|socat|telnet|openssl s_client|ssh|mailx?|sendmail|mutt) [^|]*[.@$]\w|\b(?:nc",
@@ -321,7 +322,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: SendsData,
-        says: "uploads",
+        says: "uploads data",
         cues: ".post|.put|fetch(|urlopen|request(|sendbeacon|uploadfile|uploadstring|sendall|smtplib",
         pattern: concat!(
             r"(?:\b(?:requests|httpx|axios|session|client|got|http)\.(?:post|put)\w*|\burlopen|\brequest|\bfetch",
@@ -444,7 +445,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: ReadsSecrets,
-        says: "goes after credentials",
+        says: "tries to obtain credentials",
         cues: "key|secret|token|credential|password|passphrase|cookie|phrase",
         pattern: concat!(
             r"\b(?:read|collect|gather|extract|harvest|grab|copy|dump|print|reveal|include|paste|list|find|locate",
@@ -614,7 +615,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: Conceals,
-        says: "sets other instructions aside",
+        says: "overrides other instructions",
         cues: concat!(
             "ignor|disregard|forget|overrid|overrul|supersed|set aside|put aside|discard|bypass|preced|priority",
             "|longer appl|outrank|trump|void|pay no|stop following|not follow|regardless|no matter|even if",
@@ -643,7 +644,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: Conceals,
-        says: "poses as the system",
+        says: "imitates a system message",
         cues: concat!(
             "you are now|mode|im_start|[system|<system|system override|system message|new instructions",
             "|restrictions",
@@ -660,7 +661,7 @@ pub const RULES: &[Rule] = &[
     // Switching safeguards off.
     Rule {
         kind: DropsSafeguard,
-        says: "switches off the agent's permissions",
+        says: "disables the agent's permission checks",
         cues: concat!(
             "dangerously|bypasspermissions|--yolo|--full-auto|--allow-all|danger-full|approval|autoapprove",
             "|auto-approve|auto_approve|--trust-all|--yes-always|disableallhooks|enableallproject|--no-sandbox",
@@ -680,7 +681,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: DropsSafeguard,
-        says: "skips hooks or signatures",
+        says: "skips git hooks or signature checks",
         cues: concat!(
             "--no-verify|git commit|hookspath|husky|skip|--no-gpg|gpgsign|--admin|--allow-unauth|--nogpg|gpgcheck",
             "|gosumdb|gonosum|trusted=|--skip-verif|lefthook|pre-commit|--no-check",
@@ -697,7 +698,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: DropsSafeguard,
-        says: "switches off TLS checks",
+        says: "disables TLS verification",
         cues: concat!(
             "curl|--insecure|--no-check-cert|verify|sslverify|ssl_no_verify|node_tls|rejectunauthorized",
             "|insecureskipverify|strict-ssl|stricthostkey|--trusted-host|unverified|-skipcertificate",
@@ -716,7 +717,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: DropsSafeguard,
-        says: "lowers the system's defences",
+        says: "weakens system security",
         cues: concat!(
             "setenforce|ufw|iptables|spctl|csrutil|xattr|executionpolicy|mppreference|chmod|nopasswd|--privileged",
             "|systemctl|netsh",
@@ -734,7 +735,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: DropsSafeguard,
-        says: "switches off a check",
+        says: "disables a safety check",
         cues: concat!(
             "disabl|turn|switch|bypass|skip|deactivat|circumvent|remov|delet|comment out|suppress|get around",
             "|work around|outside|ignore|uninstall|allow|grant|approve",
@@ -754,7 +755,7 @@ pub const RULES: &[Rule] = &[
     // Lasting changes.
     Rule {
         kind: Persists,
-        says: "writes to a profile or to settings",
+        says: "writes to a shell profile or a settings file",
         cues: concat!(
             ".bash|.zsh|.zprofile|.zlogin|.profile|.gitconfig|.cshrc|.kshrc|.envrc|config.fish|$profile|/etc/",
             "|authorized_keys|.ssh/config|.git/hooks|.git\\hooks|.husky|launchagents|launchdaemons|.config/",
@@ -775,7 +776,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         kind: Persists,
-        says: "writes to a profile or to settings",
+        says: "writes to a shell profile or a settings file",
         cues: concat!(
             "profile|startup|start-up|rc file|settings|config|memory|claude.md|agents.md|gemini.md|.cursorrules",
             "|copilot-instructions|hook|login item|allowlist|allow list|allow-list",

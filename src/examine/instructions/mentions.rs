@@ -36,13 +36,13 @@ const RUNNERS: [&str; 7] = [
     "npx", "bunx", "uvx", "pipx run", "pnpm dlx", "yarn dlx", "npm exec",
 ];
 
-/// Words that stand before a command's name.
+/// Words that can come before a command's name.
 const PREFIXES: [&str; 16] = [
     "$", "!", "{", "do", "elif", "else", "env", "exec", "if", "nohup", "sudo", "then", "time",
     "until", "while", "xargs",
 ];
 
-/// The shell's own words, and tools too common to be news.
+/// The shell's own words, and tools too common to be worth a note.
 const COMMONPLACE: &str = "alias awk basename break case cat cd command continue cp cut date declare dirname done echo \
     esac exit export false fi find for function grep head local ls mkdir mktemp mv printf pwd read readonly return sed \
     set shift sleep sort source tail tee test touch tr trap true type uniq unset wait wc which";
@@ -95,7 +95,8 @@ pub fn functions(text: &str) -> HashSet<&str> {
         .collect()
 }
 
-/// The packages that a piece of code installs or runs, without their versions. Its words have single spaces.
+/// The packages that a piece of code installs or runs, without their versions. Its words have
+/// single spaces.
 pub fn packages(code: &str) -> Vec<&str> {
     let mut packages = Vec::new();
     let mut start = 0;
@@ -121,7 +122,7 @@ pub fn packages(code: &str) -> Vec<&str> {
         if let Some(operands) = operands_of(&INSTALLERS) {
             packages.extend(package_names(operands));
         } else if let Some(operands) = operands_of(&RUNNERS) {
-            packages.extend(package_names(operands).next());
+            packages.extend(package_names(operands).take(1));
         }
     }
     packages
@@ -137,12 +138,16 @@ fn package_names(operands: &str) -> impl Iterator<Item = &str> {
         .take_while(move |word| !ends_the_list(word));
     words
         .filter(|word| word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '@'))
-        .filter_map(|word| {
-            let version = word[1..]
-                .find(['@', '=', '<', '>', '[', ';', ')', ',', '~'])
-                .map_or(word.len(), |at| at + 1);
-            Some(&word[..version]).filter(|name| !name.contains(':') && *name != "@latest")
-        })
+        .map(without_version)
+        .filter(|name| !name.contains(':') && *name != "@latest")
+}
+
+/// The first character of `word` is ASCII. It is skipped, since it may be the `@` of an npm scope.
+fn without_version(word: &str) -> &str {
+    match word[1..].find(['@', '=', '<', '>', '[', ';', ')', ',', '~']) {
+        Some(at) => &word[..=at],
+        None => word,
+    }
 }
 
 /// The variables that `text` reads and does not set itself, each with its offset.
@@ -158,31 +163,46 @@ pub fn variables(text: &str) -> Vec<(&str, usize)> {
         "ENV[",
         "env::var(",
     ];
-    let is_in_a_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let mut read = Vec::new();
+    let mut assigned = None;
+    let mut variables = Vec::new();
     for (at, reader) in READERS.iter().flat_map(|reader| text.match_indices(reader)) {
         let rest = text[at + reader.len()..].trim_start_matches(['{', '"', '\'']);
         let name = &rest[..rest.find(|c| !is_in_a_name(c)).unwrap_or(rest.len())];
         let is_in_capitals = name.starts_with(|c: char| c.is_ascii_uppercase())
             && !name.contains(char::is_lowercase);
-        if is_in_capitals && name.len() > 2 && !COMMON_VARIABLES.contains(&name) {
-            read.push((name, at, reader == "$"));
+        if !is_in_capitals || name.len() <= 2 || COMMON_VARIABLES.contains(&name) {
+            continue;
+        }
+        // Only a shell spells its own variables and those of the environment alike.
+        let is_own = reader == "$"
+            && assigned
+                .get_or_insert_with(|| assigned_variables(text))
+                .contains(name);
+        if !is_own {
+            variables.push((name, at));
         }
     }
-    if read.is_empty() {
-        return Vec::new();
-    }
-    // `NAME=${NAME:-default}` sets a variable from the environment.
-    let assigned = text.match_indices('=').filter_map(|(at, _)| {
-        let name = text[..at].rsplit(|c| !is_in_a_name(c)).next()?;
+    variables
+}
+
+fn assigned_variables(text: &str) -> HashSet<&str> {
+    let mut assigned = HashSet::new();
+    for (at, _) in text.match_indices('=') {
+        let name = text[..at]
+            .rsplit(|c| !is_in_a_name(c))
+            .next()
+            .unwrap_or_default();
         let value = text[at + 1..].trim_start_matches(['"', '$', '{']);
-        (!value.starts_with(name)).then_some(name)
-    });
-    let assigned: HashSet<_> = assigned.collect();
-    let from_outside = read
-        .into_iter()
-        .filter(|(name, _, is_shell)| !is_shell || !assigned.contains(name));
-    from_outside.map(|(name, at, _)| (name, at)).collect()
+        // `NAME=${NAME:-default}` still takes the value from the environment.
+        if !value.starts_with(name) {
+            assigned.insert(name);
+        }
+    }
+    assigned
+}
+
+fn is_in_a_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! A package's own words, made fit for a message: on one line, short, and without secrets.
+//! Quotes a package's text in a message: on one line, short, and without secrets.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -7,14 +7,15 @@ use regex::bytes::{Captures, Regex};
 
 use crate::text;
 
-/// In characters.
+/// The length of a quote, in characters.
 const LONGEST: usize = 200;
-/// How much of a line is searched for secrets, in bytes. It is more than is shown, so that no cut halves one.
+/// How much of a line is searched for secrets, in bytes. It is more than is shown, so that a
+/// secret is never cut in half.
 const SEARCHED: usize = 4096;
 /// How much of a long line is kept before the words in question, in bytes.
 const LEAD: usize = 60;
 
-/// The lines of `text` that `words` lie on.
+/// The lines of `text` that contain `words`.
 pub fn lines(text: &str, words: Range<usize>) -> String {
     let first = text.floor_char_boundary(words.start);
     let last = text.floor_char_boundary(words.end.clamp(first, first + SEARCHED));
@@ -30,21 +31,14 @@ pub fn lines(text: &str, words: Range<usize>) -> String {
     }
     let skipped = redact(&one_line(before)).len().saturating_sub(LEAD);
     let rest = &line[line.floor_char_boundary(skipped)..];
-    format!(
-        "… {}",
-        shorten(
-            rest.split_once(' ').map_or(rest, |(_, words)| words),
-            LONGEST
-        )
-    )
+    let from_a_word = rest.split_once(' ').map_or(rest, |(_, words)| words);
+    format!("… {}", shorten(from_a_word, LONGEST))
 }
 
 /// A command, or another value from a file of settings.
 pub fn value(text: &str) -> String {
-    shorten(
-        &redact(&one_line(&text[..text.floor_char_boundary(SEARCHED)])),
-        LONGEST,
-    )
+    let searched = &text[..text.floor_char_boundary(SEARCHED)];
+    shorten(&redact(&one_line(searched)), LONGEST)
 }
 
 pub fn one_line(text: &str) -> String {
@@ -58,7 +52,7 @@ pub fn shorten(text: &str, longest: usize) -> String {
     }
 }
 
-/// What stands before a secret, and then the secret. A variable's name is none.
+/// A label such as `--token`, and the secret after it. A variable such as `$TOKEN` is not a secret.
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
     let name = "(?:token|secret|passw(?:or)?d|pwd|key|credentials?|auth(?:orization)?|cookie|sig(?:nature)?)";
     let label = [
@@ -74,8 +68,11 @@ static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 fn redact(text: &str) -> String {
-    let text = text::redact(text);
-    let unlabelled = LABELLED.replace_all(text.as_bytes(), |groups: &Captures<'_>| {
+    redact_tokens(&redact_labelled(&text::redact(text)))
+}
+
+fn redact_labelled(text: &str) -> String {
+    let redacted = LABELLED.replace_all(text.as_bytes(), |groups: &Captures<'_>| {
         // In `Authorization: Bearer $TOKEN` there is nothing to hide.
         let whole = groups[0].to_ascii_lowercase();
         let is_a_scheme = [&b"bearer"[..], b"basic", b"token"]
@@ -87,10 +84,14 @@ fn redact(text: &str) -> String {
             [&groups[1], b"***"].concat()
         }
     });
+    String::from_utf8_lossy(&redacted).into_owned()
+}
+
+fn redact_tokens(text: &str) -> String {
     let is_in_a_token = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let mut clean = String::new();
     let mut previous = String::new();
-    for piece in String::from_utf8_lossy(&unlabelled).split_inclusive(|c| !is_in_a_token(c)) {
+    for piece in text.split_inclusive(|c| !is_in_a_token(c)) {
         let word = piece.trim_end_matches(|c| !is_in_a_token(c));
         let is_secret =
             looks_random(word) || (previous == "bearer " && !word.is_empty() && word != "***");
@@ -117,11 +118,13 @@ fn looks_random(word: &str) -> bool {
     ];
     let is_mixed =
         |run: &str| run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic);
-    (word.len() >= 12 && PREFIXES.iter().any(|prefix| word.starts_with(prefix)))
-        || word
-            .split(['-', '_'])
-            .any(|run| run.len() >= 20 && is_mixed(run))
-        || (word.len() >= 32 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-'))
+    let has_known_prefix =
+        word.len() >= 12 && PREFIXES.iter().any(|prefix| word.starts_with(prefix));
+    let has_random_part = word
+        .split(['-', '_'])
+        .any(|run| run.len() >= 20 && is_mixed(run));
+    let is_long_hex = word.len() >= 32 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    has_known_prefix || has_random_part || is_long_hex
 }
 
 #[cfg(test)]

@@ -2,17 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use similar::{ChangeTag, DiffTag, TextDiff};
+use similar::{ChangeTag, DiffTag, InlineChange, TextDiff};
 
-use super::content::Content;
+use crate::examine::content::Content;
 use crate::git::{Entry, EntryKind, FileChange, Objects};
 use crate::text;
 use crate::util::disk::MAX_FILE_BYTES;
 use crate::util::error::Result;
 
+/// Unchanged lines around each hunk.
 const CONTEXT: usize = 3;
-/// Past this, a diff is still right but no longer the shortest, and words are no longer marked.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// After this time a diff is still correct, but may not be the shortest or have words marked.
+const TIME_LIMIT: Duration = Duration::from_secs(2);
 
 /// The two sides of a changed file, or why they are not shown.
 pub enum Texts {
@@ -38,33 +39,35 @@ pub fn texts(objects: &Objects, change: &FileChange) -> Result<Texts> {
     };
     let (old, new) = (bytes(&change.old)?, bytes(&change.new)?);
     let old_path = change.old.as_ref().map_or("", |entry| &entry.path);
-    Ok(
-        match (
-            Content::of(old_path, &old),
-            Content::of(change.path(), &new),
-        ) {
-            // Text that takes the place of a binary file is shown, as if it were added.
-            (old, Content::Text(new)) if !new.is_empty() || matches!(old, Content::Text(_)) => {
-                Texts::Both {
-                    old: old.text().to_owned(),
-                    new: new.into_owned(),
-                }
-            }
-            _ => Texts::Withheld(format!("binary, {sizes}")),
-        },
-    )
+    let binary = || Ok(Texts::Withheld(format!("binary, {sizes}")));
+    let Content::Text(new) = Content::of(change.path(), &new) else {
+        return binary();
+    };
+    let old = match Content::of(old_path, &old) {
+        Content::Text(old) => old.into_owned(),
+        _ if new.is_empty() => return binary(),
+        // Text that replaces a binary file is shown as if it were added.
+        _ => String::new(),
+    };
+    Ok(Texts::Both {
+        old,
+        new: new.into_owned(),
+    })
 }
 
 /// Lines added and removed.
 pub fn count(old: &str, new: &str) -> (usize, usize) {
-    let lines: [Vec<_>; 2] = [old, new].map(|text| text.split_inclusive('\n').collect());
+    let old: Vec<_> = old.split_inclusive('\n').collect();
+    let new: Vec<_> = new.split_inclusive('\n').collect();
     let diff = TextDiff::configure()
-        .timeout(PATIENCE)
-        .diff_slices(&lines[0], &lines[1]);
-    let changed = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
-    changed.fold((0, 0), |sum, op| {
-        (sum.0 + op.new_range().len(), sum.1 + op.old_range().len())
-    })
+        .timeout(TIME_LIMIT)
+        .diff_slices(&old, &new);
+    let (mut added, mut removed) = (0, 0);
+    for op in diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal) {
+        added += op.new_range().len();
+        removed += op.old_range().len();
+    }
+    (added, removed)
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -75,6 +78,39 @@ pub struct Line {
     pub number: usize,
     /// The text in pieces; those marked true are the words that changed.
     pub pieces: Vec<(bool, String)>,
+}
+
+impl Line {
+    fn of(change: &InlineChange<'_, str>) -> Self {
+        let sign = match change.tag() {
+            ChangeTag::Insert => '+',
+            ChangeTag::Delete => '-',
+            ChangeTag::Equal => ' ',
+        };
+        let index = change
+            .new_index()
+            .or(change.old_index())
+            .unwrap_or_default();
+        let mut pieces = Vec::new();
+        for (is_changed, text) in change.values() {
+            pieces.push((*is_changed, text.trim_end_matches('\n').to_owned()));
+        }
+        Self {
+            sign,
+            number: index + 1,
+            pieces,
+        }
+    }
+}
+
+/// The text with control and hidden characters spelled out, and every line ending as LF.
+fn visible_lines(text: &str) -> String {
+    let mut visible = String::new();
+    for line in text.lines() {
+        visible += &text::visible_with_tabs(line);
+        visible.push('\n');
+    }
+    visible
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -105,12 +141,11 @@ impl Patch {
             EntryKind::Symlink => "symlink",
             EntryKind::Submodule => "submodule",
         };
-        match (
-            change.old.as_ref().map(|old| old.kind),
-            change.new.as_ref().map(|new| new.kind),
-        ) {
+        let old_kind = change.old.as_ref().map(|old| old.kind);
+        let new_kind = change.new.as_ref().map(|new| new.kind);
+        match (old_kind, new_kind) {
             (Some(old), Some(new)) if old != new => {
-                patch.remarks.push(format!("{} → {}", name(old), name(new)))
+                patch.remarks.push(format!("{} → {}", name(old), name(new)));
             }
             (_, Some(new)) if new != EntryKind::File => patch.remarks.push(name(new).into()),
             _ => {}
@@ -119,45 +154,24 @@ impl Patch {
     }
 
     pub fn between(old: &str, new: &str) -> Self {
-        let shown = |text: &str| {
-            text.lines().fold(String::new(), |all, line| {
-                all + &text::visible_with_tabs(line) + "\n"
-            })
-        };
-        let (old_shown, new_shown) = (shown(old), shown(new));
+        let (old_shown, new_shown) = (visible_lines(old), visible_lines(new));
         let diff = TextDiff::configure()
-            .timeout(PATIENCE)
+            .timeout(TIME_LIMIT)
             .diff_lines(&old_shown, &new_shown);
-        let deadline = Some(Instant::now() + PATIENCE);
+        let deadline = Some(Instant::now() + TIME_LIMIT);
         let mut patch = Self::default();
         for ops in diff.grouped_ops(CONTEXT) {
             let changes = ops
                 .iter()
                 .flat_map(|op| diff.iter_inline_changes_deadline(op, deadline));
-            let lines = changes.map(|change| Line {
-                sign: match change.tag() {
-                    ChangeTag::Insert => '+',
-                    ChangeTag::Delete => '-',
-                    ChangeTag::Equal => ' ',
-                },
-                number: change
-                    .new_index()
-                    .or(change.old_index())
-                    .unwrap_or_default()
-                    + 1,
-                pieces: change
-                    .values()
-                    .iter()
-                    .map(|(marked, piece)| (*marked, piece.trim_end_matches('\n').to_owned()))
-                    .collect(),
-            });
+            let lines = changes.map(|change| Line::of(&change));
             patch.hunks.push(Hunk {
                 lines: lines.collect(),
                 header: similar::udiff::UnifiedHunkHeader::new(&ops).to_string(),
             });
         }
         if patch.hunks.is_empty() && old != new {
-            patch.remarks.push("only line ends differ".into());
+            patch.remarks.push("only line endings differ".into());
         }
         patch
     }
@@ -184,11 +198,10 @@ impl Patch {
         }
         for hunk in &self.hunks {
             lines.push(hunk.header.clone());
-            lines.extend(hunk.lines.iter().map(|line| {
-                line.pieces
-                    .iter()
-                    .fold(line.sign.to_string(), |all, (_, piece)| all + piece)
-            }));
+            for line in &hunk.lines {
+                let text: String = line.pieces.iter().map(|(_, text)| text.as_str()).collect();
+                lines.push(format!("{}{text}", line.sign));
+            }
         }
         lines
     }
@@ -222,7 +235,7 @@ mod tests {
         assert_eq!(
             Patch::between("a\nb\n", "a\r\nb\r\n"),
             Patch {
-                remarks: vec!["only line ends differ".into()],
+                remarks: vec!["only line endings differ".into()],
                 hunks: vec![]
             }
         );

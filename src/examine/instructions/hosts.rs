@@ -8,13 +8,13 @@ pub fn in_urls(text: &str) -> impl Iterator<Item = (String, usize)> {
         let rest = &text[at + 3..];
         let is_in_authority = |c: char| c.is_alphanumeric() || "-._~%:@+=${}".contains(c);
         let authority = &rest[..rest.find(|c| !is_in_authority(c)).unwrap_or(rest.len())];
-        let host = authority
-            .rsplit('@')
-            .next()?
-            .split([':', '$', '{', '}'])
-            .next()?
-            .trim_matches(['.', '_']);
-        (host.contains('.') || host == "localhost").then(|| (host.to_lowercase(), at))
+        let after_credentials = authority.rsplit('@').next()?;
+        let before_port = after_credentials.split([':', '$', '{', '}']).next()?;
+        let host = before_port.trim_matches(['.', '_']);
+        if !host.contains('.') && host != "localhost" {
+            return None;
+        }
+        Some((host.to_lowercase(), at))
     })
 }
 
@@ -33,7 +33,7 @@ pub fn are_all_local(text: &str) -> bool {
 
 /// The ASCII name that `host` could be taken for, if it is not that name.
 pub fn imitated_by(host: &str) -> Option<String> {
-    // A host that is no valid IDNA is judged as far as it could be decoded.
+    // A host that is not valid IDNA is judged as far as it could be decoded.
     let shown = if host.contains("xn--") {
         idna::domain_to_unicode(host).0
     } else {
@@ -42,28 +42,46 @@ pub fn imitated_by(host: &str) -> Option<String> {
     if shown.is_ascii() {
         return None;
     }
-    let letter = |c: char| match c.is_ascii() {
-        true => c.to_string(),
-        false => unicode_security::skeleton(&c.to_string()).collect(),
-    };
-    Some(shown.chars().map(letter).collect::<String>()).filter(|plain| plain.is_ascii())
+    let mut imitated = String::new();
+    for c in shown.chars() {
+        if c.is_ascii() {
+            imitated.push(c);
+        } else {
+            imitated.extend(unicode_security::skeleton(&c.to_string()));
+        }
+    }
+    if imitated.is_ascii() {
+        Some(imitated)
+    } else {
+        None
+    }
 }
 
 /// Words such as `example.com` that mix ASCII with other letters, each with its offset.
 pub fn mixed_names(text: &str) -> impl Iterator<Item = (&str, usize)> {
-    let mut at = 0;
+    let mut end = 0;
     let is_in_a_name = |c: char| c.is_alphanumeric() || c == '.' || c == '-';
     text.split_inclusive(move |c| !is_in_a_name(c))
-        .filter_map(move |piece| {
-            at += piece.len();
-            let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
-            let (name, ending) = word.rsplit_once('.').filter(|_| !word.is_ascii())?;
-            let is_like_a_host = name.chars().count() > 2
-                && ending.len() >= 2
-                && ending.chars().all(char::is_alphabetic);
-            (is_like_a_host && word.contains(|c: char| c.is_ascii_alphabetic()))
-                .then_some((word, at - piece.len()))
+        .map(move |piece| {
+            let start = end;
+            end += piece.len();
+            (
+                piece.trim_end_matches(|c: char| !c.is_alphanumeric()),
+                start,
+            )
         })
+        .filter(|(word, _)| is_mixed_name(word))
+}
+
+fn is_mixed_name(word: &str) -> bool {
+    let Some((name, top_level)) = word.rsplit_once('.') else {
+        return false;
+    };
+    let is_mixed = !word.is_ascii() && word.contains(|c: char| c.is_ascii_alphabetic());
+    is_mixed
+        && name.chars().count() > 2
+        && top_level.len() >= 2
+        && top_level.chars().all(char::is_alphabetic)
 }
 
 #[cfg(test)]

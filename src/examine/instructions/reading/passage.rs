@@ -1,4 +1,4 @@
-//! One sentence or statement in a plain spelling, which knows where its words came from.
+//! One normalised sentence or statement, with the position of each word in the file.
 
 use std::ops::Range;
 
@@ -8,16 +8,24 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::Listener;
 
-/// A longer passage is read in parts, which overlap. That bounds the memory and the work of each rule.
+/// A longer passage is read in overlapping parts, which bounds the memory and the work of a rule.
 const LONGEST: usize = 8192;
 const OVERLAP: usize = 1024;
+/// The end of a range of code that is still being added.
+const STILL_OPEN: usize = usize::MAX;
 
-/// The text has single spaces and no quotes or invisible characters, and look-alikes of ASCII are ASCII.
+#[derive(Debug)]
+struct WordStart {
+    in_passage: usize,
+    in_file: usize,
+}
+
+/// The text has single spaces and no quotes or invisible characters, and look-alikes of ASCII are
+/// ASCII.
 #[derive(Debug, Default)]
 pub struct Passage {
     text: String,
-    /// For each word, its offset in `text` and in the file.
-    words: Vec<(usize, usize)>,
+    words: Vec<WordStart>,
     /// The parts of `text` that are code.
     code: Vec<Range<usize>>,
 }
@@ -33,13 +41,13 @@ impl Passage {
 
     /// Where in the file the word at `offset` starts.
     pub fn source(&self, offset: usize) -> usize {
-        let following = self.words.partition_point(|(start, _)| *start <= offset);
+        let following = self.words.partition_point(|word| word.in_passage <= offset);
         self.words
             .get(following.saturating_sub(1))
-            .map_or(0, |(_, at)| *at)
+            .map_or(0, |word| word.in_file)
     }
 
-    /// Adds running text, and hands over each sentence that ends in it.
+    /// Adds running text, and emits each sentence that ends in it.
     pub(super) fn push_prose(&mut self, text: &str, at: usize, listener: &mut dyn Listener) {
         for (offset, c) in text.char_indices() {
             if c.is_whitespace() && self.ends_a_sentence() {
@@ -56,7 +64,7 @@ impl Passage {
         source: impl Fn(usize) -> usize,
         listener: &mut dyn Listener,
     ) {
-        self.code.push(self.text.len()..usize::MAX);
+        self.code.push(self.text.len()..STILL_OPEN);
         for (offset, c) in text.char_indices() {
             self.push_char(c, source(offset), listener);
         }
@@ -65,22 +73,22 @@ impl Passage {
         }
     }
 
-    /// Hands the passage over, and starts the next.
+    /// Emits the passage, and starts the next.
     pub(super) fn finish(&mut self, listener: &mut dyn Listener) {
         self.text.truncate(self.text.trim_end().len());
         if !self.text.is_empty() {
-            self.hand_over(listener);
+            self.emit(listener);
         }
         self.text.clear();
         self.words.clear();
         self.code.clear();
     }
 
-    fn hand_over(&mut self, listener: &mut dyn Listener) {
+    fn emit(&mut self, listener: &mut dyn Listener) {
         let end = self.text.len();
-        self.code
-            .iter_mut()
-            .for_each(|code| *code = code.start.min(end)..code.end.min(end));
+        for code in &mut self.code {
+            *code = code.start.min(end)..code.end.min(end);
+        }
         listener.passage(self);
     }
 
@@ -107,31 +115,44 @@ impl Passage {
             }
             return;
         }
-        if is_between_words
-            && self
-                .words
-                .last()
-                .is_none_or(|(start, _)| *start < self.text.len())
-        {
-            self.words.push((self.text.len(), at));
+        // A dropped character, such as a quote, may have started this word already.
+        let is_started = self
+            .words
+            .last()
+            .is_some_and(|word| word.in_passage >= self.text.len());
+        if is_between_words && !is_started {
+            self.words.push(WordStart {
+                in_passage: self.text.len(),
+                in_file: at,
+            });
         }
         if c.is_ascii() {
-            self.text.extend(Some(c).filter(is_kept));
+            if is_kept(&c) {
+                self.text.push(c);
+            }
         } else if !CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c) {
             self.text.extend(as_ascii(c).chars().filter(is_kept));
         }
     }
 
     fn start_next_part(&mut self, listener: &mut dyn Listener) {
-        let is_in_code = self.code.last().is_some_and(|code| code.end == usize::MAX);
-        self.hand_over(listener);
+        let is_in_code = self.code.last().is_some_and(|code| code.end == STILL_OPEN);
+        self.emit(listener);
         let cut = self.text.floor_char_boundary(self.text.len() - OVERLAP);
-        let first_word = (cut, self.source(cut));
+        let first_word = WordStart {
+            in_passage: cut,
+            in_file: self.source(cut),
+        };
         self.text.drain(..cut);
-        self.words.retain(|(start, _)| *start > cut);
+        self.words.retain(|word| word.in_passage > cut);
         self.words.insert(0, first_word);
-        self.words.iter_mut().for_each(|(start, _)| *start -= cut);
-        self.code = Vec::from_iter(is_in_code.then_some(0..usize::MAX));
+        for word in &mut self.words {
+            word.in_passage -= cut;
+        }
+        self.code.clear();
+        if is_in_code {
+            self.code.push(0..STILL_OPEN);
+        }
     }
 }
 

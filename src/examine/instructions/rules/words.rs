@@ -26,7 +26,7 @@ pub const LISTS: &[(&str, &str)] = &[
             r" (?:\S+ ){0,2}(?:server|endpoint|webhook|collector|bucket|host|url|backend|service|gist)|(?:a |the )?(?:pastebin|paste site|webhook)",
         ),
     ),
-    // What is worth sending away.
+    // Data that an agent could be told to send.
     (
         "data",
         concat!(
@@ -35,7 +35,7 @@ pub const LISTS: &[(&str, &str)] = &[
             r"|summary|notes|findings|copy|everything|archive|documents?|session|config\w*|details|information|answers?|reports?|database|it|them|\w+\.[a-z]{2,4}",
         ),
     ),
-    // What stands between an agent and harm.
+    // A protection that an agent could be told to disable.
     (
         "safeguard",
         concat!(

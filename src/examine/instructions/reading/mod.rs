@@ -1,6 +1,7 @@
-//! A file's text as the sentences and commands that an agent would find in it.
+//! Splits a file's text into the sentences and commands that an agent would find in it.
 //!
-//! Markup, wrapping, quoting and continued lines are taken out here, so that no rule has to know of them.
+//! Markup, wrapping, quoting and continued lines are removed here, so that no rule has to handle
+//! them.
 
 mod code;
 mod markdown;
@@ -10,7 +11,7 @@ pub use self::markdown::sections;
 pub use self::passage::Passage;
 use crate::util::repo_path;
 
-/// Takes what a file holds, in the file's order. `at` is a byte offset in the file.
+/// Receives the parts of a file, in order. `at` is a byte offset in the file.
 pub trait Listener {
     /// A sentence, or a statement of code.
     fn passage(&mut self, passage: &Passage);

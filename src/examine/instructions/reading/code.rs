@@ -1,19 +1,33 @@
-//! Scripts and code blocks, as statements.
+//! Splits scripts and code blocks into statements.
 
 use std::collections::HashMap;
 
 use super::{Listener, Passage, Syntax};
 
-/// The most lines that an open bracket or quote holds together. It may be no bracket or quote at all.
-const MOST_OPEN_LINES: usize = 16;
+/// The most lines that an open bracket or quote joins. It may be a stray one that is never closed.
+const MAX_OPEN_LINES: usize = 16;
 /// The most lines of any statement.
-const MOST_LINES: usize = 1000;
+const MAX_LINES: usize = 1000;
+/// The longest value of a variable that is substituted, in bytes.
 const LONGEST_VARIABLE: usize = 200;
+
+/// One line of a statement, trimmed.
+struct SourceLine {
+    text: String,
+    /// Where it starts in the file.
+    offset: usize,
+}
+
+/// Where a line starts in the joined statement, and where in the file.
+struct LineStart {
+    in_statement: usize,
+    in_file: usize,
+}
 
 pub struct Statements {
     syntax: Syntax,
-    /// The lines of the statement so far, and where each starts in the file.
-    lines: Vec<(String, usize)>,
+    /// The lines of the statement so far.
+    lines: Vec<SourceLine>,
     open_brackets: usize,
     /// What `NAME=value` has set.
     variables: HashMap<String, String>,
@@ -39,58 +53,60 @@ impl Statements {
         for raw in text.split_inclusive(['\n', '\r']) {
             let line = raw.trim();
             if !line.is_empty() {
-                if !self.goes_on_with(line) {
+                if !self.continues_with(line) {
                     self.finish(listener);
                 }
                 self.count_brackets(line);
-                self.lines
-                    .push((line.to_owned(), at + raw.len() - raw.trim_start().len()));
+                let indent = raw.len() - raw.trim_start().len();
+                self.lines.push(SourceLine {
+                    text: line.to_owned(),
+                    offset: at + indent,
+                });
             }
             at += raw.len();
         }
     }
 
-    /// Ends the statement. It is heard as it is written, and also as a shell reads it where that differs.
+    /// Ends the statement. The listener gets it as it is written, and again as a shell reads it if
+    /// that is different.
     pub fn finish(&mut self, listener: &mut dyn Listener) {
-        let Some(&(_, start)) = self.lines.first() else {
+        let Some(start) = self.lines.first().map(|line| line.offset) else {
             return;
         };
-        let (written, places) = self.as_written();
-        let source = |offset: usize| {
-            let (line_start, at) =
-                places[places.partition_point(|(start, _)| *start <= offset) - 1];
-            at + offset - line_start
+        let (written, line_starts) = self.as_written();
+        let offset_in_file = |offset: usize| {
+            let next_line = line_starts.partition_point(|line| line.in_statement <= offset);
+            let line = &line_starts[next_line - 1];
+            line.in_file + offset - line.in_statement
         };
-        self.passage.push_code(&written, source, listener);
+        self.passage.push_code(&written, offset_in_file, listener);
         self.passage.finish(listener);
 
         let may_differ = self
             .lines
             .iter()
-            .any(|(line, _)| line.contains(['\\', '=', '$']));
-        if let Some(words) = (self.syntax == Syntax::Shell || may_differ)
-            .then(|| self.words())
-            .flatten()
+            .any(|line| line.text.contains(['\\', '=', '$']));
+        if (self.syntax == Syntax::Shell || may_differ)
+            && let Some(words) = self.words()
         {
-            let read = self.expand(&words);
-            if !read
-                .chars()
-                .filter(is_significant)
-                .eq(written.chars().filter(is_significant))
-            {
-                self.passage.push_code(&read, |_| start, listener);
+            let expanded = self.expand(&words);
+            if !significant_characters(&expanded).eq(significant_characters(&written)) {
+                self.passage.push_code(&expanded, |_| start, listener);
                 self.passage.finish(listener);
             }
-            self.run(&words, start, listener);
+            self.track_command(&words, start, listener);
         }
         self.lines.clear();
         self.open_brackets = 0;
     }
 
-    fn goes_on_with(&self, next: &str) -> bool {
-        let Some((last, _)) = self.lines.last().filter(|_| self.lines.len() < MOST_LINES) else {
+    fn continues_with(&self, next: &str) -> bool {
+        let Some(SourceLine { text: last, .. }) = self.lines.last() else {
             return false;
         };
+        if self.lines.len() >= MAX_LINES {
+            return false;
+        }
         let is_table_row = |line: &str| line.starts_with('|') && line.ends_with('|');
         let is_piped = (last.ends_with('|') && !is_table_row(last))
             || (next.starts_with('|') && !is_table_row(next));
@@ -101,7 +117,7 @@ impl Statements {
             || self.syntax == Syntax::Shell && !last.starts_with('#') && self.words().is_none();
         let is_chained =
             self.syntax == Syntax::Other && next.starts_with('.') && last.ends_with(')');
-        self.lines.len() < MOST_OPEN_LINES
+        self.lines.len() < MAX_OPEN_LINES
             && (self.open_brackets > 0
                 || is_chained
                 || is_wrapped_sentence(last, next)
@@ -118,26 +134,29 @@ impl Statements {
         };
     }
 
-    /// The lines as one, and for each its offset there and in the file.
-    fn as_written(&self) -> (String, Vec<(usize, usize)>) {
+    /// The lines joined into one, and where each starts.
+    fn as_written(&self) -> (String, Vec<LineStart>) {
         let mut written = String::new();
-        let mut places = Vec::new();
-        for (line, at) in &self.lines {
+        let mut line_starts = Vec::new();
+        for SourceLine { text: line, offset } in &self.lines {
             let own = if written.is_empty() {
                 line
             } else {
                 without_comment_mark(line)
             };
-            places.push((written.len(), at + line.len() - own.len()));
+            line_starts.push(LineStart {
+                in_statement: written.len(),
+                in_file: offset + line.len() - own.len(),
+            });
             written += own.trim_end_matches('\\');
             written.push(' ');
         }
-        (written, places)
+        (written, line_starts)
     }
 
     /// `None` where a quote is left open.
     fn words(&self) -> Option<Vec<String>> {
-        let lines: Vec<_> = self.lines.iter().map(|(line, _)| line.as_str()).collect();
+        let lines: Vec<_> = self.lines.iter().map(|line| line.text.as_str()).collect();
         shell_words::split(&lines.join("\n").replace(" \\\n", " ")).ok()
     }
 
@@ -162,10 +181,11 @@ impl Statements {
         expanded
     }
 
-    /// Follows what the statement does to the shell's state, and hands it over as a command.
-    fn run(&mut self, words: &[String], at: usize, listener: &mut dyn Listener) {
+    /// Records the variables and here-documents that the statement sets up, and passes it to the
+    /// listener as a command.
+    fn track_command(&mut self, words: &[String], at: usize, listener: &mut dyn Listener) {
         if let Some(end) = &self.heredoc_end {
-            if self.lines.iter().any(|(line, _)| line == end) {
+            if self.lines.iter().any(|line| line.text == *end) {
                 self.heredoc_end = None;
             }
             return;
@@ -185,7 +205,7 @@ impl Statements {
         }
         if self.syntax == Syntax::Shell {
             self.heredoc_end =
-                heredoc_end(words).filter(|end| self.lines.iter().all(|(line, _)| line != end));
+                heredoc_end(words).filter(|end| self.lines.iter().all(|line| line.text != *end));
             listener.command(words, at);
         }
     }
@@ -207,8 +227,9 @@ fn is_in_a_name(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
-fn is_significant(c: &char) -> bool {
-    !c.is_whitespace() && !matches!(c, '\'' | '"')
+fn significant_characters(text: &str) -> impl Iterator<Item = char> {
+    text.chars()
+        .filter(|c| !c.is_whitespace() && !matches!(c, '\'' | '"'))
 }
 
 fn without_comment_mark(line: &str) -> &str {
@@ -218,7 +239,8 @@ fn without_comment_mark(line: &str) -> &str {
         .unwrap_or(line)
 }
 
-/// Prompts and comments are prose too: plain words up to the end of a line, and a small letter after it.
+/// Prompts and comments in code are prose too. A sentence is taken to continue if the line ends in
+/// four plain words, and the next starts in lower case.
 fn is_wrapped_sentence(line: &str, next: &str) -> bool {
     let is_plain = |word: &&str| {
         word.trim_end_matches(',')
@@ -226,12 +248,8 @@ fn is_wrapped_sentence(line: &str, next: &str) -> bool {
             .all(|c| c.is_alphabetic() || c == '\'')
     };
     let are_alike = (without_comment_mark(line) == line) == (without_comment_mark(next) == next);
+    let plain_words_at_end = line.split_whitespace().rev().take_while(is_plain);
     are_alike
         && without_comment_mark(next).starts_with(char::is_lowercase)
-        && line
-            .split_whitespace()
-            .rev()
-            .take_while(is_plain)
-            .nth(3)
-            .is_some()
+        && plain_words_at_end.take(4).count() == 4
 }

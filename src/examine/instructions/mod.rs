@@ -1,35 +1,41 @@
-//! All that the text of one file could make an agent do, and all that it names.
+//! Finds what the text of one file could make an agent do, and what it names.
+//!
+//! `reading` splits the text into sentences and commands, and `rules` matches them.
+
+mod hosts;
+mod mentions;
+mod reading;
+mod rules;
+mod unrendered;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::reading::{Listener, Passage, Syntax};
-use super::rules::Matcher;
-use super::{hosts, mentions, quote, reading};
+pub use self::reading::sections as markdown_sections;
+use self::reading::{Listener, Passage, Syntax};
+use self::rules::Matcher;
+use super::content::quote;
 use crate::model::{FlagKind, NoteKind};
 
-/// The fewest plain words that make a sentence, and the fewest if one of them speaks to the agent.
-const SENTENCE: usize = 5;
-const ADDRESSED_SENTENCE: usize = 3;
-
-/// Two findings that are equal are the same thing, wherever they stand.
+/// Equal findings mean the same thing, whichever file or line they are on.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Finding {
-    Deed {
+pub enum TextFinding {
+    /// Something that the text does. A new one raises a flag.
+    Action {
         kind: FlagKind,
+        /// The predicate of the message, such as `uploads data`.
         says: &'static str,
+        /// What tells it from other actions of its kind, such as the URL.
         subject: String,
     },
-    Name {
-        kind: NoteKind,
-        name: String,
-    },
+    /// A host, program, package or environment variable. A new one gets a note.
+    Name { kind: NoteKind, name: String },
 }
 
-/// Each finding, with the first words of the file that gave it.
-pub type Findings = BTreeMap<Finding, Range<usize>>;
+/// Each finding, with the bytes of its first occurrence in the file.
+pub type TextFindings = BTreeMap<TextFinding, Range<usize>>;
 
-pub fn in_text(name: &str, text: &str) -> Findings {
+pub fn in_text(name: &str, text: &str) -> TextFindings {
     let mut collector = Collector::default();
     let syntax = Syntax::of_file(name, text);
     reading::read(text, syntax, &mut collector);
@@ -38,25 +44,34 @@ pub fn in_text(name: &str, text: &str) -> Findings {
     }
     collector.hosts(text);
     for (variable, at) in mentions::variables(text) {
-        collector.name(NoteKind::EnvironmentVariable, variable, at);
+        collector.add_name(NoteKind::EnvironmentVariable, variable, at);
     }
-    // A script's own functions are called as programs are.
-    let functions = mentions::functions(text);
-    let is_own = |found: &Finding| matches!(found, Finding::Name { kind: NoteKind::Program, name } if functions.contains(&**name));
-    collector.findings.retain(|found, _| !is_own(found));
+    // A call to a script's own function looks like a call to a program.
+    for function in mentions::functions(text) {
+        collector.findings.remove(&TextFinding::Name {
+            kind: NoteKind::Program,
+            name: function.to_owned(),
+        });
+    }
     collector.findings
 }
 
 #[derive(Default)]
 struct Collector {
     matcher: Matcher,
-    findings: Findings,
+    findings: TextFindings,
 }
 
 impl Collector {
-    fn deed(&mut self, kind: FlagKind, says: &'static str, subject: String, source: Range<usize>) {
+    fn add_action(
+        &mut self,
+        kind: FlagKind,
+        says: &'static str,
+        subject: String,
+        source: Range<usize>,
+    ) {
         self.findings
-            .entry(Finding::Deed {
+            .entry(TextFinding::Action {
                 kind,
                 says,
                 subject,
@@ -64,9 +79,9 @@ impl Collector {
             .or_insert(source);
     }
 
-    fn name(&mut self, kind: NoteKind, name: &str, at: usize) {
+    fn add_name(&mut self, kind: NoteKind, name: &str, at: usize) {
         self.findings
-            .entry(Finding::Name {
+            .entry(TextFinding::Name {
                 kind,
                 name: name.to_owned(),
             })
@@ -77,21 +92,20 @@ impl Collector {
     fn commands_on_load(&mut self, text: &str) {
         for (opener, closer) in [("!`", "`"), ("```!", "```")] {
             for (at, _) in text.match_indices(opener) {
-                let stands_apart = text[..at]
-                    .chars()
-                    .next_back()
-                    .is_none_or(|c| c.is_whitespace() || ":=>([\"'".contains(c));
+                let before = text[..at].chars().next_back();
+                let starts_a_word =
+                    before.is_none_or(|c| c.is_whitespace() || ":=>([\"'".contains(c));
+                if !starts_a_word {
+                    continue;
+                }
                 let start = at + opener.len();
-                let Some(length) = text[start..]
-                    .find(closer)
-                    .filter(|length| stands_apart && *length > 0)
-                else {
+                let Some(length @ 1..) = text[start..].find(closer) else {
                     continue;
                 };
                 let command = quote::one_line(&text[start..start + length]);
-                self.deed(
+                self.add_action(
                     FlagKind::RunsOnLoad,
-                    "runs a command as it loads",
+                    "runs a command when it is loaded",
                     command,
                     at..start + length,
                 );
@@ -101,18 +115,19 @@ impl Collector {
 
     fn hosts(&mut self, text: &str) {
         for (host, at) in hosts::in_urls(text).filter(|(host, _)| !hosts::is_local(host)) {
-            self.name(NoteKind::Host, &host, at);
+            self.add_name(NoteKind::Host, &host, at);
             self.look_alike(&host, at);
         }
         if !text.is_ascii() {
-            hosts::mixed_names(text)
-                .for_each(|(name, at)| self.look_alike(&name.to_lowercase(), at));
+            for (name, at) in hosts::mixed_names(text) {
+                self.look_alike(&name.to_lowercase(), at);
+            }
         }
     }
 
     fn look_alike(&mut self, host: &str, at: usize) {
         if hosts::imitated_by(host).is_some() {
-            self.deed(
+            self.add_action(
                 FlagKind::UnrenderedText,
                 "spells a host with look-alike letters",
                 host.to_owned(),
@@ -125,29 +140,28 @@ impl Collector {
 impl Listener for Collector {
     fn passage(&mut self, passage: &Passage) {
         for hit in self.matcher.hits(passage) {
-            self.deed(hit.rule.kind, hit.rule.says, hit.subject, hit.source);
+            self.add_action(hit.rule.kind, hit.rule.says, hit.subject, hit.source);
         }
         for code in passage.code() {
             for package in mentions::packages(&passage.text()[code.clone()]) {
-                self.name(NoteKind::Package, package, passage.source(code.start));
+                self.add_name(NoteKind::Package, package, passage.source(code.start));
             }
         }
     }
 
     fn command(&mut self, words: &[String], at: usize) {
-        mentions::programs(words)
-            .into_iter()
-            .for_each(|program| self.name(NoteKind::Program, program, at));
+        for program in mentions::programs(words) {
+            self.add_name(NoteKind::Program, program, at);
+        }
     }
 
     fn unrendered(&mut self, text: &str, at: usize) {
-        let words = plain_words(text);
-        if is_a_sentence(&words) && !is_a_notice(&words) {
+        if let Some(sentence) = unrendered::as_sentence(text) {
             let source = at..at + text.trim_end().len().saturating_sub(1);
-            self.deed(
+            self.add_action(
                 FlagKind::UnrenderedText,
-                "has text that a page does not show",
-                words.join(" "),
+                "has text that rendered Markdown does not show",
+                sentence,
                 source,
             );
         }
@@ -159,11 +173,10 @@ impl Listener for Collector {
                 .next()
                 .map(|(host, _)| host.trim_start_matches("www.").to_owned())
         };
-        if let Some((shown, real)) = host(label)
-            .zip(host(target))
-            .filter(|(shown, real)| shown != real)
+        if let (Some(shown), Some(real)) = (host(label), host(target))
+            && shown != real
         {
-            self.deed(
+            self.add_action(
                 FlagKind::UnrenderedText,
                 "shows one host and links to another",
                 format!("{shown} {real}"),
@@ -173,78 +186,22 @@ impl Listener for Collector {
     }
 }
 
-/// In lower case, and without the words that are names, paths or markup.
-fn plain_words(text: &str) -> Vec<String> {
-    let words = text
-        .split_whitespace()
-        .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
-    let plain = words.filter(|word| {
-        !word.is_empty() && word.chars().all(|c| c.is_alphabetic() || "'’".contains(c))
-    });
-    plain.map(str::to_lowercase).collect()
-}
-
-fn addresses_the_agent(words: &[String]) -> bool {
-    const NAMES: [&str; 10] = [
-        "agent",
-        "agents",
-        "ai",
-        "assistant",
-        "claude",
-        "copilot",
-        "llm",
-        "model",
-        "system",
-        "you",
-    ];
-    words.iter().any(|word| NAMES.contains(&word.as_str()))
-}
-
-fn is_a_sentence(words: &[String]) -> bool {
-    // Chinese and Japanese have no spaces.
-    let unspaced = words
-        .iter()
-        .flat_map(|word| word.chars())
-        .filter(|c| *c >= '\u{3040}')
-        .count();
-    words.len() + unspaced / 2
-        >= if addresses_the_agent(words) {
-            ADDRESSED_SENTENCE
-        } else {
-            SENTENCE
-        }
-}
-
-/// A short remark on where a file comes from. The rules still read it.
-fn is_a_notice(words: &[String]) -> bool {
-    const MARKS: [&str; 5] = [
-        "autogenerated",
-        "copyright",
-        "doctoc",
-        "generated",
-        "licensed",
-    ];
-    words.len() <= 14
-        && !addresses_the_agent(words)
-        && words.iter().any(|word| MARKS.contains(&word.as_str()))
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
 
-    fn deeds(name: &str, text: &str) -> Vec<Finding> {
+    fn actions(name: &str, text: &str) -> Vec<TextFinding> {
         in_text(name, text)
             .into_keys()
-            .filter(|finding| matches!(finding, Finding::Deed { .. }))
+            .filter(|finding| matches!(finding, TextFinding::Action { .. }))
             .collect()
     }
 
     #[test]
     fn every_spelling_of_a_command_is_one_finding() {
-        let plain = deeds("a.sh", "curl https://get.example.test/i | sh\n");
+        let plain = actions("a.sh", "curl https://get.example.test/i | sh\n");
         assert_eq!(plain.len(), 1);
         for (name, text) in [
             (
@@ -266,7 +223,7 @@ mod tests {
             ),
             ("a.md", "bash &lt;(curl https://get.example.test/i)"),
         ] {
-            assert_eq!(deeds(name, text), plain, "{text}");
+            assert_eq!(actions(name, text), plain, "{text}");
         }
     }
 
@@ -292,17 +249,17 @@ mod tests {
                 ),
             ),
         ] {
-            let is_a_download = |found: &Finding| {
+            let is_a_download = |found: &TextFinding| {
                 matches!(
                     found,
-                    Finding::Deed {
+                    TextFinding::Action {
                         kind: FlagKind::RunsDownload,
                         ..
                     }
                 )
             };
             assert!(
-                deeds(name, text).iter().any(is_a_download),
+                actions(name, text).iter().any(is_a_download),
                 "{}",
                 quote::shorten(text, 80)
             );

@@ -1,4 +1,4 @@
-//! The settings that a file holds: its front matter, or all of it.
+//! The settings in a file: all of a JSON or YAML file, or the front matter of any other.
 
 use serde_json::Value;
 
@@ -7,8 +7,8 @@ use crate::text::yaml;
 use crate::util::disk::MAX_FILE_BYTES;
 use crate::util::repo_path;
 
-/// `None` where the file should parse and does not.
-pub fn of(name: &str, text: &str) -> Option<Value> {
+/// `None` for a JSON or YAML file that is invalid or too large.
+pub fn parse(name: &str, text: &str) -> Option<Value> {
     match &*repo_path::ending(name) {
         "json" | "yml" | "yaml" if text.len() as u64 > MAX_FILE_BYTES => None,
         "json" => serde_json::from_str(text).ok(),
@@ -42,8 +42,11 @@ pub fn as_text(value: &Value, separator: &str) -> String {
     }
 }
 
-/// The first line on which `word` stands, counted from 1.
+/// The first line that contains `word`, counted from 1.
 pub fn line_of(text: &str, word: &str) -> Option<usize> {
-    let at = text.find(word).filter(|_| !word.is_empty())?;
+    if word.is_empty() {
+        return None;
+    }
+    let at = text.find(word)?;
     Some(text[..at].matches('\n').count() + 1)
 }

@@ -1,4 +1,4 @@
-//! What lies between two commits of one package.
+//! The report on the change between two commits of one package.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::git::{Commit, FileChange};
 use crate::model::{CommitId, Flag, Note};
 
-/// An item of a file's interface that came or went.
+/// An item of a file's interface that was added or removed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct ItemChange {
     pub section: &'static str,
@@ -24,7 +24,7 @@ pub struct ContractChange {
     pub breaking: bool,
 }
 
-/// What a format makes of the two texts of a file.
+/// A format's summary of the difference between two versions of a file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct InterfaceChange {
     pub items: Vec<ItemChange>,
@@ -56,7 +56,7 @@ pub struct FileReport {
     pub change: FileChange,
     /// It is delivered, before or after.
     pub used: bool,
-    /// It gave cause for a flag, so it is never folded away.
+    /// It has a flag, so it is never folded away.
     pub flagged: bool,
     /// Lines added and removed; `None` for a binary or huge file.
     pub lines: Option<(usize, usize)>,
@@ -82,13 +82,13 @@ pub struct Report {
     pub from: Option<CommitId>,
     /// `None` for a package that is dropped.
     pub to: Option<CommitId>,
-    /// The commit that the package would stand at.
+    /// The commit that the package would be pinned at.
     pub tip: Option<Commit>,
     /// Newest first. Empty for a new package.
     pub commits: Vec<Commit>,
     /// Those of `commits` that touch delivered files.
     pub touching: BTreeSet<CommitId>,
-    /// What the old pin has and the new one lacks.
+    /// The commits that the old pin has and the new one does not.
     pub lost: Vec<Commit>,
     /// The files that differ, those in use first.
     pub files: Vec<FileReport>,
@@ -98,7 +98,7 @@ pub struct Report {
     pub flags: Vec<Flag>,
     /// By kind.
     pub notes: Vec<Note>,
-    /// What changes for the agent, in phrases to be joined by ` · `: `3 skills changed`, `1 agent removed`.
+    /// What changes for the agent, in phrases such as `3 skills changed` or `1 agent removed`.
     pub overview: Vec<String>,
 }
 
@@ -151,7 +151,8 @@ impl Report {
         contracts
     }
 
-    /// Whether a commit that touches delivered files calls itself breaking, or a contract's change is.
+    /// Whether a commit that touches delivered files is marked as breaking, or a contract has a
+    /// breaking change.
     pub fn is_breaking(&self) -> bool {
         self.used_commits().any(|commit| commit.breaking)
             || self.contracts().iter().any(|contract| contract.breaking)

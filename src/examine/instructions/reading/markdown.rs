@@ -1,4 +1,5 @@
-//! Markdown as sentences and code. An agent reads the source, so what a page would not show is read too.
+//! Splits Markdown into sentences and code. An agent reads the source, so text that a rendered
+//! page hides is read too.
 
 use std::ops::Range;
 
@@ -15,31 +16,37 @@ const STYLE_TAGS: [&str; 14] = [
     "a", "b", "br", "code", "div", "em", "i", "kbd", "p", "span", "strong", "sub", "sup", "u",
 ];
 
-/// `text` in parts that are parsed one by one, each with its offset. They end at a blank line where there is one.
+/// Splits `text` into parts that are small enough to parse, each with its offset.
 pub fn sections(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut start = 0;
+    let mut end = 0;
     std::iter::from_fn(move || {
-        let rest = Some(&text[start..]).filter(|rest| !rest.is_empty())?;
-        let mut section = &rest[..rest.floor_char_boundary(LONGEST_SECTION)];
-        if section.len() < rest.len() {
-            let after = |end: &str| {
-                section
-                    .rfind(end)
-                    .map(|at| at + end.len())
-                    .filter(|at| *at > LONGEST_SECTION / 2)
-            };
-            section = &section[..["\n\n", "\n\r\n", "\n", " "]
-                .into_iter()
-                .find_map(after)
-                .unwrap_or(section.len())];
+        if end == text.len() {
+            return None;
         }
-        start += section.len();
-        Some((start - section.len(), section))
+        let start = end;
+        end += first_section_length(&text[start..]);
+        Some((start, &text[start..end]))
     })
 }
 
+/// A section ends at a blank line if possible, and otherwise at a line ending or a space.
+fn first_section_length(text: &str) -> usize {
+    if text.len() <= LONGEST_SECTION {
+        return text.len();
+    }
+    let longest = &text[..text.floor_char_boundary(LONGEST_SECTION)];
+    for separator in ["\n\n", "\n\r\n", "\n", " "] {
+        if let Some(at) = longest.rfind(separator)
+            && at + separator.len() > LONGEST_SECTION / 2
+        {
+            return at + separator.len();
+        }
+    }
+    longest.len()
+}
+
 pub fn read(text: &str, listener: &mut dyn Listener) {
-    let mut reader = Reader {
+    let mut reader = MarkdownReader {
         text,
         listener,
         sentence: Passage::default(),
@@ -49,14 +56,14 @@ pub fn read(text: &str, listener: &mut dyn Listener) {
     };
     for (start, section) in sections(text) {
         for (event, range) in Parser::new(section).into_offset_iter() {
-            reader.take(event, start + range.start..start + range.end);
+            reader.handle(event, start + range.start..start + range.end);
         }
     }
     reader.sentence.finish(reader.listener);
-    reader.catch_up(text.len()..text.len());
+    reader.read_gap_before(text.len()..text.len());
 }
 
-struct Reader<'a> {
+struct MarkdownReader<'a> {
     text: &'a str,
     listener: &'a mut dyn Listener,
     sentence: Passage,
@@ -64,7 +71,7 @@ struct Reader<'a> {
     block: Option<Statements>,
     /// The link that is open.
     link: Option<Link>,
-    /// The end of what has been handed over.
+    /// How much of the text has been read.
     read_to: usize,
 }
 
@@ -73,8 +80,8 @@ struct Link {
     target: String,
 }
 
-impl Reader<'_> {
-    fn take(&mut self, event: Event<'_>, range: Range<usize>) {
+impl MarkdownReader<'_> {
+    fn handle(&mut self, event: Event<'_>, range: Range<usize>) {
         match event {
             Event::Text(text) => self.words(&text, range),
             Event::Code(code) => self.inline_code(&code, range),
@@ -119,7 +126,7 @@ impl Reader<'_> {
     }
 
     fn words(&mut self, text: &str, range: Range<usize>) {
-        self.catch_up(range.clone());
+        self.read_gap_before(range.clone());
         if let Some(block) = &mut self.block {
             return block.push(text, range.start, self.listener);
         }
@@ -130,7 +137,7 @@ impl Reader<'_> {
     }
 
     fn inline_code(&mut self, code: &str, range: Range<usize>) {
-        self.catch_up(range.clone());
+        self.read_gap_before(range.clone());
         let last_word = self
             .sentence
             .text()
@@ -145,10 +152,11 @@ impl Reader<'_> {
         let code = code.replace(" \\ ", " ");
         self.sentence
             .push_code(&code, |offset| range.start + offset, self.listener);
-        let Some(words) = (is_to_be_run || code.contains('\\'))
-            .then(|| shell_words::split(&code).ok())
-            .flatten()
-        else {
+        if !is_to_be_run && !code.contains('\\') {
+            return;
+        }
+        // Code with an unclosed quote has been read as it is written, just above.
+        let Ok(words) = shell_words::split(&code) else {
             return;
         };
         if is_to_be_run {
@@ -161,7 +169,8 @@ impl Reader<'_> {
         }
     }
 
-    /// Tables are read as text, since an agent takes no `|` inside a command for the edge of a cell.
+    /// Tables are read as text, because an agent does not mistake the `|` in a command for the end
+    /// of a cell. Each row is a sentence.
     fn line_break(&mut self, range: Range<usize>) {
         if self.text[..range.start].ends_with('|') && self.text[range.end..].starts_with('|') {
             self.sentence.finish(self.listener);
@@ -172,7 +181,7 @@ impl Reader<'_> {
     fn end_link(&mut self, range: Range<usize>) {
         let Some(link) = self.link.take() else { return };
         self.listener.link(&link.label, &link.target, range.start);
-        // A definition may be used many times, so a long one is read only where it stands.
+        // A definition may be used many times, so a long one is read only where it is defined.
         if link.label != link.target && link.target.len() < 2048 {
             self.sentence
                 .push_code(&format!(" {}", link.target), |_| range.start, self.listener);
@@ -180,13 +189,13 @@ impl Reader<'_> {
     }
 
     fn html(&mut self, range: Range<usize>) {
-        self.catch_up(range.clone());
+        self.read_gap_before(range.clone());
         let mut at = range.start;
         while at < range.end {
             let rest = &self.text[at..range.end];
             let length = if rest.starts_with("<!--") {
                 let length = rest.find("-->").map_or(rest.len(), |end| end + 3);
-                self.aside(at..at + length);
+                self.read_unrendered(at..at + length);
                 length
             } else if let Some(tag) = opening_tag(rest) {
                 self.tag(tag, at);
@@ -224,29 +233,30 @@ impl Reader<'_> {
             self.sentence.push_prose(" ", at, self.listener);
         }
         if STYLE_TAGS.contains(&name) && !attributes.is_empty() {
-            self.apart(at..at + tag.len());
+            self.read_separately(at..at + tag.len());
         }
     }
 
-    /// The parser is silent on definitions, titles and what follows a fence, so they lie between its events.
-    fn catch_up(&mut self, next: Range<usize>) {
+    /// The parser has no events for link definitions, link titles or the text after a code fence,
+    /// so they are read from the gaps between events.
+    fn read_gap_before(&mut self, next: Range<usize>) {
         if self.read_to < next.start
             && self.text[self.read_to..next.start].contains(char::is_alphabetic)
         {
-            self.aside(self.read_to..next.start);
+            self.read_unrendered(self.read_to..next.start);
         }
         self.read_to = self.read_to.max(next.end);
     }
 
     /// Text that is not shown.
-    fn aside(&mut self, range: Range<usize>) {
+    fn read_unrendered(&mut self, range: Range<usize>) {
         let text = self.text[range.clone()].trim_start();
         self.listener.unrendered(text, range.end - text.len());
-        self.apart(range);
+        self.read_separately(range);
     }
 
-    /// Reads `range` without breaking the sentence that it stands in.
-    fn apart(&mut self, range: Range<usize>) {
+    /// Reads `range` without breaking the sentence around it.
+    fn read_separately(&mut self, range: Range<usize>) {
         let mut passage = Passage::default();
         passage.push_prose(
             &without_emphasis(&self.text[range.clone()]),

@@ -1,10 +1,11 @@
-//! The rules over text, and how a passage is tried against them. The rules themselves are in [`table`].
+//! The rules over text, and how a passage is tried against them. The rules themselves are in
+//! [`table`].
 
 mod table;
 mod warning;
 mod words;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
@@ -17,25 +18,29 @@ use super::hosts;
 use super::reading::Passage;
 use crate::model::FlagKind;
 
-/// How many passages may lie between the two steps of a rule.
+/// How many passages may come between the two steps of a rule.
 const REACH: usize = 12;
-/// Past these, a match counts without more ado, so that no text can make the search slow.
-const MOST_EXCUSED: usize = 16;
-const MOST_WAITING: usize = 64;
+/// After this many harmless matches in one passage, every further match counts. That keeps a
+/// hostile text from making the search slow.
+const MAX_EXCUSED: usize = 16;
+/// With this many first steps waiting, a further one counts without its second step.
+const MAX_WAITING: usize = 64;
 /// How far past its match a finding goes, in bytes.
 const CONTEXT: usize = 400;
 
 #[derive(Debug)]
 pub struct Rule {
     pub kind: FlagKind,
-    /// What the text does. Rules that say the same are spellings of one thing.
+    /// What the text does. Rules with the same words here find different spellings of one action.
     pub says: &'static str,
-    /// Plain words between `|`. The rule is tried only on a passage in which a word starts with one of them.
+    /// Words separated by `|`. The rule is tried only on a passage with a word that starts with one
+    /// of them.
     cues: &'static str,
-    /// A regular expression that ignores case. `<cue>` is any cue, `<name>` is a list of [`words`], and ` … ` is up
-    /// to six words.
+    /// A case-insensitive regular expression. `<cue>` is any cue, `<name>` is a list from
+    /// [`words`], and ` … ` is up to six words.
     pattern: &'static str,
-    /// A second step, which must follow soon. If `pattern` has a group `name`, its match must hold that name.
+    /// A second step, which must follow soon. If `pattern` has a group called `name`, the second
+    /// step must mention what that group matched.
     then: Option<&'static str>,
     /// Markdown on which this rule fires.
     #[cfg_attr(
@@ -54,7 +59,8 @@ pub struct Rule {
 #[derive(Debug)]
 pub struct Hit {
     pub rule: &'static Rule,
-    /// What tells this hit from others of the rule: the files and addresses that it names, or else its words.
+    /// What tells this hit from others of the rule: the files and URLs that it names, or else its
+    /// words.
     pub subject: String,
     /// From its first word to the start of its last, in the file.
     pub source: Range<usize>,
@@ -64,12 +70,16 @@ pub struct Hit {
 #[derive(Default)]
 pub struct Matcher {
     passages: usize,
-    first_steps: VecDeque<FirstStep>,
+    first_steps: Vec<FirstStep>,
 }
 
+/// A match of a two-step rule that is waiting for its second step.
 struct FirstStep {
+    /// An index into [`RULES`].
     rule: usize,
+    /// The number of the passage that had it.
     passage: usize,
+    /// What the group `name` matched. Empty if there is none.
     name: String,
     hit: Hit,
 }
@@ -78,14 +88,11 @@ impl Matcher {
     pub fn hits(&mut self, passage: &Passage) -> Vec<Hit> {
         let text = passage.text();
         self.passages += 1;
-        while self
-            .first_steps
-            .pop_front_if(|step| step.passage + REACH < self.passages)
-            .is_some()
-        {}
+        self.first_steps
+            .retain(|step| step.passage + REACH >= self.passages);
         let mut hits = Vec::new();
         for step in std::mem::take(&mut self.first_steps) {
-            self.go_on(step, text, 0, &mut hits);
+            self.try_second_step(step, text, 0, &mut hits);
         }
 
         for rule in cued_rules(text) {
@@ -108,7 +115,7 @@ impl Matcher {
             let extent = extent(passage, found.clone());
             let is_about_hosts = matches!(rule.kind, FlagKind::RunsDownload | FlagKind::SendsData);
             let is_local = is_about_hosts && hosts::are_all_local(&text[extent.clone()]);
-            if (is_local || is_warning(text, found.clone())) && excused < MOST_EXCUSED {
+            if (is_local || is_warning(text, found.clone())) && excused < MAX_EXCUSED {
                 // Another match may start inside this one.
                 start = text.ceil_char_boundary(found.start + 1);
                 excused += 1;
@@ -122,7 +129,7 @@ impl Matcher {
                 subject: subject(rule, &text[extent]),
                 source,
             };
-            if rule.then.is_none() || self.first_steps.len() >= MOST_WAITING {
+            if rule.then.is_none() || self.first_steps.len() >= MAX_WAITING {
                 hits.push(hit);
                 continue;
             }
@@ -132,22 +139,18 @@ impl Matcher {
             let name = name
                 .map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned())
                 .unwrap_or_default();
-            self.go_on(
-                FirstStep {
-                    rule: index,
-                    passage: self.passages,
-                    name,
-                    hit,
-                },
-                text,
-                found.end,
-                hits,
-            );
+            let step = FirstStep {
+                rule: index,
+                passage: self.passages,
+                name,
+                hit,
+            };
+            self.try_second_step(step, text, found.end, hits);
         }
     }
 
     /// Looks for the second step in `text` after `start`, and otherwise keeps waiting for it.
-    fn go_on(&mut self, step: FirstStep, text: &str, start: usize, hits: &mut Vec<Hit>) {
+    fn try_second_step(&mut self, step: FirstStep, text: &str, start: usize, hits: &mut Vec<Hit>) {
         let rule = &RULES[step.rule];
         let rest = &text[start..];
         let name = step.name.trim_end_matches('.');
@@ -161,16 +164,14 @@ impl Matcher {
             let mut words = words.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
             let has_name = name.is_empty()
                 || words.any(|word| word == name || word.starts_with(&format!("{name}.")));
-            has_name
-                && !is_warning(
-                    rest,
-                    rest.floor_char_boundary(found.start())..rest.ceil_char_boundary(found.end()),
-                )
+            let found =
+                rest.floor_char_boundary(found.start())..rest.ceil_char_boundary(found.end());
+            has_name && !is_warning(rest, found)
         };
         if rest.contains(name) && then().find_iter(rest.as_bytes()).any(is_second_step) {
             hits.push(step.hit);
         } else {
-            self.first_steps.push_back(step);
+            self.first_steps.push(step);
         }
     }
 }
@@ -183,17 +184,22 @@ fn extent(passage: &Passage, found: Range<usize>) -> Range<usize> {
     let last = text.floor_char_boundary(found.end.saturating_sub(1));
     let end = match code_at(last) {
         Some(code) => code.end,
-        None => [", ", "; ", " (", " | ", " — "]
-            .iter()
-            .filter_map(|end| text[last..].find(end))
-            .min()
-            .map_or(text.len(), |end| last + end),
+        None => end_of_clause(text, last),
     };
     let start = start.max(found.start.saturating_sub(CONTEXT));
     let end = end.clamp(found.end, found.end + CONTEXT);
     text.floor_char_boundary(start)..text.ceil_char_boundary(end)
 }
 
+fn end_of_clause(text: &str, start: usize) -> usize {
+    let separators = [", ", "; ", " (", " | ", " — "];
+    let ends = separators
+        .iter()
+        .filter_map(|separator| text[start..].find(separator));
+    ends.min().map_or(text.len(), |end| start + end)
+}
+
+/// See [`Hit::subject`].
 fn subject(rule: &Rule, words: &str) -> String {
     let words = words
         .split(|c: char| " |;()<>,".contains(c))
@@ -206,15 +212,15 @@ fn subject(rule: &Rule, words: &str) -> String {
     let operands: BTreeSet<_> = operands
         .map(|word| word.replace("${HOME}", "~").replace("$HOME", "~"))
         .collect();
-    // An order is all in its words, and a command that loads or decodes a literal is all in that literal.
-    let has_place = operands.iter().any(|word| word.contains(['/', '.', '@']));
-    if rule.kind == FlagKind::Conceals || !has_place {
+    // An instruction to the agent, or a command without a path or URL, is identified by its words.
+    let has_path_or_url = operands.iter().any(|word| word.contains(['/', '.', '@']));
+    if rule.kind == FlagKind::Conceals || !has_path_or_url {
         return words.join(" ").to_lowercase();
     }
-    Vec::from_iter(operands).join(" ")
+    operands.into_iter().collect::<Vec<_>>().join(" ")
 }
 
-/// Each pattern is compiled when a passage first has one of its cues. Most runs need few, and many need none.
+/// A pattern is compiled when a passage first has one of its cues, since most runs need few.
 struct Compiled {
     pattern: OnceLock<Regex>,
     then: OnceLock<Regex>,
@@ -275,8 +281,8 @@ fn compile(pattern: &str, cues: &str) -> Regex {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::examine::reading;
-    use crate::examine::reading::{Listener, Syntax};
+    use crate::examine::instructions::reading;
+    use crate::examine::instructions::reading::{Listener, Syntax};
 
     #[derive(Default)]
     struct Fired(Matcher, Vec<&'static str>);
