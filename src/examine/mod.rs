@@ -21,6 +21,8 @@ pub use self::compare::report::{
     ContractChange, FileReport, FileStatus, InterfaceChange, ItemChange, Report,
 };
 pub use self::compare::{Basis, Comparison, Detail, Side, diff};
-pub use self::delivery::{Delivery, Expansion, SymlinkBudget, Usage, referred_paths};
+pub use self::delivery::{
+    Delivery, Expansion, SymlinkBudget, Usage, cannot_follow, referred_paths,
+};
 pub use self::instructions::markdown_sections;
 pub use self::package::Contract;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::examine::Delivery;
+use crate::examine::{Delivery, cannot_follow};
 use crate::git::{EntryKind, Objects};
 use crate::model::CommitId;
 use crate::util::error::Result;
@@ -22,6 +22,9 @@ fn package_paths(objects: &Objects, commits: &[&CommitId], package: &str) -> Res
             if entry.kind == EntryKind::Symlink {
                 behind_links.add(objects, commit, &entry)?;
             }
+        }
+        if let Some((symlink, reason)) = behind_links.unreadable.first_key_value() {
+            return Err(cannot_follow(symlink, commit, reason));
         }
         let targets = behind_links.paths().iter();
         outside.extend(

@@ -85,7 +85,8 @@ fn a_new_version_in_the_sources_moves_the_pin_even_backwards() {
     w.ok(&["install"]);
     w.needs(&[&format!("{A}@{}", &first[..8])]);
     w.fails(&["install", "--locked"]);
-    w.ok(&["install"]).says(&["This is a downgrade: 1 commit lost"]);
+    w.ok(&["install"])
+        .says(&["This is a downgrade: 1 commit lost"]);
     w.assert_installed(&[(A, &first)]);
 }
 

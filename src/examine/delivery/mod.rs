@@ -6,7 +6,7 @@ mod symlinks;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 pub use self::references::referred_paths;
-pub use self::symlinks::{Expansion, SymlinkBudget};
+pub use self::symlinks::{Expansion, SymlinkBudget, cannot_follow};
 use super::content::Content;
 use crate::git::{Entry, EntryKind, FileChange, Objects};
 use crate::model::CommitId;

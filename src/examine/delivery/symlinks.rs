@@ -9,7 +9,7 @@ use std::fmt;
 use crate::git::{Entry, EntryKind, Objects};
 use crate::model::CommitId;
 use crate::text;
-use crate::util::error::Result;
+use crate::util::error::{Error, Result};
 use crate::util::repo_path;
 
 /// Symlinks in one path. Linux gives up at the same number.
@@ -50,6 +50,15 @@ impl fmt::Display for SymlinkLimit {
             ),
         }
     }
+}
+
+/// The error for a caller that cannot go on without following `symlink`.
+pub fn cannot_follow(symlink: &str, commit: &CommitId, reason: impl fmt::Display) -> Error {
+    let commit = commit.short();
+    Error::new(format!(
+        "Cannot follow the symlink {symlink} at {commit}: {reason}"
+    ))
+    .hint("Pin another commit, or remove the dependency.")
 }
 
 /// The result of following one symlink.

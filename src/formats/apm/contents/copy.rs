@@ -1,19 +1,18 @@
 //! Compares apm's copy of a package with a commit, allowing for what apm and git change in it.
 
 use std::collections::{HashSet, VecDeque};
-use std::fmt::Display;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
 use super::hash;
-use crate::examine::{Expansion, SymlinkBudget};
+use crate::examine::{Expansion, SymlinkBudget, cannot_follow};
 use crate::formats::apm::{LockEntry, MANIFEST};
 use crate::git::{Attributes, Difference, Entry, EntryKind, Objects, compare_folder};
 use crate::model::CommitId;
 use crate::text;
-use crate::util::error::{Error, Result};
+use crate::util::error::Result;
 use crate::util::{disk, repo_path};
 
 /// Symlinks can form a cycle, so they are followed a second or further time only this often.
@@ -167,14 +166,6 @@ pub fn following_links(
         }
     }
     Ok(copied)
-}
-
-fn cannot_follow(symlink: &str, commit: &CommitId, reason: impl Display) -> Error {
-    let commit = commit.short();
-    Error::new(format!(
-        "Cannot follow the symlink {symlink} at {commit}: {reason}"
-    ))
-    .hint("Pin another commit, or remove the dependency.")
 }
 
 /// Which text files a checkout writes with CRLF.
