@@ -2,6 +2,7 @@
 //! that it cannot add links or markup.
 
 use crate::engine::Row;
+use crate::examine::diff::LineCounts;
 use crate::examine::{FileReport, ItemChange};
 use crate::git::Commit;
 use crate::model::{Candidate, LeftOut, Reason, labels};
@@ -180,7 +181,7 @@ fn flags(row: &Row) -> Section {
 
 fn details(row: &Row, limits: Limits) -> String {
     let report = &row.report;
-    let (added, removed) = report.lines();
+    let LineCounts { added, removed } = report.lines();
     let mut size = format!("{} (+{added} −{removed}).", report.scope());
     if !report.commits.is_empty() {
         size = format!("{}; {size}", text::count(report.commits.len(), "commit"));

@@ -56,8 +56,8 @@ fn file(file: &FileReport) -> Value {
         "old_path": file.change.old.as_ref().map(|old| &old.path),
         "status": file.status(),
         "used": file.used,
-        "added": file.lines.map(|(added, _)| added),
-        "removed": file.lines.map(|(_, removed)| removed),
+        "added": file.lines.map(|lines| lines.added),
+        "removed": file.lines.map(|lines| lines.removed),
         "interface": file.interface,
         "contract": file.contract,
     })

@@ -5,6 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::theme;
 use super::theme::span;
+use crate::examine::diff::LineCounts;
 use crate::model::CommitId;
 use crate::util::error::Error;
 
@@ -44,8 +45,7 @@ pub struct LinkedParagraph {
 pub struct FileEntry {
     pub mark: Span<'static>,
     pub path: Span<'static>,
-    /// Lines added and removed.
-    pub lines: Option<(usize, usize)>,
+    pub lines: Option<LineCounts>,
     /// Its first paragraph.
     pub start: usize,
 }

@@ -7,6 +7,7 @@ use super::theme::span;
 use super::{fit, theme};
 use crate::engine::{Row, RowKind};
 use crate::examine::Report;
+use crate::examine::diff::LineCounts;
 use crate::model::CommitId;
 use crate::project::Carry;
 use crate::text;
@@ -112,7 +113,7 @@ impl ReviewTable {
 }
 
 fn cell(column: Column, row: &Row, report: &Report) -> Span<'static> {
-    let (added, removed) = report.lines();
+    let LineCounts { added, removed } = report.lines();
     match column {
         Movement => span(movement(row), theme::ID),
         Breaking if report.is_breaking() => span("breaking", theme::BAD.bold()),

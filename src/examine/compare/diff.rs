@@ -55,19 +55,24 @@ pub fn texts(objects: &Objects, change: &FileChange) -> Result<Texts> {
     })
 }
 
-/// Lines added and removed.
-pub fn count(old: &str, new: &str) -> (usize, usize) {
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct LineCounts {
+    pub added: usize,
+    pub removed: usize,
+}
+
+pub fn count(old: &str, new: &str) -> LineCounts {
     let old: Vec<_> = old.split_inclusive('\n').collect();
     let new: Vec<_> = new.split_inclusive('\n').collect();
     let diff = TextDiff::configure()
         .timeout(TIME_LIMIT)
         .diff_slices(&old, &new);
-    let (mut added, mut removed) = (0, 0);
+    let mut counts = LineCounts::default();
     for op in diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal) {
-        added += op.new_range().len();
-        removed += op.old_range().len();
+        counts.added += op.new_range().len();
+        counts.removed += op.old_range().len();
     }
-    (added, removed)
+    counts
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -76,8 +81,14 @@ pub struct Line {
     pub sign: char,
     /// In the new file; for a removed line, in the old one.
     pub number: usize,
-    /// The text in pieces; those marked true are the words that changed.
-    pub pieces: Vec<(bool, String)>,
+    pub pieces: Vec<LinePiece>,
+}
+
+/// Some words of a line, which all changed or all stayed the same.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LinePiece {
+    pub text: String,
+    pub is_changed: bool,
 }
 
 impl Line {
@@ -93,7 +104,10 @@ impl Line {
             .unwrap_or_default();
         let mut pieces = Vec::new();
         for (is_changed, text) in change.values() {
-            pieces.push((*is_changed, text.trim_end_matches('\n').to_owned()));
+            pieces.push(LinePiece {
+                text: text.trim_end_matches('\n').to_owned(),
+                is_changed: *is_changed,
+            });
         }
         Self {
             sign,
@@ -199,7 +213,11 @@ impl Patch {
         for hunk in &self.hunks {
             lines.push(hunk.header.clone());
             for line in &hunk.lines {
-                let text: String = line.pieces.iter().map(|(_, text)| text.as_str()).collect();
+                let text: String = line
+                    .pieces
+                    .iter()
+                    .map(|piece| piece.text.as_str())
+                    .collect();
                 lines.push(format!("{}{text}", line.sign));
             }
         }
@@ -220,8 +238,8 @@ mod tests {
         let marked = |line: &Line| {
             line.pieces
                 .iter()
-                .filter(|piece| piece.0)
-                .map(|piece| piece.1.clone())
+                .filter(|piece| piece.is_changed)
+                .map(|piece| piece.text.clone())
                 .collect::<String>()
         };
         assert_eq!(

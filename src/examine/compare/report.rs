@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::diff::LineCounts;
 use crate::git::{Commit, FileChange};
 use crate::model::{CommitId, Flag, Note};
 
@@ -59,7 +60,7 @@ pub struct FileReport {
     /// It has a flag, so it is never folded away.
     pub flagged: bool,
     /// Lines added and removed; `None` for a binary or huge file.
-    pub lines: Option<(usize, usize)>,
+    pub lines: Option<LineCounts>,
     pub interface: Vec<ItemChange>,
     /// For a contract in use that is on both sides.
     pub contract: Option<ContractChange>,
@@ -159,11 +160,12 @@ impl Report {
     }
 
     /// Lines added and removed, in all files.
-    pub fn lines(&self) -> (usize, usize) {
-        let counts = || self.files.iter().filter_map(|file| file.lines);
-        (
-            counts().map(|(added, _)| added).sum(),
-            counts().map(|(_, removed)| removed).sum(),
-        )
+    pub fn lines(&self) -> LineCounts {
+        let mut total = LineCounts::default();
+        for counts in self.files.iter().filter_map(|file| file.lines) {
+            total.added += counts.added;
+            total.removed += counts.removed;
+        }
+        total
     }
 }

@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use crate::engine::{Engine, read_files};
 use crate::examine::content::Content;
-use crate::examine::diff::Patch;
+use crate::examine::diff::{LineCounts, LinePiece, Patch};
 use crate::examine::{FileReport, FileStatus, Report};
 use crate::model::{CommitId, PackageId, Plan};
 use crate::project::Work;
@@ -41,7 +41,7 @@ struct Section<'a> {
     mark: Span<'static>,
     path: Span<'static>,
     status: String,
-    lines: Option<(usize, usize)>,
+    lines: Option<LineCounts>,
     patch: &'a Patch,
 }
 
@@ -225,8 +225,8 @@ fn add_section(document: &mut Document, section: Section<'_>, opens_at: Option<&
                 format!("{:>digits$} {} ", line.number, line.sign),
                 gutter_style,
             );
-            let piece = |(changed, text): &(bool, String)| {
-                span(text, if *changed { style.reversed() } else { style })
+            let piece = |LinePiece { text, is_changed }: &LinePiece| {
+                span(text, if *is_changed { style.reversed() } else { style })
             };
             document.push(gutter, line.pieces.iter().map(piece));
         }

@@ -119,13 +119,13 @@ fn note(document: &mut Document, note: &Note) {
             theme::BAD
         };
         let mut spans = Vec::new();
-        for (changed, text) in &line.pieces {
-            let style = if *changed {
+        for piece in &line.pieces {
+            let style = if piece.is_changed {
                 style.reversed()
             } else {
                 theme::PLAIN
             };
-            spans.push(span(text, style));
+            spans.push(span(&piece.text, style));
         }
         document.push(span(format!("  {} ", line.sign), style), spans);
     }

@@ -6,6 +6,7 @@ use ratatui::text::Line;
 
 use super::widgets;
 use super::widgets::{Border, Borders, WIDE};
+use crate::examine::diff::LineCounts;
 use crate::tui::app::{DiffLayer, Layer};
 use crate::tui::document::FileEntry;
 use crate::tui::picker::{Picker, PickerKind};
@@ -90,7 +91,7 @@ fn diff(frame: &mut Frame<'_>, body: Rect, layer: &mut DiffLayer) {
 fn file_line(file: &FileEntry, width: usize) -> Line<'static> {
     const MARK_WIDTH: usize = 3;
     let mut counts = Line::default();
-    if let Some((added, removed)) = file.lines {
+    if let Some(LineCounts { added, removed }) = file.lines {
         counts.push_span(span(format!(" +{added}"), theme::GOOD));
         counts.push_span(span(format!(" −{removed}"), theme::BAD));
     }
