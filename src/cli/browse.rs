@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::console::{BOLD, CYAN, Console, DIM, PLAIN, RED, YELLOW, parenthesized};
 use super::{Context, Outcome, fail_on};
 use crate::engine::{Engine, Recovery, select};
-use crate::model::{Branch, CommitId, Graph, PackageId, labels};
+use crate::model::{CommitId, Graph, OutlineNode, PackageId, labels};
 use crate::project::Presence;
 use crate::util::error::ErrorKind;
 
@@ -47,12 +47,16 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
         return Ok(());
     }
 
-    let outline = graph.outline(invert);
-    for (guide, level, branch) in Branch::rows(&outline) {
-        if depth.is_some_and(|depth| level > depth) {
+    let outline = if invert {
+        graph.inverted_outline()
+    } else {
+        graph.outline()
+    };
+    for row in OutlineNode::rows(&outline) {
+        if depth.is_some_and(|depth| row.depth > depth) {
             continue;
         }
-        let id = &branch.package;
+        let id = &row.node.package;
         let node = &graph.nodes[id];
         let label = match id.name() {
             // The row above names its repo.
@@ -73,13 +77,13 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
             _ => "",
         };
         console.line(&[
-            (DIM, &guide),
+            (DIM, &row.guide),
             (if id.is_project() { BOLD } else { PLAIN }, &label),
             (YELLOW, &pin),
             (CYAN, &parenthesized(&remarks)),
             (RED, if node.conflict { " conflict" } else { "" }),
             (RED, problem),
-            (DIM, if branch.repeated { " (*)" } else { "" }),
+            (DIM, if row.node.repeated { " (*)" } else { "" }),
         ]);
     }
     Ok(())

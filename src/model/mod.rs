@@ -14,7 +14,7 @@ pub use self::format::{FormatId, FormatNames, Inclusion};
 pub use self::graph::{Graph, MAX_DEPTH, MAX_PACKAGES, Node, Requirement, Site};
 pub use self::id::{CommitId, PackageId, RepoId, Source};
 pub use self::left_out::{LeftOut, Reason};
-pub use self::outline::Branch;
+pub use self::outline::OutlineNode;
 pub use self::plan::{
     Candidate, Change, Conflict, Decision, FileEdit, Goal, Location, Plan, Request, Restore,
 };

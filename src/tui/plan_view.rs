@@ -6,7 +6,7 @@ use super::graph_context::{GraphContext, Names};
 use super::review_table::ReviewTable;
 use crate::engine::{Engine, Examined, Row};
 use crate::examine::Report;
-use crate::model::{Branch, Graph, PackageId, Plan};
+use crate::model::{Graph, OutlineNode, PackageId, Plan};
 use crate::resolve::chains;
 use crate::util::error::Error;
 
@@ -93,12 +93,12 @@ fn outline(graph: &Graph, rows: &[Row]) -> Vec<OutlineLine> {
     let outline = Graph {
         nodes: nodes.collect(),
     }
-    .outline(false);
-    Branch::rows(&outline)
+    .outline();
+    OutlineNode::rows(&outline)
         .into_iter()
-        .map(|(guide, _, branch)| OutlineLine {
-            guide,
-            package: branch.package.clone(),
+        .map(|row| OutlineLine {
+            guide: row.guide,
+            package: row.node.package.clone(),
         })
         .collect()
 }

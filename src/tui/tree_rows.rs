@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use tui_tree_widget::TreeItem;
 
-use crate::model::{Branch, Graph, PackageId};
+use crate::model::{Graph, OutlineNode, PackageId};
 
 /// Past this many rows a package is listed once only, so that a key press costs the same in any
 /// graph.
@@ -66,12 +66,12 @@ impl TreeRows {
             packages,
             ..Self::default()
         };
-        rows.upright = rows.add_outline(&graph.outline(false));
-        rows.inverted = rows.add_outline(&graph.outline(true));
+        rows.upright = rows.add_outline(&graph.outline());
+        rows.inverted = rows.add_outline(&graph.inverted_outline());
         rows
     }
 
-    fn add_outline(&mut self, outline: &[Branch]) -> Vec<RowId> {
+    fn add_outline(&mut self, outline: &[OutlineNode]) -> Vec<RowId> {
         let is_large = count(outline) > MAX_REPEATING_ROWS;
         let mut listed = is_large.then(BTreeSet::new);
         self.add(outline, None, &mut listed)
@@ -80,7 +80,7 @@ impl TreeRows {
     /// In a large tree each package gets one row, and `listed` holds those that have theirs.
     fn add(
         &mut self,
-        branches: &[Branch],
+        branches: &[OutlineNode],
         parent: Option<RowId>,
         listed: &mut Option<BTreeSet<usize>>,
     ) -> Vec<RowId> {
@@ -191,7 +191,7 @@ impl TreeRows {
     }
 }
 
-fn count(branches: &[Branch]) -> usize {
+fn count(branches: &[OutlineNode]) -> usize {
     branches
         .iter()
         .map(|branch| 1 + count(&branch.children))

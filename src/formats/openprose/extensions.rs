@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::contents::interface;
 use super::names::{self, STANDARD_LIBRARY, is_contract};
 use super::source::reference::{self, Reference};
-use super::source::{lookup, target};
+use super::source::{contract_path, lookup};
 use super::{OpenProse, trial};
 use crate::examine::{Contract, InterfaceChange, Usage};
 use crate::git::{Objects, Store};
@@ -31,7 +31,7 @@ impl References for OpenProse {
     }
 
     fn reference_to(&self, package: &PackageId, file: &str) -> String {
-        let path = target::stem(file);
+        let path = contract_path::stem(file);
         if package.to_string() == STANDARD_LIBRARY
             && let Some(short) = path.strip_prefix("packages/")
             && let Some((first_folder, _)) = short.split_once('/')

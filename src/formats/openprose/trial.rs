@@ -1,8 +1,8 @@
 //! A source that uses a package, for `inspect`.
 
 use super::resolve::snapshot::is_scanned;
+use super::source::contract_path;
 use super::source::reference::Reference;
-use super::source::target;
 use crate::git::Objects;
 use crate::project::Address;
 use crate::util::error::Result;
@@ -13,7 +13,7 @@ pub const SOURCE: &str = "trial.prose.md";
 pub fn source(objects: &Objects, address: &Address) -> Result<Option<String>> {
     let Address { repo, path, commit } = address;
     let mut contracts = Vec::new();
-    for candidate in target::candidates(path)
+    for candidate in contract_path::candidates(path)
         .into_iter()
         .filter(|file| !path.is_empty() && is_scanned(file))
     {

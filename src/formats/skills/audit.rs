@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::contents::digests::Digests;
 use super::contents::{digests, folder};
-use super::files::lock::{Reference, Skill};
+use super::files::lock::{Skill, SkillRef};
 use super::files::root::{Contents, SkillsRoot};
 use super::install::copies;
 use super::install::copies::AgentFolders;
@@ -90,7 +90,7 @@ fn check_skill(
     }
     if audit.online {
         let version = match &skill.reference {
-            Reference::Commit(commit) => Some(commit.as_str()),
+            SkillRef::Commit(commit) => Some(commit.as_str()),
             _ => skill.followed(),
         };
         if let Err(error) = find_on_remote(audit.store, &skill.repo, version) {

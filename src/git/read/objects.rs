@@ -186,7 +186,8 @@ impl Objects {
             seen += 1;
             if seen > MAX_ENTRIES || item.depth > MAX_FOLDER_DEPTH {
                 return Err(Error::new(format!(
-                    "Commit {} exceeds the limit of {MAX_ENTRIES} files, or of {MAX_FOLDER_DEPTH} nested directories",
+                    "Commit {} exceeds the limit of {MAX_ENTRIES} files, \
+                     or of {MAX_FOLDER_DEPTH} nested directories",
                     commit.short()
                 )));
             }

@@ -239,7 +239,8 @@ impl PackageReader<'_> {
             ));
         };
         if !origin::is_local(path.text()?) {
-            let message = "The entry is missing the field `git`, or its local `path` does not start with ./ or ../";
+            let message = "The entry is missing the field `git`, \
+                           or its local `path` does not start with ./ or ../";
             return Err(item.problem(message));
         }
         item.allow_only(&["path", "alias", "skills", "targets"], "A local entry")?;

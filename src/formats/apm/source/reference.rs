@@ -150,9 +150,9 @@ fn from_url(url: GitUrl, settings: ParseSettings<'_>) -> Result<Origin, String> 
     // On GitLab, a subgroup may have the name of such a directory.
     let names_a_directory = host.kind != HostKind::GitLab && has_primitive_folder(&segments);
     if names_a_directory || is_single_file(url.path()) {
-        return Err(
-            "A URL cannot include a path inside the repository: put the URL in `git` and the path in `path`".into(),
-        );
+        return Err("A URL cannot include a path inside the repository: \
+             put the URL in `git` and the path in `path`"
+            .into());
     }
     git_origin(transport, &host, &segments, segments.len())
 }

@@ -37,9 +37,8 @@ impl<'a> Spec<'a> {
 
     pub fn check(version: &str) -> Result<(), &'static str> {
         if version.starts_with(OPERATORS) && range(version).is_none() {
-            return Err(
-                "Invalid version range: apm needs full versions, as in `^1.2.0` or `>=1.2.0 <2.0.0`",
-            );
+            return Err("Invalid version range: apm needs full versions, \
+                 as in `^1.2.0` or `>=1.2.0 <2.0.0`");
         }
         if version.starts_with('-') || version.contains(char::is_control) {
             return Err("A ref cannot start with `-` or contain a control character");

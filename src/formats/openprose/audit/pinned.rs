@@ -9,8 +9,8 @@ use crate::formats::openprose::contents::reach;
 use crate::formats::openprose::contents::reach::Followed;
 use crate::formats::openprose::names::package;
 use crate::formats::openprose::resolve::snapshot::Scan;
+use crate::formats::openprose::source::contract_path;
 use crate::formats::openprose::source::reference::Reference;
-use crate::formats::openprose::source::target;
 use crate::git;
 use crate::git::{Difference, Rev, compare_folder};
 use crate::model::{CommitId, Node, RepoId};
@@ -85,12 +85,13 @@ fn missing_targets(
             let Ok(Some(Reference { path, .. })) = Reference::parse(&site.reference) else {
                 continue;
             };
-            if target::exists(&path, &files) {
+            if contract_path::exists(&path, &files) {
                 continue;
             }
             let mut fix = "Correct the reference, or pin a commit that has the file.".to_owned();
-            if findings.len() < target::MOST_SEARCHES
-                && let Some(nearest) = target::nearest(&path, files.iter().map(String::as_str))
+            if findings.len() < contract_path::MAX_SEARCHES
+                && let Some(nearest) =
+                    contract_path::nearest(&path, files.iter().map(String::as_str))
             {
                 fix = format!("The nearest is {nearest}. {fix}");
             }

@@ -10,7 +10,7 @@ use crate::examine::{Delivery, Usage, referred_paths};
 use crate::formats::openprose::files::root::ProseRoot;
 use crate::formats::openprose::names::{EXTENSION, FORMAT, is_contract, package};
 use crate::formats::openprose::resolve::snapshot::is_scanned;
-use crate::formats::openprose::source::target;
+use crate::formats::openprose::source::contract_path;
 use crate::git::{Entry, Objects, Store};
 use crate::model::{CommitId, Graph, PackageId, RepoId};
 use crate::util::error::Result;
@@ -205,7 +205,7 @@ impl<'a> ReferenceWalk<'a> {
 
     /// Follows a reference to `path` of this repo.
     fn enter(&mut self, path: &str) {
-        let candidates = target::candidates(path);
+        let candidates = contract_path::candidates(path);
         let contract = candidates.iter().find_map(|file| self.entries.get(file));
         // The path may go through a symlink to a directory.
         let symlink = path

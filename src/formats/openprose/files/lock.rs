@@ -288,7 +288,8 @@ impl Formatting {
         comments: &mut Vec<String>,
     ) -> Result<Option<LockLine>> {
         let (entry, comment) = line.split_once('#').unwrap_or((line, ""));
-        let hint = "Each line is `host/owner/repo <commit>` or a `#` comment. Fix the line, or delete the file and run `prosedeps install`.";
+        let hint = "Each line is `host/owner/repo <commit>` or a `#` comment. \
+                    Fix the line, or delete the file and run `prosedeps install`.";
         let (repo, commit) = match entry.split_whitespace().collect::<Vec<_>>()[..] {
             [] => {
                 let directive = read_directive(comment)?;

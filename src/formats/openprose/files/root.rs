@@ -117,7 +117,8 @@ impl ProseRoot {
                 continue;
             }
             let warning = Warning::new(format!(
-                "`{name}` has no host. Such names are reserved for the OpenProse registry, and are not installed"
+                "`{name}` has no host. Such names are reserved for the OpenProse registry, \
+                 and are not installed"
             ));
             self.warnings.push(
                 warning

@@ -7,8 +7,8 @@ use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::files::root::ProseRoot;
 use crate::formats::openprose::names::{FORMAT, LOCK, package, project};
 use crate::formats::openprose::resolve;
+use crate::formats::openprose::source::contract_path;
 use crate::formats::openprose::source::reference::Reference;
-use crate::formats::openprose::source::target;
 use crate::git::Rev;
 use crate::model::{FileEdit, Goal, Node, Plan, RepoId, Request, Requirement, labels};
 use crate::resolve::pins::Pins;
@@ -315,7 +315,7 @@ fn missing_file(reference: &Reference, resolved: &Resolved, earlier: usize) -> O
     let Some(Ok(snapshot)) = &resolved.snapshot else {
         return None;
     };
-    if target::exists(&reference.path, &snapshot.files) {
+    if contract_path::exists(&reference.path, &snapshot.files) {
         return None;
     }
     let message = format!(
@@ -325,8 +325,8 @@ fn missing_file(reference: &Reference, resolved: &Resolved, earlier: usize) -> O
         snapshot.commit.short()
     );
     let files = snapshot.files.iter().map(String::as_str);
-    let nearest = if earlier < target::MOST_SEARCHES {
-        target::nearest(&reference.path, files)
+    let nearest = if earlier < contract_path::MAX_SEARCHES {
+        contract_path::nearest(&reference.path, files)
     } else {
         None
     };

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::contract_path::{candidates, nearest};
 use super::reference::{Reference, is_registry_name};
-use super::target::{candidates, nearest};
 use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::files::root::ProseRoot;
 use crate::formats::openprose::names::{DEPS, LOCK, is_contract};

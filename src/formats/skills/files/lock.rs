@@ -40,7 +40,7 @@ pub struct Skill {
     pub line: usize,
     pub repo: RepoId,
     pub url: String,
-    pub reference: Reference,
+    pub reference: SkillRef,
     /// Its folder in the repo. Older entries do not say.
     pub folder: Option<String>,
     pub hash: String,
@@ -48,7 +48,7 @@ pub struct Skill {
 
 /// An entry's `ref`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Reference {
+pub enum SkillRef {
     None,
     Commit(CommitId),
     /// A tag or a branch: only the remote can tell.
@@ -65,7 +65,7 @@ pub struct Other {
     pub content: String,
 }
 
-impl Reference {
+impl SkillRef {
     /// `None` if the ref is invalid.
     fn parse(written: Option<&str>) -> Option<Self> {
         let Some(written) = written else {
@@ -89,8 +89,8 @@ impl Skill {
     /// The tag or branch that it follows; `None` for the default branch.
     pub fn followed(&self) -> Option<&str> {
         match &self.reference {
-            Reference::Name(name) => Some(name),
-            Reference::None | Reference::Commit(_) => None,
+            SkillRef::Name(name) => Some(name),
+            SkillRef::None | SkillRef::Commit(_) => None,
         }
     }
 
@@ -254,7 +254,7 @@ impl LockReader {
                 return Ok(());
             }
         };
-        let Some(reference) = Reference::parse(self.text(fields, "ref")?) else {
+        let Some(reference) = SkillRef::parse(self.text(fields, "ref")?) else {
             return Err(malformed(format!("`{name}` has an invalid `ref`"), line));
         };
         let mut folder = None;

@@ -9,7 +9,7 @@ use self::choose::SkillVersions;
 use self::recover::{LockedSkill, Pin, Proof, Recover};
 use super::contents::folder::Version;
 use super::contents::hash::Listing;
-use super::files::lock::{Reference, Revision, Skill};
+use super::files::lock::{Revision, Skill, SkillRef};
 use super::files::root::Contents;
 use super::files::{lock, source};
 use super::names::{FORMAT, LOCK};
@@ -211,7 +211,7 @@ impl Resolver<'_> {
     /// Writes the recovered commit into the entry.
     fn record(&mut self, skill: &Skill, pin: &Pin) -> Answer<()> {
         let commit = &pin.version.commit;
-        if skill.reference == Reference::Commit(commit.clone()) {
+        if skill.reference == SkillRef::Commit(commit.clone()) {
             return Ok(());
         }
         let mut revision = Revision {

@@ -11,7 +11,7 @@ use crate::formats::skills::contents::digests::Digests;
 use crate::formats::skills::contents::folder::Version;
 use crate::formats::skills::contents::hash::Listing;
 use crate::formats::skills::contents::{digests, folder};
-use crate::formats::skills::files::lock::{Reference, Skill};
+use crate::formats::skills::files::lock::{Skill, SkillRef};
 use crate::git::{Objects, Rev, Store};
 use crate::model::{CommitId, RepoId};
 use crate::project::Query;
@@ -89,7 +89,7 @@ pub fn version_of(store: &Store, locked: &LockedSkill) -> Result<Option<Version>
 /// The pin as far as the cache's notes tell. Never uses the network.
 fn recall(store: &Store, locked: &LockedSkill) -> Option<Pin> {
     let LockedSkill { skill, copies } = locked;
-    if let Reference::Commit(commit) = &skill.reference {
+    if let SkillRef::Commit(commit) = &skill.reference {
         return store
             .settings()
             .cache
@@ -123,13 +123,13 @@ fn of_one_repo(store: &Store, entries: &[LockedSkill]) -> Vec<Recovered> {
         .map(|locked| Ok(recall(store, locked)))
         .collect();
     for LockedSkill { skill, .. } in entries {
-        if let (Reference::Commit(commit), Some(folder)) = (&skill.reference, &skill.folder) {
+        if let (SkillRef::Commit(commit), Some(folder)) = (&skill.reference, &skill.folder) {
             store.expect(&skill.repo, commit, folder);
         }
     }
     let mut to_search: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
     for (index, LockedSkill { skill, .. }) in entries.iter().enumerate() {
-        if let (Ok(None), Reference::Commit(commit)) = (&pins[index], &skill.reference) {
+        if let (Ok(None), SkillRef::Commit(commit)) = (&pins[index], &skill.reference) {
             pins[index] = at_commit(store, skill, commit);
         }
         if pins[index] == Ok(None) {
@@ -268,7 +268,7 @@ pub fn in_commit(objects: &Objects, skill: &Skill, commit: &CommitId) -> Result<
 
 /// What is wrong with an entry whose `ref` is a commit, if anything is.
 pub fn fault_of_ref(skill: &Skill, pin: Option<&Pin>) -> Option<String> {
-    let Reference::Commit(commit) = &skill.reference else {
+    let SkillRef::Commit(commit) = &skill.reference else {
         return None;
     };
     match pin {

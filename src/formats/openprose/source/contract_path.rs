@@ -22,7 +22,7 @@ pub fn candidates(path: &str) -> Vec<String> {
 
 /// How many broken references to one repo get a [`nearest`] contract. Each search reads every name
 /// in the repo.
-pub const MOST_SEARCHES: usize = 20;
+pub const MAX_SEARCHES: usize = 20;
 
 /// The contract that `path` was most likely meant to be: one of the same name, else the closest
 /// spelling.
