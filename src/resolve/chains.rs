@@ -5,26 +5,22 @@ use crate::util::error::ErrorScope;
 
 /// One line for each step from `id` up to the project: `Required by X (file:line)`.
 pub fn origin(graph: &Graph, id: &PackageId) -> Vec<String> {
-    let step = |[child, parent]: &[&PackageId; 2]| match graph.sites(parent, child).next() {
-        Some(site) => Some(format!(
-            "Required by {parent} ({}:{})",
-            site.file, site.line
-        )),
-        None if parent.is_project()
-            && graph
-                .nodes
-                .get(child)
-                .is_none_or(|node| node.pinned.is_none()) =>
-        {
-            None
+    let mut lines = Vec::new();
+    for [child, parent] in graph.shortest_chain(id).array_windows() {
+        let is_pinned = graph
+            .nodes
+            .get(child)
+            .is_some_and(|node| node.pinned.is_some());
+        if let Some(site) = graph.sites(parent, child).next() {
+            lines.push(format!(
+                "Required by {parent} ({}:{})",
+                site.file, site.line
+            ));
+        } else if is_pinned || !parent.is_project() {
+            lines.push(format!("Pinned in the lockfile of {parent}"));
         }
-        None => Some(format!("Pinned in the lock of {parent}")),
-    };
-    graph
-        .shortest_chain(id)
-        .array_windows()
-        .filter_map(step)
-        .collect()
+    }
+    lines
 }
 
 /// Copies each node's error into the plan's errors, with the chain that led to the node.

@@ -1,8 +1,8 @@
 //! Answers from git and from the disk, found in the background and remembered.
 //!
-//! A resolver asks and never waits. The first asking starts the work, so a repo's fetch begins the moment it
-//! is discovered; and a resolver that met nothing pending has computed a pure function of true answers, so its
-//! result cannot depend on the order in which they came.
+//! A resolver asks, and never waits. The first time it asks, the work starts, so a repo's fetch
+//! begins as soon as the repo is discovered. The resolver is then run again as answers come. Its
+//! last run meets nothing pending, so the result cannot depend on the order of the answers.
 
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
@@ -56,23 +56,25 @@ impl From<Error> for Unknown {
 
 pub type Answer<T> = Result<T, Unknown>;
 
-type Table<Q> = HashMap<Q, Answer<Arc<<Q as Query>::Output>>>;
-type Job = Box<dyn FnOnce() + Send>;
+type AnswerTable<Q> = HashMap<Q, Answer<Arc<<Q as Query>::Output>>>;
+type QueryJob = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 struct Memo {
-    /// A [`Table`] for each type of query.
+    /// A [`AnswerTable`] for each type of query.
     tables: HashMap<TypeId, Box<dyn Any + Send>>,
+    /// How many queries have been asked and not answered.
     running: usize,
+    /// How many have been answered.
     answered: u64,
 }
 
 impl Memo {
-    fn table<Q: Query>(&mut self) -> &mut Table<Q> {
+    fn table<Q: Query>(&mut self) -> &mut AnswerTable<Q> {
         let table = self
             .tables
             .entry(TypeId::of::<Q>())
-            .or_insert_with(|| Box::new(Table::<Q>::new()));
+            .or_insert_with(|| Box::new(AnswerTable::<Q>::new()));
         table
             .downcast_mut()
             .expect("a table is filed under its own type")
@@ -80,7 +82,7 @@ impl Memo {
 }
 
 #[derive(Default)]
-struct Shared {
+struct SharedMemo {
     memo: Mutex<Memo>,
     has_answered: Condvar,
 }
@@ -88,9 +90,9 @@ struct Shared {
 /// All that a resolver can learn of the world.
 pub struct Facts {
     store: Arc<Store>,
-    shared: Arc<Shared>,
+    shared: Arc<SharedMemo>,
     /// The work for questions that were first asked in this attempt.
-    unstarted: RefCell<Vec<Job>>,
+    unstarted: RefCell<Vec<QueryJob>>,
     met_pending: Cell<bool>,
 }
 
@@ -109,7 +111,7 @@ impl Facts {
         self.look_up(query).ok();
     }
 
-    /// Says where `repo` is, if that is not at its https URL. The first word on a repo stands.
+    /// Says where `repo` is, if that is not at its https URL. The first URL given for a repo is kept.
     pub fn tell_url(&self, repo: &RepoId, url: &str) {
         self.store.use_url(repo, url);
     }
@@ -136,7 +138,9 @@ impl Facts {
         self.unstarted.borrow_mut().push(Box::new(move || {
             let answer = match catch_unwind(AssertUnwindSafe(|| query.run(&store))) {
                 Ok(outcome) => outcome.map(Arc::new).map_err(Unknown::Failed),
-                Err(_) => Err(Error::new("An internal error stopped a fetch").into()),
+                Err(_) => Err(Error::new("An internal error stopped a fetch")
+                    .hint("This is a bug in prosedeps. Please report it.")
+                    .into()),
             };
             let mut memo = shared.memo.locked();
             memo.table().insert(query, answer);
@@ -156,9 +160,9 @@ impl Facts {
         }
     }
 
-    /// Waits for an answer beyond the first `seen`, and for up to `rest` more of them to gather.
+    /// Lets answers gather for up to `rest`, then waits until more than `seen` have come.
     fn wait(&self, seen: u64, rest: Duration) -> Result<()> {
-        let Shared { memo, has_answered } = &*self.shared;
+        let SharedMemo { memo, has_answered } = &*self.shared;
         drop(has_answered.wait_timeout_while(memo.locked(), rest, |memo| memo.running > 0));
         while memo.locked().answered == seen {
             self.store.cancel().check()?;
@@ -184,7 +188,7 @@ pub fn settle<T>(
         let began = Instant::now();
         let seen = facts.shared.memo.locked().answered;
         let result = attempt(&facts);
-        // Trying again is to take at most about a tenth of one core.
+        // Resting ten times as long as an attempt took keeps retries to a tenth of one core.
         let rest =
             (began.elapsed() * 10).clamp(Duration::from_millis(2), Duration::from_millis(250));
         store.cancel().check()?;

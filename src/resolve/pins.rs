@@ -26,18 +26,18 @@ pub fn dropped(package: &PackageId, pin: &CommitId) -> Change {
     }
 }
 
-/// The change of a package that stands at `from`, is `proposed` to go somewhere, and goes `to` there or elsewhere
-/// by a decision. `None` where neither leaves the pin. An abbreviation of the pin is the pin.
+/// The change of a package that is pinned at `from`, is `proposed` for another commit, and with the
+/// user's decision goes `to` one. `None` where neither leaves the pin.
 pub fn offered(
     package: &PackageId,
     from: Option<&CommitId>,
     proposed: Option<&CommitId>,
     to: Option<&CommitId>,
 ) -> Option<Change> {
-    let spelled_as_the_pin = |commit: &CommitId| {
-        from.filter(|pin| pin.same(commit))
-            .unwrap_or(commit)
-            .clone()
+    // An abbreviated id and the full one are the same commit, and must compare as equal.
+    let spelled_as_the_pin = |commit: &CommitId| match from {
+        Some(pin) if pin.same(commit) => pin.clone(),
+        _ => commit.clone(),
     };
     let change = Change {
         package: package.clone(),
@@ -52,10 +52,13 @@ pub fn offered(
 
 /// The flag for a tag that named `was` and names `now`, if those differ.
 pub fn moved_tag(tag: &str, was: &CommitId, now: &CommitId) -> Option<Flag> {
+    if was.same(now) {
+        return None;
+    }
     let message = format!(
         "The tag {tag} moved from {} to {}",
         was.short(),
         now.short()
     );
-    (!was.same(now)).then(|| Flag::new(FlagKind::TagMoved, message))
+    Some(Flag::new(FlagKind::TagMoved, message))
 }

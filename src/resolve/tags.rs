@@ -2,13 +2,15 @@
 
 use semver::Version;
 
+use super::facts::Query;
 use crate::git::Store;
 use crate::model::{CommitId, RepoId};
-use crate::project::Query;
 use crate::util::error::Result;
 
+/// A tag's name and its commit.
 pub type Tag = (String, CommitId);
 
+/// All tags of a repo.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Tags(pub RepoId);
 
@@ -32,51 +34,90 @@ pub fn parse_version(written: &str) -> Option<Version> {
 
 /// A tag's series and version: `kit-v1.2.0` gives `kit-v`. A short `v1.2` counts as `1.2.0`.
 pub fn split_tag(tag: &str) -> Option<(&str, Version)> {
-    let starts = tag.char_indices().filter(|&(at, c)| {
-        c.is_ascii_digit() && !tag[..at].ends_with(|c: char| c.is_ascii_digit() || c == '.')
-    });
-    starts.into_iter().find_map(|(at, _)| {
-        let parsed = ["", ".0", ".0.0"]
-            .iter()
-            .find_map(|zeros| parse_version(&format!("{}{zeros}", &tag[at..])));
-        Some((&tag[..at], parsed?))
-    })
+    for (at, _) in tag.match_indices(|c: char| c.is_ascii_digit()) {
+        let (series, number) = tag.split_at(at);
+        let is_inside_a_number = series.ends_with(|c: char| c.is_ascii_digit() || c == '.');
+        if is_inside_a_number {
+            continue;
+        }
+        for zeros in ["", ".0", ".0.0"] {
+            if let Some(version) = parse_version(&format!("{number}{zeros}")) {
+                return Some((series, version));
+            }
+        }
+    }
+    None
 }
 
-/// The highest tag above `current` that is spelled like it. A prerelease is offered only to a prerelease.
+/// A tag that names a version.
+struct VersionTag<'a> {
+    series: &'a str,
+    version: Version,
+    /// How many numbers are written: one in `v1`, three in `v1.0.0`.
+    numbers: usize,
+}
+
+impl<'a> VersionTag<'a> {
+    fn parse(tag: &'a str) -> Option<Self> {
+        let (series, version) = split_tag(tag)?;
+        let core = tag[series.len()..].split(['-', '+']).next()?;
+        let numbers = core.split('.').count();
+        Some(Self {
+            series,
+            version,
+            numbers,
+        })
+    }
+
+    fn is_prerelease(&self) -> bool {
+        !self.version.pre.is_empty()
+    }
+
+    /// Whether it is higher than `earlier` and spelled like it. A prerelease follows only a
+    /// prerelease.
+    fn follows(&self, earlier: &Self) -> bool {
+        self.series == earlier.series
+            && self.numbers == earlier.numbers
+            && self.version.cmp_precedence(&earlier.version).is_gt()
+            && (!self.is_prerelease() || earlier.is_prerelease())
+    }
+}
+
+/// The highest tag that [follows](VersionTag::follows) `current`.
 pub fn newest_after<'t>(tags: &'t [Tag], current: &str) -> Option<&'t Tag> {
-    let (series, now) = split_tag(current)?;
-    let parts = |tag: &str| {
-        tag[series.len()..]
-            .split(['-', '+'])
-            .next()
-            .map(|core| core.split('.').count())
-    };
-    let later = tags.iter().filter_map(|tag| {
-        let (_, version) = split_tag(&tag.0)
-            .filter(|(other, _)| *other == series && parts(&tag.0) == parts(current))?;
-        (version.cmp_precedence(&now).is_gt() && (version.pre.is_empty() || !now.pre.is_empty()))
-            .then_some((version, tag))
-    });
-    later.max().map(|(_, tag)| tag)
+    let current = VersionTag::parse(current)?;
+    let mut later = Vec::new();
+    for tag @ (name, _) in tags {
+        if let Some(parsed) = VersionTag::parse(name)
+            && parsed.follows(&current)
+        {
+            later.push((parsed.version, tag));
+        }
+    }
+    later.into_iter().max().map(|(_, tag)| tag)
 }
 
 /// The tags that `last` follows and that follow `first`, highest first.
 pub fn leading_up_to<'t>(tags: &'t [Tag], last: &str, first: Option<&str>) -> Vec<&'t Tag> {
-    let follows =
-        |tag: &Tag, earlier: &str| newest_after(std::slice::from_ref(tag), earlier).is_some();
-    let is_a_prerelease =
-        |tag: &str| split_tag(tag).is_some_and(|(_, version)| !version.pre.is_empty());
-    let Some(last) = tags.iter().find(|(tag, _)| tag == last) else {
+    let Some(last) = VersionTag::parse(last) else {
         return Vec::new();
     };
-    let is_between = |tag: &&Tag| {
-        let is_as_stable = !is_a_prerelease(&tag.0) || is_a_prerelease(&last.0);
-        follows(last, &tag.0) && is_as_stable && first.is_none_or(|first| follows(tag, first))
+    let follows_first = |tag: &VersionTag<'_>| match first {
+        Some(first) => VersionTag::parse(first).is_some_and(|first| tag.follows(&first)),
+        None => true,
     };
-    let mut between: Vec<_> = tags.iter().filter(is_between).collect();
-    between.sort_by_key(|(tag, _)| std::cmp::Reverse(split_tag(tag).map(|(_, version)| version)));
-    between
+    let mut between = Vec::new();
+    for tag @ (name, _) in tags {
+        let Some(parsed) = VersionTag::parse(name) else {
+            continue;
+        };
+        let is_as_stable = !parsed.is_prerelease() || last.is_prerelease();
+        if is_as_stable && last.follows(&parsed) && follows_first(&parsed) {
+            between.push((parsed.version, tag));
+        }
+    }
+    between.sort_by(|(one, _), (other, _)| other.cmp(one));
+    between.into_iter().map(|(_, tag)| tag).collect()
 }
 
 #[cfg(test)]
@@ -88,6 +129,14 @@ mod tests {
             .split(' ')
             .map(|name| (name.to_owned(), CommitId::parse("abcdef0").unwrap()))
             .collect()
+    }
+
+    #[test]
+    fn the_tags_between_two_are_stable_and_highest_first() {
+        let tags = tags("v1.0.0 v1.1.0 v1.2.0-rc.1 v1.10.0 v2.0.0 v2 k-v1.5.0");
+        let between = leading_up_to(&tags, "v2.0.0", Some("v1.0.0"));
+        let names: Vec<_> = between.iter().map(|(name, _)| name).collect();
+        assert_eq!(names, ["v1.10.0", "v1.1.0"]);
     }
 
     #[test]

@@ -239,7 +239,7 @@ fn an_update_adds_and_removes_packages_and_moves_those_from_the_same_repo() {
         plan["warnings"][0]["message"]
             .as_str()
             .unwrap()
-            .contains("top/apm.yml:9: The path leads out")
+            .contains("top/apm.yml:9: Ignoring a dependency whose path is outside")
     );
 }
 

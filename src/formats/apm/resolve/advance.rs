@@ -98,7 +98,7 @@ impl Planner<'_> {
                 Ok(Disagreement::Known) => {}
                 Ok(Disagreement::New(conflict)) => plan.conflicts.push(conflict),
                 Ok(Disagreement::Refused(requirers)) => {
-                    self.keep_ref_or_fail(plan, visit, requirers)
+                    self.keep_ref_or_fail(plan, visit, requirers);
                 }
                 // The package's node reports this error.
                 Err(unknown) if unknown.error() == visit.error.as_ref() => {}

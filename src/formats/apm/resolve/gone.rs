@@ -21,6 +21,7 @@ const MOST_CANDIDATES: usize = 50;
 const LEAST_SIMILARITY: f32 = 0.5;
 const LONGEST_COMPARISON: Duration = Duration::from_millis(100);
 
+/// A package's move from one commit to another.
 pub struct Move<'a> {
     pub objects: &'a Objects,
     /// `None` where the remote has lost the pin.
@@ -29,14 +30,21 @@ pub struct Move<'a> {
     pub package: &'a str,
 }
 
+/// A file of the new commit that may be a renamed package's main file.
+struct RenameCandidate {
+    /// The folder or file that the package would then be.
+    place: String,
+    file: Entry,
+}
+
 impl Move<'_> {
     /// What is gone, and its new name.
     pub fn gone(&self, usage: &Usage) -> Result<Option<String>> {
         let after = Contents::read(self.objects, self.new, self.package)?;
-        let before = self
-            .old
-            .map(|old| Contents::read(self.objects, old, self.package))
-            .transpose()?;
+        let before = match self.old {
+            Some(old) => Some(Contents::read(self.objects, old, self.package)?),
+            None => None,
+        };
         let was_a_package = before
             .as_ref()
             .is_some_and(|before| before.layout() != PackageLayout::Unknown);
@@ -47,38 +55,55 @@ impl Move<'_> {
             } else {
                 self.package
             };
-            return Ok(Some(fate(what, self.new_place(self.package)?.as_deref())));
+            let new_place = self.new_place(self.package)?;
+            return Ok(Some(describe(what, new_place.as_deref())));
         }
 
         let Usage::Parts(chosen) = usage else {
             return Ok(None);
         };
-        let remaining: BTreeSet<_> = after.offered_skills().into_iter().map(file_name).collect();
-        let earlier = before.as_ref().map(Contents::offered_skills);
-        let mut fates = Vec::new();
-        for name in chosen
-            .iter()
-            .filter(|name| !remaining.contains(name.as_str()))
-        {
-            let place = match earlier
-                .as_ref()
-                .map(|folders| folders.iter().find(|folder| file_name(folder) == name))
-            {
-                Some(Some(folder)) => self.new_place(folder)?,
-                // The pin lacks it too, so nothing is lost.
-                Some(None) => continue,
-                None if after.layout() == PackageLayout::Whole => continue,
-                None => None,
-            };
-            let is_on_offer = |place: &&str| after.offered_skills().contains(place);
-            let new_name = place
-                .as_deref()
-                .filter(is_on_offer)
-                .map(file_name)
-                .or(place.as_deref());
-            fates.push(fate(&format!("the skill {name}"), new_name));
+        let mut losses = Vec::new();
+        for name in chosen {
+            if let Some(loss) = self.lost_skill(name, before.as_ref(), &after)? {
+                losses.push(loss);
+            }
         }
-        Ok((!fates.is_empty()).then(|| fates.join("; ")))
+        if losses.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(losses.join("; ")))
+    }
+
+    /// What became of a chosen skill, if the move loses it.
+    fn lost_skill(
+        &self,
+        name: &str,
+        before: Option<&Contents>,
+        after: &Contents,
+    ) -> Result<Option<String>> {
+        let remaining = after.offered_skills();
+        if remaining.iter().any(|folder| file_name(folder) == name) {
+            return Ok(None);
+        }
+        let new_place = match before {
+            Some(before) => {
+                let mut earlier = before.offered_skills().into_iter();
+                let Some(folder) = earlier.find(|folder| file_name(folder) == name) else {
+                    // The pin lacks it too, so nothing is lost.
+                    return Ok(None);
+                };
+                self.new_place(folder)?
+            }
+            // apm ignores the list of skills for such a package.
+            None if after.layout() == PackageLayout::Whole => return Ok(None),
+            None => None,
+        };
+        let new_name = match new_place.as_deref() {
+            // A skill that can still be chosen is given by the name to put in the manifest.
+            Some(place) if remaining.contains(&place) => Some(file_name(place)),
+            place => place,
+        };
+        Ok(Some(describe(&format!("the skill {name}"), new_name)))
     }
 
     /// Where the folder or file `path` of the old commit is in the new one, going by its main file.
@@ -89,49 +114,62 @@ impl Move<'_> {
         let Some(main) = named("SKILL.md").or(named(MANIFEST)).or(files.first()) else {
             return Ok(None);
         };
-        let inner = main.path_in(path);
-        let place_of = |file: &Entry| match inner {
-            "" => (repo_path::ending(&file.path) == repo_path::ending(path))
-                .then(|| file.path.clone()),
-            _ => file
-                .path
-                .strip_suffix(inner)?
-                .strip_suffix('/')
-                .map(Into::into),
-        };
-
-        let known: BTreeSet<_> = self
-            .objects
-            .entries(old, "")?
-            .into_iter()
-            .map(|file| file.path)
-            .collect();
-        let added = self
-            .objects
-            .entries(self.new, "")?
-            .into_iter()
-            .filter(|file| !known.contains(&file.path));
-        let mut candidates: Vec<_> = added
-            .filter_map(|file| Some((place_of(&file)?, file)))
-            .collect();
-        if let Some((moved, _)) = candidates
-            .iter()
-            .find(|(place, _)| file_name(place) == file_name(path))
-        {
-            return Ok(Some(moved.clone()));
+        let mut candidates = self.rename_candidates(old, path, main)?;
+        let has_same_name =
+            |candidate: &&RenameCandidate| file_name(&candidate.place) == file_name(path);
+        if let Some(moved) = candidates.iter().find(has_same_name) {
+            return Ok(Some(moved.place.clone()));
         }
-        candidates.sort_by_cached_key(|(place, _)| strsim::levenshtein(place, path));
+        candidates.sort_by_cached_key(|candidate| strsim::levenshtein(&candidate.place, path));
         candidates.truncate(MOST_CANDIDATES);
-        self.objects
-            .prefetch(candidates.iter().map(|(_, file)| file).chain([main]))?;
+        self.most_similar(main, candidates)
+    }
 
+    /// The files that the new commit adds, and that could take the part that `main` has in `path`.
+    fn rename_candidates(
+        &self,
+        old: &CommitId,
+        path: &str,
+        main: &Entry,
+    ) -> Result<Vec<RenameCandidate>> {
+        let old_files = self.objects.entries(old, "")?;
+        let old_paths: BTreeSet<_> = old_files.iter().map(|file| &file.path).collect();
+        let inner = main.path_in(path);
+        let is_single_file = inner.is_empty();
+        let mut candidates = Vec::new();
+        for file in self.objects.entries(self.new, "")? {
+            if old_paths.contains(&file.path) {
+                continue;
+            }
+            let place = if is_single_file {
+                if repo_path::ending(&file.path) != repo_path::ending(path) {
+                    continue;
+                }
+                file.path.clone()
+            } else if let Some(folder) = file.path.strip_suffix(&format!("/{inner}")) {
+                folder.to_owned()
+            } else {
+                continue;
+            };
+            candidates.push(RenameCandidate { place, file });
+        }
+        Ok(candidates)
+    }
+
+    fn most_similar(
+        &self,
+        main: &Entry,
+        candidates: Vec<RenameCandidate>,
+    ) -> Result<Option<String>> {
+        let files = candidates.iter().map(|candidate| &candidate.file);
+        self.objects.prefetch(files.chain([main]))?;
         let text_of = |file: &Entry| Delivery::text_of(self.objects, &file.path, file);
         let Some(old_text) = text_of(main)? else {
             return Ok(None);
         };
         let mut best = None;
         let mut to_beat = LEAST_SIMILARITY;
-        for (place, file) in candidates {
+        for RenameCandidate { place, file } in candidates {
             let Some(new_text) = text_of(&file)? else {
                 continue;
             };
@@ -159,7 +197,7 @@ fn similarity(old: &str, new: &str) -> f32 {
         .ratio()
 }
 
-fn fate(what: &str, new_name: Option<&str>) -> String {
+fn describe(what: &str, new_name: Option<&str>) -> String {
     match new_name {
         Some(name) => format!("{what} was renamed to {name}"),
         None => format!("{what} was removed"),

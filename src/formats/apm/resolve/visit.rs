@@ -6,12 +6,13 @@ use crate::formats::apm::{ApmRoot, Dependency, GitOrigin, LockEntry, MANIFEST, O
 use crate::model::{CommitId, Node, PackageId, Requirement, Site};
 use crate::util::error::Error;
 
+/// One requirer's requirement of a package.
 #[derive(Debug, Clone)]
 pub struct Edge {
     pub by: PackageId,
     /// With `git: parent` and relative paths spelled out.
     pub dependency: Dependency,
-    /// The manifest, or the lock for an edge that only the lock tells of.
+    /// The manifest, or the lock for an edge that only the lock has.
     pub file: &'static str,
 }
 
@@ -22,6 +23,19 @@ impl Edge {
 
     pub fn is_in_own_manifest(&self) -> bool {
         self.by.is_project() && self.file == MANIFEST
+    }
+
+    fn requirement(&self) -> Requirement {
+        Requirement {
+            by: self.by.clone(),
+            version: self.dependency.version.clone(),
+            commit: self.version().and_then(CommitId::parse),
+            sites: vec![Site {
+                file: self.file.into(),
+                line: self.dependency.line,
+                reference: self.dependency.label(),
+            }],
+        }
     }
 
     pub fn from_lock(by: PackageId, entry: &LockEntry, file: &'static str) -> Self {
@@ -47,6 +61,7 @@ pub struct Visit<'a> {
     /// Never empty. The first is the one that apm uses.
     pub edges: Vec<Edge>,
     pub depth: usize,
+    /// Where the walk puts it. `None` for a package without a commit, and until it is chosen.
     pub target: Option<PinTarget>,
     /// What it requires is known from its own manifest.
     pub is_read: bool,
@@ -54,18 +69,19 @@ pub struct Visit<'a> {
 }
 
 impl Visit<'_> {
+    /// The requirement that apm follows.
     pub fn winner(&self) -> &Edge {
         &self.edges[0]
     }
 
     /// Where to fetch it. `None` for what is not git, and for what apm takes from elsewhere.
     pub fn git(&self) -> Option<&GitOrigin> {
-        let is_left_alone = |entry: &LockEntry| entry.is_replaced() || entry.origin.git().is_none();
-        self.winner()
-            .dependency
-            .origin
-            .git()
-            .filter(|_| !self.locked.is_some_and(is_left_alone))
+        if let Some(entry) = self.locked
+            && (entry.is_replaced() || entry.origin.git().is_none())
+        {
+            return None;
+        }
+        self.winner().dependency.origin.git()
     }
 
     pub fn pinned(&self) -> Option<&CommitId> {
@@ -106,29 +122,33 @@ impl Visit<'_> {
 
     /// The requirements that the ref in use does not meet, as far as names can tell.
     pub fn overruled(&self) -> impl Iterator<Item = &Edge> {
-        let is_default =
-            |version: Option<&str>| matches!(version, None | Some("main" | "master" | "HEAD"));
-        let is_met = move |edge: &Edge| {
-            let (commit, tag) = self.target.as_ref().map_or((None, None), |target| {
-                (Some(&target.commit), target.tag.as_deref())
-            });
-            // An update changes both of a manifest's entries for one package.
-            let is_twin = edge.by == self.winner().by && edge.version() == self.winner().version();
-            is_twin
-                || edge.version() == self.version()
-                || (is_default(edge.version()) && is_default(self.version()))
-                || match Spec::of(edge.version()) {
-                    Spec::Range(range) => tag
-                        .and_then(version::split_tag)
-                        .is_some_and(|(_, number)| range.matches(&number)),
-                    Spec::Commit(id) => commit.is_some_and(|commit| commit.same(&id)),
-                    Spec::Name(name) => tag == Some(name),
-                    Spec::DefaultBranch => false,
-                }
-        };
+        let is_from_git = self.git().is_some();
         self.edges[1..]
             .iter()
-            .filter(move |edge| self.git().is_some() && !is_met(edge))
+            .filter(move |edge| is_from_git && !self.meets(edge))
+    }
+
+    fn meets(&self, edge: &Edge) -> bool {
+        let winner = self.winner();
+        let asked = edge.version();
+        // An update changes both of a manifest's entries for one package.
+        let is_twin = edge.by == winner.by && asked == winner.version();
+        let is_default = |version| matches!(version, None | Some("main" | "master" | "HEAD"));
+        if is_twin || asked == self.version() || (is_default(asked) && is_default(self.version())) {
+            return true;
+        }
+        let Some(target) = &self.target else {
+            return false;
+        };
+        let tag = target.tag.as_deref();
+        match Spec::of(asked) {
+            Spec::Range(range) => tag
+                .and_then(version::split_tag)
+                .is_some_and(|(_, number)| range.matches(&number)),
+            Spec::Commit(id) => target.commit.same(&id),
+            Spec::Name(name) => tag == Some(name),
+            Spec::DefaultBranch => false,
+        }
     }
 
     /// Whether a requirer asks for another ref than the one in use.
@@ -137,61 +157,76 @@ impl Visit<'_> {
     }
 
     pub fn node(&self, root: &ApmRoot) -> Node {
-        let requirement = |edge: &Edge| Requirement {
-            by: edge.by.clone(),
-            version: edge.dependency.version.clone(),
-            commit: edge.version().and_then(CommitId::parse),
-            sites: vec![Site {
-                file: edge.file.into(),
-                line: edge.dependency.line,
-                reference: edge.dependency.label(),
-            }],
-        };
-        let (winner, locked) = (self.winner(), self.locked);
-        let from_lock_alone = locked.filter(|_| winner.by.is_project() && winner.file != MANIFEST);
-        let mut notes = Vec::new();
-        notes.extend(
-            match locked.map_or(&winner.dependency.origin, |entry| &entry.origin) {
-                _ if locked.is_some_and(|entry| entry.is_replaced()) => Some("replaced".to_owned()),
-                Origin::Git(_) => locked
-                    .and_then(|entry| entry.plugin.as_ref())
-                    .map(|plugin| format!("marketplace: {plugin}")),
-                Origin::Local(_) => Some("local".into()),
-                Origin::Parent(_) => None,
-                Origin::Registry(_) => Some("registry".into()),
-                Origin::Marketplace(_) => Some("marketplace".into()),
-                Origin::Mcp(_) => Some("mcp".into()),
-                Origin::Lsp(_) => Some("lsp".into()),
-            },
-        );
-        notes.extend(
-            self.edges
-                .iter()
-                .all(|edge| edge.dependency.dev)
-                .then(|| "dev".to_owned()),
-        );
-        notes.extend(
-            (!winner.dependency.skills.is_empty())
-                .then(|| format!("skills: {}", winner.dependency.skills.join(", "))),
-        );
-        if let Some(entry) = from_lock_alone.filter(|entry| !entry.is_direct()) {
-            notes.push(match &entry.resolved_by {
-                Some(repo) => format!("through a package of {repo}"),
-                None => "through another package".to_owned(),
-            });
-        }
         Node {
-            folder: None,
-            pin_is_unknown: false,
             pinned: self.pinned().cloned(),
             commit: self.target.as_ref().map(|target| target.commit.clone()),
             version: self.version().map(Into::into),
-            requirements: self.edges.iter().map(requirement).collect(),
+            requirements: self.edges.iter().map(Edge::requirement).collect(),
             held: root.holds.contains(&self.id),
-            unreferenced: from_lock_alone.is_some_and(|entry| entry.is_direct()),
+            unreferenced: self
+                .entry_without_requirer()
+                .is_some_and(LockEntry::is_direct),
             conflict: self.is_disputed(),
-            notes,
+            notes: self.notes(),
             error: self.error.clone(),
+            ..Node::default()
         }
+    }
+
+    /// The lock's entry, if no manifest names the package and the lock names no parent for it.
+    fn entry_without_requirer(&self) -> Option<&LockEntry> {
+        let winner = self.winner();
+        if winner.by.is_project() && winner.file != MANIFEST {
+            self.locked
+        } else {
+            None
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if let Some(kind) = self.kind() {
+            notes.push(kind);
+        }
+        if self.edges.iter().all(|edge| edge.dependency.dev) {
+            notes.push("dev".to_owned());
+        }
+        let skills = &self.winner().dependency.skills;
+        if !skills.is_empty() {
+            notes.push(format!("skills: {}", skills.join(", ")));
+        }
+        if let Some(entry) = self.entry_without_requirer()
+            && !entry.is_direct()
+        {
+            notes.push(match &entry.resolved_by {
+                Some(repo) => format!("required by a package in {repo}"),
+                None => "required by another package".to_owned(),
+            });
+        }
+        notes
+    }
+
+    /// `None` for a plain git package.
+    fn kind(&self) -> Option<String> {
+        if self.locked.is_some_and(LockEntry::is_replaced) {
+            return Some("replaced".to_owned());
+        }
+        let origin = match self.locked {
+            Some(entry) => &entry.origin,
+            None => &self.winner().dependency.origin,
+        };
+        let kind = match origin {
+            Origin::Git(_) => {
+                let plugin = self.locked?.plugin.as_ref()?;
+                return Some(format!("marketplace: {plugin}"));
+            }
+            Origin::Parent(_) => return None,
+            Origin::Local(_) => "local",
+            Origin::Registry(_) => "registry",
+            Origin::Marketplace(_) => "marketplace",
+            Origin::Mcp(_) => "mcp",
+            Origin::Lsp(_) => "lsp",
+        };
+        Some(kind.to_owned())
     }
 }

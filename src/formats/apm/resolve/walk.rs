@@ -27,63 +27,60 @@ pub struct Walk<'a> {
     /// The packages whose implied edges only stand in for a manifest that could not be read.
     unread: BTreeSet<PackageId>,
     pub warnings: Vec<Warning>,
-    /// An answer is still to come, so the walk is not whole.
+    /// An answer is still to come, so the walk is incomplete.
     pub is_pending: bool,
 }
+
+/// Says where a package goes. `None` is for one that has no commit.
+type ChooseTarget<'f, 'a> = &'f mut dyn FnMut(&Visit<'a>) -> Answer<Option<PinTarget>>;
 
 impl<'a> Walk<'a> {
     /// Every package at its pin. What cannot be read is filled in from the lock.
     pub fn pinned(root: &'a ApmRoot, facts: &'a Facts) -> Self {
         let mut walk = Self::new(root, facts, Vec::new());
-        walk.follow(walk.own_edges(), 1, &mut |visit| Ok(visit.pin()));
-        let mut rest: Vec<_> = root.lock.packages.iter().collect();
-        rest.sort_by_key(|entry| entry.depth);
-        for entry in rest {
-            if !walk.visits.contains_key(&entry.origin.key()) {
-                let edge = Edge::from_lock(
-                    walk.parent_in_lock(entry).unwrap_or_else(project),
-                    entry,
-                    root.lock_name(),
-                );
-                let mut parents = walk
-                    .visits
-                    .values()
-                    .filter(|visit| edge.by.is_project() || visit.id == edge.by);
-                let may_be_required = !entry.is_direct() && parents.any(Visit::may_require_more);
-                walk.follow(
-                    vec![edge.clone()],
-                    entry.depth,
-                    &mut |visit| Ok(visit.pin()),
-                );
-                walk.implied.extend(may_be_required.then_some(edge));
+        walk.follow(walk.own_edges(), 1, &mut at_its_pin);
+        let mut entries: Vec<_> = root.lock.packages.iter().collect();
+        entries.sort_by_key(|entry| entry.depth);
+        for entry in entries {
+            if !walk.has_visited(&entry.origin) {
+                walk.follow_lock_entry(entry);
             }
         }
-        for (origin, line) in root
-            .lock
-            .servers
-            .iter()
-            .filter(|(origin, _)| origin.is_server())
-        {
-            if !walk.visits.contains_key(&origin.key()) {
-                let dependency = Dependency {
-                    line: *line,
-                    ..Dependency::on(origin.clone())
+        for (origin, line) in &root.lock.servers {
+            if origin.is_server() && !walk.has_visited(origin) {
+                let edge = Edge {
+                    by: project(),
+                    dependency: Dependency {
+                        line: *line,
+                        ..Dependency::on(origin.clone())
+                    },
+                    file: root.lock_name(),
                 };
-                walk.follow(
-                    vec![Edge {
-                        by: project(),
-                        dependency,
-                        file: root.lock_name(),
-                    }],
-                    1,
-                    &mut |_| Ok(None),
-                );
+                walk.follow(vec![edge], 1, &mut |_| Ok(None));
             }
         }
         walk
     }
 
-    /// Every package where `choose` puts it. Packages that only the lock tells of stay with their parents.
+    /// Adds a package that the lock has, and that no manifest at hand names.
+    fn follow_lock_entry(&mut self, entry: &LockEntry) {
+        let parent = self.parent_in_lock(entry).unwrap_or_else(project);
+        // If the lock does not name the parent, any package may be it.
+        let may_be_parent = |visit: &&Visit<'_>| parent.is_project() || visit.id == parent;
+        let may_be_required = !entry.is_direct()
+            && self
+                .visits
+                .values()
+                .filter(may_be_parent)
+                .any(Visit::may_require_more);
+        let edge = Edge::from_lock(parent, entry, self.root.lock_name());
+        self.follow(vec![edge.clone()], entry.depth, &mut at_its_pin);
+        if may_be_required {
+            self.implied.push(edge);
+        }
+    }
+
+    /// Every package where `choose` puts it. One that only the lock names stays with its parent.
     pub fn moved(
         pinned: &Self,
         mut choose: impl FnMut(&Visit<'a>) -> Answer<Option<PinTarget>>,
@@ -96,11 +93,16 @@ impl<'a> Walk<'a> {
             .map(|visit| visit.id.clone())
             .collect();
         walk.follow(walk.own_edges(), 1, &mut choose);
-        let placeless = walk.implied.iter().filter(|edge| {
-            edge.by.is_project() && !walk.visits.contains_key(&edge.dependency.origin.key())
-        });
-        walk.follow(placeless.cloned().collect(), 2, &mut choose);
+        let with_unknown_parent = walk
+            .implied
+            .iter()
+            .filter(|edge| edge.by.is_project() && !walk.has_visited(&edge.dependency.origin));
+        walk.follow(with_unknown_parent.cloned().collect(), 2, &mut choose);
         walk
+    }
+
+    fn has_visited(&self, origin: &Origin) -> bool {
+        self.visits.contains_key(&origin.key())
     }
 
     fn new(root: &'a ApmRoot, facts: &'a Facts, implied: Vec<Edge>) -> Self {
@@ -135,71 +137,80 @@ impl<'a> Walk<'a> {
             .collect()
     }
 
-    fn follow(
-        &mut self,
-        mut level: Vec<Edge>,
-        first_depth: usize,
-        choose: &mut dyn FnMut(&Visit<'a>) -> Answer<Option<PinTarget>>,
-    ) {
+    fn follow(&mut self, mut level: Vec<Edge>, first_depth: usize, choose: ChooseTarget<'_, 'a>) {
         for depth in first_depth.min(MAX_DEPTH).. {
             level.sort_by(|a, b| a.dependency.version.cmp(&b.dependency.version));
-            let mut fresh = Vec::new();
-            for edge in level.drain(..) {
-                let locked = self.lock().get(&edge.dependency.origin);
-                let origin = locked.map_or(&edge.dependency.origin, |entry| &entry.origin);
-                let (key, id) = (origin.key(), origin.id());
-                let visit = self.visits.entry(key.clone()).or_insert_with(|| {
-                    fresh.push(key);
-                    Visit {
-                        id,
-                        locked,
-                        edges: Vec::new(),
-                        depth,
-                        target: None,
-                        is_read: false,
-                        error: None,
-                    }
-                });
-                visit.edges.push(edge);
-            }
-            if fresh.is_empty() {
+            let new_keys = self.add_edges(std::mem::take(&mut level), depth);
+            if new_keys.is_empty() {
                 return;
             }
             let is_past_limit = depth > MAX_DEPTH || self.visits.len() > MAX_PACKAGES;
-            for key in fresh {
+            for key in new_keys {
+                // It is taken out while the rest of the walk is changed.
                 let Some(mut visit) = self.visits.remove(&key) else {
                     continue;
                 };
-                if let Some(git) = visit.git() {
-                    self.facts.tell_url(&git.repo, &git.url);
-                    self.facts.tell_path(&git.repo, &git.path);
-                }
-                let step = match is_past_limit {
-                    true => Err(Error::new(format!(
+                if is_past_limit {
+                    visit.error = Some(Error::new(format!(
                         "The graph is past the limit of {MAX_PACKAGES} packages, or {MAX_DEPTH} levels"
-                    ))
-                    .into()),
-                    false => choose(&visit).and_then(|target| {
-                        visit.target = target;
-                        self.requirements_of(&mut visit)
-                    }),
-                };
-                match step {
-                    Ok(edges) => level.extend(edges),
-                    Err(Unknown::Pending) => self.is_pending = true,
-                    Err(Unknown::Failed(error)) => visit.error = Some(error),
+                    )));
+                } else {
+                    match self.visit(&mut visit, choose) {
+                        Ok(edges) => level.extend(edges),
+                        Err(Unknown::Pending) => self.is_pending = true,
+                        Err(Unknown::Failed(error)) => visit.error = Some(error),
+                    }
                 }
-                if !(visit.is_read && self.unread.contains(&visit.id)) {
-                    level.extend(
-                        self.implied
-                            .iter()
-                            .filter(|edge| edge.by == visit.id)
-                            .cloned(),
-                    );
-                }
+                level.extend(self.implied_by(&visit));
                 self.visits.insert(key, visit);
             }
         }
+    }
+
+    /// Returns the keys of the packages that are reached for the first time.
+    fn add_edges(&mut self, edges: Vec<Edge>, depth: usize) -> Vec<String> {
+        let mut new_keys = Vec::new();
+        for edge in edges {
+            let locked = self.lock().get(&edge.dependency.origin);
+            let origin = locked.map_or(&edge.dependency.origin, |entry| &entry.origin);
+            let key = origin.key();
+            if let Some(visit) = self.visits.get_mut(&key) {
+                visit.edges.push(edge);
+                continue;
+            }
+            let visit = Visit {
+                id: origin.id(),
+                locked,
+                edges: vec![edge],
+                depth,
+                target: None,
+                is_read: false,
+                error: None,
+            };
+            self.visits.insert(key.clone(), visit);
+            new_keys.push(key);
+        }
+        new_keys
+    }
+
+    /// Chooses the package's commit, and returns what it requires there.
+    fn visit(&mut self, visit: &mut Visit<'a>, choose: ChooseTarget<'_, 'a>) -> Answer<Vec<Edge>> {
+        if let Some(git) = visit.git() {
+            self.facts.tell_url(&git.repo, &git.url);
+            self.facts.tell_path(&git.repo, &git.path);
+        }
+        visit.target = choose(visit)?;
+        self.requirements_of(visit)
+    }
+
+    /// What only the lock says that the package requires.
+    fn implied_by(&self, visit: &Visit<'_>) -> Vec<Edge> {
+        // Those edges stood in for a manifest that has now been read.
+        if visit.is_read && self.unread.contains(&visit.id) {
+            return Vec::new();
+        }
+        let edges = self.implied.iter().filter(|edge| edge.by == visit.id);
+        edges.cloned().collect()
     }
 
     fn requirements_of(&mut self, visit: &mut Visit<'a>) -> Answer<Vec<Edge>> {
@@ -215,20 +226,21 @@ impl<'a> Walk<'a> {
                 .map(|problem| problem.in_file(&file)),
         );
         let mut edges = Vec::new();
-        for dependency in manifest
-            .dependencies
-            .iter()
-            .filter(|dependency| !dependency.dev)
-        {
-            match self.anchor(dependency, visit) {
+        for dependency in &manifest.dependencies {
+            if dependency.dev {
+                continue;
+            }
+            match self.seen_from_project(dependency, visit) {
                 Some(dependency) => edges.push(Edge {
                     by: visit.id.clone(),
                     dependency,
                     file: MANIFEST,
                 }),
                 None => self.warnings.push(
-                    Warning::new("The path leads out of the package's repository, and is left out")
-                        .at(&file, dependency.line),
+                    Warning::new(
+                        "Ignoring a dependency whose path is outside the package's repository",
+                    )
+                    .at(&file, dependency.line),
                 ),
             }
         }
@@ -251,17 +263,21 @@ impl<'a> Walk<'a> {
         let entry = visit
             .locked
             .filter(|entry| entry.commit.as_ref() == Some(&target.commit));
+        let is_plain_skill =
+            entry.is_some_and(|entry| entry.package_type.as_deref() == Some("claude_skill"));
         // Neither has a manifest, so neither is worth a fetch.
-        if origin::is_single_file(&git.path)
-            || entry.is_some_and(|entry| entry.package_type.as_deref() == Some("claude_skill"))
-        {
+        if origin::is_single_file(&git.path) || is_plain_skill {
             return Ok(Some(Arc::default()));
         }
-        let query = ManifestAt(git.clone(), target.commit.clone(), self.root.env.clone());
+        let query = ManifestAt {
+            origin: git.clone(),
+            commit: target.commit.clone(),
+            env: self.root.env.clone(),
+        };
         self.facts
             .expect_to_read(&git.repo, &target.commit, &query.path());
         match self.facts.ask(query) {
-            // The lock tells what a pin requires, so a remote that is out of reach stops nothing.
+            // The lock tells what a pin requires, so an unreachable remote stops nothing.
             Err(Unknown::Failed(error)) if error.kind != ErrorKind::Absent && entry.is_some() => {
                 let warning = error.detail("What its packages require is taken from the lock");
                 if warning.kind != ErrorKind::Offline && !self.warnings.contains(&warning) {
@@ -274,7 +290,7 @@ impl<'a> Walk<'a> {
     }
 
     /// `dependency` as seen from the project. In a git package a local path is a folder of the same repo.
-    fn anchor(&self, dependency: &Dependency, parent: &Visit<'_>) -> Option<Dependency> {
+    fn seen_from_project(&self, dependency: &Dependency, parent: &Visit<'_>) -> Option<Dependency> {
         let inherited = parent.version().map(Into::into);
         let (origin, version) = match (&dependency.origin, &parent.winner().dependency.origin) {
             (Origin::Parent(path), Origin::Git(git)) => (
@@ -288,16 +304,14 @@ impl<'a> Walk<'a> {
                 (Origin::Git(git.sibling(inside)), inherited)
             }
             (Origin::Local(path), Origin::Local(base)) => {
-                // Older locks have such a path as its manifest wrote it.
                 let anchored = Origin::Local(origin::local_path(base, path));
-                let as_written = self
-                    .lock()
-                    .get(&dependency.origin)
-                    .filter(|entry| entry.depth > 1 && self.lock().get(&anchored).is_none());
-                (
-                    as_written.map_or(anchored, |entry| entry.origin.clone()),
-                    None,
-                )
+                // Older locks have such a path as its manifest wrote it.
+                match self.lock().get(&dependency.origin) {
+                    Some(entry) if entry.depth > 1 && self.lock().get(&anchored).is_none() => {
+                        (entry.origin.clone(), None)
+                    }
+                    _ => (anchored, None),
+                }
             }
             (Origin::Parent(_) | Origin::Local(_), _) => return None,
             (other, _) => (other.clone(), dependency.version.clone()),
@@ -322,11 +336,16 @@ impl<'a> Walk<'a> {
             .values()
             .filter(fits)
             .partition(|visit| visit.is_read);
+        // A manifest that was read would have named it, so the others come first.
         match (&unread[..], &read[..]) {
             ([only], _) | ([], [only]) => Some(only.id.clone()),
             _ => None,
         }
     }
+}
+
+fn at_its_pin(visit: &Visit<'_>) -> Answer<Option<PinTarget>> {
+    Ok(visit.pin())
 }
 
 pub fn project() -> PackageId {

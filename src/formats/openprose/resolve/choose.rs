@@ -68,7 +68,7 @@ impl<'a> Chooser<'a> {
     pub fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>> {
         match self.facts.snapshot(repo, commit) {
             Err(Unknown::Failed(_)) if self.request.does_without(&package(repo)) => {
-                Ok(Snapshot::unread(commit).into())
+                Ok(Snapshot::empty(commit).into())
             }
             answer => answer,
         }

@@ -1,20 +1,20 @@
 //! From a resolution to a plan: the graph, the changes, the warnings and the next lock.
 
-use super::choose::{Chooser, Need};
+use super::choose::{Chooser, Need, RepoChoice};
 use super::git_facts::GitFacts;
-use super::{Resolution, Resolved};
+use super::next_lock::next_lock;
+use super::{Resolution, ResolvedRepo, warnings};
 use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::files::root::ProseRoot;
 use crate::formats::openprose::names::{FORMAT, LOCK, package, project};
-use crate::formats::openprose::resolve;
-use crate::formats::openprose::source::contract_path;
 use crate::formats::openprose::source::reference::Reference;
 use crate::git::Rev;
-use crate::model::{FileEdit, Goal, Node, Plan, RepoId, Request, Requirement, labels};
+use crate::model::{
+    Change, CommitId, FileEdit, Goal, Graph, Node, Plan, RepoId, Request, Requirement,
+};
 use crate::resolve::pins::Pins;
 use crate::resolve::{chains, pins};
-use crate::text;
-use crate::util::error::{Error, ErrorKind, Result, Warning};
+use crate::util::error::{Error, Result};
 
 pub fn make(root: &ProseRoot, request: &Request, facts: &dyn GitFacts) -> Plan {
     let mut plan = Plan::default();
@@ -32,327 +32,191 @@ fn fill(root: &ProseRoot, request: &Request, facts: &dyn GitFacts, plan: &mut Pl
     plan.warnings.clone_from(&root.warnings);
     plan.errors.clone_from(&root.errors);
     let lock = root.lock.as_ref().map_err(Clone::clone)?;
-    if let Some(merge) = &lock.merge {
-        let needs_no_choice = merge.has_base && merge.conflicts.is_empty();
-        let can_end_it = !request.locked
-            && request.goal != Goal::Inspect
-            && (request.reviewed || needs_no_choice);
-        plan.is_merge = true;
-        plan.warnings
-            .extend(taken_from_theirs(lock).filter(|_| can_end_it));
-        plan.errors
-            .extend(lock.merge_error(LOCK).filter(|_| !can_end_it));
-    }
+    check_merge(lock, request, plan);
     if !plan.errors.is_empty() && request.goal != Goal::Inspect {
         return Ok(());
     }
+
     let added = match &request.goal {
-        Goal::Add(text) => {
-            let Reference { repo, version, .. } = Reference::from_argument(text)?;
-            let requirement = Requirement {
-                by: project(),
-                version,
-                commit: None,
-                sites: Vec::new(),
-            };
-            Some((
-                repo,
-                Need {
-                    requirement,
-                    moved: false,
-                },
-            ))
-        }
+        Goal::Add(text) => Some(Reference::from_argument(text)?),
         _ => None,
     };
-    let resolution = resolve::resolve(
-        &root.uses,
-        added,
-        &Chooser {
-            lock,
-            request,
-            facts,
-        },
-    );
-    let complete = resolution
-        .repos
-        .values()
-        .all(|resolved| resolved.choice.is_ok() && !matches!(resolved.snapshot, Some(Err(_))));
-    for (repo, resolved) in &resolution.repos {
-        let node = node(lock, repo, resolved, complete);
-        if let Ok(choice) = &resolved.choice {
-            plan.conflicts.extend(choice.conflict.clone());
-            choice.outcome.report(plan);
-            plan.warnings.extend(choice.warnings.iter().cloned());
-            // Spared by a decision, where the plan would drop it.
-            let is_dropped = resolved.needs.is_empty() && !resolution.kept.contains(repo);
-            let in_full = |commit| {
-                node.commit
-                    .as_ref()
-                    .filter(|full| full.same(commit))
-                    .unwrap_or(commit)
-            };
-            let proposed = choice
-                .outcome
-                .proposed_commit()
-                .filter(|_| !is_dropped)
-                .map(in_full);
-            if let Some(mut change) = pins::offered(
-                &package(repo),
-                node.pinned.as_ref(),
-                proposed,
-                node.commit.as_ref(),
-            ) {
-                change.flags.clone_from(&choice.flags);
-                plan.changes.push(change);
-            }
-        }
-        if complete && !request.does_without(&package(repo)) {
-            plan.warnings.extend(warnings(repo, resolved));
-        }
-        plan.graph.nodes.insert(package(repo), node);
+    let chooser = Chooser {
+        lock,
+        request,
+        facts,
+    };
+    let resolution = super::resolve(&root.uses, added.as_ref().map(need_to_add), &chooser);
+    add_repos(&resolution, lock, request, plan);
+    if let Some(error) = clashing_folders(&resolution, &plan.graph) {
+        plan.errors.push(error);
     }
-    plan.errors
-        .extend(clash(resolution.repos.keys()).map(|(error, repos)| {
-            error.details(
-                repos
-                    .iter()
-                    .flat_map(|repo| chains::origin(&plan.graph, &package(repo))),
-            )
-        }));
-    plan.errors.extend(resolution.error.clone());
-    if !complete || !plan.errors.is_empty() || request.goal == Goal::Inspect {
+    if let Some(error) = &resolution.error {
+        plan.errors.push(error.clone());
+    }
+    if !resolution.is_complete() || !plan.errors.is_empty() || request.goal == Goal::Inspect {
         return Ok(());
     }
-    if let Goal::Add(text) = &request.goal {
-        let reference = Reference::from_argument(text)?;
-        plan.warnings.extend(
-            resolution
-                .repos
-                .get(&reference.repo)
-                .and_then(|added| missing_file(&reference, added, 0)),
-        );
-    }
-    let mut next = next_lock(lock, &resolution);
-    if lock
-        .pins
-        .keys()
-        .any(|repo| request.does_without(&package(repo)))
+
+    if let Some(reference) = &added
+        && let Some(resolved) = resolution.repos.get(&reference.repo)
+        && let Some(contents) = resolved.contents()
+        && let Some(warning) = warnings::missing_file(reference, contents, 0)
     {
-        // A repo that could not be read may be the one that asks for a recorded version.
-        let stays = |repo: &RepoId| next.pins.get(repo) == lock.pins.get(repo);
-        let recorded: Vec<_> = lock
-            .versions
-            .clone()
-            .into_iter()
-            .filter(|((repo, _), _)| stays(repo))
-            .collect();
-        next.versions.extend(recorded);
+        plan.warnings.push(warning);
     }
-    let held = request
-        .holds
-        .iter()
-        .filter(|package| package.format == FORMAT)
-        .filter_map(|package| package.repo());
-    next.holds.extend(held.cloned());
-    for (repo, pin) in lock
-        .pins
-        .iter()
-        .filter(|(repo, _)| !next.pins.contains_key(repo))
-    {
-        plan.changes.push(pins::dropped(&package(repo), pin));
+    let next = next_lock(lock, &resolution, request);
+    for (repo, pin) in &lock.pins {
+        if !next.pins.contains_key(repo) {
+            plan.changes.push(pins::dropped(&package(repo), pin));
+        }
     }
     plan.edits.push(root.lock_edit(&next)?);
     Ok(())
 }
 
-/// The pins that the other side of a merge alone moved. The lock has them already, so they are not examined.
-fn taken_from_theirs(lock: &Lock) -> Option<Warning> {
-    let ours = &lock.merge.as_ref()?.ours.pins;
-    let theirs = lock
-        .pins
-        .iter()
-        .filter(|(repo, pin)| ours.get(*repo).is_none_or(|own| !own.same(pin)));
-    let lines: Vec<_> = theirs
-        .map(|(repo, pin)| format!("{repo} {}", labels::movement(ours.get(repo), Some(pin))))
-        .collect();
-    let warning = Warning::new(format!(
-        "The merge brings {} from the other side",
-        text::count(lines.len(), "pin")
-    ));
-    (!lines.is_empty()).then(|| {
-        warning
-            .details(lines)
-            .hint("`prosedeps review` shows what they bring.")
-    })
+/// A lock with merge conflict markers is an error, unless this run can finish the merge.
+fn check_merge(lock: &Lock, request: &Request, plan: &mut Plan) {
+    let Some(merge) = &lock.merge else {
+        return;
+    };
+    plan.is_merge = true;
+    let writes_lock = !request.locked && request.goal != Goal::Inspect;
+    let merges_cleanly = merge.has_base && merge.conflicts.is_empty();
+    if writes_lock && (request.reviewed || merges_cleanly) {
+        if let Some(warning) = warnings::merged_pins(lock) {
+            plan.warnings.push(warning);
+        }
+    } else if let Some(error) = lock.merge_error(LOCK) {
+        plan.errors.push(error);
+    }
 }
 
-fn node(lock: &Lock, repo: &RepoId, resolved: &Resolved, complete: bool) -> Node {
+fn need_to_add(reference: &Reference) -> (RepoId, Need) {
+    let requirement = Requirement {
+        by: project(),
+        version: reference.version.clone(),
+        commit: None,
+        sites: Vec::new(),
+    };
+    (
+        reference.repo.clone(),
+        Need {
+            requirement,
+            moved: false,
+        },
+    )
+}
+
+/// Adds each repo's node, change, conflict and warnings.
+fn add_repos(resolution: &Resolution, lock: &Lock, request: &Request, plan: &mut Plan) {
+    let is_complete = resolution.is_complete();
+    for (repo, resolved) in &resolution.repos {
+        let mut node = node(lock, repo, resolved);
+        // Until every repo is read, one of the others may turn out to name it.
+        node.unreferenced &= is_complete;
+        if let Ok(choice) = &resolved.choice {
+            choice.outcome.report(plan);
+            plan.warnings.extend(choice.warnings.iter().cloned());
+            if let Some(conflict) = &choice.conflict {
+                plan.conflicts.push(conflict.clone());
+            }
+            // Such a repo is in the graph only because the user skipped its removal.
+            let would_be_dropped = resolved.needs.is_empty() && !resolution.kept.contains(repo);
+            let proposed = if would_be_dropped {
+                None
+            } else {
+                choice.outcome.proposed_commit()
+            };
+            if let Some(change) = change(repo, &node, proposed, choice) {
+                plan.changes.push(change);
+            }
+        }
+        if is_complete && !request.does_without(&package(repo)) {
+            plan.warnings.extend(warnings::of_repo(repo, resolved));
+        }
+        plan.graph.nodes.insert(package(repo), node);
+    }
+}
+
+fn change(
+    repo: &RepoId,
+    node: &Node,
+    proposed: Option<&CommitId>,
+    choice: &RepoChoice,
+) -> Option<Change> {
+    let taken = node.commit.as_ref();
+    let proposed = proposed.map(|commit| unabbreviated(commit, taken));
+    let mut change = pins::offered(&package(repo), node.pinned.as_ref(), proposed, taken)?;
+    change.flags.clone_from(&choice.flags);
+    Some(change)
+}
+
+/// `full` if it is the same commit, since a lock may hold an abbreviated id.
+fn unabbreviated<'a>(commit: &'a CommitId, full: Option<&'a CommitId>) -> &'a CommitId {
+    match full {
+        Some(full) if full.same(commit) => full,
+        _ => commit,
+    }
+}
+
+fn node(lock: &Lock, repo: &RepoId, resolved: &ResolvedRepo) -> Node {
     let choice = resolved.choice.as_ref().ok();
-    let snapshot = resolved
-        .snapshot
-        .as_ref()
-        .and_then(|snapshot| snapshot.as_ref().ok());
-    let commit = snapshot
-        .map(|snapshot| snapshot.commit.clone())
-        .or_else(|| choice?.commit.clone());
-    let mut requirements: Vec<_> = resolved
-        .needs
-        .iter()
-        .map(|need| need.requirement.clone())
-        .collect();
+    let commit = match resolved.contents() {
+        Some(contents) => Some(contents.commit.clone()),
+        None => choice.and_then(|choice| choice.commit.clone()),
+    };
+    let mut requirements: Vec<_> = resolved.requirements().cloned().collect();
     for requirement in &mut requirements {
         if let Some(version) = &requirement.version {
             requirement.commit = choice.and_then(|choice| choice.versions.get(version).cloned());
         }
     }
-    let in_force = |requirement: &&Requirement| {
-        requirement
-            .commit
-            .as_ref()
-            .zip(commit.as_ref())
-            .is_none_or(|(asked, got)| asked.same(got))
+    let is_met = |requirement: &&Requirement| match (&requirement.commit, &commit) {
+        (Some(asked), Some(taken)) => asked.same(taken),
+        _ => true,
     };
+    let version = requirements
+        .iter()
+        .filter(is_met)
+        .find_map(|requirement| requirement.version.clone());
+    let pin = lock.pins.get(repo);
     Node {
-        folder: None,
-        pin_is_unknown: false,
-        pinned: lock.pins.get(repo).map(|pin| {
-            commit
-                .as_ref()
-                .filter(|full| full.same(pin))
-                .unwrap_or(pin)
-                .clone()
-        }),
-        version: requirements
-            .iter()
-            .filter(in_force)
-            .find_map(|requirement| requirement.version.clone()),
+        pinned: pin.map(|pin| unabbreviated(pin, commit.as_ref()).clone()),
+        version,
         held: lock.holds.contains(repo),
-        unreferenced: complete
-            && requirements
-                .iter()
-                .all(|requirement| requirement.sites.is_empty()),
+        unreferenced: requirements
+            .iter()
+            .all(|requirement| requirement.sites.is_empty()),
         conflict: choice.is_some_and(|choice| choice.disputed),
-        notes: Vec::new(),
         error: resolved.error().cloned(),
         requirements,
         commit,
+        ..Node::default()
     }
 }
 
-pub fn next_lock(lock: &Lock, resolution: &Resolution) -> Lock {
-    let mut next = lock.clone();
-    next.pins.clear();
-    next.versions.clear();
-    next.settled.clear();
-    next.merge = None;
-    for (repo, resolved) in &resolution.repos {
-        let (Ok(choice), Some(Ok(snapshot))) = (&resolved.choice, &resolved.snapshot) else {
-            continue;
-        };
-        next.pins.insert(repo.clone(), snapshot.commit.clone());
-        next.settled.extend(
-            choice
-                .settlement
-                .clone()
-                .map(|settlement| (repo.clone(), settlement)),
-        );
-        // A version that only `add` gave ties nothing later, so it is not recorded.
-        let written = resolved
-            .needs
-            .iter()
-            .map(|need| &need.requirement)
-            .filter(|requirement| !requirement.sites.is_empty());
-        let versions = written
-            .filter_map(|requirement| choice.versions.get_key_value(requirement.version.as_ref()?));
-        next.versions.extend(
-            versions.map(|(version, commit)| ((repo.clone(), version.clone()), commit.clone())),
-        );
-    }
-    next.holds = lock
-        .holds
-        .iter()
-        .filter(|repo| next.pins.contains_key(repo))
-        .cloned()
-        .collect();
-    next
-}
-
-/// What the dependency's own files gave cause for, and each reference to a file that it lacks.
-fn warnings(repo: &RepoId, resolved: &Resolved) -> Vec<Warning> {
-    let Some(Ok(snapshot)) = &resolved.snapshot else {
-        return Vec::new();
-    };
-    let mut warnings: Vec<_> = snapshot
-        .warnings
-        .iter()
-        .map(|message| Warning::new(format!("In {repo}, {message}")))
-        .collect();
-    for Requirement { by, sites, .. } in resolved.needs.iter().map(|need| &need.requirement) {
-        for site in sites {
-            let Ok(Some(reference)) = Reference::parse(&site.reference) else {
-                continue;
-            };
-            let Some(warning) = missing_file(
-                &reference,
-                resolved,
-                warnings.len() - snapshot.warnings.len(),
-            ) else {
-                continue;
-            };
-            warnings.push(
-                warning
-                    .details((!by.is_project()).then(|| format!("In {by}")))
-                    .at(&site.file, site.line),
-            );
-        }
-    }
-    warnings
-}
-
-/// `earlier` counts the references to that repo that were found dead before this one.
-fn missing_file(reference: &Reference, resolved: &Resolved, earlier: usize) -> Option<Warning> {
-    let Some(Ok(snapshot)) = &resolved.snapshot else {
-        return None;
-    };
-    if contract_path::exists(&reference.path, &snapshot.files) {
-        return None;
-    }
-    let message = format!(
-        "`{}` does not exist in {} at {}",
-        reference.text,
-        reference.repo,
-        snapshot.commit.short()
-    );
-    let files = snapshot.files.iter().map(String::as_str);
-    let nearest = if earlier < contract_path::MAX_SEARCHES {
-        contract_path::nearest(&reference.path, files)
-    } else {
-        None
-    };
-    Some(Warning {
-        hint: nearest.map(|nearest| format!("The nearest is {nearest}.")),
-        ..Warning::new(message).kind(ErrorKind::Absent)
-    })
-}
-
-/// Two repos that cannot both have a folder in `deps/` on every file system.
-fn clash<'a>(repos: impl Iterator<Item = &'a RepoId>) -> Option<(Error, [&'a RepoId; 2])> {
+/// The error for two repos that cannot both have a directory in `deps/` on every file system.
+fn clashing_folders(resolution: &Resolution, graph: &Graph) -> Option<Error> {
+    let repos = resolution.repos.keys();
     let mut folders: Vec<_> = repos
         .map(|repo| (format!("{repo}/").to_lowercase(), repo))
         .collect();
     folders.sort();
-    let [(outer, a), (inner, b)] = folders
-        .array_windows()
-        .find(|[(outer, _), (inner, _)]| inner.starts_with(outer))?;
-    let error = if outer == inner {
-        Error::new(format!("{a} and {b} differ only in letter case"))
-            .hint("Spell the name one way, in the sources and in the lock.")
-    } else {
-        Error::new(format!("{b} would be installed inside {a}"))
-            .hint("End a repo in a subgroup with `.git` in every reference to it.")
-    };
-    Some((error, [a, b]))
+    for [(outer, first), (inner, second)] in folders.array_windows() {
+        let error = if outer == inner {
+            Error::new(format!("{first} and {second} differ only in letter case"))
+                .hint("Spell the name one way, in the sources and in the lockfile.")
+        } else if inner.starts_with(outer) {
+            Error::new(format!("{second} would be installed inside {first}"))
+                .hint("For a repo in a subgroup, end its name with `.git` in every reference.")
+        } else {
+            continue;
+        };
+        let origin = |repo| chains::origin(graph, &package(repo));
+        return Some(error.details(origin(first)).details(origin(second)));
+    }
+    None
 }
 
 /// Installs what an earlier lock says, whatever the sources say now.

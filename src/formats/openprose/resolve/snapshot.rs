@@ -8,7 +8,7 @@ use crate::formats::openprose::contents::scan;
 use crate::formats::openprose::contents::scan::Use;
 use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::names::{ATTACHED_ROOT, LOCK, is_contract};
-use crate::git::{Objects, Rev, Store};
+use crate::git::{Entry, Objects, Rev, Store};
 use crate::model::{CommitId, RepoId};
 use crate::project::Query;
 use crate::util::error::Result;
@@ -28,14 +28,14 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn unread(commit: &CommitId) -> Self {
-        let (uses, pins, files, warnings) = Default::default();
+    /// It requires nothing, and has no files.
+    pub fn empty(commit: &CommitId) -> Self {
         Self {
             commit: commit.clone(),
-            uses,
-            pins,
-            files,
-            warnings,
+            uses: Vec::new(),
+            pins: BTreeMap::new(),
+            files: BTreeSet::new(),
+            warnings: Vec::new(),
         }
     }
 }
@@ -62,10 +62,8 @@ impl Query for Scan {
         } else {
             store.locate(repo, &Rev::Commit(id.clone()))?
         };
-        let (cache, note) = (
-            &store.settings().cache,
-            format!("scan-v{SCANNER_VERSION}-{commit}.json"),
-        );
+        let cache = &store.settings().cache;
+        let note = format!("scan-v{SCANNER_VERSION}-{commit}.json");
         if let Some(snapshot) = cache.recall(repo, &note) {
             return Ok(snapshot);
         }
@@ -81,50 +79,66 @@ fn read(repo: &RepoId, commit: &CommitId, objects: &Objects) -> Result<Snapshot>
     let entries = objects
         .entries(commit, "")
         .map_err(|error| error.detail(&place))?;
-    let (mut uses, mut warnings) = (Vec::new(), Vec::new());
-    // A symlink is not followed: where it stays in the commit, its target is scanned under its own name.
-    for entry in entries
-        .iter()
-        .filter(|entry| entry.is_file() && is_scanned(&entry.path))
-    {
-        let found = scan::scan(
-            &entry.path,
-            &objects.text(entry).map_err(|error| error.detail(&place))?,
-        );
-        if let Some(error) = found.errors.into_iter().next() {
-            return Err(error.detail(place));
+    let mut snapshot = Snapshot::empty(commit);
+    // A symlink is not followed. If its target is in the commit, that is scanned under its own name.
+    for entry in &entries {
+        if entry.is_file() && is_scanned(&entry.path) {
+            add_contract(&mut snapshot, objects, entry).map_err(|error| error.detail(&place))?;
         }
-        uses.extend(
-            found
-                .uses
-                .into_iter()
-                .filter(|found| found.reference.repo != *repo),
-        );
-        warnings.extend(found.warnings.into_iter().map(|warning| warning.message));
     }
+    snapshot.uses.retain(|found| found.reference.repo != *repo);
 
-    let mut pins = BTreeMap::new();
-    let find = |path: &str| {
+    let file_at = |path: &str| {
         entries
             .iter()
             .find(|entry| entry.is_file() && entry.path == path)
     };
-    if let Some(entry) = find(LOCK)
-        .or_else(|| find(&format!("{ATTACHED_ROOT}/{LOCK}")))
-        .filter(|_| !uses.is_empty())
+    let lock = file_at(LOCK).or_else(|| file_at(&format!("{ATTACHED_ROOT}/{LOCK}")));
+    if let Some(lock) = lock
+        && !snapshot.uses.is_empty()
     {
-        let lock = Lock::parse(&entry.path, objects.text(entry)?.as_bytes());
-        match lock.and_then(|lock| lock.merge_error(&entry.path).map_or(Ok(lock), Err)) {
-            Ok(lock) => pins.clone_from(&lock.pins),
-            Err(error) => warnings.push(format!("{}, so its pins are not used", error.message)),
-        }
-        pins.retain(|pinned, _| uses.iter().any(|found| found.reference.repo == *pinned));
+        add_pins(&mut snapshot, &lock.path, &objects.text(lock)?);
     }
-    Ok(Snapshot {
-        commit: commit.clone(),
-        uses,
-        pins,
-        files: entries.into_iter().map(|entry| entry.path).collect(),
-        warnings,
-    })
+    snapshot.files = entries.into_iter().map(|entry| entry.path).collect();
+    Ok(snapshot)
+}
+
+fn add_contract(snapshot: &mut Snapshot, objects: &Objects, entry: &Entry) -> Result<()> {
+    let found = scan::scan(&entry.path, &objects.text(entry)?);
+    if let Some(error) = found.errors.into_iter().next() {
+        return Err(error);
+    }
+    snapshot.uses.extend(found.uses);
+    snapshot
+        .warnings
+        .extend(found.warnings.into_iter().map(|warning| warning.message));
+    Ok(())
+}
+
+fn add_pins(snapshot: &mut Snapshot, path: &str, text: &str) {
+    match parse_clean_lock(path, text) {
+        Ok(lock) => {
+            let is_used = |repo: &RepoId| {
+                snapshot
+                    .uses
+                    .iter()
+                    .any(|found| found.reference.repo == *repo)
+            };
+            snapshot.pins.clone_from(&lock.pins);
+            snapshot.pins.retain(|repo, _| is_used(repo));
+        }
+        Err(error) => {
+            let warning = format!("{}, so its pins are not used", error.message);
+            snapshot.warnings.push(warning);
+        }
+    }
+}
+
+/// Merge conflict markers are an error.
+fn parse_clean_lock(path: &str, text: &str) -> Result<Lock> {
+    let lock = Lock::parse(path, text.as_bytes())?;
+    match lock.merge_error(path) {
+        Some(error) => Err(error),
+        None => Ok(lock),
+    }
 }

@@ -9,19 +9,32 @@ use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::resolve::git_facts::GitFacts;
 use crate::formats::openprose::source::reference::Reference;
 use crate::git::{Commit, Rev};
-use crate::model::Request;
+use crate::model::{Goal, Request};
+use crate::project::Unknown;
 use crate::resolve::cooldown::{CooldownFacts, OldEnough, TaggedCommit};
+use crate::util::error::ErrorKind;
 
 const REPOS: usize = 6;
 const VERSIONS: usize = 3;
 
-/// A reference to a repo: by name alone, through the requirer's lock, or by `@version`.
-type Edge = (usize, Option<(usize, bool)>);
+/// A reference to the repo with this number.
+#[derive(Debug, Clone)]
+struct Link {
+    to: usize,
+    tie: Tie,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Tie {
+    NameAlone,
+    RequirersLock(usize),
+    Version(usize),
+}
 
 #[derive(Debug)]
 struct World {
     /// For each repo and version: the day of the commit, and what it refers to.
-    commits: Vec<Vec<(i64, Vec<Edge>)>>,
+    commits: Vec<Vec<(i64, Vec<Link>)>>,
     arrived: RefCell<BTreeSet<String>>,
     waiting: RefCell<BTreeSet<String>>,
 }
@@ -38,10 +51,10 @@ fn number(text: &str) -> usize {
     text[text.len() - 1..].parse().unwrap()
 }
 
-fn uses(edges: &[Edge]) -> Vec<Use> {
-    let written = |(to, tie): &Edge| match tie {
-        Some((version, true)) => format!("{}@v{version}", repo(*to)),
-        _ => repo(*to).to_string(),
+fn uses(edges: &[Link]) -> Vec<Use> {
+    let written = |Link { to, tie }: &Link| match tie {
+        Tie::Version(version) => format!("{}@v{version}", repo(*to)),
+        Tie::NameAlone | Tie::RequirersLock(_) => repo(*to).to_string(),
     };
     edges
         .iter()
@@ -62,7 +75,7 @@ impl World {
         Err(Unknown::Pending)
     }
 
-    fn settle(&self, direct: &[Edge], lock: &Lock, goal: Goal, order: &[usize]) -> Resolution {
+    fn settle(&self, direct: &[Link], lock: &Lock, goal: Goal, order: &[usize]) -> Resolution {
         self.arrived.take();
         for pick in order.iter().cycle().take(1000) {
             let resolution = resolve(
@@ -115,10 +128,15 @@ impl GitFacts for World {
         let mut edges = self.commits[number(of.as_str())][number(commit.as_str())]
             .1
             .clone();
-        edges.retain(|(to, _)| repo(*to) != *of);
+        edges.retain(|link| repo(link.to) != *of);
         let pins = edges
             .iter()
-            .filter_map(|(to, tie)| Some((repo(*to), id(tie.as_ref()?.0))))
+            .filter_map(|link| match link.tie {
+                Tie::RequirersLock(version) | Tie::Version(version) => {
+                    Some((repo(link.to), id(version)))
+                }
+                Tie::NameAlone => None,
+            })
             .collect();
         Ok(Arc::new(Snapshot {
             commit: commit.clone(),
@@ -139,11 +157,14 @@ impl GitFacts for World {
     }
 }
 
-fn edges() -> impl Strategy<Value = Vec<Edge>> {
-    prop::collection::vec(
-        (0..REPOS, prop::option::of((0..VERSIONS, any::<bool>()))),
-        0..3,
-    )
+fn edges() -> impl Strategy<Value = Vec<Link>> {
+    let tie = prop_oneof![
+        2 => Just(Tie::NameAlone),
+        1 => (0..VERSIONS).prop_map(Tie::RequirersLock),
+        1 => (0..VERSIONS).prop_map(Tie::Version),
+    ];
+    let link = (0..REPOS, tie).prop_map(|(to, tie)| Link { to, tie });
+    prop::collection::vec(link, 0..3)
 }
 
 proptest! {
@@ -165,12 +186,13 @@ proptest! {
         prop_assert_eq!(&first, &world.settle(&direct, &lock, goal, &orders[1]));
 
         if let Some(error) = &first.error {
-            prop_assert!(error.message.starts_with("Circular dependency detected"), "{}", error);
+            prop_assert_eq!(error.kind, ErrorKind::Cycle, "{}", error);
             return Ok(());
         }
-        let written = crate::formats::openprose::resolve::plan::next_lock(&lock, &first);
+        let install = Request::new(Goal::Install);
+        let written = next_lock::next_lock(&lock, &first, &install);
         let again = world.settle(&direct, &written, Goal::Install, &orders[0]);
-        prop_assert_eq!(&crate::formats::openprose::resolve::plan::next_lock(&written, &again), &written);
+        prop_assert_eq!(&next_lock::next_lock(&written, &again, &install), &written);
         prop_assert!(again.repos.values().all(|resolved| resolved.choice.as_ref().unwrap().conflict.is_none()));
     }
 }

@@ -38,14 +38,11 @@ pub fn resolve(contents: &Contents, request: &Request, facts: &Facts) -> Result<
         revisions: Vec::new(),
     };
     for other in &contents.lock.others {
-        let requirements = vec![requirement(other.line, other.kind.to_owned(), None)];
-        resolver.plan.graph.nodes.insert(
-            other.id(),
-            Node {
-                requirements,
-                ..Node::default()
-            },
-        );
+        let node = Node {
+            requirements: vec![requirement(other.line, other.kind.to_owned(), None)],
+            ..Node::default()
+        };
+        resolver.plan.graph.nodes.insert(other.id(), node);
         if [source::UNKNOWN_KIND, source::NO_URL].contains(&other.kind) {
             let warning = Warning::new(format!("{} is left alone: {}", other.name, other.kind));
             resolver.plan.warnings.push(warning.at(LOCK, other.line));
@@ -54,13 +51,9 @@ pub fn resolve(contents: &Contents, request: &Request, facts: &Facts) -> Result<
     for (locked, pin) in with_pins(contents.entries.clone(), facts) {
         resolver.add(&locked, pin, contents.holds.contains(&locked.skill.id()));
     }
-    let Resolver {
-        mut plan,
-        revisions,
-        ..
-    } = resolver;
-    plan.edits
-        .push(contents.lock_edit(lock::revise(&contents.lock_bytes, &revisions)?));
+    let revised = lock::revise(&contents.lock_bytes, &resolver.revisions)?;
+    let mut plan = resolver.plan;
+    plan.edits.push(contents.lock_edit(revised));
     Ok(plan)
 }
 
@@ -73,42 +66,40 @@ pub fn with_pins(
     for entries in recover::by_repo(entries) {
         let answers = facts.ask(Recover(entries.clone()));
         for (index, locked) in entries.into_iter().enumerate() {
-            let pin = answers
-                .clone()
-                .and_then(|answers| Ok(answers[index].clone()?));
+            let pin = match &answers {
+                Ok(answers) => answers[index].clone().map_err(Unknown::Failed),
+                Err(unknown) => Err(unknown.clone()),
+            };
             pinned.push((locked, pin));
         }
     }
     pinned
 }
 
-/// Puts the skill in the graph, under its repo, as its entry and its pin have it.
+/// Puts the skill in the graph, under its repo, as the lock has it.
 pub fn draw<'p>(plan: &'p mut Plan, skill: &Skill, pin: &Answer<Option<Pin>>) -> &'p mut Node {
     let id = skill.id();
-    plan.graph
-        .nodes
-        .extend(id.group().map(|group| (group, Node::default())));
-
-    let known = pin.as_ref().ok().and_then(Option::as_ref);
-    let commit = known.map(|pin| pin.version.commit.clone());
+    if let Some(group) = id.group() {
+        plan.graph.nodes.insert(group, Node::default());
+    }
     let version = skill.followed().map(str::to_owned);
-    let is_by_copy = known.is_some_and(|pin| pin.proof == Proof::Copy);
-    let node = Node {
-        pinned: commit.clone(),
+    let source = text::redact(&skill.url);
+    let mut node = Node {
         pin_is_unknown: *pin == Ok(None),
-        commit,
-        folder: known
-            .map(|pin| pin.version.folder.clone())
-            .or_else(|| skill.folder.clone()),
-        requirements: vec![requirement(
-            skill.line,
-            text::redact(&skill.url),
-            version.clone(),
-        )],
+        folder: skill.folder.clone(),
+        requirements: vec![requirement(skill.line, source, version.clone())],
         version,
-        notes: Vec::from_iter(is_by_copy.then(|| "known by its copy".to_owned())),
         ..Node::default()
     };
+    if let Ok(Some(pin)) = pin {
+        node.pinned = Some(pin.version.commit.clone());
+        node.commit = Some(pin.version.commit.clone());
+        node.folder = Some(pin.version.folder.clone());
+        if pin.proof == Proof::Copy {
+            node.notes
+                .push("matched from the installed files".to_owned());
+        }
+    }
     plan.graph.nodes.entry(id).insert_entry(node).into_mut()
 }
 
@@ -126,7 +117,7 @@ fn requirement(line: usize, reference: String, version: Option<String>) -> Requi
     }
 }
 
-/// The skills of one repo fail alike, and that is said once.
+/// All skills of one repo fail with the same error, which is reported once.
 pub fn tell_once(told: &mut Vec<Error>, error: Error) {
     if !told.contains(&error) {
         told.push(error);
@@ -220,17 +211,14 @@ impl Resolver<'_> {
             ..Revision::default()
         };
         if pin.proof == Proof::Copy {
-            // The `ref` must give the hash.
-            revision.hash = Some(
-                self.facts
-                    .ask(HashOf(skill.repo.clone(), pin.version.clone()))?
-                    .to_string(),
-            );
+            // The old hash matches no commit, and the `ref` must give the hash.
+            let hash = self
+                .facts
+                .ask(HashOf(skill.repo.clone(), pin.version.clone()))?;
+            revision.hash = Some(hash.to_string());
         }
-        if skill
-            .folder
-            .as_ref()
-            .is_some_and(|folder| *folder != pin.version.folder)
+        if let Some(locked_folder) = &skill.folder
+            && *locked_folder != pin.version.folder
         {
             revision.folder = Some(pin.version.folder.clone());
         }
@@ -242,7 +230,7 @@ impl Resolver<'_> {
             self.warn(
                 skill,
                 message,
-                "`prosedeps undo` takes that back.".to_owned(),
+                "To revert that, run `prosedeps undo`.".to_owned(),
             );
         }
         self.revisions.push(revision);
@@ -297,7 +285,7 @@ fn unknown_version(skill: &Skill, outcome: &str) -> Error {
         skill.repo
     ))
     .hint(format!(
-        "`prosedeps update {}` offers the newest version for review.",
+        "Run `prosedeps update {}` to review the newest version.",
         skill.id()
     ))
 }
@@ -308,7 +296,8 @@ fn unknown_version_flag(locked: &LockedSkill) -> Flag {
             "The locked version is unknown, and is not installed, so all of the new one is shown";
         return Flag::new(FlagKind::UnknownVersion, message).only_warning();
     }
-    let message = "The locked version is unknown. The diff is from the installed copy, and any edits in it are replaced";
+    let message = "The locked version is unknown. The diff starts from the installed files, and \
+                   any local changes to them will be overwritten";
     Flag::new(FlagKind::UnknownVersion, message)
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::search;
-use super::search::{Evidence, History, Note, Sought};
+use super::search::{Evidence, History, SearchNote, Sought};
 use crate::formats::skills::contents::digests::Digests;
 use crate::formats::skills::contents::folder::Version;
 use crate::formats::skills::contents::hash::Listing;
@@ -15,7 +15,7 @@ use crate::formats::skills::files::lock::{Skill, SkillRef};
 use crate::git::{Objects, Rev, Store};
 use crate::model::{CommitId, RepoId};
 use crate::project::Query;
-use crate::util::error::{Error, ErrorKind, Result};
+use crate::util::error::{ErrorKind, Result};
 use crate::util::sync;
 
 /// An entry of the lock, and the folders that it is installed in.
@@ -25,15 +25,17 @@ pub struct LockedSkill {
     pub copies: Vec<PathBuf>,
 }
 
+/// The version that an entry stands for. The cache stores it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pin {
     pub version: Version,
     pub proof: Proof,
 }
 
-/// What ties an entry to its version.
+/// How an entry was matched to its version.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Proof {
+    /// The version gives the entry's hash.
     Hash,
     /// The hash matches nothing, and an installed copy does.
     Copy,
@@ -41,7 +43,13 @@ pub enum Proof {
     RefAlone,
 }
 
-/// `None` is a version that is unknown.
+impl Pin {
+    fn new(version: Version, proof: Proof) -> Self {
+        Self { version, proof }
+    }
+}
+
+/// `None` where the version is unknown.
 pub type Recovered = Result<Option<Pin>>;
 
 /// The pins of entries that all come from one repo, in their order.
@@ -100,23 +108,23 @@ fn recall(store: &Store, locked: &LockedSkill) -> Option<Pin> {
         repo: &skill.repo,
         followed: skill.followed(),
     };
-    if let Note::Found(version) = history.recall(&by_hash(skill))? {
-        return Some(Pin {
-            version,
-            proof: Proof::Hash,
-        });
-    }
-    by_copies(skill, copies)
-        .iter()
-        .find_map(|sought| match history.recall(sought)? {
-            Note::Found(version) => Some(Pin {
-                version,
-                proof: Proof::Copy,
-            }),
-            Note::NotUpTo(_) => None,
-        })
+    let SearchNote::Found(version) = history.recall(&by_hash(skill))? else {
+        return recall_by_copy(history, skill, copies);
+    };
+    Some(Pin::new(version, Proof::Hash))
 }
 
+fn recall_by_copy(history: History<'_>, skill: &Skill, copies: &[PathBuf]) -> Option<Pin> {
+    for sought in by_copies(skill, copies) {
+        if let Some(SearchNote::Found(version)) = history.recall(&sought) {
+            return Some(Pin::new(version, Proof::Copy));
+        }
+    }
+    None
+}
+
+/// Each entry is looked for in the cache's notes, then at the commit that it names, and last in
+/// the history.
 fn of_one_repo(store: &Store, entries: &[LockedSkill]) -> Vec<Recovered> {
     let mut pins: Vec<Recovered> = entries
         .iter()
@@ -127,6 +135,7 @@ fn of_one_repo(store: &Store, entries: &[LockedSkill]) -> Vec<Recovered> {
             store.expect(&skill.repo, commit, folder);
         }
     }
+    // The indices of the entries that follow each branch or tag.
     let mut to_search: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
     for (index, LockedSkill { skill, .. }) in entries.iter().enumerate() {
         if let (Ok(None), SkillRef::Commit(commit)) = (&pins[index], &skill.reference) {
@@ -138,59 +147,51 @@ fn of_one_repo(store: &Store, entries: &[LockedSkill]) -> Vec<Recovered> {
     }
     for (followed, indices) in to_search {
         let group: Vec<_> = indices.iter().map(|index| &entries[*index]).collect();
+        let repo = &group[0].skill.repo;
         let found = in_history(
             History {
                 store,
-                repo: &group[0].skill.repo,
+                repo,
                 followed,
             },
             &group,
         );
         for (position, index) in indices.into_iter().enumerate() {
-            pins[index] = found
-                .as_ref()
-                .map(|found| found[position].clone())
-                .map_err(Error::clone);
+            pins[index] = match &found {
+                Ok(found) => Ok(found[position].clone()),
+                Err(error) => Err(error.clone()),
+            };
         }
     }
     pins
 }
 
+/// Searches by the entries' hashes, and for the rest by their installed files.
 fn in_history(history: History<'_>, entries: &[&LockedSkill]) -> Result<Vec<Option<Pin>>> {
-    let soughts: Vec<_> = entries
+    let hashes: Vec<_> = entries
         .iter()
         .map(|locked| by_hash(&locked.skill))
         .collect();
-    let proved_by_hash = |version: Option<Version>| {
-        version.map(|version| Pin {
-            version,
-            proof: Proof::Hash,
-        })
-    };
-    let mut pins: Vec<_> = history
-        .search(&soughts)?
-        .into_iter()
-        .map(proved_by_hash)
-        .collect();
+    let mut pins = Vec::new();
+    for version in history.search(&hashes)? {
+        pins.push(version.map(|version| Pin::new(version, Proof::Hash)));
+    }
 
+    // An entry may have several copies, so `owners` has the index of the entry of each.
+    let mut copies = Vec::new();
     let mut owners = Vec::new();
-    let mut soughts = Vec::new();
-    for (index, locked) in entries
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| pins[*index].is_none())
-    {
-        for sought in by_copies(&locked.skill, &locked.copies) {
+    for (index, locked) in entries.iter().enumerate() {
+        if pins[index].is_some() {
+            continue;
+        }
+        for copy in by_copies(&locked.skill, &locked.copies) {
+            copies.push(copy);
             owners.push(index);
-            soughts.push(sought);
         }
     }
-    for (index, version) in owners.into_iter().zip(history.search(&soughts)?) {
+    for (index, version) in owners.into_iter().zip(history.search(&copies)?) {
         if pins[index].is_none() {
-            pins[index] = version.map(|version| Pin {
-                version,
-                proof: Proof::Copy,
-            });
+            pins[index] = version.map(|version| Pin::new(version, Proof::Copy));
         }
     }
     Ok(pins)
@@ -249,21 +250,18 @@ pub fn in_commit(objects: &Objects, skill: &Skill, commit: &CommitId) -> Result<
         }
         _ => folder::all_named(objects, commit, &skill.name)?,
     };
-    let pin = |folder, proof| {
-        Version::read(objects, commit, folder).map(|version| Pin { version, proof })
-    };
     for folder in &folders {
-        if Listing::of(objects, commit, folder)?
-            .possible_hashes(commit)?
-            .contains(&skill.hash)
-        {
-            return pin(folder, Proof::Hash).map(Some);
+        let hashes = Listing::of(objects, commit, folder)?.possible_hashes(commit)?;
+        if hashes.contains(&skill.hash) {
+            let version = Version::read(objects, commit, folder)?;
+            return Ok(Some(Pin::new(version, Proof::Hash)));
         }
     }
-    folders
-        .first()
-        .map(|folder| pin(folder, Proof::RefAlone))
-        .transpose()
+    let Some(likeliest) = folders.first() else {
+        return Ok(None);
+    };
+    let version = Version::read(objects, commit, likeliest)?;
+    Ok(Some(Pin::new(version, Proof::RefAlone)))
 }
 
 /// What is wrong with an entry whose `ref` is a commit, if anything is.
@@ -279,7 +277,7 @@ pub fn fault_of_ref(skill: &Skill, pin: Option<&Pin>) -> Option<String> {
         )),
         Some(pin) if pin.version.commit == *commit => None,
         _ => Some(format!(
-            "The `ref` of {}, {}, is no commit of {}",
+            "The `ref` of {}, {}, was not found in {}",
             skill.name,
             commit.short(),
             skill.repo

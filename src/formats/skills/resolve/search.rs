@@ -24,10 +24,12 @@ const GROWTH: usize = 8;
 /// How many versions of a skill are tried outside its own folder. A repo may hold a copy of it for each of many agents.
 const MOST_ELSEWHERE: usize = 200;
 
+/// A version of a skill to search for. Its serialized form names the note in the cache, so renaming
+/// a field loses the notes.
 #[derive(Debug, Clone, Serialize)]
 pub struct Sought {
     pub name: String,
-    /// Where it probably lay.
+    /// The folder that it was probably in.
     pub folder: Option<String>,
     pub evidence: Evidence,
 }
@@ -47,8 +49,9 @@ pub struct History<'a> {
     pub followed: Option<&'a str>,
 }
 
+/// The result of a search, as the cache stores it.
 #[derive(Serialize, Deserialize)]
-pub enum Note {
+pub enum SearchNote {
     Found(Version),
     /// Not in the history of this commit.
     NotUpTo(CommitId),
@@ -61,50 +64,59 @@ pub fn note_name(question: &impl Serialize) -> String {
 }
 
 impl History<'_> {
-    /// What an earlier search came to. Never uses the network.
-    pub fn recall(&self, sought: &Sought) -> Option<Note> {
+    /// The result of an earlier search. Never uses the network.
+    pub fn recall(&self, sought: &Sought) -> Option<SearchNote> {
         self.store
             .settings()
             .cache
-            .recall(self.repo, &note_name(&(self.followed, sought)))
+            .recall(self.repo, &self.note_name(sought))
     }
 
+    /// The version of each skill, in the same order. `None` where the history does not have it.
     pub fn search(&self, soughts: &[Sought]) -> Result<Vec<Option<Version>>> {
-        let mut notes: Vec<_> = soughts.iter().map(|sought| self.recall(sought)).collect();
-        let is_found = |note: &Option<Note>| matches!(note, Some(Note::Found(_)));
-        if !notes.iter().all(is_found) {
-            let tip = self.tip()?;
-            let is_settled = |note: &_| {
-                is_found(note) || matches!(note, Some(Note::NotUpTo(up_to)) if *up_to == tip)
-            };
-            let open: Vec<_> = (0..soughts.len())
-                .filter(|index| !is_settled(&notes[*index]))
-                .collect();
-            let open_soughts: Vec<_> = open.iter().map(|index| &soughts[*index]).collect();
-            let versions = self.store.read(self.repo, &[&tip], |objects| {
-                Search {
-                    objects,
-                    tip: &tip,
-                    cancel: self.store.cancel(),
-                    soughts: &open_soughts,
-                }
-                .run()
-            })?;
-            for (index, version) in open.into_iter().zip(versions) {
-                let note = version.map_or_else(|| Note::NotUpTo(tip.clone()), Note::Found);
-                self.store.settings().cache.remember(
-                    self.repo,
-                    &note_name(&(self.followed, &soughts[index])),
-                    &note,
-                );
-                notes[index] = Some(note);
+        let mut versions = vec![None; soughts.len()];
+        // The index of each skill that is still to be found, and the tip at which it last was not.
+        let mut missing = Vec::new();
+        for (index, sought) in soughts.iter().enumerate() {
+            match self.recall(sought) {
+                Some(SearchNote::Found(version)) => versions[index] = Some(version),
+                Some(SearchNote::NotUpTo(tip)) => missing.push((index, Some(tip))),
+                None => missing.push((index, None)),
             }
         }
-        let version = |note| match note {
-            Some(Note::Found(version)) => Some(version),
-            _ => None,
-        };
-        Ok(notes.into_iter().map(version).collect())
+        if missing.is_empty() {
+            return Ok(versions);
+        }
+
+        let tip = self.tip()?;
+        missing.retain(|(_, searched_up_to)| searched_up_to.as_ref() != Some(&tip));
+        let to_search: Vec<_> = missing.iter().map(|(index, _)| &soughts[*index]).collect();
+        let found = self.store.read(self.repo, &[&tip], |objects| {
+            let search = VersionSearch {
+                objects,
+                tip: &tip,
+                cancel: self.store.cancel(),
+                soughts: &to_search,
+            };
+            search.run()
+        })?;
+        for ((index, _), version) in missing.into_iter().zip(found) {
+            let note = match &version {
+                Some(version) => SearchNote::Found(version.clone()),
+                None => SearchNote::NotUpTo(tip.clone()),
+            };
+            let name = self.note_name(&soughts[index]);
+            self.store
+                .settings()
+                .cache
+                .remember(self.repo, &name, &note);
+            versions[index] = version;
+        }
+        Ok(versions)
+    }
+
+    fn note_name(&self, sought: &Sought) -> String {
+        note_name(&(self.followed, sought))
     }
 
     fn tip(&self) -> Result<CommitId> {
@@ -112,7 +124,7 @@ impl History<'_> {
             return self.store.locate(self.repo, &Rev::Head);
         };
         match self.store.locate(self.repo, &Rev::Name(name.to_owned())) {
-            // A branch that is gone has mostly been merged.
+            // A deleted branch has usually been merged.
             Err(error) if error.kind == ErrorKind::Absent => {
                 self.store.locate(self.repo, &Rev::Head)
             }
@@ -121,14 +133,14 @@ impl History<'_> {
     }
 }
 
-struct Search<'a> {
+struct VersionSearch<'a> {
     objects: &'a Objects,
     tip: &'a CommitId,
     cancel: &'a Cancel,
     soughts: &'a [&'a Sought],
 }
 
-impl Search<'_> {
+impl VersionSearch<'_> {
     fn run(&self) -> Result<Vec<Option<Version>>> {
         let mut found = vec![None; self.soughts.len()];
         if found.is_empty() {
@@ -152,6 +164,7 @@ impl Search<'_> {
             return Ok(found);
         }
 
+        // The rest may have moved, so try every other folder that declares their name.
         if known_folders.is_some() {
             versions = self.versions(None)?;
         }
@@ -198,32 +211,25 @@ impl Search<'_> {
         limit: usize,
         is_candidate: impl Fn(&Sought, usize) -> bool,
     ) -> Result<()> {
+        // For each skill, its index and the versions that are still to be tried.
         let mut queues: Vec<(usize, VecDeque<&MarkedFolder>)> = Vec::new();
-        for (index, sought) in self
-            .soughts
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| found[*index].is_none())
-        {
-            let candidates = (0..versions.len()).filter(|version| is_candidate(sought, *version));
-            queues.push((
-                index,
-                candidates
-                    .take(limit)
-                    .map(|version| &versions[version])
-                    .collect(),
-            ));
+        for (index, sought) in self.soughts.iter().enumerate() {
+            if found[index].is_some() {
+                continue;
+            }
+            let candidates = (0..versions.len())
+                .filter(|version| is_candidate(sought, *version))
+                .take(limit)
+                .map(|version| &versions[version]);
+            queues.push((index, candidates.collect()));
         }
 
         let mut round_size = GROWTH;
         while !queues.is_empty() {
             let mut round = Vec::new();
             for (index, queue) in &mut queues {
-                round.extend(
-                    queue
-                        .drain(..round_size.min(queue.len()))
-                        .map(|version| (*index, version)),
-                );
+                let count = round_size.min(queue.len());
+                round.extend(queue.drain(..count).map(|version| (*index, version)));
             }
             self.fetch_blobs(round.iter().map(|(_, version)| *version))?;
             for (index, version) in round {
@@ -242,16 +248,13 @@ impl Search<'_> {
         let mut entries = Vec::new();
         for version in versions {
             entries.extend(self.objects.entries(&version.commit, &version.path)?);
-            entries.extend(hash::attribute_files_above(
-                self.objects,
-                &version.commit,
-                &version.path,
-            )?);
-            entries.extend(hash::attribute_files_above(
-                self.objects,
-                self.tip,
-                &version.path,
-            )?);
+            for commit in [&version.commit, self.tip] {
+                entries.extend(hash::attribute_files_above(
+                    self.objects,
+                    commit,
+                    &version.path,
+                )?);
+            }
         }
         self.objects.prefetch(&entries)
     }
@@ -265,10 +268,10 @@ impl Search<'_> {
         match evidence {
             Evidence::Hash(hash) => {
                 let hashes = Listing::of(self.objects, commit, path)?.possible_hashes(self.tip)?;
-                hashes
-                    .contains(hash)
-                    .then(|| Version::read(self.objects, commit, path))
-                    .transpose()
+                if !hashes.contains(hash) {
+                    return Ok(None);
+                }
+                Version::read(self.objects, commit, path).map(Some)
             }
             Evidence::Copy(copy) => {
                 // Most versions are told apart by this one file.
