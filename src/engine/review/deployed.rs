@@ -5,12 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::files_below;
+use super::{BaseAndHead, files_below};
 use crate::engine::Engine;
 use crate::engine::plan::report::delivery;
 use crate::examine::Usage;
 use crate::git::worktree::version::ProjectVersion;
-use crate::model::{Change, CommitId, Flag, FlagKind, PackageId, Plan};
+use crate::model::{Change, CommitId, Flag, FlagKind, FormatId, Node, PackageId, Plan};
 use crate::project::{DeployedFile, Project, SourceFile};
 use crate::util::error::Result;
 use crate::util::repo_path;
@@ -26,116 +26,179 @@ pub struct ChangedFile {
 
 enum After {
     Content(Vec<u8>),
-    /// One that leads out of the package's own copies.
+    /// The file, or a directory above it, is a symlink that points outside the package's copies.
     StrayLink,
-    /// Though the lock still has it.
+    /// The file is gone, though the lock still has it.
     Deleted,
 }
 
-/// The files below `root` that differ, and that either lock gives to a package.
+/// A file that either lock assigns to a package.
+struct OwnedPath<'a> {
+    /// From the top of the repository.
+    path: &'a str,
+    /// From the install root.
+    inside: &'a str,
+    owner: PackageId,
+}
+
+/// The files below `root` that differ, and that either lock assigns to a package.
 pub fn changed(
     root: &str,
-    versions: [&ProjectVersion; 2],
-    projects: [&dyn Project; 2],
+    versions: BaseAndHead<&ProjectVersion>,
+    projects: BaseAndHead<&dyn Project>,
 ) -> Result<Vec<ChangedFile>> {
-    let ([base, head], [before, after]) = (versions, projects);
-    let paths: BTreeSet<_> = files_below(base, root)
-        .chain(files_below(head, root))
-        .collect();
-    let mut owned = Vec::new();
-    for (path, inside) in paths
-        .into_iter()
-        .filter(|(path, _)| head.may_differ(base, path))
-    {
-        // A local package is the project's own, so its claim must not hide that of a package from git.
-        let owner = [after, before]
-            .into_iter()
-            .filter_map(|project| project.owner_of(inside))
-            .min_by_key(PackageId::is_local);
-        owned.extend(owner.map(|owner| (path, inside, owner)));
-    }
-    let mut old_contents = base.read(owned.iter().map(|(path, ..)| *path))?;
-    let mut new_contents = head.read(owned.iter().map(|(path, ..)| *path))?;
-
-    // A link that is a package's own is judged for itself.
-    let is_a_stray_folder = |folder: &str| {
-        head.is_link(folder)
-            && repo_path::below(folder, root).is_some_and(|inside| after.owner_of(inside).is_none())
+    let comparison = CopyComparison {
+        root,
+        versions,
+        projects,
     };
+    let owned = comparison.owned_paths();
+    let mut old_contents = versions.base.read(owned.iter().map(|file| file.path))?;
+    let mut new_contents = versions.head.read(owned.iter().map(|file| file.path))?;
     let mut files = Vec::new();
-    for (path, inside, owner) in owned {
-        let (old, new) = (old_contents.remove(path), new_contents.remove(path));
-        let is_same = old
-            .as_ref()
-            .zip(new.as_ref())
-            .is_some_and(|(old, new)| text::with_lf(old) == text::with_lf(new));
-        if is_same && base.is_link(path) == head.is_link(path) {
-            continue;
+    for file in owned {
+        let before = old_contents.remove(file.path);
+        let now = new_contents.remove(file.path);
+        if let Some(after) = comparison.change_of(&file, before.as_deref(), now) {
+            files.push(ChangedFile {
+                owner: file.owner,
+                path: file.inside.to_owned(),
+                before,
+                after,
+            });
         }
-        let state = match new {
-            Some(target) if head.is_link(path) => {
-                let leads_to =
-                    repo_path::join(repo_path::parent(inside), &String::from_utf8_lossy(&target));
-                if leads_to.and_then(|place| after.owner_of(&place)).as_ref() == Some(&owner) {
-                    continue;
-                }
-                After::StrayLink
-            }
-            Some(content) => After::Content(content),
-            None if path
-                .match_indices('/')
-                .any(|(end, _)| is_a_stray_folder(&path[..end])) =>
-            {
-                After::StrayLink
-            }
-            None if after.owner_of(inside).is_some() && !base.is_link(path) => After::Deleted,
-            None => continue,
-        };
-        files.push(ChangedFile {
-            owner,
-            path: inside.to_owned(),
-            before: old,
-            after: state,
-        });
     }
     Ok(files)
 }
 
-/// A package that stays on its pin gets a row for this.
+struct CopyComparison<'a> {
+    root: &'a str,
+    versions: BaseAndHead<&'a ProjectVersion>,
+    projects: BaseAndHead<&'a dyn Project>,
+}
+
+impl<'a> CopyComparison<'a> {
+    /// Only those that may differ.
+    fn owned_paths(&self) -> Vec<OwnedPath<'a>> {
+        let BaseAndHead { base, head } = self.versions;
+        let paths: BTreeSet<_> = files_below(base, self.root)
+            .chain(files_below(head, self.root))
+            .collect();
+        let mut owned = Vec::new();
+        for (path, inside) in paths {
+            if !head.may_differ(base, path) {
+                continue;
+            }
+            // A local package is the project's own, so its claim must not hide that of a package
+            // from git.
+            let owner = [self.projects.head, self.projects.base]
+                .into_iter()
+                .filter_map(|project| project.owner_of(inside))
+                .min_by_key(PackageId::is_local);
+            if let Some(owner) = owner {
+                owned.push(OwnedPath {
+                    path,
+                    inside,
+                    owner,
+                });
+            }
+        }
+        owned
+    }
+
+    /// `None` where there is nothing to explain. The content of a symlink is its target.
+    fn change_of(
+        &self,
+        file: &OwnedPath<'_>,
+        old: Option<&[u8]>,
+        new: Option<Vec<u8>>,
+    ) -> Option<After> {
+        let was_link = self.versions.base.is_link(file.path);
+        let is_link = self.versions.head.is_link(file.path);
+        let Some(new) = new else {
+            if self.is_behind_a_stray_link(file.path) {
+                return Some(After::StrayLink);
+            }
+            let is_still_locked = self.projects.head.owner_of(file.inside).is_some();
+            if is_still_locked && !was_link {
+                return Some(After::Deleted);
+            }
+            return None;
+        };
+        if was_link == is_link && old.is_some_and(|old| text::with_lf(old) == text::with_lf(&new)) {
+            return None;
+        }
+        if !is_link {
+            return Some(After::Content(new));
+        }
+        let target = repo_path::join(
+            repo_path::parent(file.inside),
+            &String::from_utf8_lossy(&new),
+        );
+        let target_owner = target.and_then(|target| self.projects.head.owner_of(&target));
+        if target_owner.as_ref() == Some(&file.owner) {
+            return None;
+        }
+        Some(After::StrayLink)
+    }
+
+    /// Whether a directory above `path` is now a symlink. One that belongs to a package does not
+    /// count, since it is checked as a file of its own.
+    fn is_behind_a_stray_link(&self, path: &str) -> bool {
+        let has_no_owner = |folder| {
+            repo_path::below(folder, self.root)
+                .is_some_and(|inside| self.projects.head.owner_of(inside).is_none())
+        };
+        path.match_indices('/')
+            .map(|(end, _)| &path[..end])
+            .any(|folder| self.versions.head.is_link(folder) && has_no_owner(folder))
+    }
+}
+
+/// A package that stays on its pin gets a row for its flags.
 pub fn flag_unexplained(plan: &mut Plan, engine: &Engine, files: &[ChangedFile]) {
     let mut by_owner: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    files
-        .iter()
-        .for_each(|file| by_owner.entry(&file.owner).or_default().push(file));
+    for file in files.iter().filter(|file| !file.owner.is_local()) {
+        by_owner.entry(&file.owner).or_default().push(file);
+    }
     for (owner, files) in by_owner {
-        let Some(node) = plan.graph.nodes.get(owner).filter(|_| !owner.is_local()) else {
+        let Some(node) = plan.graph.nodes.get(owner) else {
             continue;
         };
-        let (pin, moves) = (node.commit.clone(), node.commit != node.pinned);
-        let sources = pin
-            .as_ref()
-            .map(|pin| sources(engine, owner, node.folder_of(owner), pin));
-        let flags = match sources {
-            Some(Ok(sources)) => files
-                .iter()
-                .filter_map(|file| unexplained(file, &sources, moves))
-                .collect(),
-            Some(Err(error)) => vec![uncompared(&files, &error.message)],
-            None => vec![uncompared(&files, "the lock has no commit for it")],
-        };
-        match plan
+        let flags = flags_of_package(engine, owner, node, &files);
+        if let Some(change) = plan
             .changes
             .iter_mut()
             .find(|change| change.package == *owner)
         {
-            Some(change) => change.flags.extend(flags),
-            None if flags.is_empty() => {}
-            None => plan.changes.push(Change {
+            change.flags.extend(flags);
+        } else if !flags.is_empty() {
+            plan.changes.push(Change {
                 flags,
-                ..Change::nowhere(owner.clone(), pin)
-            }),
+                ..Change::nowhere(owner.clone(), node.commit.clone())
+            });
         }
     }
+}
+
+fn flags_of_package(
+    engine: &Engine,
+    package: &PackageId,
+    node: &Node,
+    files: &[&ChangedFile],
+) -> Vec<Flag> {
+    let Some(pin) = &node.commit else {
+        return vec![uncompared(files, "the lockfile has no commit for it")];
+    };
+    let sources = match sources(engine, package, node.folder_of(package), pin) {
+        Ok(sources) => sources,
+        Err(error) => return vec![uncompared(files, &error.message)],
+    };
+    let pin_moves = node.commit != node.pinned;
+    files
+        .iter()
+        .filter_map(|file| unexplained(file, &sources, pin_moves))
+        .collect()
 }
 
 /// The content of each file that the package delivers.
@@ -149,25 +212,22 @@ fn sources(
         return Ok(Vec::new());
     };
     engine.store().read(repo, &[pin], |objects| {
-        let delivery = delivery(
-            objects,
-            &PackageId::git(package.format, repo.clone(), folder),
-            pin,
-            &Usage::Whole,
-        )?;
+        let at_that_folder = PackageId::git(package.format, repo.clone(), folder);
+        let delivery = delivery(objects, &at_that_folder, pin, &Usage::Whole)?;
         objects.prefetch(delivery.files().values())?;
-        let read = |(path, entry): (&String, _)| {
-            Ok(SourceFile {
+        let mut sources = Vec::new();
+        for (path, entry) in delivery.files() {
+            sources.push(SourceFile {
                 path: path.clone(),
                 content: objects.bytes(entry)?,
-            })
-        };
-        delivery.files().iter().map(read).collect()
+            });
+        }
+        Ok(sources)
     })
 }
 
 fn uncompared(files: &[&ChangedFile], why: &str) -> Flag {
-    let changed = text::count(files.len(), "deployed file");
+    let changed = text::count(files.len(), "installed file");
     Flag::new(
         FlagKind::UnexplainedFile,
         format!("{changed} changed, and cannot be compared with the package: {why}"),
@@ -177,48 +237,53 @@ fn uncompared(files: &[&ChangedFile], why: &str) -> Flag {
 fn unexplained(file: &ChangedFile, sources: &[SourceFile], pin_moves: bool) -> Option<Flag> {
     let what = match &file.after {
         After::Deleted if pin_moves => return None,
-        After::Deleted => "was deleted, and the pin is the same".to_owned(),
-        After::StrayLink => "is now behind a link that leads out of the package".to_owned(),
+        After::Deleted => "was deleted, though the pin did not change".to_owned(),
+        After::StrayLink => "now goes through a symlink that points outside the package".to_owned(),
         After::Content(content) => {
             let deployed = DeployedFile {
                 path: &file.path,
                 content,
                 earlier: file.before.as_deref(),
             };
-            let mut namesakes = sources
-                .iter()
-                .filter(|source| deployed.is_named_after(source));
-            let is_a_copy =
-                namesakes.any(|source| text::with_lf(&source.content) == text::with_lf(content));
-            let installer = formats::get(file.owner.format).extensions().installer;
-            if is_a_copy || installer.is_some_and(|tool| tool.is_converted_from(&deployed, sources))
-            {
+            if comes_from(&deployed, sources, file.owner.format) {
                 return None;
             }
             match first_foreign_line(&deployed, sources) {
                 Some(line) => format!("has a line that the pinned commit lacks: {line}"),
-                None => "is no copy of a file of the pinned commit".to_owned(),
+                None => "does not match any file in the pinned commit".to_owned(),
             }
         }
     };
     Some(Flag::new(
         FlagKind::UnexplainedFile,
-        format!("The deployed {} {what}", file.path),
+        format!("The installed file {} {what}", file.path),
     ))
 }
 
+/// Whether the file is a copy of one of `sources`, or what the format's tool makes of them.
+fn comes_from(file: &DeployedFile<'_>, sources: &[SourceFile], format: FormatId) -> bool {
+    let is_its_original = |source: &SourceFile| {
+        file.is_named_after(source) && text::with_lf(&source.content) == text::with_lf(file.content)
+    };
+    let installer = formats::get(format).extensions().installer;
+    sources.iter().any(is_its_original)
+        || installer.is_some_and(|tool| tool.is_converted_from(file, sources))
+}
+
+/// The first line that is in no source, and was not in the file before.
 fn first_foreign_line(file: &DeployedFile<'_>, sources: &[SourceFile]) -> Option<String> {
     const LONGEST: usize = 200;
     if text::is_binary(file.content) {
         return None;
     }
-    let known = sources
+    let mut known_texts: Vec<_> = sources
         .iter()
-        .map(|source| &source.content[..])
-        .chain(file.earlier)
-        .map(text::decode)
-        .collect::<Vec<_>>();
-    let known: BTreeSet<_> = known
+        .map(|source| text::decode(&source.content))
+        .collect();
+    if let Some(earlier) = file.earlier {
+        known_texts.push(text::decode(earlier));
+    }
+    let known: BTreeSet<_> = known_texts
         .iter()
         .flat_map(|text| text.lines())
         .map(str::trim)

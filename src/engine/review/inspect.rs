@@ -1,18 +1,19 @@
-//! A package that is no dependency, examined as if an empty project had just added it.
+//! A package that is not a dependency, examined as if an empty project had just added it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use super::address;
 use crate::engine::plan::usages::Taken;
-use crate::engine::{Changes, Engine, Examiner, Item};
+use crate::engine::{Changes, Engine, Examined, Examiner, Item};
 use crate::examine::Detail;
 use crate::formats;
 use crate::git::Store;
 use crate::model::{Goal, PackageId, Request};
-use crate::project::Address;
+use crate::project::{Address, Project};
 use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
 
@@ -26,7 +27,7 @@ pub struct Trial {
     _project: TempDir,
 }
 
-/// Each format that finds something of its own in the package takes part.
+/// `pasted` is a reference or a URL.
 pub fn try_package(pasted: &str, store: &Arc<Store>) -> Result<Trial> {
     let address = address::locate(pasted, store)?;
     let Address { repo, path, commit } = &address;
@@ -34,43 +35,19 @@ pub fn try_package(pasted: &str, store: &Arc<Store>) -> Result<Trial> {
     let title = format!("{} at {}", name.trim_end_matches('/'), commit.short());
 
     let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
-    let mut projects = Vec::new();
-    for format in formats::ALL {
-        let Some(trials) = format.extensions().trials else {
-            continue;
-        };
-        let found = store.read(repo, &[commit], |objects| {
-            trials.project_requiring(objects, &address)
-        })?;
-        let Some(file) = found else { continue };
-        disk::replace(&scratch.path().join(file.name), Some(file.text.as_bytes()))?;
-        projects.push(format.open(scratch.path())?);
-    }
+    let projects = projects_requiring(&address, scratch.path(), store)?;
     if projects.is_empty() {
         let error = Error::new(format!(
             "There is no contract, skill or other file for an agent in {title}"
         ));
-        return Err(error.hint("Check the folder's spelling, and the version."));
+        return Err(error.hint("Check the path and the version."));
     }
 
     let engine = Engine::reading(projects, store.clone());
     let plan = engine.plan(&Request::new(Goal::Install), drop)?;
     let examined =
         Examiner::new(None, Detail::Full).examine_to_read(&engine, plan, Taken::default())?;
-    let mut contents = BTreeMap::new();
-    // A row that could not be read says so in its flags.
-    for row in examined
-        .rows()
-        .iter()
-        .filter(|row| row.report.tip.is_some())
-    {
-        let Some(commit) = &row.change.to else {
-            continue;
-        };
-        let mut items = engine.contents(&examined.plan().graph, row.package(), commit)?;
-        items.retain(|item| item.is_used);
-        contents.insert(row.package().clone(), items);
-    }
+    let contents = used_contents(&engine, &examined)?;
     let changes = Changes {
         root: String::new(),
         engine: Arc::new(engine),
@@ -82,4 +59,40 @@ pub fn try_package(pasted: &str, store: &Arc<Store>) -> Result<Trial> {
         contents,
         _project: scratch,
     })
+}
+
+/// Writes a project in `dir` for each format that finds something of its own at `address`.
+fn projects_requiring(
+    address: &Address,
+    dir: &Path,
+    store: &Store,
+) -> Result<Vec<Box<dyn Project>>> {
+    let mut projects = Vec::new();
+    for format in formats::ALL {
+        let Some(trials) = format.extensions().trials else {
+            continue;
+        };
+        let file = store.read(&address.repo, &[&address.commit], |objects| {
+            trials.project_requiring(objects, address)
+        })?;
+        if let Some(file) = file {
+            disk::replace(&dir.join(file.name), Some(file.text.as_bytes()))?;
+            projects.push(format.open(dir)?);
+        }
+    }
+    Ok(projects)
+}
+
+fn used_contents(engine: &Engine, examined: &Examined) -> Result<BTreeMap<PackageId, Vec<Item>>> {
+    let mut contents = BTreeMap::new();
+    for row in examined.rows() {
+        // A row that could not be read says so in its flags.
+        let was_read = row.report.tip.is_some();
+        if was_read && let Some(commit) = &row.change.to {
+            let mut items = engine.contents(&examined.plan().graph, row.package(), commit)?;
+            items.retain(|item| item.is_used);
+            contents.insert(row.package().clone(), items);
+        }
+    }
+    Ok(contents)
 }

@@ -1,179 +1,192 @@
-//! From the graphs at two points to a plan, with the flags that only someone else's change can earn.
+//! From the locks at the base and the head to a plan, with the flags that apply only to someone
+//! else's change.
 
 use std::collections::BTreeMap;
 
+use super::BaseAndHead;
 use crate::git::{Rev, Store};
-use crate::model::{Change, Flag, FlagKind, Graph, Node, PackageId, Plan};
-use crate::resolve::pins;
-use crate::resolve::pins::Pins;
+use crate::model::{Change, CommitId, Flag, FlagKind, Graph, Node, PackageId, Plan};
+use crate::resolve::pins::{self, Pins};
 use crate::util::repo_path;
 use crate::util::sync::map_in_parallel;
 
 /// See [`Project::entries_without_a_commit`](crate::project::Project::entries_without_a_commit).
-pub type Entries = BTreeMap<PackageId, String>;
+pub type CommitlessEntries = BTreeMap<PackageId, String>;
 
-pub fn plan([old, new]: [&Graph; 2], entries: &[Entries; 2], store: &Store) -> Plan {
-    let (mut before, after) = (pins_of(old), pins_of(new));
-    let unexamined = unexamined([old, new], entries);
-    before.retain(|id, _| unexamined.iter().all(|change| change.package != *id));
+/// What the locks of a root say at one revision.
+pub struct LockedState<'a> {
+    pub graph: &'a Graph,
+    pub entries: CommitlessEntries,
+}
 
-    let mut graph = new.clone();
-    for (id, node) in old
-        .nodes
-        .iter()
-        .filter(|(id, _)| before.contains_key(id) || id.repo().is_none())
-    {
-        graph.nodes.entry(id.clone()).or_insert_with(|| Node {
-            error: None,
-            ..node.clone()
-        });
+impl LockedState<'_> {
+    fn pins(&self) -> Pins {
+        self.graph
+            .packages()
+            .filter_map(|(id, node)| Some((id.clone(), node.pinned.clone()?)))
+            .collect()
     }
-    for (id, node) in &mut graph.nodes {
-        node.pinned = before.get(id).cloned();
-        node.commit = after.get(id).cloned();
-        // Whoever names it may be a package that could not be read.
-        node.unreferenced |=
-            id.repo().is_some() && node.requirements.iter().all(|one| one.sites.is_empty());
+}
+
+pub fn plan(locks: &BaseAndHead<LockedState<'_>>, store: &Store) -> Plan {
+    let unexamined = unexamined(locks);
+    let after = locks.head.pins();
+    let mut before = locks.base.pins();
+    // Those have a row already, and must not also show as removed.
+    for change in &unexamined {
+        before.remove(&change.package);
     }
 
     let mut changes = pins::between(&before, &after);
     let flags = map_in_parallel(&changes, store.settings().jobs, |change| {
         let flags = [unpublished(change, store), other_source(change, &changes)];
-        Vec::from_iter(flags.into_iter().flatten())
+        flags.into_iter().flatten().collect()
     });
     for (change, flags) in changes.iter_mut().zip(flags) {
         change.flags = flags;
     }
     changes.extend(unexamined);
-    changes.extend(
-        new.packages()
-            .filter_map(|(id, node)| redirected(id, old.nodes.get(id)?, node, store)),
-    );
-    // The fault of a package that stays has no bearing on the change, and that of one that moves is on its row.
-    graph.nodes.values_mut().for_each(|node| node.error = None);
+    for (id, new) in locks.head.graph.packages() {
+        if let Some(old) = locks.base.graph.nodes.get(id)
+            && let Some(change) = redirected(id, old, new, store)
+        {
+            changes.push(change);
+        }
+    }
     Plan {
-        graph,
+        graph: combined_graph(locks, &before, &after),
         changes,
         ..Plan::default()
     }
 }
 
-fn pins_of(graph: &Graph) -> Pins {
+/// The head's graph and what was removed from it, as if an update led from `before` to `after`.
+fn combined_graph(locks: &BaseAndHead<LockedState<'_>>, before: &Pins, after: &Pins) -> Graph {
+    let mut graph = locks.head.graph.clone();
+    for (id, node) in &locks.base.graph.nodes {
+        if before.contains_key(id) || id.repo().is_none() {
+            graph
+                .nodes
+                .entry(id.clone())
+                .or_insert_with(|| node.clone());
+        }
+    }
+    for (id, node) in &mut graph.nodes {
+        node.pinned = before.get(id).cloned();
+        node.commit = after.get(id).cloned();
+        // The resolver leaves this open while any package cannot be read.
+        if id.repo().is_some() && node.requirements.iter().all(|one| one.sites.is_empty()) {
+            node.unreferenced = true;
+        }
+        // The error of a package that stays is not part of the change. That of one that moves is
+        // on its row.
+        node.error = None;
+    }
     graph
-        .packages()
-        .filter_map(|(id, node)| Some((id.clone(), node.pinned.clone()?)))
+}
+
+/// A row for each entry that is new or changed, and has no commit to read.
+fn unexamined(locks: &BaseAndHead<LockedState<'_>>) -> Vec<Change> {
+    let BaseAndHead { base, head } = locks;
+    let mut reasons = BTreeMap::new();
+    for (id, entry) in &head.entries {
+        if base.entries.get(id) != Some(entry) {
+            reasons.insert(
+                id,
+                "it is new or changed, and the lockfile has no commit for it",
+            );
+        }
+    }
+    for (id, node) in head.graph.packages() {
+        if id.repo().is_none() || node.pinned.is_some() {
+            continue;
+        }
+        let old = base.graph.nodes.get(id);
+        let was_unknown = old.is_some_and(|old| old.pin_is_unknown && old.version == node.version);
+        if let Some(error) = &node.error {
+            // An entry that cannot be looked up cannot be shown to be unchanged.
+            reasons.insert(id, &error.message);
+        } else if node.pin_is_unknown && !was_unknown {
+            reasons.insert(id, "no commit matches the hash in the lockfile");
+        }
+    }
+    reasons
+        .into_iter()
+        .map(|(id, why)| unexamined_row(id, None, why))
         .collect()
 }
 
-/// A row for each entry that has come or changed, and has no commit to read.
-fn unexamined([old, new]: [&Graph; 2], [old_entries, new_entries]: &[Entries; 2]) -> Vec<Change> {
-    let mut reasons = BTreeMap::new();
-    for (id, _) in new_entries
-        .iter()
-        .filter(|(id, entry)| old_entries.get(id) != Some(entry))
-    {
-        reasons.insert(
-            id,
-            "it is new or changed, and the lock has no commit for it",
-        );
+fn unexamined_row(id: &PackageId, pin: Option<CommitId>, why: &str) -> Change {
+    let flag = Flag::new(
+        FlagKind::Unreadable,
+        format!("Could not be examined: {why}"),
+    );
+    Change {
+        flags: vec![flag],
+        ..Change::nowhere(id.clone(), pin)
     }
-    for (id, node) in new
-        .packages()
-        .filter(|(id, node)| id.repo().is_some() && node.pinned.is_none())
-    {
-        let is_as_it_was = old
-            .nodes
-            .get(id)
-            .is_some_and(|old| old.pin_is_unknown && old.version == node.version);
-        if let Some(error) = &node.error {
-            // An entry that cannot be looked up cannot be shown to be as it was.
-            reasons.insert(id, &error.message);
-        } else if node.pin_is_unknown && !is_as_it_was {
-            reasons.insert(id, "no commit has the content that the lock names");
-        }
-    }
-    let row = |(id, why): (&PackageId, &str)| {
-        let flag = Flag::new(
-            FlagKind::Unreadable,
-            format!("Could not be examined: {why}"),
-        );
-        Change {
-            flags: vec![flag],
-            ..Change::nowhere(id.clone(), None)
-        }
-    };
-    reasons.into_iter().map(row).collect()
 }
 
-/// A row for a package that keeps its pin, and now follows a ref that is elsewhere. Other tools install from the ref.
+/// A row for a package that keeps its pin, but now follows a ref that points elsewhere. Other
+/// tools install from the ref.
 fn redirected(id: &PackageId, old: &Node, new: &Node, store: &Store) -> Option<Change> {
-    let pin = new
-        .pinned
-        .as_ref()
-        .filter(|pin| old.pinned.as_ref().is_some_and(|old| old.same(pin)))?;
-    let version = new
-        .version
-        .as_ref()
-        .filter(|_| new.version != old.version)?;
+    let pin = new.pinned.as_ref()?;
+    let version = new.version.as_ref()?;
+    if !old.pinned.as_ref()?.same(pin) || new.version == old.version {
+        return None;
+    }
     let named = store.locate(id.repo()?, &Rev::Name(version.clone()));
     if named.is_ok_and(|named| named.same(pin)) {
         return None;
     }
-    let message =
-        format!("Could not be examined: it now follows `{version}`, which does not name its pin");
-    Some(Change {
-        flags: vec![Flag::new(FlagKind::Unreadable, message)],
-        ..Change::nowhere(id.clone(), Some(pin.clone()))
-    })
+    let why = format!("it now follows `{version}`, which does not point to the pinned commit");
+    Some(unexamined_row(id, Some(pin.clone()), &why))
 }
 
 /// A host serves the commits of a repo's forks under that repo's name too.
 fn unpublished(change: &Change, store: &Store) -> Option<Flag> {
-    let (repo, commit) = change.package.repo().zip(change.to.as_ref())?;
+    let repo = change.package.repo()?;
+    let commit = change.to.as_ref()?;
+    let short = commit.short();
     let message = match store.is_on_a_branch_or_tag(repo, commit) {
         Ok(true) => return None,
-        Ok(false) => format!(
-            "{} is on no branch or tag of {repo}, and may be a fork's",
-            commit.short()
-        ),
+        Ok(false) => {
+            format!("{short} is not on any branch or tag of {repo}, and may come from a fork")
+        }
         Err(error) => format!(
-            "{} cannot be shown to be on a branch or tag: {}",
-            commit.short(),
+            "Cannot check that {short} is on a branch or tag: {}",
             error.message
         ),
     };
     Some(Flag::new(FlagKind::Unpublished, message))
 }
 
+/// A new package that replaces one of the same name from another repo.
 fn other_source(change: &Change, all: &[Change]) -> Option<Flag> {
-    let package = &change.package;
-    let repo = package.repo().filter(|_| change.from.is_none())?;
-    let name = own_name(package)?;
-    let is_its_namesake = |other: &&Change| {
+    if change.from.is_some() {
+        return None;
+    }
+    let repo = change.package.repo()?;
+    let name = installed_name(&change.package)?;
+    let is_replaced = |other: &&Change| {
+        let is_removed = other.from.is_some() && other.to.is_none();
         let has_the_name =
-            own_name(&other.package).is_some_and(|other| other.eq_ignore_ascii_case(name));
-        other.from.is_some()
-            && other.to.is_none()
-            && other.package.repo() != Some(repo)
-            && has_the_name
+            installed_name(&other.package).is_some_and(|other| other.eq_ignore_ascii_case(name));
+        is_removed && has_the_name && other.package.repo() != Some(repo)
     };
-    let earlier = all.iter().find(is_its_namesake)?.package.repo()?;
-    Some(Flag::new(
-        FlagKind::OtherSource,
-        format!("{name} now comes from {repo}, and came from {earlier}"),
-    ))
+    let earlier = all.iter().find(is_replaced)?.package.repo()?;
+    let message = format!("{name} now comes from {repo} instead of {earlier}");
+    Some(Flag::new(FlagKind::OtherSource, message))
 }
 
-/// The name that it is installed under.
-fn own_name(package: &PackageId) -> Option<&str> {
-    let path = if package.path().is_empty() {
-        package.repo()?.as_str()
-    } else {
-        package.path()
+fn installed_name(package: &PackageId) -> Option<&str> {
+    let repo = package.repo()?;
+    if let Some(name) = package.name() {
+        return Some(name);
+    }
+    let path = match package.path() {
+        "" => repo.as_str(),
+        path => path,
     };
-    Some(
-        package
-            .name()
-            .unwrap_or_else(|| repo_path::file_name(path).trim_end_matches(".git")),
-    )
+    Some(repo_path::file_name(path).trim_end_matches(".git"))
 }

@@ -1,7 +1,8 @@
-//! The files that the formats read, at one point, in a scratch folder. There they open as any project does.
+//! The files that the formats read, as they are at one revision, in a temporary directory. There they open as any project does.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 
 use tempfile::TempDir;
@@ -22,7 +23,7 @@ pub struct ScratchCopy {
 }
 
 impl ScratchCopy {
-    /// It holds only plain files: a link is copied as the file that it leads to in `version`.
+    /// It holds only plain files: a symlink is copied as the file that it points to in `version`.
     pub fn of(version: ProjectVersion) -> Result<Self> {
         let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
         let top = dunce::canonicalize(scratch.path()).doing("open", scratch.path())?;
@@ -42,13 +43,14 @@ impl ScratchCopy {
         for (path, source) in &sources {
             let place = copy.top.join(path);
             disk::create_parent(&place)?;
-            // Where letter case does not count, a second name for one file must not hide the first.
+            // On a case-insensitive file system, a second name must not overwrite the first.
             let mut file = fs::File::create_new(&place).doing("copy", path.as_ref())?;
-            std::io::Write::write_all(&mut file, &contents[source]).doing("write", &place)?;
+            file.write_all(&contents[source]).doing("write", &place)?;
         }
         Ok(copy)
     }
 
+    /// Maps each file that the format reads in `root` to the file that has its content.
     fn find_sources<'a>(
         &'a self,
         format: &dyn Format,
@@ -61,13 +63,18 @@ impl ScratchCopy {
                 continue;
             }
             match self.version.follow(path)? {
-                Some(source) => _ = sources.insert(path, source),
-                None if is_the_lock => {
-                    return Err(Error::new(format!(
-                        "{path} is a link that leads to no file of the repository"
-                    )));
+                Some(source) => {
+                    sources.insert(path, source);
                 }
-                // Without it less is known of how a package is used, and then all of the package counts.
+                None if is_the_lock => {
+                    let error = Error::new(format!(
+                        "{path} is a symlink that leads to no file in the repository"
+                    ));
+                    return Err(error.hint(
+                        "Commit the file that it points to, or replace it with a regular file.",
+                    ));
+                }
+                // Without the file less is known of how a package is used, so all of it counts.
                 None => {}
             }
         }
