@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 use crate::model::{FormatId, Location};
 use crate::project::{Format, References};
 
-/// In the order of their ranks. A directory with no project counts as an empty project of the first.
+/// In the order of their ranks. A directory with no project counts as an empty project of the
+/// first.
 pub static ALL: &[&dyn Format] = &[&openprose::OpenProse, &apm::Apm, &skills::Skills];
 
 pub fn get(id: FormatId) -> &'static dyn Format {
@@ -33,8 +34,8 @@ fn is_install_folder(dir: &Path) -> bool {
         .any(|format| format.layout().is_install_folder(dir))
 }
 
-/// `location`, moved out of any folder that packages are installed in. An installed package may have a git folder,
-/// a manifest and a lock of its own, but it is no project.
+/// `location`, moved out of any folder that packages are installed in. An installed package may
+/// have a git folder, a manifest and a lock of its own, but it is no project.
 pub fn outside_installed(location: &Location) -> Location {
     let outermost = location
         .dir

@@ -12,7 +12,7 @@ use crate::model::Location;
 pub struct RootCandidate<'a> {
     pub dir: &'a Path,
     pub stage: SearchStage,
-    search: &'a Search<'a>,
+    search: &'a UpwardSearch<'a>,
 }
 
 /// How the search came to a directory.
@@ -49,7 +49,7 @@ pub fn find_root(
     layout: &FormatLayout,
     is_root: impl Fn(&RootCandidate<'_>) -> bool,
 ) -> Option<PathBuf> {
-    let search = &Search::starting_at(location.root.as_ref().unwrap_or(&location.dir));
+    let search = &UpwardSearch::starting_at(location.root.as_ref().unwrap_or(&location.dir));
     let accept = |dir: &Path, stage| {
         let candidate = RootCandidate { dir, stage, search };
         is_root(&candidate).then(|| dir.to_owned())
@@ -77,7 +77,7 @@ pub fn find_root(
 /// Outside git it is the nearest directory with a lockfile or an attached root. An optional format
 /// does not count, since adding one to a project must not change what a command covers.
 pub fn find_top(start: &Path, layouts: &[&FormatLayout]) -> PathBuf {
-    let search = Search::starting_at(start);
+    let search = UpwardSearch::starting_at(start);
     if let Some(top) = search.repository_top {
         return top.to_owned();
     }
@@ -98,13 +98,13 @@ fn attached_root_in(dir: &Path, layout: &FormatLayout) -> Option<PathBuf> {
 }
 
 /// All paths are canonical.
-struct Search<'a> {
+struct UpwardSearch<'a> {
     start: &'a Path,
     repository_top: Option<&'a Path>,
     home: Option<PathBuf>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> UpwardSearch<'a> {
     fn starting_at(start: &'a Path) -> Self {
         Self {
             start,

@@ -111,12 +111,14 @@ impl Facts {
         self.look_up(query).ok();
     }
 
-    /// Says where `repo` is, if that is not at its https URL. The first URL given for a repo is kept.
+    /// Says where `repo` is, if that is not at its https URL. The first URL given for a repo is
+    /// kept.
     pub fn tell_url(&self, repo: &RepoId, url: &str) {
         self.store.use_url(repo, url);
     }
 
-    /// Says that a package is the folder or file at `path` of `repo`, so that the rest need not be fetched.
+    /// Says that a package is the folder or file at `path` of `repo`, so that the rest need not be
+    /// fetched.
     pub fn tell_path(&self, repo: &RepoId, path: &str) {
         self.store.use_path(repo, path);
     }
@@ -203,7 +205,8 @@ pub fn settle<T>(
     }
 }
 
-/// [`settle`], with one question answered at a time. `pick` is given the number that wait, and chooses the next.
+/// [`settle`], with one question answered at a time. `pick` is given the number that wait, and
+/// chooses the next.
 #[cfg(test)]
 pub fn settle_in_order<T>(
     store: &Arc<Store>,

@@ -1,7 +1,7 @@
 //! Committed copies of a package's files that changed in a way that its pin does not explain.
 //!
-//! A lock's hashes prove nothing here, since whoever changed a copy could change them too. So each changed copy is
-//! compared with what the package delivers at its pin.
+//! A lock's hashes prove nothing here, since whoever changed a copy could change them too. So each
+//! changed copy is compared with what the package delivers at its pin.
 
 use std::collections::{BTreeMap, BTreeSet};
 

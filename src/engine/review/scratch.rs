@@ -1,4 +1,5 @@
-//! The files that the formats read, as they are at one revision, in a temporary directory. There they open as any project does.
+//! The files that the formats read, as they are at one revision, in a temporary directory. There
+//! they open as any project does.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

@@ -1,4 +1,5 @@
-//! APM's format: `apm.yml` and `apm.lock.yaml`. Pins are read, reviewed and written here; apm deploys them.
+//! APM's format: `apm.yml` and `apm.lock.yaml`. Pins are read, reviewed and written here; apm
+//! deploys them.
 //!
 //! ```text
 //! manifest, lock ──walk, choose──▶ Plan ──edit──▶ new pins ──handover──▶ apm install ──verify──▶ done

@@ -1,6 +1,7 @@
 //! The format of `npx skills`: `skills-lock.json`, and a copy of each skill in the agents' folders.
 //!
-//! The lock has a hash of each skill's folder and no commit, so the commit is recovered from the repo's history.
+//! The lock has a hash of each skill's folder and no commit, so the commit is recovered from the
+//! repo's history.
 //!
 //! ```text
 //! lock ──recover (search, hash)──▶ pins ──resolve (upstream)──▶ Plan ──install (merge)──▶ copies + lock

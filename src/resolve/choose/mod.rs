@@ -122,9 +122,12 @@ impl PackageRules<'_> {
         self.request.decisions.get(&self.package)
     }
 
-    pub fn choose<P: PackageVersions>(&self, versions: &mut P) -> Answer<Outcome<P::Version>> {
+    pub fn choose<P: PackageVersions>(
+        &self,
+        versions: &mut P,
+    ) -> Answer<PackageOutcome<P::Version>> {
         let pin = versions.pin();
-        let mut outcome = Outcome {
+        let mut outcome = PackageOutcome {
             package: self.package.clone(),
             pinned: pin.commit().cloned(),
             proposed: None,
@@ -151,7 +154,7 @@ impl PackageRules<'_> {
     fn propose_update<P: PackageVersions>(
         &self,
         versions: &mut P,
-        outcome: &mut Outcome<P::Version>,
+        outcome: &mut PackageOutcome<P::Version>,
     ) -> Answer<()> {
         let mut cooldown = Cooldown::new(self.request.cutoff);
         let offer = match versions.offered(&mut cooldown) {
@@ -223,7 +226,7 @@ impl PackageRules<'_> {
 
 /// Where a package goes. In `proposed` and `taken`, `None` leaves it as it is.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Outcome<V> {
+pub struct PackageOutcome<V> {
     package: PackageId,
     pinned: Option<CommitId>,
     /// Where it would go without a decision.
@@ -242,7 +245,7 @@ enum PassedOver {
     Gone(String),
 }
 
-impl<V: AtCommit> Outcome<V> {
+impl<V: AtCommit> PackageOutcome<V> {
     pub fn proposed_commit(&self) -> Option<&CommitId> {
         let moved = self.proposed.as_ref().map(V::commit);
         moved.or(self.pinned.as_ref())

@@ -7,7 +7,7 @@ use super::root::AuditedRoot;
 use crate::audit::pin::{PinAudit, find_on_remote_with, version_moved};
 use crate::audit::{Audit, Finding, Place};
 use crate::formats::apm::files::replace::Replacement;
-use crate::formats::apm::resolve::remote::Named;
+use crate::formats::apm::resolve::remote::ResolveRef;
 use crate::formats::apm::source::origin;
 use crate::formats::apm::{Dependency, GitOrigin, Lock, LockEntry, MANIFEST, Origin};
 use crate::git::Store;
@@ -136,7 +136,7 @@ fn find_on_remote(store: &Store, git: &GitOrigin, version: Option<&str>) -> Resu
     store.use_url(&git.repo, &git.url);
     store.use_path(&git.repo, &git.path);
     find_on_remote_with(store, &git.repo, || {
-        let named = Named(git.clone(), version.map(Into::into)).run(store)?;
+        let named = ResolveRef(git.clone(), version.map(Into::into)).run(store)?;
         Ok(named.commit)
     })
 }

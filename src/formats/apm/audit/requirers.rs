@@ -6,7 +6,7 @@ use super::root::AuditedRoot;
 use crate::audit::Finding;
 use crate::formats::apm;
 use crate::formats::apm::resolve::visit::{Edge, Visit};
-use crate::formats::apm::resolve::walk::Walk;
+use crate::formats::apm::resolve::walk::GraphWalk;
 use crate::formats::apm::source::version;
 use crate::formats::apm::{MANIFEST, Spec};
 use crate::model::CommitId;
@@ -31,7 +31,7 @@ pub fn check(root: &AuditedRoot<'_>) -> Requirements {
     );
     let attempt = |facts: &Facts| {
         let mut found = Requirements::default();
-        for (key, visit) in &Walk::pinned(&project, facts).visits {
+        for (key, visit) in &GraphWalk::pinned(&project, facts).visits {
             if visit.edges.iter().any(|edge| edge.file == MANIFEST) {
                 found.required.insert(key.clone());
             }

@@ -19,10 +19,11 @@ pub fn is_root(candidate: &RootCandidate<'_>) -> bool {
     }
 }
 
-/// Whether the manifest in `dir` is an install root, in the repository whose top is `top`. Both are canonical.
+/// Whether the manifest in `dir` is an install root, in the repository whose top is `top`. Both are
+/// canonical.
 ///
-/// The top one always is. A nested one is if it has a lock, and no install root above it lists it as a local
-/// dependency or a marketplace source. Any other is a package.
+/// The top one always is. A nested one is if it has a lock, and no install root above it lists it
+/// as a local dependency or a marketplace source. Any other is a package.
 pub fn is_install_root(top: &Path, dir: &Path) -> bool {
     let upwards: Vec<_> = dir
         .ancestors()

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::choose::{RefChoice, RefVersions};
 use super::conflict::{Disagreement, disagreement};
 use super::visit::Visit;
-use super::walk::Walk;
+use super::walk::GraphWalk;
 use super::{file_edits, plan_with_graph};
 use crate::formats::apm::files::edit::PinTarget;
 use crate::formats::apm::{ApmRoot, MANIFEST};
@@ -18,7 +18,7 @@ use crate::util::error::{Error, Warning};
 type Choices = BTreeMap<PackageId, RefChoice>;
 
 pub fn plan(root: &ApmRoot, request: &Request, facts: &Facts) -> Plan {
-    let old = Walk::pinned(root, facts);
+    let old = GraphWalk::pinned(root, facts);
     let mut planner = Planner {
         root,
         request,
@@ -29,7 +29,7 @@ pub fn plan(root: &ApmRoot, request: &Request, facts: &Facts) -> Plan {
     };
     loop {
         let mut choices = Choices::new();
-        let new = Walk::moved(&old, |visit| planner.choose(visit, &mut choices));
+        let new = GraphWalk::moved(&old, |visit| planner.choose(visit, &mut choices));
         let mut plan = plan_with_graph(root, &new);
         if old.is_pending || new.is_pending {
             return plan;
@@ -49,7 +49,7 @@ struct Planner<'a> {
     request: &'a Request,
     facts: &'a Facts,
     /// Every package at its pin.
-    old: &'a Walk<'a>,
+    old: &'a GraphWalk<'a>,
     /// The packages that keep their ref, since another requirer insists on it.
     kept_refs: BTreeSet<PackageId>,
     /// One for each of those.
@@ -82,7 +82,7 @@ impl Planner<'_> {
         Ok(Some(taken))
     }
 
-    fn check_disagreements(&mut self, plan: &mut Plan, new: &Walk<'_>, choices: &Choices) {
+    fn check_disagreements(&mut self, plan: &mut Plan, new: &GraphWalk<'_>, choices: &Choices) {
         for visit in new.visits.values().filter(|visit| visit.is_disputed()) {
             let Some(choice) = choices.get(&visit.id) else {
                 continue;
@@ -125,7 +125,7 @@ impl Planner<'_> {
         plan.errors.push(error);
     }
 
-    fn finish(&self, plan: &mut Plan, new: &Walk<'_>, choices: &Choices) {
+    fn finish(&self, plan: &mut Plan, new: &GraphWalk<'_>, choices: &Choices) {
         plan.warnings.extend(self.warnings.iter().cloned());
         plan.errors.extend(self.unlocked_replace_rules(new));
         chains::collect_node_errors(plan);
@@ -148,7 +148,7 @@ impl Planner<'_> {
 
     /// Only apm can follow a `replace` rule to its source, so the lock must have every rule that
     /// applies.
-    fn unlocked_replace_rules(&self, new: &Walk<'_>) -> Vec<Error> {
+    fn unlocked_replace_rules(&self, new: &GraphWalk<'_>) -> Vec<Error> {
         let mut errors = Vec::new();
         for visit in new.visits.values() {
             let declared = self
@@ -169,7 +169,7 @@ impl Planner<'_> {
     }
 
     /// Adds a change for each package that nothing requires any more, and returns their lock keys.
-    fn record_drops(&self, plan: &mut Plan, new: &Walk<'_>) -> Vec<String> {
+    fn record_drops(&self, plan: &mut Plan, new: &GraphWalk<'_>) -> Vec<String> {
         let mut keys = Vec::new();
         for (key, visit) in &self.old.visits {
             if visit.locked.is_none() || new.visits.contains_key(key) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::offer::FindUpdate;
-use super::remote::Named;
+use super::remote::ResolveRef;
 use super::visit::Visit;
 use crate::formats::apm::contents::deliver;
 use crate::formats::apm::files::edit::PinTarget;
@@ -12,7 +12,7 @@ use crate::formats::apm::{GitOrigin, MANIFEST, Spec};
 use crate::model::{CommitId, Flag};
 use crate::project::{Answer, Facts};
 use crate::resolve::choose::{
-    AtCommit, Outcome, PackageRules, PackageVersions, PinState, UpdateOffer,
+    AtCommit, PackageOutcome, PackageRules, PackageVersions, PinState, UpdateOffer,
 };
 use crate::resolve::cooldown::{Advance, Cooldown, TaggedCommit};
 use crate::resolve::pins;
@@ -21,7 +21,7 @@ use crate::util::error::{Error, Result};
 
 /// Where one package goes, and under which ref.
 pub struct RefChoice {
-    pub outcome: Outcome<PinTarget>,
+    pub outcome: PackageOutcome<PinTarget>,
     /// As in `outcome`, but with the pin filled in for a package that stays.
     pub proposed: PinTarget,
     pub taken: PinTarget,
@@ -181,7 +181,7 @@ impl RefVersions<'_> {
     }
 
     fn resolve_ref(&self, version: Option<String>) -> Answer<PinTarget> {
-        let target = self.facts.ask(Named(self.origin.clone(), version))?;
+        let target = self.facts.ask(ResolveRef(self.origin.clone(), version))?;
         Ok(Arc::unwrap_or_clone(target))
     }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::choose::RefChoice;
-use super::remote::Named;
+use super::remote::ResolveRef;
 use super::visit::{Edge, Visit};
-use super::walk::Walk;
+use super::walk::GraphWalk;
 use crate::formats::apm::files::edit::PinTarget;
 use crate::formats::apm::{GitOrigin, Spec};
 use crate::git::Rev;
@@ -31,7 +31,7 @@ struct RequiredRef<'a> {
 
 impl<'a> RequiredRef<'a> {
     fn look_up(edge: &'a Edge, origin: &GitOrigin, facts: &Facts) -> Answer<Self> {
-        let target = facts.ask(Named(origin.clone(), edge.dependency.version.clone()))?;
+        let target = facts.ask(ResolveRef(origin.clone(), edge.dependency.version.clone()))?;
         Ok(Self {
             edge,
             target: Arc::unwrap_or_clone(target),
@@ -50,7 +50,7 @@ impl<'a> RequiredRef<'a> {
         if matches!(Spec::of(version.as_deref()), Spec::Commit(_)) {
             return Ok(true);
         }
-        let named = facts.ask(Named(origin.clone(), version.clone()))?;
+        let named = facts.ask(ResolveRef(origin.clone(), version.clone()))?;
         Ok(named.tag.is_some())
     }
 }
@@ -58,7 +58,7 @@ impl<'a> RequiredRef<'a> {
 pub fn disagreement(
     visit: &Visit<'_>,
     choice: &RefChoice,
-    old: &Walk<'_>,
+    old: &GraphWalk<'_>,
     facts: &Facts,
 ) -> Answer<Disagreement> {
     let Some(origin) = visit.git() else {
@@ -76,7 +76,7 @@ pub fn disagreement(
 }
 
 /// Whether a requirement, or the ref in use, is new in this run.
-fn is_new(visit: &Visit<'_>, choice: &RefChoice, old: &Walk<'_>) -> bool {
+fn is_new(visit: &Visit<'_>, choice: &RefChoice, old: &GraphWalk<'_>) -> bool {
     let before = visit
         .locked
         .and_then(|entry| old.visits.get(&entry.origin.key()));

@@ -1,14 +1,14 @@
 //! What a finished walk changes in the manifest and the lock.
 
 use super::visit::Visit;
-use super::walk::Walk;
+use super::walk::GraphWalk;
 use crate::formats::apm::files::edit::{self, NewRef, Pin};
 use crate::formats::apm::{ApmRoot, LEGACY_LOCK, LOCK, MANIFEST, Origin};
 use crate::model::FileEdit;
 use crate::util::error::Result;
 
 /// `dropped` has the keys of the lock entries to remove.
-pub fn for_walk(root: &ApmRoot, walk: &Walk<'_>, dropped: &[String]) -> Result<Vec<FileEdit>> {
+pub fn for_walk(root: &ApmRoot, walk: &GraphWalk<'_>, dropped: &[String]) -> Result<Vec<FileEdit>> {
     let mut pins = Vec::new();
     let mut refs = Vec::new();
     for (key, visit) in &walk.visits {

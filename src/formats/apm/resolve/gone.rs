@@ -1,5 +1,5 @@
-//! A package, or a skill that the project has chosen from it, that a newer commit no longer has. apm would delete it
-//! from the project and say nothing.
+//! A package, or a skill that the project has chosen from it, that a newer commit no longer has.
+//! apm would delete it from the project and say nothing.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -22,7 +22,7 @@ const LEAST_SIMILARITY: f32 = 0.5;
 const LONGEST_COMPARISON: Duration = Duration::from_millis(100);
 
 /// A package's move from one commit to another.
-pub struct Move<'a> {
+pub struct PackageMove<'a> {
     pub objects: &'a Objects,
     /// `None` where the remote has lost the pin.
     pub old: Option<&'a CommitId>,
@@ -37,7 +37,7 @@ struct RenameCandidate {
     file: Entry,
 }
 
-impl Move<'_> {
+impl PackageMove<'_> {
     /// What is gone, and its new name.
     pub fn gone(&self, usage: &Usage) -> Result<Option<String>> {
         let after = Contents::read(self.objects, self.new, self.package)?;

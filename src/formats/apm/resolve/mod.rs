@@ -12,7 +12,7 @@ pub mod visit;
 pub mod walk;
 
 use self::visit::Visit;
-use self::walk::Walk;
+use self::walk::GraphWalk;
 use super::ApmRoot;
 use crate::model::{FileEdit, Goal, Node, Plan, Request};
 use crate::project::Facts;
@@ -41,7 +41,7 @@ fn unsupported(action: &str, apm_command: &str) -> Plan {
 }
 
 /// A plan with the walk's graph, and no changes yet.
-fn plan_with_graph(root: &ApmRoot, walk: &Walk<'_>) -> Plan {
+fn plan_with_graph(root: &ApmRoot, walk: &GraphWalk<'_>) -> Plan {
     let mut plan = Plan {
         errors: root.problems(),
         warnings: walk.warnings.clone(),
@@ -57,7 +57,7 @@ fn plan_with_graph(root: &ApmRoot, walk: &Walk<'_>) -> Plan {
 }
 
 fn inspect(root: &ApmRoot, facts: &Facts) -> Plan {
-    let walk = Walk::pinned(root, facts);
+    let walk = GraphWalk::pinned(root, facts);
     let mut plan = plan_with_graph(root, &walk);
     let stale_pins = walk
         .visits

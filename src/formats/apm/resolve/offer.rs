@@ -1,7 +1,7 @@
 //! What a package's remote has beyond its pin.
 
-use super::gone::Move;
-use super::remote::{Named, full_id};
+use super::gone::PackageMove;
+use super::remote::{ResolveRef, full_id};
 use crate::examine::Usage;
 use crate::formats::apm::files::edit::PinTarget;
 use crate::formats::apm::source::version;
@@ -65,7 +65,7 @@ impl FindUpdate {
                 tag: None,
                 ..self.pin.clone()
             }),
-            _ => Named(self.origin.clone(), self.pin.version.clone()).run(store),
+            _ => ResolveRef(self.origin.clone(), self.pin.version.clone()).run(store),
         }
     }
 
@@ -146,7 +146,7 @@ impl FindUpdate {
             {
                 return Ok(UpdateOffer::Nothing);
             }
-            let update = Move {
+            let update = PackageMove {
                 objects,
                 old: old.as_ref(),
                 new,

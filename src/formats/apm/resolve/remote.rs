@@ -12,7 +12,8 @@ use crate::model::CommitId;
 use crate::project::Query;
 use crate::util::error::{Error, ErrorKind, Result};
 
-/// The full id. If the commit must be fetched, all refs are, so that one fetch serves every package of the repo.
+/// The full id. If the commit must be fetched, all refs are, so that one fetch serves every package
+/// of the repo.
 pub(super) fn full_id(origin: &GitOrigin, commit: &CommitId, store: &Store) -> Result<CommitId> {
     if !store.has(&origin.repo, commit) && !store.settings().offline {
         store.tags(&origin.repo)?;
@@ -53,8 +54,8 @@ impl Query for ManifestAt {
     }
 }
 
-/// The manifest of a local package, named from an install root. An empty one where the folder has none, and
-/// `None` where there is no such folder.
+/// The manifest of a local package, named from an install root. An empty one where the folder has
+/// none, and `None` where there is no such folder.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct LocalManifest {
     pub root: PathBuf,
@@ -76,9 +77,9 @@ impl Query for LocalManifest {
 
 /// What a ref leads to today.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Named(pub GitOrigin, pub Option<String>);
+pub struct ResolveRef(pub GitOrigin, pub Option<String>);
 
-impl Query for Named {
+impl Query for ResolveRef {
     type Output = PinTarget;
 
     fn run(&self, store: &Store) -> Result<PinTarget> {
@@ -108,7 +109,7 @@ impl Query for Named {
     }
 }
 
-impl Named {
+impl ResolveRef {
     fn target(&self, commit: CommitId, tag: Option<String>) -> PinTarget {
         let Self(_, version) = self;
         PinTarget {

@@ -98,7 +98,8 @@ impl Visit<'_> {
         })
     }
 
-    /// Whether apm may know of requirements that no manifest at hand shows. A plugin has a second manifest.
+    /// Whether apm may know of requirements that no manifest at hand shows. A plugin has a second
+    /// manifest.
     pub fn may_require_more(&self) -> bool {
         let may_be_plugin = |entry: &LockEntry| {
             matches!(

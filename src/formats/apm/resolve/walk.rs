@@ -1,7 +1,8 @@
 //! Follows requirements level by level, as apm does.
 //!
-//! Of several requirements for one package apm uses the nearest to the project, and among those the ref that
-//! sorts first, with no ref before any. Only that one's commit is read for further requirements.
+//! Of several requirements for one package apm uses the nearest to the project, and among those the
+//! ref that sorts first, with no ref before any. Only that one's commit is read for further
+//! requirements.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use crate::model::{MAX_DEPTH, MAX_PACKAGES, PackageId};
 use crate::project::{Answer, Facts, Unknown};
 use crate::util::error::{Error, ErrorKind, Warning};
 
-pub struct Walk<'a> {
+pub struct GraphWalk<'a> {
     root: &'a ApmRoot,
     facts: &'a Facts,
     /// By [`Origin::key`].
@@ -34,7 +35,7 @@ pub struct Walk<'a> {
 /// Says where a package goes. `None` is for one that has no commit.
 type ChooseTarget<'f, 'a> = &'f mut dyn FnMut(&Visit<'a>) -> Answer<Option<PinTarget>>;
 
-impl<'a> Walk<'a> {
+impl<'a> GraphWalk<'a> {
     /// Every package at its pin. What cannot be read is filled in from the lock.
     pub fn pinned(root: &'a ApmRoot, facts: &'a Facts) -> Self {
         let mut walk = Self::new(root, facts, Vec::new());
@@ -289,7 +290,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// `dependency` as seen from the project. In a git package a local path is a folder of the same repo.
+    /// `dependency` as seen from the project. In a git package a local path is a folder of the same
+    /// repo.
     fn seen_from_project(&self, dependency: &Dependency, parent: &Visit<'_>) -> Option<Dependency> {
         let inherited = parent.version().map(Into::into);
         let (origin, version) = match (&dependency.origin, &parent.winner().dependency.origin) {

@@ -8,7 +8,7 @@ use crate::examine::Usage;
 use crate::formats::openprose::contents::reach;
 use crate::formats::openprose::contents::reach::Followed;
 use crate::formats::openprose::names::package;
-use crate::formats::openprose::resolve::snapshot::Scan;
+use crate::formats::openprose::resolve::snapshot::ScanCommit;
 use crate::formats::openprose::source::contract_path;
 use crate::formats::openprose::source::reference::Reference;
 use crate::git;
@@ -76,7 +76,7 @@ fn missing_targets(
     node: &Node,
     pin: &CommitId,
 ) -> Result<Vec<Finding>> {
-    let files = Scan(repo.clone(), pin.clone())
+    let files = ScanCommit(repo.clone(), pin.clone())
         .run(locked.audit.store)?
         .files;
     let mut findings = Vec::new();

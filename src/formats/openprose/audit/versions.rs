@@ -3,7 +3,7 @@
 use super::locked::{INSTALL, Locked};
 use crate::audit::Finding;
 use crate::audit::pin::{find_on_remote, version_moved};
-use crate::formats::openprose::resolve::choose::{Chooser, Need};
+use crate::formats::openprose::resolve::choose::{Need, RepoChooser};
 use crate::git::Rev;
 use crate::model::{CommitId, Goal, Node, RepoId, Request, Requirement};
 use crate::project::Unknown;
@@ -89,7 +89,7 @@ fn install_keeps(locked: &Locked<'_>, repo: &RepoId, node: &Node, pin: &CommitId
     let needs: Vec<_> = node.requirements.iter().map(need).collect();
     let request = &Request::new(Goal::Install);
     let choose = |facts: &facts::Facts| {
-        Chooser {
+        RepoChooser {
             lock: locked.lock,
             request,
             facts,

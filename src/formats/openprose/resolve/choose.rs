@@ -9,14 +9,16 @@ use std::sync::Arc;
 
 use super::git_facts::GitFacts;
 use super::propose::Proposer;
-use super::snapshot::Snapshot;
-use super::wanted::{Via, Wanted, WantedCommit};
+use super::snapshot::ScannedCommit;
+use super::wanted::{Via, WantedCommit, WantedCommits};
 use crate::formats::openprose::files::entries::Settlement;
 use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::names::package;
 use crate::model::{CommitId, Conflict, Decision, Flag, RepoId, Request, Requirement};
 use crate::project::{Answer, Unknown};
-use crate::resolve::choose::{Outcome, PackageRules, PackageVersions, PinState, UpdateOffer};
+use crate::resolve::choose::{
+    PackageOutcome, PackageRules, PackageVersions, PinState, UpdateOffer,
+};
 use crate::resolve::cooldown::Cooldown;
 use crate::util::error::{Result, Warning};
 
@@ -33,7 +35,7 @@ pub struct Need {
 pub struct RepoChoice {
     /// `None` only where the goal looks nothing up and there is no pin.
     pub commit: Option<CommitId>,
-    pub outcome: Outcome<CommitId>,
+    pub outcome: PackageOutcome<CommitId>,
     /// The commit that each required version stands for.
     pub versions: BTreeMap<String, CommitId>,
     pub conflict: Option<Conflict>,
@@ -44,13 +46,13 @@ pub struct RepoChoice {
     pub warnings: Vec<Warning>,
 }
 
-pub struct Chooser<'a> {
+pub struct RepoChooser<'a> {
     pub lock: &'a Lock,
     pub request: &'a Request,
     pub facts: &'a dyn GitFacts,
 }
 
-impl<'a> Chooser<'a> {
+impl<'a> RepoChooser<'a> {
     pub fn rules(&self, repo: &RepoId) -> PackageRules<'a> {
         PackageRules {
             request: self.request,
@@ -65,10 +67,10 @@ impl<'a> Chooser<'a> {
     }
 
     /// What the repo requires at `commit`. Nothing is known of a repo that `--keep-going` skips.
-    pub fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>> {
+    pub fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<ScannedCommit>> {
         match self.facts.snapshot(repo, commit) {
             Err(Unknown::Failed(_)) if self.request.does_without(&package(repo)) => {
-                Ok(Snapshot::empty(commit).into())
+                Ok(ScannedCommit::empty(commit).into())
             }
             answer => answer,
         }
@@ -79,7 +81,7 @@ impl<'a> Chooser<'a> {
             chooser: self,
             repo,
             needs,
-            wanted: Wanted::default(),
+            wanted: WantedCommits::default(),
             conflict: None,
         };
         let outcome = self.rules(repo).choose(&mut versions)?;
@@ -108,7 +110,7 @@ impl<'a> Chooser<'a> {
     }
 
     /// A moved tag that is skipped keeps its old record, so that the next update shows it again.
-    fn keep_records_if_skipped(&self, repo: &RepoId, wanted: &mut Wanted) {
+    fn keep_records_if_skipped(&self, repo: &RepoId, wanted: &mut WantedCommits) {
         let is_skipped = self.request.decisions.get(&package(repo)) == Some(&Decision::Skip);
         if !is_skipped || !self.lock.pins.contains_key(repo) {
             return;
@@ -121,7 +123,12 @@ impl<'a> Chooser<'a> {
     }
 
     /// Where the other side of a merge gives the pin, it also says what the versions stand for.
-    fn take_records_from_theirs(&self, repo: &RepoId, taken: &CommitId, wanted: &mut Wanted) {
+    fn take_records_from_theirs(
+        &self,
+        repo: &RepoId,
+        taken: &CommitId,
+        wanted: &mut WantedCommits,
+    ) {
         let Some(merge) = &self.lock.merge else {
             return;
         };
@@ -137,7 +144,7 @@ impl<'a> Chooser<'a> {
     }
 
     /// Notes who is overruled by the commit that was taken, and whether the user chose that.
-    fn note_overruled(&self, repo: &RepoId, wanted: &Wanted, choice: &mut RepoChoice) {
+    fn note_overruled(&self, repo: &RepoId, wanted: &WantedCommits, choice: &mut RepoChoice) {
         let Some(commit) = &choice.commit else {
             return;
         };
@@ -189,16 +196,16 @@ fn overruled_warning(repo: &RepoId, commit: &CommitId, overruled: &[&WantedCommi
 
 /// The versions of one repo. It keeps what its latest proposal was based on.
 struct RepoVersions<'a> {
-    chooser: &'a Chooser<'a>,
+    chooser: &'a RepoChooser<'a>,
     repo: &'a RepoId,
     needs: &'a [Need],
-    wanted: Wanted,
+    wanted: WantedCommits,
     conflict: Option<Conflict>,
 }
 
 impl RepoVersions<'_> {
     fn propose(&mut self, update: Option<&mut Cooldown>) -> Answer<Option<CommitId>> {
-        self.wanted = Wanted::collect(self.chooser, self.repo, self.needs, update)?;
+        self.wanted = WantedCommits::collect(self.chooser, self.repo, self.needs, update)?;
         let proposer = Proposer {
             chooser: self.chooser,
             repo: self.repo,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::snapshot::{Scan, Snapshot};
+use super::snapshot::{ScanCommit, ScannedCommit};
 use crate::git::{Commit, Rev};
 use crate::model::{CommitId, RepoId};
 use crate::project::{Answer, Facts, IsAncestor, Locate};
@@ -11,7 +11,7 @@ use crate::resolve::tags::Tags;
 
 pub trait GitFacts: CooldownFacts {
     fn locate(&self, repo: &RepoId, rev: Rev) -> Answer<Arc<Commit>>;
-    fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>>;
+    fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<ScannedCommit>>;
     fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Answer<bool>;
     fn is_a_tag(&self, repo: &RepoId, name: &str) -> Answer<bool>;
     /// The repo's HEAD will probably be asked for.
@@ -23,8 +23,8 @@ impl GitFacts for Facts {
         self.ask(Locate(repo.clone(), rev))
     }
 
-    fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>> {
-        self.ask(Scan(repo.clone(), commit.clone()))
+    fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<ScannedCommit>> {
+        self.ask(ScanCommit(repo.clone(), commit.clone()))
     }
 
     fn is_ancestor(&self, repo: &RepoId, ancestor: &CommitId, of: &CommitId) -> Answer<bool> {

@@ -16,9 +16,9 @@ mod warnings;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use self::choose::{Chooser, Need, RepoChoice};
+use self::choose::{Need, RepoChoice, RepoChooser};
 use self::round::{Round, Selection};
-use self::snapshot::Snapshot;
+use self::snapshot::ScannedCommit;
 use super::contents::scan::Use;
 use super::names::{package, project};
 use crate::model::{CommitId, Decision, MAX_DEPTH, PackageId, RepoId, Requirement};
@@ -38,7 +38,7 @@ pub struct ResolvedRepo {
     pub needs: Vec<Need>,
     pub choice: Answer<RepoChoice>,
     /// `None` where there is no commit to read.
-    pub snapshot: Option<Answer<Arc<Snapshot>>>,
+    pub snapshot: Option<Answer<Arc<ScannedCommit>>>,
 }
 
 impl Resolution {
@@ -59,7 +59,7 @@ impl ResolvedRepo {
     }
 
     /// What the chosen commit holds, if it has been read.
-    pub fn contents(&self) -> Option<&Snapshot> {
+    pub fn contents(&self) -> Option<&ScannedCommit> {
         match &self.snapshot {
             Some(Ok(snapshot)) => Some(snapshot),
             Some(Err(_)) | None => None,
@@ -75,7 +75,11 @@ impl ResolvedRepo {
 type Edges = BTreeMap<RepoId, BTreeSet<RepoId>>;
 
 /// `added` is the repo that `add` was given.
-pub fn resolve(uses: &[Use], added: Option<(RepoId, Need)>, chooser: &Chooser<'_>) -> Resolution {
+pub fn resolve(
+    uses: &[Use],
+    added: Option<(RepoId, Need)>,
+    chooser: &RepoChooser<'_>,
+) -> Resolution {
     for repo in chooser.lock.pins.keys() {
         if chooser.rules(repo).wants_update() {
             chooser.facts.expect_head(repo);
@@ -97,7 +101,11 @@ pub fn resolve(uses: &[Use], added: Option<(RepoId, Need)>, chooser: &Chooser<'_
 }
 
 /// Plays rounds until one chooses the commits that it walked.
-fn settle(direct: &[(RepoId, Need)], unrequired: &[RepoId], chooser: &Chooser<'_>) -> Resolution {
+fn settle(
+    direct: &[(RepoId, Need)],
+    unrequired: &[RepoId],
+    chooser: &RepoChooser<'_>,
+) -> Resolution {
     let tops: Vec<_> = direct
         .iter()
         .map(|(repo, _)| repo)

@@ -1,6 +1,6 @@
 //! From a resolution to a plan: the graph, the changes, the warnings and the next lock.
 
-use super::choose::{Chooser, Need, RepoChoice};
+use super::choose::{Need, RepoChoice, RepoChooser};
 use super::git_facts::GitFacts;
 use super::next_lock::next_lock;
 use super::{Resolution, ResolvedRepo, warnings};
@@ -41,7 +41,7 @@ fn fill(root: &ProseRoot, request: &Request, facts: &dyn GitFacts, plan: &mut Pl
         Goal::Add(text) => Some(Reference::from_argument(text)?),
         _ => None,
     };
-    let chooser = Chooser {
+    let chooser = RepoChooser {
         lock,
         request,
         facts,

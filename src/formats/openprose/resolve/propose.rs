@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::choose::Chooser;
-use super::wanted::{Via, Wanted, WantedCommit};
+use super::choose::RepoChooser;
+use super::wanted::{Via, WantedCommit, WantedCommits};
 use crate::formats::openprose::names::package;
 use crate::git::Rev;
 use crate::model::{Candidate, CommitId, Conflict, Goal, RepoId};
@@ -28,16 +28,16 @@ impl Proposal {
 }
 
 pub struct Proposer<'a> {
-    pub chooser: &'a Chooser<'a>,
+    pub chooser: &'a RepoChooser<'a>,
     pub repo: &'a RepoId,
-    pub wanted: &'a Wanted,
+    pub wanted: &'a WantedCommits,
     /// Whether the project's own sources name the repo.
     pub is_direct: bool,
 }
 
 impl Proposer<'_> {
     pub fn propose(&self) -> Answer<Proposal> {
-        let Chooser { lock, request, .. } = self.chooser;
+        let RepoChooser { lock, request, .. } = self.chooser;
         let pin = lock.pins.get(self.repo);
         let all = &self.wanted.commits;
         let is_settled = pin.is_some_and(|pin| self.wanted.is_settled_at(pin, lock, self.repo));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::choose::{Chooser, Need};
+use super::choose::{Need, RepoChooser};
 use super::{Edges, ResolvedRepo, needs_of};
 use crate::formats::openprose::names::package;
 use crate::model::{CommitId, MAX_DEPTH, MAX_PACKAGES, RepoId};
@@ -27,7 +27,7 @@ impl Round {
         direct: &[(RepoId, Need)],
         unrequired: &[RepoId],
         selection: &mut Selection,
-        chooser: &Chooser<'_>,
+        chooser: &RepoChooser<'_>,
     ) -> Result<Self> {
         let mut round = Self::default();
         for (repo, need) in direct {
@@ -67,7 +67,7 @@ impl Round {
         repo: &RepoId,
         depth: usize,
         selection: &mut Selection,
-        chooser: &Chooser<'_>,
+        chooser: &RepoChooser<'_>,
     ) {
         let resolved = self.reach(repo, depth);
         // An error is met again, and kept, when the round chooses.
@@ -88,7 +88,7 @@ impl Round {
     }
 
     /// Chooses every repo by all of its needs.
-    pub fn choose(&mut self, chooser: &Chooser<'_>) -> Selection {
+    pub fn choose(&mut self, chooser: &RepoChooser<'_>) -> Selection {
         let mut selection = Selection::new();
         for (repo, resolved) in &mut self.repos {
             resolved

@@ -1,4 +1,5 @@
-//! What one commit of a dependency requires, read from git objects and kept in the cache by commit id.
+//! What one commit of a dependency requires, read from git objects and kept in the cache by commit
+//! id.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +18,7 @@ use crate::util::error::Result;
 const SCANNER_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Snapshot {
+pub struct ScannedCommit {
     pub commit: CommitId,
     /// References to other repos.
     pub uses: Vec<Use>,
@@ -27,7 +28,7 @@ pub struct Snapshot {
     pub warnings: Vec<String>,
 }
 
-impl Snapshot {
+impl ScannedCommit {
     /// It requires nothing, and has no files.
     pub fn empty(commit: &CommitId) -> Self {
         Self {
@@ -49,12 +50,12 @@ pub fn is_scanned(path: &str) -> bool {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Scan(pub RepoId, pub CommitId);
+pub struct ScanCommit(pub RepoId, pub CommitId);
 
-impl Query for Scan {
-    type Output = Snapshot;
+impl Query for ScanCommit {
+    type Output = ScannedCommit;
 
-    fn run(&self, store: &Store) -> Result<Snapshot> {
+    fn run(&self, store: &Store) -> Result<ScannedCommit> {
         let Self(repo, id) = self;
         store.use_path(repo, "");
         let commit = if id.is_full() {
@@ -74,13 +75,14 @@ impl Query for Scan {
     }
 }
 
-fn read(repo: &RepoId, commit: &CommitId, objects: &Objects) -> Result<Snapshot> {
+fn read(repo: &RepoId, commit: &CommitId, objects: &Objects) -> Result<ScannedCommit> {
     let place = format!("In {repo} at {}", commit.short());
     let entries = objects
         .entries(commit, "")
         .map_err(|error| error.detail(&place))?;
-    let mut snapshot = Snapshot::empty(commit);
-    // A symlink is not followed. If its target is in the commit, that is scanned under its own name.
+    let mut snapshot = ScannedCommit::empty(commit);
+    // A symlink is not followed. If its target is in the commit, that is scanned under its own
+    // name.
     for entry in &entries {
         if entry.is_file() && is_scanned(&entry.path) {
             add_contract(&mut snapshot, objects, entry).map_err(|error| error.detail(&place))?;
@@ -103,7 +105,7 @@ fn read(repo: &RepoId, commit: &CommitId, objects: &Objects) -> Result<Snapshot>
     Ok(snapshot)
 }
 
-fn add_contract(snapshot: &mut Snapshot, objects: &Objects, entry: &Entry) -> Result<()> {
+fn add_contract(snapshot: &mut ScannedCommit, objects: &Objects, entry: &Entry) -> Result<()> {
     let found = scan::scan(&entry.path, &objects.text(entry)?);
     if let Some(error) = found.errors.into_iter().next() {
         return Err(error);
@@ -115,7 +117,7 @@ fn add_contract(snapshot: &mut Snapshot, objects: &Objects, entry: &Entry) -> Re
     Ok(())
 }
 
-fn add_pins(snapshot: &mut Snapshot, path: &str, text: &str) {
+fn add_pins(snapshot: &mut ScannedCommit, path: &str, text: &str) {
     match parse_clean_lock(path, text) {
         Ok(lock) => {
             let is_used = |repo: &RepoId| {

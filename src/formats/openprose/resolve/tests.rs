@@ -81,7 +81,7 @@ impl World {
             let resolution = resolve(
                 &uses(direct),
                 None,
-                &Chooser {
+                &RepoChooser {
                     lock,
                     request: &Request::new(goal.clone()),
                     facts: self,
@@ -123,7 +123,7 @@ impl GitFacts for World {
         }))
     }
 
-    fn snapshot(&self, of: &RepoId, commit: &CommitId) -> Answer<Arc<Snapshot>> {
+    fn snapshot(&self, of: &RepoId, commit: &CommitId) -> Answer<Arc<ScannedCommit>> {
         self.gate(format!("{of} {commit}"))?;
         let mut edges = self.commits[number(of.as_str())][number(commit.as_str())]
             .1
@@ -138,7 +138,7 @@ impl GitFacts for World {
                 Tie::NameAlone => None,
             })
             .collect();
-        Ok(Arc::new(Snapshot {
+        Ok(Arc::new(ScannedCommit {
             commit: commit.clone(),
             uses: uses(&edges),
             pins,

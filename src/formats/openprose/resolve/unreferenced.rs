@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::Edges;
-use super::choose::{Chooser, Need};
+use super::choose::{Need, RepoChooser};
 use crate::formats::openprose::names::package;
 use crate::model::{Goal, RepoId};
 use crate::project::Unknown;
 
-pub fn pins_to_keep(direct: &[(RepoId, Need)], chooser: &Chooser<'_>) -> BTreeSet<RepoId> {
+pub fn pins_to_keep(direct: &[(RepoId, Need)], chooser: &RepoChooser<'_>) -> BTreeSet<RepoId> {
     if chooser.request.goal == Goal::Prune {
         return BTreeSet::new();
     }
@@ -36,7 +36,7 @@ pub fn pins_to_keep(direct: &[(RepoId, Need)], chooser: &Chooser<'_>) -> BTreeSe
 
 /// `None` if `--keep-going` skips a repo that cannot be read, since that may require any other.
 /// Asking for every pin here also starts all their fetches at once.
-fn edges_at_the_pins(chooser: &Chooser<'_>) -> Option<Edges> {
+fn edges_at_the_pins(chooser: &RepoChooser<'_>) -> Option<Edges> {
     let mut edges = Edges::new();
     for (repo, pin) in &chooser.lock.pins {
         match chooser.facts.snapshot(repo, pin) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::choose::{Chooser, Need};
+use super::choose::{Need, RepoChooser};
 use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::names::project;
 use crate::git::Rev;
@@ -64,7 +64,7 @@ impl WantedCommit {
 }
 
 #[derive(Default)]
-pub struct Wanted {
+pub struct WantedCommits {
     /// What the project wants without giving a version comes first.
     pub commits: Vec<WantedCommit>,
     /// The commit that each required version stands for.
@@ -73,15 +73,15 @@ pub struct Wanted {
     pub warnings: Vec<Warning>,
 }
 
-impl Wanted {
+impl WantedCommits {
     /// `update` is the repo's cooldown if the repo is being updated, and otherwise `None`.
     pub fn collect(
-        chooser: &Chooser<'_>,
+        chooser: &RepoChooser<'_>,
         repo: &RepoId,
         needs: &[Need],
         update: Option<&mut Cooldown>,
     ) -> Answer<Self> {
-        let mut collector = Collector {
+        let mut collector = WantedCollector {
             chooser,
             repo,
             pin: chooser.lock.pins.get(repo),
@@ -107,15 +107,15 @@ impl Wanted {
     }
 }
 
-struct Collector<'a> {
-    chooser: &'a Chooser<'a>,
+struct WantedCollector<'a> {
+    chooser: &'a RepoChooser<'a>,
     repo: &'a RepoId,
     pin: Option<&'a CommitId>,
     update: Option<&'a mut Cooldown>,
-    wanted: Wanted,
+    wanted: WantedCommits,
 }
 
-impl Collector<'_> {
+impl WantedCollector<'_> {
     /// What the requirers ask for by a version, or by a pin in their own lock.
     fn written(&mut self, needs: &[Need]) -> Answer<Vec<WantedCommit>> {
         // All versions then count as new, so that the pin is chosen again among them.

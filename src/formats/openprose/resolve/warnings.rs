@@ -1,7 +1,7 @@
 //! What a plan warns of: faults in a dependency's files, dead references, and merged pins.
 
 use super::ResolvedRepo;
-use super::snapshot::Snapshot;
+use super::snapshot::ScannedCommit;
 use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::source::contract_path;
 use crate::formats::openprose::source::reference::Reference;
@@ -40,7 +40,11 @@ pub fn of_repo(repo: &RepoId, resolved: &ResolvedRepo) -> Vec<Warning> {
 
 /// `earlier` counts the dead references to that repo before this one. Only the first few get a
 /// suggestion, since the search is slow.
-pub fn missing_file(reference: &Reference, contents: &Snapshot, earlier: usize) -> Option<Warning> {
+pub fn missing_file(
+    reference: &Reference,
+    contents: &ScannedCommit,
+    earlier: usize,
+) -> Option<Warning> {
     if contract_path::exists(&reference.path, &contents.files) {
         return None;
     }

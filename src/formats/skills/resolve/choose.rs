@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::recover::Pin;
-use super::upstream::{self, FindSkill, FindTip, Followed, SkillAtCommit, Tip};
+use super::upstream::{self, FindSkill, FindTip, FollowedRef, SkillAtCommit, Tip};
 use crate::formats::skills::contents::folder;
 use crate::formats::skills::files::lock::{Revision, Skill};
 use crate::git::Rev;
@@ -63,12 +63,14 @@ impl PackageVersions for SkillVersions<'_> {
             return Ok(UpdateOffer::Version(newest));
         }
         // `skills` installs the tip of a branch that the lock names, so no older commit will do.
-        if tip.of == Followed::OtherBranch {
+        if tip.of == FollowedRef::OtherBranch {
             return Ok(UpdateOffer::Nothing);
         }
         let older = Tip {
             commit: allowed.commit,
-            of: allowed.tag.map_or(Followed::DefaultBranch, Followed::Tag),
+            of: allowed
+                .tag
+                .map_or(FollowedRef::DefaultBranch, FollowedRef::Tag),
         };
         match self.offer_at(&older)? {
             // It is not gone, since the tip has it.
@@ -92,9 +94,9 @@ impl PackageVersions for SkillVersions<'_> {
         };
         // The `ref` must lead `skills` to what was reviewed.
         let reference = match (&tip.of, tag) {
-            (Followed::Tag(_), Some(tag)) => Some(tag.to_owned()),
-            (Followed::Tag(newest), None) if commit == tip.commit => Some(newest.clone()),
-            (Followed::OtherBranch, _) if commit == tip.commit => None,
+            (FollowedRef::Tag(_), Some(tag)) => Some(tag.to_owned()),
+            (FollowedRef::Tag(newest), None) if commit == tip.commit => Some(newest.clone()),
+            (FollowedRef::OtherBranch, _) if commit == tip.commit => None,
             _ => Some(commit.to_string()),
         };
         Ok(Ok(NewEntry {
@@ -141,9 +143,9 @@ impl SkillVersions<'_> {
             }
         };
         let reference = match &tip.of {
-            Followed::DefaultBranch => Some(tip.commit.to_string()),
-            Followed::OtherBranch => None,
-            Followed::Tag(tag) => Some(tag.clone()),
+            FollowedRef::DefaultBranch => Some(tip.commit.to_string()),
+            FollowedRef::OtherBranch => None,
+            FollowedRef::Tag(tag) => Some(tag.clone()),
         };
         let mut flags = Vec::new();
         if let (Some(tag), Some(pin)) = (tip.tag(), self.pin)
@@ -160,8 +162,8 @@ impl SkillVersions<'_> {
 
     fn advance_to(&self, tip: &Tip) -> Advance {
         let pinned_tag = match tip.of {
-            Followed::Tag(_) => self.skill.followed(),
-            Followed::DefaultBranch | Followed::OtherBranch => None,
+            FollowedRef::Tag(_) => self.skill.followed(),
+            FollowedRef::DefaultBranch | FollowedRef::OtherBranch => None,
         };
         Advance {
             repo: self.skill.repo.clone(),

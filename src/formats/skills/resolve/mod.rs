@@ -57,7 +57,8 @@ pub fn resolve(contents: &Contents, request: &Request, facts: &Facts) -> Result<
     Ok(plan)
 }
 
-/// Each entry with its pin, which is `None` for an unknown version. One question serves all entries of a repo.
+/// Each entry with its pin, which is `None` for an unknown version. One question serves all entries
+/// of a repo.
 pub fn with_pins(
     entries: Vec<LockedSkill>,
     facts: &Facts,

@@ -1,7 +1,9 @@
-//! Searching a repo's history for the versions of many skills at once. The answers are kept in the cache.
+//! Searching a repo's history for the versions of many skills at once. The answers are kept in the
+//! cache.
 //!
-//! A pass over the trees collects the versions of every skill's folder. Their blobs are then read in rounds, the
-//! newest first, so that a repo without blobs needs few requests and an old history is seldom read.
+//! A pass over the trees collects the versions of every skill's folder. Their blobs are then read
+//! in rounds, the newest first, so that a repo without blobs needs few requests and an old history
+//! is seldom read.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -19,9 +21,11 @@ use crate::util::error::{ErrorKind, Result};
 use crate::util::sync::Cancel;
 use crate::util::{disk, repo_path};
 
-/// How many versions of each skill the first round reads, and by how much each later round reads more.
+/// How many versions of each skill the first round reads, and by how much each later round reads
+/// more.
 const GROWTH: usize = 8;
-/// How many versions of a skill are tried outside its own folder. A repo may hold a copy of it for each of many agents.
+/// How many versions of a skill are tried outside its own folder. A repo may hold a copy of it for
+/// each of many agents.
 const MOST_ELSEWHERE: usize = 200;
 
 /// A version of a skill to search for. Its serialized form names the note in the cache, so renaming
@@ -203,7 +207,8 @@ impl VersionSearch<'_> {
             .collect()
     }
 
-    /// Tries, for each skill that is not found yet, the first `limit` versions whose indices `is_candidate` admits.
+    /// Tries, for each skill that is not found yet, the first `limit` versions whose indices
+    /// `is_candidate` admits.
     fn try_versions(
         &self,
         versions: &[MarkedFolder],

@@ -45,11 +45,11 @@ pub struct FindTip {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tip {
     pub commit: CommitId,
-    pub of: Followed,
+    pub of: FollowedRef,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Followed {
+pub enum FollowedRef {
     DefaultBranch,
     OtherBranch,
     /// The newest of its series.
@@ -59,8 +59,8 @@ pub enum Followed {
 impl Tip {
     pub fn tag(&self) -> Option<&str> {
         match &self.of {
-            Followed::Tag(tag) => Some(tag),
-            Followed::DefaultBranch | Followed::OtherBranch => None,
+            FollowedRef::Tag(tag) => Some(tag),
+            FollowedRef::DefaultBranch | FollowedRef::OtherBranch => None,
         }
     }
 }
@@ -89,7 +89,7 @@ impl Query for FindTip {
         let Some(name) = &self.followed else {
             return Ok(Tip {
                 commit: store.locate(&self.repo, &Rev::Head)?,
-                of: Followed::DefaultBranch,
+                of: FollowedRef::DefaultBranch,
             });
         };
         let all_tags = store.tags(&self.repo)?;
@@ -97,14 +97,14 @@ impl Query for FindTip {
             let (tag, commit) = tags::newest_after(&all_tags, name).unwrap_or(current);
             return Ok(Tip {
                 commit: commit.clone(),
-                of: Followed::Tag(tag.clone()),
+                of: FollowedRef::Tag(tag.clone()),
             });
         }
         let commit = store.locate(&self.repo, &Rev::Name(name.clone()))?;
         let of = if self.is_default_branch(name, &commit, store)? {
-            Followed::DefaultBranch
+            FollowedRef::DefaultBranch
         } else {
-            Followed::OtherBranch
+            FollowedRef::OtherBranch
         };
         Ok(Tip { commit, of })
     }
