@@ -156,6 +156,6 @@ fn a_file_or_a_count_past_its_limit_is_refused() {
         .collect();
     w.needs(&as_strs(&repos));
     w.fails(&["install"])
-        .says(&["exceeds the limit of 5000 repos"]);
+        .says(&["dependencies", "the limit of 5000 repos"]);
     assert!(!w.cache.exists());
 }
