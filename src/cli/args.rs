@@ -245,7 +245,10 @@ pub struct WriteArgs {
     /// Do not open the review
     #[arg(short, long)]
     pub yes: bool,
-    /// Replace edited files, keeping a copy, and write despite hidden characters
+    /// Replace local changes that are in the way, and keep a copy
+    #[arg(long)]
+    pub replace_edits: bool,
+    /// Like --replace-edits, and also write despite flags that would stop it
     #[arg(long)]
     pub force: bool,
 }

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::console::{BOLD, CYAN, Console, DIM, PLAIN, RED, YELLOW, parenthesized};
 use super::{Context, Outcome, fail_on};
-use crate::engine::{Engine, Recovery, select};
+use crate::engine::{Engine, Operation, WriteOptions, select};
+use crate::install::Presence;
 use crate::model::{CommitId, Graph, OutlineNode, PackageId, labels};
-use crate::project::Presence;
 use crate::util::error::ErrorKind;
 
 /// The number of paths to a package can grow exponentially with the size of the graph.
@@ -18,7 +18,7 @@ const MAX_CHAINS: usize = 200;
 /// The graph as it is pinned. A dependency that cannot be read is a warning, since the rest can be
 /// shown.
 pub fn inspect(context: &Context) -> Outcome<(Arc<Engine>, Graph)> {
-    let engine = context.engine(Recovery::IfIdle)?;
+    let engine = context.engine(Operation::Read, &WriteOptions::default())?;
     let plan = engine.inspect()?;
     context.console.clear_bars();
     for warning in &plan.warnings {
@@ -36,14 +36,13 @@ pub fn inspect(context: &Context) -> Outcome<(Arc<Engine>, Graph)> {
 pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
     let console = &context.console;
     let (engine, graph) = inspect(context)?;
-    let mut presence = BTreeMap::new();
-    for (id, node) in graph.packages() {
-        if id.repo().is_some() {
-            presence.insert(id, engine.presence(id, node));
-        }
-    }
+    let statuses = engine.statuses(&graph);
+    let presence = statuses
+        .iter()
+        .map(|(id, status)| (id, status.presence()))
+        .collect();
     if console.json {
-        console.print_json(&tree_json(&engine, &graph, &presence));
+        console.print_json(&tree_json(&engine, &graph, &presence)?);
         return Ok(());
     }
 
@@ -89,13 +88,17 @@ pub fn tree(context: &Context, invert: bool, depth: Option<usize>) -> Outcome {
     Ok(())
 }
 
-fn tree_json(engine: &Engine, graph: &Graph, presence: &BTreeMap<&PackageId, Presence>) -> Value {
+fn tree_json(
+    engine: &Engine,
+    graph: &Graph,
+    presence: &BTreeMap<&PackageId, Presence>,
+) -> Outcome<Value> {
     let children = graph.children();
     let mut projects = Vec::new();
     for id in graph.projects() {
         projects.push(json!({
             "format": id.format,
-            "root": engine.directory(id).to_string_lossy(),
+            "root": engine.directory(id)?.to_string_lossy(),
             "requires": children.get(id).cloned().unwrap_or_default(),
         }));
     }
@@ -118,7 +121,7 @@ fn tree_json(engine: &Engine, graph: &Graph, presence: &BTreeMap<&PackageId, Pre
             "requires": children.get(id).cloned().unwrap_or_default(),
         }));
     }
-    json!({ "projects": projects, "packages": packages })
+    Ok(json!({ "projects": projects, "packages": packages }))
 }
 
 pub fn why(context: &Context, name: &str) -> Outcome {

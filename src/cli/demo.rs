@@ -57,6 +57,7 @@ pub fn open(dir: &Path, mut session: Session, observer: Arc<dyn Observer>) -> Re
         root: Some(project.clone()),
     };
     session.settings.cache = Cache::at(dir.join("cache"));
+    session.settings.state_dir = dir.join("state");
     session.settings.offline = false;
     session
         .settings

@@ -5,6 +5,8 @@ mod audit;
 mod browse;
 mod console;
 pub mod demo;
+mod history;
+mod outcome;
 mod remote;
 mod review;
 mod summary;
@@ -21,11 +23,13 @@ use std::time::Duration;
 use clap::{ColorChoice, CommandFactory, Parser};
 use serde_json::json;
 
-use self::args::{CacheCommand, Cli, Command, Global, ReviewArgs, WriteArgs};
+use self::args::{CacheCommand, Cli, Command, Global, ReviewArgs};
 use self::console::{Console, PLAIN};
-use crate::engine::{Engine, Recovery, Session, select};
+use crate::engine::{Engine, Operation, Session, WriteOptions};
 use crate::git::{Cache, Settings};
-use crate::model::{Goal, Inclusion, Location, Request};
+use crate::install::workspace;
+use crate::model::{FormatId, Goal, Location};
+use crate::resolve::holds::HoldAction;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::sync::{Cancel, RUNTIME};
 use crate::{formats, text, tui};
@@ -51,7 +55,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Cancel::default(),
     );
     cancel_on_interrupt(cancel.clone());
-    let inclusion = Inclusion::Only(cli.global.include.clone());
+    let included = cli.global.include.clone();
     let outcome = session(&cli.global, &cancel)
         .map_err(Failure::from)
         .and_then(|session| {
@@ -60,7 +64,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
                 Context {
                     session,
                     console: console.clone(),
-                    inclusion,
+                    included,
                 },
             )
         });
@@ -103,7 +107,8 @@ fn fail_on(errors: &[Error]) -> Outcome {
 struct Context {
     session: Session,
     console: Arc<Console>,
-    inclusion: Inclusion,
+    /// The optional formats that `--include` names.
+    included: Vec<FormatId>,
 }
 
 impl Context {
@@ -113,26 +118,13 @@ impl Context {
         store
     }
 
-    fn engine(&self, recovery: Recovery) -> Result<Arc<Engine>> {
-        let engine = Engine::open_including(
-            &self.session.location,
-            self.store(),
-            recovery,
-            &self.inclusion,
-        )?;
-        engine
-            .notices()
-            .iter()
-            .for_each(|notice| self.console.warning(notice));
+    fn engine(&self, operation: Operation, options: &WriteOptions) -> Result<Arc<Engine>> {
+        let location = &self.session.location;
+        let engine = Engine::open_for(location, self.store(), operation, options, &self.included)?;
+        for notice in engine.notices() {
+            self.console.warning(notice);
+        }
         Ok(Arc::new(engine))
-    }
-
-    fn engine_for(&self, write: WriteArgs) -> Result<Arc<Engine>> {
-        self.engine(if write.dry_run {
-            Recovery::Report
-        } else {
-            Recovery::Wait
-        })
     }
 
     /// Whether a person is there to look at a screen.
@@ -142,10 +134,6 @@ impl Context {
             && !self.console.json
             && std::io::stdin().is_terminal()
             && std::io::stdout().is_terminal()
-    }
-
-    fn may_review(&self, write: WriteArgs) -> bool {
-        self.is_interactive() && !(write.yes || write.dry_run || write.locked)
     }
 
     fn write_summary(&self, given: &Path, markdown: &str) -> Result<()> {
@@ -161,30 +149,16 @@ impl Context {
     }
 }
 
-fn dispatch(command: Option<Command>, mut context: Context) -> Outcome {
-    if command
-        .as_ref()
-        .is_some_and(|command| includes_every_format(command, &context))
-    {
-        context.inclusion = Inclusion::All;
-    }
+fn dispatch(command: Option<Command>, context: Context) -> Outcome {
     let console = &context.console;
     match command {
-        None if context.is_interactive() => {
-            write::in_tui(&context, tui::Start::default(), &ReviewArgs::default())
-        }
+        None if context.is_interactive() => write::in_tui(&context, tui::Start::default(), None),
         None => browse::tree(&context, false, None),
         Some(Command::Install {
             update: None,
             write,
             review,
-        }) => write::run(
-            &context,
-            &context.engine_for(write)?,
-            Request::new(Goal::Install),
-            write,
-            &review,
-        ),
+        }) => write::run(&context, Goal::Install, write, &review),
         Some(
             Command::Install {
                 update: Some(repos),
@@ -199,46 +173,18 @@ fn dispatch(command: Option<Command>, mut context: Context) -> Outcome {
         ) => write::update(&context, &repos, write, &review),
         Some(Command::Add { reference, write }) => write::run(
             &context,
-            &context.engine_for(write)?,
-            Request::new(Goal::Add(reference)),
+            Goal::Add(reference),
             write,
             &ReviewArgs::default(),
         ),
-        Some(Command::Prune(write)) => write::run(
-            &context,
-            &context.engine_for(write)?,
-            Request::new(Goal::Prune),
-            write,
-            &ReviewArgs::default(),
-        ),
-        Some(Command::Pin { dry_run }) => {
-            let write = WriteArgs {
-                dry_run,
-                yes: true,
-                ..WriteArgs::default()
-            };
-            write::run(
-                &context,
-                &context.engine_for(write)?,
-                Request::new(Goal::Pin),
-                write,
-                &ReviewArgs::default(),
-            )
+        Some(Command::Prune(write)) => {
+            write::run(&context, Goal::Prune, write, &ReviewArgs::default())
         }
-        Some(Command::Undo { list: true, .. }) => write::list_writes(&context),
-        Some(Command::Undo { steps, write, .. }) => {
-            let engine = context.engine_for(write)?;
-            let goal = engine.undo_goal(steps.get(), write.force)?;
-            write::run(
-                &context,
-                &engine,
-                Request::new(goal),
-                write,
-                &ReviewArgs::default(),
-            )
-        }
-        Some(Command::Hold { repos }) => write::hold(&context, &repos, true),
-        Some(Command::Unhold { repos }) => write::hold(&context, &repos, false),
+        Some(Command::Pin { dry_run }) => write::pin(&context, dry_run),
+        Some(Command::Undo { list: true, .. }) => history::list(&context),
+        Some(Command::Undo { steps, write, .. }) => write::undo(&context, steps.get(), write),
+        Some(Command::Hold { repos }) => write::hold(&context, &repos, HoldAction::Hold),
+        Some(Command::Unhold { repos }) => write::hold(&context, &repos, HoldAction::Release),
         Some(Command::Tree { invert, depth }) => browse::tree(&context, invert, depth),
         Some(Command::Why { repo }) => browse::why(&context, &repo),
         Some(Command::Outdated { exit_code }) => remote::outdated(&context, exit_code),
@@ -284,20 +230,6 @@ fn dispatch(command: Option<Command>, mut context: Context) -> Outcome {
             console.raw(&String::from_utf8_lossy(&script));
             Ok(())
         }
-    }
-}
-
-/// The commands that no script of the first release can be running.
-fn includes_every_format(command: &Command, context: &Context) -> bool {
-    match command {
-        Command::Pin { .. } => true,
-        Command::Update { write, .. }
-        | Command::Install {
-            update: Some(_),
-            write,
-            ..
-        } => context.may_review(*write),
-        _ => false,
     }
 }
 
@@ -359,8 +291,11 @@ fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
         Error::new("PROSEDEPS_HTTP_TIMEOUT is not a number of seconds between 0.001 and 86400")
     })?;
     let project = root.clone().unwrap_or_else(|| dir.clone());
+    let cache = Cache::of_user()?;
     let settings = Settings {
-        cache: Cache::of_user()?,
+        // Without a home directory, the cache is the only place that the user has named.
+        state_dir: workspace::user_state_dir().unwrap_or_else(|| cache.dir().to_owned()),
+        cache,
         offline: global.offline,
         jobs: global.jobs.get().min(256),
         silence,

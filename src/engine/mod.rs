@@ -13,7 +13,7 @@ mod write;
 use std::sync::Arc;
 
 pub use self::decide::decisions::{Decisions, Mark};
-pub use self::decide::gate::{Approver, approve, calls_for_a_person, has_decisions};
+pub use self::decide::gate::{Approver, approve, has_decisions};
 pub use self::decide::unattended::Leaving;
 pub use self::plan::examiner::{Examined, Examiner, ExaminerProgress};
 pub use self::plan::report::read_files;
@@ -24,13 +24,17 @@ pub use self::query::contents::Item;
 pub use self::query::status::{Remote, State};
 pub use self::review::inspect::try_package;
 pub use self::review::{Changes, Range, review};
-pub use self::write::ApplyOptions;
+pub use self::write::command::{Attendance, NextStep, Operation, WriteOptions};
+pub use self::write::undo::PastWrite;
+pub use self::write::{ApplyOptions, Recovery};
 use crate::audit::Repository;
 use crate::git::{Observer, Settings, Store};
+use crate::install::bases::Bases;
 use crate::install::workspace::Workspace;
+use crate::install::{Installation, Installer};
 use crate::model::{FormatId, Goal, Inclusion, Location, labels};
 use crate::project::Project;
-use crate::util::error::{Result, Warning};
+use crate::util::error::{Error, Result, Warning};
 use crate::util::sync::Cancel;
 use crate::{audit, formats};
 
@@ -64,21 +68,11 @@ pub fn audit(
     audit::run(&repository, &manifests, store, options)
 }
 
-/// What to do, on opening, about a write that was cut short.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Recovery {
-    /// Say so, and change nothing.
-    Report,
-    /// Finish or reverse it, unless it is another run's and still under way.
-    IfIdle,
-    /// Wait for any other run, then finish or reverse what is left.
-    Wait,
-}
-
 /// The projects of one place, one for each format, as their files were when it was opened.
 pub struct Engine {
     store: Arc<Store>,
     workspace: Workspace,
+    bases: Bases,
     /// In the order of their formats. Empty only at the base of a review.
     projects: Vec<Box<dyn Project>>,
     notices: Vec<Warning>,
@@ -89,40 +83,48 @@ impl Engine {
         Self::open_including(location, store, recovery, &Inclusion::All)
     }
 
-    pub fn open_including(
+    fn open_including(
         location: &Location,
         store: Arc<Store>,
         recovery: Recovery,
         inclusion: &Inclusion,
     ) -> Result<Self> {
         let location = formats::outside_installed(location);
-        let find_roots = || {
-            formats::ALL
-                .iter()
-                .filter_map(|format| Some((format, format.find_root(&location)?)))
-        };
-        let roots: Vec<_> = find_roots().map(|(_, root)| root).collect();
-        let workspace = Workspace::around(&roots, store.settings().cache.dir());
-        let mut notices = write::recover(&workspace, &store, recovery)?;
-
-        let mut projects = Vec::new();
-        for (format, root) in find_roots() {
-            projects.push(format.open(&root)?);
-        }
-        let existing = projects.iter().filter(|project| project.exists());
-        let present: Vec<_> = existing
-            .map(|project| formats::get(project.format()).layout().optional())
-            .collect();
-        let left_out = inclusion.left_out(&present);
-        notices.extend(left_out.iter().copied().map(labels::left_out));
-        // Where there is no project but an optional one, `add` starts one of the first format.
-        let to_start = (!present.contains(&None)).then(|| projects[0].format());
-        projects.retain(|project| project.exists() || Some(project.format()) == to_start);
-        projects.retain(|project| !left_out.contains(&project.format()));
-        projects
+        let roots: Vec<_> = formats::ALL
             .iter()
-            .for_each(|project| project.introduce(&store));
+            .filter_map(|format| format.find_root(&location))
+            .collect();
+        let workspace = Workspace::around(&roots, store.settings());
+        let mut notices = write::recover(&workspace, store.cancel(), recovery)?;
+
+        // Searched again, since a rollback may have removed a lock or brought one back.
+        let mut projects = Vec::new();
+        for format in formats::ALL {
+            if let Some(root) = format.find_root(&location) {
+                projects.push(format.open(&root)?);
+            }
+        }
+        let is_optional = |format| formats::get(format).layout().is_optional;
+        let has_main_format = projects
+            .iter()
+            .any(|project| project.exists() && !is_optional(project.format()));
+        if has_main_format {
+            projects.retain(|project| project.exists());
+            for project in std::mem::take(&mut projects) {
+                let format = project.format();
+                if is_optional(format) && !inclusion.includes(format) {
+                    notices.push(labels::left_out(format));
+                } else {
+                    projects.push(project);
+                }
+            }
+        }
+        // Otherwise the first format's empty project stays, for `add` to start.
+        for project in &projects {
+            project.introduce(&store);
+        }
         Ok(Self {
+            bases: Bases::load(&workspace)?,
             store,
             workspace,
             projects,
@@ -136,7 +138,7 @@ impl Engine {
             .iter()
             .map(|project| project.root().to_owned())
             .collect();
-        let workspace = Workspace::around(&roots, store.settings().cache.dir());
+        let workspace = Workspace::around(&roots, store.settings());
         projects
             .iter()
             .for_each(|project| project.introduce(&store));
@@ -144,6 +146,7 @@ impl Engine {
             store,
             workspace,
             projects,
+            bases: Bases::default(),
             notices: Vec::new(),
         }
     }
@@ -161,19 +164,32 @@ impl Engine {
         self.projects[0].format()
     }
 
-    /// The project of that format, or else the first.
-    pub fn project(&self, format: FormatId) -> &dyn Project {
-        let found = self
-            .projects
-            .iter()
-            .find(|project| project.format() == format);
-        &**found.unwrap_or(&self.projects[0])
+    pub fn project(&self, format: FormatId) -> Result<&dyn Project> {
+        let mut projects = self.projects.iter().map(|project| &**project);
+        projects
+            .find(|project| project.format() == format)
+            .ok_or_else(|| Error::new(format!("There is no {format} project here")))
+    }
+
+    fn installation<'a>(&'a self, project: &'a dyn Project, bases: &'a Bases) -> Installation<'a> {
+        Installation {
+            format: project.format(),
+            root: project.root(),
+            store: &self.store,
+            bases,
+        }
     }
 
     /// Fails if `goal` could be planned but not applied on this machine.
     pub fn can_apply(&self, goal: &Goal) -> Result<()> {
-        self.taking_part(goal)
-            .iter()
-            .try_for_each(|project| project.can_apply())
+        if matches!(goal, Goal::Undo(_)) {
+            return Ok(());
+        }
+        for project in self.taking_part(goal) {
+            if let Installer::Deployed(deployer) = project.installer() {
+                deployer.check_available()?;
+            }
+        }
+        Ok(())
     }
 }

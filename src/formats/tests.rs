@@ -49,6 +49,7 @@ fn store_with_an_empty_cache(dir: &Path) -> Arc<Store> {
     disk::remove(&dir.join("cache")).unwrap();
     let settings = Settings {
         cache: Cache::at(dir.join("cache")),
+        state_dir: dir.join("state"),
         offline: false,
         jobs: 1,
         silence: Duration::from_secs(30),

@@ -19,6 +19,7 @@
 
 mod cache;
 mod checkout;
+mod merge;
 mod network;
 mod read;
 pub mod seed;
@@ -29,7 +30,8 @@ mod url;
 pub mod worktree;
 
 pub use self::cache::Cache;
-pub use self::checkout::clone::{Clone, Difference, compare_folder};
+pub use self::checkout::clone::{Checkout, Difference, compare_folder};
+pub use self::merge::merge_lines;
 pub use self::network::progress::{Progress, Tally};
 pub use self::read::attributes::{Attributes, ToCrlf};
 pub use self::read::commits::Commit;

@@ -9,6 +9,8 @@ use crate::model::RepoId;
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub cache: Cache,
+    /// Where undo history and kept files go for a project outside git.
+    pub state_dir: PathBuf,
     pub offline: bool,
     pub jobs: usize,
     /// How long a transfer may stay silent.

@@ -1,16 +1,20 @@
-//! The folder in which prosedeps keeps what it must remember of a project's writes.
+//! The folder in which prosedeps keeps what it must remember about a project.
 //!
 //! ```text
-//! run.lock                    held during a write
-//! journal-v2                  the steps of a write that is under way, or was cut short
-//! writes-v2/<time>/           one of the last writes: its record, and the clean clones that it replaced
-//! skipped-v1.json             the bumps that were skipped in a review
-//! kept/<time>/<path>          what a write replaced that may hold somebody's work. Never deleted
+//! run.lock             held during a write
+//! journal-v2           the steps of a write that is running, or was interrupted
+//! writes-v2/<time>/    one of the last writes: its record, and what it replaced
+//! installed-v1.json    the version that was last installed in each copy
+//! skipped-v1.json      the updates that were skipped in a review
+//! kept/<time>/<path>   what a write replaced that may hold the user's work; never deleted
 //! ```
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use crate::git::worktree;
+use etcetera::BaseStrategy;
+use serde::{Deserialize, Serialize};
+
+use crate::git::{Settings, worktree};
 use crate::util::disk;
 
 #[derive(Debug, Clone)]
@@ -18,30 +22,52 @@ pub struct Workspace {
     /// Stored paths are relative to this, so that they hold for a project that was moved or copied.
     base: PathBuf,
     dir: PathBuf,
+    /// Where earlier releases kept the folder, if that is somewhere else.
+    former_dir: Option<PathBuf>,
+}
+
+/// The platform's folder for state that must outlive a cache.
+pub fn user_state_dir() -> Option<PathBuf> {
+    let platform = etcetera::base_strategy::choose_native_strategy().ok()?;
+    let state = platform.state_dir().unwrap_or_else(|| platform.data_dir());
+    Some(state.join("prosedeps"))
 }
 
 impl Workspace {
-    /// In the git folder, where it moves with the project and no agent reads it; else in the cache.
-    pub fn around(roots: &[PathBuf], cache: &Path) -> Self {
-        let holds_all = |dir: &&Path| roots.iter().all(|root| root.starts_with(dir));
-        let common = roots
-            .iter()
-            .flat_map(|root| root.ancestors())
-            .find(holds_all)
-            .unwrap_or(Path::new("/"));
-        match worktree::git_dir(common).zip(worktree::top_level(common)) {
-            Some((git_dir, top)) => Self {
+    /// In the git folder, where it moves with the project and no agent reads it. Outside git, in
+    /// the user's state folder.
+    pub fn around(roots: &[PathBuf], settings: &Settings) -> Self {
+        let common = disk::common_ancestor(roots);
+        if let Some(git_dir) = worktree::git_dir(&common)
+            && let Some(top) = worktree::top_level(&common)
+        {
+            return Self {
                 base: top.to_owned(),
                 dir: git_dir.join("prosedeps"),
-            },
-            None => {
-                let name = disk::folder_name(common.as_os_str().as_encoded_bytes());
-                Self {
-                    base: common.to_owned(),
-                    dir: cache.join("projects").join(name),
-                }
-            }
+                former_dir: None,
+            };
         }
+        let name = disk::folder_name(common.as_os_str().as_encoded_bytes());
+        let in_cache = settings.cache.dir().join("projects").join(&name);
+        let dir = settings.state_dir.join("projects").join(name);
+        Self {
+            base: common,
+            former_dir: (in_cache != dir).then_some(in_cache),
+            dir,
+        }
+    }
+
+    /// This workspace, and then the one that earlier releases used.
+    pub fn with_former(&self) -> Vec<Self> {
+        let mut all = vec![self.clone()];
+        if let Some(dir) = &self.former_dir {
+            all.push(Self {
+                base: self.base.clone(),
+                dir: dir.clone(),
+                former_dir: None,
+            });
+        }
+        all
     }
 
     pub fn run_lock(&self) -> PathBuf {
@@ -50,6 +76,10 @@ impl Workspace {
 
     pub fn journal(&self) -> PathBuf {
         self.dir.join("journal-v2")
+    }
+
+    pub fn bases(&self) -> PathBuf {
+        self.dir.join("installed-v1.json")
     }
 
     pub fn skips(&self) -> PathBuf {
@@ -66,17 +96,15 @@ impl Workspace {
 
     pub fn kept_by(&self, write: WriteId) -> PathBuf {
         let time = jiff::Timestamp::from_microsecond(write.0).unwrap_or_default();
-        self.dir
-            .join("kept")
-            .join(time.strftime("%Y%m%dT%H%M%S%.6fZ").to_string())
+        let name = time.strftime("%Y%m%dT%H%M%S%.6fZ").to_string();
+        self.dir.join("kept").join(name)
     }
 
     pub fn store(&self, path: &Path) -> StoredPath {
-        match (path.strip_prefix(&self.dir), path.strip_prefix(&self.base)) {
-            (Ok(own), _) => StoredPath::State(own.to_owned()),
-            (_, Ok(inside)) => StoredPath::Project(inside.to_owned()),
-            _ => StoredPath::Project(path.to_owned()),
+        if let Ok(own) = path.strip_prefix(&self.dir) {
+            return StoredPath::State(own.to_owned());
         }
+        StoredPath::Project(path.strip_prefix(&self.base).unwrap_or(path).to_owned())
     }
 
     pub fn path(&self, stored: &StoredPath) -> PathBuf {
@@ -87,7 +115,7 @@ impl Workspace {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum StoredPath {
     /// Below the workspace's own folder.
@@ -96,19 +124,17 @@ pub enum StoredPath {
 }
 
 impl StoredPath {
-    /// For people, and for the name of a copy.
+    /// A relative path, for messages and for the name of a copy.
     pub fn name(&self) -> PathBuf {
         let (Self::State(path) | Self::Project(path)) = self;
         path.components()
-            .filter(|part| matches!(part, std::path::Component::Normal(_)))
+            .filter(|part| matches!(part, Component::Normal(_)))
             .collect()
     }
 }
 
-/// When a write began, in microseconds.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
-)]
+/// When a write began, in microseconds since the epoch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WriteId(pub i64);
 
 impl WriteId {

@@ -35,16 +35,10 @@ pub enum Inclusion {
 }
 
 impl Inclusion {
-    /// `present` has an item for each format that is there: its id if it is optional.
-    pub fn left_out(&self, present: &[Option<FormatId>]) -> Vec<FormatId> {
+    pub fn includes(&self, format: FormatId) -> bool {
         match self {
-            Self::Only(included) if present.contains(&None) => present
-                .iter()
-                .flatten()
-                .copied()
-                .filter(|format| !included.contains(format))
-                .collect(),
-            _ => Vec::new(),
+            Self::All => true,
+            Self::Only(included) => included.contains(&format),
         }
     }
 }

@@ -16,6 +16,8 @@ pub enum Reason {
     /// It cannot move without another package that was left out.
     Requires,
     Unreachable,
+    /// Local changes conflict with it.
+    Edits,
     /// Upstream no longer has the package, or a skill that is taken from it. The details give the
     /// new name.
     Gone,

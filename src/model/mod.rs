@@ -16,5 +16,5 @@ pub use self::id::{CommitId, PackageId, RepoId, Source};
 pub use self::left_out::{LeftOut, Reason};
 pub use self::outline::OutlineNode;
 pub use self::plan::{
-    Candidate, Change, Conflict, Decision, FileEdit, Goal, Location, Plan, Request, Restore,
+    Candidate, Change, Conflict, Decision, FileEdit, Goal, Location, Plan, Request, UndoGoal,
 };

@@ -34,17 +34,20 @@ pub enum Goal {
     /// Keep these packages out of updates.
     Hold(BTreeSet<PackageId>),
     Unhold(BTreeSet<PackageId>),
-    /// Take back the last writes, and install what the lock then says.
-    Restore(Restore),
+    /// Reverse the last writes.
+    Undo(UndoGoal),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Restore {
-    /// How many writes are taken back.
-    pub steps: usize,
+pub struct UndoGoal {
+    /// The ids of the writes, newest first.
+    pub writes: Vec<i64>,
     /// The formats that they wrote in.
     pub formats: BTreeSet<FormatId>,
+    /// What puts the locks back.
     pub edits: Vec<FileEdit>,
+    /// Those of the locks that were changed by hand, and the content that the undo overwrites.
+    pub overwritten: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl Goal {
@@ -58,7 +61,7 @@ impl Goal {
             Self::Pin => "pin",
             Self::Hold(_) => "hold",
             Self::Unhold(_) => "unhold",
-            Self::Restore(_) => "undo",
+            Self::Undo(_) => "undo",
         }
     }
 

@@ -1,16 +1,14 @@
 //! What a lockfile format implements for all of its projects.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::{Extensions, Project};
 use crate::audit::{Auditable, Repository};
 use crate::examine::{Delivery, Usage};
-use crate::git::{Objects, Store};
-use crate::install::transaction::Reversal;
+use crate::git::Objects;
 use crate::layout::{self, FormatLayout, RootCandidate};
 use crate::model::{CommitId, FormatId, Location, PackageId};
-use crate::util::error::{Result, Warning};
+use crate::util::error::Result;
 
 pub trait Format: Sync {
     fn layout(&self) -> &'static FormatLayout;
@@ -40,16 +38,6 @@ pub trait Format: Sync {
 
     /// The install roots and packages that the audit checks.
     fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>>;
-
-    /// Takes back a hand-over that failed or was cut short. `run_lock` is for a child process to hold.
-    fn take_back(
-        &self,
-        _reversal: &Reversal<'_>,
-        _store: &Store,
-        _run_lock: &File,
-    ) -> Result<Vec<Warning>> {
-        Ok(Vec::new())
-    }
 
     /// A project for the tests that every format must pass.
     #[cfg(test)]

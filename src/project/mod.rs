@@ -5,9 +5,6 @@ mod format;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use serde::Serialize;
 
 pub use self::extensions::{
     Address, Contracts, DeployedFile, Extensions, ExternalInstaller, MovingPackages,
@@ -17,10 +14,8 @@ pub use self::format::Format;
 #[cfg(test)]
 pub use self::format::Sample;
 use crate::examine::Usage;
-use crate::git::{EntryKind, Store};
-pub use crate::install::write::{
-    Applied, Carry, EditedFile, Fate, Kept, Prepared, Standing, Work, WriteContext, refuse_to_lose,
-};
+use crate::git::Store;
+use crate::install::Installer;
 use crate::model::{CommitId, FileEdit, FormatId, Graph, Node, PackageId, Plan, Request};
 pub use crate::resolve::facts::{Answer, Facts, IsAncestor, Locate, Query, Unknown};
 use crate::resolve::holds::HoldAction;
@@ -49,22 +44,8 @@ pub trait Project: Send + Sync {
         false
     }
 
-    /// Fails if this machine lacks what applying needs. Asked before a review starts.
-    fn can_apply(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Works out what brings the project to this format's part of `plan`, and changes nothing. The engine writes the
-    /// plan's edits, unless the format hands over.
-    fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>>;
-
-    /// Tells the store of the commits in what an undo brings back.
-    fn introduce_kept(&self, _kept: &[Kept], _store: &Store) {}
-
-    /// What the first release kept in `state` of the write that replaced `lock`.
-    fn kept_in_format_1(&self, _lock: &[u8], _state: &Path) -> Vec<Kept> {
-        Vec::new()
-    }
+    /// How its packages get onto the disk.
+    fn installer(&self) -> Installer<'_>;
 
     /// The edit that holds or releases `packages`, all of which are pinned.
     fn hold(&self, packages: &[PackageId], action: HoldAction) -> Result<FileEdit>;
@@ -85,44 +66,9 @@ pub trait Project: Send + Sync {
     /// Where the package's files are installed.
     fn directory(&self, package: &PackageId) -> PathBuf;
 
-    /// How the installed files compare with the pin. Never uses the network.
-    fn presence(&self, package: &PackageId, node: &Node, store: &Store) -> Presence;
-
-    /// The files of a package whose pin is unknown. They stand in for its old version.
-    fn installed_files(&self, _package: &PackageId) -> Result<Vec<InstalledFile>> {
-        Ok(Vec::new())
-    }
-
-    /// Why a package is [missing](Presence::Missing).
-    fn absence(&self, _package: &PackageId, node: &Node) -> Absence {
-        if node.pinned.is_none() {
-            Absence::NotPinned
-        } else {
-            Absence::NotInstalled
-        }
-    }
-
-    /// The user's work that moving the package would replace.
-    fn work_in(&self, _package: &PackageId, _store: &Store) -> Option<Work> {
-        None
-    }
-
-    /// What becomes of [that work](Self::work_in) if the package moves to `commit`.
-    fn carry(&self, _package: &PackageId, _commit: &CommitId, _store: &Store) -> Result<Carry> {
-        Ok(Carry::Never)
-    }
-
     /// How much the project takes of each git package, with all of them at their commits in `graph`. What cannot be
     /// told is left out, and counts as whole.
     fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage>;
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct InstalledFile {
-    /// From the top of the package.
-    pub path: String,
-    pub kind: EntryKind,
-    pub bytes: Arc<[u8]>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -150,20 +96,4 @@ impl Upstream {
             ignored_by_exit_code: false,
         }
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Presence {
-    Installed,
-    /// Not there, or at another commit.
-    Missing,
-    Edited,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Absence {
-    NotPinned,
-    NotInstalled,
-    OtherCommit(CommitId),
 }

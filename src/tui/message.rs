@@ -12,8 +12,8 @@ use super::plan_view::PlanView;
 use super::tree_screen::{AuditFinding, LoadedProject};
 use crate::engine::{Changes, Decisions, Remote};
 use crate::git::{Progress, Tally};
+use crate::install::Applied;
 use crate::model::{Candidate, CommitId, Graph, PackageId, RepoId, Request};
-use crate::project::Applied;
 use crate::util::error::{Result, Warning};
 
 /// Numbers a request to the worker, so that the answer to an outdated request can be ignored.

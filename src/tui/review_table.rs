@@ -8,8 +8,8 @@ use super::{fit, theme};
 use crate::engine::{Row, RowKind};
 use crate::examine::Report;
 use crate::examine::diff::LineCounts;
+use crate::install::Carry;
 use crate::model::CommitId;
-use crate::project::Carry;
 use crate::text;
 
 /// A longer tag is replaced by the commit's id.
@@ -117,7 +117,14 @@ fn cell(column: Column, row: &Row, report: &Report) -> Span<'static> {
     match column {
         Movement => span(movement(row), theme::ID),
         Breaking if report.is_breaking() => span("breaking", theme::BAD.bold()),
-        Edited if row.carry == Carry::Merged => span("edited", theme::PLAIN),
+        Edited
+            if row
+                .work
+                .as_ref()
+                .is_some_and(|work| work.carry == Carry::Merged) =>
+        {
+            span("edited", theme::PLAIN)
+        }
         Edited if row.work.is_some() => span("edited", theme::BAD.bold()),
         Commits if !report.commits.is_empty() => {
             span(format!(" ↑{}", report.commits.len()), theme::PLAIN)

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::engine::{Changes, Examined};
+use crate::install::{Applied, Overrides};
 use crate::model::Request;
-use crate::project::Applied;
 use crate::util::error::Error;
 
 #[derive(Default)]
 pub struct Start {
     pub opening: Opening,
-    pub force: bool,
+    pub overrides: Overrides,
     pub min_age: Option<Duration>,
 }
 

@@ -11,8 +11,8 @@ use super::graph_context::{GraphContext, Names};
 use super::tree_rows::{Orientation, RowId, TreeRows};
 use crate::audit::Severity;
 use crate::engine::{Engine, Remote, State};
+use crate::install::{Absence, Presence};
 use crate::model::{Graph, Node, PackageId, Plan};
-use crate::project::{Absence, Presence};
 use crate::util::error::{Error, ErrorKind, Result, Warning};
 
 /// The project as it is on disk.

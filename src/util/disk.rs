@@ -2,14 +2,17 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::error::{Error, IoContext, Result};
+use super::failpoint;
 use super::sync::Cancel;
 
 /// The largest contract, manifest or lock that is parsed. Real ones stay under 300 KiB.
@@ -54,6 +57,32 @@ pub fn replace(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
         file.commit()
     };
     write().doing("write", path)
+}
+
+/// The same, for a caller that holds the run lock. The temporary file has a
+/// [fixed name](temporary_twin), so that a rollback can remove it after a kill.
+pub fn replace_exclusively(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
+    let Some(bytes) = bytes else {
+        return remove(path);
+    };
+    let path = &real_path(path);
+    let twin = temporary_twin(path);
+    remove(&twin)?;
+    let write = || {
+        let mut file = File::create_new(&twin)?;
+        if let Ok(metadata) = fs::metadata(path) {
+            file.set_permissions(metadata.permissions())?;
+        }
+        file.write_all(bytes)?;
+        file.sync_all()
+    };
+    write().doing("write", path)?;
+    failpoint::step("rename a lock")?;
+    fs::rename(&twin, path).doing("write", path)
+}
+
+pub fn temporary_twin(path: &Path) -> PathBuf {
+    real_path(path).with_added_extension("prosedeps-new")
 }
 
 /// Removes a file, a symlink or a whole folder. A path that is not there is no error.
@@ -199,4 +228,100 @@ pub fn hex(bytes: &[u8]) -> String {
 /// A short folder name that stands for `key` on any file system.
 pub fn folder_name(key: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(key)[..8])
+}
+
+/// Whether any part of a relative path is something that a file manager or an interpreter leaves
+/// behind. It is nobody's work.
+pub fn is_junk(path: &Path) -> bool {
+    const JUNK: [&str; 4] = [".DS_Store", "Thumbs.db", "desktop.ini", "__pycache__"];
+    path.iter()
+        .any(|part| JUNK.iter().any(|junk| part.eq_ignore_ascii_case(junk)))
+}
+
+/// The permission bits, on systems that have them.
+pub fn mode(metadata: &fs::Metadata) -> Option<u32> {
+    #[cfg(unix)]
+    return Some(std::os::unix::fs::MetadataExt::mode(metadata) & 0o7777);
+    #[cfg(not(unix))]
+    return None;
+}
+
+/// Does nothing for `None`.
+pub fn set_mode(path: &Path, mode: Option<u32>) -> Result<()> {
+    #[cfg(unix)]
+    if let Some(mode) = mode {
+        let permissions = std::os::unix::fs::PermissionsExt::from_mode(mode);
+        fs::set_permissions(path, permissions).doing("set the permissions of", path)?;
+    }
+    Ok(())
+}
+
+pub fn remove_if_empty(folder: &Path) {
+    // It fails if the folder has anything in it. And an empty folder that stays does no harm.
+    fs::remove_dir(folder).ok();
+}
+
+/// Whether there is no file or symlink at or below `path`.
+pub fn has_only_folders(path: &Path) -> bool {
+    let mut walk = WalkDir::new(path).follow_root_links(false).into_iter();
+    walk.all(|entry| entry.is_ok_and(|entry| entry.file_type().is_dir()))
+}
+
+/// `path` with every symlink resolved, as far as the path exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    for existing in path.ancestors() {
+        if let Ok(real) = dunce::canonicalize(existing)
+            && let Ok(rest) = path.strip_prefix(existing)
+        {
+            return real.iter().chain(rest).collect();
+        }
+    }
+    path.to_owned()
+}
+
+/// The deepest folder that is, or holds, each of `paths`.
+pub fn common_ancestor(paths: &[PathBuf]) -> PathBuf {
+    let holds_all = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder));
+    let mut candidates = paths.iter().flat_map(|path| path.ancestors());
+    candidates
+        .find(holds_all)
+        .unwrap_or(Path::new("/"))
+        .to_owned()
+}
+
+/// A digest of the names and contents of the files in `dir`, less junk.
+pub fn content_digest(dir: &Path) -> Result<String> {
+    let mut hash = Sha256::new();
+    for entry in WalkDir::new(dir)
+        .follow_root_links(false)
+        .sort_by_file_name()
+    {
+        let entry = entry.map_err(io::Error::from).doing("read", dir)?;
+        let name = relative(entry.path(), dir);
+        let kind = entry.file_type();
+        if (kind.is_file() || kind.is_symlink()) && !is_junk(Path::new(&name)) {
+            hash.update(Sha256::digest(name));
+            hash.update(Sha256::digest(content(entry.path())?));
+        }
+    }
+    Ok(hex(&hash.finalize()))
+}
+
+/// One of prosedeps' own records; `None` if there is no such file.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    if !exists(path)? {
+        return Ok(None);
+    }
+    let bytes = fs::read(path).doing("read", path)?;
+    serde_json::from_slice(&bytes).map(Some).map_err(|cause| {
+        Error::new(format!("{} is damaged: {cause}", path.display()))
+            .hint("Delete that file, then try again.")
+    })
+}
+
+/// The bytes to write to `path`.
+pub fn to_json(value: &impl Serialize, path: &Path) -> Result<Vec<u8>> {
+    serde_json::to_vec(value)
+        .map_err(io::Error::from)
+        .doing("write", path)
 }

@@ -293,11 +293,11 @@ fn edits_and_holds_outlive_an_update() {
     w.ok(&["tree"]).says(&["edited", "held"]);
 
     w.ok(&["unhold", "alpha"]);
-    w.fails(&["update", "--yes"]).says(&["edited by hand"]);
+    w.fails(&["update", "--yes"]).says(&["modified: "]);
     let forced = w.ok(&["update", "--yes", "--force"]);
     let copies = forced
         .stderr
-        .split("Copies are in ")
+        .split("what was replaced is in ")
         .nth(1)
         .unwrap()
         .lines()

@@ -101,7 +101,7 @@ fn whatever_goes_wrong_is_named_and_taken_back() {
         (&reviewed, "SKILL.md was not deployed"),
         (
             &format!("{reviewed}; echo other > {DEPLOYED}"),
-            "is not what the lock records",
+            "does not match the hash",
         ),
         (
             &format!("{reviewed}; sed -i.bak /deployed_/d apm.lock.yaml; rm apm.lock.yaml.bak"),
@@ -138,7 +138,7 @@ fn edits_in_a_package_that_moves_stop_the_write() {
     let before = w.apm_files();
     w.ok(&["tree"]).says(&["edited"]);
     w.fails(&["update", "--yes"])
-        .says(&[DEPLOYED, "alpha/notes.md", "--force"]);
+        .says(&[DEPLOYED, "--replace-edits"]);
     w.fails(&["update", "--yes", "--offline", "--force"])
         .says(&["offline"]);
     assert!(!w.home.join("ran").exists());

@@ -181,7 +181,8 @@ fn an_edit_at_the_pin_is_reported_and_kept() {
     let w = World::new();
     let [pin] = w.installed([A]);
     w.write(&format!("deps/{A}/main.prose.md"), "mine");
-    w.ok(&["install"]).says(&["is edited, and stays"]);
+    w.ok(&["install"])
+        .says(&["has local changes, and was left"]);
     w.ok(&["tree"]).says(&["edited"]);
     w.ok(&["install", "--force"]);
     w.assert_installed(&[(A, &pin)]);

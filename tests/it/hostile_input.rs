@@ -102,7 +102,8 @@ fn nothing_is_installed_through_a_symlink_in_deps() {
     w.needs(&[A]);
     w.shell("mkdir deps && ln -s ../../home deps/git.example.test")
         .exits(0);
-    w.fails(&["install", "--force"]).says(&["is a symlink"]);
+    w.fails(&["install", "--force"])
+        .says(&["through the symlink"]);
     assert!(!w.home.join("acme").exists());
 }
 

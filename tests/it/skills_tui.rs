@@ -25,7 +25,10 @@ fn the_review_says_whether_local_changes_are_kept() {
     w.release("second");
     w.edit(DEFINITION, "The end.", "Our end.");
     w.terminal(&["update"])
-        .shows(&["Your local changes will be kept.", "SKILL.md was changed"])
+        .shows(&[
+            "Your local changes will be kept.",
+            "modified: .agents/skills/one/SKILL.md",
+        ])
         .write()
         .exits(0);
     assert!(

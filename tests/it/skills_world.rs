@@ -87,6 +87,11 @@ impl World {
         commit
     }
 
+    /// As if `skills` or git had made the copies.
+    pub fn forget_installed_versions(&self) {
+        std::fs::remove_file(self.project.join(".git/prosedeps/installed-v1.json")).unwrap();
+    }
+
     pub fn locked_skill(&self, name: &str) -> Value {
         serde_json::from_str::<Value>(&self.read(LOCK)).unwrap()["skills"][name].clone()
     }

@@ -39,7 +39,7 @@ fn a_copy_that_a_pull_left_behind_is_no_work_and_an_edited_one_is() {
     w.edit(DEFINITION, "The end.", "Our end.");
     let edited = w.files();
     w.ok(&["install"])
-        .says(&["is edited, and stays", "SKILL.md was changed"]);
+        .says(&["has local changes, and was left", "modified: SKILL.md"]);
     assert_eq!(w.files(), edited);
     w.ok(&["install", "--force"]);
     w.assert_copy(COPY, "second");
@@ -90,7 +90,7 @@ fn edits_are_carried_through_an_update_its_undo_and_its_redo() {
     let before = w.files();
     w.release("second");
     w.ok(&["update"]).says(&[
-        "Your edits in .agents/skills/one are carried over",
+        "Keeping your local changes to .agents/skills/one",
         "SKILL.md",
         "ours.md",
     ]);
@@ -122,8 +122,8 @@ fn a_collision_stops_the_write_and_force_replaces_only_that_file() {
     let before = w.files();
     w.release("second");
     w.fails(&["update"]).says(&[
-        "Work in .agents/skills/one would be lost",
-        "SKILL.md: your edit collides",
+        "changes to .agents/skills/one would be overwritten",
+        "conflicts with upstream: SKILL.md",
     ]);
     assert_eq!(w.files(), before);
     w.ok(&["update", "--force"]);
@@ -215,10 +215,8 @@ fn links_are_followed_inside_the_repo_and_never_out_of_it() {
             ("skills/one/run", File::Executable("#!/bin/sh\n")),
         ],
     );
-    w.ok(&["update"]).says(&[
-        "New symlink: skills/one/leak",
-        "lead to no file of its repo",
-    ]);
+    w.ok(&["update"])
+        .says(&["New symlink: skills/one/leak", "point to no file"]);
     let copy = w.project.join(COPY);
     assert!(copy.join("leak").symlink_metadata().is_err() && !copy.join("shared").is_symlink());
     assert_eq!(w.read(&format!("{COPY}/shared/style.md")), "Style\n");
@@ -244,7 +242,7 @@ fn nothing_is_written_through_a_link_that_leaves_the_project() {
     fs::create_dir(&elsewhere).unwrap();
     symlink(&elsewhere, w.project.join(".agents")).unwrap();
     w.fails(&["install", "--force"])
-        .says(&[".agents is no folder of the project's own"]);
+        .says(&[".agents is a symlink"]);
     assert_eq!(fs::read_dir(elsewhere).unwrap().count(), 0);
 }
 
@@ -265,6 +263,8 @@ fn a_commit_can_be_chosen_also_behind_the_pin() {
 fn an_old_file_of_upstreams_is_not_carried_over_as_an_edit() {
     let w = World::new();
     w.install_first();
+    w.forget_installed_versions();
+    w.write(&format!("{COPY}/references/notes.md"), "Our notes\n");
     w.write(&format!("{COPY}/ours.md"), "Ours.");
     w.release("second");
     w.lock_one("second", json!({}));

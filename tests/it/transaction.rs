@@ -1,9 +1,6 @@
 //! A write in two formats is all or nothing, wherever it fails or is killed.
 #![cfg(debug_assertions)]
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
 use crate::apm_world::*;
 use crate::support::*;
 
@@ -67,20 +64,13 @@ fn update(w: &World, fail_at: &str) -> Ran {
         .into()
 }
 
-/// The files, less `.gitignore`, which an undo leaves.
-fn state(w: &World) -> BTreeMap<PathBuf, String> {
-    let mut files = w.apm_files();
-    files.remove(&w.project.join(".gitignore"));
-    files
-}
-
 /// Stops the update at each of its steps in turn, and gives `check` each run that met its fail point.
 fn stopped_at_every_step(how: &str, check: impl Fn(&World, Ran)) {
     let w = behind();
-    let before = state(&w);
+    let before = w.apm_files();
     w.shell("cp -a . ../start").exits(0);
     update(&w, "").exits(0);
-    let after = state(&w);
+    let after = w.apm_files();
 
     let (mut finished, mut reversed) = (0, 0);
     for step in 1.. {
@@ -90,14 +80,15 @@ fn stopped_at_every_step(how: &str, check: impl Fn(&World, Ran)) {
             break;
         }
         check(&w, ran);
-        w.ok(&["tree"]);
-        if state(&w) == after {
+        // Nothing is held, so all that this does is recover.
+        w.ok(&["unhold", "utils"]);
+        if w.apm_files() == after {
             finished += 1;
             w.ok(&["undo"]);
         } else {
             reversed += 1;
         }
-        assert_eq!(state(&w), before, "at step {step}");
+        assert_eq!(w.apm_files(), before, "at step {step}");
     }
     assert!(
         finished >= 3 && reversed >= 12,
@@ -132,10 +123,10 @@ fn killed_in_apm() -> World {
 fn killed_while_apm_runs_its_files_do_not_pass_for_edits_and_real_ones_come_back() {
     let w = killed_in_apm();
     w.ok(&["update", "--dry-run", "--force"])
-        .says(&["was cut short"]);
+        .says(&["was interrupted"]);
     w.ok(&["install"])
-        .says(&["has been taken back"])
-        .never_says("Set aside");
+        .says(&["has been rolled back"])
+        .never_says("may hold your work");
     assert!(w.read(DEPLOYED).contains("first"));
     assert_eq!(w.read(UNMOVED), "my wording");
     assert_eq!(w.read(&format!("deps/{A}/notes")), "my notes");
@@ -149,11 +140,8 @@ fn what_is_edited_after_a_kill_stays_or_is_kept_with_a_word() {
     w.write(".claude/skills/own/SKILL.md", "my own skill");
     w.write(&format!("deps/{C}/notes"), "written in the new clone");
     w.write("apm.yml", w.read("apm.yml") + "# my comment\n");
-    w.ok(&["install"]).says(&[
-        "Set aside 2 files",
-        DEPLOYED,
-        &format!("deps/{C} was changed"),
-    ]);
+    w.ok(&["install"])
+        .says(&["may hold your work", DEPLOYED, &format!("deps/{C}")]);
 
     assert_eq!(
         (w.read(UNMOVED), w.read(".claude/skills/own/SKILL.md")),
@@ -174,9 +162,10 @@ fn what_is_edited_after_a_kill_stays_or_is_kept_with_a_word() {
 fn undo_brings_back_a_deployed_file_that_force_replaced() {
     let w = behind();
     w.write(DEPLOYED, "mine");
-    w.fails(&["update"]).says(&[DEPLOYED, "would be lost"]);
+    w.fails(&["update"])
+        .says(&[DEPLOYED, "would be overwritten"]);
     w.ok(&["update", "--force"])
-        .says(&["Replaced 1 deployed file"]);
+        .says(&["Replacing your local changes"]);
     w.ok(&["undo"]);
     assert_eq!(w.read(DEPLOYED), "mine");
 }
@@ -186,7 +175,7 @@ fn an_edited_copy_in_apm_modules_is_kept() {
     let w = behind();
     w.write("apm_modules/acme/toolkit/SKILL.md", "tried here first");
     w.ok(&["update", "--force"])
-        .says(&["apm_modules/acme/toolkit, which may have held edits"]);
+        .says(&["apm_modules/acme/toolkit, which may have local changes"]);
     w.shell("grep -r 'tried here first' .git/prosedeps/kept")
         .exits(0);
 }

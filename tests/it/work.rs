@@ -46,7 +46,7 @@ fn work_that_only_the_git_folder_holds_stops_an_update() {
         w.shell(&format!("cd deps/{A} && {work}")).exits(0);
         w.package(A, &[]);
         let before = w.files();
-        w.fails(&["update"]).says(&["would be lost", said]);
+        w.fails(&["update"]).says(&["would be overwritten", said]);
         assert_eq!(w.files(), before);
     }
 }
@@ -91,12 +91,8 @@ fn force_leaves_alone_what_an_update_does_not_move() {
     w.installed([A, B]);
     w.write(&format!("deps/{B}/main.prose.md"), "mine");
     w.package(A, &[]);
-    for command in [
-        &["update", "alpha", "--force"][..],
-        &["undo", "--force"],
-        &["update", "--force"],
-    ] {
-        w.ok(command).says(&["is edited, and stays"]);
+    for command in [&["update", "alpha", "--force"][..], &["update", "--force"]] {
+        w.ok(command).says(&["has local changes, and was left"]);
         assert_eq!(main_of(&w, B), "mine");
     }
 }
@@ -107,7 +103,8 @@ fn undo_brings_back_a_clone_whose_pin_did_not_move() {
         let w = World::new();
         let [pin] = w.installed([A]);
         w.shell(&format!("cd deps/{A} && {work}")).exits(0);
-        w.ok(&["install", "--force"]).says(&["held work of yours"]);
+        w.ok(&["install", "--force"])
+            .says(&["Replacing your local changes"]);
         w.assert_installed(&[(A, &pin)]);
         w.ok(&["undo"]);
         assert_eq!(main_of(&w, A), "mine\n");

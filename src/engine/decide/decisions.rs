@@ -52,23 +52,26 @@ impl Decisions {
     }
 
     pub fn mark(&self, row: &Row) -> Mark {
-        match self.request.decisions.get(row.package()) {
-            Some(Decision::Skip) => Mark::Skipped,
-            Some(Decision::Take { .. })
-                if row.kind() == RowKind::Bump && row.change.is_skipped() =>
-            {
-                Mark::Skipped
-            }
-            _ if self.has_accepted(row) => Mark::Accepted,
-            _ if row.stopping_flag().is_some() => Mark::Undecided,
+        let decision = self.request.decisions.get(row.package());
+        let has_chosen = matches!(decision, Some(Decision::Take { .. }));
+        let chose_the_pin = has_chosen && row.change.is_skipped();
+        if decision == Some(&Decision::Skip) || (chose_the_pin && row.kind() == RowKind::Bump) {
+            return Mark::Skipped;
+        }
+        if self.has_accepted(row) {
+            return Mark::Accepted;
+        }
+        let needs_a_look = if has_chosen {
             // Whoever picks an older commit knows that it is one. Any other flag is news.
-            Some(Decision::Take { .. }) if row.change.is_skipped() || is_only_older(row) => {
-                Mark::Accepted
-            }
-            Some(Decision::Take { .. }) => Mark::Undecided,
-            None if self.accepting_all && row.flags.is_empty() => Mark::Accepted,
-            None if row.kind() == RowKind::Conflict || !row.flags.is_empty() => Mark::Undecided,
-            None => Mark::Accepted,
+            !chose_the_pin && !is_only_older(row)
+        } else {
+            let is_open_conflict = row.kind() == RowKind::Conflict && !self.accepting_all;
+            is_open_conflict || !row.flags.is_empty()
+        };
+        if needs_a_look {
+            Mark::Undecided
+        } else {
+            Mark::Accepted
         }
     }
 
@@ -84,15 +87,12 @@ impl Decisions {
         self.accepted.remove(package);
         self.request.skipped_unasked.remove(package);
         let is_a_skip = decision == Decision::Skip;
+        let earlier = self.request.decisions.insert(package.clone(), decision);
         if !is_a_skip {
             self.request.holds.remove(package);
-        }
-        match self.request.decisions.insert(package.clone(), decision) {
-            Some(choice @ Decision::Take { .. }) if is_a_skip => {
-                _ = self.chosen.insert(package.clone(), choice)
-            }
-            _ if !is_a_skip => _ = self.chosen.remove(package),
-            _ => {}
+            self.chosen.remove(package);
+        } else if let Some(choice @ Decision::Take { .. }) = earlier {
+            self.chosen.insert(package.clone(), choice);
         }
     }
 
@@ -245,4 +245,122 @@ fn is_asked_for(examined: &Examined, row: &Row) -> bool {
     own.any(|one| {
         one.commit.is_some() && one.commit == row.change.proposed && one.version == row.tags[1]
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats;
+    use crate::model::{Change, Conflict, RepoId};
+
+    fn commit(digit: &str) -> CommitId {
+        CommitId::parse(&digit.repeat(40)).unwrap()
+    }
+
+    /// A bump from commit 1 to `to`.
+    fn bump(to: &str, flags: &[FlagKind]) -> Row {
+        let repo = RepoId::new("sample.test/acme/kit").unwrap();
+        Row {
+            change: Change {
+                package: PackageId::git(formats::ALL[0].id(), repo, ""),
+                from: Some(commit("1")),
+                proposed: Some(commit("2")),
+                to: Some(commit(to)),
+                flags: Vec::new(),
+            },
+            conflict: None,
+            report: Default::default(),
+            flags: flags.iter().map(|kind| Flag::new(*kind, "")).collect(),
+            tags: Default::default(),
+            work: None,
+            brought_by: Vec::new(),
+        }
+    }
+
+    fn conflict(to: &str) -> Row {
+        let mut row = bump(to, &[]);
+        row.conflict = Some(Conflict {
+            package: row.package().clone(),
+            candidates: Vec::new(),
+            preferred: commit("2"),
+            reason: "newer",
+        });
+        row
+    }
+
+    fn nothing_decided() -> Decisions {
+        Decisions::new(Request::new(Goal::Update(None)))
+    }
+
+    fn mark_after_choosing_its_commit(row: &Row) -> Mark {
+        let mut decisions = nothing_decided();
+        let commit = row.change.to.clone().unwrap();
+        decisions.decide(row.package(), Decision::Take { commit, tag: None });
+        decisions.mark(row)
+    }
+
+    #[test]
+    fn only_a_row_with_no_flag_and_no_conflict_starts_accepted() {
+        let decisions = nothing_decided();
+        assert_eq!(decisions.mark(&bump("2", &[])), Mark::Accepted);
+        assert_eq!(
+            decisions.mark(&bump("2", &[FlagKind::Script])),
+            Mark::Undecided
+        );
+        assert_eq!(decisions.mark(&conflict("2")), Mark::Undecided);
+    }
+
+    #[test]
+    fn accepting_covers_only_the_commit_and_the_flags_that_were_shown() {
+        let mut decisions = nothing_decided();
+        let shown = bump("2", &[FlagKind::Script]);
+        decisions.accept(&shown);
+        assert_eq!(decisions.mark(&shown), Mark::Accepted);
+        assert_eq!(
+            decisions.mark(&bump("3", &[FlagKind::Script])),
+            Mark::Undecided
+        );
+        let with_another_flag = bump("2", &[FlagKind::Script, FlagKind::Hook]);
+        assert_eq!(decisions.mark(&with_another_flag), Mark::Undecided);
+    }
+
+    #[test]
+    fn a_skip_overrides_an_earlier_accept() {
+        let mut decisions = nothing_decided();
+        let row = bump("2", &[FlagKind::HiddenCharacters]);
+        decisions.accept(&row);
+        decisions.skip(&row).unwrap();
+        assert_eq!(decisions.mark(&row), Mark::Skipped);
+    }
+
+    #[test]
+    fn choosing_a_commit_accepts_a_downgrade_but_no_other_flag() {
+        let mark = |flags| mark_after_choosing_its_commit(&bump("3", flags));
+        assert_eq!(mark(&[FlagKind::Downgrade]), Mark::Accepted);
+        assert_eq!(mark(&[FlagKind::Script]), Mark::Undecided);
+        assert_eq!(mark(&[FlagKind::HiddenCharacters]), Mark::Undecided);
+    }
+
+    #[test]
+    fn choosing_the_pin_skips_a_bump_and_settles_a_conflict() {
+        assert_eq!(
+            mark_after_choosing_its_commit(&bump("1", &[])),
+            Mark::Skipped
+        );
+        assert_eq!(
+            mark_after_choosing_its_commit(&conflict("1")),
+            Mark::Accepted
+        );
+    }
+
+    #[test]
+    fn accepting_all_does_not_cover_a_flag_that_appears_later() {
+        let mut decisions = nothing_decided();
+        decisions.accept_all([]);
+        assert_eq!(decisions.mark(&conflict("2")), Mark::Accepted);
+        assert_eq!(
+            decisions.mark(&bump("2", &[FlagKind::Hook])),
+            Mark::Undecided
+        );
+    }
 }

@@ -6,11 +6,15 @@
 //! | Any other flag, or a version conflict | A warning | Starts unaccepted |
 
 use super::decisions::{Decisions, Mark};
+use crate::engine::Engine;
 use crate::engine::plan::examiner::Examined;
 use crate::engine::plan::row::{Row, RowKind};
-use crate::model::{FlagKind, Goal};
+use crate::install::Overrides;
+use crate::install::changeset::Unhashed;
+use crate::model::{Flag, FlagKind, Goal, Graph};
 use crate::text;
-use crate::util::error::{Error, ErrorKind};
+use crate::util::error::{Error, ErrorKind, Result, Warning};
+use crate::util::repo_path;
 
 #[derive(Clone, Copy)]
 pub enum Approver<'a> {
@@ -117,4 +121,37 @@ fn undecided(examined: &Examined, decisions: &Decisions) -> Option<Error> {
         "row"
     };
     (!open.is_empty()).then(|| Error::new(format!("{} undecided", text::count(open.len(), noun))))
+}
+
+/// Examines, as new, the files that are installed from a pin whose hash does not cover them. Returns
+/// the warning that names them.
+pub fn check_unhashed(
+    engine: &Engine,
+    graph: &Graph,
+    unhashed: &Unhashed,
+    overrides: Overrides,
+) -> Result<Warning> {
+    let Unhashed {
+        package,
+        commit,
+        files,
+    } = unhashed;
+    let mut flags = engine.report(graph, package, None, Some(commit))?.flags;
+    let folder = graph.folder_of(package);
+    flags.retain(|flag| match &flag.file {
+        // A flag on a symlink may name its target, which can be anywhere in the repo.
+        Some(file) => files.contains(file) || repo_path::below(file, folder).is_none(),
+        None => flag.stops(),
+    });
+    let problem = format!("The lockfile's hash does not cover these files of {package}:");
+    let warning = Warning::new(problem)
+        .details(files.iter().cloned())
+        .details(flags.iter().map(|flag| flag.message.clone()));
+    if flags.iter().any(Flag::stops) && !overrides.opens_gate() {
+        return Err(warning.hint("Nothing was written. To install them anyway, pass --force."));
+    }
+    Ok(
+        warning
+            .hint("Read them. `prosedeps pin` then records the commit, which covers every file."),
+    )
 }

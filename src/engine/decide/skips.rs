@@ -5,11 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::engine::Engine;
 use crate::engine::plan::examiner::Examined;
 use crate::engine::plan::row::Row;
-use crate::install::record;
-use crate::install::record::Owner;
+use crate::install::history::Owner;
 use crate::model::{CommitId, Decision};
 use crate::util::disk;
-use crate::util::error::{IoContext, Result};
+use crate::util::error::Result;
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Skip {
@@ -20,7 +19,7 @@ pub struct Skip {
 
 impl Engine {
     pub(in crate::engine) fn skip_of(&self, row: &Row) -> Option<Skip> {
-        let owner = self.owner(self.project(row.package().format));
+        let owner = self.owner(self.project(row.package().format).ok()?);
         Some(Skip {
             owner,
             package: row.package().to_string(),
@@ -30,9 +29,10 @@ impl Engine {
 
     /// With none to be read, each row starts as it would have, and still needs its `w`.
     pub(in crate::engine) fn remembered_skips(&self) -> Vec<Skip> {
-        record::read_json(&self.workspace.skips())
-            .ok()
-            .flatten()
+        let workspaces = self.workspace.with_former();
+        let mut files = workspaces.iter().map(|workspace| workspace.skips());
+        files
+            .find_map(|file| disk::read_json(&file).ok().flatten())
             .unwrap_or_default()
     }
 
@@ -55,9 +55,7 @@ impl Engine {
             return Ok(());
         }
         let path = self.workspace.skips();
-        let json = serde_json::to_vec(&after)
-            .map_err(std::io::Error::from)
-            .doing("write", &path)?;
+        let json = disk::to_json(&after, &path)?;
         disk::create_parent(&path)?;
         disk::replace(&path, Some(&json))
     }

@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 
 use crate::engine::{Engine, Examined, Examiner, Row, RowKind};
+use crate::install::{Carry, Overrides};
 use crate::model::{CommitId, Decision, LeftOut, PackageId, Reason, Request};
 use crate::resolve::tags;
 use crate::util::error::Result;
 use crate::util::repo_path;
 
-#[derive(Debug, Clone, Copy, Default)]
+/// Which updates are left out, instead of being written or stopping the write.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Leaving {
-    /// Bumps that are flagged, in conflict, breaking, or of a major version.
+    /// `--skip-flagged`: those that are flagged, in conflict, breaking, or of a major version.
     pub flagged: bool,
-    /// Repos that cannot be fetched or read.
-    pub unreachable: bool,
+    /// `--keep-going`: those that cannot be fetched, or that conflict with local changes.
+    pub failures: bool,
 }
 
 impl Examiner {
@@ -23,26 +25,32 @@ impl Examiner {
         engine: &Engine,
         mut request: Request,
         leaving: Leaving,
+        overrides: Overrides,
     ) -> Result<Examined> {
-        let mut bumps_above = Vec::new();
+        let leaves_edits = leaving.failures && !overrides.replaces_edits();
+        self.always_finds_work = leaves_edits;
+        let mut requirers = Vec::new();
         loop {
             let examined = self.examine(engine, &request, drop)?;
-            let has_errors = !examined.plan().errors.is_empty();
-            let mut more = if leaving.unreachable {
-                unreachable(&examined)
-            } else {
-                Vec::new()
-            };
-            if has_errors && more.is_empty() {
+            let mut more = Vec::new();
+            if leaving.failures {
+                more = unreachable(&examined);
+            }
+            if more.is_empty() && !examined.plan().errors.is_empty() {
                 // A requirer's new version may insist on what was just left out.
-                more = std::mem::take(&mut bumps_above);
-            } else if leaving.flagged && more.is_empty() {
-                more = examined
-                    .rows()
-                    .iter()
-                    .filter_map(|row| for_a_person(engine, row))
-                    .collect();
-                bumps_above = requirers_that_move(&examined, &more);
+                more = std::mem::take(&mut requirers);
+            } else if more.is_empty() {
+                for row in examined.rows() {
+                    let mut left_out = None;
+                    if leaving.flagged {
+                        left_out = for_a_person(engine, row);
+                    }
+                    if leaves_edits && left_out.is_none() {
+                        left_out = blocked_by_edits(row);
+                    }
+                    more.extend(left_out);
+                }
+                requirers = requirers_that_move(&examined, &more);
             }
             more.retain(|one| !request.decisions.contains_key(&one.package));
             if more.is_empty() {
@@ -83,6 +91,19 @@ fn unreachable(examined: &Examined) -> Vec<LeftOut> {
     }
     found.retain(|one| !examined.request().decisions.contains_key(&one.package));
     found
+}
+
+fn blocked_by_edits(row: &Row) -> Option<LeftOut> {
+    let work = row.work.as_ref()?;
+    if row.change.is_skipped() {
+        return None;
+    }
+    let details = match &work.carry {
+        Carry::Merged => return None,
+        Carry::Never => work.listed(),
+        Carry::Collides(files) => files.clone(),
+    };
+    Some(LeftOut::new(row.package(), Reason::Edits, row.change.to.clone()).because(details))
 }
 
 fn for_a_person(engine: &Engine, row: &Row) -> Option<LeftOut> {

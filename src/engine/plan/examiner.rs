@@ -11,10 +11,10 @@ use super::tags;
 use super::usages::{Taken, Usages};
 use crate::engine::Engine;
 use crate::examine::{Detail, Report};
+use crate::install::Work;
 use crate::model::{
     Change, CommitId, Decision, Flag, FlagKind, Goal, Graph, LeftOut, PackageId, Plan, Request,
 };
-use crate::project::{Carry, Work};
 use crate::text;
 use crate::util::error::Result;
 use crate::util::sync;
@@ -99,16 +99,14 @@ pub struct Examiner {
     detail: Detail,
     progress: Arc<ExaminerProgress>,
     reports: HashMap<Transition, Arc<Report>>,
-    /// What was found of each package beside its report. Deciding changes none of it.
-    surroundings: HashMap<PackageId, Surroundings>,
+    /// The tags of each package's repo.
+    tags: HashMap<PackageId, Vec<(String, CommitId)>>,
+    /// The user's work in each package, as it would fare in a move to a commit.
+    work: HashMap<(PackageId, Option<CommitId>), Option<Work>>,
+    /// Whether to look for work even though nobody will review the rows.
+    pub(in crate::engine) always_finds_work: bool,
     /// What a bump does to other packages can be seen only while it is accepted, and still counts once it is not.
     side_effects: HashMap<(PackageId, Option<CommitId>), BTreeSet<Flag>>,
-}
-
-#[derive(Default)]
-struct Surroundings {
-    tags: Vec<(String, CommitId)>,
-    work: Option<Work>,
 }
 
 impl Examiner {
@@ -135,7 +133,7 @@ impl Examiner {
         // An undo goes back to what was in place, and a plan with errors is of use only to someone who can mend it.
         let is_worth_it = plan.errors.is_empty() || self.detail == Detail::Full;
         let rows = match request.goal {
-            Goal::Restore(_) => Vec::new(),
+            Goal::Undo(_) => Vec::new(),
             _ if is_worth_it => self.rows(engine, request, &plan),
             _ => Vec::new(),
         };
@@ -212,7 +210,10 @@ impl Examiner {
         let transitions: Vec<_> = changes.iter().map(transition).collect();
         let reports = self.reports(engine, &transitions);
         self.note_newly_used(engine, plan, usages);
-        self.look_around(engine, request, &changes);
+        self.find_tags(engine, &changes);
+        if request.reviewed || self.always_finds_work {
+            self.find_work(engine, &plan.graph, &changes);
+        }
 
         let by_package: BTreeMap<_, _> = plan
             .changes
@@ -231,15 +232,7 @@ impl Examiner {
             }
             let conflict = plan.conflict(&change.package).cloned();
             let tags = self.tags(&plan.graph, &change);
-            let work = self
-                .surroundings
-                .get(&change.package)
-                .and_then(|found| found.work.clone());
-            let carry = if work.is_some() {
-                carry_of(engine, &change)
-            } else {
-                Carry::Never
-            };
+            let work = self.work.get(&move_of(&change)).cloned().flatten();
             rows.push(Row {
                 change,
                 conflict,
@@ -247,7 +240,6 @@ impl Examiner {
                 flags: Vec::new(),
                 tags,
                 work,
-                carry,
                 brought_by,
             });
         }
@@ -294,39 +286,50 @@ impl Examiner {
         reports
     }
 
-    /// Finds the tags of the packages that move, and for a review the user's edits in them.
-    fn look_around(&mut self, engine: &Engine, request: &Request, changes: &[Change]) {
+    fn find_tags(&mut self, engine: &Engine, changes: &[Change]) {
         let store = engine.store();
-        let pinned = changes.iter().filter(|change| change.from.is_some());
-        let unseen: Vec<_> = pinned
-            .filter(|change| !self.surroundings.contains_key(&change.package))
-            .collect();
-        let found = map_in_parallel(&unseen, store.settings().jobs, |change| {
-            let package = &change.package;
-            let repo = package.repo().filter(|_| change.target().is_some());
-            // A row without its tags shows its ids.
-            let tags = repo
-                .and_then(|repo| store.tags_without_a_prompt(repo).ok())
-                .unwrap_or_default();
-            let work = request
-                .reviewed
-                .then(|| engine.project(package.format).work_in(package, store))
-                .flatten();
-            Surroundings { tags, work }
+        let mut unseen = Vec::new();
+        for change in changes {
+            let moves_a_pin = change.from.is_some() && change.target().is_some();
+            if moves_a_pin && !self.tags.contains_key(&change.package) {
+                unseen.push(change.package.clone());
+            }
+        }
+        let found = map_in_parallel(&unseen, store.settings().jobs, |package| {
+            let Some(repo) = package.repo() else {
+                return Vec::new();
+            };
+            // A row without its tags shows commit ids.
+            store.tags_without_a_prompt(repo).unwrap_or_default()
         });
-        self.surroundings.extend(
-            unseen
-                .into_iter()
-                .map(|change| change.package.clone())
-                .zip(found),
-        );
+        self.tags.extend(unseen.into_iter().zip(found));
+    }
+
+    fn find_work(&mut self, engine: &Engine, graph: &Graph, changes: &[Change]) {
+        let mut unseen = Vec::new();
+        for change in changes {
+            if change.from.is_some() && !self.work.contains_key(&move_of(change)) {
+                unseen.push(change);
+            }
+        }
+        let found = map_in_parallel(&unseen, engine.store().settings().jobs, |change| {
+            // A package that is being removed may no longer be in the graph.
+            let mut node = graph
+                .nodes
+                .get(&change.package)
+                .cloned()
+                .unwrap_or_default();
+            node.pinned.clone_from(&change.from);
+            engine.work_in(&change.package, &node, change.target())
+        });
+        self.work.extend(unseen.into_iter().map(move_of).zip(found));
     }
 
     fn tags(&self, graph: &Graph, change: &Change) -> [Option<String>; 2] {
         let known = self
-            .surroundings
+            .tags
             .get(&change.package)
-            .map_or(&[][..], |found| &found.tags);
+            .map_or(&[][..], Vec::as_slice);
         let asked = graph
             .nodes
             .get(&change.package)
@@ -419,15 +422,8 @@ fn past_the_cutoff(row: &Row, request: &Request) -> Option<Flag> {
     (moves && tip.time > cutoff).then(|| Flag::new(FlagKind::TooYoung, message))
 }
 
-fn carry_of(engine: &Engine, change: &Change) -> Carry {
-    let Some(commit) = change.target() else {
-        return Carry::Never;
-    };
-    // A merge that cannot be tried promises nothing, and the write reports the fault.
-    engine
-        .project(change.package.format)
-        .carry(&change.package, commit, engine.store())
-        .unwrap_or_default()
+fn move_of(change: &Change) -> (PackageId, Option<CommitId>) {
+    (change.package.clone(), change.target().cloned())
 }
 
 /// The plan's changes, and for each conflict that leaves its pin where it is, a change that goes nowhere.

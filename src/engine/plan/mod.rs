@@ -60,12 +60,12 @@ impl Engine {
 
     /// `partial` sees the graph as it grows.
     pub(super) fn plan(&self, request: &Request, partial: impl FnMut(Graph)) -> Result<Plan> {
-        match &request.goal {
+        let mut plan = match &request.goal {
             Goal::Hold(packages) => return self.plan_holds(packages, HoldAction::Hold),
             Goal::Unhold(packages) => return self.plan_holds(packages, HoldAction::Release),
-            _ => {}
-        }
-        let mut plan = self.resolve(&self.taking_part(&request.goal), request, partial)?;
+            Goal::Undo(undo) => self.plan_undo(undo)?,
+            goal => self.resolve(&self.taking_part(goal), request, partial)?,
+        };
         self.add_holds(&mut plan, &request.holds, HoldAction::Hold)?;
         if request.locked {
             keep_lock(&mut plan);
@@ -115,12 +115,10 @@ impl Engine {
                 continue;
             }
             let edit = project.hold(&own, action)?;
-            let file = |edit: &FileEdit| self.project(edit.format).root().join(&edit.path);
-            match plan
-                .edits
-                .iter_mut()
-                .find(|earlier| file(earlier) == file(&edit))
-            {
+            let path = self.path_of(&edit)?;
+            let is_same_file =
+                |other: &&mut FileEdit| self.path_of(other).is_ok_and(|other| other == path);
+            match plan.edits.iter_mut().find(is_same_file) {
                 // Two formats in one root share the file of holds.
                 Some(earlier) if earlier.path.ends_with(holds::FILE) => {
                     *earlier = holds::edit(earlier.clone(), &own, action)?;
@@ -141,22 +139,19 @@ impl Engine {
     }
 
     pub(super) fn taking_part(&self, goal: &Goal) -> Vec<&dyn Project> {
-        let takes_part = |format: FormatId| match goal {
-            Goal::Restore(undo) => undo.formats.contains(&format),
-            Goal::Update(Some(named)) | Goal::Hold(named) | Goal::Unhold(named) => {
-                named.iter().any(|package| package.format == format)
-            }
-            Goal::Add(_) | Goal::Prune => format == self.projects[0].format(),
-            Goal::Pin => self.project(format).may_lack_commits(),
+        let takes_part = |project: &&dyn Project| match goal {
+            Goal::Undo(undo) => undo.formats.contains(&project.format()),
+            Goal::Update(Some(named)) | Goal::Hold(named) | Goal::Unhold(named) => named
+                .iter()
+                .any(|package| package.format == project.format()),
+            Goal::Add(_) | Goal::Prune => project.format() == self.first_format(),
+            Goal::Pin => project.may_lack_commits(),
             Goal::Inspect | Goal::Install | Goal::Update(None) => {
-                self.projects.len() == 1 || self.project(format).exists()
+                self.projects.len() == 1 || project.exists()
             }
         };
-        self.projects
-            .iter()
-            .map(|project| &**project)
-            .filter(|project| takes_part(project.format()))
-            .collect()
+        let projects = self.projects.iter().map(|project| &**project);
+        projects.filter(takes_part).collect()
     }
 }
 

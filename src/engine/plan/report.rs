@@ -1,12 +1,14 @@
 //! The report on one change of a package: its format says what is delivered, and `examine` does the rest.
 
+use std::path::Path;
+
 use crate::examine::{Basis, Comparison, Delivery, Detail, InterfaceChange, Report, Side, Usage};
-use crate::formats;
 use crate::git::{Objects, Rev, Store};
+use crate::install::files::FileSet;
 use crate::model::{CommitId, Flag, FlagKind, PackageId};
-use crate::project::InstalledFile;
 use crate::util::error::{ErrorKind, Result};
-use crate::util::repo_path;
+use crate::util::{disk, repo_path};
+use crate::{formats, text};
 
 /// A package at a commit, and how much of it is taken.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -25,7 +27,7 @@ pub struct Transition {
     pub folder: String,
     pub from: Option<Version>,
     /// What is installed, in the place of `from`, where the pin is unknown.
-    pub installed: Option<Result<Vec<InstalledFile>>>,
+    pub installed: Option<Result<FileSet>>,
     pub to: Option<Version>,
 }
 
@@ -185,13 +187,11 @@ impl Transition {
             commit: new.side.commit.clone(),
             delivery: Delivery::default(),
         };
-        for file in self.installed.clone().transpose()?.unwrap_or_default() {
-            let path = repo_path::join(&new.folder, &file.path).unwrap_or(file.path);
-            old.delivery.add(
-                objects,
-                &old.commit,
-                &objects.entry_of(path, file.kind, file.bytes)?,
-            )?;
+        for (name, file) in self.installed.clone().transpose()?.unwrap_or_default() {
+            let name = disk::relative(&name, Path::new(""));
+            let path = repo_path::join(&new.folder, &name).unwrap_or(name);
+            let entry = objects.entry_of(path, file.kind, text::with_lf(&file.bytes).into())?;
+            old.delivery.add(objects, &old.commit, &entry)?;
         }
         let old = Located {
             folder: new.folder.clone(),

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::examine::Report;
+use crate::install::Work;
 use crate::model::{Change, CommitId, Conflict, Flag, PackageId};
-use crate::project::{Carry, Work};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RowKind {
@@ -25,8 +25,6 @@ pub struct Row {
     pub tags: [Option<String>; 2],
     /// The user's edits in the package. Looked for only in a review.
     pub work: Option<Work>,
-    /// What this row would do with them.
-    pub carry: Carry,
     /// For a new package, the bumps without which it would not come.
     pub brought_by: Vec<PackageId>,
 }
@@ -43,6 +41,10 @@ impl Row {
             (.., None) => RowKind::Drop,
             _ => RowKind::Bump,
         }
+    }
+
+    pub fn has_tags(&self) -> bool {
+        self.tags.iter().any(Option::is_some)
     }
 
     /// `v1.0.0 → v2.0.0`, with an id for an end that has no tag.

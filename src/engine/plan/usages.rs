@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::report::{Transition, Version};
 use crate::engine::Engine;
 use crate::examine::Usage;
+use crate::install::files::FileSet;
 use crate::model::{CommitId, Graph, Node, PackageId};
-use crate::project::InstalledFile;
 use crate::util::error::Result;
 
 /// At one point.
@@ -56,7 +56,7 @@ pub struct Usages {
     /// Where each named package was last known to lie.
     last_known: BTreeMap<PackageId, String>,
     /// The files of each package whose pin is unknown.
-    installed: BTreeMap<PackageId, Result<Vec<InstalledFile>>>,
+    installed: BTreeMap<PackageId, Result<FileSet>>,
 }
 
 impl Usages {
@@ -77,7 +77,7 @@ impl Usages {
         }
         let unknown = graph.packages().filter(|(_, node)| node.pin_is_unknown);
         let installed = unknown
-            .map(|(id, _)| (id.clone(), engine.project(id.format).installed_files(id)))
+            .map(|(id, _)| (id.clone(), engine.installed_files(id)))
             .collect();
         Self {
             installed,

@@ -1,14 +1,19 @@
 //! How each pin stands against its remote and against the disk.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use crate::engine::Engine;
 use crate::formats;
 use crate::git::Commit;
-use crate::model::{Graph, Node, PackageId};
-use crate::project::{Absence, Presence, Upstream};
+use crate::install::files::FileSet;
+use crate::install::{Absence, Installer, Presence, Status, Work, copies};
+use crate::model::{CommitId, Graph, Node, PackageId};
+use crate::project::Upstream;
 use crate::resolve::links;
 use crate::util::error::{Error, Result};
+use crate::util::sync;
 use crate::util::sync::map_in_parallel;
 
 /// What the remote has beyond a pin. Only the package's own folder or file counts.
@@ -90,22 +95,50 @@ impl fmt::Display for State {
 
 impl Engine {
     /// Where a package's files are installed; for a project, its root.
-    pub fn directory(&self, package: &PackageId) -> std::path::PathBuf {
-        let project = self.project(package.format);
+    pub fn directory(&self, package: &PackageId) -> Result<PathBuf> {
+        let project = self.project(package.format)?;
         if package.is_project() {
-            project.root().to_owned()
-        } else {
-            project.directory(package)
+            return Ok(project.root().to_owned());
         }
+        Ok(project.directory(package))
     }
 
-    pub fn presence(&self, package: &PackageId, node: &Node) -> Presence {
-        self.project(package.format)
-            .presence(package, node, &self.store)
+    /// How the installed files of each git package compare with its pin.
+    pub fn statuses(&self, graph: &Graph) -> BTreeMap<PackageId, Status> {
+        let mut packages = Vec::from_iter(graph.packages());
+        packages.retain(|(id, _)| id.repo().is_some());
+        let statuses = map_in_parallel(&packages, sync::cores(), |(id, node)| {
+            let Ok(project) = self.project(id.format) else {
+                return Status::Missing(Absence::NotPinned);
+            };
+            let installation = self.installation(project, &self.bases);
+            project.installer().status(installation, id, node)
+        });
+        let ids = packages.into_iter().map(|(id, _)| id.clone());
+        ids.zip(statuses).collect()
     }
 
-    pub fn absence(&self, package: &PackageId, node: &Node) -> Absence {
-        self.project(package.format).absence(package, node)
+    /// The user's work in a package, and what moving the package to `target` would do with it.
+    pub(in crate::engine) fn work_in(
+        &self,
+        package: &PackageId,
+        node: &Node,
+        target: Option<&CommitId>,
+    ) -> Option<Work> {
+        // A package whose format has no project here has no installed files.
+        let project = self.project(package.format).ok()?;
+        let installation = self.installation(project, &self.bases);
+        project
+            .installer()
+            .work(installation, package, node, target)
+    }
+
+    /// The installed files of a package whose pin is unknown. They stand in for its old version.
+    pub(in crate::engine) fn installed_files(&self, package: &PackageId) -> Result<FileSet> {
+        match self.project(package.format)?.installer() {
+            Installer::Copies(layout) => copies::installed_files(layout, package),
+            Installer::Clones(_) | Installer::Deployed(_) => Ok(FileSet::new()),
+        }
     }
 
     /// Asks about every pinned git package at once, and calls `answered` as each answer comes.
@@ -125,7 +158,7 @@ impl Engine {
             .repo()
             .ok_or_else(|| Error::new(format!("{package} is not in git")))?;
         let upstream = self
-            .project(package.format)
+            .project(package.format)?
             .upstream(package, node, &self.store)?;
         let Some(pin) = &node.pinned else {
             return Ok(Remote {

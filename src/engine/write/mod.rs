@@ -1,277 +1,222 @@
 //! Writing an approved plan, in one transaction over all of its formats.
 
+pub mod command;
+mod record;
+mod run_lock;
 pub mod undo;
+mod undo_earlier;
 
-use std::fs::{File, TryLockError};
-
-use super::decide::gate::Approved;
-use super::{Engine, Recovery};
-use crate::formats;
-use crate::git::Store;
-use crate::install::record::{Edit, Owner};
-use crate::install::transaction;
-use crate::install::transaction::{Reversal, Summary, Transaction};
-use crate::install::workspace::Workspace;
-use crate::model::{Change, FileEdit, Goal, Plan, Request, labels};
-use crate::project::{Applied, Kept, Prepared, Project, WriteContext, refuse_to_lose};
+use self::run_lock::RunLock;
+pub use self::run_lock::{Recovery, recover};
+use super::Engine;
+use super::decide::gate::{self, Approved};
+use crate::install::bases::Bases;
+use crate::install::history::LockEdit;
+use crate::install::transaction::{Conclusion, Transaction};
+use crate::install::{Applied, Changeset, OnConflict, Order, Overrides, refuse_to_overwrite};
+use crate::model::{FileEdit, Goal, Plan};
 use crate::util::disk;
-use crate::util::error::{Error, IoContext, Result, Warning};
+use crate::util::error::{Error, Result, Warning};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ApplyOptions {
-    /// Replace what was edited by hand.
-    pub force: bool,
-    /// Only say what would be done, and fail where applying would refuse.
+    pub overrides: Overrides,
+    pub on_conflict: OnConflict,
+    /// Only say what would be done, and fail where a real write would refuse.
     pub dry_run: bool,
-}
-
-/// Releases the run lock when it is dropped, also for any child process that still has it open.
-struct RunLock(File);
-
-impl Drop for RunLock {
-    fn drop(&mut self) {
-        // Closing the file releases it too, once every child has ended.
-        self.0.unlock().ok();
-    }
-}
-
-pub(super) fn recover(
-    workspace: &Workspace,
-    store: &Store,
-    recovery: Recovery,
-) -> Result<Vec<Warning>> {
-    if !disk::exists(&workspace.journal())? {
-        return Ok(Vec::new());
-    }
-    let unfinished = Warning::new("A write is under way, or was cut short");
-    let unfinished =
-        vec![unfinished.hint("If none is under way, `prosedeps install` finishes or reverses it.")];
-    let path = workspace.run_lock();
-    let lock = match recovery {
-        Recovery::Report => return Ok(unfinished),
-        Recovery::Wait => disk::wait_for_lock(&path, store.cancel())?,
-        Recovery::IfIdle => {
-            let file = disk::open_lock(&path)?;
-            match file.try_lock() {
-                Ok(()) => file,
-                Err(TryLockError::WouldBlock) => return Ok(unfinished),
-                Err(TryLockError::Error(error)) => return Err(error).doing("lock", &path),
-            }
-        }
-    };
-    let lock = RunLock(lock);
-    transaction::recover(workspace, &|reversal| take_back(reversal, store, &lock))
-}
-
-fn take_back(reversal: &Reversal<'_>, store: &Store, lock: &RunLock) -> Result<Vec<Warning>> {
-    let unknown = || {
-        Error::new(format!(
-            "A later release was cut short while writing {}",
-            reversal.format
-        ))
-    };
-    formats::by_key(reversal.format)
-        .ok_or_else(unknown)?
-        .take_back(reversal, store, &lock.0)
 }
 
 impl Engine {
     pub fn apply(&self, approved: Approved<'_>, options: ApplyOptions) -> Result<Applied> {
         let examined = approved.examined();
-        let mut applied = self.write(examined.request(), examined.plan(), options)?;
-        if examined.request().reviewed && !options.dry_run {
-            applied.warnings.extend(self.remember_skips(examined).err());
-        }
-        Ok(applied)
-    }
-
-    fn write(&self, request: &Request, plan: &Plan, options: ApplyOptions) -> Result<Applied> {
-        for FileEdit { path, after, .. } in &plan.edits {
+        let order = Order {
+            request: examined.request(),
+            plan: examined.plan(),
+            overrides: options.overrides,
+            on_conflict: options.on_conflict,
+        };
+        for FileEdit { path, after, .. } in &order.plan.edits {
             // A file past the limit could not be read again.
             let size = after.as_ref().map_or(0, Vec::len);
             disk::check_size(format_args!("The new {}", path.display()), size as u64)?;
         }
-        let projects = self.taking_part(&request.goal);
-        let kept = projects
-            .iter()
-            .map(|project| self.kept_for(*project, &request.goal))
-            .collect::<Result<Vec<_>>>()?;
-        let prepare = || self.prepare(&projects, &kept, request, plan, options.force);
-
-        // Most runs have nothing to do, and those need neither the run lock nor a project that can be written.
-        let rehearsal = prepare();
-        let is_undo = matches!(request.goal, Goal::Restore(_));
-        let has_steps = |parts: &Vec<Prepared<'_>>| parts.iter().any(|part| part.perform.is_some());
-        let is_idle = rehearsal.as_ref().is_ok_and(|parts| !has_steps(parts))
-            && !plan.edits.iter().any(FileEdit::changes);
-        if options.dry_run || (is_idle && !is_undo) {
-            let mut applied = Applied::default();
-            rehearsal?
-                .into_iter()
-                .for_each(|part| applied.absorb(part.outcome));
-            return Ok(applied);
+        if options.dry_run {
+            return Ok(self.prepare(order, &self.bases)?.outcome);
         }
-
-        let lock = RunLock(disk::wait_for_lock(
-            &self.workspace.run_lock(),
-            self.store.cancel(),
-        )?);
-        let take_back = |reversal: &Reversal<'_>| take_back(reversal, &self.store, &lock);
-        let recovered = transaction::recover(&self.workspace, &take_back)?;
-        let mut applied = Applied {
-            warnings: recovered.clone(),
-            ..Applied::default()
+        let mut applied = match self.try_without_writing(order) {
+            Some(applied) => applied,
+            None => self.write(order)?,
         };
-        let edits = self.edits_to_make(plan)?;
-        let parts = prepare()?;
-
-        let mut transaction = Transaction::begin(&self.workspace, &lock.0)?;
-        let write = || {
-            for Prepared {
-                outcome, perform, ..
-            } in parts
-            {
-                applied.absorb(outcome);
-                if let Some(perform) = perform {
-                    applied.warnings.extend(perform(&mut transaction)?);
-                }
-            }
-            self.store.cancel().check()?;
-            let owners = projects
-                .iter()
-                .map(|project| self.owner(*project))
-                .collect();
-            transaction.commit(
-                Summary {
-                    command: request.goal.command(),
-                    changes: describe(plan),
-                    is_undo,
-                },
-                edits,
-                owners,
-            )
-        };
-        if let Err(error) = write() {
-            let reversed = transaction
-                .reverse(&take_back)
-                .map(|warnings| [recovered, warnings].concat());
-            return Err(with_outcome(error, reversed));
-        }
-        if let Err(error) = transaction.finish() {
-            let warning =
-                Warning::new("The write has taken place, and the next run will tidy up after it");
-            applied.warnings.push(Warning {
-                hint: error.hint,
-                ..warning.detail(error.message)
-            });
+        if order.request.reviewed
+            && let Err(warning) = self.remember_skips(examined)
+        {
+            applied.warnings.push(warning);
         }
         Ok(applied)
     }
 
-    /// Each project's part. Fails if any of them would lose work.
-    fn prepare<'a>(
-        &'a self,
-        projects: &[&'a dyn Project],
-        kept: &'a [Vec<Kept>],
-        request: &'a Request,
-        plan: &'a Plan,
-        force: bool,
-    ) -> Result<Vec<Prepared<'a>>> {
-        let mut parts = Vec::new();
-        if matches!(request.goal, Goal::Hold(_) | Goal::Unhold(_)) {
-            return Ok(parts);
+    /// Most runs have nothing to do, and those need neither the run lock nor a writable project.
+    fn try_without_writing(&self, order: Order<'_>) -> Option<Applied> {
+        let is_undo = matches!(order.request.goal, Goal::Undo(_));
+        if is_undo || order.plan.edits.iter().any(FileEdit::changes) {
+            return None;
         }
-        for (project, kept) in projects.iter().zip(kept) {
-            parts.push(project.prepare(
-                plan,
-                WriteContext {
-                    store: &self.store,
-                    request,
-                    force,
-                    kept,
-                },
-            )?);
+        // An error may be due to another run, and is reported if it recurs under the run lock.
+        let changeset = self.prepare(order, &self.bases).ok()?;
+        if !changeset.is_empty() {
+            return None;
         }
-        refuse_to_lose(&Vec::from_iter(
-            parts.iter().flat_map(|part| part.blocking.clone()),
-        ))?;
-        Ok(parts)
+        if !changeset.bases.is_empty() {
+            // Without the record, later comparisons start from the pin.
+            self.record_bases(&changeset).ok();
+        }
+        Some(changeset.outcome)
     }
 
-    pub(super) fn owner(&self, project: &dyn Project) -> Owner {
-        Owner {
-            format: project.format().key().to_owned(),
-            root: self.workspace.store(project.root()),
+    fn record_bases(&self, changeset: &Changeset<'_>) -> Result<()> {
+        let Some(_lock) = RunLock::take_if_free(&self.workspace)? else {
+            return Ok(());
+        };
+        if Bases::load(&self.workspace)? != self.bases {
+            return Ok(());
+        }
+        match self.bases.updated(&self.workspace, &changeset.bases)? {
+            Some(json) => disk::replace(&self.workspace.bases(), Some(&json)),
+            None => Ok(()),
         }
     }
 
-    /// The plan's edits, from what is on disk now. Another run may have made this very write; anything else that has
-    /// changed a file since the plan was made is an error.
-    fn edits_to_make(&self, plan: &Plan) -> Result<Vec<Edit>> {
-        let mut edits = Vec::new();
-        for FileEdit {
-            format,
-            path,
-            before,
-            after,
-        } in &plan.edits
-        {
-            let project = self.project(*format);
-            let now = disk::read(&project.root().join(path))?;
-            if now != *before && now != *after {
-                let error = Error::new(format!(
-                    "{} changed on disk after the plan was made",
-                    path.display()
-                ));
-                return Err(error.hint("Nothing was written. Run the command again."));
+    fn write(&self, order: Order<'_>) -> Result<Applied> {
+        let lock = RunLock::wait_for(&self.workspace, self.store.cancel())?;
+        let recovered = lock.recover(&self.workspace)?;
+        let Some(edits) = self.edits_to_make(order.plan)? else {
+            let warning = Warning::new("Another run has just made the same changes");
+            return Ok(Applied {
+                warnings: [recovered, vec![warning]].concat(),
+                ..Applied::default()
+            });
+        };
+        let bases = Bases::load(&self.workspace)?;
+        let mut changeset = self.prepare(order, &bases)?;
+        let conclusion = self.conclusion(order, &mut changeset, edits)?;
+        let mut applied = std::mem::take(&mut changeset.outcome);
+        applied.warnings.splice(0..0, recovered.clone());
+
+        let mut transaction = Transaction::begin(&self.workspace, &self.store, lock.file())?;
+        if let Err(error) = self.perform(&mut transaction, order, changeset, conclusion) {
+            let open = |owner: &_| run_lock::deployer_state(&self.workspace, owner);
+            let rolled_back = transaction.roll_back(&open);
+            return Err(with_rollback(
+                error,
+                rolled_back.map(|warnings| [recovered, warnings].concat()),
+            ));
+        }
+        applied.warnings.append(&mut transaction.warnings);
+        if let Err(error) = transaction.tidy_up() {
+            let message = "The write succeeded, but could not clean up. The next write will.";
+            let mut warning = Warning::new(message).detail(error.message);
+            warning.hint = error.hint;
+            applied.warnings.push(warning);
+        }
+        Ok(applied)
+    }
+
+    fn perform(
+        &self,
+        transaction: &mut Transaction<'_>,
+        order: Order<'_>,
+        changeset: Changeset<'_>,
+        conclusion: Conclusion,
+    ) -> Result<()> {
+        if let Goal::Undo(undo) = &order.request.goal {
+            for (path, content) in &undo.overwritten {
+                transaction.keep_lock(path, content)?;
             }
-            edits.push(Edit {
+        }
+        for area in &changeset.leftovers {
+            transaction.staging(area)?;
+        }
+        transaction.swap(changeset.swaps, &changeset.folder_modes)?;
+        for deploy in changeset.deploys {
+            let owner = self.owner(self.project(deploy.format)?);
+            deploy.perform(transaction, &owner)?;
+        }
+        self.store.cancel().check()?;
+        transaction.commit(conclusion)
+    }
+
+    /// Fails if the write would overwrite local changes, or install something that nobody has seen.
+    fn prepare<'a>(&'a self, order: Order<'a>, bases: &'a Bases) -> Result<Changeset<'a>> {
+        let mut changeset = match &order.request.goal {
+            Goal::Hold(_) | Goal::Unhold(_) | Goal::Pin => Changeset::default(),
+            Goal::Undo(undo) => self.prepare_undo(undo, order, bases)?,
+            _ => self.prepare_installs(order, bases)?,
+        };
+        refuse_to_overwrite(&changeset.blocking)?;
+        for unhashed in std::mem::take(&mut changeset.unhashed) {
+            let warning =
+                gate::check_unhashed(self, &order.plan.graph, &unhashed, order.overrides)?;
+            changeset.warn(warning);
+        }
+        Ok(changeset)
+    }
+
+    fn prepare_installs<'a>(&'a self, order: Order<'a>, bases: &'a Bases) -> Result<Changeset<'a>> {
+        let mut changeset = Changeset::default();
+        for project in self.taking_part(&order.request.goal) {
+            let installation = self.installation(project, bases);
+            changeset.absorb(project.installer().prepare(installation, order)?);
+        }
+        Ok(changeset)
+    }
+
+    /// The plan's edits, checked against the disk. `None` if another run has already made them.
+    fn edits_to_make(&self, plan: &Plan) -> Result<Option<Vec<LockEdit>>> {
+        let mut edits = Vec::new();
+        let mut stale = None;
+        let mut is_already_made = true;
+        for edit in &plan.edits {
+            let project = self.project(edit.format)?;
+            let now = disk::read(&project.root().join(&edit.path))?;
+            is_already_made &= now == edit.after;
+            if now != edit.before {
+                stale = Some(&edit.path);
+            }
+            edits.push(LockEdit {
                 owner: self.owner(project),
-                path: path.clone(),
+                path: edit.path.clone(),
                 before: now,
-                after: after.clone(),
+                after: edit.after.clone(),
             });
         }
-        Ok(edits)
-    }
-}
-
-fn describe(plan: &Plan) -> Vec<String> {
-    let line =
-        |change: &Change| format!("{} {}", change.package.short(), labels::movement_of(change));
-    plan.changes
-        .iter()
-        .filter(|change| !change.is_skipped())
-        .map(line)
-        .collect()
-}
-
-/// `error`, with what became of the project.
-fn with_outcome(mut error: Error, reversed: Result<Vec<Warning>>) -> Error {
-    match reversed {
-        Ok(warnings) => {
-            for Warning {
-                message,
-                details,
-                hint,
-                ..
-            } in warnings
-            {
-                error.details.push(message);
-                error.details.extend(
-                    details
-                        .into_iter()
-                        .chain(hint)
-                        .map(|line| format!("  {line}")),
-                );
+        match stale {
+            None => Ok(Some(edits)),
+            Some(_) if is_already_made => Ok(None),
+            Some(path) => {
+                let message = format!("{} changed on disk after the plan was made", path.display());
+                Err(Error::new(message).hint("Nothing was written. Run the command again."))
             }
-            error
-                .hint
-                .get_or_insert_with(|| "The lock and the installed files are as they were.".into());
-            error
         }
-        Err(second) => error
-            .detail(format!("Putting things back failed too: {second}"))
-            .hint("Put that right, and run `prosedeps install`, which takes the write back."),
     }
+}
+
+/// Adds to `error` what became of the project.
+fn with_rollback(mut error: Error, rolled_back: Result<Vec<Warning>>) -> Error {
+    let warnings = match rolled_back {
+        Ok(warnings) => warnings,
+        Err(second) => {
+            return error
+                .detail(format!("Rolling back failed too: {second}"))
+                .hint("Fix that, then run `prosedeps install` to finish the rollback.");
+        }
+    };
+    for warning in warnings {
+        error.details.push(warning.message);
+        for line in warning.details.into_iter().chain(warning.hint) {
+            error.details.push(format!("  {line}"));
+        }
+    }
+    let unchanged = "The lockfile and the installed files are as they were.";
+    error.hint.get_or_insert_with(|| unchanged.to_owned());
+    error
 }

@@ -1,255 +1,263 @@
-//! Taking back the last writes.
+//! Undoing the last writes.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
-use serde::Deserialize;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::engine::Engine;
-use crate::git::worktree;
-use crate::install::record;
-use crate::install::record::{Edit, Owner, Record, Replaced, WRITES_KEPT};
-use crate::install::workspace::WriteId;
-use crate::model::{FileEdit, Goal, Restore};
-use crate::project::{Kept, Project};
+use crate::install::bases::Bases;
+use crate::install::history::{
+    self, Effects, FilesEffect, LockEdit, Owner, PackageEffect, Record, WRITES_KEPT,
+};
+use crate::install::undo::Undo;
+use crate::install::workspace::Workspace;
+use crate::install::{Changeset, Order, Overrides};
+use crate::model::{CommitId, FileEdit, Goal, Node, PackageId, Plan, Source, UndoGoal};
+use crate::project::Project;
+use crate::resolve::pins;
 use crate::util::disk;
 use crate::util::error::{Error, Result};
 use crate::{formats, text};
 
+/// A write that can be undone.
+pub struct PastWrite {
+    pub record: Record,
+    /// The one that its record's paths belong to.
+    pub(super) workspace: Workspace,
+}
+
+/// What undoing one or more writes does to a package.
+struct PackageUndo {
+    from: Option<CommitId>,
+    to: Option<CommitId>,
+    files: FilesEffect,
+}
+
 impl Engine {
     /// The writes that can be undone, newest first.
-    pub fn history(&self) -> Result<Vec<Record>> {
-        let owners: Vec<_> = self
-            .projects
-            .iter()
-            .map(|project| self.owner(&**project))
-            .collect();
-        let mut records = Vec::new();
-        for id in record::ids(&self.workspace)? {
-            records.extend(
-                record::load(&self.workspace, id)?.filter(|record| record.concerns(&owners)),
-            );
+    pub fn history(&self) -> Result<Vec<PastWrite>> {
+        let projects = self.projects.iter();
+        let owners: Vec<_> = projects.map(|project| self.owner(&**project)).collect();
+        let mut writes = Vec::new();
+        for workspace in self.workspace.with_former() {
+            for id in history::ids(&workspace)? {
+                if let Some(record) = history::load(&workspace, id)?
+                    && record.concerns(&owners)
+                {
+                    let workspace = workspace.clone();
+                    writes.push(PastWrite { record, workspace });
+                }
+            }
         }
-        records.extend(self.last_write_in_format_1()?);
-        records.sort_by_key(|record| std::cmp::Reverse(record.id));
-        records.truncate(WRITES_KEPT);
-        Ok(records)
+        writes.extend(self.last_write_of_first_release()?);
+        writes.sort_by_key(|write| std::cmp::Reverse(write.record.id));
+        writes.truncate(WRITES_KEPT);
+        Ok(writes)
     }
 
-    /// The last `steps` writes, newest first.
-    fn last_writes(&self, steps: usize) -> Result<Vec<Record>> {
-        let mut records = self.history()?;
-        if records.is_empty() {
+    fn last_writes(&self, count: usize) -> Result<Vec<PastWrite>> {
+        let mut writes = self.history()?;
+        if writes.is_empty() {
             return Err(Error::new("There is nothing to undo"));
         }
-        if steps > records.len() {
-            let error = Error::new(format!(
-                "Only {} can be undone",
-                text::count(records.len(), "write")
-            ));
-            return Err(error.hint("`prosedeps undo --list` shows them."));
+        if count > writes.len() {
+            let message = format!("Only {} can be undone", text::count(writes.len(), "write"));
+            return Err(Error::new(message).hint("`prosedeps undo --list` shows them."));
         }
-        records.truncate(steps);
-        Ok(records)
+        writes.truncate(count);
+        Ok(writes)
     }
 
-    /// The goal that takes back the last `steps` writes. With `force`, edits made since or between them go too.
-    pub fn undo_goal(&self, steps: usize, force: bool) -> Result<Goal> {
-        let mut formats = BTreeSet::new();
-        let mut edits: Vec<FileEdit> = Vec::new();
-        for record in self.last_writes(steps)? {
+    /// The goal that undoes the last `count` writes.
+    pub fn undo_goal(&self, count: usize, overrides: Overrides) -> Result<Goal> {
+        let mut goal = UndoGoal {
+            writes: Vec::new(),
+            formats: BTreeSet::new(),
+            edits: Vec::new(),
+            overwritten: Vec::new(),
+        };
+        for PastWrite { record, .. } in self.last_writes(count)? {
+            goal.writes.push(record.id.0);
             for owner in &record.owners {
-                formats.insert(self.project_of(owner)?.format());
+                goal.formats.insert(self.project_of(owner)?.format());
             }
-            for Edit {
-                owner,
-                path,
-                before,
-                after,
-            } in record.edits
-            {
-                let project = self.project_of(&owner)?;
-                let known = edits
-                    .iter()
-                    .position(|edit| edit.format == project.format() && edit.path == path);
-                let index = match known {
-                    Some(index) => index,
-                    None => {
-                        let now = disk::read(&project.root().join(&path))?;
-                        edits.push(FileEdit {
-                            format: project.format(),
-                            path,
-                            before: now.clone(),
-                            after: now,
-                        });
-                        edits.len() - 1
-                    }
-                };
-                if edits[index].after != after && !force {
-                    let name = edits[index].path.display();
-                    let error =
-                        Error::new(format!("{name} has changed since prosedeps last wrote it"));
-                    return Err(error.hint(
-                        "Undoing would lose that change. Pass --force to undo all the same.",
-                    ));
-                }
-                edits[index].after = before;
+            for edit in record.edits {
+                self.revert_edit(&mut goal, edit, overrides)?;
             }
         }
-        let goal = Goal::Restore(Restore {
-            steps,
-            formats,
-            edits,
-        });
-        for project in self.taking_part(&goal) {
-            project.introduce_kept(&self.kept_for(project, &goal)?, &self.store);
+        Ok(Goal::Undo(goal))
+    }
+
+    fn revert_edit(&self, goal: &mut UndoGoal, edit: LockEdit, overrides: Overrides) -> Result<()> {
+        let project = self.project_of(&edit.owner)?;
+        let path = project.root().join(&edit.path);
+        let is_same_file = |other: &FileEdit| self.path_of(other).is_ok_and(|other| other == path);
+        let index = if let Some(index) = goal.edits.iter().position(is_same_file) {
+            index
+        } else {
+            let now = disk::read(&path)?;
+            goal.edits.push(FileEdit {
+                format: project.format(),
+                path: edit.path.clone(),
+                before: now.clone(),
+                after: now,
+            });
+            goal.edits.len() - 1
+        };
+        let so_far = std::mem::replace(&mut goal.edits[index].after, edit.before);
+        if so_far == edit.after {
+            return Ok(());
         }
-        Ok(goal)
+        if !overrides.replaces_edits() {
+            let name = edit.path.display();
+            let message = format!("{name} has changed since prosedeps last wrote it");
+            return Err(Error::new(message).hint(
+                "Nothing was written. To undo anyway and keep a copy of it, pass --replace-edits \
+                 (--force does so too).",
+            ));
+        }
+        let is_kept_already = goal.overwritten.iter().any(|(other, _)| *other == path);
+        if let Some(content) = so_far.filter(|_| !is_kept_already) {
+            goal.overwritten.push((path, content));
+        }
+        Ok(())
     }
 
-    /// For an undo, what the writes that it takes back had replaced in `project`, oldest first.
-    pub(in crate::engine) fn kept_for(
-        &self,
-        project: &dyn Project,
-        goal: &Goal,
-    ) -> Result<Vec<Kept>> {
-        let Goal::Restore(undo) = goal else {
-            return Ok(Vec::new());
-        };
-        let owner = self.owner(project);
-        let replaced = self
-            .last_writes(undo.steps)?
-            .into_iter()
-            .rev()
-            .flat_map(|record| record.replaced);
-        let kept = |Replaced {
-                        path, kept_at, pin, ..
-                    }| Kept {
-            path: self.workspace.path(&path),
-            kept_at: self.workspace.path(&kept_at),
-            pin,
-        };
-        Ok(replaced
-            .filter(|replaced| replaced.owner == owner)
-            .map(kept)
-            .collect())
+    pub(in crate::engine) fn path_of(&self, edit: &FileEdit) -> Result<std::path::PathBuf> {
+        Ok(self.project(edit.format)?.root().join(&edit.path))
     }
 
-    fn project_of(&self, owner: &Owner) -> Result<&dyn Project> {
-        let found = self
-            .projects
-            .iter()
-            .map(|project| &**project)
-            .find(|project| self.owner(*project) == *owner);
+    pub(super) fn project_of(&self, owner: &Owner) -> Result<&dyn Project> {
+        let mut projects = self.projects.iter().map(|project| &**project);
+        let found = projects.find(|project| self.owner(*project) == *owner);
         found.ok_or_else(|| {
             let root = self.workspace.path(&owner.root);
-            let hint = match formats::optional().find(|format| format.key() == owner.format) {
-                Some(format) => format!("Run the undo there, with `--include {}`.", format.key()),
-                None => "Run the undo there.".to_owned(),
-            };
-            Error::new(format!(
-                "That write also changed the project in {}",
-                root.display()
-            ))
-            .hint(hint)
+            let message = format!("That write also changed the project in {}", root.display());
+            Error::new(message).hint("Nothing was written. Run `prosedeps undo` there.")
         })
     }
 
-    /// The first release kept one record for each project, in a folder of its own. They are read where they lie.
-    fn last_write_in_format_1(&self) -> Result<Option<Record>> {
-        let mut found = Vec::new();
-        for project in &self.projects {
-            let state = self.folder_in_format_1(&**project);
-            found.extend(
-                read_format_1(&state, project.root())?.map(|record| (&**project, state, record)),
-            );
+    /// Fails if another write has been made since the goal was worked out.
+    fn writes_of(&self, goal: &UndoGoal) -> Result<Vec<PastWrite>> {
+        let writes = self.last_writes(goal.writes.len())?;
+        let ids: Vec<_> = writes.iter().map(|write| write.record.id.0).collect();
+        if ids != goal.writes {
+            let error = Error::new("Another write was made while the undo was being prepared");
+            return Err(error.hint("Nothing was written. Check `prosedeps undo --list`."));
         }
-        let Some(id) = found.iter().map(|(.., record)| record.write).max() else {
-            return Ok(None);
+        Ok(writes)
+    }
+
+    pub(in crate::engine) fn plan_undo(&self, goal: &UndoGoal) -> Result<Plan> {
+        let writes = self.writes_of(goal)?;
+        let Some(effects) = effects_of(&writes) else {
+            return self.plan_undo_of_earlier_release(goal, &writes);
         };
-        let mut record = Record {
-            id,
-            command: "write".into(),
-            changes: Vec::new(),
-            owners: Vec::new(),
-            edits: Vec::new(),
-            replaced: Vec::new(),
+        let mut plan = Plan {
+            edits: goal.edits.clone(),
+            ..Plan::default()
         };
-        for (project, state, old) in found.into_iter().filter(|(.., old)| old.write == id) {
-            let owner = self.owner(project);
-            for EditInFormat1 {
-                path,
-                before,
-                after,
-            } in old.edits
-            {
-                for kept in project.kept_in_format_1(before.as_deref().unwrap_or_default(), &state)
-                {
-                    let (path, kept_at) = (
-                        self.workspace.store(&kept.path),
-                        self.workspace.store(&kept.kept_at),
-                    );
-                    record.replaced.push(Replaced {
-                        owner: owner.clone(),
-                        path,
-                        kept_at,
-                        pin: kept.pin,
-                    });
+        for project in &self.projects {
+            let id = PackageId::project(project.format());
+            plan.graph.nodes.insert(id, Node::default());
+        }
+        for (package, PackageUndo { from, to, .. }) in packages_of(&effects) {
+            let change = pins::offered(&package, from.as_ref(), to.as_ref(), to.as_ref());
+            plan.changes.extend(change);
+            let node = Node {
+                pinned: from,
+                commit: to,
+                ..Node::default()
+            };
+            plan.graph.nodes.insert(package, node);
+        }
+        Ok(plan)
+    }
+
+    pub(super) fn prepare_undo<'a>(
+        &'a self,
+        goal: &UndoGoal,
+        order: Order<'a>,
+        bases: &'a Bases,
+    ) -> Result<Changeset<'a>> {
+        let writes = self.writes_of(goal)?;
+        let Some(effects) = effects_of(&writes) else {
+            let mut changeset = self.prepare_installs(order, bases)?;
+            self.bring_back_work(&writes, order.plan, &mut changeset)?;
+            return Ok(changeset);
+        };
+        let packages = packages_of(&effects);
+        let projects = self.projects.iter();
+        let undo = Undo {
+            workspace: &self.workspace,
+            store: &self.store,
+            overrides: order.overrides,
+            roots: projects.map(|project| project.root().to_owned()).collect(),
+            writes: effects,
+        };
+        let mut changeset = undo.prepare()?;
+        for (package, PackageUndo { files, .. }) in packages {
+            if files == FilesEffect::Created {
+                changeset.created.insert(package.clone());
+            }
+            match files {
+                FilesEffect::Untouched => {}
+                FilesEffect::Removed => changeset.outcome.removed.push(package),
+                FilesEffect::Created | FilesEffect::Replaced => {
+                    changeset.outcome.installed.push(package);
                 }
-                record.edits.push(Edit {
-                    owner: owner.clone(),
-                    path,
-                    before,
-                    after,
+            }
+        }
+        Ok(changeset)
+    }
+}
+
+/// `None` if any of the writes was made by an earlier release, which did not record them.
+fn effects_of(writes: &[PastWrite]) -> Option<Vec<&Effects>> {
+    let records = writes.iter().map(|write| &write.record);
+    records.map(|record| record.effects.as_ref()).collect()
+}
+
+/// `writes` is newest first.
+fn packages_of(writes: &[&Effects]) -> BTreeMap<PackageId, PackageUndo> {
+    let mut packages = BTreeMap::new();
+    for effect in writes.iter().flat_map(|write| &write.packages) {
+        let Some(id) = package_id(effect) else {
+            continue;
+        };
+        let files = match effect.files {
+            FilesEffect::Created => FilesEffect::Removed,
+            FilesEffect::Removed => FilesEffect::Created,
+            same => same,
+        };
+        match packages.entry(id) {
+            Entry::Vacant(newest) => {
+                newest.insert(PackageUndo {
+                    from: effect.to.clone(),
+                    to: effect.from.clone(),
+                    files,
                 });
             }
-            record.owners.push(owner);
-        }
-        Ok(Some(record))
-    }
-
-    fn folder_in_format_1(&self, project: &dyn Project) -> PathBuf {
-        let root = project.root();
-        let (base, key) = match worktree::git_dir(root).zip(worktree::top_level(root)) {
-            Some((git_dir, top)) => (git_dir.join("prosedeps"), disk::relative(root, top)),
-            None => (
-                self.store.settings().cache.dir().join("projects"),
-                root.display().to_string(),
-            ),
-        };
-        base.join(format!(
-            "{}-{}",
-            project.format().key(),
-            disk::folder_name(key)
-        ))
-    }
-}
-
-#[derive(Deserialize)]
-struct RecordInFormat1 {
-    write: WriteId,
-    edits: Vec<EditInFormat1>,
-}
-
-#[derive(Deserialize)]
-struct EditInFormat1 {
-    path: PathBuf,
-    before: Option<Vec<u8>>,
-    after: Option<Vec<u8>>,
-}
-
-fn read_format_1(state: &Path, root: &Path) -> Result<Option<RecordInFormat1>> {
-    // A pending record was written before the lock. If it is cut short, or the files do not match it, that write
-    // never took place.
-    if let Ok(Some(pending)) =
-        record::read_json::<RecordInFormat1>(&state.join("undo-v1.pending.json"))
-    {
-        let was_made = |edit: &EditInFormat1| {
-            disk::read(&root.join(&edit.path)).is_ok_and(|now| now == edit.after)
-        };
-        if pending.edits.iter().all(was_made) {
-            return Ok(Some(pending));
+            Entry::Occupied(mut later) => {
+                later.get_mut().to.clone_from(&effect.from);
+                if files != FilesEffect::Untouched {
+                    later.get_mut().files = files;
+                }
+            }
         }
     }
-    record::read_json(&state.join("undo-v1.json"))
+    packages
+}
+
+/// `None` for a format that only a later release knows.
+fn package_id(effect: &PackageEffect) -> Option<PackageId> {
+    let format = formats::by_key(&effect.format)?.id();
+    let repo = effect.repo.clone();
+    let Some(name) = &effect.name else {
+        return Some(PackageId::git(format, repo, &effect.path));
+    };
+    let name = name.as_str().into();
+    Some(PackageId {
+        format,
+        source: Source::Named { repo, name },
+    })
 }

@@ -17,7 +17,6 @@ mod sample;
 mod source;
 mod trial;
 
-use std::fs::File;
 use std::path::Path;
 
 use self::contents::{converted, deliver, emoji};
@@ -27,21 +26,19 @@ use self::files::lock_entry::{Deployed, LockEntry};
 use self::files::manifest::Manifest;
 use self::files::role;
 use self::files::root::ApmRoot;
-use self::install::{handover, take_back};
 use self::source::environment::Environment;
 use self::source::origin::{GitOrigin, Origin, is_single_file};
 use self::source::version::Spec;
 use crate::audit::{Auditable, Repository};
 use crate::examine::{Delivery, Usage};
-use crate::git::{Objects, Store};
-use crate::install::transaction::Reversal;
+use crate::git::Objects;
 use crate::layout::{FormatLayout, InstallFolder, RootCandidate};
 use crate::model::{CommitId, Flag, FormatId, FormatNames, PackageId};
 use crate::project::{
     Address, DeployedFile, Extensions, ExternalInstaller, Format, Project, SourceFile, TrialFile,
     Trials,
 };
-use crate::util::error::{Result, Warning};
+use crate::util::error::Result;
 
 const FORMAT: FormatId = FormatId(&FormatNames {
     rank: 1,
@@ -104,22 +101,6 @@ impl Format for Apm {
         usage: &Usage,
     ) -> Result<Delivery> {
         deliver::delivery(objects, commit, package.path(), usage)
-    }
-
-    fn take_back(
-        &self,
-        reversal: &Reversal<'_>,
-        store: &Store,
-        run_lock: &File,
-    ) -> Result<Vec<Warning>> {
-        take_back::take_back(
-            reversal,
-            &handover::Apm {
-                store,
-                run_lock,
-                frozen: false,
-            },
-        )
     }
 
     fn is_content(&self, path: &str) -> bool {

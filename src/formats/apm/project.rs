@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::contents::deliver;
 use super::files::edit::PinTarget;
-use super::install::{handover, installed};
 use super::resolve::offer::FindUpdate;
 use super::source::{origin, token};
-use super::{ApmRoot, FORMAT, GitOrigin, MANIFEST, MODULES, install, resolve};
+use super::{ApmRoot, FORMAT, GitOrigin, MANIFEST, MODULES, resolve};
 use crate::examine::Usage;
 use crate::git::Store;
+use crate::install::Installer;
 use crate::model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request, Source};
-use crate::project::{Facts, Prepared, Presence, Project, Query, Upstream, WriteContext};
+use crate::project::{Facts, Project, Query, Upstream};
 use crate::resolve::choose::UpdateOffer;
 use crate::resolve::holds::{self, HoldAction};
 use crate::text;
@@ -36,16 +36,8 @@ impl Project for ApmRoot {
         resolve::resolve(self, request, facts)
     }
 
-    fn can_apply(&self) -> Result<()> {
-        if self.is_in_use() {
-            handover::find_apm().map(drop)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
-        install::prepare(self, self.with_edits(&plan.edits), context)
+    fn installer(&self) -> Installer<'_> {
+        Installer::Deployed(self)
     }
 
     fn hold(&self, packages: &[PackageId], action: HoldAction) -> Result<FileEdit> {
@@ -102,10 +94,6 @@ impl Project for ApmRoot {
             gone,
             ..Upstream::at(found.newest.commit)
         })
-    }
-
-    fn work_in(&self, package: &PackageId, store: &Store) -> Option<crate::project::Work> {
-        crate::formats::apm::install::edits::work_in(self, package, store)
     }
 
     fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {
@@ -165,21 +153,6 @@ impl Project for ApmRoot {
                 self.dir.join(MODULES).join(repo.path()).join(&**path)
             }
             _ => self.dir.clone(),
-        }
-    }
-
-    fn presence(&self, package: &PackageId, _node: &Node, _store: &Store) -> Presence {
-        match (self.entry(package), &package.source) {
-            (Some(entry), _) => installed::presence(self, entry),
-            (
-                None,
-                Source::Project
-                | Source::Other {
-                    kind: "mcp" | "lsp",
-                    ..
-                },
-            ) => Presence::Installed,
-            (None, _) => Presence::Missing,
         }
     }
 

@@ -1,7 +1,6 @@
 //! OpenProse's format: references in `*.prose.md`, pins in `prose.lock`, clones in `deps/`.
 
 mod audit;
-mod clones;
 mod contents;
 mod extensions;
 mod files;

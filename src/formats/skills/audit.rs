@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::contents::digests::Digests;
-use super::contents::{digests, folder};
+use super::contents::folder;
 use super::files::lock::{Skill, SkillRef};
 use super::files::root::{Contents, SkillsRoot};
-use super::install::copies;
-use super::install::copies::AgentFolders;
+use super::install::agent_folders;
+use super::install::agent_folders::AgentFolders;
 use super::names::{FORMAT, LOCK};
 use super::resolve::recover;
 use super::resolve::recover::{LockedSkill, Pin, Proof, Recovered};
@@ -16,6 +15,11 @@ use crate::audit::{
     Audit, Auditable, Audited, CheckId, CheckResults, Finding, Place, Repository, characters,
     shortened,
 };
+use crate::install::Installation;
+use crate::install::bases::{Base, Bases};
+use crate::install::copies::{Comparer, Lookup};
+use crate::install::files::FileSet;
+use crate::install::workspace::Workspace;
 use crate::util::error::{IoContext, Result};
 
 /// The checks that fail for a skill whose commit cannot be looked up.
@@ -34,7 +38,7 @@ pub fn find(repository: &Repository) -> Vec<Box<dyn Auditable>> {
     for path in repository.named(|name| name == LOCK) {
         let is_at_top = path.parent() == Some(&repository.top);
         let is_installed =
-            copies::is_installed(path.strip_prefix(&repository.top).unwrap_or(&path));
+            agent_folders::is_installed(path.strip_prefix(&repository.top).unwrap_or(&path));
         if is_at_top || !(is_installed || repository.is_excluded(&path)) {
             lockfiles.push(Box::new(SkillsLockfile { path }));
         }
@@ -50,34 +54,53 @@ impl Auditable for SkillsLockfile {
         root.tell_of_repos(audit.store);
         let mut results = CheckResults::with_checks(&[CheckId::LockfileExists]);
         match &root.contents {
-            Ok(contents) => results.merge(check_lockfile(audit, lock, dir, contents)),
+            Ok(contents) => results.merge(check_lockfile(audit, lock, &root, contents)),
             Err(error) => results.add(CheckId::LockfileExists, audit.locate(error, dir, lock)),
         }
         Audited::root(audit.repository.name(lock), FORMAT, dir.to_owned(), results)
     }
 }
 
-fn check_lockfile(audit: &Audit<'_>, lock: &Path, dir: &Path, contents: &Contents) -> CheckResults {
+fn check_lockfile(
+    audit: &Audit<'_>,
+    lock: &Path,
+    root: &SkillsRoot,
+    contents: &Contents,
+) -> CheckResults {
     let mut results = CheckResults::with_checks(&CHECKS_OF_A_SKILL);
     if audit.online {
         results.add_all(CheckId::RefsExist, Vec::new());
     }
     audit.warn_if_ignored(lock, &mut results);
 
+    let workspace = Workspace::around(std::slice::from_ref(&root.dir), audit.store.settings());
+    let bases = Bases::load(&workspace).unwrap_or_else(|error| {
+        results.add(CheckId::Drift, audit.at(lock, 1).error(&error));
+        Bases::default()
+    });
     let pins = recover::all(audit.store, contents.entries.clone());
     results.merge(audit.check_each(&contents.entries, |locked| {
         let place = audit.at(lock, locked.skill.line).about(locked.skill.id());
-        check_skill(audit, locked, &pins[&locked.skill.name], &place)
+        check_skill(
+            audit,
+            root,
+            &bases,
+            locked,
+            &pins[&locked.skill.name],
+            &place,
+        )
     }));
     let hidden = audit
         .at(lock, 1)
-        .or_error(hidden_in_others(audit, dir, contents));
+        .or_error(hidden_in_others(audit, &root.dir, contents));
     results.add_all(CheckId::HiddenCharacters, hidden);
     results
 }
 
 fn check_skill(
     audit: &Audit<'_>,
+    root: &SkillsRoot,
+    bases: &Bases,
     locked: &LockedSkill,
     pin: &Recovered,
     place: &Place,
@@ -116,11 +139,9 @@ fn check_skill(
         results.add(CheckId::Drift, place.warn(message, fix));
         return results;
     };
-    for copy in copies {
-        results.add_all(
-            CheckId::Drift,
-            place.or_error(drift(audit, copy, pin, place)),
-        );
+    if !copies.is_empty() {
+        let findings = drift(audit, root, bases, locked, pin, place);
+        results.add_all(CheckId::Drift, place.or_error(findings));
     }
     let pin_audit = PinAudit {
         audit,
@@ -167,23 +188,44 @@ fn check_ref(
     Ok(vec![place.fail(message, fix)])
 }
 
-fn drift(audit: &Audit<'_>, copy: &Path, pin: &Pin, place: &Place) -> Result<Vec<Finding>> {
-    let edits = pin
-        .version
-        .digests
-        .edits_in(&Digests::of(&digests::read(copy)?));
-    let warning = |edit: digests::Edit| {
-        let message = format!(
-            "{} differs from {}: {edit}",
-            audit.repository.name(copy),
-            pin.version.commit.short()
-        );
-        place.warn(
-            message,
-            "Keep the edit, which updates carry over, or run `prosedeps install --force`.",
-        )
+fn drift(
+    audit: &Audit<'_>,
+    root: &SkillsRoot,
+    bases: &Bases,
+    locked: &LockedSkill,
+    pin: &Pin,
+    place: &Place,
+) -> Result<Vec<Finding>> {
+    let installation = Installation {
+        format: FORMAT,
+        root: &root.dir,
+        store: audit.store,
+        bases,
     };
-    Ok(shortened(edits.into_iter().map(warning).collect()))
+    let pin = Base {
+        repo: locked.skill.repo.clone(),
+        commit: pin.version.commit.clone(),
+        folder: pin.version.folder.clone(),
+    };
+    let package = locked.skill.id();
+    let comparer = Comparer::new(root, installation, &package, pin, Lookup::Quick)?;
+    let mut findings = Vec::new();
+    for copy in &locked.copies {
+        let comparison = comparer.compare(copy, &FileSet::new())?;
+        let name = audit.repository.name(copy);
+        let base = comparison.version.commit.short();
+        if comparison.is_off_pin {
+            let pinned = comparer.pin.commit.short();
+            let message = format!("{name} is at {base}, but {pinned} is pinned");
+            findings.push(place.warn(message, "Run `prosedeps install`."));
+        }
+        let fix =
+            "Updates keep this change. To discard it, run `prosedeps install --replace-edits`.";
+        for change in &comparison.changes {
+            findings.push(place.warn(format!("{name} differs from {base}: {change}"), fix));
+        }
+    }
+    Ok(shortened(findings))
 }
 
 fn hidden_in_copy(audit: &Audit<'_>, copy: &Path) -> Result<Vec<Finding>> {

@@ -21,7 +21,7 @@ use std::path::Path;
 
 use self::contents::folder;
 use self::files::root;
-use self::install::copies;
+use self::install::agent_folders;
 use self::names::FORMAT;
 use crate::audit::{Auditable, Repository};
 use crate::examine::{Delivery, Usage};
@@ -67,7 +67,7 @@ impl Format for Skills {
             SearchStage::Walking if candidate.has_reached_home() => false,
             // An installed skill may have a lock of its own, but it is not a project.
             SearchStage::Walking => {
-                candidate.repository_top() == Some(dir) || !copies::is_installed(dir)
+                candidate.repository_top() == Some(dir) || !agent_folders::is_installed(dir)
             }
             SearchStage::Fallback => false,
         }
@@ -79,7 +79,7 @@ impl Format for Skills {
 
     /// If a skill's hash matches no commit, the commit is matched from the installed files.
     fn reads(&self, path: &str) -> bool {
-        copies::folder_holding(path).is_some()
+        agent_folders::folder_holding(path).is_some()
     }
 
     fn delivery(

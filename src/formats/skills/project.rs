@@ -3,20 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::contents::digests;
-use super::contents::digests::Digests;
 use super::files::root::SkillsRoot;
-use super::install::copies::AgentFolders;
-use super::install::{copies, edits, undo};
+use super::install::agent_folders;
+use super::install::agent_folders::AgentFolders;
 use super::names::{FORMAT, folder_name};
-use super::resolve::recover;
-use super::{install, resolve};
+use super::resolve;
 use crate::examine::Usage;
 use crate::git::Store;
-use crate::model::{CommitId, FileEdit, FormatId, Goal, Graph, Node, PackageId, Plan, Request};
-use crate::project::{
-    Carry, Facts, InstalledFile, Prepared, Presence, Project, Upstream, Work, WriteContext,
-};
+use crate::install::Installer;
+use crate::model::{FileEdit, FormatId, Graph, Node, PackageId, Plan, Request};
+use crate::project::{Facts, Project, Upstream};
 use crate::resolve::holds::{self, HoldAction};
 use crate::util::error::Result;
 
@@ -34,13 +30,14 @@ impl Project for SkillsRoot {
     }
 
     fn resolve(&self, request: &Request, facts: &Facts) -> Plan {
-        let plan = match &request.goal {
-            Goal::Restore(restore) => undo::resolve(self, &restore.edits, facts),
-            _ => self
-                .contents()
-                .and_then(|contents| resolve::resolve(contents, request, facts)),
+        let make_plan = || {
+            let plan = resolve::resolve(self.contents()?, request, facts)?;
+            for edit in plan.edits.iter().filter(|edit| edit.changes()) {
+                self.refuse_a_link_out(&edit.path)?;
+            }
+            Ok(plan)
         };
-        plan.unwrap_or_else(|error| Plan {
+        make_plan().unwrap_or_else(|error| Plan {
             errors: vec![error],
             ..resolve::empty_plan()
         })
@@ -50,19 +47,8 @@ impl Project for SkillsRoot {
         true
     }
 
-    fn prepare<'a>(&'a self, plan: &'a Plan, context: WriteContext<'a>) -> Result<Prepared<'a>> {
-        for edit in plan
-            .edits
-            .iter()
-            .filter(|edit| edit.format == FORMAT && edit.changes())
-        {
-            self.refuse_a_link_out(&edit.path)?;
-        }
-        match context.request.goal {
-            Goal::Pin => Ok(Prepared::default()),
-            Goal::Restore(_) => undo::prepare(self, plan, context),
-            _ => install::prepare(self, plan, context),
-        }
+    fn installer(&self) -> Installer<'_> {
+        Installer::Copies(self)
     }
 
     fn hold(&self, packages: &[PackageId], action: HoldAction) -> Result<FileEdit> {
@@ -93,7 +79,7 @@ impl Project for SkillsRoot {
     }
 
     fn owner_of(&self, path: &str) -> Option<PackageId> {
-        let folder = copies::folder_holding(path)?;
+        let folder = agent_folders::folder_holding(path)?;
         // A lock that cannot be read is an error of the plan.
         let skills = &self.contents().ok()?.lock.skills;
         skills
@@ -111,49 +97,6 @@ impl Project for SkillsRoot {
             Some(name) => first_copy.unwrap_or_else(|| AgentFolders::main_place(&self.dir, name)),
             None => self.dir.clone(),
         }
-    }
-
-    fn presence(&self, package: &PackageId, node: &Node, store: &Store) -> Presence {
-        if !self.directory(package).is_dir() {
-            return Presence::Missing;
-        }
-        // With no version to compare the copies with, the node says why there is none.
-        let (Ok(locked), Some(_)) = (self.entry(package), &node.pinned) else {
-            return Presence::Installed;
-        };
-        // It has been recovered, so all that this reads is in the cache.
-        let Ok(Some(version)) = recover::version_of(store, locked) else {
-            return Presence::Edited;
-        };
-        let is_unedited = |copy: &PathBuf| {
-            digests::read(copy)
-                .is_ok_and(|files| version.digests.is_installed_as(&Digests::of(&files)))
-        };
-        if locked.copies.iter().all(is_unedited) {
-            Presence::Installed
-        } else {
-            Presence::Edited
-        }
-    }
-
-    fn work_in(&self, package: &PackageId, store: &Store) -> Option<Work> {
-        edits::work_in(store, &self.dir, self.entry(package).ok()?)
-    }
-
-    fn carry(&self, package: &PackageId, commit: &CommitId, store: &Store) -> Result<Carry> {
-        edits::carry(store, self.entry(package)?, commit)
-    }
-
-    fn installed_files(&self, package: &PackageId) -> Result<Vec<InstalledFile>> {
-        let Some(copy) = self.entry(package)?.copies.first() else {
-            return Ok(Vec::new());
-        };
-        let installed = |(path, file): (String, digests::File)| InstalledFile {
-            path,
-            kind: file.kind,
-            bytes: file.with_lf().into(),
-        };
-        Ok(digests::read(copy)?.into_iter().map(installed).collect())
     }
 
     fn usages(&self, _graph: &Graph, _store: &Store) -> BTreeMap<PackageId, Usage> {

@@ -67,11 +67,13 @@ pub fn compare_folder(dir: &Path, entries: &[Entry], prefix: &str) -> Result<Vec
         let file = file.map_err(std::io::Error::from).doing("read", dir)?;
         let path = disk::relative(file.path(), dir);
         match expected.remove(&path) {
+            _ if disk::is_junk(Path::new(&path)) => {}
             Some(entry) if holds(&file, entry).doing("read", file.path())? => {}
             Some(_) => differences.push(Difference::Modified(path)),
             None => differences.push(Difference::Untracked(path)),
         }
     }
+    expected.retain(|path, _| !disk::is_junk(Path::new(path)));
     differences.extend(expected.into_keys().map(Difference::Deleted));
     Ok(differences)
 }
@@ -85,10 +87,35 @@ fn holds(file: &DirEntry, entry: &Entry) -> std::io::Result<bool> {
     if !file.file_type().is_file() {
         return Ok(false);
     }
-    let bytes = fs::read(file.path())?;
-    // A clone that git made under `autocrlf` has other line ends, and no edits.
-    Ok(objects::is_blob(&bytes, &entry.id)
-        || objects::is_blob(&bytes.replace("\r\n", "\n"), &entry.id))
+    Ok(entry.has_content(&fs::read(file.path())?))
+}
+
+impl Entry {
+    /// Whether `bytes` are this file, perhaps with the line ends that `core.autocrlf` gives it.
+    pub fn has_content(&self, bytes: &[u8]) -> bool {
+        objects::is_blob(bytes, &self.id)
+            || objects::is_blob(&bytes.replace("\r\n", "\n"), &self.id)
+    }
+}
+
+/// The files that are executable on disk and not in git, or the other way round.
+fn changed_modes(dir: &Path, entries: &[Entry]) -> Vec<Difference> {
+    let is_executable = |path: &Path| {
+        let mode = disk::mode(&fs::symlink_metadata(path).ok()?)?;
+        Some(mode & 0o100 != 0)
+    };
+    // A file system without modes shows every file as executable.
+    if is_executable(&dir.join(".git/HEAD")) != Some(false) {
+        return Vec::new();
+    }
+    let mut changed = Vec::new();
+    for entry in entries.iter().filter(|entry| entry.is_file()) {
+        let in_git = entry.kind == EntryKind::Executable;
+        if is_executable(&dir.join(&entry.path)) == Some(!in_git) {
+            changed.push(Difference::Modified(entry.path.clone()));
+        }
+    }
+    changed
 }
 
 /// Changes with the name, size or time of any file or pack. `None`, which matches no stamp, where one cannot be read.
@@ -128,13 +155,15 @@ pub(in crate::git) fn stamp(dir: &Path, commit: &CommitId) -> Result<()> {
 }
 
 /// A folder of `deps/`, whoever made it.
-pub struct Clone {
+pub struct Checkout {
     dir: PathBuf,
 }
 
-impl Clone {
-    pub fn at(dir: PathBuf) -> Self {
-        Self { dir }
+impl Checkout {
+    pub fn at(dir: &Path) -> Self {
+        Self {
+            dir: dir.to_owned(),
+        }
     }
 
     fn stamp(&self) -> Option<(CommitId, String)> {
@@ -174,7 +203,11 @@ impl Clone {
     pub fn status(&self) -> Option<(CommitId, Vec<Difference>)> {
         let objects = self.objects()?;
         let head = objects.peel("HEAD")?;
-        let differences = compare_folder(&self.dir, &objects.entries(&head, "").ok()?, "").ok()?;
+        let entries = objects.entries(&head, "").ok()?;
+        let mut differences = compare_folder(&self.dir, &entries, "").ok()?;
+        differences.extend(changed_modes(&self.dir, &entries));
+        differences.sort();
+        differences.dedup();
         Some((head, differences))
     }
 
@@ -237,7 +270,9 @@ impl Clone {
     /// Whatever git does for a user leaves a loose object, a ref or a log.
     fn is_as_we_made_it(&self, contents: &[String]) -> bool {
         let is_ours = |path: &String| {
-            ["HEAD", "config", "index", "info/attributes", "prosedeps-v1"].contains(&path.as_str())
+            disk::is_junk(Path::new(path))
+                || ["HEAD", "config", "index", "info/attributes", "prosedeps-v1"]
+                    .contains(&path.as_str())
                 || path.starts_with("objects/pack/")
         };
         contents.iter().all(is_ours)

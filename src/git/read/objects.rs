@@ -123,6 +123,11 @@ impl Objects {
         Ok(commits.pop())
     }
 
+    /// The default branch's commit, as of the last fetch.
+    pub fn cached_head(&self) -> Option<CommitId> {
+        self.peel(crate::git::cache::want::HEAD_REF)
+    }
+
     /// Whether the commit is here, and can be read.
     pub(in crate::git) fn has_commit(&self, id: &CommitId) -> bool {
         matches!(self.find(id), Ok(Some(_)))

@@ -1,13 +1,13 @@
 //! The journal of a write: one line of JSON for each step, on disk before the step is taken.
 
-use std::fs;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::install::record::{Owner, Record};
+use crate::install::changeset::Holds;
+use crate::install::history::{Owner, Record};
 use crate::install::workspace::{StoredPath, WriteId};
 use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
@@ -16,11 +16,13 @@ use crate::util::error::{Error, IoContext, Result};
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
     Begin(WriteId),
-    /// A folder of ours in the project, to be removed at the end, with the folders above it that were made for it.
+    /// A temporary folder is created. Earlier releases created its parents with it, starting at
+    /// `made_from`.
     Staging {
         dir: StoredPath,
         made_from: StoredPath,
     },
+    CreateFolder(StoredPath),
     /// `path` is renamed to `staged`.
     SetAside {
         path: StoredPath,
@@ -33,11 +35,13 @@ pub enum Step {
         fingerprint: String,
     },
     Rewrite(Rewrite),
-    /// Another program changes the project. Only the format can take that back.
+    /// Another program changes the project, of which a [snapshot](super::snapshot) was taken.
+    Deploy(Owner),
+    /// The same, with a snapshot as earlier releases took it.
     HandOver(Owner),
-    /// All else is done. The write has taken place as soon as one of these files is rewritten.
+    /// The installed files are in place, and the locks are about to be rewritten.
     Commit(Box<Commit>),
-    /// The locks were rewritten, whatever they say now. What is tidied up from here on cannot be put back.
+    /// The write has taken place. Without this step it is rolled back.
     Finish,
 }
 
@@ -53,7 +57,10 @@ pub struct Commit {
     pub rewrites: Vec<Rewrite>,
     /// What was replaced, and is to be moved out of the project.
     pub to_keep: Vec<Keep>,
-    /// `None` where there is nothing that an undo would take back.
+    /// Folders to remove if they are empty, the deepest first.
+    #[serde(default)]
+    pub prune: Vec<StoredPath>,
+    /// `None` if the write is not added to the undo history.
     pub record: Option<Record>,
 }
 
@@ -62,15 +69,6 @@ pub struct Keep {
     pub from: StoredPath,
     pub to: StoredPath,
     pub holds: Holds,
-}
-
-/// What is in something that a write replaces.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Holds {
-    /// Proved to be a copy of what the remote has.
-    NoWork,
-    MaybeWork,
 }
 
 pub struct Journal {
@@ -93,39 +91,42 @@ impl Journal {
         &self.steps
     }
 
-    pub fn append(&mut self, steps: impl IntoIterator<Item = Step>) -> Result<()> {
-        let steps = Vec::from_iter(steps);
-        let mut write = || {
-            let mut lines = Vec::new();
-            for step in &steps {
-                serde_json::to_writer(&mut lines, step)?;
-                lines.push(b'\n');
-            }
-            self.file.write_all(&lines)?;
-            self.file.sync_data()
-        };
-        write().doing("write", &self.path)?;
+    pub fn append(&mut self, steps: Vec<Step>) -> Result<()> {
+        if steps.is_empty() {
+            return Ok(());
+        }
+        let mut lines = Vec::new();
+        for step in &steps {
+            lines.extend(disk::to_json(step, &self.path)?);
+            lines.push(b'\n');
+        }
+        self.file.write_all(&lines).doing("write", &self.path)?;
+        self.file.sync_data().doing("write", &self.path)?;
         self.steps.extend(steps);
         Ok(())
     }
 }
 
-/// The steps of the journal at `path`; `None` where there is none.
+/// The steps of the journal at `path`; `None` if there is none.
 pub fn read(path: &Path) -> Result<Option<Vec<Step>>> {
     if !disk::exists(path)? {
         return Ok(None);
     }
     let bytes = fs::read(path).doing("read", path)?;
-    // A last line that was cut short tells of a step that was never taken.
-    let whole_lines = bytes
-        .split_inclusive(|byte| *byte == b'\n')
-        .filter(|line| line.ends_with(b"\n"));
-    let steps: Result<_, _> = whole_lines.map(serde_json::from_slice).collect();
-    steps.map(Some).map_err(|cause| {
-        Error::new(format!(
-            "The journal {} is damaged: {cause}",
-            path.display()
-        ))
-        .hint("Delete it, restore the lock from git, and run `prosedeps install`.")
-    })
+    let mut steps = Vec::new();
+    for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+        // An incomplete last line is a step that was never taken.
+        if !line.ends_with(b"\n") {
+            break;
+        }
+        let step = serde_json::from_slice(line).map_err(|cause| {
+            Error::new(format!(
+                "The journal {} is damaged: {cause}",
+                path.display()
+            ))
+            .hint("Delete it, restore the lockfile from git, and run `prosedeps install`.")
+        })?;
+        steps.push(step);
+    }
+    Ok(Some(steps))
 }

@@ -1,322 +1,222 @@
 //! One write, in every format that it touches, all or nothing.
 //!
-//! Each step is put in a journal before it is taken, and the locks are rewritten last. A write that fails is
-//! reversed from the journal. One that is killed leaves the journal, and the next run [concludes](conclude) it.
+//! Each step is put in a journal before it is taken. A write that fails is rolled back from the
+//! journal. One that is killed leaves the journal behind, and the next write [recovers](recover).
 
-mod conclude;
+mod commit;
 mod journal;
+mod recovery;
+pub mod snapshot;
+mod swap;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
-pub use self::conclude::{Reversal, TakeBack, When, recover};
-pub use self::journal::Holds;
-use self::journal::{Commit, Journal, Keep, Rewrite, Step};
-use super::record;
-use super::record::{Edit, Owner, Record, Replaced};
-use super::workspace::{Workspace, WriteId};
-use crate::model::{CommitId, FormatId};
+pub use self::commit::Conclusion;
+use self::journal::{Journal, Keep, Step};
+pub use self::recovery::{OpenDeployer, recover};
+use self::snapshot::When;
+use super::changeset::Holds;
+use super::files::File;
+use super::history::{self, Owner, Placed};
+use super::workspace::{StoredPath, Workspace, WriteId};
+use crate::git::Store;
 use crate::util::error::{Error, IoContext, Result, Warning};
-use crate::util::{disk, failpoint, sync};
+use crate::util::{disk, failpoint};
 
-/// Beside what it will replace, so that each move is a rename.
+/// Made beside what it will replace, so that each move is a rename.
 pub const STAGING: &str = ".prosedeps-staging";
-
-/// What stands at a path, as it was when it was searched for the user's work.
-#[derive(Debug, Clone)]
-pub struct Occupant {
-    /// Taken before the search.
-    pub fingerprint: String,
-    pub holds: Holds,
-    /// What its package is pinned at.
-    pub pin: Option<CommitId>,
-}
-
-pub struct Replacement {
-    pub path: PathBuf,
-    pub old: Option<Occupant>,
-    /// In a staging folder. `None` removes the old one.
-    pub new: Option<PathBuf>,
-}
-
-/// What the record of a write says of it.
-pub struct Summary {
-    pub command: &'static str,
-    pub changes: Vec<String>,
-    /// Record it even if it changes no file and replaces no work.
-    pub is_undo: bool,
-}
 
 pub struct Transaction<'a> {
     workspace: &'a Workspace,
-    run_lock: &'a File,
+    store: &'a Store,
+    run_lock: &'a fs::File,
     id: WriteId,
     journal: Journal,
-    replaced: Vec<(Replaced, Keep)>,
+    /// The staging folders that have been made.
+    stagings: BTreeSet<PathBuf>,
+    /// How many names have been given out for staged things.
+    names: usize,
+    /// What has been moved out of the way, and must stay as it was seen.
+    set_aside: Vec<swap::SetAside>,
+    to_keep: Vec<Keep>,
+    files: BTreeMap<PathBuf, Swapped<File, File>>,
+    folders: BTreeMap<PathBuf, Swapped<(StoredPath, Holds), Placed>>,
+    created_folders: Vec<PathBuf>,
+    pub warnings: Vec<Warning>,
+}
+
+/// What was at a path before the write, and what is there now.
+struct Swapped<Before, After> {
+    area: PathBuf,
+    before: Option<Before>,
+    after: Option<After>,
+}
+
+impl<Before, After> Swapped<Before, After> {
+    fn at<'m>(all: &'m mut BTreeMap<PathBuf, Self>, path: &Path, area: &Path) -> &'m mut Self {
+        all.entry(path.to_owned()).or_insert_with(|| Self {
+            area: area.to_owned(),
+            before: None,
+            after: None,
+        })
+    }
 }
 
 impl<'a> Transaction<'a> {
-    /// The caller holds `run_lock`, and has concluded any earlier journal.
-    pub fn begin(workspace: &'a Workspace, run_lock: &'a File) -> Result<Self> {
+    /// The caller holds `run_lock`, and has recovered from any earlier journal.
+    pub fn begin(
+        workspace: &'a Workspace,
+        store: &'a Store,
+        run_lock: &'a fs::File,
+    ) -> Result<Self> {
         failpoint::step("begin")?;
         // Later than the last write, whatever the clock says.
-        let last = record::ids(workspace)?.first().map_or(0, |last| last.0);
+        let last = history::ids(workspace)?.first().map_or(0, |last| last.0);
         let id = WriteId(jiff::Timestamp::now().as_microsecond().max(last + 1));
         let mut journal = Journal::create(workspace.journal())?;
-        journal.append([Step::Begin(id)])?;
+        journal.append(vec![Step::Begin(id)])?;
         Ok(Self {
             workspace,
+            store,
             run_lock,
             id,
             journal,
-            replaced: Vec::new(),
+            stagings: BTreeSet::new(),
+            names: 0,
+            set_aside: Vec::new(),
+            to_keep: Vec::new(),
+            files: BTreeMap::new(),
+            folders: BTreeMap::new(),
+            created_folders: Vec::new(),
+            warnings: Vec::new(),
         })
     }
 
-    pub fn owner(&self, format: FormatId, root: &Path) -> Owner {
-        Owner {
-            format: format.key().to_owned(),
-            root: self.workspace.store(root),
-        }
+    pub fn workspace(&self) -> &'a Workspace {
+        self.workspace
     }
 
     /// For a child process to hold, so that the next run waits for it if this one is killed.
-    pub fn run_lock(&self) -> &File {
+    pub fn run_lock(&self) -> &fs::File {
         self.run_lock
     }
 
-    /// Where what may hold the user's work is kept once it is replaced.
-    pub fn kept_folder(&self) -> PathBuf {
-        self.workspace.kept_by(self.id)
+    /// The write's own folder, outside the project.
+    pub fn folder(&self) -> PathBuf {
+        self.workspace.folder_of(self.id)
     }
 
-    /// Makes an empty staging folder in `parent`. Gives a warning if one was there, which no journal told of.
-    pub fn staging(&mut self, parent: &Path) -> Result<(PathBuf, Option<Warning>)> {
-        let dir = parent.join(STAGING);
-        let mut warning = None;
+    /// The staging folder in `area`. One that no journal accounts for is moved to `kept/` first.
+    pub fn staging(&mut self, area: &Path) -> Result<PathBuf> {
+        let dir = area.join(STAGING);
+        if self.stagings.contains(&dir) {
+            return Ok(dir);
+        }
         if disk::exists(&dir)? {
-            let kept = self.kept_folder().join(self.workspace.store(&dir).name());
+            let kept = self.kept_path(&dir);
             disk::move_to(&dir, &kept)?;
-            let leftover = Warning::new(format!("An earlier run left {} behind", dir.display()));
-            warning = Some(leftover.hint(format!("It is now in {}", kept.display())));
+            let message = format!("An earlier run left {} behind", dir.display());
+            let hint = format!("It was moved to {}", kept.display());
+            self.warnings.push(Warning::new(message).hint(hint));
         }
-        let made_from = dir
-            .ancestors()
-            .take_while(|folder| !folder.exists())
-            .last()
-            .unwrap_or(&dir);
-        let made_from = self.workspace.store(made_from);
-        self.journal.append([Step::Staging {
+        self.create_folders([area], &BTreeMap::new())?;
+        self.journal.append(vec![Step::Staging {
             dir: self.workspace.store(&dir),
-            made_from,
+            made_from: self.workspace.store(&dir),
         }])?;
-        fs::create_dir_all(&dir).doing("create", &dir)?;
-        Ok((dir, warning))
+        fs::create_dir(&dir).doing("create", &dir)?;
+        self.stagings.insert(dir.clone());
+        Ok(dir)
     }
 
-    /// Moves each old one into `staging` and each new one into its place. Fails if an old one that was found free of
-    /// work has changed since.
-    pub fn replace(
+    /// A new path in the staging folder of `area`. Its name is one that no agent would load.
+    fn staged_path(&mut self, area: &Path, purpose: &str) -> Result<PathBuf> {
+        self.names += 1;
+        Ok(self
+            .staging(area)?
+            .join(format!("{purpose}-{}", self.names)))
+    }
+
+    fn kept_path(&self, path: &Path) -> PathBuf {
+        let name = self.workspace.store(path).name();
+        self.workspace.kept_by(self.id).join(name)
+    }
+
+    /// Creates those of `folders` and their parents that are missing.
+    fn create_folders<'p>(
         &mut self,
-        owner: &Owner,
-        staging: &Path,
-        replacements: &[Replacement],
+        folders: impl IntoIterator<Item = &'p Path>,
+        modes: &BTreeMap<PathBuf, u32>,
     ) -> Result<()> {
-        let aside = |number: usize| staging.join(format!("old-{number}"));
-        let fingerprint = |replacement: &Replacement| {
-            replacement
-                .new
-                .as_deref()
-                .map(disk::fingerprint)
-                .transpose()
-        };
-        let fingerprints = sync::map_in_parallel(replacements, sync::cores(), fingerprint);
-        let mut steps = Vec::new();
-        for (number, (Replacement { path, old, new }, fingerprint)) in
-            replacements.iter().zip(fingerprints).enumerate()
-        {
-            let path = self.workspace.store(path);
-            if old.is_some() {
-                steps.push(Step::SetAside {
-                    path: path.clone(),
-                    staged: self.workspace.store(&aside(number)),
-                });
-            }
-            if let Some((new, fingerprint)) = new.as_ref().zip(fingerprint?) {
-                steps.push(Step::PutInPlace {
-                    staged: self.workspace.store(new),
-                    path,
-                    fingerprint,
-                });
+        let mut missing = BTreeSet::new();
+        for folder in BTreeSet::from_iter(folders) {
+            for folder in folder.ancestors() {
+                if missing.contains(folder) || disk::exists(folder)? {
+                    break;
+                }
+                missing.insert(folder);
             }
         }
-        self.journal.append(steps)?;
-
-        for (number, Replacement { path, old, new }) in replacements.iter().enumerate() {
-            if let Some(old) = old {
-                failpoint::step("set a folder aside")?;
-                fs::rename(path, aside(number)).doing("move", path)?;
-                if old.holds == Holds::NoWork
-                    && disk::fingerprint(&aside(number))? != old.fingerprint
-                {
-                    return Err(changed_meanwhile(path));
-                }
-                self.keep(owner, path, &aside(number), old.holds, old.pin.clone());
-            }
-            if let Some(new) = new {
-                failpoint::step("put a folder in place")?;
-                if disk::exists(path)? {
-                    return Err(changed_meanwhile(path));
-                }
-                disk::create_parent(path)?;
-                fs::rename(new, path).doing("move a folder to", path)?;
-            }
+        let steps = missing
+            .iter()
+            .map(|folder| Step::CreateFolder(self.workspace.store(folder)));
+        self.journal.append(steps.collect())?;
+        for folder in missing {
+            fs::create_dir(folder).doing("create", folder)?;
+            disk::set_mode(folder, modes.get(folder).copied())?;
+            self.created_folders.push(folder.to_owned());
         }
         Ok(())
     }
 
-    /// Keeps `copy`, which is what stood at `path`, once the write has taken place.
-    pub fn keep(
-        &mut self,
-        owner: &Owner,
-        path: &Path,
-        copy: &Path,
-        holds: Holds,
-        pin: Option<CommitId>,
-    ) {
-        let path = self.workspace.store(path);
-        let to = self.workspace.store(&match holds {
-            Holds::MaybeWork => self.kept_folder().join(path.name()),
-            Holds::NoWork => self
-                .workspace
-                .folder_of(self.id)
-                .join(self.replaced.len().to_string()),
+    /// Once the write has taken place, moves `copy` to `kept/` as what was at `path`.
+    pub fn keep_work(&mut self, path: &Path, copy: &Path) -> StoredPath {
+        let to = self.workspace.store(&self.kept_path(path));
+        self.to_keep.push(Keep {
+            from: self.workspace.store(copy),
+            to: to.clone(),
+            holds: Holds::MaybeWork,
         });
-        let replaced = Replaced {
-            owner: owner.clone(),
-            path,
-            kept_at: to.clone(),
-            pin,
-        };
-        self.replaced.push((
-            replaced,
-            Keep {
-                from: self.workspace.store(copy),
-                to,
-                holds,
-            },
-        ));
+        to
     }
 
-    /// Rewrites a small file that an undo need not restore.
-    pub fn rewrite(&mut self, path: &Path, after: Vec<u8>) -> Result<()> {
-        let rewrite = Rewrite {
-            path: self.workspace.store(path),
-            before: disk::read(path)?,
-            after: Some(after.clone()),
-        };
-        self.journal.append([Step::Rewrite(rewrite)])?;
-        failpoint::step("rewrite a file")?;
-        disk::replace(path, Some(&after))
+    /// Says that another program is about to change the project. Its snapshot must be on disk.
+    pub fn begin_deploy(&mut self, owner: &Owner) -> Result<()> {
+        self.journal.append(vec![Step::Deploy(owner.clone())])
     }
 
-    /// An empty folder for what the format needs in order to take a hand-over back.
-    pub fn notes(&self, owner: &Owner) -> PathBuf {
-        conclude::notes(self.workspace, self.id, owner)
+    /// Records a file that the other program changed, for an undo.
+    pub fn record_file(&mut self, path: &Path, area: &Path, old: Option<File>, new: Option<File>) {
+        let swapped = Swapped::at(&mut self.files, path, area);
+        swapped.before = swapped.before.take().or(old);
+        swapped.after = new;
     }
 
-    /// Says that another program is about to change the project. The notes must be on disk by now. The format then
-    /// writes the files that the program reads.
-    pub fn hand_over(&mut self, owner: &Owner) -> Result<()> {
-        self.journal.append([Step::HandOver(owner.clone())])
-    }
-
-    /// Rewrites the locks, and with that the write has taken place.
-    pub fn commit(
-        &mut self,
-        summary: Summary,
-        mut edits: Vec<Edit>,
-        owners: Vec<Owner>,
-    ) -> Result<()> {
-        let is_planned = edits.iter().any(|edit| edit.before != edit.after);
-        let mut rewrites = Vec::new();
-        for edit in &mut edits {
-            let path = self.workspace.path(&edit.owner.root).join(&edit.path);
-            let on_disk = disk::read(&path)?;
-            let is_handed_over = self
-                .journal
-                .steps()
-                .iter()
-                .any(|step| matches!(step, Step::HandOver(owner) if *owner == edit.owner));
-            if is_handed_over && on_disk != edit.before {
-                // The other program may have rewritten it, so the disk has the last word.
-                edit.after = on_disk;
-            } else if edit.before != edit.after {
-                if on_disk != edit.before {
-                    return Err(changed_meanwhile(&path));
-                }
-                rewrites.push(Rewrite {
-                    path: self.workspace.store(&path),
-                    before: on_disk,
-                    after: edit.after.clone(),
-                });
-            }
-        }
-
-        let (replaced, mut to_keep): (Vec<_>, Vec<_>) = self.replaced.drain(..).unzip();
-        let replaces_work = to_keep.iter().any(|keep| keep.holds == Holds::MaybeWork);
-        let Summary {
-            command,
-            changes,
-            is_undo,
-        } = summary;
-        let record = Record {
-            id: self.id,
-            command: command.to_owned(),
-            changes,
-            owners,
-            edits,
-            replaced,
-        };
-        let record = (is_planned || replaces_work || is_undo).then_some(record);
-        if record.is_none() {
-            to_keep.clear();
-        }
-        failpoint::step("commit")?;
-        self.journal.append([Step::Commit(Box::new(Commit {
-            rewrites: rewrites.clone(),
-            to_keep,
-            record,
-        }))])?;
-        for Rewrite { path, after, .. } in rewrites {
-            failpoint::step("write a lock")?;
-            disk::replace(&self.workspace.path(&path), after.as_deref())?;
-        }
+    /// Records a folder that the other program downloaded, for an undo.
+    pub fn record_download(&mut self, path: &Path) -> Result<()> {
+        let placed = Placed::Download(disk::content_digest(path)?);
+        let area = path.parent().unwrap_or(path);
+        Swapped::at(&mut self.folders, path, area).after = Some(placed);
         Ok(())
     }
 
-    /// Tidies up after a [commit](Self::commit).
-    pub fn finish(mut self) -> Result<()> {
-        self.journal.append([Step::Finish])?;
-        conclude::finish(self.workspace, self.journal.steps())
+    /// Records a folder that the other program created, for an undo.
+    pub fn record_created_folder(&mut self, path: PathBuf) {
+        self.created_folders.push(path);
     }
 
     /// Puts everything back.
-    pub fn reverse(self, take_back: TakeBack<'_>) -> Result<Vec<Warning>> {
-        conclude::reverse(
-            self.workspace,
-            self.journal.steps(),
-            When::SameRun,
-            take_back,
-        )
+    pub fn roll_back(self, open: OpenDeployer<'_>) -> Result<Vec<Warning>> {
+        recovery::roll_back(self.workspace, self.journal.steps(), When::SameRun, open)
     }
 }
 
 pub fn changed_meanwhile(path: &Path) -> Error {
-    Error::new(format!(
+    let message = format!(
         "{} changed on disk while the write was being prepared",
         path.display()
-    ))
-    .hint("Nothing was written. Run the command again.")
+    );
+    Error::new(message).hint("Nothing was written. Run the command again.")
 }

@@ -1,8 +1,8 @@
 //! The screens that open on top of the tree or the review, and what the keys do in them.
 
 use super::{App, DiffLayer, Focus, KeyResult, Layer, Status};
+use crate::install::Presence;
 use crate::model::{CommitId, Decision, Goal, PackageId, Request};
-use crate::project::Presence;
 use crate::tui::cursor::Cursor;
 use crate::tui::document::{Document, FilePosition};
 use crate::tui::graph_context::GraphContext;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Activity, AfterPlanning, App, Focus, Prompt, Status};
 use crate::engine::Decisions;
+use crate::install::Applied;
 use crate::model::{FileEdit, Goal, Request};
-use crate::project::Applied;
 use crate::tui::message::{NewPlan, Operation, Refetch, WorkerJob, output_lines};
 use crate::tui::plan_view::PlanView;
 use crate::tui::review_screen::ReviewScreen;
@@ -227,7 +227,7 @@ fn outcome(plan_view: &PlanView, applied: &Applied) -> Status {
     let plan = plan_view.plan();
     let changed = plan.changes.iter().filter(|change| !change.is_skipped());
     let pins = text::count(changed.count(), "pin");
-    let (done, next_step) = if matches!(plan_view.examined.request().goal, Goal::Restore(_)) {
+    let (done, next_step) = if matches!(plan_view.examined.request().goal, Goal::Undo(_)) {
         (
             format!("Undone: {pins} restored."),
             " Press U again to redo.",

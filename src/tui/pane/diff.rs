@@ -6,8 +6,8 @@ use crate::engine::{Engine, read_files};
 use crate::examine::content::Content;
 use crate::examine::diff::{LineCounts, LinePiece, Patch};
 use crate::examine::{FileReport, FileStatus, Report};
-use crate::model::{CommitId, PackageId, Plan};
-use crate::project::Work;
+use crate::install::Work;
+use crate::model::{PackageId, Plan};
 use crate::text;
 use crate::tui::document::{Document, FileEntry, FilePosition};
 use crate::tui::theme;
@@ -253,42 +253,24 @@ fn add_texts(
 }
 
 /// The user's edits, against the pinned files.
-pub fn add_work(
-    document: &mut Document,
-    engine: &Engine,
-    package: &PackageId,
-    pin: &CommitId,
-    work: &Work,
-) {
+pub fn add_work(document: &mut Document, work: &Work) {
     const MOST_FILES: usize = 20;
-    let Some(repo) = package.repo() else { return };
-    let root = engine.project(package.format).root();
     for file in work.files.iter().take(MOST_FILES) {
-        let name = disk::relative(&file.path, root);
-        let texts = || -> Result<[String; 2]> {
-            let pinned = engine.store().read(repo, &[pin], |objects| {
-                let entry = file
-                    .original
-                    .as_ref()
-                    .map(|path| objects.entry(pin, path))
-                    .transpose()?
-                    .flatten();
-                entry.map_or(Ok(Vec::new()), |entry| objects.bytes(&entry))
-            })?;
-            let edited = disk::read(&file.path)?.unwrap_or_default();
-            Ok([pinned, edited].map(|bytes| Content::of(&name, &bytes).text().to_owned()))
+        let edited = match disk::read(&file.path) {
+            Ok(bytes) => bytes.unwrap_or_default(),
+            Err(error) => {
+                document.error(&error);
+                continue;
+            }
         };
-        match texts() {
-            Ok([old, new]) => add_texts(
-                document,
-                span("E", theme::BAD),
-                &name,
-                "local changes",
-                &old,
-                &new,
-            ),
-            Err(error) => document.error(&error),
-        }
+        add_texts(
+            document,
+            span("E", theme::BAD),
+            &file.name,
+            "local changes",
+            Content::of(&file.name, &file.original).text(),
+            Content::of(&file.name, &edited).text(),
+        );
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::{MAX_LISTED, diff, report};
 use crate::engine::{Impact, Mark, Row, RowKind};
+use crate::install::Carry;
 use crate::model::{Conflict, PackageId, labels};
-use crate::project::Carry;
 use crate::text;
 use crate::tui::document::{Document, indent};
 use crate::tui::graph_context::GraphContext;
@@ -48,7 +48,7 @@ fn row(document: &mut Document, review: &ReviewScreen, index: usize) {
     let row = &plan_view.rows()[index];
     let moves_the_pin = row.change.from.as_ref() != row.change.target();
     if moves_the_pin && let Some(work) = &row.work {
-        fate_of_edits(document, &row.carry);
+        fate_of_edits(document, &work.carry);
         for piece in work.listed() {
             document.push(indent(), [span(piece, theme::PLAIN)]);
         }
@@ -156,7 +156,7 @@ fn fate_of_edits(document: &mut Document, carry: &Carry) {
             files.join(", ")
         ),
     };
-    let advice = format!("{problem} Skip it, or rerun with --force, which saves a copy.");
+    let advice = format!("{problem} Skip it, or rerun with --replace-edits, which keeps a copy.");
     document.push(span("✗ ", theme::BAD.bold()), [span(advice, theme::BAD)]);
 }
 

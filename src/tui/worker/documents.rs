@@ -68,8 +68,8 @@ fn row(
     let GraphContext { engine, graph } = &plan_view.context;
     let row = &plan_view.rows()[index];
     let report = &plan_view.reports[index];
-    if let (Some(work), Some(pin)) = (&row.work, &row.change.from) {
-        pane::diff::add_work(&mut document, engine, row.package(), pin, work);
+    if let Some(work) = &row.work {
+        pane::diff::add_work(&mut document, work);
         document.gap();
     }
     pane::row::impacts(&mut document, &engine.impacts(graph, row)?);
@@ -97,8 +97,8 @@ fn diff(
     let (context, package, report) = match source {
         DiffSource::Row(plan_view, index) => {
             let (context, row) = (&plan_view.context, &plan_view.rows()[*index]);
-            if let (Some(work), Some(pin)) = (&row.work, &row.change.from) {
-                pane::diff::add_work(&mut document, &context.engine, row.package(), pin, work);
+            if let Some(work) = &row.work {
+                pane::diff::add_work(&mut document, work);
             }
             (context, row.package(), &*plan_view.reports[*index])
         }

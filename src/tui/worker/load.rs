@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::mailbox::Mailbox;
 use crate::audit::{Role, Severity};
 use crate::engine::{Engine, Recovery, Session};
+use crate::install::Status;
 use crate::model::{Graph, Node, PackageId, Plan};
-use crate::project::Presence;
 use crate::tui::message::{Message, Ticket};
 use crate::tui::tree_screen::{AuditFinding, InstalledPackage, LoadedProject};
 use crate::util::error::{Error, ErrorKind, Result};
@@ -43,11 +43,7 @@ impl Loader<'_> {
 
     fn show(&self, mut plan: Plan) -> Graph {
         let graph = plan.graph.clone();
-        let installed = graph
-            .nodes
-            .iter()
-            .map(|(id, node)| (id.clone(), self.installed(id, node)))
-            .collect();
+        let installed = self.installed(&graph);
         plan.warnings
             .splice(0..0, self.engine.notices().iter().cloned());
         let loaded = LoadedProject {
@@ -60,19 +56,30 @@ impl Loader<'_> {
         graph
     }
 
-    fn installed(&self, id: &PackageId, node: &Node) -> InstalledPackage {
-        let presence = if id.repo().is_some() {
-            self.engine.presence(id, node)
-        } else {
-            Presence::Installed
-        };
-        let is_missing = presence == Presence::Missing;
-        let absence = is_missing.then(|| self.engine.absence(id, node));
-        InstalledPackage {
-            directory: self.engine.directory(id),
-            presence,
-            absence,
+    fn installed(&self, graph: &Graph) -> BTreeMap<PackageId, InstalledPackage> {
+        let mut statuses = self.engine.statuses(graph);
+        let mut installed = BTreeMap::new();
+        for id in graph.nodes.keys() {
+            // The project's files have changed since the graph was read, and the next load will tell.
+            let Ok(directory) = self.engine.directory(id) else {
+                continue;
+            };
+            let status = statuses.remove(id).unwrap_or(Status::Installed);
+            let presence = status.presence();
+            let absence = match status {
+                Status::Missing(absence) => Some(absence),
+                Status::Installed | Status::Edited => None,
+            };
+            installed.insert(
+                id.clone(),
+                InstalledPackage {
+                    directory,
+                    presence,
+                    absence,
+                },
+            );
         }
+        installed
     }
 
     pub fn ask_remotes_and_audit(&self, graph: &Graph) -> Result<()> {
@@ -142,8 +149,15 @@ impl Loader<'_> {
             }
         };
         for manifest in report.manifests() {
-            let project = PackageId::project(engine.project(manifest.format).format());
-            let root = engine.directory(&project);
+            // A package of a format that has no project here is shown on the first project.
+            let format = match engine.project(manifest.format) {
+                Ok(_) => manifest.format,
+                Err(_) => engine.first_format(),
+            };
+            let project = PackageId::project(format);
+            let Ok(root) = engine.directory(&project) else {
+                continue;
+            };
             let is_ours = manifest.root == root && manifest.format == project.format;
             let is_inside = manifest.role() == Role::Package && manifest.root.starts_with(&root);
             if !is_ours && !is_inside {

@@ -24,8 +24,8 @@ use crate::engine::{
 };
 use crate::examine::Detail;
 use crate::git::Store;
+use crate::install::{Applied, Overrides};
 use crate::model::{Goal, Graph, Request};
-use crate::project::Applied;
 use crate::util::error::{Error, Result};
 use crate::util::sync::{Cancel, RUNTIME, Unpoisoned};
 
@@ -35,7 +35,7 @@ struct WorkerState {
     mailbox: Arc<Mailbox>,
     /// The tree is only shown until the review opens, so the remotes are not checked for it.
     is_for_a_command: bool,
-    force: bool,
+    overrides: Overrides,
     min_age: Option<Duration>,
     /// The open review's examiner, which remembers its reports from one plan to the next.
     examiner: Mutex<Examiner>,
@@ -60,7 +60,7 @@ impl Worker {
             session,
             mailbox,
             is_for_a_command: matches!(start.opening, Opening::Command(_)),
-            force: start.force,
+            overrides: start.overrides,
             min_age: start.min_age,
             examiner: Mutex::default(),
             examiner_progress: Arc::default(),
@@ -209,7 +209,7 @@ impl WorkerState {
 
     fn load(&self, ticket: Ticket, refetch: Refetch) -> Result<()> {
         self.refetch(refetch);
-        let engine = self.engine(Recovery::IfIdle)?;
+        let engine = self.engine(Recovery::Report)?;
         let loader = Loader {
             ticket,
             session: &self.session,
@@ -232,7 +232,7 @@ impl WorkerState {
                 engine.can_apply(&request.goal)?;
                 request
             }
-            Operation::Undo => Request::new(engine.undo_goal(1, self.force)?),
+            Operation::Undo => Request::new(engine.undo_goal(1, self.overrides)?),
         };
         *self.examiner.locked() =
             Examiner::new(self.min_age, Detail::Full).reporting_to(self.examiner_progress.clone());
@@ -266,7 +266,7 @@ impl WorkerState {
         engine.apply(
             approved,
             ApplyOptions {
-                force: self.force,
+                overrides: self.overrides,
                 ..ApplyOptions::default()
             },
         )

@@ -9,9 +9,9 @@ use regex::{Captures, Regex};
 use super::root::AuditedRoot;
 use crate::audit::{Finding, shortened};
 use crate::formats::apm::contents::{copy, deliver, hash};
-use crate::formats::apm::install::installed;
 use crate::formats::apm::{LockEntry, MANIFEST};
 use crate::git::{Entry, Objects};
+use crate::install::deployed;
 use crate::model::CommitId;
 use crate::text;
 use crate::util::error::Result;
@@ -74,7 +74,7 @@ pub fn trace(
         .iter()
         .filter(|name| !deployed.hashes.contains_key(*name))
     {
-        names.extend(installed::files_under(&root.deploy_dir, listed)?);
+        names.extend(deployed::files_under(&root.deploy_dir, listed)?);
     }
     names.retain(|name| hash::is_content(name));
     if names.is_empty() {
@@ -90,7 +90,7 @@ pub fn trace(
         .collect();
     let mut verdicts = Verdicts::new();
     for name in names {
-        let content = match installed::own_path(&root.deploy_dir, &name) {
+        let content = match deployed::own_path(&root.deploy_dir, &name) {
             Some(path) if path.is_file() && !path.is_symlink() => Some(disk::content(&path)?),
             _ => None,
         };

@@ -115,10 +115,6 @@ impl ApmRoot {
         self.bytes(self.lock_name())
     }
 
-    pub fn files(&self) -> &Files {
-        &self.files
-    }
-
     pub fn bytes(&self, name: &str) -> Option<&[u8]> {
         self.files.get(name).map(Vec::as_slice)
     }
@@ -139,7 +135,7 @@ impl ApmRoot {
             let path = self.dir.join(name);
             // One that cannot be read, such as one that has grown too large, differs too.
             if !disk::read(&path).is_ok_and(|now| now.as_deref() == self.bytes(name)) {
-                disk::replace(&path, self.bytes(name))?;
+                disk::replace_exclusively(&path, self.bytes(name))?;
             }
         }
         Ok(())

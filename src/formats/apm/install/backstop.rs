@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use super::installed;
 use crate::examine::content;
 use crate::formats::apm::contents::deliver;
 use crate::formats::apm::{ApmRoot, Lock, LockEntry, deployed_path};
 use crate::git::{Rev, Store};
+use crate::install::deployed;
 use crate::util::disk;
 use crate::util::error::{Error, Result, Warning};
 
@@ -84,7 +84,7 @@ fn in_deployed_files(root: &ApmRoot, entry: &LockEntry) -> Result<BTreeSet<(Stri
         .iter()
         .filter(|name| deployed_path(&root.deploy_dir, name).is_some())
     {
-        for name in installed::files_under(&root.deploy_dir, listed)? {
+        for name in deployed::files_under(&root.deploy_dir, listed)? {
             let bytes = disk::content(&root.deploy_dir.join(&name))?;
             found.extend(dangerous_runs(&name, &bytes).map(|run| (name.clone(), run)));
         }

@@ -1,7 +1,7 @@
 //! The apm commands that make the deployed files follow a lock. Each extra step answers a habit of apm 0.35.
 
-use super::handover::Apm;
-use super::installed;
+use super::downloads;
+use super::handover::ApmRunner;
 use crate::formats::apm::contents::deliver;
 use crate::formats::apm::files::edit::{Pin, PinTarget};
 use crate::formats::apm::files::{edit, lock};
@@ -11,10 +11,13 @@ use crate::util::disk;
 use crate::util::error::Result;
 
 /// Runs `apm install` on `root`, whose files are on disk.
-pub fn install(root: &ApmRoot, apm: &Apm<'_>) -> Result<()> {
-    // Where a package with a range has a copy, apm deploys the newest tag in it, whatever the pin.
-    let mut ranged = root.lock.packages.iter().filter(|entry| entry.has_range());
-    ranged.try_for_each(|entry| installed::remove_copy(&root.dir, entry))?;
+pub fn install(root: &ApmRoot, apm: &ApmRunner<'_>) -> Result<()> {
+    // An earlier run in this write may have downloaded them. See `old_downloads`.
+    for entry in root.lock.packages.iter().filter(|entry| entry.has_range()) {
+        if let Some(download) = downloads::removable(&root.dir, entry) {
+            disk::remove(&download)?;
+        }
+    }
     // With `--frozen`, apm does not look for the lock under its older name.
     if apm.frozen && lock::name_in(&root.dir) == LEGACY_LOCK {
         disk::move_to(&root.dir.join(LEGACY_LOCK), &root.dir.join(LOCK))?;
@@ -26,7 +29,7 @@ pub fn install(root: &ApmRoot, apm: &Apm<'_>) -> Result<()> {
 }
 
 /// The same, and removes what is left of the packages that the lock `before` had deployed.
-pub fn replace(root: &ApmRoot, before: &str, apm: &Apm<'_>) -> Result<()> {
+pub fn replace(root: &ApmRoot, before: &str, apm: &ApmRunner<'_>) -> Result<()> {
     let (path, earlier) = (root.dir.join(LOCK), Lock::parse(before, &root.env));
     // apm removes a package's files only while its lock lists that package.
     let gone = earlier
@@ -35,7 +38,7 @@ pub fn replace(root: &ApmRoot, before: &str, apm: &Apm<'_>) -> Result<()> {
         .filter(|entry| root.lock.get(&entry.origin).is_none());
     let gone: Vec<_> = gone.map(|entry| entry.origin.key()).collect();
     if let Some(lock) = root.lock_bytes().filter(|_| !gone.is_empty()) {
-        disk::replace(
+        disk::replace_exclusively(
             &path,
             Some(&edit::lock_with_entries(lock, before, &gone, &root.env)?),
         )?;
@@ -76,7 +79,7 @@ pub fn replace(root: &ApmRoot, before: &str, apm: &Apm<'_>) -> Result<()> {
         alias: None,
     };
     let landed = disk::read(&path)?.unwrap_or_else(|| edit::EMPTY_LOCK.into());
-    disk::replace(
+    disk::replace_exclusively(
         &path,
         Some(&edit::lock(&landed, &[orphan], &[], &root.env)?),
     )?;

@@ -21,18 +21,14 @@ pub fn find_apm() -> Result<PathBuf> {
 }
 
 /// How apm is run in one write.
-pub struct Apm<'a> {
+pub struct ApmRunner<'a> {
     pub store: &'a Store,
     pub run_lock: &'a File,
     /// The lock may not change, not even at apm's hands.
     pub frozen: bool,
 }
 
-impl Apm<'_> {
-    pub fn can_run(&self) -> bool {
-        !self.store.settings().offline && !self.store.cancel().is_cancelled() && find_apm().is_ok()
-    }
-
+impl ApmRunner<'_> {
     /// Never give it `--force`, which would also override apm's security findings.
     pub fn run(&self, root: &Path, arguments: &[&str]) -> Result<()> {
         let store = self.store;

@@ -2,27 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::installed;
+use super::downloads;
 use crate::formats::apm::contents::{copy, deliver};
 use crate::formats::apm::source::origin;
 use crate::formats::apm::{ApmRoot, LOCK, Lock, LockEntry, Origin};
 use crate::git::{Difference, Rev, Store};
-use crate::model::CommitId;
+use crate::model::{CommitId, PackageId};
 use crate::util::error::Result;
 
 pub struct Expected<'a> {
     pub old: &'a ApmRoot,
     pub new: &'a ApmRoot,
-    /// The keys of the packages that apm had to fetch.
-    pub fetched: &'a BTreeSet<String>,
-    /// Deployed files that are meant to differ from their hashes.
-    pub edited: BTreeSet<&'a String>,
+    /// The packages that apm had to download.
+    pub refetched: &'a BTreeSet<PackageId>,
 }
 
 impl Expected<'_> {
     /// One line for each thing that is not as it should be.
     pub fn differences(&self, store: &Store) -> Result<Vec<String>> {
-        let root = &self.new.deploy_dir;
         let landed = Lock::read(&self.new.dir, &self.new.env)?.unwrap_or_default();
         let mut lines: Vec<_> = landed
             .problems
@@ -47,9 +44,7 @@ impl Expected<'_> {
                     commit.short(),
                     other.short()
                 )),
-                Some((entry, _))
-                    if self.fetched.contains(&entry.origin.key()) || has_changed(wanted, entry) =>
-                {
+                Some((entry, _)) if self.refetched.contains(&id) || has_changed(wanted, entry) => {
                     lines.extend(
                         self.content(entry, commit, store)?
                             .map(|fault| format!("{id}: {fault}")),
@@ -68,13 +63,15 @@ impl Expected<'_> {
                     commit.short()
                 ));
             }
-            lines.extend(
-                installed::missing(root, &entry.deployed)
-                    .map(|name| format!("{id}: {name} was not deployed")),
-            );
-            let wrong =
-                installed::edited(root, &entry.deployed).filter(|name| !self.edited.contains(name));
-            lines.extend(wrong.map(|name| format!("{id}: {name} is not what the lock records")));
+            let deployed = self.new.deployed(entry);
+            for name in deployed.missing() {
+                lines.push(format!("{id}: {name} was not deployed"));
+            }
+            for name in deployed.modified() {
+                lines.push(format!(
+                    "{id}: {name} does not match the hash in the lockfile"
+                ));
+            }
         }
         Ok(lines)
     }
@@ -91,7 +88,7 @@ impl Expected<'_> {
             return Ok(None);
         };
         let copy = entry.directory(root);
-        if !copy.is_dir() || installed::is_stale(root, entry) {
+        if !copy.is_dir() || downloads::stale_commit(root, entry).is_some() {
             return Ok(Some(format!("apm did not install {}", commit.short())));
         }
         let commit = &store.locate(&git.repo, &Rev::Commit(commit.clone()))?;

@@ -14,16 +14,15 @@ pub mod walk;
 use self::visit::Visit;
 use self::walk::GraphWalk;
 use super::ApmRoot;
-use crate::model::{FileEdit, Goal, Node, Plan, Request};
+use crate::model::{Goal, Node, Plan, Request};
 use crate::project::Facts;
-use crate::resolve::{chains, pins};
+use crate::resolve::chains;
 use crate::util::error::{Error, Warning};
 
 pub fn resolve(root: &ApmRoot, request: &Request, facts: &Facts) -> Plan {
     match &request.goal {
         Goal::Add(_) => unsupported("add a package to", "apm install PACKAGE"),
         Goal::Prune => unsupported("prune", "apm prune"),
-        Goal::Restore(undo) => restore(root, &undo.edits, facts),
         Goal::Install | Goal::Update(_) if root.problems().is_empty() => {
             advance::plan(root, request, facts)
         }
@@ -86,27 +85,4 @@ fn stale_pin(root: &ApmRoot, visit: &Visit<'_>) -> Option<Warning> {
             .at(root.lock_name(), entry.line)
             .hint("Run `prosedeps install`."),
     )
-}
-
-fn restore(root: &ApmRoot, edits: &[FileEdit], facts: &Facts) -> Plan {
-    let restored = root.with_edits(edits);
-    let mut plan = inspect(&restored, facts);
-    let pins_of = |root: &ApmRoot| -> pins::Pins {
-        root.lock
-            .packages
-            .iter()
-            .filter_map(|entry| Some((entry.origin.id(), entry.commit.clone()?)))
-            .collect()
-    };
-    let (before, after) = (pins_of(root), pins_of(&restored));
-    for package in before.keys().chain(after.keys()) {
-        plan.graph.nodes.entry(package.clone()).or_default().pinned = before.get(package).cloned();
-    }
-    plan.changes = pins::between(&before, &after);
-    plan.edits = edits
-        .iter()
-        .filter(|edit| edit.format == walk::project().format)
-        .cloned()
-        .collect();
-    plan
 }

@@ -1,10 +1,10 @@
 //! An install root with a valid lockfile, and the checks that need only its dependency graph.
 
 use crate::audit::{Audit, Finding, Place};
-use crate::formats::openprose::clones;
 use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::files::root::ProseRoot;
 use crate::formats::openprose::names::{LOCK, package};
+use crate::install::clones;
 use crate::model::{Graph, PackageId, RepoId, Site};
 
 pub const INSTALL: &str = "Run `prosedeps install`, and commit prose.lock.";
@@ -119,7 +119,7 @@ impl Locked<'_> {
 
     fn unpinned_clones(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for repo in &clones::ours(self.root) {
+        for repo in &clones::made_by_us(&self.root.deps()) {
             if !self.lock.pins.contains_key(repo) {
                 let place = self
                     .audit

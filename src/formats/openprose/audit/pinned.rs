@@ -124,7 +124,7 @@ fn drift(locked: &Locked<'_>, repo: &RepoId, pin: &CommitId) -> Result<Vec<Findi
     }
     let at = |path: &std::path::Path| locked.audit.at(path, 1).about(package(repo));
     let replace = "Run `prosedeps install --force`, which discards the change.";
-    match git::Clone::at(dir.clone()).head() {
+    match git::Checkout::at(&dir).head() {
         Some(head) if head.same(pin) => {}
         Some(head) => {
             let message = format!(

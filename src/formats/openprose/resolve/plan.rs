@@ -8,21 +8,16 @@ use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::files::root::ProseRoot;
 use crate::formats::openprose::names::{FORMAT, LOCK, package, project};
 use crate::formats::openprose::source::reference::Reference;
-use crate::git::Rev;
 use crate::model::{
     Change, CommitId, FileEdit, Goal, Graph, Node, Plan, RepoId, Request, Requirement,
 };
-use crate::resolve::pins::Pins;
 use crate::resolve::{chains, pins};
 use crate::util::error::{Error, Result};
 
 pub fn make(root: &ProseRoot, request: &Request, facts: &dyn GitFacts) -> Plan {
     let mut plan = Plan::default();
     plan.graph.nodes.insert(project(), Node::default());
-    let outcome = match &request.goal {
-        Goal::Restore(undo) => restore(root, &undo.edits, facts, &mut plan),
-        _ => fill(root, request, facts, &mut plan),
-    };
+    let outcome = fill(root, request, facts, &mut plan);
     plan.errors.extend(outcome.err());
     chains::collect_node_errors(&mut plan);
     plan
@@ -217,42 +212,4 @@ fn clashing_folders(resolution: &Resolution, graph: &Graph) -> Option<Error> {
         return Some(error.details(origin(first)).details(origin(second)));
     }
     None
-}
-
-/// Installs what an earlier lock says, whatever the sources say now.
-fn restore(
-    root: &ProseRoot,
-    edits: &[FileEdit],
-    facts: &dyn GitFacts,
-    plan: &mut Plan,
-) -> Result<()> {
-    plan.edits
-        .extend(edits.iter().filter(|edit| edit.format == FORMAT).cloned());
-    let bytes = plan
-        .edits
-        .first()
-        .map_or(&root.lock_bytes, |edit| &edit.after);
-    let restored = Lock::parse(LOCK, bytes.as_deref().unwrap_or_default())?;
-    // An undo is also the way out of a lock that cannot be read.
-    let now = root.lock.clone().unwrap_or_default();
-    let before: Pins = now
-        .pins
-        .iter()
-        .map(|(repo, pin)| (package(repo), pin.clone()))
-        .collect();
-    let mut after = Pins::new();
-    for (repo, pin) in &restored.pins {
-        let located = facts.locate(repo, Rev::Commit(pin.clone()));
-        let commit = located.as_ref().map_or(pin, |commit| &commit.id).clone();
-        let node = Node {
-            pinned: now.pins.get(repo).cloned(),
-            commit: Some(commit.clone()),
-            error: located.err().and_then(|unknown| unknown.error().cloned()),
-            ..Node::default()
-        };
-        plan.graph.nodes.insert(package(repo), node);
-        after.insert(package(repo), commit);
-    }
-    plan.changes = pins::between(&before, &after);
-    Ok(())
 }

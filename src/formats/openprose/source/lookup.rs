@@ -52,7 +52,7 @@ pub fn resolve_reference(
         return Err(Error::new(format!("Dependency not found: {repo}")).detail(INSTALL_ADVICE));
     }
     let lock = read_lock(root);
-    let head = git::Clone::at(clone.clone()).head();
+    let head = git::Checkout::at(&clone).head();
     let version_warning =
         check_version(root, &reference, head.as_ref(), lock.as_ref().ok(), store)?;
     let warning = match lock {

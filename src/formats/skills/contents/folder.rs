@@ -1,14 +1,17 @@
 //! A skill in one commit: where its directory is, and which of its files are installed.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
-use super::digests::{Digests, File, Files, SizeLimit};
+use super::digests::Digests;
 use super::hash;
 use crate::examine::Delivery;
 use crate::formats::skills::files::lock::Skill;
 use crate::formats::skills::names::{DEFINITION, folder_name};
-use crate::git::{Attributes, Entry, FolderFilter, Objects, Store, ToCrlf};
-use crate::model::{CommitId, RepoId};
+use crate::git::{Attributes, Entry, FolderFilter, Objects, ToCrlf};
+use crate::install::files::{File, FileSet, SizeLimit};
+use crate::model::CommitId;
 use crate::text::front_matter;
 use crate::util::disk::MAX_FILE_BYTES;
 use crate::util::error::{Error, Result};
@@ -35,26 +38,6 @@ impl Version {
             digests,
         })
     }
-
-    pub fn files(&self, store: &Store, repo: &RepoId) -> Result<Files> {
-        store.read(repo, &[&self.commit], |objects| {
-            files(objects, &self.commit, &self.folder)
-        })
-    }
-}
-
-/// The skill at a commit that it moves to, found as the review finds it.
-pub fn version_at(
-    store: &Store,
-    skill: &Skill,
-    commit: &CommitId,
-    last_known: &str,
-) -> Result<Version> {
-    store.read(&skill.repo, &[commit], |objects| {
-        let folder =
-            find(objects, commit, &skill.name, last_known)?.ok_or_else(|| not_in(skill, commit))?;
-        Version::read(objects, commit, &folder)
-    })
 }
 
 pub fn not_in(skill: &Skill, commit: &CommitId) -> Error {
@@ -148,7 +131,7 @@ pub fn delivery(objects: &Objects, commit: &CommitId, folder: &str) -> Result<De
 }
 
 /// What is installed, as `skills` installs it on Linux and macOS.
-pub fn files(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Files> {
+pub fn files(objects: &Objects, commit: &CommitId, folder: &str) -> Result<FileSet> {
     let delivery = delivery(objects, commit, folder)?;
     if let Some((path, why)) = delivery.unreadable.first_key_value() {
         return Err(Error::new(format!(
@@ -160,7 +143,7 @@ pub fn files(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Files
     attribute_files.extend(delivery.files().values().cloned());
     let attributes = Attributes::among(objects, attribute_files)?;
 
-    let mut files = Files::new();
+    let mut files = FileSet::new();
     let mut limit = SizeLimit::default();
     for (name, entry) in delivery.files() {
         limit.add(
@@ -176,16 +159,24 @@ pub fn files(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Files
         let blob = objects.bytes(entry)?;
         let bytes =
             hash::checked_out(&blob, attributes.to_crlf(&entry.path, ToCrlf::Never)).into_owned();
-        files.insert(
-            inside.to_owned(),
-            File {
-                kind: entry.kind,
-                bytes,
-                permissions: None,
-            },
-        );
+        files.insert(inside.into(), File::new(entry.kind, bytes));
     }
     Ok(files)
+}
+
+/// The installed files that the hash does not cover.
+pub fn unhashed_files(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Vec<PathBuf>> {
+    let mut unhashed = Vec::new();
+    for (name, entry) in delivery(objects, commit, folder)?.files() {
+        let Some(inside) = repo_path::below(name, folder) else {
+            continue;
+        };
+        let is_behind_a_link = *name != entry.path;
+        if is_behind_a_link || hash::is_in_a_skipped_folder(inside) {
+            unhashed.push(inside.into());
+        }
+    }
+    Ok(unhashed)
 }
 
 /// Whether the path stays inside the folder that it is written to, and makes no repository there.

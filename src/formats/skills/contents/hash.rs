@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use icu_collator::{Collator, CollatorBorrowed};
 use sha2::{Digest, Sha256};
 
-use super::digests::SizeLimit;
 use crate::git::{Attributes, Entry, EntryKind, Objects, ToCrlf};
+use crate::install::files::{SizeLimit, with_crlf};
 use crate::model::CommitId;
 use crate::util::error::Result;
 use crate::util::{disk, repo_path};
@@ -34,9 +34,7 @@ impl<'a> Listing<'a> {
     pub fn of(objects: &'a Objects, commit: &'a CommitId, folder: &'a str) -> Result<Self> {
         let mut entries = objects.entries(commit, folder)?;
         let is_skipped = |entry: &Entry| {
-            let mut folders = repo_path::parent(entry.path_in(folder)).split('/');
-            entry.kind == EntryKind::Submodule
-                || folders.any(|name| name == ".git" || name == "node_modules")
+            entry.kind == EntryKind::Submodule || is_in_a_skipped_folder(entry.path_in(folder))
         };
         entries.retain(|entry| !is_skipped(entry));
         entries.sort_by(|a, b| COLLATOR.compare(a.path_in(folder), b.path_in(folder)));
@@ -124,6 +122,12 @@ impl<'a> Listing<'a> {
     }
 }
 
+/// `path` is relative to the skill's folder.
+pub fn is_in_a_skipped_folder(path: &str) -> bool {
+    let mut folders = repo_path::parent(path).split('/');
+    folders.any(|name| name == ".git" || name == "node_modules")
+}
+
 /// The `.gitattributes` files in the parent directories of `folder`.
 pub fn attribute_files_above(
     objects: &Objects,
@@ -145,20 +149,7 @@ pub fn checked_out(blob: &[u8], to_crlf: ToCrlf) -> Cow<'_, [u8]> {
     if to_crlf == ToCrlf::Never || (to_crlf == ToCrlf::IfText && !is_text_without_cr(blob)) {
         return Cow::Borrowed(blob);
     }
-    let mut bytes = Vec::with_capacity(blob.len());
-    for line in blob.split_inclusive(|byte| *byte == b'\n') {
-        match line
-            .strip_suffix(b"\n")
-            .filter(|text| !text.ends_with(b"\r"))
-        {
-            Some(text) => {
-                bytes.extend_from_slice(text);
-                bytes.extend_from_slice(b"\r\n");
-            }
-            None => bytes.extend_from_slice(line),
-        }
-    }
-    Cow::Owned(bytes)
+    Cow::Owned(with_crlf(blob))
 }
 
 /// Git's test: no NUL, and at most one control character for 128 others.

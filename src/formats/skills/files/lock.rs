@@ -93,15 +93,6 @@ impl Skill {
             SkillRef::None | SkillRef::Commit(_) => None,
         }
     }
-
-    /// Whether both entries say the same, ignoring their line numbers.
-    pub fn says_the_same_as(&self, other: &Self) -> bool {
-        let on_same_line = Self {
-            line: self.line,
-            ..other.clone()
-        };
-        *self == on_same_line
-    }
 }
 
 impl Other {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::lock::{Lock, Skill};
-use crate::formats::skills::install::copies::AgentFolders;
+use crate::formats::skills::install::agent_folders::AgentFolders;
 use crate::formats::skills::names::{DEFINITION, FORMAT, LOCK};
 use crate::formats::skills::resolve::recover::LockedSkill;
 use crate::git::{Store, worktree};

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::search;
 use super::search::{Evidence, History, SearchNote, Sought};
 use crate::formats::skills::contents::digests::Digests;
+use crate::formats::skills::contents::folder;
 use crate::formats::skills::contents::folder::Version;
 use crate::formats::skills::contents::hash::Listing;
-use crate::formats::skills::contents::{digests, folder};
 use crate::formats::skills::files::lock::{Skill, SkillRef};
 use crate::git::{Objects, Rev, Store};
 use crate::model::{CommitId, RepoId};
@@ -214,10 +214,8 @@ pub fn by_copy(skill: &Skill, copy: Digests) -> Sought {
 
 fn by_copies(skill: &Skill, copies: &[PathBuf]) -> Vec<Sought> {
     // A copy that cannot be read proves nothing. Whatever would replace it reports the fault.
-    let readable = copies.iter().filter_map(|copy| digests::read(copy).ok());
-    readable
-        .map(|files| by_copy(skill, Digests::of(&files)))
-        .collect()
+    let readable = copies.iter().filter_map(|copy| Digests::of_copy(copy).ok());
+    readable.map(|digests| by_copy(skill, digests)).collect()
 }
 
 fn note_on_commit(skill: &Skill, commit: &CommitId) -> String {

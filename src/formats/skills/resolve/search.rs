@@ -10,12 +10,13 @@ use std::collections::{BTreeSet, VecDeque};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::formats::skills::contents::digests::{Digests, File};
+use crate::formats::skills::contents::digests::Digests;
 use crate::formats::skills::contents::folder::Version;
 use crate::formats::skills::contents::hash::Listing;
 use crate::formats::skills::contents::{folder, hash};
 use crate::formats::skills::names::DEFINITION;
 use crate::git::{FolderFilter, MarkedFolder, Objects, Rev, Store};
+use crate::install::files::File;
 use crate::model::{CommitId, RepoId};
 use crate::util::error::{ErrorKind, Result};
 use crate::util::sync::Cancel;
@@ -281,14 +282,7 @@ impl VersionSearch<'_> {
             Evidence::Copy(copy) => {
                 // Most versions are told apart by this one file.
                 let bytes = self.objects.bytes(&candidate.marker)?;
-                if !copy.has(
-                    DEFINITION,
-                    &File {
-                        kind: candidate.marker.kind,
-                        bytes,
-                        permissions: None,
-                    },
-                ) {
+                if !copy.has(DEFINITION, &File::new(candidate.marker.kind, bytes)) {
                     return Ok(None);
                 }
                 let version = Version::read(self.objects, commit, path)?;

@@ -5,36 +5,94 @@
 //! .<agent>/skills/<name>    a link to that, or a further copy
 //! ```
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::formats::skills::names::folder_name;
+use crate::install::copies::Link;
 use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
 
 const MAIN: &str = ".agents/skills";
 const CLAUDE: &str = ".claude";
-/// The agents' folders that are not `.<agent>/skills`. Those that are not hidden, such as `skills/`, are left out:
-/// there they cannot be told from the project's own sources.
-const DEEPER: [&str; 2] = [".posit/assistant/skills", ".tabnine/agent/skills"];
+
+/// The folders in which `skills` 1.7.4 and its earlier releases keep a `skills` folder. A backup
+/// such as `.agents.bak` is none of them. Those that are not hidden are left out, since they cannot
+/// be told from the project's own sources.
+const AGENTS: &[&str] = &[
+    ".agents",
+    ".adal",
+    ".agent",
+    ".aider-desk",
+    ".augment",
+    ".autohand",
+    ".bob",
+    ".claude",
+    ".cline",
+    ".codeartsdoer",
+    ".codebuddy",
+    ".codemaker",
+    ".codestudio",
+    ".codex",
+    ".commandcode",
+    ".continue",
+    ".copilot",
+    ".cortex",
+    ".crush",
+    ".cursor",
+    ".devin",
+    ".factory",
+    ".firebender",
+    ".forge",
+    ".gemini",
+    ".github",
+    ".goose",
+    ".grok",
+    ".hermes",
+    ".iflow",
+    ".inferencesh",
+    ".jazz",
+    ".junie",
+    ".kilo",
+    ".kilocode",
+    ".kimchi",
+    ".kiro",
+    ".kode",
+    ".lingma",
+    ".mcpjam",
+    ".minimax",
+    ".moxby",
+    ".mux",
+    ".neovate",
+    ".ona",
+    ".opencode",
+    ".openhands",
+    ".pi",
+    ".pochi",
+    ".posit/assistant",
+    ".qoder",
+    ".qoder-cn",
+    ".qwen",
+    ".reasonix",
+    ".roo",
+    ".rovodev",
+    ".tabnine/agent",
+    ".terramind",
+    ".tinycloud",
+    ".trae",
+    ".trae-cn",
+    ".vibe",
+    ".windsurf",
+    ".zcode",
+    ".zencoder",
+];
 
 /// The name of the skill's folder that `path`, from the root, is or lies in.
 pub fn folder_holding(path: &str) -> Option<&str> {
-    let in_the_usual_place = || {
-        path.strip_prefix('.')?
-            .split_once('/')?
-            .1
-            .strip_prefix("skills/")
-    };
-    let in_a_deeper_one = || {
-        DEEPER
-            .iter()
-            .find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/'))
-    };
-    in_the_usual_place()
-        .or_else(in_a_deeper_one)?
-        .split('/')
-        .next()
+    let (agent, inside) = path.split_once("/skills/")?;
+    if !AGENTS.contains(&agent) {
+        return None;
+    }
+    inside.split('/').next()
 }
 
 pub struct AgentFolders {
@@ -43,29 +101,16 @@ pub struct AgentFolders {
     folders: Vec<PathBuf>,
 }
 
-pub struct Link {
-    pub path: PathBuf,
-    pub target: PathBuf,
-}
-
 impl AgentFolders {
     pub fn of(root: &Path) -> Result<Self> {
-        let mut candidates = Vec::from(DEEPER.map(|folder| root.join(folder)));
-        for entry in fs::read_dir(root).doing("read", root)? {
-            let entry = entry.doing("read", root)?;
-            if entry.file_name().as_encoded_bytes().starts_with(b".") {
-                candidates.push(entry.path().join("skills"));
-            }
-        }
-        candidates.sort();
-        candidates.insert(0, root.join(MAIN));
+        let candidates = AGENTS.iter().map(|agent| root.join(agent).join("skills"));
 
         let mut found = Self {
             root: dunce::canonicalize(root).doing("open", root)?,
             folders: Vec::new(),
         };
-        for candidate in candidates.iter().filter(|candidate| candidate.is_dir()) {
-            let real = dunce::canonicalize(candidate).doing("open", candidate)?;
+        for candidate in candidates.filter(|candidate| candidate.is_dir()) {
+            let real = dunce::canonicalize(&candidate).doing("open", &candidate)?;
             if found.may_write_in(&real) && !found.folders.contains(&real) {
                 found.folders.push(real);
             }
@@ -135,13 +180,14 @@ impl AgentFolders {
     }
 
     pub fn in_the_way(&self, path: &Path) -> Error {
-        let error = Error::new(format!(
-            "{} is no folder of the project's own",
-            disk::relative(path, &self.root)
-        ));
-        error.hint(
-            "Nothing is installed through a link that leads elsewhere, or over a file. Remove it.",
-        )
+        let name = disk::relative(path, &self.root);
+        let problem = if path.is_symlink() {
+            "is a symlink that points somewhere other than an installed copy in this project"
+        } else {
+            "is not a directory"
+        };
+        Error::new(format!("{name} {problem}"))
+            .hint("Nothing was written. Remove it, then try again.")
     }
 
     /// The link that Claude Code needs, where the project has its folder and lacks the link.
@@ -159,7 +205,7 @@ impl AgentFolders {
         }
         Ok(Some(Link {
             path,
-            target: Self::main_place(Path::new("../.."), name),
+            target: format!("../../{MAIN}/{}", folder_name(name)),
         }))
     }
 }

@@ -1,0 +1,190 @@
+//! Printing what a write did, or would do.
+
+use anstyle::Style;
+use serde_json::json;
+
+use super::console::{BOLD, CYAN, Console, DIM, GREEN, PLAIN, RED, YELLOW};
+use super::to_json;
+use crate::engine::{Examined, Row};
+use crate::install::Applied;
+use crate::model::{Change, Goal, LeftOut, Plan, labels};
+use crate::text;
+use crate::util::error::Warning;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tense {
+    Did,
+    /// A dry run.
+    Would,
+}
+
+fn left_out_warning(left_out: &LeftOut) -> Warning {
+    let why = labels::why_left_out(left_out);
+    Warning::new(format!("Left out for {}: {why}", left_out.package))
+        .details(left_out.details.iter().cloned())
+}
+
+fn plan_warnings(examined: &Examined) -> Vec<Warning> {
+    let mut warnings = examined.plan().warnings.clone();
+    warnings.extend(examined.left_out().into_iter().map(left_out_warning));
+    warnings
+}
+
+pub fn print_plan_warnings(console: &Console, examined: &Examined) {
+    for warning in plan_warnings(examined) {
+        console.warning(&warning);
+    }
+}
+
+/// What a review would have shown: the conflicts that nobody decided, and the flags.
+pub fn print_risks(console: &Console, examined: &Examined) {
+    for conflict in &examined.plan().conflicts {
+        if !examined.request().decisions.contains_key(&conflict.package) {
+            console.warning(&labels::conflict_warning(conflict));
+        }
+    }
+    for row in examined.rows() {
+        if row.flags.is_empty() || row.change.is_skipped() {
+            continue;
+        }
+        let message = format!("{} {} is flagged:", row.package(), row.movement());
+        let flags = row.flags.iter().map(|flag| flag.message.clone());
+        console.warning(&Warning::new(message).details(flags));
+    }
+}
+
+pub fn print(console: &Console, examined: &Examined, applied: &Applied, tense: Tense) {
+    console.clear_bars();
+    let mut warnings = applied.warnings.clone();
+    warnings.extend(applied.left_out.iter().map(left_out_warning));
+    for warning in &warnings {
+        console.warning(warning);
+    }
+    let plan = examined.plan();
+    if console.json {
+        let changes: Vec<_> = plan
+            .changes
+            .iter()
+            .map(|change| to_json::change(change, examined.row(&change.package)))
+            .collect();
+        let mut left_out = examined.left_out();
+        left_out.extend(&applied.left_out);
+        console.print_json(&json!({
+            "dry_run": tense == Tense::Would,
+            "written": written_files(plan),
+            "changes": changes,
+            "conflicts": plan.conflicts,
+            "installed": applied.installed,
+            "removed": applied.removed,
+            "left_out": left_out,
+            "warnings": ([plan_warnings(examined), warnings].concat()),
+        }));
+        return;
+    }
+    for change in &plan.changes {
+        print_change(console, change, examined.row(&change.package));
+    }
+    print_other_packages(console, plan, applied);
+    console.summary(&[(PLAIN, &conclusion(examined, applied, tense))]);
+}
+
+fn written_files(plan: &Plan) -> Vec<String> {
+    let changing = plan.edits.iter().filter(|edit| edit.changes());
+    changing
+        .map(|edit| edit.path.display().to_string())
+        .collect()
+}
+
+fn sign_and_commits(change: &Change) -> (Style, &'static str, String) {
+    if change.is_skipped() {
+        return match &change.from {
+            Some(pin) => (DIM, "= ", format!("stays at {}", pin.short())),
+            None => (DIM, "= ", "stays as it is".to_owned()),
+        };
+    }
+    match (&change.from, &change.to) {
+        (None, Some(new)) if change.is_new() => (GREEN, "+ ", new.short().to_owned()),
+        (Some(old), None) => (RED, "- ", old.short().to_owned()),
+        _ => (YELLOW, "~ ", labels::movement_of(change)),
+    }
+}
+
+fn print_change(console: &Console, change: &Change, row: Option<&Row>) {
+    let (style, sign, commits) = sign_and_commits(change);
+    let mut tags = String::new();
+    let mut breaking = "";
+    let mut size = String::new();
+    if let Some(row) = row
+        && !change.is_skipped()
+    {
+        if row.has_tags() {
+            tags = format!("  {}", row.movement());
+        }
+        if row.report.is_breaking() {
+            breaking = "  breaking";
+        }
+        if !row.report.commits.is_empty() {
+            let commits = text::count(row.report.commits.len(), "commit");
+            size = format!("  {commits}, {}", row.report.scope());
+        }
+    }
+    console.summary(&[
+        (style, sign),
+        (BOLD, &change.package.to_string()),
+        (PLAIN, " "),
+        (style, &commits),
+        (CYAN, &tags),
+        (RED, breaking),
+        (DIM, &size),
+    ]);
+}
+
+/// The packages whose files change though their pins do not.
+fn print_other_packages(console: &Console, plan: &Plan, applied: &Applied) {
+    let installed = applied.installed.iter().map(|id| (id, GREEN, "+ "));
+    let removed = applied.removed.iter().map(|id| (id, RED, "- "));
+    for (package, style, sign) in installed.chain(removed) {
+        if plan
+            .change(package)
+            .is_some_and(|change| !change.is_skipped())
+        {
+            continue;
+        }
+        let node = plan.graph.nodes.get(package);
+        let commit = node.and_then(|node| node.commit.as_ref());
+        let commit = commit.map(|commit| format!(" {}", commit.short()));
+        console.summary(&[
+            (style, sign),
+            (BOLD, &package.to_string()),
+            (style, &commit.unwrap_or_default()),
+            (DIM, "  files only; the pin is unchanged"),
+        ]);
+    }
+}
+
+fn conclusion(examined: &Examined, applied: &Applied, tense: Tense) -> String {
+    let (start, install, remove, write) = match tense {
+        Tense::Did => ("Done:", "installed", "removed", "wrote"),
+        Tense::Would => ("Dry run: would", "install", "remove", "write"),
+    };
+    let mut parts = Vec::new();
+    for (verb, packages) in [(install, &applied.installed), (remove, &applied.removed)] {
+        if !packages.is_empty() {
+            parts.push(format!("{verb} {}", text::count(packages.len(), "package")));
+        }
+    }
+    let written = written_files(examined.plan());
+    if !written.is_empty() {
+        parts.push(format!("{write} {}", written.join(" and ")));
+    }
+    if !parts.is_empty() {
+        return format!("{start} {}.", parts.join(", "));
+    }
+    match examined.plan().graph.packages().count() {
+        0 if examined.request().goal == Goal::Pin => {
+            "Nothing to pin: there is no skills-lock.json here.".to_owned()
+        }
+        0 => "No dependencies.".to_owned(),
+        count => format!("Nothing to change in {}.", text::count(count, "package")),
+    }
+}

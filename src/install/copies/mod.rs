@@ -1,0 +1,181 @@
+//! Packages that are installed as plain copies of a folder of their repository.
+
+mod base;
+mod prepare;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+pub use self::base::{Comparer, Comparison, Lookup};
+pub use self::prepare::prepare;
+use super::bases::Base;
+use super::compare::ChangeKind;
+use super::files::FileSet;
+use super::{Absence, Carry, EditedFile, Installation, Status, Work, merge};
+use crate::git::{Objects, Store};
+use crate::model::{CommitId, Node, PackageId};
+use crate::util::disk;
+use crate::util::error::{Error, Result, Warning};
+
+/// What a format says about its copies.
+pub trait Copies: Sync {
+    /// The folders that hold the package now, by their real paths.
+    fn copies(&self, package: &PackageId) -> Result<Vec<PathBuf>>;
+
+    /// What the package lacks in order for every agent to find it.
+    fn placement(&self, package: &PackageId) -> Result<Placement>;
+
+    /// The package's folder in `commit`, if it is there.
+    fn locate(
+        &self,
+        objects: &Objects,
+        package: &PackageId,
+        commit: &CommitId,
+        last_known: &str,
+    ) -> Result<Option<String>>;
+
+    /// Fails if the lock contradicts itself about the pinned version.
+    fn check_pin(&self, package: &PackageId, store: &Store) -> Result<()>;
+
+    /// The files that are installed from a version.
+    fn files(&self, objects: &Objects, version: &Base) -> Result<FileSet>;
+
+    /// What the user should hear when a version is installed.
+    fn remarks(&self, objects: &Objects, version: &Base) -> Result<Vec<Warning>>;
+
+    /// Those files of the pinned version that the lock does not vouch for.
+    fn unhashed(&self, objects: &Objects, package: &PackageId, pin: &Base) -> Result<Vec<PathBuf>>;
+
+    /// Whether the format's own tool may have left this file out of a copy.
+    fn may_be_omitted(&self, path: &Path) -> bool;
+}
+
+#[derive(Default)]
+pub struct Placement {
+    /// Where to make a copy, if one is missing.
+    pub new_copy: Option<PathBuf>,
+    pub missing_link: Option<Link>,
+    /// Why the package cannot be moved to another version.
+    pub obstacle: Option<Error>,
+}
+
+pub struct Link {
+    pub path: PathBuf,
+    pub target: String,
+}
+
+/// `None` if the pinned version is unknown.
+fn pin_of(package: &PackageId, node: &Node) -> Option<Base> {
+    Some(Base {
+        repo: package.repo()?.clone(),
+        commit: node.pinned.clone()?,
+        folder: node.folder_of(package).to_owned(),
+    })
+}
+
+pub fn status(
+    layout: &dyn Copies,
+    installation: Installation<'_>,
+    package: &PackageId,
+    node: &Node,
+) -> Result<Status> {
+    let copies = layout.copies(package)?;
+    if copies.is_empty() {
+        return Ok(Status::Missing(if node.pinned.is_some() {
+            Absence::NotInstalled
+        } else {
+            Absence::NotPinned
+        }));
+    }
+    // The node says that the version is unknown, or why it could not be found.
+    let Some(pin) = pin_of(package, node) else {
+        return Ok(Status::Installed);
+    };
+    let comparer = Comparer::new(layout, installation, package, pin, Lookup::Quick)?;
+    let mut status = Status::Installed;
+    for copy in copies {
+        let comparison = comparer.compare(&copy, &FileSet::new())?;
+        if !comparison.changes.is_empty() {
+            return Ok(Status::Edited);
+        }
+        if comparison.is_off_pin {
+            status = Status::Missing(Absence::OtherCommit(comparison.version.commit));
+        }
+    }
+    Ok(status)
+}
+
+pub fn work(
+    layout: &dyn Copies,
+    installation: Installation<'_>,
+    package: &PackageId,
+    node: &Node,
+    target: Option<&CommitId>,
+) -> Result<Option<Work>> {
+    let Some(pin) = pin_of(package, node) else {
+        return Ok(None);
+    };
+    let comparer = Comparer::new(layout, installation, package, pin, Lookup::Thorough)?;
+    let wanted = match target {
+        Some(commit) => {
+            let version = base::version_at(layout, installation, package, node, commit)?;
+            base::read_files(layout, installation, &version)?
+        }
+        None => FileSet::new(),
+    };
+    let mut work = Work::none_yet(package.to_string());
+    let mut conflicts = BTreeSet::new();
+    for copy in layout.copies(package)? {
+        let comparison = comparer.compare(&copy, &wanted)?;
+        let place = PathBuf::from(disk::relative(&copy, installation.root));
+        for change in &comparison.changes {
+            let mut named = change.clone();
+            named.path = place.join(&change.path);
+            work.changes.push(named.to_string());
+            let path = copy.join(&change.path);
+            if change.kind != ChangeKind::ModeChanged && !path.is_dir() {
+                let original = comparison.base.get(&change.path);
+                let original = original.map(|file| file.bytes.to_vec()).unwrap_or_default();
+                let name = disk::relative(&path, installation.root);
+                work.files.push(EditedFile {
+                    path,
+                    name,
+                    original,
+                });
+            }
+        }
+        conflicts.extend(comparison.merged_with(&wanted).1);
+    }
+    if work.changes.is_empty() {
+        return Ok(None);
+    }
+    let names = conflicts.iter().map(|path| path.display().to_string());
+    work.carry = if conflicts.is_empty() {
+        Carry::Merged
+    } else {
+        Carry::Collides(names.collect())
+    };
+    Ok(Some(work))
+}
+
+/// Every file of the first copy. For a package whose pin is unknown, they stand in for it.
+pub fn installed_files(layout: &dyn Copies, package: &PackageId) -> Result<FileSet> {
+    match layout.copies(package)?.first() {
+        Some(copy) => super::files::read_all(copy),
+        None => Ok(FileSet::new()),
+    }
+}
+
+impl Comparison {
+    /// The copy after a move to `wanted`, and the paths that conflict.
+    fn merged_with(&self, wanted: &FileSet) -> (super::compare::Disk, BTreeSet<PathBuf>) {
+        let mut merged = self.disk.clone();
+        let mut base = self.base.clone();
+        // With no base for them, these conflict unless they are what is wanted.
+        for path in &self.outdated {
+            base.remove(path);
+        }
+        let conflicts = merge::merge(&mut merged, &base, wanted);
+        (merged, conflicts)
+    }
+}

@@ -1,0 +1,335 @@
+//! Bringing the copies to the versions in a plan.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::base::{self, Comparer, Comparison, Lookup};
+use super::{Copies, Link};
+use crate::git::EntryKind;
+use crate::install::bases::Base;
+use crate::install::changeset::{self, Changeset, New, Swap, Unhashed};
+use crate::install::compare::Disk;
+use crate::install::files::{self, File, FileSet};
+use crate::install::work::{Fate, Standing};
+use crate::install::{Installation, Order, Work, merge};
+use crate::model::{CommitId, Node, PackageId};
+use crate::util::error::{Result, Warning};
+use crate::util::{disk, repo_path, sync};
+
+pub fn prepare<'a>(
+    layout: &dyn Copies,
+    installation: Installation<'_>,
+    order: Order<'_>,
+) -> Result<Changeset<'a>> {
+    let mut packages = Vec::new();
+    for (package, node) in order.plan.graph.packages() {
+        if package.format == installation.format
+            && let Some(commit) = &node.commit
+        {
+            packages.push((package, node, commit));
+        }
+    }
+    let parts = sync::map_in_parallel(&packages, sync::cores(), |(package, node, commit)| {
+        prepare_package(layout, installation, order, package, node, commit)
+    });
+    let mut all = Changeset::default();
+    for part in parts {
+        all.absorb(part?);
+    }
+    Ok(all)
+}
+
+fn prepare_package<'a>(
+    layout: &dyn Copies,
+    installation: Installation<'_>,
+    order: Order<'_>,
+    package: &PackageId,
+    node: &Node,
+    commit: &CommitId,
+) -> Result<Changeset<'a>> {
+    let moves = node.pinned.as_ref() != Some(commit);
+    let placement = layout.placement(package)?;
+    if !moves && !order.repairs() && placement.new_copy.is_none() {
+        return Ok(Changeset::default());
+    }
+    if moves && let Some(obstacle) = placement.obstacle {
+        return Err(obstacle);
+    }
+    if !moves {
+        layout.check_pin(package, installation.store)?;
+    }
+    let comparer = super::pin_of(package, node)
+        .map(|pin| Comparer::new(layout, installation, package, pin, Lookup::Thorough))
+        .transpose()?;
+    let (version, wanted) = match &comparer {
+        Some(comparer) if !moves => (comparer.pin.clone(), comparer.pinned_files.clone()),
+        _ => {
+            let version = base::version_at(layout, installation, package, node, commit)?;
+            let wanted = base::read_files(layout, installation, &version)?;
+            (version, wanted)
+        }
+    };
+    let mut job = PackageWrite {
+        installation,
+        order,
+        package,
+        moves,
+        version,
+        wanted,
+        written: BTreeSet::new(),
+        changeset: Changeset::default(),
+    };
+    if moves || order.repairs() {
+        for copy in layout.copies(package)? {
+            match &comparer {
+                Some(comparer) => job.update_copy(&copy, &comparer.compare(&copy, &job.wanted)?)?,
+                None => job.replace_unknown_version(&copy)?,
+            }
+        }
+    }
+    if let Some(copy) = &placement.new_copy {
+        job.create_copy(copy)?;
+    }
+    if let Some(link) = placement.missing_link
+        && (placement.new_copy.is_some() || order.repairs())
+    {
+        job.create_link(link);
+    }
+    if !job.changeset.swaps.is_empty() {
+        job.changeset.outcome.installed.push(package.clone());
+        if !job.changeset.replaces_files && placement.new_copy.is_some() {
+            job.changeset.created.insert(package.clone());
+        }
+    }
+    if !job.written.is_empty() {
+        job.add_remarks(layout)?;
+        if let Some(comparer) = &comparer {
+            job.note_unhashed(layout, comparer)?;
+        }
+    }
+    Ok(job.changeset)
+}
+
+/// One package's part of a write.
+struct PackageWrite<'a, 'c> {
+    installation: Installation<'a>,
+    order: Order<'a>,
+    package: &'a PackageId,
+    /// Whether its pin changes.
+    moves: bool,
+    version: Base,
+    wanted: FileSet,
+    /// The files that get new content in some copy.
+    written: BTreeSet<PathBuf>,
+    changeset: Changeset<'c>,
+}
+
+impl PackageWrite<'_, '_> {
+    fn place(&self, copy: &Path) -> String {
+        disk::relative(copy, self.installation.root)
+    }
+
+    fn update_copy(&mut self, copy: &Path, comparison: &Comparison) -> Result<()> {
+        let local = Work::new(self.place(copy), &comparison.changes);
+        if !self.moves && self.order.overrides.replaces_edits() {
+            let mut after = comparison.disk.clone();
+            let discarded = merge::reset(&mut after, &self.wanted);
+            if !comparison.changes.is_empty() {
+                self.changeset.warn(local.replaced());
+            }
+            return self.change(copy, &comparison.disk, &after, &discarded);
+        }
+        if self.moves || comparison.is_off_pin {
+            return self.merge_copy(copy, comparison, &local);
+        }
+        if !comparison.changes.is_empty() {
+            self.changeset.warn(local.left_alone());
+        }
+        let is_exact = comparison.disk.changes_from(&self.wanted).is_empty();
+        let is_news = self.installation.bases.get(copy) != Some(&self.version);
+        if is_news && (is_exact || comparison.is_recorded) {
+            self.record_base(copy);
+        }
+        Ok(())
+    }
+
+    fn merge_copy(&mut self, copy: &Path, comparison: &Comparison, local: &Work) -> Result<()> {
+        let (after, mut work) = comparison.merged_with(&self.wanted);
+        let conflicts = Work::new(
+            self.place(copy),
+            work.iter()
+                .map(|path| format!("conflicts with upstream: {}", path.display())),
+        );
+        let kept = comparison
+            .changes
+            .iter()
+            .filter(|change| !work.contains(&change.path));
+        let kept = Work::new(local.place.clone(), kept);
+        if !work.is_empty() {
+            let standing = if self.moves {
+                Standing::Moves
+            } else {
+                Standing::OffPin
+            };
+            if self.order.fate_of_work(standing) != Fate::Replaced {
+                self.changeset.block(self.order, self.package, conflicts);
+                return Ok(());
+            }
+            self.changeset.warn(conflicts.replaced());
+        }
+        if !kept.changes.is_empty() {
+            self.changeset.warn(kept.merged());
+        }
+        self.warn_of_restored_files(copy, comparison);
+        if self.may_be_a_revert(copy, comparison) {
+            let message = format!(
+                "{} matches upstream's {}, not the pinned version, so it is being replaced",
+                local.place,
+                comparison.version.commit.short()
+            );
+            self.changeset.warn(Warning::new(message));
+            work.extend(comparison.disk.0.keys().cloned());
+        }
+        self.change(copy, &comparison.disk, &after, &work)
+    }
+
+    /// A copy at an older version looks exactly like one in which the user has reverted upstream's
+    /// last change. Only one that is untouched since it was installed is known to be the former.
+    fn may_be_a_revert(&self, copy: &Path, comparison: &Comparison) -> bool {
+        if !comparison.is_off_pin {
+            return false;
+        }
+        let recorded_at = self.installation.bases.recorded_at(copy);
+        let Some(recorded_at) = recorded_at.filter(|_| comparison.is_recorded) else {
+            return true;
+        };
+        let is_untouched = |name: &Path| {
+            let modified = copy
+                .join(name)
+                .metadata()
+                .and_then(|found| found.modified());
+            modified.is_ok_and(|modified| modified <= recorded_at)
+        };
+        let mut files_and_folders = comparison.base.keys().flat_map(|path| path.ancestors());
+        comparison.changes.is_empty() && !files_and_folders.all(is_untouched)
+    }
+
+    fn warn_of_restored_files(&mut self, copy: &Path, comparison: &Comparison) {
+        let restored: Vec<_> = comparison
+            .omitted
+            .iter()
+            .filter(|path| self.wanted.contains_key(*path))
+            .map(|path| path.display().to_string())
+            .collect();
+        if restored.is_empty() {
+            return;
+        }
+        let message = format!("Restoring files that {} lacked", self.place(copy));
+        let hint = "If you had deleted them, delete them again. Later updates will respect that.";
+        self.changeset
+            .warn(Warning::new(message).details(restored).hint(hint));
+    }
+
+    /// The gate has made sure that a person saw what is replaced, or passed `--force`.
+    fn replace_unknown_version(&mut self, copy: &Path) -> Result<()> {
+        let installed = files::read_all(copy)?;
+        let before = Disk::read(copy, installed.keys().chain(self.wanted.keys()))?;
+        let mut after = before.clone();
+        let discarded = merge::reset(&mut after, &self.wanted);
+        if !discarded.is_empty() {
+            let message = format!(
+                "Replacing {}, whose version is unknown and which may have local changes",
+                self.place(copy)
+            );
+            self.changeset.warn(Warning::new(message));
+        }
+        self.change(copy, &before, &after, &discarded)
+    }
+
+    fn create_copy(&mut self, copy: &Path) -> Result<()> {
+        let mut after = Disk::default();
+        merge::reset(&mut after, &self.wanted);
+        self.add_swaps(copy, &Disk::default(), &after, &BTreeSet::new())
+    }
+
+    fn create_link(&mut self, link: Link) {
+        let file = File::new(EntryKind::Symlink, link.target.as_bytes());
+        self.changeset.swaps.push(Swap {
+            area: link.path.parent().unwrap_or(&link.path).to_owned(),
+            path: link.path,
+            old: None,
+            new: Some(New::File(file)),
+        });
+    }
+
+    fn change(
+        &mut self,
+        copy: &Path,
+        before: &Disk,
+        after: &Disk,
+        work: &BTreeSet<PathBuf>,
+    ) -> Result<()> {
+        self.changeset.replaces_files |= before != after;
+        self.add_swaps(copy, before, after, work)
+    }
+
+    fn add_swaps(
+        &mut self,
+        copy: &Path,
+        before: &Disk,
+        after: &Disk,
+        work: &BTreeSet<PathBuf>,
+    ) -> Result<()> {
+        for swap in changeset::swaps_between(copy, before, after, work)? {
+            if swap.new.is_some() {
+                let name = swap.path.strip_prefix(copy).unwrap_or(&swap.path);
+                self.written.insert(name.to_owned());
+            } else {
+                self.changeset.prune_above(&swap.path, copy);
+            }
+            self.changeset.swaps.push(swap);
+        }
+        self.record_base(copy);
+        Ok(())
+    }
+
+    fn record_base(&mut self, copy: &Path) {
+        let version = Some(self.version.clone());
+        self.changeset.bases.insert(copy.to_owned(), version);
+    }
+
+    fn add_remarks(&mut self, layout: &dyn Copies) -> Result<()> {
+        let Base { repo, commit, .. } = &self.version;
+        let store = self.installation.store;
+        let remarks = store.read(repo, &[commit], |objects| {
+            layout.remarks(objects, &self.version)
+        })?;
+        self.changeset.outcome.warnings.extend(remarks);
+        Ok(())
+    }
+
+    /// A review covers what differs from the pin. This finds what is written as the pin has it,
+    /// though the lock does not vouch for it.
+    fn note_unhashed(&mut self, layout: &dyn Copies, comparer: &Comparer<'_>) -> Result<()> {
+        let package = self.package;
+        let pin = &comparer.pin;
+        let store = self.installation.store;
+        let mut unhashed = store.read(&pin.repo, &[&pin.commit], |objects| {
+            layout.unhashed(objects, package, pin)
+        })?;
+        unhashed.retain(|path| {
+            self.written.contains(path) && self.wanted.get(path) == comparer.pinned_files.get(path)
+        });
+        if unhashed.is_empty() {
+            return Ok(());
+        }
+        let in_repo =
+            |path: &PathBuf| repo_path::join(&pin.folder, &disk::relative(path, Path::new("")));
+        self.changeset.unhashed.push(Unhashed {
+            package: package.clone(),
+            commit: pin.commit.clone(),
+            files: unhashed.iter().filter_map(in_repo).collect(),
+        });
+        Ok(())
+    }
+}

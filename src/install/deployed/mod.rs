@@ -1,0 +1,189 @@
+//! Packages whose files another program puts in place. Its lock lists them, each with a hash.
+
+mod perform;
+mod survey;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use self::perform::{PendingDeploy, prepare};
+use self::survey::Condition;
+pub use self::survey::{DeployedPackage, files_under, own_path};
+use super::changeset::Holds;
+use super::{Absence, Applied, Carry, EditedFile, Installation, Order, Status, Work};
+use crate::git::Store;
+use crate::model::{CommitId, Node, PackageId};
+use crate::util::error::{Result, Warning};
+
+/// What a format says about the program that deploys for it.
+pub trait Deployer: Sync {
+    /// What the lock on disk lists, including the files from the project's own sources.
+    fn packages(&self) -> Vec<DeployedPackage<'_>>;
+
+    /// The commit that the program has downloaded, if that is not the package's pin.
+    fn stale_download(&self, package: &PackageId) -> Option<CommitId>;
+
+    /// Fails if the program is not on this machine.
+    fn check_available(&self) -> Result<()>;
+
+    /// How to get to the plan. `None` if the program need not run.
+    fn deployment<'a>(
+        &'a self,
+        order: Order<'a>,
+        store: &'a Store,
+    ) -> Result<Option<Deployment<'a>>>;
+}
+
+/// One run of the program, and what it may change.
+pub struct Deployment<'a> {
+    pub outcome: Applied,
+    /// The packages whose pin changes or is removed.
+    pub leaving: BTreeSet<PackageId>,
+    /// The packages that are downloaded and deployed anew.
+    pub refetched: BTreeSet<PackageId>,
+    pub downloads_dir: PathBuf,
+    /// The downloads that must be gone before it runs.
+    pub old_downloads: Vec<(PathBuf, Holds)>,
+    /// The commits in the lock that it is given.
+    pub commits: BTreeSet<CommitId>,
+    /// The manifest, which it only reads, and its locks.
+    pub inputs: Vec<Input>,
+    /// Files that it shares with the user, such as an agent's settings.
+    pub settings: Vec<PathBuf>,
+    /// Folders that it may deploy into.
+    pub targets: Vec<PathBuf>,
+    pub run: Run<'a>,
+}
+
+pub struct Input {
+    pub path: PathBuf,
+    /// What the plan was made from, and what the program is given.
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
+    pub is_lock: bool,
+}
+
+/// Writes the inputs, runs the program and checks the result. The program holds the given run lock.
+pub type Run<'a> = Box<dyn FnOnce(&fs::File) -> Result<Deployed> + Send + 'a>;
+
+pub struct Deployed {
+    /// The files and folders that the new lock lists.
+    pub listed: Vec<PathBuf>,
+    pub warnings: Vec<Warning>,
+}
+
+/// What a lock says, for telling the program's files from the user's in a rollback.
+pub struct DeployerState {
+    pub deploy_dir: PathBuf,
+    pub commits: BTreeSet<CommitId>,
+    /// See [`File::digest`](super::files::File::digest).
+    pub digests: BTreeSet<String>,
+}
+
+impl DeployerState {
+    pub fn of(deployer: &dyn Deployer) -> Self {
+        let mut state = Self {
+            deploy_dir: PathBuf::new(),
+            commits: BTreeSet::new(),
+            digests: BTreeSet::new(),
+        };
+        for package in deployer.packages() {
+            package.dir.clone_into(&mut state.deploy_dir);
+            state.commits.extend(package.commit.cloned());
+            for hash in package.hashes.values() {
+                let digest = hash.trim_start_matches("sha256:");
+                state.digests.insert(digest.to_owned());
+            }
+        }
+        state
+    }
+}
+
+/// Agents read the deployed files, so a project that has those and no downloads is installed.
+pub fn status(deployer: &dyn Deployer, id: &PackageId, node: &Node) -> Result<Status> {
+    let packages = deployer.packages();
+    let Some(package) = packages.iter().find(|package| package.id == *id) else {
+        return Ok(Status::Missing(Absence::NotPinned));
+    };
+    if let Some(commit) = deployer.stale_download(id) {
+        return Ok(Status::Missing(Absence::OtherCommit(commit)));
+    }
+    let files = package.survey(&packages)?;
+    if files.values().any(|condition| condition.is_local_change()) {
+        return Ok(Status::Edited);
+    }
+    if package.missing().is_empty() {
+        Ok(Status::Installed)
+    } else if node.pinned.is_none() {
+        Ok(Status::Missing(Absence::NotPinned))
+    } else {
+        Ok(Status::Missing(Absence::NotInstalled))
+    }
+}
+
+pub fn work(
+    deployer: &dyn Deployer,
+    installation: Installation<'_>,
+    id: &PackageId,
+) -> Result<Option<Work>> {
+    let packages = deployer.packages();
+    let Some(package) = packages.iter().find(|package| package.id == *id) else {
+        return Ok(None);
+    };
+    let mut work = Work::none_yet(id.to_string());
+    work.carry = Carry::Merged;
+    for (name, condition) in package.survey(&packages)? {
+        let path = package.dir.join(&name);
+        let original = match condition {
+            Condition::Modified => {
+                work.carry = Carry::Never;
+                work.changes.push(format!("modified: {name}"));
+                original_of(package, &name, installation.store)
+            }
+            Condition::Added => {
+                work.changes.push(format!("added: {name}"));
+                Vec::new()
+            }
+            Condition::AsDeployed | Condition::Ignored | Condition::Unverified => continue,
+        };
+        if !path.is_dir() {
+            work.files.push(EditedFile {
+                path,
+                name,
+                original,
+            });
+        }
+    }
+    if work.changes.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(work))
+}
+
+/// The source of a deployed file. The program keeps the end of a file's path, and puts its own
+/// folders before it.
+fn original_of(package: &DeployedPackage<'_>, name: &str, store: &Store) -> Vec<u8> {
+    let (Some(repo), Some(pin)) = (package.id.repo(), package.commit) else {
+        return Vec::new();
+    };
+    // Without the pinned commit the edit is still shown, as a whole file.
+    let entries = store
+        .read(repo, &[pin], |objects| {
+            objects.entries(pin, package.id.path())
+        })
+        .unwrap_or_default();
+    let shared_parts = |path: &str| {
+        let parts = Path::new(path).iter().rev();
+        let pairs = parts.zip(Path::new(name).iter().rev());
+        pairs.take_while(|(one, other)| one == other).count()
+    };
+    let source = entries
+        .iter()
+        .filter(|entry| shared_parts(&entry.path) > 0)
+        .max_by_key(|entry| shared_parts(&entry.path));
+    match source {
+        Some(entry) => super::work::original(store, repo, pin, &entry.path),
+        None => Vec::new(),
+    }
+}

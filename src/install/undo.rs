@@ -1,0 +1,255 @@
+//! The changeset that reverses the last writes. It needs only their records: no format, no network
+//! and no cache.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::changeset::{self, Changeset, Holds, New, Old, Swap};
+use super::compare::Disk;
+use super::files::{File, FileSet};
+use super::history::{Effects, FileEffect, Placed};
+use super::workspace::{StoredPath, Workspace};
+use super::{Overrides, Work, clones, merge};
+use crate::git::Store;
+use crate::model::RepoId;
+use crate::util::disk;
+use crate::util::error::{Error, Result, Warning};
+
+pub struct Undo<'a> {
+    pub workspace: &'a Workspace,
+    pub store: &'a Store,
+    pub overrides: Overrides,
+    /// The install roots.
+    pub roots: Vec<PathBuf>,
+    /// Newest first.
+    pub writes: Vec<&'a Effects>,
+}
+
+/// One folder, over all the writes.
+struct FolderHistory<'a> {
+    area: PathBuf,
+    /// Before the oldest write.
+    before: Option<&'a (StoredPath, Holds)>,
+    /// After the newest.
+    after: Option<&'a Placed>,
+}
+
+impl Undo<'_> {
+    pub fn prepare<'c>(&self) -> Result<Changeset<'c>> {
+        let mut changeset = Changeset::default();
+        let folders = self.folders();
+        for (path, folder) in &folders {
+            self.undo_folder(path, folder, &mut changeset)?;
+        }
+        self.undo_files(&mut changeset)?;
+        for write in &self.writes {
+            for folder in &write.created_folders {
+                changeset.prune.insert(self.workspace.path(folder));
+            }
+            for (folder, mode) in &write.folder_modes {
+                let folder = self.workspace.path(folder);
+                changeset.folder_modes.insert(folder, *mode);
+            }
+            for (copy, base) in &write.bases {
+                let copy = self.workspace.path(copy);
+                changeset.bases.insert(copy, base.clone());
+            }
+        }
+        Ok(changeset)
+    }
+
+    fn name(&self, path: &Path) -> String {
+        self.workspace.store(path).name().display().to_string()
+    }
+
+    fn folders(&self) -> BTreeMap<PathBuf, FolderHistory<'_>> {
+        let mut folders = BTreeMap::new();
+        for effect in self.writes.iter().flat_map(|write| &write.folders) {
+            let folder = folders
+                .entry(self.workspace.path(&effect.path))
+                .or_insert_with(|| FolderHistory {
+                    area: self.workspace.path(&effect.area),
+                    before: None,
+                    after: effect.after.as_ref(),
+                });
+            folder.before = effect.before.as_ref();
+        }
+        // One that lies in another goes with that.
+        let all: BTreeSet<_> = folders.keys().cloned().collect();
+        folders.retain(|path, _| !path.ancestors().skip(1).any(|above| all.contains(above)));
+        folders.retain(|_, folder| folder.before.is_some() || folder.after.is_some());
+        folders
+    }
+
+    fn undo_folder(
+        &self,
+        path: &Path,
+        folder: &FolderHistory<'_>,
+        changeset: &mut Changeset<'_>,
+    ) -> Result<()> {
+        let mut new = None;
+        if let Some((kept_at, holds)) = folder.before {
+            let source = self.workspace.path(kept_at);
+            if disk::exists(&source)? {
+                let holds = *holds;
+                new = Some(New::CopyOf { source, holds });
+            } else {
+                let message = format!("{} is gone, and cannot be put back", source.display());
+                changeset.warn(Warning::new(message).hint("Run `prosedeps install`."));
+            }
+        }
+        // Where a file took its place, undoing that file makes room.
+        let is_freed = folder.after.is_none() && self.wrote_files_at(path);
+        let mut old = None;
+        if disk::exists(path)? && !is_freed {
+            let mut found = Old::unread(path, Holds::NoWork)?;
+            found.holds = self.judge_folder(path, folder, changeset)?;
+            old = Some(found);
+        }
+        changeset.swaps.push(Swap {
+            path: path.to_owned(),
+            area: folder.area.clone(),
+            old,
+            new,
+        });
+        Ok(())
+    }
+
+    fn wrote_files_at(&self, path: &Path) -> bool {
+        let mut files = self.writes.iter().flat_map(|write| &write.files);
+        files.any(|file| file.after.is_some() && self.workspace.path(&file.path).starts_with(path))
+    }
+
+    /// What is in the folder now. Work that was done there since the write blocks the undo.
+    fn judge_folder(
+        &self,
+        path: &Path,
+        folder: &FolderHistory<'_>,
+        changeset: &mut Changeset<'_>,
+    ) -> Result<Holds> {
+        let repo = RepoId::new(&disk::relative(path, &folder.area)).ok();
+        let changes = match (folder.after, repo) {
+            (Some(Placed::Restored { fingerprint, holds }), _)
+                if disk::fingerprint(path)? == *fingerprint =>
+            {
+                return Ok(*holds);
+            }
+            (Some(Placed::Download(digest)), _) if disk::content_digest(path)? == *digest => {
+                return Ok(Holds::NoWork);
+            }
+            (Some(Placed::Clone | Placed::Restored { .. }), Some(repo)) => {
+                clones::work_in(path, &repo, &[], self.store)
+            }
+            (
+                Some(
+                    Placed::Download(_)
+                    | Placed::Restored {
+                        holds: Holds::NoWork,
+                        ..
+                    },
+                ),
+                _,
+            ) => {
+                // Another program rewrites its downloads, so a change need not be the user's.
+                let name = self.name(path);
+                let message = format!("Replacing {name}, which may have local changes");
+                changeset.warn(Warning::new(message));
+                return Ok(Holds::MaybeWork);
+            }
+            _ => vec!["it has changed since the write".to_owned()],
+        };
+        if changes.is_empty() {
+            return Ok(Holds::NoWork);
+        }
+        self.overwrite(Work::new(self.name(path), changes), changeset);
+        Ok(Holds::MaybeWork)
+    }
+
+    fn overwrite(&self, work: Work, changeset: &mut Changeset<'_>) {
+        if self.overrides.replaces_edits() {
+            changeset.warn(work.replaced());
+        } else {
+            changeset.blocking.push(work);
+        }
+    }
+
+    /// Each write is reversed by a three-way merge, so later changes to other lines are kept.
+    fn undo_files(&self, changeset: &mut Changeset<'_>) -> Result<()> {
+        let mut areas = BTreeMap::new();
+        for file in self.writes.iter().flat_map(|write| &write.files) {
+            let path = self.workspace.path(&file.path);
+            areas.insert(path, self.workspace.path(&file.area));
+        }
+        if areas.is_empty() {
+            return Ok(());
+        }
+        let everything: Vec<_> = areas.values().chain(&self.roots).cloned().collect();
+        let top = disk::common_ancestor(&everything);
+        let name_of = |path: &Path| path.strip_prefix(&top).unwrap_or(path).to_owned();
+        let names: Vec<_> = areas.keys().map(|path| name_of(path)).collect();
+
+        let mut before = Disk::read(&top, &names)?;
+        for swap in changeset.swaps.iter().filter(|swap| swap.old.is_some()) {
+            let going = name_of(&swap.path);
+            before.0.retain(|name, _| !name.starts_with(&going));
+        }
+        let mut after = before.clone();
+        let mut conflicts = BTreeSet::new();
+        for write in &self.writes {
+            let mut written = FileSet::new();
+            let mut replaced = FileSet::new();
+            for FileEffect {
+                path,
+                before: old,
+                after: new,
+                ..
+            } in &write.files
+            {
+                let path = self.workspace.path(path);
+                let name = name_of(&path);
+                let new = self.read_saved(new.as_ref())?;
+                if self.is_gitignore(&path) && after.file(&name) != new.as_ref() {
+                    // The line that was added does no harm, and is not worth a conflict.
+                    continue;
+                }
+                if let Some(file) = self.read_saved(old.as_ref())? {
+                    replaced.insert(name.clone(), file);
+                }
+                if let Some(file) = new {
+                    written.insert(name, file);
+                }
+            }
+            conflicts.extend(merge::merge(&mut after, &written, &replaced));
+        }
+        for name in &conflicts {
+            let change = format!("changed since the write: {}", self.name(&top.join(name)));
+            let work = Work::new(self.name(&top.join(name)), [change]);
+            self.overwrite(work, changeset);
+        }
+        for mut swap in changeset::swaps_between(&top, &before, &after, &conflicts)? {
+            let parent = swap.path.parent().unwrap_or(&top);
+            swap.area = areas
+                .get(&swap.path)
+                .map_or(parent, PathBuf::as_path)
+                .to_owned();
+            changeset.swaps.push(swap);
+        }
+        Ok(())
+    }
+
+    fn is_gitignore(&self, path: &Path) -> bool {
+        self.roots
+            .iter()
+            .any(|root| path == root.join(".gitignore"))
+    }
+
+    fn read_saved(&self, saved: Option<&StoredPath>) -> Result<Option<File>> {
+        let Some(saved) = saved else { return Ok(None) };
+        let path = self.workspace.path(saved);
+        let file = File::read(&path)?.ok_or_else(|| {
+            let message = format!("Cannot undo: {} is missing", path.display());
+            Error::new(message).hint("Nothing was written. Restore the lockfile from git instead.")
+        })?;
+        Ok(Some(file))
+    }
+}

@@ -1,0 +1,154 @@
+//! The user's work in an installed package, and the one rule for what a write does with it.
+
+use std::path::PathBuf;
+
+use crate::git::Store;
+use crate::model::{CommitId, RepoId};
+use crate::util::error::{Error, Result, Warning};
+
+/// How many changes are named for one package.
+const MOST_LISTED: usize = 5;
+
+/// What the user has allowed a write to override.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Overrides {
+    #[default]
+    Nothing,
+    /// `--replace-edits`: local changes are replaced, and a copy is kept.
+    Edits,
+    /// `--force`: the same, and no flag stops the write.
+    EditsAndGate,
+}
+
+impl Overrides {
+    pub fn replaces_edits(self) -> bool {
+        self != Self::Nothing
+    }
+
+    pub fn opens_gate(self) -> bool {
+        self == Self::EditsAndGate
+    }
+}
+
+/// How an installed package relates to a write.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// Its pin changes or is removed.
+    Moves,
+    /// Its pin stays, but another version is installed.
+    OffPin,
+    OnPin,
+}
+
+/// What happens to local changes that cannot be merged.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    /// The package is left as it is.
+    Stays,
+    /// Nothing is written.
+    Blocks,
+    /// They are replaced, and a copy is kept.
+    Replaced,
+}
+
+/// The user's work in one installed package.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Work {
+    /// Where it is, from the project's root.
+    pub place: String,
+    /// One line for each change.
+    pub changes: Vec<String>,
+    /// The changed files that have a diff to show in a review.
+    pub files: Vec<EditedFile>,
+    pub carry: Carry,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct EditedFile {
+    pub path: PathBuf,
+    /// From the project's root.
+    pub name: String,
+    /// What it would hold without the change. Empty for a file that was added.
+    pub original: Vec<u8>,
+}
+
+/// What happens to local changes when their package moves.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Carry {
+    /// They cannot be merged, and would have to be replaced.
+    #[default]
+    Never,
+    /// They are merged into the new version.
+    Merged,
+    /// They conflict with the new version in these files.
+    Collides(Vec<String>),
+}
+
+impl Work {
+    pub fn none_yet(place: String) -> Self {
+        Self::new(place, Vec::<String>::new())
+    }
+
+    pub fn new(place: String, changes: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self {
+            place,
+            changes: changes.into_iter().map(|line| line.to_string()).collect(),
+            files: Vec::new(),
+            carry: Carry::Never,
+        }
+    }
+
+    pub fn listed(&self) -> Vec<String> {
+        let mut lines: Vec<_> = self.changes.iter().take(MOST_LISTED).cloned().collect();
+        if self.changes.len() > MOST_LISTED {
+            lines.push(format!("and {} more", self.changes.len() - MOST_LISTED));
+        }
+        lines
+    }
+
+    pub fn left_alone(&self) -> Warning {
+        let message = format!("{} has local changes, and was left as it is", self.place);
+        Warning::new(message)
+            .details(self.listed())
+            .hint("To discard them, run `prosedeps install --replace-edits`, which keeps a copy.")
+    }
+
+    pub fn merged(&self) -> Warning {
+        Warning::new(format!("Keeping your local changes to {}", self.place)).details(self.listed())
+    }
+
+    pub fn replaced(&self) -> Warning {
+        Warning::new(format!("Replacing your local changes to {}", self.place))
+            .details(self.listed())
+    }
+}
+
+/// Fails unless `blocking` is empty.
+pub fn refuse_to_overwrite(blocking: &[Work]) -> Result<()> {
+    if blocking.is_empty() {
+        return Ok(());
+    }
+    let places: Vec<_> = blocking.iter().map(|work| work.place.as_str()).collect();
+    let message = format!(
+        "Your local changes to {} would be overwritten",
+        places.join(", ")
+    );
+    Err(Error::new(message)
+        .details(blocking.iter().flat_map(Work::listed))
+        .hint(
+            "Nothing was written. Revert those changes, or pass --replace-edits to replace them \
+             and keep a copy (--force does so too).",
+        ))
+}
+
+/// A file of a pinned commit, to show an edit against. If it cannot be read, the edit is shown as a
+/// whole new file.
+pub fn original(store: &Store, repo: &RepoId, commit: &CommitId, path: &str) -> Vec<u8> {
+    let read = store.read(repo, &[commit], |objects| {
+        match objects.entry(commit, path)? {
+            Some(entry) => objects.bytes(&entry),
+            None => Ok(Vec::new()),
+        }
+    });
+    read.unwrap_or_default()
+}
