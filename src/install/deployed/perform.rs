@@ -178,6 +178,7 @@ impl PendingDeploy<'_> {
         let discards_additions = !is_leaving && order.repairs() && order.overrides.replaces_edits();
 
         let mut work = Work::none_yet(package.id.to_string());
+        let mut staying = work.clone();
         for (name, condition) in files {
             let path = with_real_parent(&package.dir.join(&name));
             match condition {
@@ -211,9 +212,15 @@ impl PendingDeploy<'_> {
                     self.remove(path, seen, Holds::MaybeWork);
                 }
                 Condition::Modified | Condition::Added | Condition::Ignored => {
+                    if condition == Condition::Modified {
+                        staying.changes.push(format!("modified: {name}"));
+                    }
                     self.to_park.insert(path, condition);
                 }
             }
+        }
+        if !staying.changes.is_empty() {
+            changeset.warn(staying.left_alone());
         }
         if work.changes.is_empty() {
             return Ok(());
@@ -222,6 +229,9 @@ impl PendingDeploy<'_> {
             changeset.blocking.push(work);
         } else {
             changeset.warn(work.replaced());
+            if !is_leaving && !changeset.outcome.installed.contains(&package.id) {
+                changeset.outcome.installed.push(package.id.clone());
+            }
         }
         Ok(())
     }

@@ -6,11 +6,9 @@ use super::next_lock::next_lock;
 use super::{Resolution, ResolvedRepo, warnings};
 use crate::formats::openprose::files::lock::Lock;
 use crate::formats::openprose::files::root::ProseRoot;
-use crate::formats::openprose::names::{FORMAT, LOCK, package, project};
+use crate::formats::openprose::names::{LOCK, package, project};
 use crate::formats::openprose::source::reference::Reference;
-use crate::model::{
-    Change, CommitId, FileEdit, Goal, Graph, Node, Plan, RepoId, Request, Requirement,
-};
+use crate::model::{Change, CommitId, Goal, Graph, Node, Plan, RepoId, Request, Requirement};
 use crate::resolve::{chains, pins};
 use crate::util::error::{Error, Result};
 
