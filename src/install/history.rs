@@ -123,6 +123,8 @@ pub enum Placed {
     Restored { fingerprint: String, holds: Holds },
     /// Another program's download, with the digest of its content.
     Download(String),
+    /// One of another program's own records. It never holds the user's work.
+    Bookkeeping,
 }
 
 impl Record {

@@ -134,6 +134,7 @@ impl Undo<'_> {
             {
                 return Ok(*holds);
             }
+            (Some(Placed::Bookkeeping), _) => return Ok(Holds::NoWork),
             (Some(Placed::Download(digest)), _) if disk::content_digest(path)? == *digest => {
                 return Ok(Holds::NoWork);
             }

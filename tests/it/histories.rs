@@ -354,7 +354,7 @@ impl History {
 }
 
 fn assert_changes_are_listed(ran: &Ran, before: &Files, after: &Files) {
-    let listed = ran.json()["installed"].to_string();
+    let listed = format!("{} {}", ran.json()["installed"], ran.json()["removed"]);
     for format in FORMATS {
         let of_package = |files: &Files| {
             let mut files = files.clone();

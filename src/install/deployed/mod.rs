@@ -51,6 +51,8 @@ pub struct Deployment<'a> {
     pub inputs: Vec<Input>,
     /// Files that it shares with the user, such as an agent's settings.
     pub settings: Vec<PathBuf>,
+    /// Its own records of what it has deployed, which must agree with the files.
+    pub bookkeeping: Vec<PathBuf>,
     /// Folders that it may deploy into.
     pub targets: Vec<PathBuf>,
     pub run: Run<'a>,

@@ -49,9 +49,13 @@ pub fn prepare<'a>(
         replaces_files: !deployment.leaving.is_empty() || !deployment.refetched.is_empty(),
         ..Changeset::default()
     };
-    for package in &deployment.outcome.installed {
-        if !deployment.leaving.contains(package) {
-            changeset.created.insert(package.clone());
+    let packages = deployer.packages();
+    changeset
+        .created
+        .extend(deployment.outcome.installed.iter().cloned());
+    for package in &packages {
+        if package.missing().len() < package.listed.len() {
+            changeset.created.remove(&package.id);
         }
     }
     let state = DeployerState::of(deployer);
@@ -66,7 +70,6 @@ pub fn prepare<'a>(
         overlay: Vec::new(),
     };
     pending.remove_downloads(installation.root, &mut changeset)?;
-    let packages = deployer.packages();
     for package in &packages {
         let files = package.survey(&packages)?;
         pending.add_package(package, files, order, &mut changeset)?;
@@ -97,6 +100,12 @@ fn watched(deployment: &Deployment<'_>, state: DeployerState) -> Watched {
         watched.claimed.insert(disk::real_path(path));
         watched.rewritten.insert(disk::real_path(path));
     }
+    watched
+        .bookkeeping
+        .extend(deployment.bookkeeping.iter().cloned());
+    watched
+        .claimed
+        .extend(deployment.bookkeeping.iter().cloned());
     watched.places.clone_from(&watched.claimed);
     for target in &deployment.targets {
         let real = disk::real_path(target);
@@ -374,6 +383,10 @@ impl Changes {
                 if before.mode != after.mode {
                     disk::set_mode(path, before.mode)?;
                 }
+                continue;
+            }
+            if watched.bookkeeping.contains(path) {
+                transaction.record_bookkeeping(path, copy);
                 continue;
             }
             if let Some(copy) = copy

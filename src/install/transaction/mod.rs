@@ -182,6 +182,18 @@ impl<'a> Transaction<'a> {
         to
     }
 
+    /// Once the write has taken place, moves `copy` to the write's own folder.
+    fn keep_in_history(&mut self, copy: &Path) -> StoredPath {
+        let name = self.to_keep.len().to_string();
+        let to = self.workspace.store(&self.folder().join(name));
+        self.to_keep.push(Keep {
+            from: self.workspace.store(copy),
+            to: to.clone(),
+            holds: Holds::NoWork,
+        });
+        to
+    }
+
     /// Says that another program is about to change the project. Its snapshot must be on disk.
     pub fn begin_deploy(&mut self, owner: &Owner) -> Result<()> {
         self.journal.append(vec![Step::Deploy(owner.clone())])
@@ -200,6 +212,14 @@ impl<'a> Transaction<'a> {
         let area = path.parent().unwrap_or(path);
         Swapped::at(&mut self.folders, path, area).after = Some(placed);
         Ok(())
+    }
+
+    /// Records one of the other program's own records, for an undo. `old` is a copy of it.
+    pub fn record_bookkeeping(&mut self, path: &Path, old: Option<&PathBuf>) {
+        let before = old.map(|old| (self.keep_in_history(old), Holds::NoWork));
+        let swapped = Swapped::at(&mut self.folders, path, path.parent().unwrap_or(path));
+        swapped.before = before;
+        swapped.after = Some(Placed::Bookkeeping);
     }
 
     /// Records a folder that the other program created, for an undo.

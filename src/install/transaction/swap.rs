@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::journal::{Keep, Step};
+use super::journal::Step;
 use super::{Swapped, Transaction, changed_meanwhile};
 use crate::git::Store;
 use crate::install::changeset::{Holds, New, Old, Seen, Swap};
@@ -116,16 +116,7 @@ impl Transaction<'_> {
         if let Seen::File(file) = &old.seen {
             Swapped::at(&mut self.files, path, area).before = Some(file.clone());
         } else {
-            let kept_at = kept_at.unwrap_or_else(|| {
-                let name = self.names.to_string();
-                let to = self.workspace.store(&self.folder().join(name));
-                self.to_keep.push(Keep {
-                    from: self.workspace.store(&staged),
-                    to: to.clone(),
-                    holds: Holds::NoWork,
-                });
-                to
-            });
+            let kept_at = kept_at.unwrap_or_else(|| self.keep_in_history(&staged));
             Swapped::at(&mut self.folders, path, area).before = Some((kept_at, old.holds));
         }
         SetAside {

@@ -131,6 +131,7 @@ impl Deployer for ApmRoot {
             commits,
             inputs: inputs.into(),
             settings: places::settings(&self.deploy_dir),
+            bookkeeping: places::bookkeeping(self),
             targets: places::targets(&self.deploy_dir),
             run: Box::new(move |run_lock| run.run(run_lock)),
         }))

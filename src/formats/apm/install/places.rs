@@ -3,6 +3,11 @@
 
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
+
+use crate::formats::apm::ApmRoot;
+use crate::util::disk;
+
 const AGENT_FOLDERS: [&str; 17] = [
     ".agents",
     ".claude",
@@ -80,5 +85,25 @@ pub fn targets(dir: &Path) -> Vec<PathBuf> {
 pub fn settings(dir: &Path) -> Vec<PathBuf> {
     let mut paths = in_each_agent_folder(dir, &AGENT_SETTINGS);
     paths.extend(OTHER_SETTINGS.map(|name| dir.join(name)));
+    paths
+}
+
+/// apm notes what it has deployed in a receipt (`core/deployment_ledger.py`). It takes a file that
+/// differs from the receipt for an edited one, and deletes the skill.
+pub fn bookkeeping(root: &ApmRoot) -> Vec<PathBuf> {
+    let dir = &root.deploy_dir;
+    let mut paths = vec![
+        dir.join(".apm-local/installation"),
+        dir.join(".apm-local/.gitignore"),
+    ];
+    if let Some(home) = std::env::home_dir() {
+        let scope = if root.is_user_scope() {
+            "user"
+        } else {
+            "project"
+        };
+        let key = disk::hex(&Sha256::digest(format!("{}|{scope}", dir.display())));
+        paths.push(home.join(format!(".apm/deployment-receipts/{key}.json")));
+    }
     paths
 }

@@ -41,6 +41,8 @@ pub struct Watched {
     pub rewritten: BTreeSet<PathBuf>,
     /// What is parked meanwhile, and so is none of the program's doing.
     pub parked: BTreeSet<PathBuf>,
+    /// Those that are its own records, and never hold the user's work.
+    pub bookkeeping: BTreeSet<PathBuf>,
     /// The folder that it downloads packages into.
     pub downloads: PathBuf,
     /// The [digests](files::File::digest) of content that is known not to be the user's.
@@ -69,6 +71,7 @@ struct Stored {
     claimed: Vec<StoredPath>,
     rewritten: Vec<StoredPath>,
     parked: Vec<StoredPath>,
+    bookkeeping: Vec<StoredPath>,
     downloads: StoredPath,
     known_content: BTreeSet<String>,
     commits: BTreeSet<CommitId>,
@@ -188,6 +191,7 @@ impl Snapshot {
             claimed: store_all(&self.watched.claimed),
             rewritten: store_all(&self.watched.rewritten),
             parked: store_all(&self.watched.parked),
+            bookkeeping: store_all(&self.watched.bookkeeping),
             downloads: store(&self.watched.downloads),
             known_content: self.watched.known_content.clone(),
             commits: self.watched.commits.clone(),
@@ -216,6 +220,7 @@ impl Snapshot {
                 claimed: paths(&stored.claimed),
                 rewritten: paths(&stored.rewritten),
                 parked: paths(&stored.parked),
+                bookkeeping: paths(&stored.bookkeeping),
                 downloads: path(&stored.downloads),
                 known_content: stored.known_content,
                 commits: stored.commits,

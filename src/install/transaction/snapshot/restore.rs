@@ -75,7 +75,7 @@ impl Snapshot {
         if rollback.is_back_in_place(path)? {
             return Ok(());
         }
-        if is_programs(path, known) {
+        if self.watched.bookkeeping.contains(path) || is_programs(path, known) {
             return disk::remove(path);
         }
         let is_parked = is_within(path, &self.watched.parked);
@@ -112,7 +112,7 @@ impl Snapshot {
             .zip(before)
             .is_some_and(|(now, before)| before.bytes.starts_with(&now.bytes));
         let is_rewritten = is_within(path, &self.watched.rewritten);
-        if is_programs(path, known) {
+        if self.watched.bookkeeping.contains(path) || is_programs(path, known) {
             disk::remove(path)?;
         } else if is_rewritten || (is_claimed && (when == When::SameRun || is_truncated)) {
             rollback.rescue(path, path)?;
