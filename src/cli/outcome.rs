@@ -7,7 +7,7 @@ use super::console::{BOLD, CYAN, Console, DIM, GREEN, PLAIN, RED, YELLOW};
 use super::to_json;
 use crate::engine::{Examined, Row};
 use crate::install::Applied;
-use crate::model::{Change, Goal, LeftOut, Plan, labels};
+use crate::model::{Change, Goal, Plan, labels};
 use crate::text;
 use crate::util::error::Warning;
 
@@ -18,20 +18,8 @@ pub enum Tense {
     Would,
 }
 
-fn left_out_warning(left_out: &LeftOut) -> Warning {
-    let why = labels::why_left_out(left_out);
-    Warning::new(format!("Left out for {}: {why}", left_out.package))
-        .details(left_out.details.iter().cloned())
-}
-
-fn plan_warnings(examined: &Examined) -> Vec<Warning> {
-    let mut warnings = examined.plan().warnings.clone();
-    warnings.extend(examined.left_out().into_iter().map(left_out_warning));
-    warnings
-}
-
 pub fn print_plan_warnings(console: &Console, examined: &Examined) {
-    for warning in plan_warnings(examined) {
+    for warning in examined.warnings() {
         console.warning(&warning);
     }
 }
@@ -56,7 +44,7 @@ pub fn print_risks(console: &Console, examined: &Examined) {
 pub fn print(console: &Console, examined: &Examined, applied: &Applied, tense: Tense) {
     console.clear_bars();
     let mut warnings = applied.warnings.clone();
-    warnings.extend(applied.left_out.iter().map(left_out_warning));
+    warnings.extend(applied.left_out.iter().map(labels::left_out_warning));
     for warning in &warnings {
         console.warning(warning);
     }
@@ -77,7 +65,7 @@ pub fn print(console: &Console, examined: &Examined, applied: &Applied, tense: T
             "installed": applied.installed,
             "removed": applied.removed,
             "left_out": left_out,
-            "warnings": ([plan_warnings(examined), warnings].concat()),
+            "warnings": ([examined.warnings(), warnings].concat()),
         }));
         return;
     }

@@ -110,3 +110,9 @@ pub fn why_left_out(left_out: &LeftOut) -> String {
         Reason::Unreachable => "it could not be fetched or read".to_owned(),
     }
 }
+
+pub fn left_out_warning(left_out: &LeftOut) -> Warning {
+    let why = why_left_out(left_out);
+    Warning::new(format!("Left out for {}: {why}", left_out.package))
+        .details(left_out.details.iter().cloned())
+}

@@ -35,7 +35,7 @@ pub enum Goal {
     Hold(BTreeSet<PackageId>),
     Unhold(BTreeSet<PackageId>),
     /// Reverse the last writes.
-    Undo(UndoGoal),
+    Undo(Box<UndoGoal>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -217,8 +217,11 @@ fn a_bump_swaps_a_transitive_package_and_its_hook() {
     assert_deployed(&w, &[("alpha", "2"), ("gamma", "1")]);
     assert!(w.read(".claude/settings.json").contains("from-gamma"));
 
-    w.ok(&["undo"]);
-    assert_deployed(&w, &[("alpha", "1"), ("beta", "1")]);
+    w.ok(&["undo", "--offline"]);
+    assert_eq!(
+        w.git(&w.project, &["status", "--porcelain", "--ignored"]),
+        ""
+    );
     assert!(
         !w.apm_files()
             .values()

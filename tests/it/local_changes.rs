@@ -5,6 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use serde_json::json;
 
+use crate::apm_world;
 use crate::skills_world::{COPY, DEFINITION, LOCK, REPO, definition, entry};
 use crate::support::{A, File, World, hidden};
 
@@ -340,4 +341,23 @@ fn nothing_is_written_through_a_symlink_that_replaced_a_folder() {
     assert_eq!(mine, "Notes on first\n");
     w.ok(&["undo"]);
     assert!(w.project.join(in_copy("references")).is_symlink());
+}
+
+#[test]
+fn an_edit_that_is_saved_during_a_write_stays_and_stops_it() {
+    let mut w = World::new();
+    w.install_first();
+    w.release("second");
+    let commit = w.apm_skill(A, "first");
+    w.apm_project(&[A], &[apm_world::entry(A, &commit, &[])]);
+    w.apm_skill(A, "second");
+    // apm runs in the middle of the write. An editor that has the old file open saves into it.
+    w.fake_apm(Some(&format!(
+        "echo mine >> $(grep -l '^first$' .agents/skills/.prosedeps-staging/*)
+         mkdir -p apm_modules/acme/alpha
+         git --git-dir ~/../remotes/{A}.git show main:SKILL.md > apm_modules/acme/alpha/SKILL.md"
+    )));
+    w.fails(&["update", "--include", "skills"])
+        .says(&["SKILL.md changed on disk"]);
+    assert_eq!(w.read(DEFINITION), definition("one", "first") + "mine\n");
 }

@@ -14,9 +14,10 @@ use crate::examine::{Detail, Report};
 use crate::install::Work;
 use crate::model::{
     Change, CommitId, Decision, Flag, FlagKind, Goal, Graph, LeftOut, PackageId, Plan, Request,
+    labels,
 };
 use crate::text;
-use crate::util::error::Result;
+use crate::util::error::{Result, Warning};
 use crate::util::sync;
 use crate::util::sync::map_in_parallel;
 
@@ -52,6 +53,13 @@ impl Examined {
             .filter(is_still_skipped)
             .chain(&self.plan.left_out)
             .collect()
+    }
+
+    /// The plan's own warnings, and one for each update that was left out.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = self.plan.warnings.clone();
+        warnings.extend(self.left_out().into_iter().map(labels::left_out_warning));
+        warnings
     }
 
     pub fn row(&self, package: &PackageId) -> Option<&Row> {

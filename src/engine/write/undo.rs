@@ -84,7 +84,7 @@ impl Engine {
                 self.revert_edit(&mut goal, edit, overrides)?;
             }
         }
-        Ok(Goal::Undo(goal))
+        Ok(Goal::Undo(Box::new(goal)))
     }
 
     fn revert_edit(&self, goal: &mut UndoGoal, edit: LockEdit, overrides: Overrides) -> Result<()> {

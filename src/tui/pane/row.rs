@@ -38,7 +38,8 @@ pub fn entry(review: &ReviewScreen) -> Document {
         None => {}
     }
     if review.row().is_none() {
-        document.list(&plan.warnings, MAX_LISTED, Document::warning);
+        let warnings = plan_view.examined.warnings();
+        document.list(&warnings, MAX_LISTED, Document::warning);
     }
     document
 }

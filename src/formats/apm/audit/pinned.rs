@@ -152,7 +152,7 @@ fn check_copy_hash(root: &AuditedRoot<'_>, entry: &LockEntry, copy: &Path) -> Re
     let Some(recorded) = &entry.content_hash else {
         return Ok(Vec::new());
     };
-    if !copy.is_dir() || hash::of_folder(copy)? == *recorded {
+    if !copy.is_dir() || hash::is_of_folder(recorded, copy)? {
         return Ok(Vec::new());
     }
     let message = format!(
@@ -248,7 +248,7 @@ impl PinnedPackage<'_> {
         if copy::has_hash(objects, commit, &self.git.path, files, recorded)? {
             return Ok(HashVerdict::Matches);
         }
-        if copy_matches && *recorded == hash::of_folder(self.copy)? {
+        if copy_matches && hash::is_of_folder(recorded, self.copy)? {
             return Ok(HashVerdict::Matches);
         }
         if copy::is_filtered(objects, commit, files)? {

@@ -76,7 +76,7 @@ pub fn trace(
     {
         names.extend(deployed::files_under(&root.deploy_dir, listed)?);
     }
-    names.retain(|name| hash::is_content(name));
+    names.retain(|name| hash::is_content(name) && !disk::is_junk(name.as_ref()));
     if names.is_empty() {
         return Ok(Verdicts::new());
     }

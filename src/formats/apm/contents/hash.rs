@@ -1,6 +1,6 @@
 //! The two hashes of APM's lockfile, as `sha256:<hex>`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
@@ -34,8 +34,9 @@ pub fn of_package<T>(
     Ok(format!("sha256:{}", disk::hex(&hash.finalize())))
 }
 
-/// The `content_hash` of an installed package.
-pub fn of_folder(dir: &Path) -> Result<String> {
+/// Whether `recorded` is the `content_hash` of an installed package, with or without junk such as
+/// `.DS_Store`, which apm hashes too.
+pub fn is_of_folder(recorded: &str, dir: &Path) -> Result<bool> {
     let mut files = Vec::new();
     for entry in WalkDir::new(dir)
         .into_iter()
@@ -46,7 +47,12 @@ pub fn of_folder(dir: &Path) -> Result<String> {
             files.push((disk::relative(entry.path(), dir), entry.into_path()));
         }
     }
-    of_package(files, |path| fs::read(path).doing("read", path))
+    let read = |path: &PathBuf| fs::read(path).doing("read", path);
+    if of_package(files.clone(), read)? == recorded {
+        return Ok(true);
+    }
+    files.retain(|(name, _)| !disk::is_junk(Path::new(name)));
+    Ok(of_package(files, read)? == recorded)
 }
 
 /// An entry of `deployed_file_hashes`. In text, CRLF counts as LF.
@@ -92,10 +98,12 @@ mod tests {
             disk::create_parent(&dir.path().join(path)).unwrap();
             fs::write(dir.path().join(path), content).unwrap();
         }
-        assert_eq!(
-            of_folder(dir.path()).unwrap(),
-            of_file(b"a.md1a/.apm-pin3a/x2")
-        );
+        let recorded = of_file(b"a.md1a/.apm-pin3a/x2");
+        assert!(is_of_folder(&recorded, dir.path()).unwrap());
+        fs::write(dir.path().join(".DS_Store"), "-").unwrap();
+        assert!(is_of_folder(&recorded, dir.path()).unwrap());
+        fs::write(dir.path().join("b.md"), "-").unwrap();
+        assert!(!is_of_folder(&recorded, dir.path()).unwrap());
     }
 
     #[test]

@@ -37,7 +37,12 @@ pub fn is_untouched(root: &Path, entry: &LockEntry, store: &Store) -> Result<boo
     if disk::exists(&dir.join(".git"))? {
         return Ok(false);
     }
-    if !dir.is_dir() || entry.content_hash == Some(hash::of_folder(&dir)?) {
+    if !dir.is_dir() {
+        return Ok(true);
+    }
+    if let Some(recorded) = &entry.content_hash
+        && hash::is_of_folder(recorded, &dir)?
+    {
         return Ok(true);
     }
     let commit = marked_commit(root, entry).or(entry.commit.clone());

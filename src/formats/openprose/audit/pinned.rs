@@ -123,7 +123,7 @@ fn drift(locked: &Locked<'_>, repo: &RepoId, pin: &CommitId) -> Result<Vec<Findi
         return Ok(Vec::new());
     }
     let at = |path: &std::path::Path| locked.audit.at(path, 1).about(package(repo));
-    let replace = "Run `prosedeps install --force`, which discards the change.";
+    let replace = "Run `prosedeps install --replace-edits`, which replaces it and keeps a copy.";
     match git::Checkout::at(&dir).head() {
         Some(head) if head.same(pin) => {}
         Some(head) => {

@@ -1,6 +1,7 @@
 //! A skill in one commit: where its directory is, and which of its files are installed.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -191,18 +192,15 @@ fn is_safe(path: &str) -> bool {
 /// The links of the folder that lead out of the repo or to nothing, with what they say. They are not installed.
 pub fn dead_links(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Vec<String>> {
     let delivery = delivery(objects, commit, folder)?;
-    let leads_to_a_file = |link: &str| {
-        delivery
-            .files()
-            .keys()
-            .any(|name| repo_path::below(name, link).is_some())
-    };
-    let own_links = delivery
-        .links()
-        .iter()
-        .filter(|(link, _)| repo_path::below(link, folder).is_some());
-    let dead = own_links.filter(|(link, _)| !leads_to_a_file(link));
-    Ok(dead
-        .map(|(link, target)| format!("{link} → {target}"))
-        .collect())
+    let mut reached = BTreeSet::new();
+    for name in delivery.files().keys() {
+        reached.extend(Path::new(name).ancestors());
+    }
+    let mut dead = Vec::new();
+    for (link, target) in delivery.links() {
+        if repo_path::below(link, folder).is_some() && !reached.contains(Path::new(link)) {
+            dead.push(format!("{link} → {target}"));
+        }
+    }
+    Ok(dead)
 }
