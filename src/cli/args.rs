@@ -1,4 +1,4 @@
-//! The command line's grammar.
+//! The commands and options, with their help texts.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -16,26 +16,27 @@ const EXAMPLES: &str = "\
 Examples:
   prosedeps demo                     Try it on a sample project, with no network
   prosedeps                          Browse this project's dependencies
-  prosedeps install --locked         Install exactly what the lock says, as in CI
-  prosedeps update                   Review every bump before the lock is written
-  prosedeps review --base main       Review what a branch does to the locks
-  prosedeps why acme/utils           Show every chain that leads to a repo
+  prosedeps install --locked         Install exactly what the lockfile says, as in CI
+  prosedeps update                   Review updates before the lockfile is written
+  prosedeps review --base main       Review a branch's changes to the lockfiles
+  prosedeps why acme/utils           Show why a package is installed
   prosedeps audit --ci               Check every manifest in the repository";
 
 const UPDATE_EXAMPLES: &str = "\
 Examples:
-  prosedeps update                              Review all bumps
-  prosedeps update acme/utils                   Review one
-  prosedeps update acme/utils@v1.2              Move one to a tag, a branch or a commit
-  prosedeps update --yes --summary pr.md        Take them all, and describe them for a pull request
-  prosedeps update --dry-run --min-age 7d       See what is on offer, and what is less than a week old
-  prosedeps update -y --cooldown 7d --skip-flagged --keep-going    Unattended: take only what needs nobody";
+  prosedeps update                          Review all available updates
+  prosedeps update acme/utils               Review the update of one package
+  prosedeps update acme/utils@v1.2          Move one package to a tag, a branch or a commit
+  prosedeps update --yes --summary pr.md    Update everything, and write a pull request description
+  prosedeps update --dry-run --min-age 7d   List the updates, and flag those less than a week old
+  prosedeps update -y --cooldown 7d --skip-flagged --keep-going
+                                            In a scheduled job: apply only unflagged updates";
 
 const REVIEW_EXAMPLES: &str = "\
 Examples:
-  prosedeps review                                  What is not yet committed
-  prosedeps review --base main --head their-branch  A branch, without checking it out
-  prosedeps review --base origin/main --exit-code   As a check in CI";
+  prosedeps review                                  Review uncommitted changes
+  prosedeps review --base main --head their-branch  Review a branch without checking it out
+  prosedeps review --base origin/main --exit-code   Fail in CI if a change is flagged";
 
 const INSPECT_EXAMPLES: &str = "\
 Examples:
@@ -45,14 +46,19 @@ Examples:
 
 const AUDIT_EXAMPLES: &str = "\
 Examples:
-  prosedeps audit --ci                          The gate, for CI or a hook
-  prosedeps audit --online                      Also prove that every ref and pin exists
-  prosedeps audit --exclude tests/fixtures      Leave out the manifests in a folder
-  prosedeps audit --format sarif > audit.sarif  For code scanning";
+  prosedeps audit --ci                          Run the checks in CI or a git hook
+  prosedeps audit --online                      Also check that every ref and pinned commit exists
+  prosedeps audit --exclude tests/fixtures      Skip the manifests in a directory
+  prosedeps audit --format sarif > audit.sarif  Write a report for code scanning";
 
-/// Installs git-pinned agent instructions, and lets you review every change before the lockfile is written.
+const COMPLETIONS_EXAMPLE: &str = "\
+Example:
+  prosedeps completions bash > ~/.local/share/bash-completion/completions/prosedeps";
+
+/// Installs git-pinned agent instructions, and lets you review every change before the lockfile is
+/// written.
 ///
-/// With no command, opens the dependency tree; without a terminal, prints it.
+/// With no command, opens the dependency tree. Without a terminal, prints it.
 #[derive(Debug, Parser)]
 #[command(name = "prosedeps", version, after_help = EXAMPLES, max_term_width = 110)]
 pub struct Cli {
@@ -63,7 +69,8 @@ pub struct Cli {
 }
 
 impl Cli {
-    /// Settles what clap cannot: a global option may stand before the command whose own option it meets.
+    /// Rejects conflicts between a global option and a command's own. clap misses them when the
+    /// global option comes before the command.
     pub fn reconciled(mut self) -> Result<Self, clap::Error> {
         if let Some(Command::Audit(audit)) = &self.command {
             let conflict =
@@ -90,25 +97,25 @@ pub struct Global {
     /// Run as if started in DIR
     #[arg(short = 'C', global = true, value_name = "DIR")]
     pub dir: Option<PathBuf>,
-    /// Take DIR as the project's root, and do not search for one
+    /// Use DIR as the project root instead of searching for one
     #[arg(long, global = true, value_name = "DIR")]
     pub root: Option<PathBuf>,
-    /// Take OpenProse's ~/.agents/prose as the root
+    /// Use OpenProse's user directory, ~/.agents/prose, as the project root
     #[arg(long, global = true, conflicts_with = "root")]
     pub global: bool,
-    /// Take in a format that is left out where it stands beside another
+    /// Also manage FORMAT, which is skipped by default in a project that has another format
     #[arg(long, global = true, value_name = "FORMAT", value_parser = optional_format())]
     pub include: Vec<FormatId>,
-    /// Use only what is on this machine
+    /// Run without accessing the network
     #[arg(long, global = true)]
     pub offline: bool,
-    /// How many repos to fetch at a time
+    /// Number of repositories to fetch in parallel
     #[arg(short, long, global = true, value_name = "N", default_value = "64")]
     pub jobs: NonZeroUsize,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
-    /// Leave out progress and summaries
+    /// Do not print progress or summaries
     #[arg(short, long, global = true)]
     pub quiet: bool,
     /// When to use colour
@@ -118,9 +125,9 @@ pub struct Global {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Install what the lock says, and pin what it lacks
+    /// Install the commits in the lockfile, and add new dependencies to it
     Install {
-        /// Do what `update` does, for all pins or those named
+        /// Same as `prosedeps update [REPO]...`
         #[arg(long, num_args = 0.., value_name = "REPO")]
         update: Option<Vec<String>>,
         #[command(flatten)]
@@ -128,9 +135,10 @@ pub enum Command {
         #[command(flatten)]
         review: ReviewArgs,
     },
-    /// Move all pins, or those named, to what their remotes have now
+    /// Update dependencies to their latest versions, after a review
     #[command(after_help = UPDATE_EXAMPLES)]
     Update {
+        /// Packages to update, each optionally to a tag, branch or commit [default: all]
         #[arg(value_name = "REPO[@REV]")]
         repos: Vec<String>,
         #[command(flatten)]
@@ -138,181 +146,190 @@ pub enum Command {
         #[command(flatten)]
         review: ReviewArgs,
     },
-    /// Print the absolute path of the file that an OpenProse reference names
+    /// Print the path of the installed file for an OpenProse reference
     #[command(after_help = "Example:\n  prosedeps resolve std/patterns/worker-critic")]
     Resolve {
+        /// A reference, as written in a source file
         #[arg(value_name = "REF")]
         reference: String,
-        /// Look for a contract beside FILE first
+        /// Look in the directory of FILE first
         #[arg(long, value_name = "FILE")]
         from: Option<PathBuf>,
     },
     /// Print the dependency tree
     Tree {
-        /// Show who requires each package
+        /// Invert the tree, to show what depends on each package
         #[arg(long)]
         invert: bool,
-        /// Show N levels
+        /// Show at most N levels
         #[arg(long, value_name = "N")]
         depth: Option<usize>,
     },
-    /// Show every chain that leads to a repo, down to file and line
-    Why { repo: String },
-    /// Compare each pin with its remote
+    /// Show why a package is installed, with the files and lines that require it
+    Why {
+        /// The package's name, or the end of it, such as acme/utils
+        repo: String,
+    },
+    /// Show which dependencies have updates
     Outdated {
-        /// Exit 1 if an update is waiting
+        /// Exit with 1 if an update is available
         #[arg(long)]
         exit_code: bool,
     },
-    /// Print the commits and the patch between each pin and its remote
+    /// Show the commits and the diff of each available update
     Diff {
+        /// Packages to show [default: all]
         #[arg(value_name = "REPO")]
         repos: Vec<String>,
-        /// Only the files that the agent gets, and the commits that touch them
+        /// Show only the files that the agent gets, and the commits that change them
         #[arg(long)]
         used: bool,
     },
-    /// Review how the locks differ between two points of this repository's history
+    /// Review the lockfile changes in a branch or in the working tree
     #[command(after_help = REVIEW_EXAMPLES)]
     Review(ChangesArgs),
-    /// Read a package that is not a dependency, with all that it would bring
+    /// Review a package and its dependencies without installing them
     #[command(after_help = INSPECT_EXAMPLES)]
     Inspect(InspectArgs),
-    /// Pin and install an OpenProse repo that no source names
+    /// Add an OpenProse repository to the lockfile and install it
     #[command(after_help = "Example:\n  prosedeps add github.com/openprose/prose@v0.14.0")]
     Add {
+        /// A reference or a URL, optionally with @REV
         #[arg(value_name = "REF")]
         reference: String,
         #[command(flatten)]
         write: WriteArgs,
     },
-    /// Drop the OpenProse pins that no source names, with their clones
+    /// Remove unreferenced OpenProse repositories from the lockfile and from deps/
     Prune(WriteArgs),
-    /// Write each skill's commit into skills-lock.json, and move nothing
+    /// Record each skill's current commit in skills-lock.json, without updating it
     Pin {
-        /// Say what would change, and change nothing in the project
+        /// Show what would change, without changing the project
         #[arg(long)]
         dry_run: bool,
     },
-    /// Keep a pin out of updates
+    /// Keep packages at their pinned commits when updating
     Hold {
+        /// Packages to hold
         #[arg(value_name = "REPO", required = true)]
         repos: Vec<String>,
     },
-    /// Let a held pin be updated again
+    /// Allow held packages to be updated again
     Unhold {
+        /// Packages to release
         #[arg(value_name = "REPO", required = true)]
         repos: Vec<String>,
     },
-    /// Take back the last write: the lock and the installed files
+    /// Undo the last change to the lockfile and the installed files
     Undo {
-        /// Take back the last N writes, of the last ten
+        /// Undo the last N changes (up to 10 are kept)
         #[arg(long, value_name = "N", default_value = "1")]
         steps: NonZeroUsize,
-        /// List the writes that can be taken back, and change nothing
+        /// List the changes that can be undone
         #[arg(long, conflicts_with = "steps")]
         list: bool,
         #[command(flatten)]
         write: WriteArgs,
     },
-    /// Check every manifest and lock in the repository, and what is installed from them
+    /// Check the repository's manifests, lockfiles and installed files
     #[command(after_help = AUDIT_EXAMPLES)]
     Audit(AuditArgs),
-    /// Open a sample project, with a conflict and updates waiting
+    /// Open a sample project that has updates and a version conflict
     Demo {
-        /// Make it in DIR and keep it
+        /// Create the project in DIR and keep it
         #[arg(long = "dir", id = "demo_dir", value_name = "DIR")]
         dir: Option<PathBuf>,
     },
-    /// Look after the shared cache of git repos
+    /// Manage the shared cache of git repositories
     #[command(subcommand)]
     Cache(CacheCommand),
-    /// Print a completion script
-    #[command(
-        after_help = "Example:\n  prosedeps completions bash > ~/.local/share/bash-completion/completions/prosedeps"
-    )]
-    Completions { shell: clap_complete::Shell },
+    /// Print a shell completion script
+    #[command(after_help = COMPLETIONS_EXAMPLE)]
+    Completions {
+        /// The shell to print it for
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Debug, Clone, Copy, Default, Args)]
 pub struct WriteArgs {
-    /// Fail rather than change the lock
+    /// Fail if the lockfile needs to change
     #[arg(long)]
     pub locked: bool,
-    /// Say what would change, and change nothing in the project
+    /// Show what would change, without changing the project
     #[arg(long)]
     pub dry_run: bool,
-    /// Do not open the review
+    /// Apply the changes without opening the review
     #[arg(short, long)]
     pub yes: bool,
-    /// Replace local changes that are in the way, and keep a copy
+    /// Overwrite conflicting local changes, and keep a backup
     #[arg(long)]
     pub replace_edits: bool,
-    /// Like --replace-edits, and also write despite flags that would stop it
+    /// Like --replace-edits, and also accept blocking flags, such as hidden characters
     #[arg(long)]
     pub force: bool,
 }
 
 #[derive(Debug, Clone, Default, Args)]
 pub struct ReviewArgs {
-    /// Flag commits younger than this, such as 7d
+    /// Flag commits that are younger than DURATION, such as 7d
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub min_age: Option<Duration>,
-    /// Describe the changes in Markdown, for a pull request
+    /// Write a Markdown summary of the changes to FILE, for a pull request
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
-    /// Take the newest commit or tag that is at least this old, such as 7d
+    /// Update to the newest commit or tag that is at least DURATION old, such as 7d
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub cooldown: Option<Duration>,
-    /// Leave bumps that are flagged, breaking or of a major version on their pins
+    /// Skip updates that are flagged, conflicting, breaking or a new major version
     #[arg(long)]
     pub skip_flagged: bool,
-    /// Leave a repo that cannot be fetched on its pin, with a warning
+    /// Skip packages that cannot be fetched or that conflict with local changes
     #[arg(long)]
     pub keep_going: bool,
 }
 
 #[derive(Debug, Clone, Args)]
 pub struct ChangesArgs {
-    /// Start where this and the head parted [default: HEAD]
+    /// Compare from the merge base of REV and --head [default: HEAD]
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
-    /// End at this commit [default: the work tree]
+    /// Compare up to REV [default: the working tree]
     #[arg(long, value_name = "REV")]
     pub head: Option<String>,
-    /// Also write the Markdown to FILE
+    /// Also write a Markdown summary to FILE
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
-    /// Exit 1 if a change is flagged
+    /// Exit with 1 if a change is flagged
     #[arg(long)]
     pub exit_code: bool,
 }
 
 #[derive(Debug, Clone, Args)]
 pub struct InspectArgs {
-    /// A reference, owner/repo/folder on GitHub, or a URL
+    /// A reference, owner/repo/directory on GitHub, or a URL
     #[arg(value_name = "REF[@REV]")]
     pub reference: String,
-    /// Also write the Markdown to FILE
+    /// Also write a Markdown summary to FILE
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
-    /// Exit 1 if a package is flagged
+    /// Exit with 1 if a package is flagged
     #[arg(long)]
     pub exit_code: bool,
 }
 
 #[derive(Debug, Clone, Args)]
 pub struct AuditArgs {
-    /// Fail on a skipped check too, unless --offline is why it was skipped
+    /// Also fail if a check was skipped, unless --offline caused that
     #[arg(long)]
     pub ci: bool,
-    /// Ask the remotes whether every ref and pin exists, in packages too
+    /// Also check that every ref and pinned commit exists on its remote, in packages too
     #[arg(long)]
     pub online: bool,
-    /// Leave out the nested manifests and folders that match, named from the repository's top
+    /// Skip nested manifests and directories that match GLOB, relative to the repository root
     #[arg(long, value_name = "GLOB", value_parser = path_glob)]
     pub exclude: Vec<Glob>,
-    /// How to print the report [default: text]
+    /// The format of the report [default: text]
     #[arg(long)]
     pub format: Option<ReportFormat>,
 }
@@ -339,13 +356,13 @@ fn path_glob(written: &str) -> Result<Glob, globset::Error> {
 
 #[derive(Debug, Subcommand)]
 pub enum CacheCommand {
-    /// Print its folder
+    /// Print the cache directory
     Dir,
-    /// Print its size
+    /// Print the size of the cache
     Size,
-    /// Remove cached repos; no project depends on them
+    /// Remove cached repositories. Installed packages are not affected
     Prune {
-        /// Keep those fetched into within this time, such as 30d
+        /// Remove only those last fetched more than DURATION ago, such as 30d
         #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, default_value = "0s")]
         older_than: Duration,
     },

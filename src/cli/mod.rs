@@ -267,7 +267,7 @@ fn cache(console: &Console, cache: &Cache, command: CacheCommand) -> Outcome {
 fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
     let folder = |path: &Path| match dunce::canonicalize(path).doing("open", path)? {
         found if found.is_dir() => Ok(found),
-        _ => Err(Error::new(format!("{} is not a folder", path.display()))),
+        _ => Err(Error::new(format!("{} is not a directory", path.display()))),
     };
     let dir = folder(global.dir.as_deref().unwrap_or(Path::new(".")))?;
     let in_home = global
@@ -288,7 +288,7 @@ fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
         .filter(|seconds| (0.001..=86_400.0).contains(seconds))
         .map(Duration::from_secs_f64);
     let silence = silence.ok_or_else(|| {
-        Error::new("PROSEDEPS_HTTP_TIMEOUT is not a number of seconds between 0.001 and 86400")
+        Error::new("PROSEDEPS_HTTP_TIMEOUT must be a number of seconds between 0.001 and 86400")
     })?;
     let project = root.clone().unwrap_or_else(|| dir.clone());
     let cache = Cache::of_user()?;

@@ -24,7 +24,7 @@ pub fn check_size(name: impl std::fmt::Display, bytes: u64) -> Result<()> {
     }
     let (size, limit) = (crate::text::size(bytes), crate::text::size(MAX_FILE_BYTES));
     Err(Error::new(format!(
-        "{name} is too large: {size}, where the limit is {limit}"
+        "{name} is too large: {size} (the limit is {limit})"
     )))
 }
 

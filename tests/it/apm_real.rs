@@ -213,7 +213,7 @@ fn a_bump_swaps_a_transitive_package_and_its_hook() {
     w.apm_package(A, "2", &[C]);
 
     w.ok(&["update", "--yes"])
-        .says(&["Brings a new dependency", "New hook"]);
+        .says(&["Adds a new dependency", "New hook"]);
     assert_deployed(&w, &[("alpha", "2"), ("gamma", "1")]);
     assert!(w.read(".claude/settings.json").contains("from-gamma"));
 

@@ -87,11 +87,11 @@ fn whatever_goes_wrong_is_named_and_taken_back() {
         ("true", "apm did not install"),
         (
             "sed -i.bak 's/commit: .*/commit: abcdef0/' apm.lock.yaml; rm apm.lock.yaml.bak",
-            "but abcdef0 landed",
+            "but apm installed abcdef0",
         ),
         (
             "echo '- {repo_url: a/b, resolved_commit: abcdef0}' >> apm.lock.yaml",
-            "github.com/a/b: abcdef0 landed, and was not in the plan",
+            "github.com/a/b: apm installed abcdef0, which was not reviewed",
         ),
         ("echo '[' > apm.lock.yaml", "Invalid YAML"),
         (

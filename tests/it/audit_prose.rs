@@ -164,7 +164,7 @@ fn drift_compares_content_and_a_missing_clone_is_not_drift() {
         .finds("drift", &format!("{edited}:1: The file differs"))
         .finds(
             "drift",
-            &format!("deps/{B}/extra.prose.md:1: The file is no part"),
+            &format!("deps/{B}/extra.prose.md:1: The file is not part"),
         )
         .finds(
             "drift",

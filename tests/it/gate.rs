@@ -48,7 +48,7 @@ fn no_padding_mark_or_nul_gets_hidden_text_past_an_update() {
             .collect();
         w.commit(A, "change", &files);
         w.fails(&["update", "--yes"])
-            .says(&["would bring hidden characters"]);
+            .says(&["contains hidden characters"]);
         w.assert_installed(&[(A, &pin)]);
     }
 }
@@ -95,7 +95,7 @@ fn a_new_package_is_examined_whatever_is_reported() {
         );
         w.package(A, &[B]);
         w.needs(if command[0] == "add" { &[] } else { &[A] });
-        w.fails(command).says(&[B, "would bring hidden characters"]);
+        w.fails(command).says(&[B, "contains hidden characters"]);
         assert!(!w.exists("prose.lock") && !w.exists("deps"));
         w.ok(&[command, &["--force"]].concat());
     }
@@ -133,7 +133,7 @@ fn hidden_text_that_was_not_delivered_stops_the_bump_that_leads_to_it() {
         )],
     );
     w.fails(&["update", "--yes"])
-        .says(&[&format!("Leads to more of {B}"), "spare.prose.md:1"]);
+        .says(&[&format!("Uses more files of {B}"), "spare.prose.md:1"]);
 }
 
 #[test]

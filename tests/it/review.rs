@@ -123,7 +123,7 @@ fn executables_symlinks_and_new_repos_are_flagged_and_do_not_stop_an_unattended_
     w.ok(&["update"]).says(&[
         "New executable: lib/tool/run.sh",
         "lib/tool/key → /etc/passwd",
-        &format!("Brings a new dependency: {C}"),
+        &format!("Adds a new dependency: {C}"),
     ]);
     assert_eq!(w.pins()[B], new);
 }

@@ -78,7 +78,7 @@ fn each_decision_plans_again() {
     let mut terminal = w.terminal(&["update"]);
     assert_snapshot!(
         "flagged",
-        terminal.snapshot(&["Brings a new dependency", "━━ main.prose.md"])
+        terminal.snapshot(&["Adds a new dependency", "━━ main.prose.md"])
     );
     terminal
         .toggle()

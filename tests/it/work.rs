@@ -27,17 +27,17 @@ fn work_that_only_the_git_folder_holds_stops_an_update() {
         ),
         (
             format!("git worktree add -q --detach ~/elsewhere && cd ~/elsewhere && {EDIT}"),
-            "linked work tree",
+            "linked worktree",
         ),
         (
             "mv .git ~/moved && echo \"gitdir: $HOME/moved\" > .git".into(),
-            "lies elsewhere",
+            "is a symlink or a file",
         ),
         (
             format!(
                 "{EDIT} && git branch mine && git checkout -q HEAD~ && echo broken > .git/config"
             ),
-            "cannot be searched",
+            "could not be read",
         ),
     ] {
         let w = World::new();

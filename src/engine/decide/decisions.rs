@@ -153,7 +153,7 @@ impl Decisions {
         if row.kind() == RowKind::Add && row.flags.is_empty() {
             let name = row.package().short();
             return Err(Error::new(format!(
-                "Your sources need {name}; remove the reference to leave it out"
+                "Your project requires {name}. To skip it, remove the reference to it"
             )));
         }
         self.forget(row.package());

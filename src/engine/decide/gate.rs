@@ -43,7 +43,7 @@ pub fn approve<'a>(
         return Err(examined.plan().errors.clone());
     }
     if examined.request().goal == Goal::Inspect {
-        return Err(vec![Error::new("These changes are only to be read")]);
+        return Err(vec![Error::new("This review is read-only")]);
     }
     let refusals = match approver {
         Approver::Policy => examined.rows().iter().filter_map(refusal).collect(),
@@ -89,7 +89,7 @@ fn refusal(row: &Row) -> Option<Error> {
     let package = row.package();
     let error = match row.stopping_flag()?.kind {
         FlagKind::HiddenCharacters => Error::new(format!(
-            "{package} would bring hidden characters, so nothing was written"
+            "{package} contains hidden characters, so nothing was written"
         )),
         FlagKind::UnknownVersion => Error::new(format!(
             "The installed version of {package} is unknown, so nothing was written"
@@ -100,7 +100,8 @@ fn refusal(row: &Row) -> Option<Error> {
     };
     Some(error.hint(match row.change.is_new() {
         false => format!(
-            "Read the change with `prosedeps diff {package}`. Then hold the repo, or pass --force."
+            "Read the change with `prosedeps diff {package}`. Then pass --force to accept it, or \
+             skip it with `prosedeps hold {package}`."
         ),
         true => "Run the command in a terminal to review the package, or pass --force.".to_owned(),
     }))
@@ -108,7 +109,9 @@ fn refusal(row: &Row) -> Option<Error> {
 
 fn undecided(examined: &Examined, decisions: &Decisions) -> Option<Error> {
     if decisions.request() != examined.request() {
-        return Some(Error::new("The plan is older than the decisions"));
+        return Some(Error::new(
+            "The review is still applying your last decision",
+        ));
     }
     let open: Vec<_> = examined
         .rows()
@@ -150,8 +153,6 @@ pub fn check_unhashed(
     if flags.iter().any(Flag::stops) && !overrides.opens_gate() {
         return Err(warning.hint("Nothing was written. To install them anyway, pass --force."));
     }
-    Ok(
-        warning
-            .hint("Read them. `prosedeps pin` then records the commit, which covers every file."),
-    )
+    Ok(warning
+        .hint("Check these files, then run `prosedeps pin`. A pinned commit covers every file."))
 }

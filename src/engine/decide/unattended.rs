@@ -82,7 +82,7 @@ fn unreachable(examined: &Examined) -> Vec<LeftOut> {
             graph.nodes[*above].pinned.is_some() && examined.plan().change(above).is_some()
         };
         for above in graph.ancestors([id]).into_iter().filter(has_moved) {
-            let why = format!("It brings {id}: {}", error.message);
+            let why = format!("Its new dependency {id} failed: {}", error.message);
             found.push(
                 LeftOut::new(above, Reason::Requires, graph.nodes[above].commit.clone())
                     .because([why]),
@@ -191,7 +191,7 @@ fn requirers_that_move(examined: &Examined, left: &[LeftOut]) -> Vec<LeftOut> {
                 .change(above)
                 .filter(|change| !change.is_new() && !change.is_skipped());
             if let Some(bump) = bump.filter(|_| seen.insert(above)) {
-                let why = format!("It requires the new {}", one.package);
+                let why = format!("It requires the update of {}", one.package);
                 found.push(LeftOut::new(above, Reason::Requires, bump.to.clone()).because([why]));
             }
         }

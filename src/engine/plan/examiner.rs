@@ -234,7 +234,7 @@ impl Examiner {
             for bump in &brought_by {
                 let flag = Flag::new(
                     FlagKind::NewDependency,
-                    format!("Brings a new dependency: {}", change.package),
+                    format!("Adds a new dependency: {}", change.package),
                 );
                 self.note_side_effect(by_package[bump], flag);
             }
@@ -370,8 +370,10 @@ impl Examiner {
                 .filter(|change| !change.is_skipped() && above.contains(&change.package));
             for cause in causes {
                 for flag in &report.flags {
-                    let message =
-                        format!("Leads to more of {}: {}", transition.package, flag.message);
+                    let message = format!(
+                        "Uses more files of {}: {}",
+                        transition.package, flag.message
+                    );
                     self.note_side_effect(
                         cause,
                         Flag {

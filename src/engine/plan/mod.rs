@@ -88,7 +88,7 @@ impl Engine {
                 .is_none_or(|node| !node.is_locked())
         }) {
             plan.errors.push(
-                Error::new(format!("{package} has no pin to hold"))
+                Error::new(format!("{package} is not in the lockfile yet"))
                     .hint("Run `prosedeps install` first."),
             );
         }
@@ -165,8 +165,8 @@ fn keep_lock(plan: &mut Plan) {
                 labels::movement(change.from.as_ref(), change.to.as_ref())
             )
         };
-        let error = Error::new("The lock would have to change, and --locked was given");
-        let hint = "Run the command without --locked, and commit the lock.";
+        let error = Error::new("The lockfile needs to be updated, but --locked was passed");
+        let hint = "Run the command without --locked, and commit the lockfile.";
         plan.errors
             .push(error.details(plan.changes.iter().map(line)).hint(hint));
     }

@@ -53,10 +53,12 @@ fn select_one(graph: &Graph, name: &str) -> Result<Vec<PackageId>> {
             .collect();
         let repos: BTreeSet<_> = found.iter().map(PackageId::repo).collect();
         if repos.len() > 1 {
-            let error = Error::new(format!("`{name}` fits more than one repository"));
+            let error = Error::new(format!(
+                "`{name}` is ambiguous: it matches several repositories"
+            ));
             return Err(error
                 .details(found.iter().map(ToString::to_string))
-                .hint("Give the full name."));
+                .hint("Use the full name."));
         }
         if !found.is_empty() {
             return Ok(found);
@@ -70,7 +72,7 @@ fn select_one(graph: &Graph, name: &str) -> Result<Vec<PackageId>> {
     ));
     Err(error
         .details(nearest.map(|name| format!("The nearest is {name}")))
-        .hint("`prosedeps tree` lists them."))
+        .hint("Run `prosedeps tree` to list the dependencies."))
 }
 
 /// The request for `update NAME…`, where a name may end in `@REV`, and a warning for each package that is held.
@@ -102,13 +104,14 @@ pub fn update_request(engine: &Engine, names: &[String]) -> Result<(Request, Vec
                 }
                 (Some(_), None) => {
                     return Err(Error::new(format!(
-                        "{package} is not in git, and has no commits to choose from"
+                        "{package} is not a git dependency, so `@REV` cannot be used"
                     )));
                 }
                 (None, _) if graph.nodes[&package].held => {
-                    let warning = Warning::new(format!("{package} is held, and stays"));
-                    warnings
-                        .push(warning.hint(format!("`prosedeps unhold {package}` releases it.")));
+                    let warning = Warning::new(format!("{package} is held, so it was not updated"));
+                    warnings.push(warning.hint(format!(
+                        "Run `prosedeps unhold {package}` to allow updates."
+                    )));
                 }
                 (None, _) => {}
             }
@@ -122,7 +125,7 @@ pub fn update_request(engine: &Engine, names: &[String]) -> Result<(Request, Vec
 fn take(store: &Store, repo: &RepoId, rev: &str) -> Result<Decision> {
     if rev.is_empty() {
         return Err(
-            Error::new("Nothing follows the `@`").hint("Write a tag, a branch or a commit there.")
+            Error::new("Missing revision after `@`").hint("Add a tag, a branch or a commit.")
         );
     }
     let commit = store.locate(

@@ -156,7 +156,7 @@ impl Engine {
     fn remote(&self, package: &PackageId, node: &Node) -> Result<Remote> {
         let repo = package
             .repo()
-            .ok_or_else(|| Error::new(format!("{package} is not in git")))?;
+            .ok_or_else(|| Error::new(format!("{package} is not a git dependency")))?;
         let upstream = self
             .project(package.format)?
             .upstream(package, node, &self.store)?;

@@ -50,7 +50,7 @@ fn reference_from_name(name: &str) -> Result<String> {
     if starts_with_credentials(name) {
         return Err(
             Error::new("The name seems to start with a user name or a password")
-                .hint("Leave them out. Your git credentials are used."),
+                .hint("Remove them. Your git credentials are used."),
         );
     }
     let without_query = name.split('?').next().unwrap_or_default();

@@ -45,7 +45,7 @@ impl Project for ApmRoot {
     }
 
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream> {
-        let not_pinned = || Error::new(format!("{package} is not pinned in git"));
+        let not_pinned = || Error::new(format!("{package} has no git commit in the lockfile"));
         let entry = self.entry(package).ok_or_else(not_pinned)?;
         let (origin, commit): (&GitOrigin, _) = entry
             .origin

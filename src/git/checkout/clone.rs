@@ -231,7 +231,9 @@ impl Checkout {
                 return Ok(Vec::new());
             }
             if git_dir.is_symlink() || !git_dir.is_dir() {
-                return Ok(vec!["its git folder lies elsewhere".into()]);
+                return Ok(vec![
+                    "its .git is a symlink or a file, not a directory".into(),
+                ]);
             }
             let contents = contents(&git_dir)?;
             let has = |folder: &str| {
@@ -241,7 +243,7 @@ impl Checkout {
             };
             if has("worktrees") || has("modules") {
                 return Ok(vec![
-                    "a linked work tree or a submodule depends on it".into(),
+                    "a linked worktree or a submodule depends on it".into(),
                 ]);
             }
             if !has("objects") || self.is_as_we_made_it(&contents) {
@@ -261,7 +263,7 @@ impl Checkout {
         };
         search().unwrap_or_else(|error| {
             vec![format!(
-                "its git folder cannot be searched: {}",
+                "its .git directory could not be read: {}",
                 error.message
             )]
         })

@@ -37,7 +37,7 @@ pub fn unreviewed(old: &ApmRoot, new: &ApmRoot, landed: &Lock) -> Vec<Warning> {
             "apm chose the version of {}, which was not reviewed",
             entry.origin.id()
         );
-        Warning::new(message).hint("`prosedeps review` shows what is not yet committed.")
+        Warning::new(message).hint("Run `prosedeps review` to see the uncommitted changes.")
     };
     arrivals(old, landed)
         .filter(|entry| !was_planned(new, entry))
@@ -66,7 +66,9 @@ pub fn check(old: &ApmRoot, new: &ApmRoot, landed: &Lock, store: &Store) -> Resu
     let error = Error::new(
         "apm deployed hidden characters that no review has shown, so nothing was written",
     );
-    Err(error.details(lines).hint("Pass --force to take them."))
+    Err(error
+        .details(lines)
+        .hint("To install them anyway, pass --force."))
 }
 
 fn dangerous_runs(path: &str, bytes: &[u8]) -> impl Iterator<Item = String> + use<> {

@@ -15,8 +15,10 @@ const LAST_LINES: usize = 8;
 
 pub fn find_apm() -> Result<PathBuf> {
     which::which("apm").map_err(|_| {
-        Error::new("apm is not on the PATH, and only apm can deploy APM packages")
-            .hint("Install APM (`apm-cli`). `tree`, `why`, `outdated`, `diff` and `audit` work without it.")
+        Error::new("apm is not on the PATH, and only apm can deploy APM packages").hint(
+            "Install APM (`apm-cli`). `tree`, `why`, `outdated`, `diff` and `audit` work \
+                 without it.",
+        )
     })
 }
 

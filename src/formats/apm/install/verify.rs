@@ -36,11 +36,11 @@ impl Expected<'_> {
                 .and_then(|entry| Some((entry, entry.commit.as_ref()?)))
             {
                 None => lines.push(format!(
-                    "{id}: reviewed {}, but the lock has no such package",
+                    "{id}: reviewed {}, but the package is missing from the lockfile",
                     commit.short()
                 )),
                 Some((_, other)) if !other.same(commit) => lines.push(format!(
-                    "{id}: reviewed {}, but {} landed",
+                    "{id}: reviewed {}, but apm installed {}",
                     commit.short(),
                     other.short()
                 )),
@@ -59,7 +59,7 @@ impl Expected<'_> {
                 self.new.lock.get(&entry.origin).is_none() && !is_left_to_apm(entry, &landed)
             }) {
                 lines.push(format!(
-                    "{id}: {} landed, and was not in the plan",
+                    "{id}: apm installed {}, which was not reviewed",
                     commit.short()
                 ));
             }
@@ -113,7 +113,7 @@ impl Expected<'_> {
                 let differences = copy::differences(objects, commit, &git.path, &files, &copy)?;
                 if let Some(difference) = differences.into_iter().find(is_own) {
                     return Ok(Some(format!(
-                        "the installed files are not those of {} ({difference})",
+                        "the installed files do not match {} ({difference})",
                         commit.short()
                     )));
                 }

@@ -121,7 +121,7 @@ impl Planner<'_> {
         }
         let error = Error::new(format!("apm refuses two tags or commits for {id}"))
             .details(requirers)
-            .hint("Skip the update that brings one of them, or make the refs agree.");
+            .hint("Skip the update that adds one of them, or make the refs agree.");
         plan.errors.push(error);
     }
 

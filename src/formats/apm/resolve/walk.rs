@@ -280,7 +280,8 @@ impl<'a> GraphWalk<'a> {
         match self.facts.ask(query) {
             // The lock tells what a pin requires, so an unreachable remote stops nothing.
             Err(Unknown::Failed(error)) if error.kind != ErrorKind::Absent && entry.is_some() => {
-                let warning = error.detail("What its packages require is taken from the lock");
+                let warning =
+                    error.detail("The dependencies of its packages are taken from the lockfile");
                 if warning.kind != ErrorKind::Offline && !self.warnings.contains(&warning) {
                     self.warnings.push(warning);
                 }

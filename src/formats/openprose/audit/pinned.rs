@@ -148,7 +148,7 @@ fn drift(locked: &Locked<'_>, repo: &RepoId, pin: &CommitId) -> Result<Vec<Findi
     let finding = |difference: Difference| {
         let (path, what) = match difference {
             Difference::Modified(path) => (path, "differs from that of"),
-            Difference::Untracked(path) => (path, "is no part of"),
+            Difference::Untracked(path) => (path, "is not part of"),
             Difference::Deleted(path) => (path, "is missing from the clone of"),
         };
         at(&dir.join(path)).fail(
