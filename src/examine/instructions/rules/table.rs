@@ -1,4 +1,5 @@
-//! The rules. [`Rule`] says what each field means, and docs/flags.md how to add one.
+//! The rules. [`Rule`] says what each field means, and docs/reference/flag-rules.md how to add
+//! one.
 //!
 //! A pattern sees one sentence or statement, with single spaces and with no markup or quotes:
 //! `don't` is `dont`.
