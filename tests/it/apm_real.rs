@@ -3,23 +3,22 @@
 use crate::apm_world::*;
 use crate::support::*;
 
-/// Asserts that exactly these skills are deployed, with these texts, and that apm finds all in order.
+/// Asserts that exactly these skills are deployed, with these texts, and that apm's checks pass.
 #[track_caller]
 fn assert_deployed(w: &World, skills: &[(&str, &str)]) {
     let before = w.apm_files();
-    let deployed = before.iter().filter(|(path, _)| {
-        path.ends_with("SKILL.md") && path.starts_with(w.project.join(".claude"))
-    });
-    let wanted = skills.iter().map(|(name, text)| {
-        (
-            w.project.join(format!(".claude/skills/{name}/SKILL.md")),
-            skill(name, text),
-        )
-    });
-    assert_eq!(
-        Vec::from_iter(deployed.map(|(path, text)| (path.clone(), text.clone()))),
-        Vec::from_iter(wanted)
-    );
+    let mut deployed = Vec::new();
+    for (path, text) in &before {
+        if path.ends_with("SKILL.md") && path.starts_with(w.project.join(".claude")) {
+            deployed.push((path.clone(), text.clone()));
+        }
+    }
+    let mut expected = Vec::new();
+    for (name, text) in skills {
+        let path = w.project.join(format!(".claude/skills/{name}/SKILL.md"));
+        expected.push((path, skill(name, text)));
+    }
+    assert_eq!(deployed, expected);
     w.apm(&["install", "--frozen"]);
     w.apm(&["audit", "--ci"]);
     assert_eq!(w.apm_files(), before);
@@ -71,13 +70,13 @@ fn of_three_bumps_one_is_accepted_one_skipped_and_one_chosen() {
 
 #[test]
 #[ignore = "needs apm on the PATH"]
-fn the_same_from_a_fresh_clone() {
+fn three_bumps_are_reviewed_in_a_fresh_clone() {
     review_three_bumps(true);
 }
 
 #[test]
 #[ignore = "needs apm on the PATH"]
-fn a_chosen_commit_replaces_a_tag_and_a_new_package_lands_as_reviewed() {
+fn a_chosen_commit_replaces_a_tag_and_a_new_package_is_installed_as_reviewed() {
     let mut w = World::new();
     w.apm_skill(B, "reviewed");
     let pin = w.apm_package(A, "1", &[]);
@@ -102,12 +101,12 @@ fn a_chosen_commit_replaces_a_tag_and_a_new_package_lands_as_reviewed() {
 
 #[test]
 #[ignore = "needs apm on the PATH"]
-fn every_kind_of_ref_moves_and_undo_takes_it_back() {
+fn every_kind_of_ref_moves_and_undo_restores_it() {
     let mut w = World::new();
     let release = |w: &World, text: &str, tag: &str| {
-        [A, B]
-            .iter()
-            .for_each(|repo| w.apm_tag(repo, tag, &w.apm_skill(repo, text)));
+        for repo in [A, B] {
+            w.apm_tag(repo, tag, &w.apm_skill(repo, text));
+        }
         w.publish(KIT, &[("skills/one/SKILL.md", &skill("one", text))]);
         w.apm_tag(UTILS, tag, &w.apm_skill(UTILS, text));
         w.apm_skill(C, text)
@@ -298,14 +297,11 @@ fn edits_and_holds_outlive_an_update() {
     w.ok(&["unhold", "alpha"]);
     w.fails(&["update", "--yes"]).says(&["modified: "]);
     let forced = w.ok(&["update", "--yes", "--force"]);
-    let copies = forced
+    let (_, rest) = forced
         .stderr
-        .split("what was replaced is in ")
-        .nth(1)
-        .unwrap()
-        .lines()
-        .next()
+        .split_once("what was replaced is in ")
         .unwrap();
+    let copies = rest.lines().next().unwrap();
     assert_eq!(
         w.read(&format!("{copies}/.claude/skills/alpha/SKILL.md")),
         "mine"
@@ -315,7 +311,7 @@ fn edits_and_holds_outlive_an_update() {
 
 #[test]
 #[ignore = "needs apm on the PATH"]
-fn what_apm_refuses_to_deploy_is_taken_back() {
+fn a_write_that_apm_refuses_is_rolled_back() {
     let mut w = World::new();
     for repo in [A, B] {
         w.apm_skill(repo, "1");
@@ -332,19 +328,15 @@ fn what_apm_refuses_to_deploy_is_taken_back() {
 
 #[test]
 #[ignore = "needs apm on the PATH"]
-fn install_takes_back_what_a_kill_leaves() {
+fn install_rolls_back_a_killed_update() {
     for step in 3..=4 {
         let mut w = World::new();
         w.apm_skill(A, "1");
         w.apm_install(&[A]);
         w.apm_skill(A, "2");
-        Ran::from(
-            w.command(&["update", "--yes"])
-                .env("PROSEDEPS_FAIL_AT", format!("kill:{step}"))
-                .output()
-                .unwrap(),
-        )
-        .exits(137);
+        let mut update = w.command(&["update", "--yes"]);
+        update.env("PROSEDEPS_FAIL_AT", format!("kill:{step}"));
+        Ran::from(update.output().unwrap()).exits(137);
         w.ok(&["install"]);
         assert_deployed(&w, &[("alpha", "1")]);
     }
@@ -352,7 +344,7 @@ fn install_takes_back_what_a_kill_leaves() {
 
 #[test]
 #[ignore = "needs apm on the PATH"]
-fn a_package_with_a_linked_folder_lands() {
+fn a_package_with_a_symlinked_directory_is_updated() {
     let mut w = World::new();
     let release = |w: &World, text: &str| {
         w.publish(

@@ -1,4 +1,4 @@
-//! The handover, with scripts in apm's place that fail, lie or hang.
+//! Writes to an APM project, with a fake apm that fails, installs the wrong thing or hangs.
 
 use sha2::{Digest, Sha256};
 
@@ -7,8 +7,8 @@ use crate::support::*;
 
 const DEPLOYED: &str = ".claude/skills/alpha/SKILL.md";
 
-/// A clone with `alpha` deployed at its tag `v1`. Gives that commit, and the one at `v2`.
-fn behind(script: Option<&str>) -> (World, String, String) {
+/// A project with `alpha` deployed at its tag `v1`. Also returns the commits of `v1` and `v2`.
+fn outdated_project(script: Option<&str>) -> (World, String, String) {
     let mut w = World::new();
     w.fake_apm(script);
     let [old, new] = ["v1", "v2"].map(|tag| {
@@ -35,7 +35,7 @@ fn behind(script: Option<&str>) -> (World, String, String) {
 
 #[test]
 fn without_apm_nothing_is_reviewed_or_written() {
-    let (w, ..) = behind(None);
+    let (w, ..) = outdated_project(None);
     let before = w.files();
     w.ok(&["tree"]).never_says("missing");
     w.fails(&["update", "--yes"])
@@ -48,9 +48,15 @@ fn without_apm_nothing_is_reviewed_or_written() {
 }
 
 #[test]
-fn apm_is_handed_the_new_pin_and_every_other_byte() {
-    let script = "[ -e ~/apm.yml ] || { cp apm.yml apm.lock.yaml ~; echo \"$* ${GIT_DIR-unset}\" > ~/call; }; exit 1";
-    let (mut w, old, new) = behind(Some(script));
+fn apm_gets_the_new_pin_with_the_rest_of_the_files_unchanged() {
+    // Saves the files and the arguments of its first call.
+    let script = r#"
+        if [ ! -e ~/apm.yml ]; then
+            cp apm.yml apm.lock.yaml ~
+            echo "$* ${GIT_DIR-unset}" > ~/call
+        fi
+        exit 1"#;
+    let (mut w, old, new) = outdated_project(Some(script));
     let [manifest, lock] = ["apm.yml", "apm.lock.yaml"].map(|name| {
         w.write(
             name,
@@ -63,25 +69,26 @@ fn apm_is_handed_the_new_pin_and_every_other_byte() {
         w.project.join(".git").display().to_string(),
     );
     w.fails(&["update", "--yes"]);
-    let handed = |name| std::fs::read_to_string(w.home.join(name)).unwrap();
-    assert_eq!(handed("apm.yml"), manifest.replace("#v1", "#v2"));
+    let seen_by_apm = |name| std::fs::read_to_string(w.home.join(name)).unwrap();
+    assert_eq!(seen_by_apm("apm.yml"), manifest.replace("#v1", "#v2"));
     assert_eq!(
-        handed("apm.lock.yaml"),
+        seen_by_apm("apm.lock.yaml"),
         lock.replace(&old, &new)
             .replace("ref: v1", "ref: v2")
             .replace("  content_hash: sha256:00\r\n", "")
     );
-    assert_eq!(handed("call"), "install unset\n");
+    assert_eq!(seen_by_apm("call"), "install unset\n");
 }
 
 #[test]
-fn whatever_goes_wrong_is_named_and_taken_back() {
+fn every_failure_of_apm_is_reported_and_rolled_back() {
     let copy = "mkdir -p apm_modules/acme/alpha .claude/skills/alpha; cd apm_modules/acme/alpha";
     let reviewed =
         format!("({copy}; git --git-dir ~/../remotes/{A}.git show v2:SKILL.md > SKILL.md)");
     let cases = [
         (
-            "mkdir -p .claude/skills/x; echo > .claude/skills/x/y; echo > apm.yml; echo 'no https://me:secret@h/x' >&2; exit 3",
+            "mkdir -p .claude/skills/x; echo > .claude/skills/x/y; echo > apm.yml; \
+             echo 'no https://me:secret@h/x' >&2; exit 3",
             "no https://***@h/x",
         ),
         ("true", "apm did not install"),
@@ -109,7 +116,7 @@ fn whatever_goes_wrong_is_named_and_taken_back() {
         ),
     ];
     for (script, words) in cases {
-        let (w, ..) = behind(Some(script));
+        let (w, ..) = outdated_project(Some(script));
         let before = w.apm_files();
         w.fails(&["update", "--yes"])
             .says(&[words, "are as they were"])
@@ -120,8 +127,8 @@ fn whatever_goes_wrong_is_named_and_taken_back() {
 }
 
 #[test]
-fn an_interrupt_ends_apm_and_takes_everything_back() {
-    let (w, ..) = behind(Some("echo > apm.lock.yaml; echo working; exec sleep 600"));
+fn an_interrupt_stops_apm_and_rolls_back() {
+    let (w, ..) = outdated_project(Some("echo > apm.lock.yaml; echo working; exec sleep 600"));
     let before = w.apm_files();
     w.terminal(&["update", "--yes"])
         .shows(&["working"])
@@ -132,7 +139,7 @@ fn an_interrupt_ends_apm_and_takes_everything_back() {
 
 #[test]
 fn edits_in_a_package_that_moves_stop_the_write() {
-    let (w, ..) = behind(Some("touch ~/ran; exit 1"));
+    let (w, ..) = outdated_project(Some("touch ~/ran; exit 1"));
     w.write(DEPLOYED, "mine");
     w.write(".claude/skills/alpha/notes.md", "mine too");
     let before = w.apm_files();
@@ -148,30 +155,18 @@ fn edits_in_a_package_that_moves_stop_the_write() {
 }
 
 #[test]
-fn a_lock_cannot_have_files_outside_the_project_removed() {
-    let (w, ..) = behind(Some("exit 1"));
+fn a_lockfile_cannot_cause_files_outside_the_project_to_be_removed() {
+    let (w, ..) = outdated_project(Some("exit 1"));
     std::fs::write(w.home.join("SKILL.md"), skill("alpha", "v1")).unwrap();
     std::os::unix::fs::symlink(&w.home, w.project.join("link")).unwrap();
     let lock = w.read("apm.lock.yaml");
+    let outside = w.home.join("SKILL.md");
+    let modified = || outside.metadata().unwrap().modified().unwrap();
     for name in ["../home/SKILL.md", "link/SKILL.md"] {
         w.write("apm.lock.yaml", lock.replace(DEPLOYED, name));
-        let written = w
-            .home
-            .join("SKILL.md")
-            .metadata()
-            .unwrap()
-            .modified()
-            .unwrap();
+        let before = modified();
         w.fails(&["update", "--yes", "--force"])
             .says(&["`apm install` failed"]);
-        assert_eq!(
-            w.home
-                .join("SKILL.md")
-                .metadata()
-                .unwrap()
-                .modified()
-                .unwrap(),
-            written
-        );
+        assert_eq!(modified(), before);
     }
 }

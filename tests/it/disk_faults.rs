@@ -1,7 +1,7 @@
-//! The cache or `deps/` is damaged, full, or somebody's work.
+//! The cache or `deps/` is damaged, is full, or has local changes.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
@@ -15,7 +15,7 @@ fn cache_files(w: &World) -> Vec<PathBuf> {
 }
 
 #[test]
-fn a_full_disk_changes_nothing_whether_it_is_the_caches_or_the_projects() {
+fn a_full_disk_changes_nothing_in_the_cache_or_the_project() {
     let w = World::new();
     let [old] = w.installed([A]);
     let noise: Vec<u8> = (0..100_000u32)
@@ -23,7 +23,9 @@ fn a_full_disk_changes_nothing_whether_it_is_the_caches_or_the_projects() {
         .collect();
     let new = w.commit(A, "grow", &[("big", File::Bytes(&noise))]);
     let before = w.files();
-    for _ in ["the cache", "the project"] {
+    // The first update fails in the cache. The dry run then fills the cache, so that the second
+    // fails in the project.
+    for _ in 0..2 {
         w.shell("trap '' XFSZ; ulimit -f 64; exec \"$0\" update")
             .exits(1)
             .says(&["[Error]", "File too large"]);
@@ -36,7 +38,7 @@ fn a_full_disk_changes_nothing_whether_it_is_the_caches_or_the_projects() {
 }
 
 #[test]
-fn a_place_that_cannot_be_written_is_named() {
+fn an_unwritable_path_is_named_in_the_error() {
     let w = World::new();
     w.package(A, &[]);
     w.needs(&[A]);
@@ -51,55 +53,56 @@ fn a_place_that_cannot_be_written_is_named() {
     assert_eq!(w.files(), before);
 }
 
+#[derive(Debug, Clone, Copy)]
+enum Damage {
+    Delete,
+    Empty,
+    Truncate,
+    FlipBytes,
+}
+
+impl Damage {
+    fn apply(self, file: &Path) {
+        let mut bytes = fs::read(file).unwrap();
+        // Removed first, since git's files may be read-only.
+        fs::remove_file(file).unwrap();
+        match self {
+            Self::Delete => return,
+            Self::Empty => bytes.clear(),
+            Self::Truncate => bytes.truncate(bytes.len() / 2),
+            Self::FlipBytes => {
+                // The header is left intact.
+                for byte in bytes.iter_mut().skip(31).step_by(16) {
+                    *byte = !*byte;
+                }
+            }
+        }
+        fs::write(file, bytes).unwrap();
+    }
+}
+
 #[test]
-fn a_damaged_cache_heals_itself() {
-    type Damage = fn(&[u8]) -> Option<Vec<u8>>;
-    let flip: Damage = |bytes| {
-        Some(
-            bytes
-                .iter()
-                .enumerate()
-                .map(|(at, byte)| {
-                    if at % 16 == 15 && at > 20 {
-                        !byte
-                    } else {
-                        *byte
-                    }
-                })
-                .collect(),
-        )
-    };
-    let damages: [Damage; 4] = [
-        |_| None,
-        |_| Some(Vec::new()),
-        |bytes| Some(bytes[..bytes.len() / 2].to_vec()),
-        flip,
-    ];
-    for (number, damage) in damages.into_iter().enumerate() {
-        for part in [".pack", ".idx", "HEAD", "config", "/head", ".json", ""] {
+fn a_damaged_cache_is_repaired() {
+    for (damage, command) in [
+        (Damage::Delete, "install"),
+        (Damage::Empty, "update"),
+        (Damage::Truncate, "install"),
+        (Damage::FlipBytes, "update"),
+    ] {
+        for suffix in [".pack", ".idx", "HEAD", "config", "/head", ".json", ""] {
             let w = World::new();
             let [mut pin] = w.installed([A]);
             fs::remove_dir_all(w.project.join("deps")).unwrap();
-            for file in cache_files(&w)
-                .iter()
-                .filter(|file| file.to_str().unwrap().ends_with(part))
-            {
-                let damaged = damage(&fs::read(file).unwrap());
-                fs::remove_file(file).unwrap();
-                damaged
-                    .into_iter()
-                    .for_each(|bytes| fs::write(file, bytes).unwrap());
+            for file in cache_files(&w) {
+                if file.to_str().unwrap().ends_with(suffix) {
+                    damage.apply(&file);
+                }
             }
-            if number % 2 == 1 {
+            if command == "update" {
                 pin = w.package(A, &[]);
             }
-            let ran = w.run(&[["install", "update"][number % 2]]);
-            assert_eq!(
-                ran.code,
-                Some(0),
-                "damage {number} to {part}: {}",
-                ran.stderr
-            );
+            let ran = w.run(&[command]);
+            assert_eq!(ran.code, Some(0), "{damage:?} *{suffix}: {}", ran.stderr);
             w.assert_installed(&[(A, &pin)]);
             w.git(&w.clone_of(A), &["fsck", "--full"]);
         }
@@ -137,8 +140,8 @@ fn a_clone_that_git_made_is_adopted_or_repaired() {
 }
 
 #[test]
-fn no_kind_of_work_in_a_clone_is_lost_without_force() {
-    for (work, said) in [
+fn no_kind_of_local_change_is_lost_without_force() {
+    for (work, expected) in [
         ("echo mine >> main.prose.md", "modified: main.prose.md"),
         ("echo mine > notes", "untracked: notes"),
         (
@@ -162,13 +165,13 @@ fn no_kind_of_work_in_a_clone_is_lost_without_force() {
         ("rm -rf .git && echo mine > notes", "untracked: notes"),
     ] {
         let w = World::new();
-        let [_, _] = w.installed([A, B]);
+        w.installed([A, B]);
         w.shell(&format!("cd deps/{B} && {work}")).exits(0);
         let (a, b) = (w.package(A, &[]), w.package(B, &[]));
         let before = w.files();
-        w.fails(&["update"]).says(&[B, said, "--force"]);
+        w.fails(&["update"]).says(&[B, expected, "--force"]);
         w.needs(&[A]);
-        w.fails(&["prune"]).says(&[said]);
+        w.fails(&["prune"]).says(&[expected]);
         w.needs(&[A, B]);
         assert_eq!(w.files(), before);
         w.ok(&["update", "--force"]);
@@ -190,7 +193,7 @@ fn an_edit_at_the_pin_is_reported_and_kept() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn the_cache_may_lie_on_another_file_system() {
+fn the_cache_may_be_on_another_file_system() {
     let (mut w, elsewhere) = (World::new(), tempfile::tempdir_in("/dev/shm").unwrap());
     w.env.insert(
         "PROSEDEPS_CACHE_DIR".into(),
@@ -203,7 +206,7 @@ fn the_cache_may_lie_on_another_file_system() {
 }
 
 #[test]
-fn pruning_the_cache_can_spare_what_is_recent_and_touches_nothing_else() {
+fn cache_prune_can_keep_recent_repos_and_leaves_other_files_alone() {
     let w = World::new();
     w.installed([A]);
     fs::write(w.cache.join("not-ours"), "").unwrap();

@@ -1,4 +1,4 @@
-//! The process is interrupted, loses its terminal, or has company.
+//! The process is interrupted, loses its terminal, or runs alongside others.
 
 use std::process::Stdio;
 
@@ -53,7 +53,7 @@ fn a_run_from_a_git_hook_leaves_the_users_repository_alone() {
 }
 
 #[test]
-fn a_closed_pipe_ends_quietly_and_the_install_is_whole() {
+fn a_closed_pipe_ends_quietly_and_the_install_completes() {
     let w = World::new();
     let pin = w.package(A, &[]);
     w.needs(&[A]);
@@ -82,7 +82,7 @@ fn an_interrupt_ends_a_stalled_install_with_130() {
 }
 
 #[test]
-fn the_tui_ends_with_its_terminal() {
+fn the_tui_exits_when_its_terminal_closes() {
     use std::io::Read;
 
     let w = World::new();
@@ -93,10 +93,10 @@ fn the_tui_ends_with_its_terminal() {
     let mut command = portable_pty::CommandBuilder::new(env!("CARGO_BIN_EXE_prosedeps"));
     command.cwd(&w.project);
     command.env_clear();
-    w.env
-        .iter()
-        .for_each(|(name, value)| command.env(name, value));
-    // With no controlling terminal, no signal tells it of the hang-up.
+    for (name, value) in &w.env {
+        command.env(name, value);
+    }
+    // Without a controlling terminal it gets no SIGHUP, and must notice the hang-up itself.
     command.set_controlling_tty(false);
     let mut child = pty.slave.spawn_command(command).unwrap();
 
@@ -108,10 +108,12 @@ fn the_tui_ends_with_its_terminal() {
         drawn.extend(&buffer[..length]);
     }
     drop((screen, pty));
-    let mut ticks = (0..400).map(|_| std::thread::sleep(std::time::Duration::from_millis(100)));
-    let has_ended = ticks.any(|()| child.try_wait().unwrap().is_some());
-    if !has_ended {
-        child.kill().unwrap();
+    for _ in 0..400 {
+        if child.try_wait().unwrap().is_some() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(100));
     }
-    assert!(has_ended);
+    child.kill().unwrap();
+    panic!("the TUI is still running");
 }

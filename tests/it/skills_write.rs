@@ -28,7 +28,7 @@ fn install_restores_the_locked_version_and_links_it_for_claude() {
 }
 
 #[test]
-fn a_copy_that_a_pull_left_behind_is_no_work_and_an_edited_one_is() {
+fn install_replaces_an_outdated_copy_but_keeps_an_edited_one() {
     let w = World::new();
     w.install_first();
     w.release("second");
@@ -48,7 +48,7 @@ fn a_copy_that_a_pull_left_behind_is_no_work_and_an_edited_one_is() {
 }
 
 #[test]
-fn every_copy_is_updated_once_and_links_stay() {
+fn every_copy_is_updated_once_and_symlinks_are_kept() {
     let w = World::new();
     w.install_first();
     w.write_copy(".windsurf/skills/one", "first");
@@ -82,7 +82,7 @@ fn every_copy_is_updated_once_and_links_stay() {
 }
 
 #[test]
-fn edits_are_carried_through_an_update_its_undo_and_its_redo() {
+fn edits_survive_an_update_its_undo_and_its_redo() {
     let w = World::new();
     w.install_first();
     w.edit(DEFINITION, "The end.", "Our end.");
@@ -114,7 +114,7 @@ fn edits_are_carried_through_an_update_its_undo_and_its_redo() {
 }
 
 #[test]
-fn a_collision_stops_the_write_and_force_replaces_only_that_file() {
+fn a_conflict_stops_the_write_and_force_replaces_only_that_file() {
     let w = World::new();
     w.install_first();
     w.edit(DEFINITION, "first", "our wording");
@@ -134,7 +134,7 @@ fn a_collision_stops_the_write_and_force_replaces_only_that_file() {
 }
 
 #[test]
-fn each_kind_of_ref_follows_its_own_line() {
+fn a_commit_a_tag_and_a_branch_each_update_in_their_own_way() {
     let w = World::new();
     let remote = w.remote(REPO);
     let first = w.release("first");
@@ -163,28 +163,21 @@ fn each_kind_of_ref_follows_its_own_line() {
 }
 
 #[test]
-fn only_what_is_named_changed_and_not_held_moves() {
+fn update_moves_only_named_skills_that_changed_and_are_not_held() {
     let w = World::new();
     let names = ["gone", "held", "one", "same", "two"];
-    names
-        .iter()
-        .for_each(|name| _ = w.release_in(&format!("skills/{name}"), name, "first"));
-    w.lock_skills(
-        names
-            .iter()
-            .map(|name| (*name, entry(name, "first")))
-            .collect(),
-    );
-    ["held", "one", "two"]
-        .iter()
-        .for_each(|name| _ = w.release_in(&format!("skills/{name}"), name, "second"));
+    for name in names {
+        w.release_in(&format!("skills/{name}"), name, "first");
+    }
+    let entries = names.map(|name| (name, entry(name, "first")));
+    w.lock_skills(entries.into_iter().collect());
+    for name in ["held", "one", "two"] {
+        w.release_in(&format!("skills/{name}"), name, "second");
+    }
     w.commit(REPO, "remove", &[("skills/gone", File::Deleted)]);
-    let moved = || {
-        Vec::from_iter(
-            names
-                .into_iter()
-                .filter(|name| w.locked_skill(name) != entry(name, "first")),
-        )
+    let moved = || -> Vec<_> {
+        let has_moved = |name: &&str| w.locked_skill(name) != entry(name, "first");
+        names.into_iter().filter(has_moved).collect()
     };
 
     w.ok(&["hold", "held"]);
@@ -198,7 +191,7 @@ fn only_what_is_named_changed_and_not_held_moves() {
 }
 
 #[test]
-fn links_are_followed_inside_the_repo_and_never_out_of_it() {
+fn symlinks_are_followed_inside_the_repo_and_never_out_of_it() {
     let w = World::new();
     w.install_first();
     fs::write(w.top.join("outside"), "not for the agent").unwrap();
@@ -234,7 +227,7 @@ fn links_are_followed_inside_the_repo_and_never_out_of_it() {
 }
 
 #[test]
-fn nothing_is_written_through_a_link_that_leaves_the_project() {
+fn nothing_is_written_through_a_symlink_out_of_the_project() {
     let w = World::new();
     w.release("first");
     w.lock_one("first", json!({}));
@@ -247,7 +240,7 @@ fn nothing_is_written_through_a_link_that_leaves_the_project() {
 }
 
 #[test]
-fn a_commit_can_be_chosen_also_behind_the_pin() {
+fn a_commit_can_be_chosen_even_if_older_than_the_pin() {
     let w = World::new();
     let first = w.install_first();
     let second = w.release("second");
@@ -260,7 +253,7 @@ fn a_commit_can_be_chosen_also_behind_the_pin() {
 }
 
 #[test]
-fn an_old_file_of_upstreams_is_not_carried_over_as_an_edit() {
+fn a_file_from_an_old_version_is_not_kept_as_a_local_change() {
     let w = World::new();
     w.install_first();
     w.forget_installed_versions();
@@ -275,7 +268,7 @@ fn an_old_file_of_upstreams_is_not_carried_over_as_an_edit() {
 }
 
 #[test]
-fn a_link_is_neither_written_through_nor_passed_over() {
+fn a_symlink_is_neither_written_through_nor_ignored() {
     let w = World::new();
     w.install_first();
     w.write("../profile", "");

@@ -1,4 +1,4 @@
-//! Taking back the last write.
+//! Undoing the last write.
 
 use std::fs;
 
@@ -15,9 +15,8 @@ fn undo_needs_neither_the_network_nor_the_cache_and_can_be_redone() {
     let (c, new_a) = (w.package(C, &[]), w.package(A, &[C]));
     w.ok(&["update"]);
     w.ok(&["install"]);
-    [&w.remotes, &w.cache]
-        .iter()
-        .for_each(|dir| fs::remove_dir_all(dir).unwrap());
+    fs::remove_dir_all(&w.remotes).unwrap();
+    fs::remove_dir_all(&w.cache).unwrap();
     w.ok(&["undo", "--offline"]);
     w.assert_installed(&[(A, &a), (B, &b)]);
     assert_eq!(w.files(), before);
@@ -26,7 +25,7 @@ fn undo_needs_neither_the_network_nor_the_cache_and_can_be_redone() {
 }
 
 #[test]
-fn undo_brings_back_what_force_replaced() {
+fn undo_restores_what_force_replaced() {
     let w = World::new();
     w.installed([A]);
     w.write(&format!("deps/{A}/notes"), "mine");
@@ -37,7 +36,7 @@ fn undo_brings_back_what_force_replaced() {
 }
 
 #[test]
-fn undo_does_not_drop_an_edit_to_the_lock_unasked() {
+fn undo_needs_force_to_discard_an_edit_to_the_lockfile() {
     let w = World::new();
     w.installed([A]);
     w.write("prose.lock", w.read("prose.lock") + "# mine\n");

@@ -1,20 +1,20 @@
-//! What cannot be proved free of the user's work is never deleted.
+//! A clone that may have local changes is never deleted.
 
 use std::fs;
 
 use crate::support::*;
 
-const EDIT: &str = "echo mine > main.prose.md && git commit -qam mine";
+const COMMIT_AN_EDIT: &str = "echo mine > main.prose.md && git commit -qam mine";
 
 fn main_of(w: &World, repo: &str) -> String {
     w.read(&format!("deps/{repo}/main.prose.md"))
 }
 
 #[test]
-fn work_that_only_the_git_folder_holds_stops_an_update() {
-    for (work, said) in [
+fn changes_that_exist_only_in_the_git_directory_stop_an_update() {
+    for (work, expected) in [
         (
-            format!("{EDIT} && git tag mine && git checkout -q HEAD~ && rm -r .git/logs"),
+            format!("{COMMIT_AN_EDIT} && git tag mine && git checkout -q HEAD~ && rm -r .git/logs"),
             "local commit",
         ),
         (
@@ -26,7 +26,9 @@ fn work_that_only_the_git_folder_holds_stops_an_update() {
             "local commit",
         ),
         (
-            format!("git worktree add -q --detach ~/elsewhere && cd ~/elsewhere && {EDIT}"),
+            format!(
+                "git worktree add -q --detach ~/elsewhere && cd ~/elsewhere && {COMMIT_AN_EDIT}"
+            ),
             "linked worktree",
         ),
         (
@@ -35,7 +37,7 @@ fn work_that_only_the_git_folder_holds_stops_an_update() {
         ),
         (
             format!(
-                "{EDIT} && git branch mine && git checkout -q HEAD~ && echo broken > .git/config"
+                "{COMMIT_AN_EDIT} && git branch mine && git checkout -q HEAD~ && echo broken > .git/config"
             ),
             "could not be read",
         ),
@@ -46,16 +48,18 @@ fn work_that_only_the_git_folder_holds_stops_an_update() {
         w.shell(&format!("cd deps/{A} && {work}")).exits(0);
         w.package(A, &[]);
         let before = w.files();
-        w.fails(&["update"]).says(&["would be overwritten", said]);
+        w.fails(&["update"])
+            .says(&["would be overwritten", expected]);
         assert_eq!(w.files(), before);
     }
 }
 
 #[test]
-fn a_local_commit_is_work_even_once_the_lock_pins_it() {
+fn a_local_commit_is_a_local_change_even_if_the_lockfile_pins_it() {
     let w = World::new();
     w.installed([A]);
-    w.shell(&format!("cd deps/{A} && {EDIT}")).exits(0);
+    w.shell(&format!("cd deps/{A} && {COMMIT_AN_EDIT}"))
+        .exits(0);
     w.write(
         "prose.lock",
         lock_text(&[(A, &w.git(&w.clone_of(A), &["rev-parse", "HEAD"]))]),
@@ -64,7 +68,7 @@ fn a_local_commit_is_work_even_once_the_lock_pins_it() {
 }
 
 #[test]
-fn a_branch_in_a_reftable_clone_stays() {
+fn a_branch_in_a_reftable_clone_is_kept() {
     let w = World::new();
     let pin = w.package(A, &[]);
     w.needs(&[A]);
@@ -75,7 +79,7 @@ fn a_branch_in_a_reftable_clone_stays() {
         return;
     }
     w.shell(&format!(
-        "cd deps/{A} && git switch -qc mine && {EDIT} && git checkout -q {pin}"
+        "cd deps/{A} && git switch -qc mine && {COMMIT_AN_EDIT} && git checkout -q {pin}"
     ))
     .exits(0);
     w.fails(&["install"]).says(&["local commit"]);
@@ -98,8 +102,8 @@ fn force_leaves_alone_what_an_update_does_not_move() {
 }
 
 #[test]
-fn undo_brings_back_a_clone_whose_pin_did_not_move() {
-    for work in ["echo mine > main.prose.md", EDIT] {
+fn undo_restores_a_clone_whose_pin_did_not_move() {
+    for work in ["echo mine > main.prose.md", COMMIT_AN_EDIT] {
         let w = World::new();
         let [pin] = w.installed([A]);
         w.shell(&format!("cd deps/{A} && {work}")).exits(0);
@@ -113,7 +117,7 @@ fn undo_brings_back_a_clone_whose_pin_did_not_move() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn undo_brings_edits_back_across_file_systems() {
+fn undo_restores_edits_across_file_systems() {
     let (w, elsewhere) = (World::new(), tempfile::tempdir_in("/dev/shm").unwrap());
     std::os::unix::fs::symlink(elsewhere.path(), w.project.join("deps")).unwrap();
     w.installed([A]);
@@ -126,7 +130,7 @@ fn undo_brings_edits_back_across_file_systems() {
 }
 
 #[test]
-fn what_force_replaced_outlives_the_records() {
+fn a_backup_outlives_the_undo_history() {
     let w = World::new();
     w.installed([A]);
     w.write(&format!("deps/{A}/notes"), "my only copy");
@@ -135,18 +139,14 @@ fn what_force_replaced_outlives_the_records() {
         w.ok(&["hold", "alpha"]);
         w.ok(&["unhold", "alpha"]);
     }
-    assert_eq!(
-        fs::read_dir(w.project.join(".git/prosedeps/writes-v2"))
-            .unwrap()
-            .count(),
-        10
-    );
+    let records = fs::read_dir(w.project.join(".git/prosedeps/writes-v2")).unwrap();
+    assert_eq!(records.count(), 10);
     w.shell("grep -r 'my only copy' .git/prosedeps/kept")
         .exits(0);
 }
 
 #[test]
-fn a_file_that_is_saved_while_the_new_clone_is_built_stays() {
+fn a_file_that_is_saved_while_the_new_clone_is_built_is_kept() {
     let w = World::new();
     let [old] = w.installed([A]);
     w.package(A, &[]);
@@ -163,17 +163,21 @@ fn a_file_that_is_saved_while_the_new_clone_is_built_stays() {
         "[uploadpack]\npackObjectsHook = {}",
         w.script("hook", &save)
     ));
-    w.shell("for index in ../cache/git-v1/*/objects/pack/*.idx; do cp $index x; printf '!!!!!!!!!!!!!!!!!!!!' | dd of=x bs=1 seek=$(($(wc -c < x) - 20)) conv=notrunc; mv -f x $index; done").exits(0);
+    let overwrite_index_checksums = r"
+        for index in ../cache/git-v1/*/objects/pack/*.idx; do
+            cp $index x
+            printf '!!!!!!!!!!!!!!!!!!!!' | dd of=x bs=1 seek=$(($(wc -c < x) - 20)) conv=notrunc
+            mv -f x $index
+        done";
+    w.shell(overwrite_index_checksums).exits(0);
     w.fails(&["update"])
         .says(&["changed on disk while the write was being prepared"]);
-    assert_eq!(
-        (w.pins()[A].clone(), fs::read_to_string(notes).unwrap()),
-        (old, "mine\n".into())
-    );
+    assert_eq!(w.pins()[A], old);
+    assert_eq!(fs::read_to_string(notes).unwrap(), "mine\n");
 }
 
 #[test]
-fn a_deps_that_is_a_link_is_ignored_with_its_target() {
+fn a_deps_that_is_a_symlink_is_ignored_with_its_target() {
     let w = World::new();
     w.write(".gitignore", "deps/\n");
     fs::create_dir(w.project.join("vendor")).unwrap();
