@@ -1,4 +1,5 @@
-//! Installs git-pinned packages of agent instructions, and shows what will change before the lockfile does.
+//! Installs git-pinned packages of agent instructions, and shows what will change before the
+//! lockfile is written.
 //!
 //! The command line is the interface: see the README. This crate's only public item runs it.
 

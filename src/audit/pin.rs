@@ -60,7 +60,7 @@ impl PinAudit<'_> {
     }
 }
 
-/// The commit that a tag, a branch or a commit id names on the remote now. `None` stands for the
+/// The commit that a tag, a branch or a commit id names on the remote now. `None` means the
 /// default branch.
 pub fn find_on_remote(store: &Store, repo: &RepoId, version: Option<&str>) -> Result<CommitId> {
     let revision = match version {

@@ -71,7 +71,7 @@ pub struct Cli {
 impl Cli {
     /// Rejects conflicts between a global option and a command's own. clap misses them when the
     /// global option comes before the command.
-    pub fn reconciled(mut self) -> Result<Self, clap::Error> {
+    pub fn validated(mut self) -> Result<Self, clap::Error> {
         if let Some(Command::Audit(audit)) = &self.command {
             let conflict =
                 |message| Err(Self::command().error(ErrorKind::ArgumentConflict, message));

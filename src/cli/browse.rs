@@ -26,7 +26,7 @@ pub fn inspect(context: &Context) -> Outcome<(Arc<Engine>, Graph)> {
             context.console.warning(warning);
         }
     }
-    fail_on(&plan.own_errors())?;
+    fail_on(&plan.project_errors())?;
     for error in &plan.errors {
         context.console.warning(error);
     }

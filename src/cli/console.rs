@@ -61,7 +61,11 @@ pub struct Console {
 impl Console {
     pub fn new(json: bool, quiet: bool) -> Arc<Self> {
         let shows_progress = !quiet && std::io::stderr().is_terminal();
-        let bars = shows_progress.then(MultiProgress::new);
+        let bars = if shows_progress {
+            Some(MultiProgress::new())
+        } else {
+            None
+        };
         Arc::new(Self {
             json,
             quiet,
@@ -80,7 +84,7 @@ impl Console {
             return write();
         };
         let _no_drawing = self.shown.locked();
-        // Progress that cannot be erased is no failure.
+        // Progress that cannot be erased is not a failure.
         bars.clear().ok();
         write();
     }

@@ -9,6 +9,7 @@ mod history;
 mod outcome;
 mod remote;
 mod review;
+mod startup;
 mod summary;
 mod to_json;
 mod write;
@@ -18,27 +19,25 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use clap::{ColorChoice, CommandFactory, Parser};
 use serde_json::json;
 
-use self::args::{CacheCommand, Cli, Command, Global, ReviewArgs};
+use self::args::{CacheCommand, Cli, Command, ReviewArgs};
 use self::console::{Console, PLAIN};
 use crate::engine::{Engine, Operation, Session, WriteOptions};
-use crate::git::{Cache, Settings};
-use crate::install::workspace;
-use crate::model::{FormatId, Goal, Location};
+use crate::git::Cache;
+use crate::model::{FormatId, Goal};
 use crate::resolve::holds::HoldAction;
 use crate::util::error::{Error, IoContext, Result};
-use crate::util::sync::{Cancel, RUNTIME};
+use crate::util::sync::Cancel;
 use crate::{formats, text, tui};
 
 const INTERRUPTED: u8 = 130;
 
 /// Runs the `prosedeps` command with these arguments, of which the first is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let cli = match Cli::try_parse_from(arguments).and_then(Cli::reconciled) {
+    let cli = match Cli::try_parse_from(arguments).and_then(Cli::validated) {
         Ok(cli) => cli,
         Err(usage) => {
             usage.print().ok();
@@ -50,33 +49,21 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
         ColorChoice::Auto => {}
     }
-    let (console, cancel) = (
-        Console::new(cli.global.json, cli.global.quiet),
-        Cancel::default(),
-    );
-    cancel_on_interrupt(cancel.clone());
-    let included = cli.global.include.clone();
-    let outcome = session(&cli.global, &cancel)
-        .map_err(Failure::from)
-        .and_then(|session| {
-            dispatch(
-                cli.command,
-                Context {
-                    session,
-                    console: console.clone(),
-                    included,
-                },
-            )
-        });
+    let console = Console::new(cli.global.json, cli.global.quiet);
+    let cancel = Cancel::default();
+    startup::cancel_on_signals(cancel.clone());
+    let outcome = run_command(cli, console.clone(), &cancel);
     console.stop_bars();
     match outcome {
         Ok(()) if console.lost_output() => {
-            console.error(&Error::new("Cannot write to standard output"))
+            console.error(&Error::new("Cannot write to standard output"));
         }
         Ok(()) => return ExitCode::SUCCESS,
         Err(_) if cancel.is_cancelled() => return ExitCode::from(INTERRUPTED),
         Err(Failure(errors)) => {
-            errors.iter().for_each(|error| console.error(error));
+            for error in &errors {
+                console.error(error);
+            }
             if console.json && !errors.is_empty() {
                 console.print_json(&json!({ "errors": errors }));
             }
@@ -85,7 +72,16 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// Exit 1, after printing these. There are none where the result has said it all.
+fn run_command(cli: Cli, console: Arc<Console>, cancel: &Cancel) -> Outcome {
+    let context = Context {
+        session: startup::session(&cli.global, cancel)?,
+        console,
+        included: cli.global.include,
+    };
+    dispatch(cli.command, context)
+}
+
+/// The errors to print before exiting with 1. Empty if the output already explains the failure.
 struct Failure(Vec<Error>);
 
 impl From<Error> for Failure {
@@ -127,10 +123,10 @@ impl Context {
         Ok(Arc::new(engine))
     }
 
-    /// Whether a person is there to look at a screen.
+    /// Whether the TUI can be shown.
     fn is_interactive(&self) -> bool {
-        let capable = std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        capable
+        let is_capable = std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        is_capable
             && !self.console.json
             && std::io::stdin().is_terminal()
             && std::io::stdout().is_terminal()
@@ -139,7 +135,7 @@ impl Context {
     fn write_summary(&self, given: &Path, markdown: &str) -> Result<()> {
         let path = self.path(given);
         crate::util::disk::create_parent(&path)?;
-        // In place, since it may be a pipe or a file that CI holds open.
+        // Not replaced atomically, since it may be a pipe or a file that CI holds open.
         std::fs::write(&path, markdown).doing("write", &path)
     }
 
@@ -188,41 +184,19 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
         Some(Command::Tree { invert, depth }) => browse::tree(&context, invert, depth),
         Some(Command::Why { repo }) => browse::why(&context, &repo),
         Some(Command::Outdated { exit_code }) => remote::outdated(&context, exit_code),
-        Some(Command::Diff { repos, used }) => remote::diff(
-            &context,
-            &repos,
-            if used {
+        Some(Command::Diff { repos, used }) => {
+            let shown = if used {
                 remote::Shown::Used
             } else {
                 remote::Shown::All
-            },
-        ),
+            };
+            remote::diff(&context, &repos, shown)
+        }
         Some(Command::Review(args)) => review::review(&context, &args),
         Some(Command::Inspect(args)) => review::inspect(&context, &args),
         Some(Command::Audit(args)) => audit::run(&context, args),
-        Some(Command::Resolve { reference, from }) => {
-            let from = from.map(|from| context.path(&from));
-            let (path, doubt) = formats::references().installed_file(
-                &formats::outside_installed(&context.session.location),
-                &reference,
-                from.as_deref(),
-                &context.store(),
-            )?;
-            doubt.iter().for_each(|doubt| console.warning(doubt));
-            print_value(console, "path", &path.to_string_lossy())
-        }
-        Some(Command::Demo { dir }) => {
-            let scratch = dir
-                .is_none()
-                .then(|| tempfile::tempdir().doing("write in", &std::env::temp_dir()))
-                .transpose()?;
-            let dir = scratch.as_ref().map_or_else(
-                || context.path(&dir.unwrap_or_default()),
-                |scratch| scratch.path().to_owned(),
-            );
-            let session = demo::open(&dir, context.session.clone(), Console::new(false, true))?;
-            dispatch(None, Context { session, ..context })
-        }
+        Some(Command::Resolve { reference, from }) => resolve(&context, &reference, from),
+        Some(Command::Demo { dir }) => run_demo(context, dir),
         Some(Command::Cache(command)) => cache(console, &context.session.settings.cache, command),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
@@ -233,109 +207,59 @@ fn dispatch(command: Option<Command>, context: Context) -> Outcome {
     }
 }
 
-fn print_value(console: &Console, key: &str, value: &str) -> Outcome {
-    if console.json {
-        console.print_json(&json!({ key: value }))
-    } else {
-        console.line(&[(PLAIN, value)])
+fn resolve(context: &Context, reference: &str, from: Option<PathBuf>) -> Outcome {
+    let from = from.map(|from| context.path(&from));
+    let (path, warning) = formats::references().installed_file(
+        &formats::outside_installed(&context.session.location),
+        reference,
+        from.as_deref(),
+        &context.store(),
+    )?;
+    if let Some(warning) = warning {
+        context.console.warning(&warning);
     }
+    print_path(&context.console, &path);
     Ok(())
+}
+
+fn run_demo(context: Context, dir: Option<PathBuf>) -> Outcome {
+    // Declared here so that the directory is only deleted after the demo has run.
+    let temporary;
+    let dir = if let Some(dir) = dir {
+        context.path(&dir)
+    } else {
+        temporary = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
+        temporary.path().to_owned()
+    };
+    let quiet_console = Console::new(false, true);
+    let session = demo::open(&dir, context.session.clone(), quiet_console)?;
+    dispatch(None, Context { session, ..context })
+}
+
+fn print_path(console: &Console, path: &Path) {
+    let path = path.to_string_lossy();
+    if console.json {
+        console.print_json(&json!({ "path": path }));
+    } else {
+        console.line(&[(PLAIN, &path)]);
+    }
 }
 
 fn cache(console: &Console, cache: &Cache, command: CacheCommand) -> Outcome {
     match command {
-        CacheCommand::Dir => return print_value(console, "path", &cache.dir().to_string_lossy()),
+        CacheCommand::Dir => print_path(console, cache.dir()),
         CacheCommand::Size if console.json => console.print_json(&json!({ "bytes": cache.size() })),
         CacheCommand::Size => console.line(&[(PLAIN, &text::size(cache.size()))]),
-        CacheCommand::Prune { older_than } => match cache.prune(older_than)? {
-            (repos, bytes) if console.json => {
-                console.print_json(&json!({ "repos": repos, "bytes": bytes }))
+        CacheCommand::Prune { older_than } => {
+            let (repos, bytes) = cache.prune(older_than)?;
+            if console.json {
+                console.print_json(&json!({ "repos": repos, "bytes": bytes }));
+            } else {
+                let repos = text::count(repos, "repo");
+                let size = text::size(bytes);
+                console.summary(&[(PLAIN, &format!("Removed {repos} ({size})"))]);
             }
-            (repos, bytes) => console.summary(&[(
-                PLAIN,
-                &format!(
-                    "Removed {} ({})",
-                    text::count(repos, "repo"),
-                    text::size(bytes)
-                ),
-            )]),
-        },
+        }
     }
     Ok(())
-}
-
-fn session(global: &Global, cancel: &Cancel) -> Result<Session> {
-    let folder = |path: &Path| match dunce::canonicalize(path).doing("open", path)? {
-        found if found.is_dir() => Ok(found),
-        _ => Err(Error::new(format!("{} is not a directory", path.display()))),
-    };
-    let dir = folder(global.dir.as_deref().unwrap_or(Path::new(".")))?;
-    let in_home = global
-        .global
-        .then(|| formats::user_root(&std::env::home_dir().unwrap_or_default()));
-    let root = global
-        .root
-        .as_ref()
-        .or(in_home.as_ref())
-        .map(|root| folder(&dir.join(root)))
-        .transpose()?;
-
-    let seconds = std::env::var("PROSEDEPS_HTTP_TIMEOUT")
-        .ok()
-        .filter(|text| !text.trim().is_empty())
-        .map_or(Some(30.0), |text| text.trim().parse().ok());
-    let silence = seconds
-        .filter(|seconds| (0.001..=86_400.0).contains(seconds))
-        .map(Duration::from_secs_f64);
-    let silence = silence.ok_or_else(|| {
-        Error::new("PROSEDEPS_HTTP_TIMEOUT must be a number of seconds between 0.001 and 86400")
-    })?;
-    let project = root.clone().unwrap_or_else(|| dir.clone());
-    let cache = Cache::of_user()?;
-    let settings = Settings {
-        // Without a home directory, the cache is the only place that the user has named.
-        state_dir: workspace::user_state_dir().unwrap_or_else(|| cache.dir().to_owned()),
-        cache,
-        offline: global.offline,
-        jobs: global.jobs.get().min(256),
-        silence,
-        project,
-        git_config: Vec::new(),
-    };
-    Ok(Session {
-        location: Location { dir, root },
-        settings,
-        cancel: cancel.clone(),
-    })
-}
-
-/// The first Ctrl-C lets the work stop tidily. A second one does not wait.
-fn cancel_on_interrupt(cancel: Cancel) {
-    // So that `kill`, and a terminal that is closed, leave the project in order too.
-    #[cfg(unix)]
-    for kind in [
-        tokio::signal::unix::SignalKind::terminate(),
-        tokio::signal::unix::SignalKind::hangup(),
-    ] {
-        // `nohup` ignores a hang-up, and is used away from a terminal. The journal then covers one that does come.
-        if kind == tokio::signal::unix::SignalKind::hangup() && !std::io::stdout().is_terminal() {
-            continue;
-        }
-        let cancel = cancel.clone();
-        RUNTIME.spawn(async move {
-            tokio::signal::unix::signal(kind)
-                .ok()?
-                .recv()
-                .await
-                .map(|()| cancel.cancel())
-        });
-    }
-    RUNTIME.spawn(async move {
-        tokio::signal::ctrl_c().await.ok()?;
-        cancel.cancel();
-        tokio::signal::ctrl_c()
-            .await
-            .ok()
-            .map(|()| std::process::exit(INTERRUPTED.into()))
-    });
 }

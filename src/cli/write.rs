@@ -8,7 +8,7 @@ use super::args::{ReviewArgs, WriteArgs};
 use super::console::{BOLD, PLAIN};
 use super::{Context, Failure, Outcome, fail_on, outcome, summary};
 use crate::engine::{
-    self, Attendance, Engine, Examined, Examiner, Leaving, NextStep, Operation, WriteOptions,
+    self, Attendance, Engine, Examined, Examiner, NextStep, Operation, SkipPolicy, WriteOptions,
 };
 use crate::examine::Detail;
 use crate::git::{Event, Observer};
@@ -43,7 +43,7 @@ fn options(context: &Context, write: WriteArgs, review: &ReviewArgs) -> WriteOpt
         overrides,
         min_age: review.min_age,
         cooldown: review.cooldown,
-        leaving: Leaving {
+        skip_policy: SkipPolicy {
             flagged: review.skip_flagged,
             failures: review.keep_going,
         },
@@ -164,7 +164,7 @@ pub fn hold(context: &Context, names: &[String], action: HoldAction) -> Outcome 
     let options = WriteOptions::default();
     let engine = context.engine(Operation::Write, &options)?;
     let plan = engine.inspect()?;
-    fail_on(&plan.own_errors())?;
+    fail_on(&plan.project_errors())?;
     let packages = engine::select(&plan.graph, names)?;
     let named = packages.iter().cloned().collect();
     let (goal, state) = match action {

@@ -1,7 +1,7 @@
-//! The one engine behind both front ends. Every call blocks, and none prints.
+//! The engine behind the command line and the TUI. Every call blocks, and none prints.
 //!
 //! ```text
-//! sources + lock ─resolve─▶ Plan ─examine─▶ Examined ─approve─▶ Approved ─apply─▶ files + lock
+//! project files ─resolve─▶ Plan ─examine─▶ Examined ─approve─▶ Approved ─apply─▶ project files
 //! ```
 
 mod decide;
@@ -14,10 +14,10 @@ use std::sync::Arc;
 
 pub use self::decide::decisions::{Decisions, Mark};
 pub use self::decide::gate::{Approver, approve, has_decisions};
-pub use self::decide::unattended::Leaving;
+pub use self::decide::unattended::SkipPolicy;
 pub use self::plan::examiner::{Examined, Examiner, ExaminerProgress};
 pub use self::plan::report::read_files;
-pub use self::plan::row::{Row, RowKind};
+pub use self::plan::row::{FromTo, Row, RowKind};
 pub use self::plan::select::{select, update_request};
 pub use self::query::conflict::Impact;
 pub use self::query::contents::Item;
@@ -38,7 +38,7 @@ use crate::util::error::{Error, Result, Warning};
 use crate::util::sync::Cancel;
 use crate::{audit, formats};
 
-/// All that a front end needs to open an engine, and to open it afresh after a write.
+/// What a front end needs to open an engine, and to reopen it after a write.
 #[derive(Clone)]
 pub struct Session {
     pub location: Location,
@@ -68,7 +68,7 @@ pub fn audit(
     audit::run(&repository, &manifests, store, options)
 }
 
-/// The projects of one place, one for each format, as their files were when it was opened.
+/// The projects at one location, at most one for each format. Their files are read on opening.
 pub struct Engine {
     store: Arc<Store>,
     workspace: Workspace,
@@ -108,6 +108,7 @@ impl Engine {
         let has_main_format = projects
             .iter()
             .any(|project| project.exists() && !is_optional(project.format()));
+        // Without one, the first format's empty project is kept, so that `add` can create it.
         if has_main_format {
             projects.retain(|project| project.exists());
             for project in std::mem::take(&mut projects) {
@@ -119,9 +120,8 @@ impl Engine {
                 }
             }
         }
-        // Otherwise the first format's empty project stays, for `add` to start.
         for project in &projects {
-            project.introduce(&store);
+            project.configure_store(&store);
         }
         Ok(Self {
             bases: Bases::load(&workspace)?,
@@ -132,16 +132,16 @@ impl Engine {
         })
     }
 
-    /// For projects in a scratch folder, which are only read.
+    /// For projects in a temporary directory, which are never written to.
     fn reading(projects: Vec<Box<dyn Project>>, store: Arc<Store>) -> Self {
         let roots: Vec<_> = projects
             .iter()
             .map(|project| project.root().to_owned())
             .collect();
         let workspace = Workspace::around(&roots, store.settings());
-        projects
-            .iter()
-            .for_each(|project| project.introduce(&store));
+        for project in &projects {
+            project.configure_store(&store);
+        }
         Self {
             store,
             workspace,
@@ -151,7 +151,7 @@ impl Engine {
         }
     }
 
-    /// What became of a write that was found cut short, and which formats were left out.
+    /// Warnings from opening: about an interrupted write, and about formats that were skipped.
     pub fn notices(&self) -> &[Warning] {
         &self.notices
     }
@@ -164,9 +164,12 @@ impl Engine {
         self.projects[0].format()
     }
 
+    fn all_projects(&self) -> impl Iterator<Item = &dyn Project> {
+        self.projects.iter().map(Box::as_ref)
+    }
+
     pub fn project(&self, format: FormatId) -> Result<&dyn Project> {
-        let mut projects = self.projects.iter().map(|project| &**project);
-        projects
+        self.all_projects()
             .find(|project| project.format() == format)
             .ok_or_else(|| Error::new(format!("There is no {format} project here")))
     }

@@ -35,7 +35,7 @@ fn is_install_folder(dir: &Path) -> bool {
 }
 
 /// `location`, moved out of any folder that packages are installed in. An installed package may
-/// have a git folder, a manifest and a lock of its own, but it is no project.
+/// have its own `.git`, manifest and lockfile, but it is not a project.
 pub fn outside_installed(location: &Location) -> Location {
     let outermost = location
         .dir
@@ -49,7 +49,7 @@ pub fn outside_installed(location: &Location) -> Location {
     }
 }
 
-/// The root that `--global` stands for.
+/// The root that `--global` selects.
 pub fn user_root(home: &Path) -> PathBuf {
     let attached = ALL.iter().find_map(|format| format.layout().attached_root);
     home.join(attached.expect("one format has an attached root"))

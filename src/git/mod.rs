@@ -64,10 +64,11 @@ fn disk_fault(error: &gix::Error) -> Option<Error> {
         .iter_errors()
         .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
         .any(is_fault);
-    found.then(|| {
-        Error::new(describe(error))
-            .hint("Check the free space and the permissions of the project and the cache.")
-    })
+    if !found {
+        return None;
+    }
+    let hint = "Check the free space and the permissions of the project and the cache.";
+    Some(Error::new(describe(error)).hint(hint))
 }
 
 /// The error for local objects that cannot be read.

@@ -179,7 +179,7 @@ impl Store {
         matches!(self.local().find(repo, id), Ok(Some(_)))
     }
 
-    /// Whether the commit came from the remote, as far as the cache can tell.
+    /// Whether the commit came from the remote, according to the cache.
     pub fn is_cached(&self, repo: &RepoId, id: &CommitId) -> bool {
         [Extent::Whole, Extent::Partial]
             .into_iter()
@@ -193,7 +193,7 @@ impl Store {
         match self.local().cached(repo)?.is_on_a_fetched_ref(&id) {
             Ok(true) => Ok(()),
             Err(error) if error.kind != ErrorKind::Damaged => Err(error),
-            // Where the cache cannot tell, the remote does.
+            // If the cache does not know, ask the remote.
             Ok(false) | Err(_) => self.fetcher.fetch_as_proof(repo, id),
         }
     }

@@ -231,7 +231,7 @@ impl ClonesWrite<'_> {
                 commits.insert(repo.clone(), commit);
             }
         }
-        commits.retain(|repo, _| !request.does_without(&self.package(repo)));
+        commits.retain(|repo, _| !request.skips_unreachable(&self.package(repo)));
         commits
     }
 

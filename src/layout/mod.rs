@@ -20,6 +20,8 @@ pub struct FormatLayout {
     pub attached_root: Option<&'static str>,
     /// Beside another format, an optional one takes part only if `--include` names it.
     pub is_optional: bool,
+    /// Whether a lockfile entry may have no commit. `prosedeps pin` applies only to such formats.
+    pub may_lack_commits: bool,
 }
 
 /// The directory of an install root that holds nothing but installed packages.

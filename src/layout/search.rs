@@ -52,7 +52,10 @@ pub fn find_root(
     let search = &UpwardSearch::starting_at(location.root.as_ref().unwrap_or(&location.dir));
     let accept = |dir: &Path, stage| {
         let candidate = RootCandidate { dir, stage, search };
-        is_root(&candidate).then(|| dir.to_owned())
+        if !is_root(&candidate) {
+            return None;
+        }
+        Some(dir.to_owned())
     };
     if let Some(named) = &location.root {
         return accept(named, SearchStage::Named);

@@ -25,7 +25,7 @@ impl FormatId {
     }
 }
 
-/// Which optional formats take part where they stand beside another. A script that was written for
+/// Which optional formats are used in a project that has another. A script that was written for
 /// a project before such a format was known must not start to change its files.
 #[derive(Debug, Clone, Default)]
 pub enum Inclusion {

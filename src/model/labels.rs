@@ -83,7 +83,7 @@ pub fn movement(from: Option<&CommitId>, to: Option<&CommitId>) -> String {
 /// [`movement`] from the old pin of a change to its target.
 pub fn movement_of(change: &Change) -> String {
     match change.target() {
-        Some(target) if change.leaves_an_unknown_pin() => movement_from_unknown(target),
+        Some(target) if change.is_from_unknown_pin() => movement_from_unknown(target),
         target => movement(change.from.as_ref(), target),
     }
 }

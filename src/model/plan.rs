@@ -13,7 +13,7 @@ use crate::util::error::{Error, ErrorScope, Warning};
 pub struct Location {
     /// The working directory, canonical.
     pub dir: PathBuf,
-    /// `--root`, canonical. Nothing is searched for where it is given.
+    /// `--root`, canonical. If it is given, there is no search for a root.
     pub root: Option<PathBuf>,
 }
 
@@ -21,7 +21,7 @@ pub struct Location {
 pub enum Goal {
     /// The graph as it is pinned. No ref is looked up, and there is nothing to apply.
     Inspect,
-    /// Follow the sources, and keep every pin that still serves.
+    /// Follow the sources, and keep every pin that still satisfies them.
     Install,
     /// Move the named packages forward; with `None`, all.
     Update(Option<BTreeSet<PackageId>>),
@@ -29,7 +29,7 @@ pub enum Goal {
     Add(String),
     /// Drop the pins that no source names.
     Prune,
-    /// Write the commits that were worked out into the locks that lack them, and move nothing.
+    /// Record the current commits in the lockfiles that lack them, without updating anything.
     Pin,
     /// Keep these packages out of updates.
     Hold(BTreeSet<PackageId>),
@@ -44,9 +44,9 @@ pub struct UndoGoal {
     pub writes: Vec<i64>,
     /// The formats that they wrote in.
     pub formats: BTreeSet<FormatId>,
-    /// What puts the locks back.
+    /// The edits that restore the lockfiles.
     pub edits: Vec<FileEdit>,
-    /// Those of the locks that were changed by hand, and the content that the undo overwrites.
+    /// The lockfiles that were edited by hand, with the content that the undo overwrites.
     pub overwritten: Vec<(PathBuf, Vec<u8>)>,
 }
 
@@ -66,14 +66,18 @@ impl Goal {
     }
 
     pub fn updates(&self, package: &PackageId) -> bool {
-        matches!(self, Self::Update(named) if named.as_ref().is_none_or(|named| named.contains(package)))
+        match self {
+            Self::Update(None) => true,
+            Self::Update(Some(named)) => named.contains(package),
+            _ => false,
+        }
     }
 }
 
-/// A person's word on one package. Without one, the package goes where the plan proposes.
+/// A decision on one package. Without one, the package moves to the commit that the plan proposes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Decision {
-    /// Stay on the pin, even where the plan would drop it.
+    /// Keep the current pin, even if the plan would remove it.
     Skip,
     Take {
         commit: CommitId,
@@ -88,17 +92,17 @@ pub struct Request {
     pub decisions: BTreeMap<PackageId, Decision>,
     /// Packages to hold in the same write.
     pub holds: BTreeSet<PackageId>,
-    /// A person will decide on every conflict before the plan is written. So a pin that both sides of a merge moved
-    /// is no error, and what is written counts as settled.
+    /// The user will decide every conflict before the plan is written. So a pin that both sides of
+    /// a merge moved is not an error, and the conflicts are recorded as resolved.
     pub reviewed: bool,
-    /// No pin may change, and the lock is left as it is.
+    /// `--locked`: no pin may change, and the lockfile is not written.
     pub locked: bool,
     /// An update takes nothing that was committed after this time, in seconds since the epoch.
     pub cutoff: Option<i64>,
     /// Why some of the skips in `decisions` are there.
     pub left_out: Vec<LeftOut>,
-    /// The skips with which a review started, and that no person has made.
-    pub skipped_unasked: BTreeSet<PackageId>,
+    /// The skips in `decisions` that the user did not make.
+    pub skipped_automatically: BTreeSet<PackageId>,
 }
 
 impl Request {
@@ -111,16 +115,24 @@ impl Request {
             locked: false,
             cutoff: None,
             left_out: Vec::new(),
-            skipped_unasked: BTreeSet::new(),
+            skipped_automatically: BTreeSet::new(),
         }
     }
 
-    /// Whether the package is to stay as it is, though nothing of it can be read.
-    pub fn does_without(&self, package: &PackageId) -> bool {
+    pub fn skips(&self, package: &PackageId) -> bool {
+        self.decisions.get(package) == Some(&Decision::Skip)
+    }
+
+    pub fn skip_automatically(&mut self, package: PackageId) {
+        self.decisions.insert(package.clone(), Decision::Skip);
+        self.skipped_automatically.insert(package);
+    }
+
+    /// Whether `--keep-going` skipped the package because it could not be fetched.
+    pub fn skips_unreachable(&self, package: &PackageId) -> bool {
         let is_unreachable =
             |one: &LeftOut| one.package == *package && one.reason == Reason::Unreachable;
-        self.decisions.get(package) == Some(&Decision::Skip)
-            && self.left_out.iter().any(is_unreachable)
+        self.skips(package) && self.left_out.iter().any(is_unreachable)
     }
 }
 
@@ -134,13 +146,13 @@ pub struct Change {
     pub proposed: Option<CommitId>,
     /// Where it goes with the decisions made; equal to `from` when skipped.
     pub to: Option<CommitId>,
-    /// Risks that resolving saw, such as a moved tag. The review adds the rest.
+    /// Risks found while resolving, such as a moved tag. The review adds the rest.
     pub flags: Vec<Flag>,
 }
 
 impl Change {
-    /// For a row on a package that stays where it is.
-    pub fn nowhere(package: PackageId, pin: Option<CommitId>) -> Self {
+    /// A placeholder, so that a package whose pin does not change can have a row.
+    pub fn unmoved(package: PackageId, pin: Option<CommitId>) -> Self {
         Self {
             package,
             from: pin.clone(),
@@ -150,22 +162,22 @@ impl Change {
         }
     }
 
-    pub fn leaves_an_unknown_pin(&self) -> bool {
+    pub fn is_from_unknown_pin(&self) -> bool {
         self.flags
             .iter()
             .any(|flag| flag.kind == FlagKind::UnknownVersion)
     }
 
-    /// Whether the lock lacks the package, which then has nothing to stay on.
+    /// Whether the package is not in the lockfile yet.
     pub fn is_new(&self) -> bool {
-        self.from.is_none() && !self.leaves_an_unknown_pin()
+        self.from.is_none() && !self.is_from_unknown_pin()
     }
 
     pub fn is_skipped(&self) -> bool {
         self.from == self.to
     }
 
-    /// The commit to show: the one taken, or for a skipped change the one on offer.
+    /// The commit to show: the chosen one, or for a skipped change the proposed one.
     pub fn target(&self) -> Option<&CommitId> {
         if self.is_skipped() {
             self.proposed.as_ref()
@@ -175,10 +187,11 @@ impl Change {
     }
 }
 
+/// The commit that one requirer asks for in a conflict.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Candidate {
     pub by: PackageId,
-    /// How the requirer ties it: `@v1.2`, `lock`, `HEAD`.
+    /// Where the requirement comes from: `@v1.2`, `lock`, `HEAD`.
     pub via: String,
     pub commit: CommitId,
     /// Committer time, in seconds since the epoch.
@@ -199,7 +212,7 @@ pub struct Conflict {
     pub reason: &'static str,
 }
 
-/// One file of the project, whole, before and after. `None` is no file.
+/// The full content of a project file, before and after. `None` means that it does not exist.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileEdit {
     pub format: FormatId,
@@ -221,12 +234,12 @@ pub struct Plan {
     pub graph: Graph,
     pub changes: Vec<Change>,
     pub conflicts: Vec<Conflict>,
-    /// The lock and the other files that the plan rests on, changed or not. Applying checks that each is
-    /// still as it was.
+    /// The lockfile and the other files that the plan depends on, changed or not. Applying the plan
+    /// first checks that none was modified in the meantime.
     pub edits: Vec<FileEdit>,
     pub warnings: Vec<Warning>,
     pub errors: Vec<Error>,
-    /// It ends a git merge of a lock.
+    /// Whether it resolves a git merge conflict in a lockfile.
     pub is_merge: bool,
     pub left_out: Vec<LeftOut>,
 }
@@ -255,8 +268,8 @@ impl Plan {
             .find(|conflict| conflict.package == *package)
     }
 
-    /// The faults of the project's own files and of the graph as a whole, as opposed to those of one package.
-    pub fn own_errors(&self) -> Vec<Error> {
+    /// The errors in the project's own files or in the graph as a whole, not in a single package.
+    pub fn project_errors(&self) -> Vec<Error> {
         self.errors
             .iter()
             .filter(|error| error.scope == ErrorScope::Project)

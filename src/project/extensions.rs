@@ -14,7 +14,7 @@ pub struct Extensions {
     pub references: Option<&'static dyn References>,
     pub contracts: Option<&'static dyn Contracts>,
     pub moving_packages: Option<&'static dyn MovingPackages>,
-    pub installer: Option<&'static dyn ExternalInstaller>,
+    pub deploy_rules: Option<&'static dyn DeployRules>,
     pub trials: Option<&'static dyn Trials>,
 }
 
@@ -73,13 +73,13 @@ pub trait MovingPackages: Sync {
     ) -> Result<Option<String>>;
 }
 
-/// For a format whose own tool installs the files, and may convert or refuse them.
-pub trait ExternalInstaller: Sync {
+/// Predicts what a format's own tool does with a package's files: it may convert or refuse them.
+pub trait DeployRules: Sync {
     /// Whether the tool could have made `file` from `sources`, other than by copying one.
     fn is_converted_from(&self, file: &DeployedFile<'_>, sources: &[SourceFile]) -> bool;
 
     /// What the tool would refuse to install, among the files that are new or changed.
-    fn objections(
+    fn refusals(
         &self,
         objects: &Objects,
         old: Option<&Delivery>,

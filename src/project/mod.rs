@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use self::extensions::{
-    Address, Contracts, DeployedFile, Extensions, ExternalInstaller, MovingPackages,
-    ParsedReference, References, SourceFile, TrialFile, Trials,
+    Address, Contracts, DeployRules, DeployedFile, Extensions, MovingPackages, ParsedReference,
+    References, SourceFile, TrialFile, Trials,
 };
 pub use self::format::Format;
 #[cfg(test)]
@@ -25,26 +25,21 @@ use crate::util::error::Result;
 pub trait Project: Send + Sync {
     fn format(&self) -> FormatId;
 
-    /// False where the root only shows where a project of this format would be.
+    /// False if there is no project yet, and the root is only where one would be created.
     fn exists(&self) -> bool {
         true
     }
 
-    /// Tells the store what the project knows of its repos, such as clones that hold their commits.
-    fn introduce(&self, _store: &Store) {}
+    /// Gives the store what the project knows about its repos, such as existing clones or tokens.
+    fn configure_store(&self, _store: &Store) {}
 
     fn root(&self) -> &Path;
 
-    /// A pure function of the project, the request and the facts known so far. It passes over what is
-    /// still pending; the engine calls it again until nothing is.
+    /// A pure function of the project, the request and the facts known so far. It skips whatever
+    /// depends on a pending fact, and the engine calls it again until none is pending.
     fn resolve(&self, request: &Request, facts: &Facts) -> Plan;
 
-    /// Whether its lock may lack the commits. Only such a project is asked to resolve `Goal::Pin`.
-    fn may_lack_commits(&self) -> bool {
-        false
-    }
-
-    /// How its packages get onto the disk.
+    /// How its packages are installed.
     fn installer(&self) -> Installer<'_>;
 
     /// The edit that holds or releases `packages`, all of which are pinned.
@@ -53,12 +48,13 @@ pub trait Project: Send + Sync {
     /// What the remote has for a pinned git package.
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream>;
 
-    /// What the lock says of each package for which it has no commit, such as a server. It is only compared.
+    /// The lockfile's entry for each package without a commit, such as an MCP server. The text is
+    /// only used to detect a change.
     fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {
         BTreeMap::new()
     }
 
-    /// The package that a file of the project, named from the root, is a deployed copy from.
+    /// The package that deployed the file at `path`, which is relative to the root.
     fn owner_of(&self, _path: &str) -> Option<PackageId> {
         None
     }
@@ -66,22 +62,22 @@ pub trait Project: Send + Sync {
     /// Where the package's files are installed.
     fn directory(&self, package: &PackageId) -> PathBuf;
 
-    /// How much the project takes of each git package, with all of them at their commits in `graph`. What cannot be
-    /// told is left out, and counts as whole.
+    /// Which files of each git package the project uses, at the commits in `graph`. A package that
+    /// is missing from the result counts as fully used.
     fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage>;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Upstream {
-    /// The tip of what the package follows, or the newest tag on offer.
+    /// The tip of what the package follows, or the newest tag.
     pub commit: CommitId,
     /// The tag at `commit`, where the package follows tags.
     pub tag: Option<String>,
-    /// The project's own version keeps `update` from moving there.
+    /// The project requires a fixed version, so `update` will not move to `commit`.
     pub tied: bool,
-    /// What the project takes and upstream no longer has, and its new name. The package keeps its pin.
+    /// Describes what the project uses that was removed or renamed upstream. The pin is kept.
     pub gone: Option<String>,
-    /// Though the package is outdated, `outdated --exit-code` does not fail for it.
+    /// `outdated --exit-code` does not fail for this package, even if it is outdated.
     pub ignored_by_exit_code: bool,
 }
 

@@ -80,7 +80,7 @@ impl Cooldown {
         Ok(allowed)
     }
 
-    /// The commit that was on offer, if it was passed over.
+    /// The commit that was proposed, if it was too young.
     pub(super) fn too_young(self) -> Option<CommitId> {
         self.too_young
     }
@@ -148,7 +148,7 @@ impl OldEnough {
         Ok(objects.commit(commit)?.time <= self.cutoff)
     }
 
-    /// The highest tag that is old enough, up to the one on offer and above the pin's.
+    /// The highest tag that is old enough, up to the proposed one and above the pin's.
     fn among_tags(
         &self,
         objects: &Objects,

@@ -46,8 +46,10 @@ pub fn offered(
         to: to.map(spelled_as_the_pin),
         flags: Vec::new(),
     };
-    let leaves_the_pin = change.proposed != change.from || change.to != change.from;
-    leaves_the_pin.then_some(change)
+    if change.proposed == change.from && change.to == change.from {
+        return None;
+    }
+    Some(change)
 }
 
 /// The flag for a tag that named `was` and names `now`, if those differ.

@@ -82,7 +82,7 @@ impl fmt::Display for Run<'_> {
     }
 }
 
-/// The byte that a tag character or a variation selector stands for in a hidden message.
+/// The byte that a tag character or a variation selector encodes in a hidden message.
 fn encoded_byte(c: char) -> Option<u8> {
     match c as u32 {
         code @ 0xE0000..=0xE007F => Some((code - 0xE0000) as u8),

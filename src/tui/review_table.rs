@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::theme::span;
 use super::{fit, theme};
-use crate::engine::{Row, RowKind};
+use crate::engine::{FromTo, Row, RowKind};
 use crate::examine::Report;
 use crate::examine::diff::LineCounts;
 use crate::install::Carry;
@@ -163,7 +163,7 @@ fn files_changed(row: &Row, report: &Report) -> String {
 
 /// `v1.0.0 → 89abcde`.
 fn movement(row: &Row) -> String {
-    let [from, to] = row.ends();
+    let FromTo { from, to } = row.version_labels();
     if from.is_none() && to.is_none() {
         return row.movement();
     }

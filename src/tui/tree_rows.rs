@@ -73,7 +73,11 @@ impl TreeRows {
 
     fn add_outline(&mut self, outline: &[OutlineNode]) -> Vec<RowId> {
         let is_large = count(outline) > MAX_REPEATING_ROWS;
-        let mut listed = is_large.then(BTreeSet::new);
+        let mut listed = if is_large {
+            Some(BTreeSet::new())
+        } else {
+            None
+        };
         self.add(outline, None, &mut listed)
     }
 

@@ -82,7 +82,7 @@ pub struct TreeScreen {
 
 impl TreeScreen {
     pub fn load(&mut self, loaded: LoadedProject) {
-        self.errors = loaded.plan.own_errors();
+        self.errors = loaded.plan.project_errors();
         self.warnings = loaded.plan.warnings;
         self.graph = Arc::new(loaded.plan.graph);
         self.installed = loaded.installed;
@@ -168,8 +168,8 @@ impl TreeScreen {
         }
     }
 
-    /// Why the package could not be fetched or read. Not reaching its remote with `--offline` is no
-    /// failure.
+    /// Why the package could not be fetched or read. Not reaching its remote with `--offline` is
+    /// not a failure.
     pub fn failure<'a>(&'a self, id: &PackageId, node: &'a Node) -> Option<&'a Error> {
         if let Some(error) = self.failures.get(id).or(node.error.as_ref()) {
             return Some(error);

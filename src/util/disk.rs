@@ -14,24 +14,26 @@ use walkdir::WalkDir;
 use super::error::{Error, IoContext, Result};
 use super::failpoint;
 use super::sync::Cancel;
+use crate::text;
 
-/// The largest contract, manifest or lock that is parsed. Real ones stay under 300 KiB.
+/// The largest contract, manifest or lockfile that is parsed. Real ones are under 300 KiB.
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
 
 pub fn check_size(name: impl std::fmt::Display, bytes: u64) -> Result<()> {
     if bytes <= MAX_FILE_BYTES {
         return Ok(());
     }
-    let (size, limit) = (crate::text::size(bytes), crate::text::size(MAX_FILE_BYTES));
+    let size = text::size(bytes);
+    let limit = text::size(MAX_FILE_BYTES);
     Err(Error::new(format!(
         "{name} is too large: {size} (the limit is {limit})"
     )))
 }
 
-/// The file's bytes, or `None` where there is no such file.
+/// The file's bytes, or `None` if it does not exist.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     let metadata = match fs::metadata(path) {
-        Err(error) if is_absence(&error) => return Ok(None),
+        Err(error) if is_not_found(&error) => return Ok(None),
         other => other.doing("read", path)?,
     };
     if !metadata.is_file() {
@@ -44,12 +46,12 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     fs::read(path).map(Some).doing("read", path)
 }
 
-/// Replaces the file in one step, or removes it for `None`. A symlink and the file's mode are kept.
+/// Replaces the file atomically, or removes it for `None`. Keeps a symlink and the file's mode.
 pub fn replace(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
     let Some(bytes) = bytes else {
         return remove(path);
     };
-    // A file that is not there yet has no other path.
+    // This fails for a file that does not exist yet, whose path is then used as given.
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let write = || {
         let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
@@ -59,17 +61,17 @@ pub fn replace(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
     write().doing("write", path)
 }
 
-/// The same, for a caller that holds the run lock. The temporary file has a
+/// Like [`replace`], for a caller that holds the run lock. The temporary file has a
 /// [fixed name](temporary_twin), so that a rollback can remove it after a kill.
 pub fn replace_exclusively(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
     let Some(bytes) = bytes else {
         return remove(path);
     };
     let path = &real_path(path);
-    let twin = temporary_twin(path);
-    remove(&twin)?;
+    let temporary = temporary_twin(path);
+    remove(&temporary)?;
     let write = || {
-        let mut file = File::create_new(&twin)?;
+        let mut file = File::create_new(&temporary)?;
         if let Ok(metadata) = fs::metadata(path) {
             file.set_permissions(metadata.permissions())?;
         }
@@ -78,37 +80,37 @@ pub fn replace_exclusively(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
     };
     write().doing("write", path)?;
     failpoint::step("rename a lock")?;
-    fs::rename(&twin, path).doing("write", path)
+    fs::rename(&temporary, path).doing("write", path)
 }
 
 pub fn temporary_twin(path: &Path) -> PathBuf {
     real_path(path).with_added_extension("prosedeps-new")
 }
 
-/// Removes a file, a symlink or a whole folder. A path that is not there is no error.
+/// Removes a file, a symlink or a whole directory. Succeeds if the path does not exist.
 pub fn remove(path: &Path) -> Result<()> {
     match fs::symlink_metadata(path) {
         Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
         Ok(_) => fs::remove_file(path),
-        Err(error) if is_absence(&error) => Ok(()),
+        Err(error) if is_not_found(&error) => Ok(()),
         Err(error) => Err(error),
     }
     .doing("remove", path)
 }
 
-fn is_absence(error: &io::Error) -> bool {
+fn is_not_found(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-/// Whether anything stands at `path`, a link to nothing included. An error where that cannot be told.
+/// Whether anything exists at `path`, including a dangling symlink.
 pub fn exists(path: &Path) -> Result<bool> {
     match fs::symlink_metadata(path) {
-        Err(error) if is_absence(&error) => Ok(false),
+        Err(error) if is_not_found(&error) => Ok(false),
         found => found.map(|_| true).doing("read", path),
     }
 }
 
-/// Copies a file, a symlink or a whole folder to `to`, where nothing is, with modes and times.
+/// Copies a file, a symlink or a whole directory, with modes and times. `to` must not exist.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     create_parent(to)?;
     let kind = fs::symlink_metadata(from).doing("read", from)?.file_type();
@@ -125,7 +127,7 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     copied.doing("copy to", to)
 }
 
-/// Makes a symlink at `path` that says `target`.
+/// Creates a symlink at `path` that points to `target`.
 pub fn link(target: &Path, path: &Path) -> io::Result<()> {
     #[cfg(unix)]
     return std::os::unix::fs::symlink(target, path);
@@ -133,7 +135,8 @@ pub fn link(target: &Path, path: &Path) -> io::Result<()> {
     return std::os::windows::fs::symlink_dir(target, path);
 }
 
-/// Moves `from` to `to`, also across file systems. `to` comes to exist only whole, and `from` goes only after that.
+/// Moves `from` to `to`, also across file systems. `to` appears only once it is complete, and
+/// `from` is removed after that.
 pub fn move_to(from: &Path, to: &Path) -> Result<()> {
     create_parent(to)?;
     match fs::rename(from, to) {
@@ -148,16 +151,18 @@ pub fn move_to(from: &Path, to: &Path) -> Result<()> {
     }
 }
 
-/// A file's bytes, or what a symlink says.
+/// A file's bytes, or a symlink's target.
 pub fn content(path: &Path) -> Result<Vec<u8>> {
-    let read = match path.is_symlink() {
-        true => fs::read_link(path).map(|target| target.into_os_string().into_encoded_bytes()),
-        false => fs::read(path),
+    let read = if path.is_symlink() {
+        fs::read_link(path).map(|target| target.into_os_string().into_encoded_bytes())
+    } else {
+        fs::read(path)
     };
     read.doing("read", path)
 }
 
-/// A digest that changes with the name, size or time of anything at or below `path`, and not when it is moved.
+/// A digest of the name, size and modification time of every file at or below `path`. Moving `path`
+/// does not change it.
 pub fn fingerprint(path: &Path) -> Result<String> {
     let mut hash = Sha256::new();
     for entry in WalkDir::new(path)
@@ -183,12 +188,13 @@ pub fn fingerprint(path: &Path) -> Result<String> {
 }
 
 pub fn create_parent(path: &Path) -> Result<()> {
-    path.parent().map_or(Ok(()), |parent| {
-        fs::create_dir_all(parent).doing("create", parent)
-    })
+    let Some(parent) = path.parent() else {
+        return Ok(());
+    };
+    fs::create_dir_all(parent).doing("create", parent)
 }
 
-/// Opens the file that stands for a lock. The system releases it when the process ends, however it ends.
+/// Opens a file for locking. The system releases the lock when the process ends, even by a kill.
 pub fn open_lock(path: &Path) -> Result<File> {
     create_parent(path)?;
     File::options()
@@ -213,7 +219,7 @@ pub fn wait_for_lock(path: &Path, cancel: &Cancel) -> Result<File> {
     }
 }
 
-/// `path` below `base`, with forward slashes.
+/// `path` relative to `base`, with forward slashes.
 pub fn relative(path: &Path, base: &Path) -> String {
     let below = path.strip_prefix(base).unwrap_or(path);
     below
@@ -225,13 +231,13 @@ pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// A short folder name that stands for `key` on any file system.
+/// A short directory name for `key` that is valid on any file system.
 pub fn folder_name(key: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(key)[..8])
 }
 
 /// Whether any part of a relative path is something that a file manager or an interpreter leaves
-/// behind. It is nobody's work.
+/// behind. Such files never count as local changes.
 pub fn is_junk(path: &Path) -> bool {
     const JUNK: [&str; 4] = [".DS_Store", "Thumbs.db", "desktop.ini", "__pycache__"];
     path.iter()
@@ -257,7 +263,7 @@ pub fn set_mode(path: &Path, mode: Option<u32>) -> Result<()> {
 }
 
 pub fn remove_if_empty(folder: &Path) {
-    // It fails if the folder has anything in it. And an empty folder that stays does no harm.
+    // Failure is expected if the directory is not empty, and harmless otherwise.
     fs::remove_dir(folder).ok();
 }
 
@@ -279,17 +285,17 @@ pub fn real_path(path: &Path) -> PathBuf {
     path.to_owned()
 }
 
-/// The deepest folder that is, or holds, each of `paths`.
+/// The deepest directory that is, or contains, each of `paths`.
 pub fn common_ancestor(paths: &[PathBuf]) -> PathBuf {
-    let holds_all = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder));
+    let contains_all = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder));
     let mut candidates = paths.iter().flat_map(|path| path.ancestors());
     candidates
-        .find(holds_all)
+        .find(contains_all)
         .unwrap_or(Path::new("/"))
         .to_owned()
 }
 
-/// A digest of the names and contents of the files in `dir`, less junk.
+/// A digest of the names and contents of the files in `dir`, except [junk](is_junk).
 pub fn content_digest(dir: &Path) -> Result<String> {
     let mut hash = Sha256::new();
     for entry in WalkDir::new(dir)
@@ -307,7 +313,7 @@ pub fn content_digest(dir: &Path) -> Result<String> {
     Ok(hex(&hash.finalize()))
 }
 
-/// One of prosedeps' own records; `None` if there is no such file.
+/// Reads one of prosedeps' own state files. `None` if it does not exist.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     if !exists(path)? {
         return Ok(None);
@@ -319,7 +325,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     })
 }
 
-/// The bytes to write to `path`.
+/// Serializes `value`. `path` is only for the error message.
 pub fn to_json(value: &impl Serialize, path: &Path) -> Result<Vec<u8>> {
     serde_json::to_vec(value)
         .map_err(io::Error::from)

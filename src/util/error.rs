@@ -1,4 +1,4 @@
-//! The one error type: a cause, where it came from, and the next step.
+//! The error type: what happened, where it came from, and what to do next.
 
 use std::fmt;
 use std::path::Path;
@@ -58,14 +58,14 @@ pub struct Error {
     pub scope: ErrorScope,
     #[serde(skip)]
     pub subject: Option<Box<ErrorSubject>>,
-    /// Complete in itself, and only for display: code looks at the fields above.
+    /// Only for display. Code must match on the fields above.
     pub message: String,
     /// One line each: the file and line, or the chain, that led here.
     pub details: Vec<String>,
     pub hint: Option<String>,
 }
 
-/// A warning reads like an error, and does not stop the run.
+/// A warning has the same parts as an error, but does not stop the run.
 pub type Warning = Error;
 
 impl Error {

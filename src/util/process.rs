@@ -1,4 +1,4 @@
-//! Running another program, and hearing what it says line by line.
+//! Runs another program and reads its output line by line.
 
 use std::io;
 use std::io::Read;
@@ -9,20 +9,20 @@ use std::time::{Duration, Instant};
 
 use super::sync::Cancel;
 
-/// How often a quiet program is checked for its end, and the run for a cancel.
-const PAUSE: Duration = Duration::from_millis(50);
+/// How often to check for an exit or a cancellation while there is no output.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub enum Ending {
     Exited(ExitStatus),
     /// It was killed because the run was cancelled.
     Cancelled,
-    /// It was killed because it said nothing for too long.
+    /// It was killed because it printed nothing for too long.
     Silent,
 }
 
-/// Runs `command`, and gives `on_line` each line of its stdout and stderr. A carriage return ends a line too, since
-/// that is how progress is written.
+/// Runs `command`, and calls `on_line` for each line of its stdout and stderr. A carriage return
+/// also ends a line, since that is how progress is written.
 pub fn run(
     mut command: Command,
     cancel: &Cancel,
@@ -31,14 +31,14 @@ pub fn run(
 ) -> io::Result<Ending> {
     let (output, input) = io::pipe()?;
     let mut child = command.stdout(input.try_clone()?).stderr(input).spawn()?;
-    // The command holds the pipe's writing end, which would keep the reader from ever seeing the end.
+    // `command` holds the pipe's write end open, so the reader would never see end of file.
     drop(command);
 
     let chunks = read_in_background(output);
     let mut unfinished = Vec::new();
-    let mut last_heard = Instant::now();
+    let mut last_output = Instant::now();
     let status = loop {
-        let is_silent = longest_silence.is_some_and(|limit| last_heard.elapsed() > limit);
+        let is_silent = longest_silence.is_some_and(|limit| last_output.elapsed() > limit);
         if cancel.is_cancelled() || is_silent {
             child.kill()?;
             child.wait()?;
@@ -48,18 +48,18 @@ pub fn run(
                 Ending::Cancelled
             });
         }
-        // Asked before the pipe is read, so that no last line is missed.
+        // Checked before the pipe is read, so that no last line is missed.
         let status = child.try_wait()?;
-        match (chunks.recv_timeout(PAUSE), status) {
+        match (chunks.recv_timeout(POLL_INTERVAL), status) {
             (Ok(chunk), _) => {
-                last_heard = Instant::now();
+                last_output = Instant::now();
                 unfinished.extend(chunk);
                 take_lines(&mut unfinished, &mut on_line);
             }
             // A program that it started, such as an ssh master connection, may keep the pipe open.
             (Err(_), Some(status)) => break status,
             (Err(RecvTimeoutError::Disconnected), None) => {
-                std::thread::sleep(Duration::from_millis(1))
+                std::thread::sleep(Duration::from_millis(1));
             }
             (Err(RecvTimeoutError::Timeout), None) => {}
         }
@@ -82,7 +82,7 @@ fn read_in_background(mut output: io::PipeReader) -> Receiver<Vec<u8>> {
     chunks
 }
 
-/// Takes every whole line out of `bytes`, and passes on those that are not blank.
+/// Removes every complete line from `bytes`, and passes on those that are not blank.
 fn take_lines(bytes: &mut Vec<u8>, on_line: &mut impl FnMut(&str)) {
     let Some(last_end) = bytes.iter().rposition(|byte| matches!(byte, b'\r' | b'\n')) else {
         return;

@@ -1,6 +1,6 @@
-//! Paths inside a repository: relative, with forward slashes, and empty for the top.
+//! Paths inside a repository: relative, with forward slashes, and empty for the root.
 
-/// `path` as seen from `folder`; `None` if it leaves the repo.
+/// Joins and normalizes the two. `None` if the result is outside the repo.
 pub fn join(folder: &str, path: &str) -> Option<String> {
     if path.starts_with('/') {
         return None;
@@ -9,14 +9,16 @@ pub fn join(folder: &str, path: &str) -> Option<String> {
     for part in folder.split('/').chain(path.split('/')) {
         match part {
             "" | "." => {}
-            ".." => _ = parts.pop()?,
+            ".." => {
+                parts.pop()?;
+            }
             _ => parts.push(part),
         }
     }
     Some(parts.join("/"))
 }
 
-/// The folder that `path` lies in.
+/// The directory that contains `path`.
 pub fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
@@ -26,14 +28,14 @@ pub fn file_name(path: &str) -> &str {
 }
 
 /// What follows the last dot of the file's name, in lower case.
-pub fn ending(path: &str) -> String {
+pub fn extension(path: &str) -> String {
     file_name(path)
         .rsplit_once('.')
-        .map(|(_, ending)| ending.to_lowercase())
+        .map(|(_, extension)| extension.to_lowercase())
         .unwrap_or_default()
 }
 
-/// `path` as seen from `folder`, if it is that folder or lies in it.
+/// `path` relative to `folder`, if it is that directory or is inside it.
 pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
     if folder.is_empty() {
         return Some(path);

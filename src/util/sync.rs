@@ -1,4 +1,4 @@
-//! The shared runtime, work on many threads, and the means to stop it.
+//! The shared runtime, parallel work, and cancellation.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
@@ -14,23 +14,23 @@ pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         .worker_threads(1)
         .enable_all()
         .build()
-        .expect("the system gives a thread")
+        .expect("failed to start the runtime's thread")
 });
 
 /// Threads for blocking jobs, started as they are needed and never more than a set number.
 ///
-/// A semaphore in front of the shared pool would not do: on a busy machine a finished thread is slow to count as
-/// idle, so that pool grows to hundreds, and each write to one of gix's `ArcSwap`s visits every thread.
+/// A semaphore in front of the shared pool is not enough. On a busy machine a finished thread is
+/// slow to count as idle, so that pool grows to hundreds of threads, and each write to one of gix's
+/// `ArcSwap`s visits all of them.
 pub struct Pool(Option<Runtime>);
 
 impl Pool {
     pub fn new(threads: usize) -> Self {
         let runtime = Builder::new_current_thread()
             .max_blocking_threads(threads.max(1))
-            .build();
-        Self(Some(runtime.expect(
-            "a runtime without drivers needs nothing from the system",
-        )))
+            .build()
+            .expect("a runtime without drivers needs nothing from the system");
+        Self(Some(runtime))
     }
 
     pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
@@ -49,7 +49,7 @@ impl Drop for Pool {
     }
 }
 
-/// The result of `work` for each item, in the order of `items`, computed on up to `threads` threads.
+/// Calls `work` for each item on up to `threads` threads. The results are in the order of `items`.
 pub fn map_in_parallel<T: Sync, R: Send>(
     items: &[T],
     threads: usize,
@@ -68,11 +68,9 @@ pub fn map_in_parallel<T: Sync, R: Send>(
     };
     std::thread::scope(|scope| {
         for _ in 1..threads.min(items.len()) {
-            // Where the system gives no more threads, those that there are do the work.
-            if std::thread::Builder::new()
-                .spawn_scoped(scope, worker)
-                .is_err()
-            {
+            let spawned = std::thread::Builder::new().spawn_scoped(scope, worker);
+            // If no more threads can be started, the existing ones do all the work.
+            if spawned.is_err() {
                 break;
             }
         }
@@ -83,12 +81,12 @@ pub fn map_in_parallel<T: Sync, R: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// How many threads suit work that waits for nothing but the processor and the disk.
+/// How many threads to use for work that does not wait for the network.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// One signal in the two shapes that are needed: a flag for gix, a future for sockets.
+/// A cancellation signal in two forms: a flag for gix, a future for sockets.
 #[derive(Debug, Clone, Default)]
 pub struct Cancel {
     flag: Arc<AtomicBool>,
@@ -125,7 +123,8 @@ impl Cancel {
 }
 
 pub trait Unpoisoned<T> {
-    /// The guard, also after a panic elsewhere: what these mutexes hold is whole between any two statements.
+    /// Locks the mutex, ignoring poisoning. The data in these mutexes is consistent after every
+    /// statement, so a panic cannot corrupt it.
     fn locked(&self) -> MutexGuard<'_, T>;
 }
 

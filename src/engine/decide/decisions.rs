@@ -1,7 +1,8 @@
-//! What a person has said in a review, and what holds where they have said nothing.
+//! The user's decisions in a review, and the defaults for the rows without one.
 
 use std::collections::BTreeMap;
 
+use super::skips::Skip;
 use crate::engine::Engine;
 use crate::engine::plan::examiner::{Examined, Examiner};
 use crate::engine::plan::row::{Row, RowKind};
@@ -12,13 +13,13 @@ use crate::util::error::{Error, Result};
 pub enum Mark {
     Accepted,
     Skipped,
-    /// Nothing is written until it is one of the others.
+    /// Nothing can be written until the row is accepted or skipped.
     Undecided,
 }
 
-/// What a row showed when it was accepted. If it comes to show anything else, it is accepted no longer.
+/// What a row showed when it was accepted. A different commit or a new flag cancels the acceptance.
 #[derive(Debug, Clone, PartialEq, Eq)]
-struct Seen {
+struct AcceptedRow {
     commit: Option<CommitId>,
     flags: Vec<Flag>,
 }
@@ -26,10 +27,10 @@ struct Seen {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Decisions {
     request: Request,
-    accepted: BTreeMap<PackageId, Seen>,
-    /// The commits that were chosen for rows that are skipped now.
+    accepted: BTreeMap<PackageId, AcceptedRow>,
+    /// The commit that was chosen for each row that is now skipped. Accepting the row restores it.
     chosen: BTreeMap<PackageId, Decision>,
-    /// Accept also the rows that the next plan brings to light, unless they are flagged.
+    /// Also accept the rows that first appear in the next plan, unless they are flagged.
     accepting_all: bool,
 }
 
@@ -52,18 +53,17 @@ impl Decisions {
     }
 
     pub fn mark(&self, row: &Row) -> Mark {
-        let decision = self.request.decisions.get(row.package());
-        let has_chosen = matches!(decision, Some(Decision::Take { .. }));
+        let has_chosen = self.has_chosen_a_commit(row.package());
         let chose_the_pin = has_chosen && row.change.is_skipped();
-        if decision == Some(&Decision::Skip) || (chose_the_pin && row.kind() == RowKind::Bump) {
+        if self.request.skips(row.package()) || (chose_the_pin && row.kind() == RowKind::Bump) {
             return Mark::Skipped;
         }
         if self.has_accepted(row) {
             return Mark::Accepted;
         }
         let needs_a_look = if has_chosen {
-            // Whoever picks an older commit knows that it is one. Any other flag is news.
-            !chose_the_pin && !is_only_older(row)
+            // A user who picks an older commit expects a downgrade, but no other flag.
+            !chose_the_pin && !has_only_downgrade_flags(row)
         } else {
             let is_open_conflict = row.kind() == RowKind::Conflict && !self.accepting_all;
             is_open_conflict || !row.flags.is_empty()
@@ -73,6 +73,11 @@ impl Decisions {
         } else {
             Mark::Accepted
         }
+    }
+
+    fn has_chosen_a_commit(&self, package: &PackageId) -> bool {
+        let decision = self.request.decisions.get(package);
+        matches!(decision, Some(Decision::Take { .. }))
     }
 
     fn has_accepted(&self, row: &Row) -> bool {
@@ -85,7 +90,7 @@ impl Decisions {
     pub fn decide(&mut self, package: &PackageId, decision: Decision) {
         self.accepting_all = false;
         self.accepted.remove(package);
-        self.request.skipped_unasked.remove(package);
+        self.request.skipped_automatically.remove(package);
         let is_a_skip = decision == Decision::Skip;
         let earlier = self.request.decisions.insert(package.clone(), decision);
         if !is_a_skip {
@@ -103,21 +108,18 @@ impl Decisions {
     }
 
     pub fn accept(&mut self, row: &Row) {
-        let chose_the_pin = matches!(
-            self.request.decisions.get(row.package()),
-            Some(Decision::Take { .. })
-        ) && self.mark(row) == Mark::Skipped;
-        if chose_the_pin {
-            self.request.decisions.remove(row.package());
+        let package = row.package();
+        if self.request.skips(package) {
+            self.request.decisions.remove(package);
+            self.request.holds.remove(package);
+            if let Some(choice) = self.chosen.remove(package) {
+                self.request.decisions.insert(package.clone(), choice);
+            }
+        } else if self.mark(row) == Mark::Skipped {
+            // The user had chosen the pinned commit.
+            self.request.decisions.remove(package);
         }
-        if self.request.decisions.get(row.package()) == Some(&Decision::Skip) {
-            self.request.decisions.remove(row.package());
-            self.request
-                .decisions
-                .extend(self.chosen.remove_entry(row.package()));
-            self.request.holds.remove(row.package());
-        }
-        let seen = Seen {
+        let seen = AcceptedRow {
             commit: row.change.target().cloned(),
             flags: row.flags.clone(),
         };
@@ -125,11 +127,13 @@ impl Decisions {
     }
 
     pub fn accept_all<'a>(&mut self, rows: impl IntoIterator<Item = &'a Row>) {
-        rows.into_iter().for_each(|row| self.accept(row));
+        for row in rows {
+            self.accept(row);
+        }
         self.accepting_all = true;
     }
 
-    /// Accepts a row that is not accepted, and skips one that is. Gives the bumps that were skipped in its place.
+    /// Skips an accepted row, and accepts any other. Returns the same as [`Self::skip`].
     pub fn toggle(&mut self, row: &Row) -> Result<Vec<PackageId>> {
         if self.mark(row) == Mark::Accepted {
             return self.skip(row);
@@ -138,16 +142,17 @@ impl Decisions {
         Ok(Vec::new())
     }
 
-    /// A new package has no pin to stay on, so the bumps that bring it are skipped. Those are given.
+    /// A new package has no pin to keep, so the bumps that add it are skipped instead, and
+    /// returned.
     pub fn skip(&mut self, row: &Row) -> Result<Vec<PackageId>> {
         if !row.change.is_new() {
             self.decide(row.package(), Decision::Skip);
             return Ok(Vec::new());
         }
         if row.kind() == RowKind::Add && !row.brought_by.is_empty() {
-            row.brought_by
-                .iter()
-                .for_each(|bump| self.decide(bump, Decision::Skip));
+            for bump in &row.brought_by {
+                self.decide(bump, Decision::Skip);
+            }
             return Ok(row.brought_by.clone());
         }
         if row.kind() == RowKind::Add && row.flags.is_empty() {
@@ -166,51 +171,56 @@ impl Decisions {
         self.request.decisions.remove(package);
     }
 
-    /// Plans and examines, and again for as long as that shows bumps on which nobody has decided and that are
-    /// flagged, or were skipped last time: they start skipped.
+    /// Plans and examines repeatedly, until no more bumps turn up that should start skipped.
     pub fn examine(
         &mut self,
         engine: &Engine,
         examiner: &mut Examiner,
-        mut partial: impl FnMut(Graph),
+        mut on_progress: impl FnMut(Graph),
     ) -> Result<Examined> {
-        // What the sources ask for is not overruled by a skip in some earlier update.
-        let skips = if matches!(self.request.goal, Goal::Update(_)) {
+        // A skip in an earlier update must not override what the sources ask `install` for.
+        let earlier_skips = if matches!(self.request.goal, Goal::Update(_)) {
             engine.remembered_skips()
         } else {
             Vec::new()
         };
         loop {
-            let examined = examiner.examine(engine, &self.request, &mut partial)?;
-            let is_unheard = |row: &&Row| {
-                let is_decided = self.request.decisions.contains_key(row.package());
-                let was_skipped = || {
-                    !is_asked_for(&examined, row)
-                        && engine
-                            .skip_of(row)
-                            .is_some_and(|skip| skips.contains(&skip))
-                };
-                let starts_skipped = match self.mark(row) {
-                    Mark::Undecided => true,
-                    _ => !self.accepting_all && !self.has_accepted(row) && was_skipped(),
-                };
-                row.kind() == RowKind::Bump && !is_decided && starts_skipped
-            };
-            let unheard: Vec<_> = examined
-                .rows()
-                .iter()
-                .filter(is_unheard)
-                .map(|row| row.package().clone())
-                .collect();
-            if unheard.is_empty() {
+            let examined = examiner.examine(engine, &self.request, &mut on_progress)?;
+            let mut to_skip = Vec::new();
+            for row in examined.rows() {
+                if self.starts_skipped(engine, &examined, row, &earlier_skips) {
+                    to_skip.push(row.package().clone());
+                }
+            }
+            if to_skip.is_empty() {
                 self.end_accepting_all(examined.rows());
                 return Ok(examined);
             }
-            self.request.skipped_unasked.extend(unheard.iter().cloned());
-            self.request
-                .decisions
-                .extend(unheard.into_iter().map(|package| (package, Decision::Skip)));
+            for package in to_skip {
+                self.request.skip_automatically(package);
+            }
         }
+    }
+
+    /// A bump without a decision starts skipped if it is flagged, or was skipped last time.
+    fn starts_skipped(
+        &self,
+        engine: &Engine,
+        examined: &Examined,
+        row: &Row,
+        earlier_skips: &[Skip],
+    ) -> bool {
+        if row.kind() != RowKind::Bump || self.request.decisions.contains_key(row.package()) {
+            return false;
+        }
+        if self.mark(row) == Mark::Undecided {
+            return true;
+        }
+        if self.accepting_all || self.has_accepted(row) || is_required_by_project(examined, row) {
+            return false;
+        }
+        let skip = engine.skip_of(row);
+        skip.is_some_and(|skip| earlier_skips.contains(&skip))
     }
 
     fn end_accepting_all(&mut self, rows: &[Row]) {
@@ -226,24 +236,24 @@ impl Decisions {
     }
 }
 
-fn is_only_older(row: &Row) -> bool {
+fn has_only_downgrade_flags(row: &Row) -> bool {
     row.flags
         .iter()
         .all(|flag| flag.kind == FlagKind::Downgrade)
 }
 
-/// Whether the project's own files name the commit on offer, by a version that the pin is not at.
-fn is_asked_for(examined: &Examined, row: &Row) -> bool {
-    let requirements = examined
-        .plan()
-        .graph
-        .nodes
-        .get(row.package())
-        .into_iter()
-        .flat_map(|node| &node.requirements);
-    let mut own = requirements.filter(|one| one.by.is_project() && one.version.is_some());
-    own.any(|one| {
-        one.commit.is_some() && one.commit == row.change.proposed && one.version == row.tags[1]
+/// Whether the project's own files require the proposed commit, by its tag.
+fn is_required_by_project(examined: &Examined, row: &Row) -> bool {
+    let Some(node) = examined.plan().graph.nodes.get(row.package()) else {
+        return false;
+    };
+    if row.change.proposed.is_none() || row.tags.to.is_none() {
+        return false;
+    }
+    node.requirements.iter().any(|requirement| {
+        requirement.by.is_project()
+            && requirement.commit == row.change.proposed
+            && requirement.version == row.tags.to
     })
 }
 

@@ -1,9 +1,11 @@
-//! The one gate: [`Engine::apply`](crate::engine::Engine::apply) takes only what [`approve`] has made.
+//! The check before every write: [`Engine::apply`] only accepts what [`approve`] returns.
 //!
-//! | Found | With nobody reviewing | In a review |
-//! |---|---|---|
-//! | Hidden characters that can carry words, a delivered file that could not be examined, or installed files of an unknown version | Stops, unless forced | Starts unaccepted |
-//! | Any other flag, or a version conflict | A warning | Starts unaccepted |
+//! In a review, a row with a flag or a version conflict starts unaccepted. Without a review, these
+//! stop the write unless it is forced, and everything else is a warning:
+//!
+//! - hidden characters that can encode text
+//! - a delivered file that could not be examined
+//! - installed files of an unknown version
 
 use super::decisions::{Decisions, Mark};
 use crate::engine::Engine;
@@ -18,7 +20,7 @@ use crate::util::repo_path;
 
 #[derive(Clone, Copy)]
 pub enum Approver<'a> {
-    /// Nobody is looking.
+    /// There is no review.
     Policy,
     /// `--force`.
     Force,
@@ -34,7 +36,7 @@ impl<'a> Approved<'a> {
     }
 }
 
-/// The error holds every reason why not.
+/// On failure, returns every reason for refusing the plan.
 pub fn approve<'a>(
     examined: &'a Examined,
     approver: Approver<'_>,
@@ -48,7 +50,10 @@ pub fn approve<'a>(
     let refusals = match approver {
         Approver::Policy => examined.rows().iter().filter_map(refusal).collect(),
         Approver::Force => Vec::new(),
-        Approver::Person(decisions) => Vec::from_iter(undecided(examined, decisions)),
+        Approver::Person(decisions) => match check_decided(examined, decisions) {
+            Ok(()) => Vec::new(),
+            Err(error) => vec![error],
+        },
     };
     if refusals.is_empty() {
         Ok(Approved(examined))
@@ -57,77 +62,72 @@ pub fn approve<'a>(
     }
 }
 
-/// Whether a person at the terminal should be asked, and not `unattended` be left to decide.
+/// Whether a user at the terminal should get a review, instead of `unattended` deciding.
 pub fn calls_for_a_person(examined: &Examined, unattended: Approver<'_>) -> bool {
     let plan = examined.plan();
-    if plan
-        .errors
-        .iter()
-        .any(|error| error.kind == ErrorKind::Merged)
-    {
-        return true;
+    if !plan.errors.is_empty() {
+        // Conflict markers are the only error that a review can resolve.
+        let mut errors = plan.errors.iter();
+        return errors.any(|error| error.kind == ErrorKind::Merged);
     }
-    plan.errors.is_empty() && (!plan.conflicts.is_empty() || approve(examined, unattended).is_err())
+    !plan.conflicts.is_empty() || approve(examined, unattended).is_err()
 }
 
-/// Whether a person who is looking at the screen already has anything to decide.
+/// Whether a user who is already in the TUI has anything to decide.
 pub fn has_decisions(examined: &Examined) -> bool {
     let is_update = matches!(examined.request().goal, Goal::Update(_));
     let is_flagged = examined.plan().errors.is_empty()
         && examined.rows().iter().any(|row| !row.flags.is_empty());
-    let chooses = !examined.request().decisions.is_empty();
-    let has_rows = !examined.rows().is_empty();
-    let ends_a_merge = examined.plan().is_merge;
-    ends_a_merge
+    examined.plan().is_merge
         || is_flagged
-        || chooses
+        || !examined.request().decisions.is_empty()
         || calls_for_a_person(examined, Approver::Policy)
-        || (is_update && has_rows)
+        || (is_update && !examined.rows().is_empty())
 }
 
 fn refusal(row: &Row) -> Option<Error> {
     let package = row.package();
-    let error = match row.stopping_flag()?.kind {
-        FlagKind::HiddenCharacters => Error::new(format!(
-            "{package} contains hidden characters, so nothing was written"
-        )),
-        FlagKind::UnknownVersion => Error::new(format!(
-            "The installed version of {package} is unknown, so nothing was written"
-        )),
-        _ => Error::new(format!(
-            "{package} could not be examined, so nothing was written"
-        )),
+    let problem = match row.stopping_flag()?.kind {
+        FlagKind::HiddenCharacters => format!("{package} contains hidden characters"),
+        FlagKind::UnknownVersion => format!("The installed version of {package} is unknown"),
+        _ => format!("{package} could not be examined"),
     };
-    Some(error.hint(match row.change.is_new() {
-        false => format!(
+    let hint = if row.change.is_new() {
+        "Run the command in a terminal to review the package, or pass --force.".to_owned()
+    } else {
+        format!(
             "Read the change with `prosedeps diff {package}`. Then pass --force to accept it, or \
              skip it with `prosedeps hold {package}`."
-        ),
-        true => "Run the command in a terminal to review the package, or pass --force.".to_owned(),
-    }))
+        )
+    };
+    Some(Error::new(format!("{problem}, so nothing was written")).hint(hint))
 }
 
-fn undecided(examined: &Examined, decisions: &Decisions) -> Option<Error> {
+fn check_decided(examined: &Examined, decisions: &Decisions) -> Result<()> {
     if decisions.request() != examined.request() {
-        return Some(Error::new(
+        return Err(Error::new(
             "The review is still applying your last decision",
         ));
     }
-    let open: Vec<_> = examined
+    let undecided: Vec<_> = examined
         .rows()
         .iter()
         .filter(|row| decisions.mark(row) == Mark::Undecided)
         .collect();
-    let noun = if open.iter().all(|row| row.kind() == RowKind::Conflict) {
+    if undecided.is_empty() {
+        return Ok(());
+    }
+    let noun = if undecided.iter().all(|row| row.kind() == RowKind::Conflict) {
         "conflict"
     } else {
         "row"
     };
-    (!open.is_empty()).then(|| Error::new(format!("{} undecided", text::count(open.len(), noun))))
+    let count = text::count(undecided.len(), noun);
+    Err(Error::new(format!("{count} undecided")))
 }
 
-/// Examines, as new, the files that are installed from a pin whose hash does not cover them. Returns
-/// the warning that names them.
+/// Examines the files that the lockfile's hash does not cover, as if they were new. Returns the
+/// warning that lists them.
 pub fn check_unhashed(
     engine: &Engine,
     graph: &Graph,

@@ -2,5 +2,6 @@
 
 pub mod decisions;
 pub mod gate;
+mod major_version;
 pub mod skips;
 pub mod unattended;

@@ -1,4 +1,5 @@
-//! The bumps that a person skipped, which start skipped again for as long as the same commit is on offer.
+//! Remembers the bumps that the user skipped. They start skipped in later reviews, until a
+//! different commit is proposed.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +7,7 @@ use crate::engine::Engine;
 use crate::engine::plan::examiner::Examined;
 use crate::engine::plan::row::Row;
 use crate::install::history::Owner;
-use crate::model::{CommitId, Decision};
+use crate::model::CommitId;
 use crate::util::disk;
 use crate::util::error::Result;
 
@@ -27,13 +28,15 @@ impl Engine {
         })
     }
 
-    /// With none to be read, each row starts as it would have, and still needs its `w`.
+    /// A file that cannot be read is ignored. That is safe, because the user still has to confirm
+    /// the write.
     pub(in crate::engine) fn remembered_skips(&self) -> Vec<Skip> {
-        let workspaces = self.workspace.with_former();
-        let mut files = workspaces.iter().map(|workspace| workspace.skips());
-        files
-            .find_map(|file| disk::read_json(&file).ok().flatten())
-            .unwrap_or_default()
+        for workspace in self.workspace.with_former() {
+            if let Ok(Some(skips)) = disk::read_json(&workspace.skips()) {
+                return skips;
+            }
+        }
+        Vec::new()
     }
 
     pub(in crate::engine) fn remember_skips(&self, examined: &Examined) -> Result<()> {
@@ -41,12 +44,14 @@ impl Engine {
         let mut after = self.remembered_skips();
         let request = examined.request();
         for row in examined.rows() {
-            let is_skipped = request.decisions.get(row.package()) == Some(&Decision::Skip);
-            let is_unasked = is_skipped && request.skipped_unasked.contains(row.package());
-            let Some(skip) = self.skip_of(row).filter(|_| !is_unasked) else {
+            let is_skipped = request.skips(row.package());
+            if is_skipped && request.skipped_automatically.contains(row.package()) {
+                continue;
+            }
+            let Some(skip) = self.skip_of(row) else {
                 continue;
             };
-            after.retain(|other| (&other.owner, &other.package) != (&skip.owner, &skip.package));
+            after.retain(|other| other.owner != skip.owner || other.package != skip.package);
             if is_skipped && row.change.is_skipped() && row.change.proposed != row.change.from {
                 after.push(skip);
             }

@@ -1,17 +1,17 @@
-//! From a request to a plan, over every project that takes part. It changes nothing in them.
+//! Turns a request into one plan for all the projects involved. Nothing here writes to a project.
 
 pub mod examiner;
 pub mod report;
 pub mod row;
 pub mod select;
-pub mod tags;
 pub mod usages;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Engine;
 use crate::examine::Usage;
-use crate::model::{Change, FileEdit, FormatId, Goal, Graph, PackageId, Plan, Request, labels};
+use crate::formats;
+use crate::model::{FileEdit, FormatId, Goal, Graph, Node, PackageId, Plan, Request, labels};
 use crate::project::{Facts, Project};
 use crate::resolve::facts;
 use crate::resolve::holds::{self, HoldAction};
@@ -23,30 +23,23 @@ impl Engine {
         self.inspect_showing(drop)
     }
 
-    /// The same. `partial` sees the graph as it grows.
-    pub fn inspect_showing(&self, partial: impl FnMut(Graph)) -> Result<Plan> {
-        self.plan(&Request::new(Goal::Inspect), partial)
+    /// Like [`Self::inspect`]. `on_progress` is called with the graph as it grows.
+    pub fn inspect_showing(&self, on_progress: impl FnMut(Graph)) -> Result<Plan> {
+        self.plan(&Request::new(Goal::Inspect), on_progress)
     }
 
-    /// The same for the projects of some formats.
+    /// Like [`Self::inspect`], for some of the formats.
     pub(super) fn inspect_only(&self, is_wanted: impl Fn(FormatId) -> bool) -> Result<Plan> {
-        let projects = self
-            .projects
-            .iter()
-            .map(|project| &**project)
-            .filter(|project| is_wanted(project.format()));
-        self.resolve(
-            &Vec::from_iter(projects),
-            &Request::new(Goal::Inspect),
-            drop,
-        )
+        let mut projects: Vec<_> = self.all_projects().collect();
+        projects.retain(|project| is_wanted(project.format()));
+        self.resolve(&projects, &Request::new(Goal::Inspect), drop)
     }
 
     fn resolve(
         &self,
         projects: &[&dyn Project],
         request: &Request,
-        mut partial: impl FnMut(Graph),
+        mut on_progress: impl FnMut(Graph),
     ) -> Result<Plan> {
         let attempt = |facts: &Facts| {
             let mut plan = Plan::default();
@@ -55,42 +48,39 @@ impl Engine {
             }
             plan
         };
-        facts::settle(&self.store, attempt, |plan| partial(plan.graph))
+        facts::settle(&self.store, attempt, |plan| on_progress(plan.graph))
     }
 
-    /// `partial` sees the graph as it grows.
-    pub(super) fn plan(&self, request: &Request, partial: impl FnMut(Graph)) -> Result<Plan> {
+    /// `on_progress` is called with the graph as it grows.
+    pub(super) fn plan(&self, request: &Request, on_progress: impl FnMut(Graph)) -> Result<Plan> {
         let mut plan = match &request.goal {
             Goal::Hold(packages) => return self.plan_holds(packages, HoldAction::Hold),
             Goal::Unhold(packages) => return self.plan_holds(packages, HoldAction::Release),
             Goal::Undo(undo) => self.plan_undo(undo)?,
-            goal => self.resolve(&self.taking_part(goal), request, partial)?,
+            goal => self.resolve(&self.taking_part(goal), request, on_progress)?,
         };
         self.add_holds(&mut plan, &request.holds, HoldAction::Hold)?;
         if request.locked {
-            keep_lock(&mut plan);
+            enforce_locked(&mut plan);
         }
         Ok(plan)
     }
 
-    /// A hold rewrites the lock, so the lock must be whole: one side of a merge would be lost.
+    /// A hold rewrites the lockfile, so an error in it fails the hold. With conflict markers, for
+    /// example, one side of the merge would be lost.
     fn plan_holds(&self, packages: &BTreeSet<PackageId>, action: HoldAction) -> Result<Plan> {
         let pinned = self.inspect()?;
         let mut plan = Plan {
-            errors: pinned.own_errors(),
+            errors: pinned.project_errors(),
             graph: pinned.graph,
             ..Plan::default()
         };
-        for package in packages.iter().filter(|id| {
-            plan.graph
-                .nodes
-                .get(id)
-                .is_none_or(|node| !node.is_locked())
-        }) {
-            plan.errors.push(
-                Error::new(format!("{package} is not in the lockfile yet"))
-                    .hint("Run `prosedeps install` first."),
-            );
+        for package in packages {
+            if !plan.graph.nodes.get(package).is_some_and(Node::is_locked) {
+                let error = Error::new(format!("{package} is not in the lockfile yet"));
+                let hint = "Run `prosedeps install` first.";
+                plan.errors.push(error.hint(hint));
+            }
         }
         self.add_holds(&mut plan, packages, action)?;
         Ok(plan)
@@ -119,11 +109,11 @@ impl Engine {
             let is_same_file =
                 |other: &&mut FileEdit| self.path_of(other).is_ok_and(|other| other == path);
             match plan.edits.iter_mut().find(is_same_file) {
-                // Two formats in one root share the file of holds.
+                // Two formats in one root share the holds file.
                 Some(earlier) if earlier.path.ends_with(holds::FILE) => {
                     *earlier = holds::edit(earlier.clone(), &own, action)?;
                 }
-                // A format that keeps its holds in its lock has put them into that edit itself.
+                // A format that stores holds in its lockfile has already put them in that edit.
                 Some(_) => {}
                 None => plan.edits.push(edit),
             }
@@ -138,6 +128,7 @@ impl Engine {
             .collect()
     }
 
+    /// The projects that `goal` applies to.
     pub(super) fn taking_part(&self, goal: &Goal) -> Vec<&dyn Project> {
         let takes_part = |project: &&dyn Project| match goal {
             Goal::Undo(undo) => undo.formats.contains(&project.format()),
@@ -145,30 +136,25 @@ impl Engine {
                 .iter()
                 .any(|package| package.format == project.format()),
             Goal::Add(_) | Goal::Prune => project.format() == self.first_format(),
-            Goal::Pin => project.may_lack_commits(),
+            Goal::Pin => formats::get(project.format()).layout().may_lack_commits,
             Goal::Inspect | Goal::Install | Goal::Update(None) => {
                 self.projects.len() == 1 || project.exists()
             }
         };
-        let projects = self.projects.iter().map(|project| &**project);
-        projects.filter(takes_part).collect()
+        self.all_projects().filter(takes_part).collect()
     }
 }
 
-/// `--locked`: a pin may not change, and what else could be recorded is left unwritten.
-fn keep_lock(plan: &mut Plan) {
+/// `--locked`: a changed pin is an error, and any other edit is dropped.
+fn enforce_locked(plan: &mut Plan) {
     if plan.errors.is_empty() && !plan.changes.is_empty() {
-        let line = |change: &Change| {
-            format!(
-                "{}: {}",
-                change.package,
-                labels::movement(change.from.as_ref(), change.to.as_ref())
-            )
-        };
-        let error = Error::new("The lockfile needs to be updated, but --locked was passed");
-        let hint = "Run the command without --locked, and commit the lockfile.";
-        plan.errors
-            .push(error.details(plan.changes.iter().map(line)).hint(hint));
+        let mut error = Error::new("The lockfile needs to be updated, but --locked was passed")
+            .hint("Run the command without --locked, and commit the lockfile.");
+        for change in &plan.changes {
+            let movement = labels::movement(change.from.as_ref(), change.to.as_ref());
+            error = error.detail(format!("{}: {movement}", change.package));
+        }
+        plan.errors.push(error);
     }
     for edit in &mut plan.edits {
         edit.after.clone_from(&edit.before);

@@ -1,151 +1,187 @@
-//! The report on one change of a package: its format says what is delivered, and `examine` does the rest.
+//! The report on one change of a package. Its format says which files are delivered, and `examine`
+//! compares them.
 
 use std::path::Path;
 
+use super::usages::Usages;
+use crate::engine::Engine;
 use crate::examine::{Basis, Comparison, Delivery, Detail, InterfaceChange, Report, Side, Usage};
 use crate::git::{Objects, Rev, Store};
 use crate::install::files::FileSet;
-use crate::model::{CommitId, Flag, FlagKind, PackageId};
+use crate::model::{CommitId, Flag, FlagKind, Graph, PackageId, RepoId};
 use crate::util::error::{ErrorKind, Result};
 use crate::util::{disk, repo_path};
 use crate::{formats, text};
 
-/// A package at a commit, and how much of it is taken.
+impl Engine {
+    /// The report on moving one package of `graph`, with the others unchanged.
+    pub fn report(
+        &self,
+        graph: &Graph,
+        package: &PackageId,
+        from: Option<&CommitId>,
+        to: Option<&CommitId>,
+    ) -> Result<Report> {
+        let input = Usages::of(self, graph).report_input(package, from, to);
+        input.report(&self.store, Detail::Full)
+    }
+}
+
+/// A package at a commit, and which of its files are used.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Version {
+pub struct PackageAtCommit {
     pub commit: CommitId,
     pub usage: Usage,
-    /// Where a lock has it in that commit. Without one, its format looks for it.
+    /// Its directory in that commit, if the lockfile says. Otherwise its format searches for it.
     pub folder: Option<String>,
 }
 
-/// All that a report depends on.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Transition {
-    pub package: PackageId,
-    /// Where the package was last known to lie in its repo.
-    pub folder: String,
-    pub from: Option<Version>,
-    /// What is installed, in the place of `from`, where the pin is unknown.
-    pub installed: Option<Result<FileSet>>,
-    pub to: Option<Version>,
+impl PackageAtCommit {
+    /// The same with the commit's full id. Fetches the commit if necessary.
+    fn fetched(&self, store: &Store, repo: &RepoId) -> Result<Self> {
+        Ok(Self {
+            commit: store.locate(repo, &Rev::Commit(self.commit.clone()))?,
+            ..self.clone()
+        })
+    }
 }
 
-impl Transition {
+/// Everything that a report depends on, so that it can be a cache key.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct ReportInput {
+    pub package: PackageId,
+    /// The package's last known directory in its repo.
+    pub folder: String,
+    pub from: Option<PackageAtCommit>,
+    /// The installed files, which replace `from` if the pin is unknown.
+    pub installed: Option<Result<FileSet>>,
+    pub to: Option<PackageAtCommit>,
+}
+
+/// One side of a comparison, and the package's directory on that side.
+struct LocatedSide {
+    folder: String,
+    side: Side,
+}
+
+impl ReportInput {
     pub fn report(&self, store: &Store, detail: Detail) -> Result<Report> {
-        let has_a_commit = self.from.is_some() || self.to.is_some();
-        let Some(repo) = self.package.repo().filter(|_| has_a_commit) else {
+        let Some(repo) = self.package.repo() else {
             return Ok(self.empty_report());
         };
-        let locate = |version: &Version| store.locate(repo, &Rev::Commit(version.commit.clone()));
-        let to = self.to.as_ref().map(locate).transpose()?;
-        let mut from = match self.from.as_ref().map(locate).transpose() {
-            // Dropping a package risks nothing, even where it can no longer be read.
+        if self.from.is_none() && self.to.is_none() {
+            return Ok(self.empty_report());
+        }
+        let fetch = |package: &PackageAtCommit| package.fetched(store, repo);
+        let to = self.to.as_ref().map(fetch).transpose()?;
+        let mut from = match self.from.as_ref().map(fetch).transpose() {
+            Ok(from) => from,
+            // Removing a package is safe, even if it can no longer be read.
             Err(_) if to.is_none() => return Ok(self.empty_report()),
             Err(error) if error.kind == ErrorKind::Absent => None,
-            from => from?,
+            Err(error) => return Err(error),
         };
 
-        let compare = |objects: &Objects, from: Option<&CommitId>| {
-            let old = self.side(objects, from, self.from.as_ref())?;
-            let new = self.side(objects, to.as_ref(), self.to.as_ref())?;
-            match (old, new) {
-                (Some(old), Some(new)) if old.folder != new.folder => {
-                    self.compare_moved(objects, old, &new, detail)
-                }
-                (None, Some(new)) if self.installed.is_some() => {
-                    self.compare_with_installed(objects, &new, detail)
-                }
-                (old, new) => {
-                    self.compare(objects, old.as_ref(), new.as_ref(), Basis::Commits, detail)
-                }
-            }
+        let compare_from = |from: Option<&PackageAtCommit>| {
+            let sides = [from, to.as_ref()].into_iter().flatten();
+            let commits: Vec<_> = sides.map(|side| &side.commit).collect();
+            store.read(repo, &commits, |objects| {
+                let locate = |package| self.locate_side(objects, repo, package);
+                let old = from.map(locate).transpose()?;
+                let new = to.as_ref().map(locate).transpose()?;
+                self.compare_sides(objects, old, new, detail)
+            })
         };
-        let commits: Vec<_> = from.iter().chain(&to).collect();
-        let mut report = match store.read(repo, &commits, |objects| compare(objects, from.as_ref()))
-        {
-            // The cache may have the old pin without its files, which the remote has lost since.
+        let mut report = match compare_from(from.as_ref()) {
+            Ok(report) => report,
+            // The cache may have the old commit without its files, which the remote no longer has.
             Err(error) if error.kind == ErrorKind::Absent && from.is_some() => {
                 from = None;
-                store.read(repo, &Vec::from_iter(&to), |objects| compare(objects, None))?
+                compare_from(None)?
             }
-            report => report?,
+            Err(error) => return Err(error),
         };
         if self.from.is_some() && from.is_none() {
             let message = "History was rewritten: the remote no longer has the pinned commit";
             report.flags.push(Flag::new(FlagKind::Rewritten, message));
         }
+        // The report names the commits as they were given, whether or not they were found.
         let Report { from, to, .. } = self.empty_report();
         Ok(Report { from, to, ..report })
     }
 
-    /// Lets the files of many reports come in one request for each repo.
+    /// Announces the files that the report will read, so that one request for each repo can fetch
+    /// the files of many reports.
     pub fn expect_files(&self, store: &Store) {
         let Some(repo) = self.package.repo() else {
             return;
         };
-        for version in self.from.iter().chain(&self.to) {
-            store.expect(repo, &version.commit, &self.folder);
+        for side in [&self.from, &self.to].into_iter().flatten() {
+            store.expect(repo, &side.commit, &self.folder);
         }
     }
 
-    /// What stands in for a report that could not be made.
-    pub fn unreadable(&self, why: &str) -> Report {
-        let flag = Flag::new(
-            FlagKind::Unreadable,
-            format!("Could not be examined: {why}"),
-        );
-        Report {
-            flags: Vec::from_iter(self.to.is_some().then_some(flag)),
-            ..self.empty_report()
+    /// The substitute for a report that failed. It is flagged, unless the package is being removed.
+    pub fn unreadable(&self, reason: &str) -> Report {
+        let mut report = self.empty_report();
+        if self.to.is_some() {
+            let message = format!("Could not be examined: {reason}");
+            report.flags.push(Flag::new(FlagKind::Unreadable, message));
         }
+        report
     }
 
     fn empty_report(&self) -> Report {
-        let [from, to] = [&self.from, &self.to]
-            .map(|version| version.as_ref().map(|version| version.commit.clone()));
         Report {
-            from,
-            to,
+            from: self.from.as_ref().map(|from| from.commit.clone()),
+            to: self.to.as_ref().map(|to| to.commit.clone()),
             ..Report::default()
         }
     }
 
-    fn side(
+    fn locate_side(
         &self,
         objects: &Objects,
-        commit: Option<&CommitId>,
-        version: Option<&Version>,
-    ) -> Result<Option<Located>> {
-        let (Some(repo), Some(commit), Some(version)) = (self.package.repo(), commit, version)
-        else {
-            return Ok(None);
-        };
-        let folder = match &version.folder {
+        repo: &RepoId,
+        package: &PackageAtCommit,
+    ) -> Result<LocatedSide> {
+        let format = formats::get(self.package.format);
+        let commit = package.commit.clone();
+        let folder = match &package.folder {
             Some(locked) => locked.clone(),
-            None => formats::get(self.package.format).locate(
-                objects,
-                &self.package,
-                commit,
-                &self.folder,
-            )?,
+            None => format.locate(objects, &self.package, &commit, &self.folder)?,
         };
-        let at_that_path = PackageId::git(self.package.format, repo.clone(), &folder);
-        let delivery = delivery(objects, &at_that_path, commit, &version.usage)?;
-        Ok(Some(Located {
+        let id_in_folder = PackageId::git(self.package.format, repo.clone(), &folder);
+        let delivery = delivery(objects, &id_in_folder, &commit, &package.usage)?;
+        Ok(LocatedSide {
             folder,
-            side: Side {
-                commit: commit.clone(),
-                delivery,
-            },
-        }))
+            side: Side { commit, delivery },
+        })
+    }
+
+    fn compare_sides(
+        &self,
+        objects: &Objects,
+        old: Option<LocatedSide>,
+        new: Option<LocatedSide>,
+        detail: Detail,
+    ) -> Result<Report> {
+        match (old, new) {
+            (Some(old), Some(new)) if old.folder != new.folder => {
+                self.compare_moved(objects, old, &new, detail)
+            }
+            (None, Some(new)) if self.installed.is_some() => {
+                self.compare_with_installed(objects, &new, detail)
+            }
+            (old, new) => self.compare(objects, old.as_ref(), new.as_ref(), Basis::Commits, detail),
+        }
     }
 
     fn compare(
         &self,
         objects: &Objects,
-        old: Option<&Located>,
-        new: Option<&Located>,
+        old: Option<&LocatedSide>,
+        new: Option<&LocatedSide>,
         basis: Basis,
         detail: Detail,
     ) -> Result<Report> {
@@ -166,12 +202,11 @@ impl Transition {
         };
         let mut report = comparison.report()?;
         if let Some(new) = new
-            && let Some(installer) = extensions.installer
+            && let Some(rules) = extensions.deploy_rules
         {
             let before = old.map(|old| &old.side.delivery);
-            report
-                .flags
-                .extend(installer.objections(objects, before, &new.side.delivery)?);
+            let refusals = rules.refusals(objects, before, &new.side.delivery)?;
+            report.flags.extend(refusals);
         }
         Ok(report)
     }
@@ -179,10 +214,10 @@ impl Transition {
     fn compare_with_installed(
         &self,
         objects: &Objects,
-        new: &Located,
+        new: &LocatedSide,
         detail: Detail,
     ) -> Result<Report> {
-        // With the new commit on both sides, there is no history to tell of.
+        // With the new commit on both sides, the report lists no commits.
         let mut old = Side {
             commit: new.side.commit.clone(),
             delivery: Delivery::default(),
@@ -193,19 +228,20 @@ impl Transition {
             let entry = objects.entry_of(path, file.kind, text::with_lf(&file.bytes).into())?;
             old.delivery.add(objects, &old.commit, &entry)?;
         }
-        let old = Located {
+        let old = LocatedSide {
             folder: new.folder.clone(),
             side: old,
         };
         self.compare(objects, Some(&old), Some(new), Basis::Deliveries, detail)
     }
 
-    /// The move itself is no news: the old files are compared as if they had lain in the new folder.
+    /// For a package that moved to another directory. The old files are compared as if they had
+    /// been in the new one, so that the move alone changes no file.
     fn compare_moved(
         &self,
         objects: &Objects,
-        mut old: Located,
-        new: &Located,
+        mut old: LocatedSide,
+        new: &LocatedSide,
         detail: Detail,
     ) -> Result<Report> {
         old.side.delivery = old.side.delivery.moved(&old.folder, &new.folder);
@@ -224,12 +260,6 @@ impl Transition {
     }
 }
 
-/// A side, and the folder in which the package lies there.
-struct Located {
-    folder: String,
-    side: Side,
-}
-
 pub fn delivery(
     objects: &Objects,
     package: &PackageId,
@@ -239,23 +269,26 @@ pub fn delivery(
     formats::get(package.format).delivery(objects, package, commit, usage)
 }
 
-/// Runs `work` where the files of a report on `package` can be read.
+/// Calls `read` with the git objects of a report on `package`. Returns the default if the report
+/// lists no files.
 pub fn read_files<T: Default>(
     store: &Store,
     package: &PackageId,
     report: &Report,
-    work: impl Fn(&Objects) -> Result<T>,
+    read: impl Fn(&Objects) -> Result<T>,
 ) -> Result<T> {
-    let has_files = !report.files.is_empty() || !report.newly_used.is_empty();
-    let Some(repo) = package.repo().filter(|_| has_files) else {
+    if report.files.is_empty() && report.newly_used.is_empty() {
+        return Ok(T::default());
+    }
+    let Some(repo) = package.repo() else {
         return Ok(T::default());
     };
-    // The remote may have lost the old pin.
+    // The remote may no longer have the old commit.
     let commits: Vec<_> = report
         .from
         .iter()
         .chain(&report.to)
         .filter(|commit| store.has(repo, commit))
         .collect();
-    store.read(repo, &commits, work)
+    store.read(repo, &commits, read)
 }

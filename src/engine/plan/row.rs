@@ -1,4 +1,4 @@
-//! One thing to decide.
+//! One row of a review: a change that the user accepts or skips.
 
 use std::sync::Arc;
 
@@ -14,6 +14,13 @@ pub enum RowKind {
     Drop,
 }
 
+/// A value for each end of a change.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct FromTo<T> {
+    pub from: T,
+    pub to: T,
+}
+
 #[derive(Debug, Clone)]
 pub struct Row {
     pub change: Change,
@@ -21,11 +28,11 @@ pub struct Row {
     pub report: Arc<Report>,
     /// Worst first.
     pub flags: Vec<Flag>,
-    /// The tags at the pin and at the commit on offer.
-    pub tags: [Option<String>; 2],
-    /// The user's edits in the package. Looked for only in a review.
+    /// The tags at the pin and at the target commit.
+    pub tags: FromTo<Option<String>>,
+    /// The local changes in the package. Only filled in for a review and for `--keep-going`.
     pub work: Option<Work>,
-    /// For a new package, the bumps without which it would not come.
+    /// For a new package, the bumps that add it.
     pub brought_by: Vec<PackageId>,
 }
 
@@ -35,41 +42,49 @@ impl Row {
     }
 
     pub fn kind(&self) -> RowKind {
-        match (&self.conflict, self.change.is_new(), self.change.target()) {
-            (Some(_), ..) => RowKind::Conflict,
-            (_, true, _) => RowKind::Add,
-            (.., None) => RowKind::Drop,
-            _ => RowKind::Bump,
+        if self.conflict.is_some() {
+            RowKind::Conflict
+        } else if self.change.is_new() {
+            RowKind::Add
+        } else if self.change.target().is_none() {
+            RowKind::Drop
+        } else {
+            RowKind::Bump
         }
     }
 
     pub fn has_tags(&self) -> bool {
-        self.tags.iter().any(Option::is_some)
+        self.tags.from.is_some() || self.tags.to.is_some()
     }
 
-    /// `v1.0.0 → v2.0.0`, with an id for an end that has no tag.
+    /// `v1.0.0 → v2.0.0`, with a commit id for an end that has no tag.
     pub fn movement(&self) -> String {
-        match self.ends() {
-            [None, None] => "no commit".to_owned(),
-            [from, to] => format!("{} → {}", from.unwrap_or("new"), to.unwrap_or("dropped")),
+        let FromTo { from, to } = self.version_labels();
+        if from.is_none() && to.is_none() {
+            return "no commit".to_owned();
+        }
+        format!("{} → {}", from.unwrap_or("new"), to.unwrap_or("dropped"))
+    }
+
+    /// The tag at each end, or else the short commit id.
+    pub fn version_labels(&self) -> FromTo<Option<&str>> {
+        let from = match &self.change.from {
+            Some(pin) => Some(pin.short()),
+            None if self.change.is_from_unknown_pin() => Some("unknown"),
+            None => None,
+        };
+        let to = self.change.target().map(CommitId::short);
+        FromTo {
+            from: self.tags.from.as_deref().or(from),
+            to: self.tags.to.as_deref().or(to),
         }
     }
 
-    pub fn ends(&self) -> [Option<&str>; 2] {
-        let [from, to] = [self.change.from.as_ref(), self.change.target()]
-            .map(|commit| commit.map(CommitId::short));
-        let from = from.or(self.change.leaves_an_unknown_pin().then_some("unknown"));
-        [
-            self.tags[0].as_deref().or(from),
-            self.tags[1].as_deref().or(to),
-        ]
-    }
-
-    /// The flag that stops a write of this row which nobody has reviewed.
+    /// The flag that blocks writing this row without a review.
     pub fn stopping_flag(&self) -> Option<&Flag> {
-        self.flags
-            .iter()
-            .find(|flag| flag.stops())
-            .filter(|_| !self.change.is_skipped())
+        if self.change.is_skipped() {
+            return None;
+        }
+        self.flags.iter().find(|flag| flag.stops())
     }
 }

@@ -1,14 +1,14 @@
-//! From a name on the command line to the packages that it stands for.
+//! Finds the packages that a name on the command line refers to.
 
 use std::collections::BTreeSet;
 
 use crate::engine::Engine;
 use crate::git::{Rev, Store};
-use crate::model::{CommitId, Decision, Goal, Graph, PackageId, RepoId, Request};
+use crate::model::{CommitId, Decision, Goal, Graph, PackageId, Request};
 use crate::util::error::{Error, Result, Warning};
 use crate::{formats, text};
 
-/// The packages for each of `names`: a full name, or its last parts, or a repo.
+/// The packages that match `names`. Each is a package's full name, the end of one, or a repo.
 pub fn select(graph: &Graph, names: &[String]) -> Result<Vec<PackageId>> {
     let mut packages = Vec::new();
     for name in names {
@@ -17,7 +17,7 @@ pub fn select(graph: &Graph, names: &[String]) -> Result<Vec<PackageId>> {
     Ok(packages)
 }
 
-fn comparable(name: &str) -> String {
+fn normalize(name: &str) -> String {
     let name = name
         .trim()
         .trim_start_matches("https://")
@@ -26,37 +26,49 @@ fn comparable(name: &str) -> String {
     name.trim_end_matches(".git").to_owned()
 }
 
-fn select_one(graph: &Graph, name: &str) -> Result<Vec<PackageId>> {
-    let typed = comparable(name);
-    let wanted = formats::references()
-        .expand_shorthand(&typed)
-        .unwrap_or(&typed);
-    let ends_with_wanted =
-        |name: &str| format!("/{}", comparable(name)).ends_with(&format!("/{wanted}"));
+/// The ways in which a name can match a package.
+#[derive(Clone, Copy)]
+enum NameMatch {
+    FullName,
+    EndOfRepo,
+    EndOfName,
+    PathInPackage,
+}
 
-    let is_its_name = |id: &PackageId| comparable(&id.to_string()) == wanted;
-    let ends_its_repo = |id: &PackageId| {
-        id.repo()
-            .is_some_and(|repo| ends_with_wanted(repo.as_str()))
-    };
-    let ends_its_name = |id: &PackageId| ends_with_wanted(&id.to_string());
-    let lies_in_it =
-        |id: &PackageId| wanted.starts_with(&format!("{}/", comparable(&id.to_string())));
-    let rules: [&dyn Fn(&PackageId) -> bool; 4] =
-        [&is_its_name, &ends_its_repo, &ends_its_name, &lies_in_it];
-    for fits in rules {
-        let found: Vec<_> = graph
-            .packages()
-            .map(|(id, _)| id)
-            .filter(|id| fits(id))
-            .cloned()
-            .collect();
+impl NameMatch {
+    const BEST_FIRST: [Self; 4] = [
+        Self::FullName,
+        Self::EndOfRepo,
+        Self::EndOfName,
+        Self::PathInPackage,
+    ];
+
+    /// `name` must be normalized.
+    fn matches(self, name: &str, package: &PackageId) -> bool {
+        let full_name = normalize(&package.to_string());
+        let is_end_of = |whole: &str| format!("/{whole}").ends_with(&format!("/{name}"));
+        match self {
+            Self::FullName => name == full_name,
+            Self::EndOfRepo => package
+                .repo()
+                .is_some_and(|repo| is_end_of(&normalize(repo.as_str()))),
+            Self::EndOfName => is_end_of(&full_name),
+            Self::PathInPackage => name.starts_with(&format!("{full_name}/")),
+        }
+    }
+}
+
+fn select_one(graph: &Graph, name: &str) -> Result<Vec<PackageId>> {
+    let normalized = normalize(name);
+    let expanded = formats::references().expand_shorthand(&normalized);
+    let wanted = expanded.unwrap_or(&normalized);
+    for rule in NameMatch::BEST_FIRST {
+        let ids = graph.packages().map(|(id, _)| id);
+        let found: Vec<_> = ids.filter(|id| rule.matches(wanted, id)).cloned().collect();
         let repos: BTreeSet<_> = found.iter().map(PackageId::repo).collect();
         if repos.len() > 1 {
-            let error = Error::new(format!(
-                "`{name}` is ambiguous: it matches several repositories"
-            ));
-            return Err(error
+            let message = format!("`{name}` is ambiguous: it matches several repositories");
+            return Err(Error::new(message)
                 .details(found.iter().map(ToString::to_string))
                 .hint("Use the full name."));
         }
@@ -64,56 +76,38 @@ fn select_one(graph: &Graph, name: &str) -> Result<Vec<PackageId>> {
             return Ok(found);
         }
     }
-    let names: Vec<_> = graph.packages().map(|(id, _)| id.to_string()).collect();
-    let nearest = text::nearest(name, names.iter().map(String::as_str));
-    let error = Error::new(format!(
-        "`{}` is not a dependency of this project",
-        text::redact(name)
-    ));
-    Err(error
-        .details(nearest.map(|name| format!("The nearest is {name}")))
-        .hint("Run `prosedeps tree` to list the dependencies."))
+    Err(not_a_dependency(graph, name))
 }
 
-/// The request for `update NAME…`, where a name may end in `@REV`, and a warning for each package that is held.
-pub fn update_request(engine: &Engine, names: &[String]) -> Result<(Request, Vec<Warning>)> {
+fn not_a_dependency(graph: &Graph, name: &str) -> Error {
+    let shown = text::redact(name);
+    let mut error = Error::new(format!("`{shown}` is not a dependency of this project"));
+    let names: Vec<_> = graph.packages().map(|(id, _)| id.to_string()).collect();
+    if let Some(nearest) = text::nearest(name, names.iter().map(String::as_str)) {
+        error = error.detail(format!("The nearest is {nearest}"));
+    }
+    error.hint("Run `prosedeps tree` to list the dependencies.")
+}
+
+/// The request for `update NAME[@REV]…`, and a warning for each named package that is held.
+pub fn update_request(engine: &Engine, arguments: &[String]) -> Result<(Request, Vec<Warning>)> {
     let mut request = Request::new(Goal::Update(None));
     let mut warnings = Vec::new();
-    if names.is_empty() {
+    if arguments.is_empty() {
         return Ok((request, warnings));
     }
     let graph = engine.inspect()?.graph;
     let mut named = BTreeSet::new();
-    for argument in names {
-        // An `@` that starts a folder's name, or stands in a package's own, starts no version.
-        let is_a_package = select_one(&graph, argument)
-            .is_ok_and(|found| found.iter().any(|id| id.to_string().contains('@')));
-        let start = argument
-            .match_indices('@')
-            .map(|(at, _)| at)
-            .find(|&at| at > 0 && !argument[..at].ends_with('/'));
-        let (name, rev) = match start.filter(|_| !is_a_package) {
-            Some(at) => (&argument[..at], Some(&argument[at + 1..])),
-            None => (argument.as_str(), None),
-        };
+    for argument in arguments {
+        let (name, rev) = split_rev(&graph, argument);
         for package in select_one(&graph, name)? {
-            match (rev, package.repo()) {
-                (Some(rev), Some(repo)) => {
-                    let decision = take(engine.store(), repo, rev)?;
-                    request.decisions.insert(package.clone(), decision);
-                }
-                (Some(_), None) => {
-                    return Err(Error::new(format!(
-                        "{package} is not a git dependency, so `@REV` cannot be used"
-                    )));
-                }
-                (None, _) if graph.nodes[&package].held => {
-                    let warning = Warning::new(format!("{package} is held, so it was not updated"));
-                    warnings.push(warning.hint(format!(
-                        "Run `prosedeps unhold {package}` to allow updates."
-                    )));
-                }
-                (None, _) => {}
+            if let Some(rev) = rev {
+                let decision = decision_to_take(engine.store(), &package, rev)?;
+                request.decisions.insert(package.clone(), decision);
+            } else if graph.nodes[&package].held {
+                let message = format!("{package} is held, so it was not updated");
+                let hint = format!("Run `prosedeps unhold {package}` to allow updates.");
+                warnings.push(Warning::new(message).hint(hint));
             }
             named.insert(package);
         }
@@ -122,24 +116,38 @@ pub fn update_request(engine: &Engine, names: &[String]) -> Result<(Request, Vec
     Ok((request, warnings))
 }
 
-fn take(store: &Store, repo: &RepoId, rev: &str) -> Result<Decision> {
-    if rev.is_empty() {
-        return Err(
-            Error::new("Missing revision after `@`").hint("Add a tag, a branch or a commit.")
-        );
+/// Splits `NAME@REV`. An `@` that starts a directory name, or that is part of a package's name, is
+/// not a separator.
+fn split_rev<'a>(graph: &Graph, argument: &'a str) -> (&'a str, Option<&'a str>) {
+    if let Ok(found) = select_one(graph, argument)
+        && found.iter().any(|id| id.to_string().contains('@'))
+    {
+        return (argument, None);
     }
-    let commit = store.locate(
-        repo,
-        &if rev == "HEAD" {
-            Rev::Head
-        } else {
-            Rev::Name(rev.to_owned())
-        },
-    )?;
-    let is_a_tag =
+    for (at, _) in argument.match_indices('@') {
+        let name = &argument[..at];
+        if !name.is_empty() && !name.ends_with('/') {
+            return (name, Some(&argument[at + 1..]));
+        }
+    }
+    (argument, None)
+}
+
+fn decision_to_take(store: &Store, package: &PackageId, rev: &str) -> Result<Decision> {
+    let Some(repo) = package.repo() else {
+        let message = format!("{package} is not a git dependency, so `@REV` cannot be used");
+        return Err(Error::new(message));
+    };
+    let commit = match rev {
+        "" => {
+            let error = Error::new("Missing revision after `@`");
+            return Err(error.hint("Add a tag, a branch or a commit."));
+        }
+        "HEAD" => store.locate(repo, &Rev::Head)?,
+        name => store.locate(repo, &Rev::Name(name.to_owned()))?,
+    };
+    let is_tag =
         CommitId::parse(rev).is_none() && store.tags(repo)?.iter().any(|(tag, _)| tag == rev);
-    Ok(Decision::Take {
-        commit,
-        tag: is_a_tag.then(|| rev.to_owned()),
-    })
+    let tag = if is_tag { Some(rev.to_owned()) } else { None };
+    Ok(Decision::Take { commit, tag })
 }

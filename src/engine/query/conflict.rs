@@ -1,4 +1,4 @@
-//! What the choice in a conflict means to each who requires the package.
+//! How the choice in a version conflict affects each requirer of the package.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -17,39 +17,38 @@ pub struct Impact {
     pub touched: Vec<(Site, Vec<String>)>,
 }
 
-/// The candidate to compare the commit on offer with: the pin where it is one, else the oldest.
-fn rival(row: &Row) -> Option<&CommitId> {
+/// The candidate to compare the target commit with: the pinned one if there is one, or else the
+/// oldest.
+fn alternative(row: &Row) -> Option<&CommitId> {
     let target = row.change.target()?;
-    let others = row
-        .conflict
-        .as_ref()?
-        .candidates
+    let candidates = &row.conflict.as_ref()?.candidates;
+    let is_pinned = |candidate: &Candidate| row.change.from.as_ref() == Some(&candidate.commit);
+    let best = candidates
         .iter()
-        .filter(|one| one.commit != *target);
-    let is_pinned = |one: &Candidate| row.change.from.as_ref() == Some(&one.commit);
-    others
-        .min_by_key(|one| (!is_pinned(one), one.time))
-        .map(|one| &one.commit)
+        .filter(|candidate| candidate.commit != *target)
+        .min_by_key(|candidate| (!is_pinned(candidate), candidate.time))?;
+    Some(&best.commit)
 }
 
 impl Engine {
-    /// The report to show for a row: for a conflict, the one between its candidates.
+    /// The report to show for a row. For a conflict, it compares two of the candidates.
     pub fn report_to_show(&self, graph: &Graph, row: &Row) -> Result<Arc<Report>> {
-        // A pin that moves is shown from where it stands, candidate or not: that is what changes on disk.
-        let pin_moves =
-            row.change.from.is_some() && row.change.from.as_ref() != row.change.target();
-        match rival(row).filter(|_| !pin_moves) {
-            Some(rival) => self
-                .report(graph, row.package(), Some(rival), row.change.target())
-                .map(Arc::new),
-            None => Ok(row.report.clone()),
+        // If the pin moves, the report starts from the pin even when that is not a candidate,
+        // because that is what changes on disk.
+        let target = row.change.target();
+        let pin_moves = row.change.from.is_some() && row.change.from.as_ref() != target;
+        if !pin_moves && let Some(alternative) = alternative(row) {
+            let report = self.report(graph, row.package(), Some(alternative), target)?;
+            return Ok(Arc::new(report));
         }
+        Ok(row.report.clone())
     }
 
-    /// Each requirer's own candidate is compared with the one on offer; where they are the same, with its rival.
+    /// Compares each requirer's own candidate with the target commit. A requirer that asks for the
+    /// target is compared with the alternative instead.
     pub fn impacts(&self, graph: &Graph, row: &Row) -> Result<Vec<Impact>> {
-        let (Some(rival), Some(target), Some(conflict)) =
-            (rival(row), row.change.target(), &row.conflict)
+        let (Some(alternative), Some(target), Some(conflict)) =
+            (alternative(row), row.change.target(), &row.conflict)
         else {
             return Ok(Vec::new());
         };
@@ -58,8 +57,8 @@ impl Engine {
             let own = conflict
                 .candidates
                 .iter()
-                .find(|one| one.by == *by && one.commit != *target);
-            let own = own.map_or(rival, |one| &one.commit);
+                .find(|candidate| candidate.by == *by && candidate.commit != *target);
+            let own = own.map_or(alternative, |candidate| &candidate.commit);
             let mut touched = Vec::new();
             for site in graph.sites(by, row.package()) {
                 let files = self.differing_files(row.package(), site, own, target)?;

@@ -1,4 +1,4 @@
-//! How each pin stands against its remote and against the disk.
+//! Compares each pin with its remote and with the installed files.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::engine::Engine;
 use crate::formats;
-use crate::git::Commit;
+use crate::git::{Commit, Rev};
 use crate::install::files::FileSet;
 use crate::install::{Absence, Installer, Presence, Status, Work, copies};
 use crate::model::{CommitId, Graph, Node, PackageId};
@@ -16,7 +16,7 @@ use crate::util::error::{Error, Result};
 use crate::util::sync;
 use crate::util::sync::map_in_parallel;
 
-/// What the remote has beyond a pin. Only the package's own folder or file counts.
+/// How the remote differs from a pin. Only the package's own directory or file is compared.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Remote {
     pub upstream: Upstream,
@@ -32,23 +32,27 @@ impl Remote {
         let is_exempt = self.upstream.tied || self.upstream.ignored_by_exit_code || node.held;
         self.is_outdated && !is_exempt
     }
+
     pub fn state(&self) -> State {
-        match self.commits.len() {
-            _ if self.upstream.gone.is_some() => State::Gone,
-            _ if !self.is_outdated => State::Current,
-            0 => State::Diverged,
-            commits => State::Behind(commits),
+        if self.upstream.gone.is_some() {
+            State::Gone
+        } else if !self.is_outdated {
+            State::Current
+        } else if self.commits.is_empty() {
+            State::Diverged
+        } else {
+            State::Behind(self.commits.len())
         }
     }
 }
 
-/// The one word for a package's row; the first that fits.
+/// The status shown for a package. [`State::of`] picks one if several apply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Edited,
     Missing,
     Conflict,
-    /// The lock's version of it cannot be told.
+    /// The commit that the lockfile refers to is unknown.
     Unknown,
     /// Upstream no longer has the package, or a skill that is taken from it.
     Gone,
@@ -57,21 +61,30 @@ pub enum State {
     Diverged,
     Unreferenced,
     Current,
-    /// Installed; the remote has not been asked.
+    /// Installed, and not compared with the remote.
     Installed,
 }
 
 impl State {
     pub fn of(node: &Node, presence: Presence, remote: Option<&Remote>) -> Self {
-        match (presence, remote) {
-            _ if node.pin_is_unknown => Self::Unknown,
-            (Presence::Edited, _) => Self::Edited,
-            (Presence::Missing, _) => Self::Missing,
-            _ if node.conflict => Self::Conflict,
-            (_, Some(remote)) if remote.is_outdated => remote.state(),
-            _ if node.unreferenced => Self::Unreferenced,
-            (_, Some(_)) => Self::Current,
-            (_, None) => Self::Installed,
+        if node.pin_is_unknown {
+            Self::Unknown
+        } else if presence == Presence::Edited {
+            Self::Edited
+        } else if presence == Presence::Missing {
+            Self::Missing
+        } else if node.conflict {
+            Self::Conflict
+        } else if let Some(remote) = remote
+            && remote.is_outdated
+        {
+            remote.state()
+        } else if node.unreferenced {
+            Self::Unreferenced
+        } else if remote.is_some() {
+            Self::Current
+        } else {
+            Self::Installed
         }
     }
 }
@@ -105,7 +118,7 @@ impl Engine {
 
     /// How the installed files of each git package compare with its pin.
     pub fn statuses(&self, graph: &Graph) -> BTreeMap<PackageId, Status> {
-        let mut packages = Vec::from_iter(graph.packages());
+        let mut packages: Vec<_> = graph.packages().collect();
         packages.retain(|(id, _)| id.repo().is_some());
         let statuses = map_in_parallel(&packages, sync::cores(), |(id, node)| {
             let Ok(project) = self.project(id.format) else {
@@ -118,7 +131,7 @@ impl Engine {
         ids.zip(statuses).collect()
     }
 
-    /// The user's work in a package, and what moving the package to `target` would do with it.
+    /// The local changes in a package, and what moving it to `target` would do to them.
     pub(in crate::engine) fn work_in(
         &self,
         package: &PackageId,
@@ -133,7 +146,7 @@ impl Engine {
             .work(installation, package, node, target)
     }
 
-    /// The installed files of a package whose pin is unknown. They stand in for its old version.
+    /// The installed files of a package whose pin is unknown. They are used as its old version.
     pub(in crate::engine) fn installed_files(&self, package: &PackageId) -> Result<FileSet> {
         match self.project(package.format)?.installer() {
             Installer::Copies(layout) => copies::installed_files(layout, package),
@@ -141,15 +154,15 @@ impl Engine {
         }
     }
 
-    /// Asks about every pinned git package at once, and calls `answered` as each answer comes.
-    pub fn remotes(&self, graph: &Graph, answered: impl Fn(PackageId, Result<Remote>) + Sync) {
+    /// Checks every pinned git package in parallel, and calls `on_answer` as each one finishes.
+    pub fn remotes(&self, graph: &Graph, on_answer: impl Fn(PackageId, Result<Remote>) + Sync) {
         let pinned: Vec<_> = graph
             .packages()
             .filter(|(id, node)| id.repo().is_some() && node.is_locked())
             .collect();
         let jobs = self.store.settings().jobs;
         map_in_parallel(&pinned, jobs, |(id, node)| {
-            answered((*id).clone(), self.remote(id, node))
+            on_answer((*id).clone(), self.remote(id, node));
         });
     }
 
@@ -174,11 +187,10 @@ impl Engine {
                 is_outdated: false,
             });
         }
-        let pin = &self
-            .store
-            .locate(repo, &crate::git::Rev::Commit(pin.clone()))?;
-        let (tip, path) = (&upstream.commit, node.folder_of(package));
-        // A diff may follow, and then one request brings the files of all the repo's packages.
+        let pin = &self.store.locate(repo, &Rev::Commit(pin.clone()))?;
+        let tip = &upstream.commit;
+        let path = node.folder_of(package);
+        // If a diff follows, this lets one request fetch the files of all the repo's packages.
         self.store.expect(repo, pin, path);
         self.store.expect(repo, tip, path);
         let commits = self.store.read(repo, &[pin, tip], |objects| {

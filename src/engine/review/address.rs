@@ -154,7 +154,7 @@ fn locate_rev(repo: &RepoId, name: &str, store: &Store) -> Result<CommitId> {
     store.locate(repo, &rev)
 }
 
-/// The path of a `SKILL.md` stands for the skill's whole directory.
+/// The path of a `SKILL.md` means the skill's whole directory.
 fn package_path(path: &str) -> &str {
     if repo_path::file_name(path).eq_ignore_ascii_case("SKILL.md") {
         repo_path::parent(path)

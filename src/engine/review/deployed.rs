@@ -175,7 +175,7 @@ pub fn flag_unexplained(plan: &mut Plan, engine: &Engine, files: &[ChangedFile])
         } else if !flags.is_empty() {
             plan.changes.push(Change {
                 flags,
-                ..Change::nowhere(owner.clone(), node.commit.clone())
+                ..Change::unmoved(owner.clone(), node.commit.clone())
             });
         }
     }
@@ -265,9 +265,9 @@ fn comes_from(file: &DeployedFile<'_>, sources: &[SourceFile], format: FormatId)
     let is_its_original = |source: &SourceFile| {
         file.is_named_after(source) && text::with_lf(&source.content) == text::with_lf(file.content)
     };
-    let installer = formats::get(format).extensions().installer;
+    let deploy_rules = formats::get(format).extensions().deploy_rules;
     sources.iter().any(is_its_original)
-        || installer.is_some_and(|tool| tool.is_converted_from(file, sources))
+        || deploy_rules.is_some_and(|tool| tool.is_converted_from(file, sources))
 }
 
 /// The first line that is in no source, and was not in the file before.

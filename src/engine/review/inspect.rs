@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::address;
-use crate::engine::plan::usages::Taken;
+use crate::engine::plan::usages::UsageSnapshot;
 use crate::engine::{Changes, Engine, Examined, Examiner, Item};
 use crate::examine::Detail;
 use crate::formats;
@@ -45,8 +45,11 @@ pub fn try_package(pasted: &str, store: &Arc<Store>) -> Result<Trial> {
 
     let engine = Engine::reading(projects, store.clone());
     let plan = engine.plan(&Request::new(Goal::Install), drop)?;
-    let examined =
-        Examiner::new(None, Detail::Full).examine_to_read(&engine, plan, Taken::default())?;
+    let examined = Examiner::new(None, Detail::Full).examine_read_only(
+        &engine,
+        plan,
+        UsageSnapshot::default(),
+    )?;
     let contents = used_contents(&engine, &examined)?;
     let changes = Changes {
         root: String::new(),

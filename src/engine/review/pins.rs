@@ -123,7 +123,7 @@ fn unexamined_row(id: &PackageId, pin: Option<CommitId>, why: &str) -> Change {
     );
     Change {
         flags: vec![flag],
-        ..Change::nowhere(id.clone(), pin)
+        ..Change::unmoved(id.clone(), pin)
     }
 }
 

@@ -6,7 +6,7 @@ use super::deployed::{self, ChangedFile};
 use super::pins::{self, CommitlessEntries, LockedState};
 use super::scratch::ScratchCopy;
 use super::{BaseAndHead, Changes};
-use crate::engine::plan::usages::Taken;
+use crate::engine::plan::usages::UsageSnapshot;
 use crate::engine::{Engine, Examiner};
 use crate::examine::Detail;
 use crate::formats;
@@ -46,7 +46,7 @@ impl RootReview<'_> {
         // With its lock gone a project pins nothing, whatever its other files say.
         let new =
             head.inspect_only(|format| self.copies.head.has_lock(formats::get(format), self.root))?;
-        if let Some(error) = new.own_errors().into_iter().next() {
+        if let Some(error) = new.project_errors().into_iter().next() {
             return Err(error);
         }
 
@@ -66,15 +66,15 @@ impl RootReview<'_> {
                 plan.warnings.push(warning.clone());
             }
         }
-        for error in old.own_errors() {
+        for error in old.project_errors() {
             let hint = "This error is in the base revision. Packages that could not be read there \
                         are reviewed as new.";
             plan.warnings.push(error.hint(hint));
         }
         deployed::flag_unexplained(&mut plan, &head, &changed.files);
-        let used_at_base = Taken::as_locked(&base, &old.graph);
+        let used_at_base = UsageSnapshot::as_locked(&base, &old.graph);
         let examined =
-            Examiner::new(None, Detail::Full).examine_to_read(&head, plan, used_at_base)?;
+            Examiner::new(None, Detail::Full).examine_read_only(&head, plan, used_at_base)?;
         Ok(Some(Changes {
             root: self.root.to_owned(),
             engine: Arc::new(head),

@@ -90,7 +90,7 @@ impl ScratchCopy {
         locks.map(repo_path::parent).collect()
     }
 
-    /// An installed package may have been committed with a lock of its own, and is no root.
+    /// An installed package may have been committed with its own lockfile, but is not a root.
     pub fn roots_of(&self, format: &dyn Format) -> Vec<String> {
         let is_a_root = |folder: &&str| {
             let location = Location {

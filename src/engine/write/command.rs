@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{ApplyOptions, Recovery};
 use crate::engine::decide::gate;
-use crate::engine::{Approver, Engine, Examined, Examiner, Leaving};
+use crate::engine::{Approver, Engine, Examined, Examiner, SkipPolicy};
 use crate::examine::Detail;
 use crate::git::Store;
 use crate::install::{OnConflict, Overrides};
@@ -41,7 +41,7 @@ pub struct WriteOptions {
     pub overrides: Overrides,
     pub min_age: Option<Duration>,
     pub cooldown: Option<Duration>,
-    pub leaving: Leaving,
+    pub skip_policy: SkipPolicy,
     /// How much the front end will show of each change.
     pub detail: Detail,
 }
@@ -69,7 +69,7 @@ impl WriteOptions {
     }
 
     pub fn apply_options(&self) -> ApplyOptions {
-        let on_conflict = if self.leaving.failures {
+        let on_conflict = if self.skip_policy.failures {
             OnConflict::LeaveOut
         } else {
             OnConflict::Fail
@@ -118,19 +118,19 @@ impl Engine {
             request.cutoff = Some(text::now().saturating_sub_unsigned(cooldown.as_secs()));
         }
         let always_reviews = options.may_review() && matches!(request.goal, Goal::Update(_));
-        if always_reviews && options.leaving == Leaving::default() {
+        if always_reviews && options.skip_policy == SkipPolicy::default() {
             return Ok(NextStep::Review(request));
         }
 
         // Whether a change is breaking is one of the details.
-        let detail = if options.leaving.flagged {
+        let detail = if options.skip_policy.flagged {
             Detail::Full
         } else {
             options.detail
         };
         let mut examiner = Examiner::new(options.min_age, detail);
         let examined =
-            examiner.examine_leaving(self, request, options.leaving, options.overrides)?;
+            examiner.examine_skipping(self, request, options.skip_policy, options.overrides)?;
         let needs_a_person = gate::calls_for_a_person(&examined, options.approver());
         if always_reviews || (options.may_review() && needs_a_person) {
             return Ok(NextStep::Review(examined.request().clone()));

@@ -105,7 +105,7 @@ impl Engine {
         plan.warnings.clear();
         plan.edits.clone_from(&goal.edits);
         let (restored, formats) = self.inspect_restored(goal)?;
-        plan.errors = restored.own_errors();
+        plan.errors = restored.project_errors();
 
         for (package, node) in &mut plan.graph.nodes {
             if formats.contains(&package.format.key()) {

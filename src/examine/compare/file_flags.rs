@@ -63,8 +63,8 @@ impl Comparison<'_> {
             // The old content counts as reviewed only if it was delivered, and read in the same
             // way. A new symlink with another extension can make an image be read as text.
             let is_behind_new_symlink = *name != entry.path && !old.files().contains_key(name);
-            let is_read_differently =
-                is_behind_new_symlink && repo_path::ending(name) != repo_path::ending(&entry.path);
+            let is_read_differently = is_behind_new_symlink
+                && repo_path::extension(name) != repo_path::extension(&entry.path);
             let reviewed = match earlier {
                 Some(earlier) if self.was_delivered(earlier) && !is_read_differently => {
                     Some(earlier)

@@ -50,7 +50,7 @@ impl<'a> DeliveredFile<'a> {
     }
 
     pub fn extension(&self) -> String {
-        repo_path::ending(self.name)
+        repo_path::extension(self.name)
     }
 
     pub fn is_markdown(&self) -> bool {

@@ -10,12 +10,12 @@ use crate::text::hidden::{Class, Run};
 const MAX_KEPT: usize = 10_000;
 /// How many characters of a hidden message are decoded. The diff shows all of it.
 const MAX_DECODED: usize = 1000;
-/// How many bytes on each side of a run tell its line from other lines.
+/// How many bytes on each side of a run are used to identify its line.
 const CONTEXT: usize = 200;
 
 /// The size of one tag character in UTF-8.
 const TAG_BYTES: usize = 4;
-/// In binary data, this many tag characters plus one for each MiB are no accident. Random bytes
+/// In binary data, this many tag characters plus one for each MiB are deliberate. Random bytes
 /// make about one in 32 MiB.
 const TAGS_BEYOND_CHANCE: usize = 16;
 

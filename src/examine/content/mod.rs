@@ -38,7 +38,7 @@ impl<'a> Content<'a> {
         if let Some(text) = as_real_utf16(bytes) {
             return Self::Text(text);
         }
-        let has_text_extension = TEXT_EXTENSIONS.contains(&&*repo_path::ending(path));
+        let has_text_extension = TEXT_EXTENSIONS.contains(&&*repo_path::extension(path));
         if has_text_extension || (!is_named_as_media(path, bytes) && is_mostly_text(bytes)) {
             Self::Text(as_utf8(bytes))
         } else if media_type(bytes).is_some() {
@@ -101,7 +101,7 @@ fn is_named_as_media(path: &str, bytes: &[u8]) -> bool {
     let Some(media) = media_type(bytes) else {
         return false;
     };
-    let extension = repo_path::ending(path);
+    let extension = repo_path::extension(path);
     let extension_fits =
         media.extension() == extension || media.mime_type().ends_with(&format!("/{extension}"));
     extension_fits && bytes.contains(&0)

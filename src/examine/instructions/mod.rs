@@ -25,7 +25,7 @@ pub enum TextFinding {
         kind: FlagKind,
         /// The predicate of the message, such as `uploads data`.
         says: &'static str,
-        /// What tells it from other actions of its kind, such as the URL.
+        /// What distinguishes it from other actions of its kind, such as the URL.
         subject: String,
     },
     /// A host, program, package or environment variable. A new one gets a note.

@@ -9,7 +9,7 @@ use crate::util::repo_path;
 
 /// `None` for a JSON or YAML file that is invalid or too large.
 pub fn parse(name: &str, text: &str) -> Option<Value> {
-    match &*repo_path::ending(name) {
+    match &*repo_path::extension(name) {
         "json" | "yml" | "yaml" if text.len() as u64 > MAX_FILE_BYTES => None,
         "json" => serde_json::from_str(text).ok(),
         "yml" | "yaml" => yaml::parse(text).ok(),

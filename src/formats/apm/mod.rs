@@ -2,8 +2,7 @@
 //! deploys them.
 //!
 //! ```text
-//! manifest, lock ──walk, choose──▶ Plan ──edit──▶ new pins ──handover──▶ apm install ──verify──▶ done
-//!                     ▲ remote                                                           └──▶ snapshot
+//! manifest, lockfile ─resolve─▶ Plan ─edit─▶ new pins ─apm install─▶ deployed files ─verify─▶ done
 //! ```
 
 mod audit;
@@ -35,8 +34,7 @@ use crate::git::Objects;
 use crate::layout::{FormatLayout, InstallFolder, RootCandidate};
 use crate::model::{CommitId, Flag, FormatId, FormatNames, PackageId};
 use crate::project::{
-    Address, DeployedFile, Extensions, ExternalInstaller, Format, Project, SourceFile, TrialFile,
-    Trials,
+    Address, DeployRules, DeployedFile, Extensions, Format, Project, SourceFile, TrialFile, Trials,
 };
 use crate::util::error::Result;
 
@@ -63,6 +61,7 @@ const LAYOUT: FormatLayout = FormatLayout {
     }),
     attached_root: None,
     is_optional: false,
+    may_lack_commits: false,
 };
 
 pub struct Apm;
@@ -74,7 +73,7 @@ impl Format for Apm {
 
     fn extensions(&self) -> Extensions {
         Extensions {
-            installer: Some(&Self),
+            deploy_rules: Some(&Self),
             trials: Some(&Self),
             ..Extensions::default()
         }
@@ -120,12 +119,12 @@ impl Format for Apm {
     }
 }
 
-impl ExternalInstaller for Apm {
+impl DeployRules for Apm {
     fn is_converted_from(&self, file: &DeployedFile<'_>, sources: &[SourceFile]) -> bool {
         converted::is_converted_from(file, sources)
     }
 
-    fn objections(
+    fn refusals(
         &self,
         objects: &Objects,
         old: Option<&Delivery>,

@@ -7,7 +7,7 @@ use super::contents::deliver;
 use super::files::edit::PinTarget;
 use super::resolve::offer::FindUpdate;
 use super::source::{origin, token};
-use super::{ApmRoot, FORMAT, GitOrigin, MANIFEST, MODULES, resolve};
+use super::{ApmRoot, FORMAT, LockEntry, MANIFEST, MODULES, resolve};
 use crate::examine::Usage;
 use crate::git::Store;
 use crate::install::Installer;
@@ -28,7 +28,7 @@ impl Project for ApmRoot {
         &self.dir
     }
 
-    fn introduce(&self, store: &Store) {
+    fn configure_store(&self, store: &Store) {
         token::offer_to(store, self.env.clone());
     }
 
@@ -47,11 +47,8 @@ impl Project for ApmRoot {
     fn upstream(&self, package: &PackageId, node: &Node, store: &Store) -> Result<Upstream> {
         let not_pinned = || Error::new(format!("{package} has no git commit in the lockfile"));
         let entry = self.entry(package).ok_or_else(not_pinned)?;
-        let (origin, commit): (&GitOrigin, _) = entry
-            .origin
-            .git()
-            .zip(entry.commit.clone())
-            .ok_or_else(not_pinned)?;
+        let origin = entry.origin.git().ok_or_else(not_pinned)?;
+        let commit = entry.commit.clone().ok_or_else(not_pinned)?;
         if entry.is_replaced() || entry.plugin.is_some() {
             return Ok(Upstream {
                 tied: true,
@@ -98,51 +95,38 @@ impl Project for ApmRoot {
 
     fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {
         let mut entries = BTreeMap::new();
-        for entry in self
-            .lock
-            .packages
-            .iter()
-            .filter(|entry| entry.commit.is_none() && !entry.origin.id().is_local())
-        {
-            entries.insert(
-                entry.origin.id(),
-                format!("{:?}", (&entry.version, entry.asked(), &entry.content_hash)),
-            );
+        for entry in &self.lock.packages {
+            let id = entry.origin.id();
+            if entry.commit.is_none() && !id.is_local() {
+                let fields = (&entry.version, entry.asked(), &entry.content_hash);
+                entries.insert(id, format!("{fields:?}"));
+            }
         }
         let source = text::decode(self.lock_bytes().unwrap_or_default());
-        let lock = crate::text::yaml::parse::<serde_json::Value>(&source).ok();
+        let parsed = text::yaml::parse::<serde_json::Value>(&source);
         for (server, _) in &self.lock.servers {
             let id = server.id();
             let name = id.name().unwrap_or_default();
-            let settings = |lock: &serde_json::Value| {
-                format!(
+            let settings = match &parsed {
+                Ok(lock) => format!(
                     "{} {}",
                     lock["mcp_configs"][name], lock["lsp_configs"][name]
-                )
+                ),
+                // Without the server's own settings, any change to the lockfile may affect it.
+                Err(_) => source.to_string(),
             };
-            // Where its own settings cannot be told, any change of the lock may be one of them.
-            let settings = lock.as_ref().map_or_else(|| source.to_string(), settings);
             entries.insert(id, settings);
         }
         entries
     }
 
     fn owner_of(&self, path: &str) -> Option<PackageId> {
-        let holds = |listed: &String| {
-            let listed = repo_path::join("", listed).filter(|listed| !listed.is_empty());
-            listed.is_some_and(|listed| repo_path::below(path, &listed).is_some())
-        };
-        let lists = |entry: &&super::LockEntry| {
-            entry.deployed.hashes.contains_key(path) || entry.deployed.files.iter().any(holds)
-        };
-        // A local package is the project's own, so its claim on a file must not hide that of a package from git.
-        let owners = self
-            .lock
-            .packages
-            .iter()
-            .filter(lists)
-            .map(|entry| entry.origin.id());
-        owners.min_by_key(PackageId::is_local)
+        let entries = self.lock.packages.iter();
+        let owners = entries.filter(|entry| lists_as_deployed(entry, path));
+        // A local package is the project's own, so its claim must not hide that of a git package.
+        owners
+            .map(|entry| entry.origin.id())
+            .min_by_key(PackageId::is_local)
     }
 
     fn directory(&self, package: &PackageId) -> PathBuf {
@@ -157,29 +141,41 @@ impl Project for ApmRoot {
     }
 
     fn usages(&self, graph: &Graph, _store: &Store) -> BTreeMap<PackageId, Usage> {
-        // What the lock records is the union of every requirer's list, and the manifest may since have added to it.
-        let mut lists: BTreeMap<PackageId, Vec<&[String]>> = BTreeMap::new();
+        // The lockfile has the union of every requirer's `skills:` list, and the manifest may have
+        // added to it since.
+        let mut skill_lists: BTreeMap<PackageId, Vec<&[String]>> = BTreeMap::new();
         for entry in &self.lock.packages {
-            lists
-                .entry(entry.origin.id())
-                .or_default()
-                .push(&entry.skills);
+            let lists = skill_lists.entry(entry.origin.id()).or_default();
+            lists.push(&entry.skills);
         }
         for dependency in &self.manifest.dependencies {
-            lists
-                .entry(dependency.origin.id())
-                .or_default()
-                .push(&dependency.skills);
+            let lists = skill_lists.entry(dependency.origin.id()).or_default();
+            lists.push(&dependency.skills);
         }
-        // Another package's list can change with that package.
-        lists.retain(|id, _| graph.parents(id).iter().all(|parent| parent.is_project()));
-        let union = |lists: Vec<&[String]>| match lists.iter().any(|list| list.is_empty()) {
-            true => Usage::Whole,
-            false => deliver::usage(&lists.concat()),
-        };
-        lists
-            .into_iter()
-            .map(|(id, lists)| (id, union(lists)))
-            .collect()
+
+        let mut usages = BTreeMap::new();
+        for (id, lists) in skill_lists {
+            // If another package requires it, the list can change with that package's version.
+            if graph.parents(&id).iter().any(|parent| !parent.is_project()) {
+                continue;
+            }
+            // An empty list selects every skill.
+            let usage = if lists.iter().any(|list| list.is_empty()) {
+                Usage::Whole
+            } else {
+                deliver::usage(&lists.concat())
+            };
+            usages.insert(id, usage);
+        }
+        usages
     }
+}
+
+/// Whether `entry` lists `path`, or a directory that contains it, among its deployed files.
+fn lists_as_deployed(entry: &LockEntry, path: &str) -> bool {
+    let contains_path = |listed: &String| match repo_path::join("", listed) {
+        Some(listed) => !listed.is_empty() && repo_path::below(path, &listed).is_some(),
+        None => false,
+    };
+    entry.deployed.hashes.contains_key(path) || entry.deployed.files.iter().any(contains_path)
 }

@@ -8,8 +8,8 @@ use crate::git::Objects;
 use crate::project::Address;
 use crate::util::error::Result;
 
-/// It requires the package at the address, and each skill below that which the package does not deliver. `None` where
-/// there is nothing for apm to deploy.
+/// Requires the package at `address`, and each skill below it that the package does not deliver.
+/// `None` if there is nothing for apm to deploy.
 pub fn manifest(objects: &Objects, address: &Address) -> Result<Option<String>> {
     let Address { repo, path, commit } = address;
     let entries = objects.entries(commit, path)?;
@@ -17,14 +17,20 @@ pub fn manifest(objects: &Objects, address: &Address) -> Result<Option<String>> 
     let has_a_primitive = entries
         .iter()
         .any(|entry| deliver::is_primitive(entry.path_in(path)));
-    let is_a_package = has_a_primitive || super::is_single_file(path) && !entries.is_empty();
+    let is_a_package = has_a_primitive || (super::is_single_file(path) && !entries.is_empty());
 
-    let mut paths = Vec::from_iter(is_a_package.then_some(path.as_str()));
+    let mut paths = Vec::new();
+    if is_a_package {
+        paths.push(path.as_str());
+    }
     let left_out = entries
         .iter()
         .filter(|entry| entry.is_file() && !(is_a_package && delivery.includes(&entry.path)));
     paths.extend(left_out.filter_map(|entry| deliver::skill_folder(&entry.path)));
     paths.dedup();
+    if paths.is_empty() {
+        return Ok(None);
+    }
 
     let entry = |path: &&str| {
         let mut entry = json!({ "git": repo.url(), "ref": commit });
@@ -36,5 +42,5 @@ pub fn manifest(objects: &Objects, address: &Address) -> Result<Option<String>> 
     let dependencies: Vec<_> = paths.iter().map(entry).collect();
     let manifest =
         json!({ "name": "trial", "version": "0.0.0", "dependencies": { "apm": dependencies } });
-    Ok((!paths.is_empty()).then(|| format!("{manifest:#}\n")))
+    Ok(Some(format!("{manifest:#}\n")))
 }

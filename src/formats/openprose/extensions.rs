@@ -72,7 +72,10 @@ impl References for OpenProse {
 
 impl Contracts for OpenProse {
     fn describe(&self, path: &str, text: &str) -> Option<Contract> {
-        is_contract(path).then(|| interface::describe(path, text))
+        if !is_contract(path) {
+            return None;
+        }
+        Some(interface::describe(path, text))
     }
 
     fn interface_changes(&self, path: &str, old: &str, new: &str) -> InterfaceChange {

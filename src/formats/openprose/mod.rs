@@ -18,7 +18,7 @@ use std::path::Path;
 use self::contents::reach;
 use self::files::root::ProseRoot;
 use self::names::{ATTACHED_ROOT, DEPS, FORMAT, LOCK, is_contract};
-use self::project::OpenProject;
+use self::project::ProseProject;
 use crate::audit::{Auditable, Repository};
 use crate::examine::{Delivery, Usage};
 use crate::git::Objects;
@@ -36,6 +36,7 @@ const LAYOUT: FormatLayout = FormatLayout {
     }),
     attached_root: Some(ATTACHED_ROOT),
     is_optional: false,
+    may_lack_commits: false,
 };
 
 pub struct OpenProse;
@@ -64,7 +65,7 @@ impl Format for OpenProse {
 
     fn open(&self, root: &Path) -> Result<Box<dyn Project>> {
         let root = ProseRoot::open(root.to_owned())?;
-        Ok(Box::new(OpenProject::new(root)))
+        Ok(Box::new(ProseProject::new(root)))
     }
 
     fn reads(&self, path: &str) -> bool {

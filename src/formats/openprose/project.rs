@@ -16,12 +16,12 @@ use crate::project::{Facts, Project, Upstream};
 use crate::resolve::holds::HoldAction;
 use crate::util::error::Result;
 
-pub struct OpenProject {
+pub struct ProseProject {
     root: ProseRoot,
     followed: Followed,
 }
 
-impl OpenProject {
+impl ProseProject {
     pub fn new(root: ProseRoot) -> Self {
         Self {
             root,
@@ -30,7 +30,7 @@ impl OpenProject {
     }
 }
 
-impl Project for OpenProject {
+impl Project for ProseProject {
     fn format(&self) -> FormatId {
         FORMAT
     }
@@ -43,7 +43,7 @@ impl Project for OpenProject {
         self.root.is_in_use()
     }
 
-    fn introduce(&self, store: &Store) {
+    fn configure_store(&self, store: &Store) {
         self.root.offer_clones(store);
     }
 
@@ -79,9 +79,10 @@ impl Project for OpenProject {
     }
 
     fn directory(&self, package: &PackageId) -> PathBuf {
-        package
-            .repo()
-            .map_or_else(|| self.root.dir.clone(), |repo| self.root.clone_dir(repo))
+        match package.repo() {
+            Some(repo) => self.root.clone_dir(repo),
+            None => self.root.dir.clone(),
+        }
     }
 
     fn usages(&self, graph: &Graph, store: &Store) -> BTreeMap<PackageId, Usage> {

@@ -9,16 +9,19 @@ use crate::util::error::Result;
 
 pub const SOURCE: &str = "trial.prose.md";
 
-/// It uses the contract at the address, or else each contract below it. `None` where there is none.
+/// Uses the contract at `address`, or else each contract below it. `None` if there is none.
 pub fn source(objects: &Objects, address: &Address) -> Result<Option<String>> {
     let Address { repo, path, commit } = address;
     let mut contracts = Vec::new();
-    for candidate in contract_path::candidates(path)
-        .into_iter()
-        .filter(|file| !path.is_empty() && is_scanned(file))
-    {
-        contracts.extend(objects.entry(commit, &candidate)?);
+    for candidate in contract_path::candidates(path) {
+        if !path.is_empty()
+            && is_scanned(&candidate)
+            && let Some(contract) = objects.entry(commit, &candidate)?
+        {
+            contracts.push(contract);
+        }
     }
+    // Only the first candidate that exists is used.
     contracts.truncate(1);
     if contracts.is_empty() {
         contracts = objects.entries(commit, path)?;
@@ -27,11 +30,17 @@ pub fn source(objects: &Objects, address: &Address) -> Result<Option<String>> {
     let mut uses = String::new();
     for contract in contracts.iter().filter(|entry| is_scanned(&entry.path)) {
         let reference = format!("{repo}/{}@{commit}", contract.path);
-        // One that no reference can name reaches an agent only through another, and is found from there.
-        let can_be_named = matches!(Reference::parse(&reference), Ok(Some(parsed)) if parsed.path == contract.path);
-        if can_be_named && !reference.contains('"') {
+        // A contract that no reference can name is only reachable through another contract, and is
+        // found from there.
+        if let Ok(Some(parsed)) = Reference::parse(&reference)
+            && parsed.path == contract.path
+            && !reference.contains('"')
+        {
             uses += &format!("use \"{reference}\"\n");
         }
     }
-    Ok((!uses.is_empty()).then(|| format!("### Execution\n\n```prose\n{uses}```\n")))
+    if uses.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(format!("### Execution\n\n```prose\n{uses}```\n")))
 }

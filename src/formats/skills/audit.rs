@@ -51,7 +51,7 @@ impl Auditable for SkillsLockfile {
         let lock = &self.path;
         let dir = lock.parent().unwrap_or(Path::new(""));
         let root = SkillsRoot::open(dir);
-        root.tell_of_repos(audit.store);
+        root.register_repos(audit.store);
         let mut results = CheckResults::with_checks(&[CheckId::LockfileExists]);
         match &root.contents {
             Ok(contents) => results.merge(check_lockfile(audit, lock, &root, contents)),

@@ -4,7 +4,7 @@
 //! repo's history.
 //!
 //! ```text
-//! lock ──recover (search, hash)──▶ pins ──resolve (upstream)──▶ Plan ──install (merge)──▶ copies + lock
+//! lockfile ─recover─▶ pins ─resolve─▶ Plan ─install─▶ copies + lockfile
 //! ```
 
 mod audit;
@@ -39,6 +39,7 @@ const LAYOUT: FormatLayout = FormatLayout {
     install_folder: None,
     attached_root: None,
     is_optional: true,
+    may_lack_commits: true,
 };
 
 pub struct Skills;
@@ -93,7 +94,7 @@ impl Format for Skills {
     }
 
     fn is_content(&self, path: &str) -> bool {
-        repo_path::ending(path) == "md"
+        repo_path::extension(path) == "md"
     }
 
     fn manifests(&self, repository: &Repository) -> Vec<Box<dyn Auditable>> {

@@ -1,4 +1,4 @@
-//! A folder with a `skills-lock.json`, as the engine sees it.
+//! A directory with a `skills-lock.json`, as the engine sees it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -21,8 +21,8 @@ impl Project for SkillsRoot {
         FORMAT
     }
 
-    fn introduce(&self, store: &Store) {
-        self.tell_of_repos(store);
+    fn configure_store(&self, store: &Store) {
+        self.register_repos(store);
     }
 
     fn root(&self) -> &Path {
@@ -33,7 +33,7 @@ impl Project for SkillsRoot {
         let make_plan = || {
             let plan = resolve::resolve(self.contents()?, request, facts)?;
             for edit in plan.edits.iter().filter(|edit| edit.changes()) {
-                self.refuse_a_link_out(&edit.path)?;
+                self.reject_outside_symlink(&edit.path)?;
             }
             Ok(plan)
         };
@@ -43,16 +43,12 @@ impl Project for SkillsRoot {
         })
     }
 
-    fn may_lack_commits(&self) -> bool {
-        true
-    }
-
     fn installer(&self) -> Installer<'_> {
         Installer::Copies(self)
     }
 
     fn hold(&self, packages: &[PackageId], action: HoldAction) -> Result<FileEdit> {
-        self.refuse_a_link_out(holds::FILE.as_ref())?;
+        self.reject_outside_symlink(holds::FILE.as_ref())?;
         let bytes = &self.contents()?.holds_bytes;
         let unchanged = FileEdit {
             format: FORMAT,
@@ -68,10 +64,11 @@ impl Project for SkillsRoot {
     }
 
     fn entries_without_a_commit(&self) -> BTreeMap<PackageId, String> {
-        let others = self
-            .contents
-            .iter()
-            .flat_map(|contents| &contents.lock.others);
+        // The plan reports a lockfile that cannot be read.
+        let Ok(contents) = self.contents() else {
+            return BTreeMap::new();
+        };
+        let others = contents.lock.others.iter();
         others
             .filter(|other| other.kind != "local")
             .map(|other| (other.id(), other.content.clone()))
@@ -80,7 +77,7 @@ impl Project for SkillsRoot {
 
     fn owner_of(&self, path: &str) -> Option<PackageId> {
         let folder = agent_folders::folder_holding(path)?;
-        // A lock that cannot be read is an error of the plan.
+        // The plan reports a lockfile that cannot be read.
         let skills = &self.contents().ok()?.lock.skills;
         skills
             .iter()
@@ -89,14 +86,15 @@ impl Project for SkillsRoot {
     }
 
     fn directory(&self, package: &PackageId) -> PathBuf {
-        let first_copy = self
-            .entry(package)
-            .ok()
-            .and_then(|locked| locked.copies.first().cloned());
-        match package.name() {
-            Some(name) => first_copy.unwrap_or_else(|| AgentFolders::main_place(&self.dir, name)),
-            None => self.dir.clone(),
+        let Some(name) = package.name() else {
+            return self.dir.clone();
+        };
+        if let Ok(locked) = self.entry(package)
+            && let Some(first_copy) = locked.copies.first()
+        {
+            return first_copy.clone();
         }
+        AgentFolders::main_path(&self.dir, name)
     }
 
     fn usages(&self, _graph: &Graph, _store: &Store) -> BTreeMap<PackageId, Usage> {

@@ -50,7 +50,7 @@ impl RemoteState {
     }
 
     fn record(&self, extent: Extent, want: &Want, outcome: &Result<()>) {
-        // Blobs that came are not asked for again, and they tell nothing of the refs.
+        // Fetched blobs are not requested again, and they do not affect the refs.
         if outcome.is_err() || !matches!(want, Want::Blobs(_)) {
             self.outcomes
                 .locked()

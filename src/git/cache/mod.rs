@@ -101,7 +101,7 @@ impl Cache {
             .find_map(|note| serde_json::from_slice(&fs::read(note).ok()?).ok())
     }
 
-    /// Best effort: a note that is missing or cut short is derived again.
+    /// Best effort: a note that is missing or truncated is derived again.
     pub fn remember(&self, repo: &RepoId, name: &str, value: &impl Serialize) {
         let Ok(json) = serde_json::to_vec(value) else {
             return;
@@ -149,7 +149,7 @@ impl Cache {
 }
 
 fn was_written_within(repo_dir: &Path, span: Duration) -> bool {
-    // A folder that is missing, or whose time lies ahead, counts as old: the cache can always be
+    // A folder that is missing, or dated in the future, counts as old: the cache can always be
     // filled again.
     let age = |path: &Path| fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
     [repo_dir, &repo_dir.join("objects/pack")]

@@ -64,7 +64,7 @@ impl Want {
     }
 }
 
-/// The refs that a name may stand for, in the order in which git tries them.
+/// The refs that a name may refer to, in the order in which git tries them.
 pub(in crate::git) fn refs_named(name: &str) -> [String; 2] {
     [format!("{TAGS}{name}"), format!("{BRANCHES}{name}")]
 }

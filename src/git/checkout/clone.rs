@@ -1,4 +1,4 @@
-//! What stands in an installed folder, and whether replacing it would lose anything.
+//! The state of an installed clone, and whether replacing it would lose local changes.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,8 +15,13 @@ use crate::model::CommitId;
 use crate::util::error::{IoContext, Result};
 use crate::util::{disk, repo_path};
 
-/// Holds `<commit> <fingerprint>`, as they were when prosedeps made the clone.
 const STAMP: &str = ".git/prosedeps-v1";
+
+/// The state of a clone when prosedeps created it, stored as `<commit> <fingerprint>`.
+struct Stamp {
+    commit: CommitId,
+    fingerprint: String,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Difference {
@@ -42,18 +47,19 @@ impl fmt::Display for Difference {
     }
 }
 
-/// Everything but folders, less the top `.git`, in a fixed order.
+/// Every entry that is not a directory, except in the top-level `.git`, sorted by name.
 fn files(dir: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> + use<> {
+    let is_git_dir = |entry: &DirEntry| entry.depth() == 1 && entry.file_name() == ".git";
+    // `dir` itself may be a symlink to a directory.
+    let is_dir = |entry: &DirEntry| {
+        entry.file_type().is_dir() || (entry.depth() == 0 && entry.path().is_dir())
+    };
     let walk = WalkDir::new(dir).sort_by_file_name().into_iter();
-    let outside_git = walk.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != ".git");
-    outside_git.filter(|entry| {
-        !entry.as_ref().is_ok_and(|entry| {
-            entry.file_type().is_dir() || (entry.depth() == 0 && entry.path().is_dir())
-        })
-    })
+    walk.filter_entry(move |entry| !is_git_dir(entry))
+        .filter(move |entry| !entry.as_ref().is_ok_and(is_dir))
 }
 
-/// Compares the files in `dir` with `entries`, which lie below `prefix` in their commit, by content.
+/// Compares the content of the files in `dir` with `entries`, which are below `prefix` in git.
 /// No ignore rule or index flag can hide a file from this.
 pub fn compare_folder(dir: &Path, entries: &[Entry], prefix: &str) -> Result<Vec<Difference>> {
     let name = |entry: &'_ Entry| entry.path_in(prefix).to_owned();
@@ -66,9 +72,11 @@ pub fn compare_folder(dir: &Path, entries: &[Entry], prefix: &str) -> Result<Vec
     for file in files(dir) {
         let file = file.map_err(std::io::Error::from).doing("read", dir)?;
         let path = disk::relative(file.path(), dir);
+        if disk::is_junk(Path::new(&path)) {
+            continue;
+        }
         match expected.remove(&path) {
-            _ if disk::is_junk(Path::new(&path)) => {}
-            Some(entry) if holds(&file, entry).doing("read", file.path())? => {}
+            Some(entry) if matches_entry(&file, entry).doing("read", file.path())? => {}
             Some(_) => differences.push(Difference::Modified(path)),
             None => differences.push(Difference::Untracked(path)),
         }
@@ -78,7 +86,7 @@ pub fn compare_folder(dir: &Path, entries: &[Entry], prefix: &str) -> Result<Vec
     Ok(differences)
 }
 
-fn holds(file: &DirEntry, entry: &Entry) -> std::io::Result<bool> {
+fn matches_entry(file: &DirEntry, entry: &Entry) -> std::io::Result<bool> {
     if file.path_is_symlink() {
         let target = fs::read_link(file.path())?;
         return Ok(entry.kind == EntryKind::Symlink
@@ -91,14 +99,14 @@ fn holds(file: &DirEntry, entry: &Entry) -> std::io::Result<bool> {
 }
 
 impl Entry {
-    /// Whether `bytes` are this file, perhaps with the line ends that `core.autocrlf` gives it.
+    /// Whether `bytes` are this file, perhaps with the line endings that `core.autocrlf` gives it.
     pub fn has_content(&self, bytes: &[u8]) -> bool {
         objects::is_blob(bytes, &self.id)
             || objects::is_blob(&bytes.replace("\r\n", "\n"), &self.id)
     }
 }
 
-/// The files that are executable on disk and not in git, or the other way round.
+/// The files that are executable on disk and not in git, or the reverse.
 fn changed_modes(dir: &Path, entries: &[Entry]) -> Vec<Difference> {
     let is_executable = |path: &Path| {
         let mode = disk::mode(&fs::symlink_metadata(path).ok()?)?;
@@ -118,43 +126,29 @@ fn changed_modes(dir: &Path, entries: &[Entry]) -> Vec<Difference> {
     changed
 }
 
-/// Changes with the name, size or time of any file or pack. `None`, which matches no stamp, where one cannot be read.
+/// A digest of the name, size and modification time of every file and pack. `None` if one cannot be
+/// read, which matches no stamp.
 fn fingerprint(dir: &Path) -> Option<String> {
     let mut hash = Sha256::new();
     for file in files(dir).chain(files(&dir.join(".git/objects/pack"))) {
         let file = file.ok()?;
+        let name = file.path().strip_prefix(dir).ok()?;
         let metadata = file.metadata().ok()?;
-        hash.update(
-            file.path()
-                .strip_prefix(dir)
-                .ok()?
-                .as_os_str()
-                .as_encoded_bytes(),
-        );
+        let modified = metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+        hash.update(name.as_os_str().as_encoded_bytes());
         hash.update(metadata.len().to_le_bytes());
-        hash.update(
-            metadata
-                .modified()
-                .ok()?
-                .duration_since(UNIX_EPOCH)
-                .ok()?
-                .as_nanos()
-                .to_le_bytes(),
-        );
+        hash.update(modified.as_nanos().to_le_bytes());
     }
     Some(disk::hex(&hash.finalize()))
 }
 
 pub(in crate::git) fn stamp(dir: &Path, commit: &CommitId) -> Result<()> {
     let path = dir.join(STAMP);
-    fs::write(
-        &path,
-        format!("{commit} {}\n", fingerprint(dir).unwrap_or_default()),
-    )
-    .doing("write", &path)
+    let fingerprint = fingerprint(dir).unwrap_or_default();
+    fs::write(&path, format!("{commit} {fingerprint}\n")).doing("write", &path)
 }
 
-/// A folder of `deps/`, whoever made it.
+/// A directory in `deps/`, whether or not prosedeps created it.
 pub struct Checkout {
     dir: PathBuf,
 }
@@ -166,23 +160,26 @@ impl Checkout {
         }
     }
 
-    fn stamp(&self) -> Option<(CommitId, String)> {
+    fn stamp(&self) -> Option<Stamp> {
         let stamp = fs::read_to_string(self.dir.join(STAMP)).ok()?;
         let (commit, fingerprint) = stamp.trim_end().split_once(' ')?;
-        Some((CommitId::parse(commit)?, fingerprint.to_owned()))
+        Some(Stamp {
+            commit: CommitId::parse(commit)?,
+            fingerprint: fingerprint.to_owned(),
+        })
     }
 
-    /// Whether prosedeps made it.
+    /// Whether prosedeps created it.
     pub fn is_ours(&self) -> bool {
         self.stamp().is_some()
     }
 
-    /// Whether it is exactly as prosedeps left it at `commit`, judged by file sizes and times alone.
+    /// Whether it is exactly as prosedeps left it at `commit`, judged by file sizes and times.
     pub fn is_untouched_at(&self, commit: &CommitId) -> bool {
         self.is_detached_at(commit)
             && self.dir.join(".git/index").is_file()
-            && self.stamp().is_some_and(|(stamped, print)| {
-                stamped == *commit && Some(print) == fingerprint(&self.dir)
+            && self.stamp().is_some_and(|stamp| {
+                stamp.commit == *commit && Some(stamp.fingerprint) == fingerprint(&self.dir)
             })
     }
 
@@ -199,7 +196,7 @@ impl Checkout {
         self.objects()?.peel("HEAD")
     }
 
-    /// Its commit, and how its files differ from it. `None` if it is no whole git repository.
+    /// Its commit, and how its files differ from it. `None` if it is not a readable git repository.
     pub fn status(&self) -> Option<(CommitId, Vec<Difference>)> {
         let objects = self.objects()?;
         let head = objects.peel("HEAD")?;
@@ -213,124 +210,117 @@ impl Checkout {
 
     /// Whether HEAD is detached and there is an index, as in a finished install.
     pub fn is_detached(&self) -> bool {
-        self.objects().is_some_and(|objects| {
-            objects.repository.index_path().is_file()
-                && objects
-                    .repository
-                    .head()
-                    .is_ok_and(|head| head.is_detached())
-        })
-    }
-
-    /// What only its git folder holds, one line for each piece: staged files, other work trees, and commits that
-    /// are neither on a branch of a remote nor `is_published`. Where that cannot be told, the reason is such a line.
-    pub fn work_in_git_folder(&self, is_published: impl Fn(&CommitId) -> bool) -> Vec<String> {
-        let git_dir = self.dir.join(".git");
-        let search = || -> Result<Vec<String>> {
-            if !disk::exists(&git_dir)? {
-                return Ok(Vec::new());
-            }
-            if git_dir.is_symlink() || !git_dir.is_dir() {
-                return Ok(vec![
-                    "its .git is a symlink or a file, not a directory".into(),
-                ]);
-            }
-            let contents = contents(&git_dir)?;
-            let has = |folder: &str| {
-                contents
-                    .iter()
-                    .any(|path| repo_path::below(path, folder).is_some())
-            };
-            if has("worktrees") || has("modules") {
-                return Ok(vec![
-                    "a linked worktree or a submodule depends on it".into(),
-                ]);
-            }
-            if !has("objects") || self.is_as_we_made_it(&contents) {
-                return Ok(Vec::new());
-            }
-            let mut work = self.ask_git_for_work(&git_dir, &is_published)?;
-            // Where git made the clone, the hooks came from the user's template.
-            let hooks = contents
-                .iter()
-                .filter(|path| self.is_ours() && path.starts_with("hooks/"));
-            work.extend(
-                hooks
-                    .filter(|path| !path.ends_with(".sample"))
-                    .map(|path| format!("added: .git/{path}")),
-            );
-            Ok(work)
+        let Some(objects) = self.objects() else {
+            return false;
         };
-        search().unwrap_or_else(|error| {
-            vec![format!(
-                "its .git directory could not be read: {}",
-                error.message
-            )]
-        })
+        let repository = &objects.repository;
+        repository.index_path().is_file() && repository.head().is_ok_and(|head| head.is_detached())
     }
 
-    /// Whatever git does for a user leaves a loose object, a ref or a log.
-    fn is_as_we_made_it(&self, contents: &[String]) -> bool {
+    /// One line for each local change that exists only in `.git`: staged files, linked worktrees,
+    /// and commits that are neither on a remote branch nor `is_published`. A failure to check is
+    /// such a line too, so that the clone is not replaced.
+    pub fn work_in_git_folder(&self, is_published: impl Fn(&CommitId) -> bool) -> Vec<String> {
+        match self.search_git_dir(&is_published) {
+            Ok(work) => work,
+            Err(error) => vec![format!("its .git directory could not be read: {error}")],
+        }
+    }
+
+    fn search_git_dir(&self, is_published: &dyn Fn(&CommitId) -> bool) -> Result<Vec<String>> {
+        let git_dir = self.dir.join(".git");
+        if !disk::exists(&git_dir)? {
+            return Ok(Vec::new());
+        }
+        if git_dir.is_symlink() || !git_dir.is_dir() {
+            return Ok(vec![
+                "its .git is a symlink or a file, not a directory".into(),
+            ]);
+        }
+        let git_files = relative_paths(&git_dir)?;
+        let has_files_in = |folder: &str| {
+            let mut paths = git_files.iter();
+            paths.any(|path| repo_path::below(path, folder).is_some())
+        };
+        if has_files_in("worktrees") || has_files_in("modules") {
+            return Ok(vec![
+                "a linked worktree or a submodule depends on it".into(),
+            ]);
+        }
+        if !has_files_in("objects") || self.is_git_dir_untouched(&git_files) {
+            return Ok(Vec::new());
+        }
+        let mut work = self.local_commits(&git_dir, is_published)?;
+        work.extend(self.staged_files(&git_dir)?);
+        // In a clone that git created, the hooks come from the user's template.
+        if self.is_ours() {
+            for path in &git_files {
+                if path.starts_with("hooks/") && !path.ends_with(".sample") {
+                    work.push(format!("added: .git/{path}"));
+                }
+            }
+        }
+        Ok(work)
+    }
+
+    /// Any git command that saves work leaves a loose object, a ref or a reflog.
+    fn is_git_dir_untouched(&self, git_files: &[String]) -> bool {
+        const OUR_FILES: [&str; 5] = ["HEAD", "config", "index", "info/attributes", "prosedeps-v1"];
         let is_ours = |path: &String| {
             disk::is_junk(Path::new(path))
-                || ["HEAD", "config", "index", "info/attributes", "prosedeps-v1"]
-                    .contains(&path.as_str())
+                || OUR_FILES.contains(&path.as_str())
                 || path.starts_with("objects/pack/")
         };
-        contents.iter().all(is_ours)
-            && self
-                .stamp()
-                .is_some_and(|(commit, _)| self.is_detached_at(&commit))
+        if !git_files.iter().all(is_ours) {
+            return false;
+        }
+        self.stamp()
+            .is_some_and(|stamp| self.is_detached_at(&stamp.commit))
     }
 
-    /// Git itself is asked, since it alone knows every way in which refs and their logs are stored.
-    fn ask_git_for_work(
+    /// Runs the system's git, since only it can read every storage format of refs and reflogs.
+    fn local_commits(
         &self,
         git_dir: &Path,
         is_published: &dyn Fn(&CommitId) -> bool,
     ) -> Result<Vec<String>> {
-        const MOST_COMMITS: usize = 5;
-        let ask = |arguments: &[&str]| worktree::ask_git_folder(git_dir, &self.dir, arguments);
-        let mut unreached = vec!["rev-list", "--all", "--reflog", "--not", "--remotes"];
+        const MAX_LISTED: usize = 5;
         let stamp = self.stamp();
-        unreached.extend(stamp.iter().map(|(commit, _)| commit.as_str()));
-        let commits = ask(&unreached)?;
-        let local = commits
+        let mut arguments = vec!["rev-list", "--all", "--reflog", "--not", "--remotes"];
+        if let Some(stamp) = &stamp {
+            arguments.push(stamp.commit.as_str());
+        }
+        let output = worktree::ask_git_folder(git_dir, &self.dir, &arguments)?;
+        Ok(output
             .lines()
             .filter_map(CommitId::parse)
-            .filter(|commit| !is_published(commit));
-        let mut work: Vec<_> = local
-            .take(MOST_COMMITS)
+            .filter(|commit| !is_published(commit))
+            .take(MAX_LISTED)
             .map(|commit| format!("local commit: {}", commit.short()))
-            .collect();
+            .collect())
+    }
 
-        let staged = ask(&[
+    fn staged_files(&self, git_dir: &Path) -> Result<Vec<String>> {
+        let arguments = [
             "diff",
             "--cached",
             "--name-only",
             "--no-renames",
             "--diff-filter=d",
             "-z",
-        ])?;
-        work.extend(
-            staged
-                .split_terminator('\0')
-                .map(|path| format!("staged: {path}")),
-        );
-        Ok(work)
+        ];
+        let output = worktree::ask_git_folder(git_dir, &self.dir, &arguments)?;
+        let paths = output.split_terminator('\0');
+        Ok(paths.map(|path| format!("staged: {path}")).collect())
     }
 }
 
-/// Every file below `dir`, by its path from there.
-fn contents(dir: &Path) -> Result<Vec<String>> {
+/// The path of every file below `dir`, relative to it.
+fn relative_paths(dir: &Path) -> Result<Vec<String>> {
     let mut paths = Vec::new();
     for file in files(dir) {
-        paths.push(disk::relative(
-            file.map_err(std::io::Error::from)
-                .doing("read", dir)?
-                .path(),
-            dir,
-        ));
+        let file = file.map_err(std::io::Error::from).doing("read", dir)?;
+        paths.push(disk::relative(file.path(), dir));
     }
     Ok(paths)
 }

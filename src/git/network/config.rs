@@ -186,8 +186,8 @@ impl UserConfig {
 
     /// The URL that is really fetched, after `insteadOf`. `None` if gix cannot parse it.
     ///
-    /// The user's `insteadOf` may add a password or name a local path, so this is no `GitUrl`, and
-    /// it must not be printed.
+    /// The user's `insteadOf` may add a password or name a local path, so this is not a `GitUrl`,
+    /// and it must not be printed.
     pub fn effective_url(&self, url: &str) -> Option<gix::Url> {
         gix::url::parse(self.rewrite(url).as_str()).ok()
     }

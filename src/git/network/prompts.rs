@@ -35,13 +35,16 @@ impl Prompts {
     }
 
     /// There is no limit while the user may be typing.
-    pub fn longest_silence(self, of_a_host: Duration) -> Option<Duration> {
-        (self == Self::Off).then_some(of_a_host)
+    pub fn longest_silence(self, limit: Duration) -> Option<Duration> {
+        if self != Self::Off {
+            return None;
+        }
+        Some(limit)
     }
 }
 
 pub(super) fn terminal_is_allowed() -> bool {
     let setting = env::var_os("GIT_TERMINAL_PROMPT").map(gix::config::Boolean::try_from);
-    // git itself complains of a value that is no boolean.
+    // git itself reports a value that is not a boolean.
     !matches!(setting, Some(Ok(gix::config::Boolean(false))))
 }

@@ -123,7 +123,7 @@ impl Network {
     }
 }
 
-/// macOS allows a process 256 open files unless told otherwise.
+/// macOS allows a process 256 open files by default.
 fn max_parallel_fetches() -> usize {
     #[cfg(unix)]
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;

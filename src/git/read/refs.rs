@@ -8,7 +8,7 @@ use crate::util::error::Result;
 
 impl Objects {
     /// The commit that a ref leads to, through any tags. `None` also for a damaged ref;
-    /// [`Self::has_ref`] tells.
+    /// [`Self::has_ref`] checks that.
     pub(in crate::git) fn peel(&self, name: &str) -> Option<CommitId> {
         let mut reference = self.repository.try_find_reference(name).ok()??;
         let commit = reference.peel_to_commit().ok()?;

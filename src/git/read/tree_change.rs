@@ -56,7 +56,13 @@ impl TreeChange {
         let old_entries: HashSet<_> = old_entries.iter().collect();
         let new_entries: HashSet<_> = new_entries.iter().collect();
 
-        let subtree = |entry: &EntryRef<'_>| entry.mode.is_tree().then(|| entry.oid.to_owned());
+        let subtree = |entry: &EntryRef<'_>| {
+            if entry.mode.is_tree() {
+                Some(entry.oid.to_owned())
+            } else {
+                None
+            }
+        };
         let no_folders = || Self::between(None, None);
         let mut inside = BTreeMap::new();
         for entry in old_entries.difference(&new_entries) {

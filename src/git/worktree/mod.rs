@@ -41,7 +41,7 @@ pub fn is_ignored(dir: &Path, path: &str) -> Option<bool> {
     }
 }
 
-/// Those of `paths`, below `dir`, that git ignores and does not track. Empty if git cannot tell.
+/// Those of `paths`, below `dir`, that git ignores and does not track. Empty if the check fails.
 pub fn ignored<'a>(dir: &Path, paths: impl Iterator<Item = &'a str>) -> HashSet<String> {
     let input: String = paths.flat_map(|path| [path, "\0"]).collect();
     if input.is_empty() || top_level(dir).is_none() {

@@ -160,7 +160,7 @@ impl PackageRules<'_> {
         let offer = match versions.offered(&mut cooldown) {
             Err(Unknown::Failed(error)) if self.update_passes_over() => {
                 // `--keep-going` has reported the error already.
-                if !self.request.does_without(&self.package) {
+                if !self.request.skips_unreachable(&self.package) {
                     let message = format!("{} was left on its pin", self.package);
                     outcome.warning = Some(Warning::new(message).detail(error.message));
                 }

@@ -53,7 +53,10 @@ impl PackageVersions for Fake {
     }
 
     fn required(&mut self) -> Answer<Option<CommitId>> {
-        Ok(matches!(self, Self::RequiredAtNewest).then(|| commit("3")))
+        if matches!(self, Self::RequiredAtNewest) {
+            return Ok(Some(commit("3")));
+        }
+        Ok(None)
     }
 
     fn offered(&mut self, cooldown: &mut Cooldown) -> Answer<UpdateOffer<CommitId>> {

@@ -19,7 +19,7 @@ pub fn entry(review: &ReviewScreen) -> Document {
     if let Some(package) = review.package() {
         document.title = package.to_string();
     }
-    for error in review.error.iter().chain(&plan.own_errors()) {
+    for error in review.error.iter().chain(&plan.project_errors()) {
         document.error(error);
     }
     match review.selected() {

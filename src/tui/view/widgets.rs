@@ -12,7 +12,7 @@ use crate::tui::theme::span;
 use crate::tui::{fit, theme};
 use crate::util::error::Error;
 
-/// From this width on, panes stand side by side.
+/// From this width on, panes are shown side by side.
 pub const WIDE: u16 = 110;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -60,7 +60,7 @@ impl Loader<'_> {
         let mut statuses = self.engine.statuses(graph);
         let mut installed = BTreeMap::new();
         for id in graph.nodes.keys() {
-            // The project's files have changed since the graph was read, and the next load will tell.
+            // The project's files have changed since the graph was read. The next load fixes that.
             let Ok(directory) = self.engine.directory(id) else {
                 continue;
             };

@@ -1,32 +1,71 @@
-//! The tag by which a commit is best known.
+//! The tags that a row shows in place of commit ids.
 
-use crate::model::{CommitId, PackageId};
+use std::collections::HashMap;
 
-/// Of the tags at `commit`: the one that is asked for, else one that names the package, else the most exact.
-pub fn best<'a>(
-    tags: &'a [(String, CommitId)],
-    commit: &CommitId,
-    package: &PackageId,
-    asked: Option<&str>,
-) -> Option<&'a str> {
-    let name = package
-        .path()
-        .rsplit('/')
-        .next()
-        .filter(|name| !name.is_empty());
-    let rank = |tag: &&str| {
-        let is_plain_version = tag
-            .trim_start_matches('v')
-            .starts_with(|c: char| c.is_ascii_digit());
-        (
-            Some(*tag) == asked,
-            name.is_some_and(|name| tag.contains(name)),
-            is_plain_version,
-            tag.len(),
-        )
-    };
-    tags.iter()
-        .filter(|(_, at)| at.same(commit))
-        .map(|(tag, _)| tag.as_str())
-        .max_by_key(rank)
+use crate::engine::plan::row::FromTo;
+use crate::git::Store;
+use crate::model::{Change, CommitId, Graph, PackageId};
+use crate::util::repo_path;
+use crate::util::sync::map_in_parallel;
+
+/// The tags of each package's repo, with their commits.
+#[derive(Default)]
+pub struct TagCache(HashMap<PackageId, Vec<(String, CommitId)>>);
+
+impl TagCache {
+    /// Lists the tags for each change that moves a pin, unless they are cached.
+    pub fn load(&mut self, store: &Store, changes: &[Change]) {
+        let mut missing = Vec::new();
+        for change in changes {
+            let moves_a_pin = change.from.is_some() && change.target().is_some();
+            if moves_a_pin && !self.0.contains_key(&change.package) {
+                missing.push(change.package.clone());
+            }
+        }
+        let found = map_in_parallel(&missing, store.settings().jobs, |package| {
+            let Some(repo) = package.repo() else {
+                return Vec::new();
+            };
+            // If the tags cannot be listed, the row shows commit ids.
+            store.tags_without_a_prompt(repo).unwrap_or_default()
+        });
+        self.0.extend(missing.into_iter().zip(found));
+    }
+
+    pub fn get(&self, graph: &Graph, change: &Change) -> FromTo<Option<String>> {
+        let package = &change.package;
+        let node = graph.nodes.get(package);
+        let requested = node.and_then(|node| node.version.as_deref());
+        let tag_at = |commit| self.best(package, commit, requested);
+        FromTo {
+            from: change.from.as_ref().and_then(tag_at),
+            to: change.target().and_then(tag_at),
+        }
+    }
+
+    /// Of the tags at `commit`, prefers the requested one, then one that has the package's name in
+    /// it, then a plain version, then the longest.
+    fn best(
+        &self,
+        package: &PackageId,
+        commit: &CommitId,
+        requested: Option<&str>,
+    ) -> Option<String> {
+        let name = repo_path::file_name(package.path());
+        let rank = |tag: &&String| {
+            let is_requested = Some(tag.as_str()) == requested;
+            let has_name = !name.is_empty() && tag.contains(name);
+            let is_plain_version = tag
+                .trim_start_matches('v')
+                .starts_with(|c: char| c.is_ascii_digit());
+            (is_requested, has_name, is_plain_version, tag.len())
+        };
+        self.0
+            .get(package)?
+            .iter()
+            .filter(|(_, tagged)| tagged.same(commit))
+            .map(|(tag, _)| tag)
+            .max_by_key(rank)
+            .cloned()
+    }
 }

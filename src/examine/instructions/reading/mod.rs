@@ -33,7 +33,7 @@ pub enum Syntax {
 
 impl Syntax {
     pub fn of_file(name: &str, text: &str) -> Self {
-        match &*repo_path::ending(name) {
+        match &*repo_path::extension(name) {
             "md" | "mdc" | "mdx" | "markdown" | "txt" | "rst" => Self::Markdown,
             "" if text.starts_with("#!") => {
                 let first_line = text.lines().next().unwrap_or_default();

@@ -59,8 +59,8 @@ pub struct Rule {
 #[derive(Debug)]
 pub struct Hit {
     pub rule: &'static Rule,
-    /// What tells this hit from others of the rule: the files and URLs that it names, or else its
-    /// words.
+    /// What distinguishes this hit from others of the rule: the files and URLs that it names, or
+    /// else its words.
     pub subject: String,
     /// From its first word to the start of its last, in the file.
     pub source: Range<usize>,

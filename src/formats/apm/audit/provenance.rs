@@ -176,7 +176,7 @@ impl<'a> Sources<'a> {
         }
         // apm rewrites the JSON that declares a hook, but copies its scripts.
         let is_hook_script = deployed.contains("/hooks/")
-            && !matches!(&*repo_path::ending(deployed), "json" | "hook");
+            && !matches!(&*repo_path::extension(deployed), "json" | "hook");
         if is_hook_script || deployed.contains("/extensions/") {
             Candidates::copied(self.named(name))
         } else {
@@ -247,7 +247,7 @@ impl<'a> Candidates<'a> {
 }
 
 fn compare(source: &Entry, blob: &[u8], evidence: &Evidence<'_>) -> Provenance {
-    let is_markdown = repo_path::ending(&source.path) == "md";
+    let is_markdown = repo_path::extension(&source.path) == "md";
     match evidence {
         Evidence::Content(bytes) if copy::is_checkout_of(blob, bytes) || blob == bytes => {
             Provenance::Pinned

@@ -38,7 +38,7 @@ pub fn is_converted_from(file: &DeployedFile<'_>, sources: &[SourceFile]) -> boo
     }
     // A skill is copied as it is, apart from its links.
     let is_in_a_skill = file.path.contains("/skills/");
-    match &*repo_path::ending(file.path) {
+    match &*repo_path::extension(file.path) {
         "md" | "mdc" => {
             let deployed = MarkdownFile::of(deployed);
             let mut with_same_name = sources

@@ -90,7 +90,7 @@ pub fn differences(
     Ok(unexplained)
 }
 
-/// The hash of the content that a Git LFS pointer stands for.
+/// The hash of the content that a Git LFS pointer refers to.
 pub fn lfs_hash(blob: &[u8]) -> Option<&str> {
     let fields =
         str::from_utf8(blob.strip_prefix(b"version https://git-lfs.github.com/spec/v1")?).ok()?;

@@ -210,7 +210,7 @@ pub fn skill_folder(path: &str) -> Option<&str> {
     Some(repo_path::parent(path))
 }
 
-/// The usage that a `skills:` list stands for.
+/// The usage that a `skills:` list selects.
 pub fn usage(skills: &[String]) -> Usage {
     if skills.is_empty() || skills.iter().any(|name| name == "*") {
         return Usage::Whole;
@@ -341,7 +341,7 @@ fn declared_paths(contents: &Contents<'_>, name: &str, text: &str) -> Vec<String
         "mcpServers",
         "lspServers",
     ];
-    if repo_path::ending(name) != "json" {
+    if repo_path::extension(name) != "json" {
         return Vec::new();
     }
     // apm ignores a file that is invalid JSON.

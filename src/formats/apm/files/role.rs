@@ -1,4 +1,4 @@
-//! Tells an install root from a package, by where its manifest stands.
+//! Distinguishes an install root from a package, by the location of its manifest.
 
 use std::path::Path;
 

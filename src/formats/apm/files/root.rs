@@ -14,7 +14,7 @@ use crate::text;
 use crate::util::disk;
 use crate::util::error::{Error, Result};
 
-/// The manifest, the lock and the holds, as far as they exist.
+/// The content of the manifest, the lockfile and the holds file, by name. A missing file is absent.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
 pub struct ApmRoot {
@@ -28,7 +28,7 @@ pub struct ApmRoot {
     pub holds: Holds,
 }
 
-/// The files that apm reads, with the lock under both of its names.
+/// The files that apm reads, with the lockfile under both of its names.
 pub const APM_FILES: [&str; 3] = [MANIFEST, LOCK, LEGACY_LOCK];
 const FILES: [&str; 4] = [MANIFEST, LOCK, LEGACY_LOCK, holds::FILE];
 
@@ -43,7 +43,7 @@ impl ApmRoot {
         Ok(Self::of(dir, files))
     }
 
-    /// For a walk over a manifest and a lock that were read elsewhere.
+    /// For resolving a manifest and a lockfile that were parsed elsewhere.
     pub fn of_parsed(dir: &Path, env: Arc<Environment>, manifest: Manifest, lock: Lock) -> Self {
         Self {
             manifest,
@@ -81,14 +81,15 @@ impl ApmRoot {
     pub fn with_edits(&self, edits: &[FileEdit]) -> Self {
         let mut files = Files::new();
         for name in FILES {
-            let bytes = match edits
-                .iter()
-                .find(|edit| edit.format == FORMAT && edit.path == Path::new(name))
-            {
+            let is_for_file =
+                |edit: &&FileEdit| edit.format == FORMAT && edit.path == Path::new(name);
+            let bytes = match edits.iter().find(is_for_file) {
                 Some(edit) => edit.after.clone(),
                 None => self.files.get(name).cloned(),
             };
-            files.extend(bytes.map(|bytes| (name.to_owned(), bytes)));
+            if let Some(bytes) = bytes {
+                files.insert(name.to_owned(), bytes);
+            }
         }
         Self::parse(
             self.dir.clone(),
@@ -98,7 +99,7 @@ impl ApmRoot {
         )
     }
 
-    /// Whether it is `~/.apm`, which apm serves only with `--global`.
+    /// Whether it is `~/.apm`, which apm only manages with `--global`.
     pub fn is_user_scope(&self) -> bool {
         self.deploy_dir != self.dir
     }
@@ -119,6 +120,7 @@ impl ApmRoot {
         self.files.get(name).map(Vec::as_slice)
     }
 
+    /// An edit that leaves the file as it is.
     pub fn unchanged(&self, name: &str) -> FileEdit {
         let bytes = self.files.get(name).cloned();
         FileEdit {
@@ -129,11 +131,11 @@ impl ApmRoot {
         }
     }
 
-    /// Makes the files with these names on disk those of `self`, in that order.
+    /// Writes or removes the named files, in that order, wherever the disk differs from `self`.
     pub fn write(&self, names: &[&str]) -> Result<()> {
         for name in names {
             let path = self.dir.join(name);
-            // One that cannot be read, such as one that has grown too large, differs too.
+            // A file that cannot be read, for example because it is too large, counts as different.
             if !disk::read(&path).is_ok_and(|now| now.as_deref() == self.bytes(name)) {
                 disk::replace_exclusively(&path, self.bytes(name))?;
             }
@@ -141,7 +143,7 @@ impl ApmRoot {
         Ok(())
     }
 
-    /// What is wrong with the manifest and the lock.
+    /// What is wrong with the manifest and the lockfile.
     pub fn problems(&self) -> Vec<Error> {
         let mut errors = Vec::new();
         for problem in &self.manifest.problems {

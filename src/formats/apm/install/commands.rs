@@ -1,12 +1,14 @@
-//! The apm commands that make the deployed files follow a lock. Each extra step answers a habit of apm 0.35.
+//! The apm commands that make the deployed files match a lockfile. Each extra step works around a
+//! behaviour of apm 0.35.
 
 use super::downloads;
-use super::handover::ApmRunner;
+use super::runner::ApmRunner;
 use crate::formats::apm::contents::deliver;
 use crate::formats::apm::files::edit::{Pin, PinTarget};
 use crate::formats::apm::files::{edit, lock};
-use crate::formats::apm::{ApmRoot, LEGACY_LOCK, LOCK, Lock, LockEntry};
+use crate::formats::apm::{ApmRoot, GitOrigin, LEGACY_LOCK, LOCK, Lock, LockEntry};
 use crate::git::{Objects, Store};
+use crate::model::CommitId;
 use crate::util::disk;
 use crate::util::error::Result;
 
@@ -18,54 +20,64 @@ pub fn install(root: &ApmRoot, apm: &ApmRunner<'_>) -> Result<()> {
             disk::remove(&download)?;
         }
     }
-    // With `--frozen`, apm does not look for the lock under its older name.
+    // With `--frozen`, apm does not look for the lockfile under its legacy name.
     if apm.frozen && lock::name_in(&root.dir) == LEGACY_LOCK {
         disk::move_to(&root.dir.join(LEGACY_LOCK), &root.dir.join(LOCK))?;
     }
     let mut arguments = vec!["install"];
-    arguments.extend(root.is_user_scope().then_some("--global"));
-    arguments.extend(apm.frozen.then_some("--frozen"));
+    if root.is_user_scope() {
+        arguments.push("--global");
+    }
+    if apm.frozen {
+        arguments.push("--frozen");
+    }
     apm.run(&root.dir, &arguments)
 }
 
-/// The same, and removes what is left of the packages that the lock `before` had deployed.
-pub fn replace(root: &ApmRoot, before: &str, apm: &ApmRunner<'_>) -> Result<()> {
-    let (path, earlier) = (root.dir.join(LOCK), Lock::parse(before, &root.env));
-    // apm removes a package's files only while its lock lists that package.
-    let gone = earlier
-        .packages
-        .iter()
-        .filter(|entry| root.lock.get(&entry.origin).is_none());
-    let gone: Vec<_> = gone.map(|entry| entry.origin.key()).collect();
-    if let Some(lock) = root.lock_bytes().filter(|_| !gone.is_empty()) {
-        disk::replace_exclusively(
-            &path,
-            Some(&edit::lock_with_entries(lock, before, &gone, &root.env)?),
-        )?;
+/// Like [`install`], and also removes the leftovers of the packages in the previous lockfile.
+pub fn install_and_clean_up(root: &ApmRoot, old_source: &str, apm: &ApmRunner<'_>) -> Result<()> {
+    let old_lock = Lock::parse(old_source, &root.env);
+    // apm only removes a package's files if the lockfile still lists that package.
+    let mut removed = Vec::new();
+    for entry in &old_lock.packages {
+        if root.lock.get(&entry.origin).is_none() {
+            removed.push(entry.origin.key());
+        }
+    }
+    if !removed.is_empty()
+        && let Some(lock) = root.lock_bytes()
+    {
+        let with_removed = edit::lock_with_entries(lock, old_source, &removed, &root.env)?;
+        disk::replace_exclusively(&root.dir.join(LOCK), Some(&with_removed))?;
     }
     install(root, apm)?;
 
-    // `apm prune` has no user scope: there it would take `~/.apm` for a project.
+    // `apm prune` has no `--global`, and would treat `~/.apm` as a project.
     if root.is_user_scope() {
         return Ok(());
     }
-    // A hook that its package no longer has stays in the agent's settings. `apm prune` builds those afresh, but
-    // only when it finds an orphan in the lock, so it is given one.
-    let has_left = |entry: &&LockEntry| {
-        root.lock
-            .get(&entry.origin)
-            .is_none_or(|now| now.commit != entry.commit)
-    };
-    let mut with_hooks = earlier
-        .packages
-        .iter()
-        .filter(has_left)
-        .filter(|entry| may_have_hooks(entry, apm.store));
-    let Some((git, commit)) =
-        with_hooks.find_map(|entry| entry.origin.git().zip(entry.commit.clone()))
-    else {
-        return Ok(());
-    };
+    for entry in &old_lock.packages {
+        let new_entry = root.lock.get(&entry.origin);
+        let is_unchanged = new_entry.is_some_and(|new| new.commit == entry.commit);
+        if !is_unchanged
+            && may_have_hooks(entry, apm.store)
+            && let Some(git) = entry.origin.git()
+            && let Some(commit) = &entry.commit
+        {
+            return remove_stale_hooks(root, git, commit.clone(), apm);
+        }
+    }
+    Ok(())
+}
+
+/// apm leaves a hook in the agent's settings after its package has dropped it. `apm prune` rebuilds
+/// the hooks, but only if the lockfile has an orphan, so one is added, from `git` at `commit`.
+fn remove_stale_hooks(
+    root: &ApmRoot,
+    git: &GitOrigin,
+    commit: CommitId,
+    apm: &ApmRunner<'_>,
+) -> Result<()> {
     let target = PinTarget {
         commit,
         version: None,
@@ -78,16 +90,15 @@ pub fn replace(root: &ApmRoot, before: &str, apm: &ApmRunner<'_>) -> Result<()> 
         resolved_by: None,
         alias: None,
     };
-    let landed = disk::read(&path)?.unwrap_or_else(|| edit::EMPTY_LOCK.into());
-    disk::replace_exclusively(
-        &path,
-        Some(&edit::lock(&landed, &[orphan], &[], &root.env)?),
-    )?;
+    let path = root.dir.join(LOCK);
+    let current = disk::read(&path)?.unwrap_or_else(|| edit::EMPTY_LOCK.into());
+    let with_orphan = edit::lock(&current, &[orphan], &[], &root.env)?;
+    disk::replace_exclusively(&path, Some(&with_orphan))?;
     apm.run(&root.dir, &["prune"])?;
     install(root, apm)
 }
 
-/// True too where git cannot tell.
+/// Also true if the package's files cannot be read.
 fn may_have_hooks(entry: &LockEntry, store: &Store) -> bool {
     let Some((git, commit)) = entry.source().zip(entry.commit.as_ref()) else {
         return false;

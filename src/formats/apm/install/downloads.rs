@@ -11,7 +11,7 @@ use crate::util::error::Result;
 
 /// The commit that apm noted in the download.
 fn marked_commit(root: &Path, entry: &LockEntry) -> Option<CommitId> {
-    // A marker that cannot be read tells nothing, like one that is missing.
+    // A marker that cannot be read is treated as missing.
     let bytes = disk::read(&entry.directory(root).join(hash::PIN_MARKER)).ok()??;
     let marker: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
     CommitId::parse(marker["resolved_commit"].as_str()?)

@@ -1,16 +1,16 @@
 //! Gives new pins to apm, and checks what it made of them.
 
-pub mod backstop;
-mod deploy;
+mod commands;
 mod downloads;
-mod handover;
 mod places;
+mod runner;
+pub mod unreviewed;
 mod verify;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use self::handover::ApmRunner;
+use self::runner::ApmRunner;
 use self::verify::Expected;
 use super::contents::hash;
 use super::files::root::APM_FILES;
@@ -68,7 +68,7 @@ impl Deployer for ApmRoot {
 
     fn check_available(&self) -> Result<()> {
         if self.is_in_use() {
-            handover::find_apm()?;
+            runner::find_apm()?;
         }
         Ok(())
     }
@@ -227,9 +227,9 @@ impl ApmRun<'_> {
         let mut warnings = Vec::new();
         if !is_undo {
             if !self.order.overrides.opens_gate() {
-                backstop::check(old, new, &landed, self.store)?;
+                unreviewed::check_hidden_characters(old, new, &landed, self.store)?;
             }
-            warnings = backstop::unreviewed(old, new, &landed);
+            warnings = unreviewed::warnings(old, new, &landed);
         }
         let of_packages = landed.packages.iter().map(|entry| &entry.deployed);
         let names = of_packages
@@ -252,7 +252,7 @@ impl ApmRun<'_> {
 
         failpoint::step("run apm")?;
         let old_lock = text::decode(old.lock_bytes().unwrap_or_default());
-        deploy::replace(new, &old_lock, apm)?;
+        commands::install_and_clean_up(new, &old_lock, apm)?;
 
         failpoint::step("check what apm did")?;
         let expected = Expected {
@@ -264,7 +264,7 @@ impl ApmRun<'_> {
         // Over files that it cannot account for, a first run deletes and only a second deploys.
         let has_deleted = present.iter().any(|path| !path.exists());
         if has_deleted || !differences.is_empty() {
-            deploy::install(new, apm)?;
+            commands::install(new, apm)?;
             differences = expected.differences(self.store)?;
         }
         if differences.is_empty() {

@@ -1,4 +1,4 @@
-//! Runs apm, and passes on what it says.
+//! Runs apm, and forwards its output.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -26,27 +26,28 @@ pub fn find_apm() -> Result<PathBuf> {
 pub struct ApmRunner<'a> {
     pub store: &'a Store,
     pub run_lock: &'a File,
-    /// The lock may not change, not even at apm's hands.
+    /// `--locked`: apm must not change the lockfile either.
     pub frozen: bool,
 }
 
 impl ApmRunner<'_> {
-    /// Never give it `--force`, which would also override apm's security findings.
+    /// Never pass `--force`, which would also override apm's security findings.
     pub fn run(&self, root: &Path, arguments: &[&str]) -> Result<()> {
         let store = self.store;
         let apm = find_apm()?;
         let mut command = git::command(&apm);
         command.args(arguments).current_dir(root);
-        // The lock's file is empty. As apm's input it stays locked for as long as apm runs, also if we are killed.
+        // The run lock is an empty file. Passing it as stdin keeps it locked until apm exits, even
+        // if prosedeps is killed.
         command.stdin(self.run_lock.try_clone().doing("run", &apm)?);
-        // apm wraps its lines at the width it assumes, which could cut a URL from its credentials.
+        // apm wraps long lines, which could split a URL so that its password is not redacted.
         command
             .env("COLUMNS", "1000")
             .env("NO_COLOR", "1")
             .env("PYTHONUNBUFFERED", "1");
 
         let mut last_lines = VecDeque::new();
-        let hear = |line: &str| {
+        let on_line = |line: &str| {
             let line = text::visible(&text::redact(line)).into_owned();
             store.report(Event::Output(line.clone()));
             last_lines.push_back(line);
@@ -54,15 +55,14 @@ impl ApmRunner<'_> {
                 last_lines.pop_front();
             }
         };
-        let ending = process::run(command, store.cancel(), None, hear).doing("run", &apm)?;
+        let ending = process::run(command, store.cancel(), None, on_line).doing("run", &apm)?;
         store.cancel().check()?;
         match ending {
             Ending::Exited(status) if status.success() => Ok(()),
-            Ending::Exited(status) => Err(Error::new(format!(
-                "`apm {}` failed ({status})",
-                arguments.join(" ")
-            ))
-            .details(last_lines)),
+            Ending::Exited(status) => {
+                let message = format!("`apm {}` failed ({status})", arguments.join(" "));
+                Err(Error::new(message).details(last_lines))
+            }
             Ending::Cancelled | Ending::Silent => Err(Error::cancelled()),
         }
     }

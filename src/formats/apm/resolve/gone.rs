@@ -142,7 +142,7 @@ impl PackageMove<'_> {
                 continue;
             }
             let place = if is_single_file {
-                if repo_path::ending(&file.path) != repo_path::ending(path) {
+                if repo_path::extension(&file.path) != repo_path::extension(path) {
                     continue;
                 }
                 file.path.clone()

@@ -1,4 +1,4 @@
-//! One package of a walk: who requires it, where it stands, and its node in the graph.
+//! One package of a walk: who requires it, its commit, and its node in the graph.
 
 use crate::formats::apm::files::edit::PinTarget;
 use crate::formats::apm::source::version;
@@ -121,7 +121,7 @@ impl Visit<'_> {
         }
     }
 
-    /// The requirements that the ref in use does not meet, as far as names can tell.
+    /// The requirements that the ref in use does not meet, judging by their names.
     pub fn overruled(&self) -> impl Iterator<Item = &Edge> {
         let is_from_git = self.git().is_some();
         self.edges[1..]

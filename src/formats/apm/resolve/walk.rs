@@ -25,7 +25,7 @@ pub struct GraphWalk<'a> {
     pub visits: BTreeMap<String, Visit<'a>>,
     /// Edges from the lock, for the packages that no manifest at hand names.
     implied: Vec<Edge>,
-    /// The packages whose implied edges only stand in for a manifest that could not be read.
+    /// The packages whose implied edges are a fallback for a manifest that could not be read.
     unread: BTreeSet<PackageId>,
     pub warnings: Vec<Warning>,
     /// An answer is still to come, so the walk is incomplete.
@@ -153,7 +153,8 @@ impl<'a> GraphWalk<'a> {
                 };
                 if is_past_limit {
                     visit.error = Some(Error::new(format!(
-                        "The graph is past the limit of {MAX_PACKAGES} packages, or {MAX_DEPTH} levels"
+                        "The graph is past the limit of {MAX_PACKAGES} packages, or \
+                         {MAX_DEPTH} levels"
                     )));
                 } else {
                     match self.visit(&mut visit, choose) {
@@ -206,7 +207,7 @@ impl<'a> GraphWalk<'a> {
 
     /// What only the lock says that the package requires.
     fn implied_by(&self, visit: &Visit<'_>) -> Vec<Edge> {
-        // Those edges stood in for a manifest that has now been read.
+        // Those edges were a fallback for a manifest that has now been read.
         if visit.is_read && self.unread.contains(&visit.id) {
             return Vec::new();
         }
@@ -278,7 +279,7 @@ impl<'a> GraphWalk<'a> {
         self.facts
             .expect_to_read(&git.repo, &target.commit, &query.path());
         match self.facts.ask(query) {
-            // The lock tells what a pin requires, so an unreachable remote stops nothing.
+            // The lockfile has the requirements, so an unreachable remote is not fatal.
             Err(Unknown::Failed(error)) if error.kind != ErrorKind::Absent && entry.is_some() => {
                 let warning =
                     error.detail("The dependencies of its packages are taken from the lockfile");

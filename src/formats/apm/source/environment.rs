@@ -1,4 +1,4 @@
-//! The user's settings for apm, which decide what a name in a manifest or a lock stands for. They
+//! The user's settings for apm, which decide what a name in a manifest or a lockfile means. They
 //! are read once, so that parsing and resolving depend on nothing else.
 
 use std::env;

@@ -14,7 +14,7 @@ pub enum Spec<'a> {
     Commit(CommitId),
     /// To apm a bare `1.2.3` is a range too, of one version.
     Range(VersionReq),
-    /// A branch or a tag: only the remote can tell.
+    /// A branch or a tag: only the remote knows which.
     Name(&'a str),
 }
 

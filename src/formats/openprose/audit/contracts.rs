@@ -52,7 +52,7 @@ pub fn hidden_characters(audit: &Audit<'_>, contracts: &[PathBuf]) -> Vec<Findin
 
 /// `path` is relative to the directory of a contract.
 fn is_supporting_markdown(path: &str) -> bool {
-    let is_markdown = matches!(&*repo_path::ending(path), "md" | "mdc" | "markdown");
+    let is_markdown = matches!(&*repo_path::extension(path), "md" | "mdc" | "markdown");
     let is_generated = path
         .split('/')
         .any(|part| matches!(part, "runs" | "node_modules"));

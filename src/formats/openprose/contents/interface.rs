@@ -50,7 +50,7 @@ const SECTIONS: [(&str, ItemRole); 10] = [
     ("Skills", ItemRole::Skill),
 ];
 
-/// How much of the first paragraph stands in for a missing description.
+/// How much of the first paragraph replaces a missing description.
 const MAX_OPENING_BYTES: usize = 400;
 /// The most names that the summary gives for one role.
 const NAMES_SHOWN: usize = 3;

@@ -118,7 +118,7 @@ pub fn usages(
 /// Where a reference enters a package.
 struct EntryPoint {
     package: PackageId,
-    /// `None` stands for the whole package.
+    /// `None` means the whole package.
     path: Option<String>,
 }
 

@@ -7,7 +7,7 @@ use crate::model::{CommitId, RepoId};
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Entries {
     pub pins: BTreeMap<RepoId, CommitId>,
-    /// The commit that each `@version` stood for when it was first met, or last updated.
+    /// The commit that each `@version` resolved to when it was first seen, or last updated.
     pub versions: BTreeMap<(RepoId, String), CommitId>,
     pub holds: BTreeSet<RepoId>,
     pub settled: BTreeMap<RepoId, Settlement>,

@@ -9,14 +9,15 @@ use crate::util::error::Result;
 
 pub const GITIGNORE: &str = ".gitignore";
 
-/// A path that git must ignore, from the root, and the rule that makes it so.
+/// A line that `.gitignore` needs.
 pub struct Rule {
+    /// A path that the line ignores, relative to the root, for asking git if it is needed.
     pub probe: String,
     pub line: String,
 }
 
-/// Git does not look beyond a link, and a rule that ends in a slash does not match one. So a `deps` that is a link
-/// needs one rule for itself, and one for its target if that is in the project too.
+/// Git does not follow a symlink, and a rule that ends in a slash does not match one. So if `deps`
+/// is a symlink, it needs one rule for itself, and one for its target if that is in the project.
 pub fn rules(root: &ProseRoot, sample: &RepoId) -> Vec<Rule> {
     if !root.deps().is_symlink() {
         return vec![Rule {
@@ -28,7 +29,7 @@ pub fn rules(root: &ProseRoot, sample: &RepoId) -> Vec<Rule> {
         probe: DEPS.to_owned(),
         line: format!("/{DEPS}"),
     }];
-    // A link to nothing has no target to ignore.
+    // A dangling symlink has no target to ignore.
     if let Ok(target) = dunce::canonicalize(root.deps())
         && target.starts_with(&root.dir)
         && target != root.dir
@@ -42,7 +43,7 @@ pub fn rules(root: &ProseRoot, sample: &RepoId) -> Vec<Rule> {
     rules
 }
 
-/// The next `.gitignore`, unless git ignores the clones already.
+/// The new content of `.gitignore`. `None` if git already ignores the clones.
 pub fn with_deps(root: &ProseRoot, sample: &RepoId) -> Result<Option<Vec<u8>>> {
     let before = disk::read(&root.dir.join(GITIGNORE))?.unwrap_or_default();
     let text = String::from_utf8_lossy(&before);
@@ -62,5 +63,8 @@ pub fn with_deps(root: &ProseRoot, sample: &RepoId) -> Result<Option<Vec<u8>>> {
         }
         after.extend(format!("{line}{line_end}").bytes());
     }
-    Ok((after != before).then_some(after))
+    if after == before {
+        return Ok(None);
+    }
+    Ok(Some(after))
 }

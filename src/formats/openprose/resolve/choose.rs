@@ -36,7 +36,7 @@ pub struct RepoChoice {
     /// `None` only where the goal looks nothing up and there is no pin.
     pub commit: Option<CommitId>,
     pub outcome: PackageOutcome<CommitId>,
-    /// The commit that each required version stands for.
+    /// The commit that each required version resolves to.
     pub versions: BTreeMap<String, CommitId>,
     pub conflict: Option<Conflict>,
     /// Someone requires another commit, and the user has not settled that.
@@ -69,7 +69,7 @@ impl<'a> RepoChooser<'a> {
     /// What the repo requires at `commit`. Nothing is known of a repo that `--keep-going` skips.
     pub fn snapshot(&self, repo: &RepoId, commit: &CommitId) -> Answer<Arc<ScannedCommit>> {
         match self.facts.snapshot(repo, commit) {
-            Err(Unknown::Failed(_)) if self.request.does_without(&package(repo)) => {
+            Err(Unknown::Failed(_)) if self.request.skips_unreachable(&package(repo)) => {
                 Ok(ScannedCommit::empty(commit).into())
             }
             answer => answer,
@@ -122,7 +122,7 @@ impl<'a> RepoChooser<'a> {
         }
     }
 
-    /// Where the other side of a merge gives the pin, it also says what the versions stand for.
+    /// Where the other side of a merge gives the pin, it also says what the versions resolve to.
     fn take_records_from_theirs(
         &self,
         repo: &RepoId,

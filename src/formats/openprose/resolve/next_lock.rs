@@ -22,7 +22,7 @@ pub fn next_lock(lock: &Lock, resolution: &Resolution, request: &Request) -> Loc
     if lock
         .pins
         .keys()
-        .any(|repo| request.does_without(&package(repo)))
+        .any(|repo| request.skips_unreachable(&package(repo)))
     {
         for ((repo, version), commit) in &lock.versions {
             if next.pins.get(repo) == lock.pins.get(repo) {

@@ -125,7 +125,7 @@ fn add_repos(resolution: &Resolution, lock: &Lock, request: &Request, plan: &mut
                 plan.changes.push(change);
             }
         }
-        if is_complete && !request.does_without(&package(repo)) {
+        if is_complete && !request.skips_unreachable(&package(repo)) {
             plan.warnings.extend(warnings::of_repo(repo, resolved));
         }
         plan.graph.nodes.insert(package(repo), node);

@@ -41,8 +41,8 @@ impl Proposer<'_> {
         let pin = lock.pins.get(self.repo);
         let all = &self.wanted.commits;
         let is_settled = pin.is_some_and(|pin| self.wanted.is_settled_at(pin, lock, self.repo));
-        // A dependency that has moved, and still asks for what the user decided against, is no
-        // reason to decide again.
+        // A dependency that has moved, and still asks for what the user decided against, is
+        // not a reason to decide again.
         let is_already_overruled =
             |wanted: &WantedCommit| is_settled && wanted.is_written() && !wanted.by.is_project();
         let new: Vec<_> = all

@@ -47,7 +47,9 @@ fn edges_at_the_pins(chooser: &RepoChooser<'_>) -> Option<Edges> {
                     .map(|found| found.reference.repo.clone());
                 edges.insert(repo.clone(), required.collect());
             }
-            Err(Unknown::Failed(_)) if chooser.request.does_without(&package(repo)) => return None,
+            Err(Unknown::Failed(_)) if chooser.request.skips_unreachable(&package(repo)) => {
+                return None;
+            }
             // A pin that cannot be read must not keep an update from replacing it.
             Err(_) => {}
         }

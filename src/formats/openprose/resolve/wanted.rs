@@ -67,7 +67,7 @@ impl WantedCommit {
 pub struct WantedCommits {
     /// What the project wants without giving a version comes first.
     pub commits: Vec<WantedCommit>,
-    /// The commit that each required version stands for.
+    /// The commit that each required version resolves to.
     pub versions: BTreeMap<String, CommitId>,
     pub flags: Vec<Flag>,
     pub warnings: Vec<Warning>,
@@ -204,7 +204,7 @@ impl WantedCollector<'_> {
         }
     }
 
-    /// The commit that a version stands for. A record in the lock outlives a moved tag until the
+    /// The commit that a version resolves to. A record in the lock outlives a moved tag until the
     /// repo is updated.
     fn commit_of(&mut self, version: &str) -> Answer<Option<CommitId>> {
         let recorded = self.chooser.recorded(self.repo, version);
@@ -252,7 +252,11 @@ impl WantedCollector<'_> {
             .is_some_and(|cooldown| cooldown.is_on());
         if has_cooldown && !recorded.same(&commit) {
             let is_a_tag = self.chooser.facts.is_a_tag(self.repo, version)?;
-            let tag = is_a_tag.then(|| version.to_owned());
+            let tag = if is_a_tag {
+                Some(version.to_owned())
+            } else {
+                None
+            };
             commit = self.old_enough(recorded, TaggedCommit { commit, tag })?;
         }
         self.wanted

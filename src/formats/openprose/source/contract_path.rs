@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::formats::openprose::names::{EXTENSION, is_contract};
 use crate::text;
 
-/// The files that `path` may stand for, in the order in which they are tried.
+/// The files that `path` may refer to, in the order in which they are tried.
 pub fn candidates(path: &str) -> Vec<String> {
     if path.is_empty() {
         return vec![format!("index{EXTENSION}")];

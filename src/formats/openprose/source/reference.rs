@@ -10,7 +10,7 @@ use crate::util::error::{Error, Result};
 
 const MAX_BYTES: usize = 1024;
 
-/// Names that stand for directories of the standard library.
+/// Shorthands for directories of the standard library.
 const SHORTHANDS: [&str; 2] = ["std", "co"];
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,7 +141,7 @@ fn is_azure_repo(segments: &[&str]) -> bool {
     matches!(segments, [host, _, .., "_git", _] if !host.eq_ignore_ascii_case("github.com"))
 }
 
-/// The reference that a pasted URL stands for: a clone URL, or the web page of a file or directory.
+/// The reference that a pasted URL refers to: a clone URL, or the web page of a file or directory.
 /// `None` for anything that is not a valid URL.
 pub fn from_url(text: &str) -> Option<String> {
     let url = GitUrl::parse_pasted(text.trim()).ok()??;

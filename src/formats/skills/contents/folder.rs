@@ -189,7 +189,8 @@ fn is_safe(path: &str) -> bool {
         .any(|part| is_bad(part) || is_special_here(part))
 }
 
-/// The links of the folder that lead out of the repo or to nothing, with what they say. They are not installed.
+/// The symlinks in `folder` that point outside the repo or to nothing, with their targets. They are
+/// not installed.
 pub fn dead_links(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Vec<String>> {
     let delivery = delivery(objects, commit, folder)?;
     let mut reached = BTreeSet::new();

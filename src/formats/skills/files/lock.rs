@@ -51,7 +51,7 @@ pub struct Skill {
 pub enum SkillRef {
     None,
     Commit(CommitId),
-    /// A tag or a branch: only the remote can tell.
+    /// A tag or a branch: only the remote knows which.
     Name(String),
 }
 

@@ -53,7 +53,7 @@ impl SkillsRoot {
 
     /// Fails if `file` is a symlink that points outside the repository, or into `.git`. Anyone who
     /// can commit could otherwise have a write land elsewhere.
-    pub fn refuse_a_link_out(&self, file: &Path) -> Result<()> {
+    pub fn reject_outside_symlink(&self, file: &Path) -> Result<()> {
         let path = self.dir.join(file);
         let top = worktree::top_level(&self.dir).unwrap_or(&self.dir);
         let is_inside =
@@ -69,7 +69,7 @@ impl SkillsRoot {
     }
 
     /// Gives the store each skill's URL and path, before anything is fetched.
-    pub fn tell_of_repos(&self, store: &Store) {
+    pub fn register_repos(&self, store: &Store) {
         let Ok(contents) = &self.contents else {
             return;
         };

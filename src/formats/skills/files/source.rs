@@ -6,7 +6,7 @@ use crate::util::error::{Error, Result};
 
 /// A later release of `skills` may have more kinds of source.
 pub const UNKNOWN_KIND: &str = "unknown `sourceType`";
-/// Without it, not even `skills` can tell the host.
+/// Without it, not even `skills` can determine the host.
 pub const NO_URL: &str = "no `sourceUrl`";
 
 #[derive(Debug, Clone, PartialEq, Eq)]

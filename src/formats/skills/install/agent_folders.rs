@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! .agents/skills/<name>     the copy that `skills` makes first
-//! .<agent>/skills/<name>    a link to that, or a further copy
+//! .<agent>/skills/<name>    a symlink to that, or a further copy
 //! ```
 
 use std::path::{Path, PathBuf};
@@ -15,9 +15,9 @@ use crate::util::error::{Error, IoContext, Result};
 const MAIN: &str = ".agents/skills";
 const CLAUDE: &str = ".claude";
 
-/// The folders in which `skills` 1.7.4 and its earlier releases keep a `skills` folder. A backup
-/// such as `.agents.bak` is none of them. Those that are not hidden are left out, since they cannot
-/// be told from the project's own sources.
+/// The directories in which `skills` 1.7.4 and earlier keep a `skills` directory. They are listed
+/// by name so that a backup such as `.agents.bak` does not match. Those that are not hidden are
+/// omitted, since they look the same as the project's own sources.
 const AGENTS: &[&str] = &[
     ".agents",
     ".adal",
@@ -86,7 +86,7 @@ const AGENTS: &[&str] = &[
     ".zencoder",
 ];
 
-/// The name of the skill's folder that `path`, from the root, is or lies in.
+/// The name of the skill directory that is or contains `path`, which is relative to the root.
 pub fn folder_holding(path: &str) -> Option<&str> {
     let (agent, inside) = path.split_once("/skills/")?;
     if !AGENTS.contains(&agent) {
@@ -97,7 +97,8 @@ pub fn folder_holding(path: &str) -> Option<&str> {
 
 pub struct AgentFolders {
     root: PathBuf,
-    /// Those that exist inside the project, each once and by its real path. The main one is the first.
+    /// The canonical paths of those that exist inside the project, without duplicates. The main one
+    /// comes first.
     folders: Vec<PathBuf>,
 }
 
@@ -118,7 +119,7 @@ impl AgentFolders {
         Ok(found)
     }
 
-    /// A project's links come from whoever committed them, so none is followed out of it or into git's files.
+    /// Anyone can commit a symlink, so none is followed out of the project or into `.git`.
     fn may_write_in(&self, real: &Path) -> bool {
         let Ok(inside) = real.strip_prefix(&self.root) else {
             return false;
@@ -126,57 +127,56 @@ impl AgentFolders {
         real != self.root && !inside.iter().any(|part| part.eq_ignore_ascii_case(".git"))
     }
 
-    /// The skill's real folders.
+    /// The skill's directories that are not symlinks.
     pub fn copies(&self, name: &str) -> Vec<PathBuf> {
-        self.places(name)
-            .filter(|place| place.is_dir() && !place.is_symlink())
+        self.paths(name)
+            .filter(|path| path.is_dir() && !path.is_symlink())
             .collect()
     }
 
-    /// Whether an agent is sent to a copy that is not there.
+    /// Whether an agent's symlink for the skill points to nothing.
     pub fn has_dangling_link(&self, name: &str) -> bool {
-        self.places(name)
-            .any(|place| place.is_symlink() && !place.exists())
+        self.paths(name)
+            .any(|path| path.is_symlink() && !path.exists())
     }
 
-    fn places(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+    fn paths(&self, name: &str) -> impl Iterator<Item = PathBuf> {
         let name = folder_name(name);
         self.folders.iter().map(move |folder| folder.join(&name))
     }
 
-    pub fn main_place(root: &Path, name: &str) -> PathBuf {
+    pub fn main_path(root: &Path, name: &str) -> PathBuf {
         root.join(MAIN).join(folder_name(name))
     }
 
-    /// An agent's place for the skill that leads to a folder which is none of the copies.
+    /// An agent's path for the skill that resolves to a directory other than one of the copies.
     pub fn link_elsewhere(&self, name: &str) -> Option<PathBuf> {
         let copies = self.copies(name);
-        let leads_elsewhere = |place: &PathBuf| {
-            dunce::canonicalize(place).is_ok_and(|real| real.is_dir() && !copies.contains(&real))
+        let leads_elsewhere = |path: &PathBuf| {
+            dunce::canonicalize(path).is_ok_and(|real| real.is_dir() && !copies.contains(&real))
         };
-        [Self::main_place(&self.root, name)]
-            .into_iter()
-            .chain(self.places(name))
+        std::iter::once(Self::main_path(&self.root, name))
+            .chain(self.paths(name))
             .find(leads_elsewhere)
     }
 
-    /// The real path for a new copy; `None` where the main place holds one.
-    pub fn free_main_place(&self, name: &str) -> Result<Option<PathBuf>> {
-        let place = Self::main_place(&self.root, name);
-        if place.is_dir() {
+    /// The canonical path for a new copy. `None` if the main path already has one.
+    pub fn free_main_path(&self, name: &str) -> Result<Option<PathBuf>> {
+        let path = Self::main_path(&self.root, name);
+        if path.is_dir() {
             return Ok(None);
         }
-        let mut existing = place.as_path();
+        let mut existing = path.as_path();
         while !disk::exists(existing)? {
             existing = existing.parent().unwrap_or(&self.root);
         }
-        let real = dunce::canonicalize(existing)
-            .ok()
-            .filter(|real| real.is_dir());
-        match real.filter(|real| existing == self.root || self.may_write_in(real)) {
-            Some(real) => Ok(Some(real.join(disk::relative(&place, existing)))),
-            None => Err(self.in_the_way(existing)),
+        if let Ok(real) = dunce::canonicalize(existing)
+            && real.is_dir()
+            && (existing == self.root || self.may_write_in(&real))
+        {
+            return Ok(Some(real.join(disk::relative(&path, existing))));
         }
+        Err(self.in_the_way(existing))
     }
 
     pub fn in_the_way(&self, path: &Path) -> Error {
@@ -190,17 +190,17 @@ impl AgentFolders {
             .hint("Nothing was written. Remove it, then try again.")
     }
 
-    /// The link that Claude Code needs, where the project has its folder and lacks the link.
+    /// The symlink that Claude Code needs, if the project has a `.claude` directory but no symlink.
     pub fn missing_link(&self, name: &str) -> Result<Option<Link>> {
         let agent = self.root.join(CLAUDE);
         let skills = agent.join("skills");
         let path = skills.join(folder_name(name));
         let is_plain_folder = |path: &Path| path.is_dir() && !path.is_symlink();
-        let has_room =
+        let can_create =
             is_plain_folder(&agent) && (is_plain_folder(&skills) || !disk::exists(&skills)?);
         let is_the_main_folder =
             dunce::canonicalize(self.root.join(MAIN)).is_ok_and(|main| main == skills);
-        if !has_room || is_the_main_folder || disk::exists(&path)? {
+        if !can_create || is_the_main_folder || disk::exists(&path)? {
             return Ok(None);
         }
         Ok(Some(Link {
@@ -210,7 +210,7 @@ impl AgentFolders {
     }
 }
 
-/// Whether `path`, from the top of a project or above it, lies in an agent's folder of skills.
+/// Whether `path` is inside an agent's skills directory. It may start above the project's root.
 pub fn is_installed(path: &Path) -> bool {
     let parts: Vec<_> = path.iter().collect();
     parts

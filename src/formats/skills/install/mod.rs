@@ -35,9 +35,9 @@ impl Copies for SkillsRoot {
             placement.obstacle = Some(folders.in_the_way(&link));
         }
         if folders.copies(name).is_empty() || folders.has_dangling_link(name) {
-            placement.new_copy = folders.free_main_place(name)?;
+            placement.new_copy = folders.free_main_path(name)?;
         }
-        if placement.new_copy.is_some() || AgentFolders::main_place(&self.dir, name).is_dir() {
+        if placement.new_copy.is_some() || AgentFolders::main_path(&self.dir, name).is_dir() {
             placement.missing_link = folders.missing_link(name)?;
         }
         Ok(placement)

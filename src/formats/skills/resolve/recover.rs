@@ -25,7 +25,7 @@ pub struct LockedSkill {
     pub copies: Vec<PathBuf>,
 }
 
-/// The version that an entry stands for. The cache stores it.
+/// The version that an entry refers to. The cache stores it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pin {
     pub version: Version,
@@ -94,7 +94,7 @@ pub fn version_of(store: &Store, locked: &LockedSkill) -> Result<Option<Version>
     Ok(pin.map(|pin| pin.version))
 }
 
-/// The pin as far as the cache's notes tell. Never uses the network.
+/// The pin according to the cache's notes. Never uses the network.
 fn recall(store: &Store, locked: &LockedSkill) -> Option<Pin> {
     let LockedSkill { skill, copies } = locked;
     if let SkillRef::Commit(commit) = &skill.reference {

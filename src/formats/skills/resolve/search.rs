@@ -280,7 +280,7 @@ impl VersionSearch<'_> {
                 Version::read(self.objects, commit, path).map(Some)
             }
             Evidence::Copy(copy) => {
-                // Most versions are told apart by this one file.
+                // This one file rules out most versions.
                 let bytes = self.objects.bytes(&candidate.marker)?;
                 if !copy.has(DEFINITION, &File::new(candidate.marker.kind, bytes)) {
                     return Ok(None);

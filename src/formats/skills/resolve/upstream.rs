@@ -1,4 +1,4 @@
-//! What a skill's repo has on offer.
+//! The updates that a skill's repo has.
 
 use super::recover::{self, LockedSkill};
 use crate::formats::skills::contents::folder::{self, Version};
