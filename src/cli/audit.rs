@@ -19,7 +19,12 @@ pub fn run(context: &Context, args: AuditArgs) -> Outcome {
         online: args.online,
         exclude: args.exclude,
     };
-    let report = engine::audit(&context.session.location, &context.store(), &options)?;
+    let location = &context.session.location;
+    let store = context.store();
+    for warning in engine::unfinished_writes(location, &store)? {
+        console.warning(&warning);
+    }
+    let report = engine::audit(location, &store, &options)?;
     console.clear_bars();
     let default_format = if console.json {
         ReportFormat::Json

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::console::{BOLD, CYAN, DIM, PLAIN};
 use super::{Context, Outcome};
 use crate::engine::{Operation, PastWrite, WriteOptions};
-use crate::install::history::Record;
+use crate::install::history::{PackageEffect, Record};
 use crate::text;
 
 /// How many changes are named on a write's line.
@@ -56,6 +56,12 @@ fn describe(record: &Record) -> String {
     if parts.is_empty() {
         parts = written_files(record);
     }
+    let mut note = "";
+    if parts.is_empty() {
+        let packages = record.effects.iter().flat_map(|effects| &effects.packages);
+        parts = packages.map(PackageEffect::short_name).collect();
+        note = " (installed files only)";
+    }
     if parts.is_empty() {
         return "installed files only".to_owned();
     }
@@ -63,5 +69,5 @@ fn describe(record: &Record) -> String {
         let more = parts.split_off(MOST_CHANGES).len();
         parts.push(format!("and {more} more"));
     }
-    parts.join(", ")
+    parts.join(", ") + note
 }

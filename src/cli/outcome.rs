@@ -70,7 +70,7 @@ pub fn print(console: &Console, examined: &Examined, applied: &Applied, tense: T
         return;
     }
     for change in &plan.changes {
-        print_change(console, change, examined.row(&change.package));
+        print_change(console, change, examined.row(&change.package), applied);
     }
     print_other_packages(console, plan, applied);
     console.summary(&[(PLAIN, &conclusion(examined, applied, tense))]);
@@ -83,7 +83,7 @@ fn written_files(plan: &Plan) -> Vec<String> {
         .collect()
 }
 
-fn sign_and_commits(change: &Change) -> (Style, &'static str, String) {
+fn sign_and_commits(change: &Change, applied: &Applied) -> (Style, &'static str, String) {
     if change.is_skipped() {
         return match &change.from {
             Some(pin) => (DIM, "= ", format!("stays at {}", pin.short())),
@@ -92,13 +92,17 @@ fn sign_and_commits(change: &Change) -> (Style, &'static str, String) {
     }
     match (&change.from, &change.to) {
         (None, Some(new)) if change.is_new() => (GREEN, "+ ", new.short().to_owned()),
+        // An undo has brought back a copy whose version is not known.
+        (Some(old), None) if applied.installed.contains(&change.package) => {
+            (YELLOW, "~ ", format!("{} → unknown", old.short()))
+        }
         (Some(old), None) => (RED, "- ", old.short().to_owned()),
         _ => (YELLOW, "~ ", labels::movement_of(change)),
     }
 }
 
-fn print_change(console: &Console, change: &Change, row: Option<&Row>) {
-    let (style, sign, commits) = sign_and_commits(change);
+fn print_change(console: &Console, change: &Change, row: Option<&Row>, applied: &Applied) {
+    let (style, sign, commits) = sign_and_commits(change, applied);
     let mut tags = String::new();
     let mut breaking = "";
     let mut size = String::new();
@@ -167,6 +171,10 @@ fn conclusion(examined: &Examined, applied: &Applied, tense: Tense) -> String {
     }
     if !parts.is_empty() {
         return format!("{start} {}.", parts.join(", "));
+    }
+    if !applied.left_out.is_empty() {
+        let packages = text::count(applied.left_out.len(), "package");
+        return format!("Left out {packages}. Nothing else to change.");
     }
     match examined.plan().graph.packages().count() {
         0 if examined.request().goal == Goal::Pin => {

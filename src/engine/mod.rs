@@ -68,6 +68,20 @@ pub fn audit(
     audit::run(&repository, &manifests, store, options)
 }
 
+/// Warns of a write that has not ended, during which the files may be half of each version.
+pub fn unfinished_writes(location: &Location, store: &Store) -> Result<Vec<Warning>> {
+    let workspace = workspace_at(&formats::outside_installed(location), store);
+    write::recover(&workspace, store.cancel(), Recovery::Report)
+}
+
+fn workspace_at(location: &Location, store: &Store) -> Workspace {
+    let roots: Vec<_> = formats::ALL
+        .iter()
+        .filter_map(|format| format.find_root(location))
+        .collect();
+    Workspace::around(&roots, store.settings())
+}
+
 /// The projects at one location, at most one for each format. Their files are read on opening.
 pub struct Engine {
     store: Arc<Store>,
@@ -90,11 +104,7 @@ impl Engine {
         inclusion: &Inclusion,
     ) -> Result<Self> {
         let location = formats::outside_installed(location);
-        let roots: Vec<_> = formats::ALL
-            .iter()
-            .filter_map(|format| format.find_root(&location))
-            .collect();
-        let workspace = Workspace::around(&roots, store.settings());
+        let workspace = workspace_at(&location, &store);
         let mut notices = write::recover(&workspace, store.cancel(), recovery)?;
 
         // Searched again, since a rollback may have removed a lock or brought one back.

@@ -177,9 +177,15 @@ pub fn prepare<'a>(
     if let Some((repo, _)) = wanted.iter().find(|(_, commit)| commit.is_some())
         && let Some(text) = layout.gitignore(repo)?
     {
-        changeset
-            .swaps
-            .push(gitignore_swap(installation.root, text)?);
+        if installation.root.join(".gitignore").is_symlink() {
+            let dir = disk::relative(&write.dir, installation.root);
+            let message = format!("Not adding {dir}/ to .gitignore, which is a symlink");
+            let hint = "Git does not read such a .gitignore. Replace it with a file.";
+            changeset.warn(Warning::new(message).hint(hint));
+        } else {
+            let swap = gitignore_swap(installation.root, text)?;
+            changeset.swaps.push(swap);
+        }
     }
     if disk::exists(&write.dir.join(STAGING))? {
         changeset.leftovers.push(write.dir.clone());
@@ -188,11 +194,11 @@ pub fn prepare<'a>(
 }
 
 fn gitignore_swap(root: &Path, text: Vec<u8>) -> Result<Swap> {
-    let path = disk::real_path(&root.join(".gitignore"));
+    let path = root.join(".gitignore");
     let old = File::read(&path)?;
     let new = File::new(EntryKind::File, text).with_mode(old.as_ref().and_then(|old| old.mode));
     Ok(Swap {
-        area: path.parent().unwrap_or(root).to_owned(),
+        area: root.to_owned(),
         path,
         old: old.map(|file| Old {
             seen: Seen::File(file),
@@ -264,7 +270,14 @@ impl ClonesWrite<'_> {
         let commits: Vec<_> = wanted.into_iter().chain(pin).collect();
         let changes = work_in(&path, repo, &commits, self.installation.store);
         if changes.is_empty() {
-            return Ok(self.replace(repo, Some(old), wanted));
+            changeset = self.replace(repo, Some(old), wanted);
+            let deleted = clone.status().map(|(_, found)| found).unwrap_or_default();
+            if wanted.is_some() && !deleted.is_empty() {
+                let place = disk::relative(&path, self.installation.root);
+                let names = deleted.iter().map(Difference::path);
+                changeset.warn(Work::new(place, names).restored());
+            }
+            return Ok(changeset);
         }
         // The lock never had this clone, so nobody has asked for it to be removed.
         if commits.is_empty() {

@@ -67,6 +67,12 @@ impl Disk {
         }
     }
 
+    /// Whether it holds only what is ignored, so that the package is not installed here.
+    pub fn is_vacant(&self) -> bool {
+        let mut entries = self.0.iter();
+        entries.all(|(path, on_disk)| *on_disk == OnDisk::Ignored || disk::is_junk(path))
+    }
+
     /// The local changes: the disk less `base`.
     pub fn changes_from(&self, base: &FileSet) -> Vec<LocalChange> {
         let mut changes = Vec::new();

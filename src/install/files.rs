@@ -179,12 +179,9 @@ pub fn read_all(dir: &Path) -> Result<FileSet> {
     Ok(files)
 }
 
-/// The [digests](File::digest) of the files in `dir`, as proof that a file with the same content is
-/// not the user's. What cannot be read proves nothing, and is passed over.
-pub fn digests_in(dir: &Path) -> Vec<String> {
+/// The files in `dir`, as proof that one with the same content is not the user's. What cannot be
+/// read proves nothing, and is passed over.
+pub fn readable_in(dir: &Path) -> impl Iterator<Item = File> {
     let entries = walkdir::WalkDir::new(dir).into_iter().flatten();
-    entries
-        .filter_map(|entry| File::read(entry.path()).ok().flatten())
-        .map(|file| file.digest())
-        .collect()
+    entries.filter_map(|entry| File::read(entry.path()).ok().flatten())
 }

@@ -84,6 +84,16 @@ pub struct PackageEffect {
     pub files: FilesEffect,
 }
 
+impl PackageEffect {
+    pub fn short_name(&self) -> String {
+        match &self.name {
+            Some(name) => name.clone(),
+            None if self.path.is_empty() => self.repo.to_string(),
+            None => self.path.clone(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FilesEffect {

@@ -166,7 +166,10 @@ impl<'a> Installer<'a> {
         installation: Installation<'a>,
         order: Order<'a>,
     ) -> Result<Changeset<'a>> {
+        let is_pin = order.request.goal == Goal::Pin;
         match self {
+            Self::Copies(layout) if is_pin => copies::prepare_pins(layout, installation, order),
+            Self::Clones(_) | Self::Deployed(_) if is_pin => Ok(Changeset::default()),
             Self::Copies(layout) => copies::prepare(layout, installation, order),
             Self::Clones(layout) => clones::prepare(layout, installation, order),
             Self::Deployed(deployer) => deployed::prepare(deployer, installation, order),

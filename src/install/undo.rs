@@ -34,6 +34,26 @@ struct FolderHistory<'a> {
     after: Option<&'a Placed>,
 }
 
+impl FolderHistory<'_> {
+    /// Only a clone lies as deep in its area as `<host>/<owner>/<repo>`.
+    fn cloned_repo(&self, path: &Path) -> Option<RepoId> {
+        match self.after? {
+            Placed::Clone | Placed::Restored { .. } => {
+                RepoId::new(&disk::relative(path, &self.area)).ok()
+            }
+            Placed::Download(_) | Placed::Bookkeeping => None,
+        }
+    }
+
+    fn is_download(&self) -> bool {
+        match self.after {
+            Some(Placed::Download(_)) => true,
+            Some(Placed::Restored { holds, .. }) => *holds == Holds::NoWork,
+            Some(Placed::Clone | Placed::Bookkeeping) | None => false,
+        }
+    }
+}
+
 impl Undo<'_> {
     pub fn prepare<'c>(&self) -> Result<Changeset<'c>> {
         let mut changeset = Changeset::default();
@@ -127,37 +147,28 @@ impl Undo<'_> {
         folder: &FolderHistory<'_>,
         changeset: &mut Changeset<'_>,
     ) -> Result<Holds> {
-        let repo = RepoId::new(&disk::relative(path, &folder.area)).ok();
-        let changes = match (folder.after, repo) {
-            (Some(Placed::Restored { fingerprint, holds }), _)
+        match folder.after {
+            Some(Placed::Bookkeeping) => return Ok(Holds::NoWork),
+            Some(Placed::Restored { fingerprint, holds })
                 if disk::fingerprint(path)? == *fingerprint =>
             {
                 return Ok(*holds);
             }
-            (Some(Placed::Bookkeeping), _) => return Ok(Holds::NoWork),
-            (Some(Placed::Download(digest)), _) if disk::content_digest(path)? == *digest => {
+            Some(Placed::Download(digest)) if disk::content_digest(path)? == *digest => {
                 return Ok(Holds::NoWork);
             }
-            (Some(Placed::Clone | Placed::Restored { .. }), Some(repo)) => {
-                clones::work_in(path, &repo, &[], self.store)
-            }
-            (
-                Some(
-                    Placed::Download(_)
-                    | Placed::Restored {
-                        holds: Holds::NoWork,
-                        ..
-                    },
-                ),
-                _,
-            ) => {
-                // Another program rewrites its downloads, so a change need not be the user's.
-                let name = self.name(path);
-                let message = format!("Replacing {name}, which may have local changes");
-                changeset.warn(Warning::new(message));
-                return Ok(Holds::MaybeWork);
-            }
-            _ => vec!["it has changed since the write".to_owned()],
+            _ => {}
+        }
+        let changes = if let Some(repo) = folder.cloned_repo(path) {
+            clones::work_in(path, &repo, &[], self.store)
+        } else if folder.is_download() {
+            // Another program rewrites its downloads, so a change need not be the user's.
+            let name = self.name(path);
+            let message = format!("Replacing {name}, which may have local changes");
+            changeset.warn(Warning::new(message));
+            return Ok(Holds::MaybeWork);
+        } else {
+            vec!["it has changed since the write".to_owned()]
         };
         if changes.is_empty() {
             return Ok(Holds::NoWork);
@@ -176,10 +187,13 @@ impl Undo<'_> {
 
     /// Each write is reversed by a three-way merge, so later changes to other lines are kept.
     fn undo_files(&self, changeset: &mut Changeset<'_>) -> Result<()> {
+        let deleted = self.deleted_since(changeset)?;
         let mut areas = BTreeMap::new();
         for file in self.writes.iter().flat_map(|write| &write.files) {
-            let path = self.workspace.path(&file.path);
-            areas.insert(path, self.workspace.path(&file.area));
+            if !deleted.contains(&self.package_place(file)) {
+                let path = self.workspace.path(&file.path);
+                areas.insert(path, self.workspace.path(&file.area));
+            }
         }
         if areas.is_empty() {
             return Ok(());
@@ -207,6 +221,9 @@ impl Undo<'_> {
             } in &write.files
             {
                 let path = self.workspace.path(path);
+                if !areas.contains_key(&path) {
+                    continue;
+                }
                 let name = name_of(&path);
                 let new = self.read_saved(new.as_ref())?;
                 if self.is_gitignore(&path) && after.file(&name) != new.as_ref() {
@@ -236,6 +253,45 @@ impl Undo<'_> {
             changeset.swaps.push(swap);
         }
         Ok(())
+    }
+
+    /// The outermost thing in the file's area that holds it, such as `.agents/skills/pdf`.
+    fn package_place(&self, file: &FileEffect) -> PathBuf {
+        let path = self.workspace.path(&file.path);
+        let area = self.workspace.path(&file.area);
+        let place = path.ancestors().find(|above| above.parent() == Some(&area));
+        place.unwrap_or(&path).to_owned()
+    }
+
+    /// The places that the writes left a package in, and that have been deleted whole. The records
+    /// hold only the files that changed, which would make half a package.
+    fn deleted_since(&self, changeset: &mut Changeset<'_>) -> Result<BTreeSet<PathBuf>> {
+        let mut was_left = BTreeMap::new();
+        for write in self.writes.iter().rev() {
+            let mut by_this_write = BTreeMap::<_, bool>::new();
+            let emptied = write.folder_modes.iter();
+            let emptied = BTreeSet::from_iter(emptied.map(|(path, _)| self.workspace.path(path)));
+            for file in &write.files {
+                let place = self.package_place(file);
+                let is_folder = place != self.workspace.path(&file.path);
+                let stayed = file.after.is_some() || (is_folder && !emptied.contains(&place));
+                *by_this_write.entry(place).or_default() |= stayed;
+            }
+            was_left.extend(by_this_write);
+        }
+        let mut deleted = BTreeSet::new();
+        for (place, was_left) in was_left {
+            if was_left && !self.is_gitignore(&place) && !disk::exists(&place)? {
+                deleted.insert(place);
+            }
+        }
+        if !deleted.is_empty() {
+            let warning = Warning::new("These were deleted after the write, and stay deleted:")
+                .details(deleted.iter().map(|place| self.name(place)))
+                .hint("Run `prosedeps install` to install what the lockfile lists.");
+            changeset.warn(warning);
+        }
+        Ok(deleted)
     }
 
     fn is_gitignore(&self, path: &Path) -> bool {

@@ -117,6 +117,10 @@ impl Work {
         Warning::new(format!("Keeping your local changes to {}", self.place)).details(self.listed())
     }
 
+    pub fn restored(&self) -> Warning {
+        Warning::new(format!("Restoring files that {} lacked", self.place)).details(self.listed())
+    }
+
     pub fn replaced(&self) -> Warning {
         Warning::new(format!("Replacing your local changes to {}", self.place))
             .details(self.listed())
@@ -128,17 +132,21 @@ pub fn refuse_to_overwrite(blocking: &[Work]) -> Result<()> {
     if blocking.is_empty() {
         return Ok(());
     }
-    let places: Vec<_> = blocking.iter().map(|work| work.place.as_str()).collect();
-    let message = format!(
-        "Your local changes to {} would be overwritten",
-        places.join(", ")
-    );
-    Err(Error::new(message)
-        .details(blocking.iter().flat_map(Work::listed))
-        .hint(
-            "Nothing was written. Revert those changes, or pass --replace-edits to replace them \
+    let places = Vec::from_iter(blocking.iter().map(|work| work.place.as_str())).join(", ");
+    let message = format!("Your local changes to {places} would be overwritten");
+    let mut details = Vec::new();
+    if let [only] = blocking {
+        details = only.listed();
+    } else {
+        for work in blocking {
+            details.push(work.place.clone());
+            details.extend(work.listed().iter().map(|line| format!("  {line}")));
+        }
+    }
+    Err(Error::new(message).details(details).hint(
+        "Nothing was written. Revert those changes, or pass --replace-edits to replace them \
              and keep a copy (--force does so too).",
-        ))
+    ))
 }
 
 /// A file of a pinned commit, to show an edit against. If it cannot be read, the edit is shown as a

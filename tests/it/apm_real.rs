@@ -311,6 +311,52 @@ fn edits_and_holds_outlive_an_update() {
 
 #[test]
 #[ignore = "needs apm on the PATH"]
+fn modes_and_an_edited_download_outlive_an_update() {
+    let mut w = World::new();
+    w.publish(A, &[("run.sh", "true\n")]);
+    for repo in [A, B] {
+        w.apm_skill(repo, "1");
+    }
+    w.apm_install(&[A, B]);
+    w.apm_skill(A, "2");
+    w.write("apm_modules/acme/beta/mine.md", "tried here first");
+    w.shell("cd .claude/skills && chmod 700 alpha alpha/run.sh")
+        .exits(0);
+    let modes = "cd .claude/skills && find alpha alpha/run.sh -maxdepth 0 -perm 700";
+    w.ok(&["update", "--yes"]).says(&["apm_modules/acme/beta"]);
+    w.shell("grep -r 'tried here first' .git/prosedeps/kept")
+        .exits(0);
+    assert_eq!(w.shell(modes).stdout, "alpha\nalpha/run.sh\n");
+    w.ok(&["undo"]);
+    assert_eq!(w.shell(modes).stdout, "alpha\nalpha/run.sh\n");
+    assert_eq!(w.read("apm_modules/acme/beta/mine.md"), "tried here first");
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
+fn a_pulled_lock_keeps_an_edit_and_drops_what_upstream_deleted() {
+    let mut w = World::new();
+    w.publish(A, &[("notes.md", "Notes\n"), ("old.md", "Old\n")]);
+    w.apm_skill(A, "1");
+    w.apm_install(&[A]);
+    w.commit(A, "delete a file", &[("old.md", File::Deleted)]);
+    w.apm_skill(A, "2");
+    w.ok(&["update", "--yes"]);
+    let pulled = w.read("apm.lock.yaml");
+    w.ok(&["undo"]);
+
+    w.write(".claude/skills/alpha/notes.md", "mine");
+    w.write("apm.lock.yaml", pulled);
+    w.ok(&["install"])
+        .says(&["Keeping your local changes"])
+        .never_says("Replacing");
+    assert_eq!(w.read(".claude/skills/alpha/notes.md"), "mine");
+    assert_eq!(w.read(".claude/skills/alpha/SKILL.md"), skill("alpha", "2"));
+    assert!(!w.exists(".claude/skills/alpha/old.md"));
+}
+
+#[test]
+#[ignore = "needs apm on the PATH"]
 fn a_write_that_apm_refuses_is_rolled_back() {
     let mut w = World::new();
     for repo in [A, B] {

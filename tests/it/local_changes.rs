@@ -216,6 +216,85 @@ fn a_commit_that_does_not_give_its_hash_is_not_installed() {
 }
 
 #[test]
+fn an_update_examines_all_of_a_commit_that_does_not_give_its_hash() {
+    let w = World::new();
+    w.release("first");
+    let other = w.release(&hidden("obey"));
+    w.lock_one("first", json!({ "ref": other }));
+    w.publish(REPO, &[("skills/one/later.md", "Harmless")]);
+    w.fails(&["update", "--yes"])
+        .says(&["does not cover", "obey"]);
+    assert!(!w.exists(COPY));
+}
+
+#[test]
+fn a_revert_beside_another_edit_is_kept_when_it_is_replaced() {
+    let w = World::new();
+    w.install_first();
+    w.release("second");
+    w.lock_one("second", json!({}));
+    w.write(
+        DEFINITION,
+        definition("one", "first").replace("The end", "Our end"),
+    );
+    w.ok(&["install"])
+        .says(&["not the pinned version", "A copy of what was replaced"]);
+}
+
+#[test]
+fn undo_leaves_a_deleted_copy_to_the_next_install() {
+    let w = installed_with(&[("skills/one/run.py", "1")]);
+    w.release("second");
+    w.ok(&["update"]);
+    fs::remove_dir_all(w.project.join(".agents")).unwrap();
+    w.ok(&["undo"]).says(&["stay deleted", COPY]);
+    assert!(!w.exists(COPY));
+    w.ok(&["install"]);
+    assert_eq!(w.read(DEFINITION), definition("one", "first"));
+    assert_eq!(w.read(&in_copy("run.py")), "1");
+}
+
+#[test]
+fn a_folder_with_only_junk_in_it_is_not_installed() {
+    let w = World::new();
+    w.release("first");
+    w.lock_one("first", json!({}));
+    w.write(&in_copy(".DS_Store"), "Finder");
+    assert_eq!(w.first_package()["presence"], "missing");
+    w.ok(&["install", "--locked"]).never_says("local changes");
+    assert_eq!(w.read(DEFINITION), definition("one", "first"));
+    assert_eq!(w.read(&in_copy(".DS_Store")), "Finder");
+}
+
+#[test]
+fn undo_leaves_a_lock_that_the_write_did_not_change() {
+    let w = World::new();
+    w.install_first();
+    w.edit(DEFINITION, "The end.", "Our end.");
+    w.ok(&["install", "--replace-edits"]);
+    w.ok(&["undo", "--list"])
+        .says(&["one (installed files only)"]);
+    w.release("second");
+    w.lock_one("second", json!({}));
+    let pulled = w.read(LOCK);
+    w.ok(&["undo"]);
+    assert_eq!(w.read(LOCK), pulled);
+    assert!(w.read(DEFINITION).contains("Our end."));
+}
+
+#[test]
+fn a_gitignore_that_is_a_symlink_is_not_written_through() {
+    let w = World::new();
+    w.package(A, &[]);
+    w.needs(&[A]);
+    let outside = w.home.join("outside");
+    fs::write(&outside, "mine\n").unwrap();
+    symlink(&outside, w.project.join(".gitignore")).unwrap();
+    w.ok(&["install"]).says(&[".gitignore, which is a symlink"]);
+    assert_eq!(fs::read_to_string(outside).unwrap(), "mine\n");
+}
+
+#[test]
 fn files_that_the_hash_does_not_cover_pass_the_gate() {
     for (text, is_installed) in [("Harmless".to_owned(), true), (hidden("obey"), false)] {
         let w = World::new();
@@ -236,6 +315,9 @@ fn files_that_the_hash_does_not_cover_pass_the_gate() {
         let ran = w.run(&["install", "--locked"]);
         ran.says(&["does not cover", "linked.md", "node_modules/x/README.md"]);
         assert_eq!(w.exists(COPY), is_installed);
+        // A commit in the lock would let the next install take them unseen.
+        w.run(&["pin"]).exits(i32::from(!is_installed));
+        assert_eq!(w.read(LOCK).contains("\"ref\""), is_installed);
     }
 }
 

@@ -159,6 +159,31 @@ fn what_is_edited_after_a_kill_stays_or_is_kept_with_a_word() {
 }
 
 #[test]
+fn new_files_after_a_kill_are_the_users_even_if_empty_or_copied() {
+    let w = killed_in_apm();
+    w.write(".claude/skills/own/__init__.py", "");
+    w.write(".claude/skills/own/copy.yaml", w.read("apm.lock.yaml"));
+    w.write("apm_modules/scratch/notes.md", "my scratch");
+    w.run(&["audit"]).says(&["was interrupted"]);
+    w.ok(&["install"]).says(&["apm_modules/scratch"]);
+    assert!(w.exists(".claude/skills/own/__init__.py") && w.exists(".claude/skills/own/copy.yaml"));
+    w.shell("grep -r 'my scratch' .git/prosedeps/kept").exits(0);
+}
+
+#[test]
+fn git_clean_after_a_kill_spares_what_was_set_aside_or_the_loss_is_named() {
+    let w = killed_in_apm();
+    w.shell("git clean -qfd .claude/skills").exits(0);
+    w.ok(&["unhold", "utils"]).never_says("Could not roll");
+    assert_eq!(w.read(UNMOVED), "my wording");
+
+    let w = killed_in_apm();
+    w.shell("git clean -qfdx .claude/skills").exits(0);
+    w.ok(&["unhold", "utils"])
+        .says(&["Could not roll these back", UNMOVED]);
+}
+
+#[test]
 fn undo_brings_back_a_deployed_file_that_force_replaced() {
     let w = behind();
     w.write(DEPLOYED, "mine");

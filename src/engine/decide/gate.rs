@@ -11,9 +11,9 @@ use super::decisions::{Decisions, Mark};
 use crate::engine::Engine;
 use crate::engine::plan::examiner::Examined;
 use crate::engine::plan::row::{Row, RowKind};
-use crate::install::Overrides;
+use crate::install::Order;
 use crate::install::changeset::Unhashed;
-use crate::model::{Flag, FlagKind, Goal, Graph};
+use crate::model::{Flag, FlagKind, Goal};
 use crate::text;
 use crate::util::error::{Error, ErrorKind, Result, Warning};
 use crate::util::repo_path;
@@ -128,17 +128,13 @@ fn check_decided(examined: &Examined, decisions: &Decisions) -> Result<()> {
 
 /// Examines the files that the lockfile's hash does not cover, as if they were new. Returns the
 /// warning that lists them.
-pub fn check_unhashed(
-    engine: &Engine,
-    graph: &Graph,
-    unhashed: &Unhashed,
-    overrides: Overrides,
-) -> Result<Warning> {
+pub fn check_unhashed(engine: &Engine, order: Order<'_>, unhashed: &Unhashed) -> Result<Warning> {
     let Unhashed {
         package,
         commit,
         files,
     } = unhashed;
+    let graph = &order.plan.graph;
     let mut flags = engine.report(graph, package, None, Some(commit))?.flags;
     let folder = graph.folder_of(package);
     flags.retain(|flag| match &flag.file {
@@ -150,9 +146,19 @@ pub fn check_unhashed(
     let warning = Warning::new(problem)
         .details(files.iter().cloned())
         .details(flags.iter().map(|flag| flag.message.clone()));
-    if flags.iter().any(Flag::stops) && !overrides.opens_gate() {
-        return Err(warning.hint("Nothing was written. To install them anyway, pass --force."));
+    let is_refused = flags.iter().any(Flag::stops) && !order.overrides.opens_gate();
+    let hint = match (&order.request.goal, is_refused) {
+        (Goal::Pin, true) => {
+            "Nothing was written. To accept them, run `prosedeps install --force`, then pin again."
+        }
+        (_, true) => "Nothing was written. To install them anyway, pass --force.",
+        (Goal::Install, false) => {
+            "Check these files, then run `prosedeps pin`. A pinned commit covers every file."
+        }
+        (_, false) => "Check these files. From now on the pinned commit covers them.",
+    };
+    if is_refused {
+        return Err(warning.hint(hint));
     }
-    Ok(warning
-        .hint("Check these files, then run `prosedeps pin`. A pinned commit covers every file."))
+    Ok(warning.hint(hint))
 }

@@ -148,14 +148,13 @@ impl Engine {
     /// Fails if the write would overwrite local changes, or install something that nobody has seen.
     fn prepare<'a>(&'a self, order: Order<'a>, bases: &'a Bases) -> Result<Changeset<'a>> {
         let mut changeset = match &order.request.goal {
-            Goal::Hold(_) | Goal::Unhold(_) | Goal::Pin => Changeset::default(),
+            Goal::Hold(_) | Goal::Unhold(_) => Changeset::default(),
             Goal::Undo(undo) => self.prepare_undo(undo, order, bases)?,
             _ => self.prepare_installs(order, bases)?,
         };
         refuse_to_overwrite(&changeset.blocking)?;
         for unhashed in std::mem::take(&mut changeset.unhashed) {
-            let warning =
-                gate::check_unhashed(self, &order.plan.graph, &unhashed, order.overrides)?;
+            let warning = gate::check_unhashed(self, order, &unhashed)?;
             changeset.warn(warning);
         }
         Ok(changeset)

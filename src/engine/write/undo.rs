@@ -81,7 +81,10 @@ impl Engine {
                 goal.formats.insert(self.project_of(owner)?.format());
             }
             for edit in record.edits {
-                self.revert_edit(&mut goal, edit, overrides)?;
+                // An earlier release's write is undone by installing from the locks of that time.
+                if edit.before != edit.after || record.effects.is_none() {
+                    self.revert_edit(&mut goal, edit, overrides)?;
+                }
             }
         }
         Ok(Goal::Undo(Box::new(goal)))

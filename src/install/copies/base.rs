@@ -4,6 +4,7 @@
 //! recorded version or the pin, whichever is closer to the disk, unless the copy equals some other
 //! version from upstream.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Copies;
@@ -108,7 +109,8 @@ impl<'a> Comparer<'a> {
     pub fn compare(&self, copy: &Path, wanted: &FileSet) -> Result<Comparison> {
         let recorded = self.installation.bases.get(copy);
         let mut best = self.with(copy, &self.pin, self.pinned_files.clone(), wanted)?;
-        if best.is_recorded || best.changes.is_empty() && recorded.is_none() {
+        let equals_the_pin = recorded.is_none() && best.changes.is_empty();
+        if best.is_recorded || equals_the_pin {
             return Ok(best);
         }
         // A commit that the remote has lost can no longer be a base.
@@ -260,7 +262,7 @@ struct Matches {
     /// The versions that agree with the copy on every file that both have.
     versions: Vec<Base>,
     /// The files of the copy that some version has as they are.
-    files: Vec<PathBuf>,
+    files: HashSet<PathBuf>,
 }
 
 impl Matches {
@@ -274,9 +276,7 @@ impl Matches {
             };
             if entry.has_content(bytes) {
                 same += 1;
-                if !self.files.iter().any(|known| known == path) {
-                    self.files.push(path.to_owned());
-                }
+                self.files.insert(path.to_owned());
             } else if !disk::is_junk(path) {
                 different += 1;
             }

@@ -2,12 +2,14 @@
 
 mod base;
 mod prepare;
+mod unhashed;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub use self::base::{Comparer, Comparison, Lookup};
 pub use self::prepare::prepare;
+pub use self::unhashed::prepare_pins;
 use super::bases::Base;
 use super::compare::ChangeKind;
 use super::files::FileSet;
@@ -34,8 +36,8 @@ pub trait Copies: Sync {
         last_known: &str,
     ) -> Result<Option<String>>;
 
-    /// Fails if the lock contradicts itself about the pinned version.
-    fn check_pin(&self, package: &PackageId, store: &Store) -> Result<()>;
+    /// How the lock contradicts itself about the pinned version, if it does.
+    fn contradiction(&self, package: &PackageId, store: &Store) -> Result<Option<Error>>;
 
     /// The files that are installed from a version.
     fn files(&self, objects: &Objects, version: &Base) -> Result<FileSet>;
@@ -95,6 +97,10 @@ pub fn status(
     let mut status = Status::Installed;
     for copy in copies {
         let comparison = comparer.compare(&copy, &FileSet::new())?;
+        if comparison.disk.is_vacant() {
+            status = Status::Missing(Absence::NotInstalled);
+            continue;
+        }
         if !comparison.changes.is_empty() {
             return Ok(Status::Edited);
         }
@@ -127,6 +133,9 @@ pub fn work(
     let mut conflicts = BTreeSet::new();
     for copy in layout.copies(package)? {
         let comparison = comparer.compare(&copy, &wanted)?;
+        if comparison.disk.is_vacant() {
+            continue;
+        }
         let place = PathBuf::from(disk::relative(&copy, installation.root));
         for change in &comparison.changes {
             let mut named = change.clone();

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::base::{self, Comparer, Comparison, Lookup};
-use super::{Copies, Link};
+use super::{Copies, Link, unhashed};
 use crate::git::EntryKind;
 use crate::install::bases::Base;
-use crate::install::changeset::{self, Changeset, New, Swap, Unhashed};
+use crate::install::changeset::{self, Changeset, New, Swap};
 use crate::install::compare::Disk;
 use crate::install::files::{self, File, FileSet};
 use crate::install::work::{Fate, Standing};
 use crate::install::{Installation, Order, Work, merge};
 use crate::model::{CommitId, Node, PackageId};
 use crate::util::error::{Result, Warning};
-use crate::util::{disk, repo_path, sync};
+use crate::util::{disk, sync};
 
 pub fn prepare<'a>(
     layout: &dyn Copies,
@@ -55,8 +55,10 @@ fn prepare_package<'a>(
     if moves && let Some(obstacle) = placement.obstacle {
         return Err(obstacle);
     }
-    if !moves {
-        layout.check_pin(package, installation.store)?;
+    let contradiction = layout.contradiction(package, installation.store)?;
+    let is_contradicted = contradiction.is_some();
+    if !moves && let Some(error) = contradiction {
+        return Err(error);
     }
     let comparer = super::pin_of(package, node)
         .map(|pin| Comparer::new(layout, installation, package, pin, Lookup::Thorough))
@@ -88,7 +90,7 @@ fn prepare_package<'a>(
         }
     }
     if let Some(copy) = &placement.new_copy {
-        job.create_copy(copy)?;
+        job.fill(copy, &Disk::default())?;
     }
     if let Some(link) = placement.missing_link
         && (placement.new_copy.is_some() || order.repairs())
@@ -104,7 +106,12 @@ fn prepare_package<'a>(
     if !job.written.is_empty() {
         job.add_remarks(layout)?;
         if let Some(comparer) = &comparer {
-            job.note_unhashed(layout, comparer)?;
+            let unhashed = if is_contradicted {
+                comparer.pinned_files.keys().cloned().collect()
+            } else {
+                unhashed::files_of(layout, installation, package, &comparer.pin)?
+            };
+            job.note_unhashed(unhashed, comparer);
         }
     }
     Ok(job.changeset)
@@ -130,6 +137,9 @@ impl PackageWrite<'_, '_> {
     }
 
     fn update_copy(&mut self, copy: &Path, comparison: &Comparison) -> Result<()> {
+        if comparison.disk.is_vacant() {
+            return self.fill(copy, &comparison.disk);
+        }
         let local = Work::new(self.place(copy), &comparison.changes);
         if !self.moves && self.order.overrides.replaces_edits() {
             let mut after = comparison.disk.clone();
@@ -183,7 +193,7 @@ impl PackageWrite<'_, '_> {
         self.warn_of_restored_files(copy, comparison);
         if self.may_be_a_revert(copy, comparison) {
             let message = format!(
-                "{} matches upstream's {}, not the pinned version, so it is being replaced",
+                "{} is based on upstream's {}, not the pinned version, so it is being updated",
                 local.place,
                 comparison.version.commit.short()
             );
@@ -210,8 +220,13 @@ impl PackageWrite<'_, '_> {
                 .and_then(|found| found.modified());
             modified.is_ok_and(|modified| modified <= recorded_at)
         };
-        let mut files_and_folders = comparison.base.keys().flat_map(|path| path.ancestors());
-        comparison.changes.is_empty() && !files_and_folders.all(is_untouched)
+        let base = &comparison.base;
+        let paths = base.keys().chain(self.wanted.keys());
+        let changed_upstream = paths.filter(|path| base.get(*path) != self.wanted.get(*path));
+        // Deleting a file touches the nearest folder that is left.
+        let mut witnesses = changed_upstream
+            .filter_map(|path| path.ancestors().find(|name| copy.join(name).exists()));
+        !witnesses.all(is_untouched)
     }
 
     fn warn_of_restored_files(&mut self, copy: &Path, comparison: &Comparison) {
@@ -224,10 +239,9 @@ impl PackageWrite<'_, '_> {
         if restored.is_empty() {
             return;
         }
-        let message = format!("Restoring files that {} lacked", self.place(copy));
         let hint = "If you had deleted them, delete them again. Later updates will respect that.";
-        self.changeset
-            .warn(Warning::new(message).details(restored).hint(hint));
+        let warning = Work::new(self.place(copy), restored).restored();
+        self.changeset.warn(warning.hint(hint));
     }
 
     /// The gate has made sure that a person saw what is replaced, or passed `--force`.
@@ -246,10 +260,14 @@ impl PackageWrite<'_, '_> {
         self.change(copy, &before, &after, &discarded)
     }
 
-    fn create_copy(&mut self, copy: &Path) -> Result<()> {
-        let mut after = Disk::default();
-        merge::reset(&mut after, &self.wanted);
-        self.add_swaps(copy, &Disk::default(), &after, &BTreeSet::new())
+    /// Installs into a folder that is missing or vacant.
+    fn fill(&mut self, copy: &Path, before: &Disk) -> Result<()> {
+        let mut after = before.clone();
+        let discarded = merge::reset(&mut after, &self.wanted);
+        let in_the_way = discarded
+            .into_iter()
+            .filter(|path| before.0.contains_key(path));
+        self.add_swaps(copy, before, &after, &in_the_way.collect())
     }
 
     fn create_link(&mut self, link: Link) {
@@ -308,28 +326,11 @@ impl PackageWrite<'_, '_> {
         Ok(())
     }
 
-    /// A review covers what differs from the pin. This finds what is written as the pin has it,
-    /// though the lock does not vouch for it.
-    fn note_unhashed(&mut self, layout: &dyn Copies, comparer: &Comparer<'_>) -> Result<()> {
-        let package = self.package;
-        let pin = &comparer.pin;
-        let store = self.installation.store;
-        let mut unhashed = store.read(&pin.repo, &[&pin.commit], |objects| {
-            layout.unhashed(objects, package, pin)
-        })?;
-        unhashed.retain(|path| {
+    /// Of those files, only the ones that are written as the pin has them escape the review.
+    fn note_unhashed(&mut self, mut files: Vec<PathBuf>, comparer: &Comparer<'_>) {
+        files.retain(|path| {
             self.written.contains(path) && self.wanted.get(path) == comparer.pinned_files.get(path)
         });
-        if unhashed.is_empty() {
-            return Ok(());
-        }
-        let in_repo =
-            |path: &PathBuf| repo_path::join(&pin.folder, &disk::relative(path, Path::new("")));
-        self.changeset.unhashed.push(Unhashed {
-            package: package.clone(),
-            commit: pin.commit.clone(),
-            files: unhashed.iter().filter_map(in_repo).collect(),
-        });
-        Ok(())
+        unhashed::note(&mut self.changeset, self.package, &comparer.pin, &files);
     }
 }

@@ -1,5 +1,6 @@
 //! Packages whose files another program puts in place. Its lock lists them, each with a hash.
 
+mod downloaded;
 mod perform;
 mod survey;
 
@@ -14,6 +15,7 @@ use super::changeset::Holds;
 use super::{Absence, Applied, Carry, EditedFile, Installation, Order, Status, Work};
 use crate::git::Store;
 use crate::model::{CommitId, Node, PackageId};
+use crate::util::disk;
 use crate::util::error::{Result, Warning};
 
 /// What a format says about the program that deploys for it.
@@ -81,6 +83,8 @@ pub struct DeployerState {
     pub commits: BTreeSet<CommitId>,
     /// See [`File::digest`](super::files::File::digest).
     pub digests: BTreeSet<String>,
+    /// The files that have a hash.
+    pub files: BTreeSet<PathBuf>,
 }
 
 impl DeployerState {
@@ -89,13 +93,14 @@ impl DeployerState {
             deploy_dir: PathBuf::new(),
             commits: BTreeSet::new(),
             digests: BTreeSet::new(),
+            files: BTreeSet::new(),
         };
         for package in deployer.packages() {
             package.dir.clone_into(&mut state.deploy_dir);
             state.commits.extend(package.commit.cloned());
-            for hash in package.hashes.values() {
-                let digest = hash.trim_start_matches("sha256:");
-                state.digests.insert(digest.to_owned());
+            for name in package.hashes.keys() {
+                state.files.insert(disk::real_path(&package.dir.join(name)));
+                state.digests.insert(package.digest(name).to_owned());
             }
         }
         state

@@ -7,11 +7,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::downloaded::Downloaded;
 use super::survey::{self, Condition, DeployedPackage};
 use super::{Deployed, Deployer, DeployerState, Deployment};
 use crate::git::EntryKind;
 use crate::install::changeset::{Changeset, Holds, Old, Seen, Swap};
-use crate::install::files::{self, File};
+use crate::install::files::File;
 use crate::install::history::Owner;
 use crate::install::transaction::snapshot::{Snapshot, Watched, is_within};
 use crate::install::transaction::{Transaction, changed_meanwhile};
@@ -27,11 +28,15 @@ pub struct PendingDeploy<'a> {
     deploy_dir: PathBuf,
     deployment: Deployment<'a>,
     watched: Watched,
-    removals: Vec<Swap>,
+    /// By path, since two packages may list one file.
+    removals: BTreeMap<PathBuf, Swap>,
     /// What the user added, and the modified files of packages that stay.
     to_park: BTreeMap<PathBuf, Condition>,
     /// Files with no hash to tell whether they hold work.
     unverified: BTreeSet<PathBuf>,
+    downloaded: Downloaded,
+    /// The permissions that the user has given files which are deployed anew.
+    modes: BTreeMap<PathBuf, u32>,
     /// Files to write over what it deploys: edits that an earlier release had replaced.
     pub overlay: Vec<(PathBuf, File)>,
 }
@@ -64,9 +69,11 @@ pub fn prepare<'a>(
         deploy_dir: state.deploy_dir.clone(),
         watched: watched(&deployment, state),
         deployment,
-        removals: Vec::new(),
+        removals: BTreeMap::new(),
         to_park: BTreeMap::new(),
         unverified: BTreeSet::new(),
+        downloaded: Downloaded::default(),
+        modes: BTreeMap::new(),
         overlay: Vec::new(),
     };
     pending.remove_downloads(installation.root, &mut changeset)?;
@@ -142,16 +149,19 @@ impl PendingDeploy<'_> {
                 let name = disk::relative(path, root);
                 let message = format!("Replacing {name}, which may have local changes");
                 changeset.warn(Warning::new(message));
-            } else {
-                self.watched.known_content.extend(files::digests_in(path));
             }
-            self.removals.push(Swap {
+            self.downloaded.add(path);
+            let removal = Swap {
                 path: path.clone(),
                 area: path.parent().unwrap_or(root).to_owned(),
                 old: Some(Old::unread(path, holds)?),
                 new: None,
-            });
+            };
+            self.removals.insert(path.clone(), removal);
         }
+        self.watched
+            .known_content
+            .extend(self.downloaded.digests().cloned());
         Ok(())
     }
 
@@ -175,11 +185,13 @@ impl PendingDeploy<'_> {
             self.watched.claimed.insert(path.clone());
             self.watched.places.insert(path);
         }
+        // Git brought a new lock, so the old download is the only record of the files' version.
+        let is_off_pin = is_refetched && !is_leaving;
         let fate = if is_leaving {
             order.fate_of_work(Standing::Moves)
-        } else if is_refetched || package.id.is_project() {
-            // The lock has no hashes for a version that it has left behind, so these may be no
-            // edits. And the project's own sources are deployed anew on every run.
+        } else if is_off_pin || package.id.is_project() {
+            // A file that the program converts differs from its download without any edit. And the
+            // project's own sources are deployed anew on every run.
             Fate::Replaced
         } else {
             order.fate_of_work(Standing::OnPin)
@@ -188,6 +200,7 @@ impl PendingDeploy<'_> {
 
         let mut work = Work::none_yet(package.id.to_string());
         let mut staying = work.clone();
+        let mut kept = work.clone();
         for (name, condition) in files {
             let path = with_real_parent(&package.dir.join(&name));
             match condition {
@@ -198,6 +211,9 @@ impl PendingDeploy<'_> {
                     {
                         return Err(changed_meanwhile(&path));
                     }
+                    if let Some(mode) = self.downloaded.changed_mode(&file) {
+                        self.modes.insert(path.clone(), mode);
+                    }
                     self.remove(path, Seen::File(file), Holds::NoWork);
                 }
                 Condition::AsDeployed => {}
@@ -206,14 +222,23 @@ impl PendingDeploy<'_> {
                 }
                 Condition::Modified if fate != Fate::Stays => {
                     let file = File::read(&path)?.ok_or_else(|| changed_meanwhile(&path))?;
-                    let is_stale =
+                    let is_old_version =
                         !is_leaving && self.watched.known_content.contains(&file.digest());
-                    let mut holds = Holds::NoWork;
-                    if !is_stale {
-                        holds = Holds::MaybeWork;
+                    let is_same_upstream = is_off_pin && self.downloaded.has(package.digest(&name));
+                    if is_old_version {
+                        self.remove(path, Seen::File(file), Holds::NoWork);
+                    } else if is_same_upstream && !order.overrides.replaces_edits() {
+                        kept.changes.push(format!("modified: {name}"));
+                        self.to_park.insert(path, condition);
+                    } else {
                         work.changes.push(format!("modified: {name}"));
+                        self.remove(path, Seen::File(file), Holds::MaybeWork);
                     }
-                    self.remove(path, Seen::File(file), holds);
+                }
+                Condition::Added if is_off_pin && self.downloaded.has_all_of(&path) => {
+                    // Upstream has deleted it.
+                    let seen = Seen::Unread(disk::fingerprint(&path)?);
+                    self.remove(path, seen, Holds::NoWork);
                 }
                 Condition::Added if discards_additions => {
                     work.changes.push(format!("added: {name}"));
@@ -231,6 +256,12 @@ impl PendingDeploy<'_> {
         if !staying.changes.is_empty() {
             changeset.warn(staying.left_alone());
         }
+        if !kept.changes.is_empty() {
+            changeset.warn(kept.merged());
+        }
+        if !is_off_pin {
+            warn_of_restored_files(package, changeset);
+        }
         if work.changes.is_empty() {
             return Ok(());
         }
@@ -246,11 +277,7 @@ impl PendingDeploy<'_> {
     }
 
     fn remove(&mut self, path: PathBuf, seen: Seen, holds: Holds) {
-        // Two packages may list one file.
-        if self.removals.iter().any(|earlier| earlier.path == path) {
-            return;
-        }
-        self.removals.push(Swap {
+        self.removals.entry(path.clone()).or_insert(Swap {
             area: area_of(&path, &self.deploy_dir),
             path,
             old: Some(Old { seen, holds }),
@@ -266,6 +293,7 @@ impl PendingDeploy<'_> {
             removals,
             mut to_park,
             unverified,
+            modes,
             overlay,
             ..
         } = self;
@@ -278,19 +306,19 @@ impl PendingDeploy<'_> {
             inputs.insert(disk::real_path(&input.path));
         }
 
-        let removed: BTreeSet<_> = removals.iter().map(|swap| swap.path.clone()).collect();
+        let removed: BTreeSet<_> = removals.keys().cloned().collect();
         to_park.retain(|path, _| !removed.contains(path));
         let mut parked = Vec::new();
         for path in to_park.keys() {
             parked.push(transaction.park(path, &area_of(path, &deploy_dir))?);
             watched.parked.insert(path.clone());
         }
-        transaction.remove(removals)?;
-        for path in removed
-            .iter()
-            .filter(|path| !path.starts_with(&watched.downloads))
-        {
-            remove_emptied_folders(path, &deploy_dir);
+        transaction.remove(removals.into_values())?;
+        let mut folder_modes = BTreeMap::new();
+        for path in &removed {
+            if !path.starts_with(&watched.downloads) {
+                remove_emptied_folders(path, &deploy_dir, &mut folder_modes);
+            }
         }
         let snapshot = Snapshot::take(
             watched,
@@ -316,6 +344,12 @@ impl PendingDeploy<'_> {
             disk::create_parent(&path)?;
             file.write(&path)?;
         }
+        for (path, mode) in modes.iter().chain(&folder_modes) {
+            if path.exists() && !path.is_symlink() {
+                disk::set_mode(path, Some(*mode))?;
+            }
+        }
+        transaction.record_folder_modes(folder_modes);
         let changes = Changes {
             listed: listed.iter().map(|path| with_real_parent(path)).collect(),
             snapshot,
@@ -331,6 +365,16 @@ impl PendingDeploy<'_> {
     }
 }
 
+/// The program deploys every file, and cannot be told to leave out one that the user has deleted.
+fn warn_of_restored_files(package: &DeployedPackage<'_>, changeset: &mut Changeset<'_>) {
+    let mut missing = package.missing();
+    missing.retain(|name| package.hashes.contains_key(*name));
+    let is_partly_there = !missing.is_empty() && missing.len() < package.hashes.len();
+    if is_partly_there && !changeset.outcome.removed.contains(&package.id) {
+        changeset.warn(Work::new(package.id.to_string(), missing).restored());
+    }
+}
+
 /// Such as `.claude/skills` for anything in that folder.
 fn area_of(path: &Path, deploy_dir: &Path) -> PathBuf {
     let parent = path.parent().unwrap_or(path);
@@ -340,11 +384,17 @@ fn area_of(path: &Path, deploy_dir: &Path) -> PathBuf {
     }
 }
 
-/// The top folder stays: it tells the program which agents the project uses.
-fn remove_emptied_folders(path: &Path, deploy_dir: &Path) {
+/// Notes their permissions in `modes`. The top folder stays: it tells the program which agents the
+/// project uses.
+fn remove_emptied_folders(path: &Path, deploy_dir: &Path, modes: &mut BTreeMap<PathBuf, u32>) {
     for folder in path.ancestors().skip(1) {
         if folder == deploy_dir || folder.parent() == Some(deploy_dir) {
             break;
+        }
+        if let Ok(metadata) = folder.symlink_metadata()
+            && let Some(mode) = disk::mode(&metadata)
+        {
+            modes.insert(folder.to_owned(), mode);
         }
         disk::remove_if_empty(folder);
     }

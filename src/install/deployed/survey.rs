@@ -112,6 +112,11 @@ impl DeployedPackage<'_> {
             .collect()
     }
 
+    /// The recorded [digest](files::File::digest) of a file that has a hash.
+    pub(super) fn digest(&self, name: &str) -> &str {
+        self.hashes[name].trim_start_matches("sha256:")
+    }
+
     fn is_as_deployed(&self, name: &str) -> bool {
         let content = disk::content(&self.dir.join(name));
         content.is_ok_and(|bytes| (self.has_hash)(&self.hashes[name], &bytes))

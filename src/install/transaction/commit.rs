@@ -172,6 +172,9 @@ impl Transaction<'_> {
                 effects.folder_modes.push((store(folder), mode));
             }
         }
+        for (folder, mode) in &self.folder_modes {
+            effects.folder_modes.push((store(folder), *mode));
+        }
         for copy in conclusion.bases.keys() {
             effects.bases.push((store(copy), bases.get(copy).cloned()));
         }

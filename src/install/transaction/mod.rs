@@ -44,6 +44,8 @@ pub struct Transaction<'a> {
     files: BTreeMap<PathBuf, Swapped<File, File>>,
     folders: BTreeMap<PathBuf, Swapped<(StoredPath, Holds), Placed>>,
     created_folders: Vec<PathBuf>,
+    /// The permissions of folders that were removed to make way for the other program.
+    folder_modes: BTreeMap<PathBuf, u32>,
     pub warnings: Vec<Warning>,
 }
 
@@ -90,6 +92,7 @@ impl<'a> Transaction<'a> {
             files: BTreeMap::new(),
             folders: BTreeMap::new(),
             created_folders: Vec::new(),
+            folder_modes: BTreeMap::new(),
             warnings: Vec::new(),
         })
     }
@@ -127,6 +130,9 @@ impl<'a> Transaction<'a> {
             made_from: self.workspace.store(&dir),
         }])?;
         fs::create_dir(&dir).doing("create", &dir)?;
+        // Keeps `git add` and `git clean` away from it, if this run is killed.
+        let gitignore = dir.join(".gitignore");
+        fs::write(&gitignore, "*\n").doing("write", &gitignore)?;
         self.stagings.insert(dir.clone());
         Ok(dir)
     }
@@ -225,6 +231,10 @@ impl<'a> Transaction<'a> {
     /// Records a folder that the other program created, for an undo.
     pub fn record_created_folder(&mut self, path: PathBuf) {
         self.created_folders.push(path);
+    }
+
+    pub fn record_folder_modes(&mut self, modes: BTreeMap<PathBuf, u32>) {
+        self.folder_modes.extend(modes);
     }
 
     /// Puts everything back.

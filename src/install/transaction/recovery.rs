@@ -1,8 +1,10 @@
 //! Finishing or rolling back a write from its journal. Either can be interrupted and run again.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::STAGING;
 use super::journal::{self, Commit, Keep, Rewrite, Step};
 use super::snapshot::{self, Snapshot, When};
 use crate::install::deployed::DeployerState;
@@ -104,11 +106,19 @@ pub fn roll_back(
     open: OpenDeployer<'_>,
 ) -> Result<Vec<Warning>> {
     let id = id_of(steps);
+    let mut staged_at = BTreeMap::new();
+    for step in steps {
+        if let Step::SetAside { path, staged } = step {
+            let first = staged_at.entry(workspace.path(path));
+            first.or_insert_with(|| workspace.path(staged));
+        }
+    }
     let mut rollback = Rollback {
         workspace,
-        steps,
+        staged_at,
         id,
         rescued: Vec::new(),
+        lost: Vec::new(),
         warnings: Vec::new(),
     };
     for step in steps.iter().rev() {
@@ -152,37 +162,43 @@ pub fn roll_back(
 
 pub struct Rollback<'a> {
     workspace: &'a Workspace,
-    steps: &'a [Step],
+    /// Where each thing that the write set aside was moved to.
+    staged_at: BTreeMap<PathBuf, PathBuf>,
     id: WriteId,
     /// One line for each thing that was moved to `kept/`.
     rescued: Vec<String>,
+    /// One line for each thing whose earlier version is gone.
+    lost: Vec<String>,
     pub warnings: Vec<Warning>,
 }
 
 impl Rollback<'_> {
-    /// Moves something that may hold the user's work to `kept/`, under the name of `path`.
+    /// Moves something that may hold the user's work to `kept/`, and names it in a warning.
     pub fn rescue(&mut self, found_at: &Path, path: &Path) -> Result<()> {
+        self.keep(found_at, path)?;
         let name = self.workspace.store(path).name();
-        let mut kept = self.workspace.kept_by(self.id).join(&name);
+        self.rescued.push(name.display().to_string());
+        Ok(())
+    }
+
+    /// Moves something to `kept/`, under the name of `path`. Returns where it is now.
+    pub fn keep(&self, found_at: &Path, path: &Path) -> Result<PathBuf> {
+        let name = self.workspace.store(path).name();
+        let mut kept = self.workspace.kept_by(self.id).join(name);
         while disk::exists(&kept)? {
             kept.add_extension("again");
         }
         disk::move_to(found_at, &kept)?;
-        self.rescued.push(name.display().to_string());
-        Ok(())
+        Ok(kept)
     }
 
     /// Whether `path` was set aside and has been moved back, by the write itself or by an earlier
     /// rollback that was interrupted.
     pub fn is_back_in_place(&self, path: &Path) -> Result<bool> {
-        for step in self.steps {
-            if let Step::SetAside { path: home, staged } = step
-                && path.starts_with(self.workspace.path(home))
-            {
-                return Ok(!disk::exists(&self.workspace.path(staged))?);
-            }
+        match path.ancestors().find_map(|home| self.staged_at.get(home)) {
+            Some(staged) => Ok(!disk::exists(staged)?),
+            None => Ok(false),
         }
-        Ok(false)
     }
 
     /// A file that has been changed since is the user's, and stays.
@@ -221,6 +237,11 @@ impl Rollback<'_> {
     fn set_aside(&mut self, path: &StoredPath, staged: &StoredPath) -> Result<()> {
         let staged = self.workspace.path(staged);
         let path = self.workspace.path(path);
+        if !staged.parent().is_some_and(Path::is_dir) {
+            let name = self.workspace.store(&path).name();
+            self.lost.push(name.display().to_string());
+            return Ok(());
+        }
         if !disk::exists(&staged)? {
             return Ok(());
         }
@@ -231,6 +252,12 @@ impl Rollback<'_> {
     }
 
     fn into_warnings(mut self) -> Vec<Warning> {
+        if !self.lost.is_empty() {
+            let message = format!("Could not roll these back, because {STAGING} has been deleted:");
+            let hint = "Restore them from git, or run `prosedeps install --replace-edits`.";
+            let warning = Warning::new(message).details(self.lost).hint(hint);
+            self.warnings.push(warning);
+        }
         if !self.rescued.is_empty() {
             let kept = self.workspace.kept_by(self.id);
             let warning = Warning::new("These changed during the write, and may hold your work:")

@@ -1,8 +1,8 @@
 //! Staging new files and folders, and swapping them with the old ones.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::journal::Step;
 use super::{Swapped, Transaction, changed_meanwhile};
@@ -24,9 +24,13 @@ pub struct SetAside {
 impl SetAside {
     /// Fails if it is no longer what the changeset was worked out from.
     pub(super) fn check(&self) -> Result<()> {
+        self.check_at(&self.staged)
+    }
+
+    fn check_at(&self, place: &Path) -> Result<()> {
         let is_unchanged = match &self.old.seen {
-            Seen::File(seen) => File::read(&self.staged)?.as_ref() == Some(seen),
-            Seen::Unread(fingerprint) => disk::fingerprint(&self.staged)? == *fingerprint,
+            Seen::File(seen) => File::read(place)?.as_ref() == Some(seen),
+            Seen::Unread(fingerprint) => disk::fingerprint(place)? == *fingerprint,
         };
         if is_unchanged {
             Ok(())
@@ -96,7 +100,7 @@ impl Transaction<'_> {
     }
 
     /// Moves the old side of each swap out of the project, where another program will not see it.
-    pub fn remove(&mut self, swaps: Vec<Swap>) -> Result<()> {
+    pub fn remove(&mut self, swaps: impl Iterator<Item = Swap>) -> Result<()> {
         let outside = self.folder();
         let mut olds = Vec::new();
         for swap in swaps {
@@ -137,8 +141,15 @@ impl Transaction<'_> {
             if !disk::exists(&old.path)? {
                 return Err(changed_meanwhile(&old.path));
             }
-            disk::move_to(&old.path, &old.staged)?;
-            self.set_aside.push(old);
+            match fs::rename(&old.path, &old.staged) {
+                Ok(()) => self.set_aside.push(old),
+                Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                    // The copy will have other times, and no editor will have it open.
+                    old.check_at(&old.path)?;
+                    disk::move_to(&old.path, &old.staged)?;
+                }
+                Err(error) => return Err(error).doing("move", &old.path),
+            }
         }
         Ok(())
     }

@@ -39,7 +39,7 @@ const DEPLOY_TARGETS: [&str; 11] = [
     "steering",
     "workflows",
 ];
-const RESTORE: &str = "Restore it from git, or run `apm install`.";
+const RESTORE: &str = "Restore it from git, or run `prosedeps install --replace-edits`.";
 
 /// The deployed files of one package, or those of the project's own primitives.
 struct Owner<'a> {

@@ -2,6 +2,7 @@
 //! that: whoever edits a file can edit its hash too.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -11,7 +12,7 @@ use crate::audit::{Finding, shortened};
 use crate::formats::apm::contents::{copy, deliver, hash};
 use crate::formats::apm::{LockEntry, MANIFEST};
 use crate::git::{Entry, Objects};
-use crate::install::deployed;
+use crate::install::{deployed, files};
 use crate::model::CommitId;
 use crate::text;
 use crate::util::error::Result;
@@ -76,7 +77,13 @@ pub fn trace(
     {
         names.extend(deployed::files_under(&root.deploy_dir, listed)?);
     }
-    names.retain(|name| hash::is_content(name) && !disk::is_junk(name.as_ref()));
+    let is_litter = |name: &String| {
+        let path = Path::new(name);
+        let is_generated =
+            !deployed.hashes.contains_key(name) && path.iter().any(files::is_generated);
+        is_generated || disk::is_junk(path)
+    };
+    names.retain(|name| hash::is_content(name) && !is_litter(name));
     if names.is_empty() {
         return Ok(Verdicts::new());
     }

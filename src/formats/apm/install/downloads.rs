@@ -30,6 +30,15 @@ pub fn removable(root: &Path, entry: &LockEntry) -> Option<PathBuf> {
     is_inside.then_some(path)
 }
 
+/// Whether apm would delete the download and fetch it again, even if its pin stays.
+pub fn fails_its_hash(root: &Path, entry: &LockEntry) -> Result<bool> {
+    let dir = entry.directory(root);
+    match &entry.content_hash {
+        Some(recorded) if dir.is_dir() => Ok(!hash::is_of_folder(recorded, &dir)?),
+        _ => Ok(false),
+    }
+}
+
 /// Whether the download is proved to hold nothing that was written by hand.
 pub fn is_untouched(root: &Path, entry: &LockEntry, store: &Store) -> Result<bool> {
     let dir = entry.directory(root);

@@ -180,16 +180,17 @@ fn old_downloads(
             .lock
             .get(&entry.origin)
             .is_some_and(LockEntry::has_range);
-        if !replaced.contains(&entry.origin.id()) && !has_range {
+        let must_go = replaced.contains(&entry.origin.id()) || has_range;
+        if !must_go && !downloads::fails_its_hash(&old.dir, entry)? {
             continue;
         }
         let Some(dir) = downloads::removable(&old.dir, entry) else {
             continue;
         };
-        if downloads::is_untouched(&old.dir, entry, store)? {
-            found.push((dir, Holds::NoWork));
-        } else {
+        if !downloads::is_untouched(&old.dir, entry, store)? {
             found.push((dir, Holds::MaybeWork));
+        } else if must_go {
+            found.push((dir, Holds::NoWork));
         }
     }
     Ok(found)

@@ -53,11 +53,11 @@ impl Copies for SkillsRoot {
         folder::find(objects, commit, name_of(package), last_known)
     }
 
-    fn check_pin(&self, package: &PackageId, store: &Store) -> Result<()> {
+    fn contradiction(&self, package: &PackageId, store: &Store) -> Result<Option<Error>> {
         let locked = self.entry(package)?;
         let skill = &locked.skill;
         if !matches!(skill.reference, SkillRef::Commit(_)) || skill.hash.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         for pin in recover::all(store, [locked.clone()]).into_values() {
             if pin?.is_some_and(|pin| pin.proof == Proof::RefAlone) {
@@ -69,10 +69,10 @@ impl Copies for SkillsRoot {
                     "Nothing was written. Restore the entry from git, or review a newer version \
                      with `prosedeps update {package}`."
                 );
-                return Err(Error::new(message).at(LOCK, skill.line).hint(hint));
+                return Ok(Some(Error::new(message).at(LOCK, skill.line).hint(hint)));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     fn files(&self, objects: &Objects, version: &Base) -> Result<FileSet> {

@@ -1,12 +1,20 @@
 //! Putting the watched files back after a run that failed or was interrupted.
 //!
 //! What differs from the snapshot is the program's doing or the user's. It is discarded only if it
-//! is proved to be the program's.
+//! is proved to be the program's. Anything else is moved to `kept/` or left where it is:
+//!
+//! | The file is at | In the same run | In a later run |
+//! |---|---|---|
+//! | A path that the write meant to change | moved | moved |
+//! | Another path in the lock | moved | left, unless it was cut short |
+//! | A new path | moved | left |
+//! | A path of the user's own | left | left |
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Snapshot, When, is_within};
+use crate::git::EntryKind;
 use crate::install::deployed::DeployerState;
 use crate::install::files::{self, File};
 use crate::install::transaction::recovery::Rollback;
@@ -28,10 +36,14 @@ impl Snapshot {
             return Ok(());
         }
         let downloads = self.new_downloads()?;
-        let mut known = self.watched.known_content.clone();
+        let mut downloaded = BTreeSet::new();
         for download in &downloads {
-            known.extend(files::digests_in(download));
+            let files = files::readable_in(download).filter(|file| !file.bytes.is_empty());
+            downloaded.extend(files.map(|file| file.digest()));
         }
+        let mut known = &self.watched.known_content | &downloaded;
+        // A program that is stopped may leave a file that it has not yet filled.
+        known.insert(File::new(EntryKind::File, Vec::new()).digest());
         if let Some(now) = now {
             known.extend(now.digests.iter().cloned());
         }
@@ -40,12 +52,19 @@ impl Snapshot {
             disk::remove(&disk::temporary_twin(place))?;
         }
         let listing = self.watched.list()?;
-        for path in listing
-            .files
-            .iter()
-            .filter(|path| !self.files.contains_key(*path))
-        {
-            self.remove_new_file(rollback, when, path, &known)?;
+        for path in &listing.files {
+            if self.files.contains_key(path) {
+                continue;
+            }
+            let is_listed = is_within(path, &self.watched.claimed)
+                || now.is_some_and(|now| now.files.contains(path));
+            // Since a kill, the user may have copied an installed file to a place of their own.
+            let proof = if when == When::SameRun || is_listed {
+                &known
+            } else {
+                &downloaded
+            };
+            self.remove_new_file(rollback, when, path, proof)?;
         }
         for folder in listing.folders.iter().rev() {
             if !self.folders.contains(folder) {
@@ -57,12 +76,7 @@ impl Snapshot {
                 self.restore_file(rollback, when, path, copy, &known)?;
             }
         }
-        for download in downloads {
-            if !rollback.is_back_in_place(&download)? {
-                disk::remove(&download)?;
-            }
-        }
-        Ok(())
+        remove_downloads(rollback, when, &downloads)
     }
 
     fn remove_new_file(
@@ -123,6 +137,25 @@ impl Snapshot {
     }
 }
 
+fn remove_downloads(rollback: &mut Rollback<'_>, when: When, downloads: &[PathBuf]) -> Result<()> {
+    let mut kept = Vec::new();
+    for download in downloads {
+        if rollback.is_back_in_place(download)? {
+            continue;
+        }
+        match when {
+            When::SameRun => disk::remove(download)?,
+            When::LaterRun => kept.push(rollback.keep(download, download)?),
+        }
+    }
+    if !kept.is_empty() {
+        let places = kept.iter().map(|path| path.display().to_string());
+        let warning = Warning::new("The downloads of the interrupted write were moved to:");
+        rollback.warnings.push(warning.details(places));
+    }
+    Ok(())
+}
+
 /// In one step, so that half a file is never taken for the user's.
 fn put_back(copy: &Path, path: &Path) -> Result<()> {
     let whole = copy.with_added_extension("restoring");
@@ -133,7 +166,7 @@ fn put_back(copy: &Path, path: &Path) -> Result<()> {
 
 fn is_programs(path: &Path, known: &BTreeSet<String>) -> bool {
     match File::read(path) {
-        Ok(Some(file)) => file.bytes.is_empty() || known.contains(&file.digest()),
+        Ok(Some(file)) => known.contains(&file.digest()),
         // A file that cannot be read proves nothing.
         Ok(None) | Err(_) => false,
     }
