@@ -74,10 +74,14 @@ fn print_manifest(console: &Console, manifest: &Audited) {
         Role::Root => "install root",
         Role::Package => "package",
     };
-    print(&[
-        (BOLD, &manifest.path),
-        (DIM, &format!("  {} {role}", manifest.format)),
-    ]);
+    let format = manifest.format.to_string();
+    // A format may be named after its file.
+    let description = if manifest.path.ends_with(&format) {
+        format!("  {role}")
+    } else {
+        format!("  {format} {role}")
+    };
+    print(&[(BOLD, &manifest.path), (DIM, &description)]);
 
     // Several checks may report the same finding, such as a lockfile that cannot be parsed.
     let mut printed = HashSet::new();

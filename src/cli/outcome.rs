@@ -155,14 +155,21 @@ fn print_other_packages(console: &Console, plan: &Plan, applied: &Applied) {
 }
 
 fn conclusion(examined: &Examined, applied: &Applied, tense: Tense) -> String {
-    let (start, install, remove, write) = match tense {
-        Tense::Did => ("Done:", "installed", "removed", "wrote"),
-        Tense::Would => ("Dry run: would", "install", "remove", "write"),
+    let (start, undo, install, remove, write) = match tense {
+        Tense::Did => ("Done:", "undid", "installed", "removed", "wrote"),
+        Tense::Would => ("Dry run: would", "undo", "install", "remove", "write"),
     };
     let mut parts = Vec::new();
-    for (verb, packages) in [(install, &applied.installed), (remove, &applied.removed)] {
-        if !packages.is_empty() {
-            parts.push(format!("{verb} {}", text::count(packages.len(), "package")));
+    if let Goal::Undo(goal) = &examined.request().goal {
+        parts.push(format!(
+            "{undo} {}",
+            text::count(goal.writes.len(), "write")
+        ));
+    } else {
+        for (verb, packages) in [(install, &applied.installed), (remove, &applied.removed)] {
+            if !packages.is_empty() {
+                parts.push(format!("{verb} {}", text::count(packages.len(), "package")));
+            }
         }
     }
     let written = written_files(examined.plan());
@@ -174,7 +181,7 @@ fn conclusion(examined: &Examined, applied: &Applied, tense: Tense) -> String {
     }
     if !applied.left_out.is_empty() {
         let packages = text::count(applied.left_out.len(), "package");
-        return format!("Left out {packages}. Nothing else to change.");
+        return format!("Skipped {packages}. Nothing else to change.");
     }
     match examined.plan().graph.packages().count() {
         0 if examined.request().goal == Goal::Pin => {

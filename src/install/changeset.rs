@@ -18,7 +18,7 @@ use crate::util::error::{Result, Warning};
 /// What is in something that a write replaces.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Holds {
+pub enum Contains {
     /// Nothing that exists only there.
     NoWork,
     /// It is moved to `kept/`, which only the user empties.
@@ -37,7 +37,7 @@ pub struct Swap {
 /// What is at a path now. If it changes before it is replaced, the write fails.
 pub struct Old {
     pub seen: Seen,
-    pub holds: Holds,
+    pub holds: Contains,
 }
 
 pub enum Seen {
@@ -47,7 +47,7 @@ pub enum Seen {
 }
 
 impl Old {
-    pub fn unread(path: &Path, holds: Holds) -> Result<Self> {
+    pub fn unread(path: &Path, holds: Contains) -> Result<Self> {
         let seen = Seen::Unread(disk::fingerprint(path)?);
         Ok(Self { seen, holds })
     }
@@ -62,7 +62,7 @@ pub enum New {
     /// Something that an earlier write replaced, and an undo brings back.
     CopyOf {
         source: PathBuf,
-        holds: Holds,
+        holds: Contains,
     },
 }
 
@@ -190,9 +190,9 @@ pub fn swaps_between(
         }
         let path = dir.join(name);
         let holds = if work.contains(name) {
-            Holds::MaybeWork
+            Contains::MaybeWork
         } else {
-            Holds::NoWork
+            Contains::NoWork
         };
         let old = match before.0.get(name) {
             None => None,

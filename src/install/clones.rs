@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::changeset::{Changeset, Holds, New, Old, Seen, Swap};
+use super::changeset::{Changeset, Contains, New, Old, Seen, Swap};
 use super::files::File;
 use super::transaction::STAGING;
 use super::work::{Fate, Standing};
@@ -202,7 +202,7 @@ fn gitignore_swap(root: &Path, text: Vec<u8>) -> Result<Swap> {
         path,
         old: old.map(|file| Old {
             seen: Seen::File(file),
-            holds: Holds::NoWork,
+            holds: Contains::NoWork,
         }),
         new: Some(New::File(new)),
     })
@@ -260,7 +260,7 @@ impl ClonesWrite<'_> {
         }
 
         // Taken first, so that any later change is noticed.
-        let mut old = Old::unread(&path, Holds::NoWork)?;
+        let mut old = Old::unread(&path, Contains::NoWork)?;
         let status = clone.status().filter(|(head, _)| Some(head) == wanted);
         let is_clean = status.as_ref().is_some_and(|(_, found)| found.is_empty());
         if is_clean && clone.is_detached() {
@@ -297,7 +297,7 @@ impl ClonesWrite<'_> {
             Fate::Stays => changeset.warn(work.left_alone()),
             Fate::Blocks => changeset.block(self.order, &self.package(repo), work),
             Fate::Replaced => {
-                old.holds = Holds::MaybeWork;
+                old.holds = Contains::MaybeWork;
                 changeset = self.replace(repo, Some(old), wanted);
                 changeset.warn(work.replaced());
             }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::bases::Base;
-use super::changeset::Holds;
+use super::changeset::Contains;
 use super::workspace::{StoredPath, Workspace, WriteId};
 use crate::model::{CommitId, RepoId};
 use crate::util::disk;
@@ -119,7 +119,7 @@ pub struct FolderEffect {
     pub path: StoredPath,
     pub area: StoredPath,
     /// Where the old one is now, and what is in it.
-    pub before: Option<(StoredPath, Holds)>,
+    pub before: Option<(StoredPath, Contains)>,
     pub after: Option<Placed>,
 }
 
@@ -130,7 +130,10 @@ pub enum Placed {
     /// Git can tell.
     Clone,
     /// Something that an undo brought back.
-    Restored { fingerprint: String, holds: Holds },
+    Restored {
+        fingerprint: String,
+        holds: Contains,
+    },
     /// Another program's download, with the digest of its content.
     Download(String),
     /// One of another program's own records. It never holds the user's work.

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::changeset::{self, Changeset, Holds, New, Old, Swap};
+use super::changeset::{self, Changeset, Contains, New, Old, Swap};
 use super::compare::Disk;
 use super::files::{File, FileSet};
 use super::history::{Effects, FileEffect, Placed};
@@ -29,7 +29,7 @@ pub struct Undo<'a> {
 struct FolderHistory<'a> {
     area: PathBuf,
     /// Before the oldest write.
-    before: Option<&'a (StoredPath, Holds)>,
+    before: Option<&'a (StoredPath, Contains)>,
     /// After the newest.
     after: Option<&'a Placed>,
 }
@@ -48,7 +48,7 @@ impl FolderHistory<'_> {
     fn is_download(&self) -> bool {
         match self.after {
             Some(Placed::Download(_)) => true,
-            Some(Placed::Restored { holds, .. }) => *holds == Holds::NoWork,
+            Some(Placed::Restored { holds, .. }) => *holds == Contains::NoWork,
             Some(Placed::Clone | Placed::Bookkeeping) | None => false,
         }
     }
@@ -122,7 +122,7 @@ impl Undo<'_> {
         let is_freed = folder.after.is_none() && self.wrote_files_at(path);
         let mut old = None;
         if disk::exists(path)? && !is_freed {
-            let mut found = Old::unread(path, Holds::NoWork)?;
+            let mut found = Old::unread(path, Contains::NoWork)?;
             found.holds = self.judge_folder(path, folder, changeset)?;
             old = Some(found);
         }
@@ -146,16 +146,16 @@ impl Undo<'_> {
         path: &Path,
         folder: &FolderHistory<'_>,
         changeset: &mut Changeset<'_>,
-    ) -> Result<Holds> {
+    ) -> Result<Contains> {
         match folder.after {
-            Some(Placed::Bookkeeping) => return Ok(Holds::NoWork),
+            Some(Placed::Bookkeeping) => return Ok(Contains::NoWork),
             Some(Placed::Restored { fingerprint, holds })
                 if disk::fingerprint(path)? == *fingerprint =>
             {
                 return Ok(*holds);
             }
             Some(Placed::Download(digest)) if disk::content_digest(path)? == *digest => {
-                return Ok(Holds::NoWork);
+                return Ok(Contains::NoWork);
             }
             _ => {}
         }
@@ -166,15 +166,15 @@ impl Undo<'_> {
             let name = self.name(path);
             let message = format!("Replacing {name}, which may have local changes");
             changeset.warn(Warning::new(message));
-            return Ok(Holds::MaybeWork);
+            return Ok(Contains::MaybeWork);
         } else {
             vec!["it has changed since the write".to_owned()]
         };
         if changes.is_empty() {
-            return Ok(Holds::NoWork);
+            return Ok(Contains::NoWork);
         }
         self.overwrite(Work::new(self.name(path), changes), changeset);
-        Ok(Holds::MaybeWork)
+        Ok(Contains::MaybeWork)
     }
 
     fn overwrite(&self, work: Work, changeset: &mut Changeset<'_>) {

@@ -113,6 +113,6 @@ pub fn why_left_out(left_out: &LeftOut) -> String {
 
 pub fn left_out_warning(left_out: &LeftOut) -> Warning {
     let why = why_left_out(left_out);
-    Warning::new(format!("Left out for {}: {why}", left_out.package))
+    Warning::new(format!("Skipping {}: {why}", left_out.package))
         .details(left_out.details.iter().cloned())
 }

@@ -191,9 +191,10 @@ impl Screen {
         editor.args(options).arg(path);
         match self.lend("", || editor.status())? {
             Ok(_) => Ok(()),
-            Err(cause) => Err(Error::new(format!(
-                "Cannot run the editor {program}: {cause}"
-            ))),
+            Err(cause) => {
+                let error = Error::new(format!("Cannot run the editor {program}: {cause}"));
+                Err(error.hint("Set $VISUAL or $EDITOR to an editor that is installed."))
+            }
         }
     }
 }

@@ -120,16 +120,23 @@ fn a_clone_that_git_made_is_adopted_or_repaired() {
     for setup in [
         clone.clone(),
         format!("{clone} --depth 1"),
-        format!("{clone} --no-checkout"),
         format!("{clone} -c core.autocrlf=true"),
         format!("mkdir -p deps/{A}/.git"),
         format!("git init -q deps/{A}"),
         format!("\"$0\" install && rm -rf deps/{A}/.git"),
-        format!("\"$0\" install && rm deps/{A}/main.prose.md"),
         format!("\"$0\" install && rm -f deps/{A}/.git/objects/pack/*"),
     ] {
         w.shell(&format!("rm -rf deps && {setup}")).exits(0);
         w.ok(&["install"]).never_says("[Warning]");
+        w.assert_installed(&[(A, &pin)]);
+    }
+    for setup in [
+        format!("{clone} --no-checkout"),
+        format!("\"$0\" install && rm deps/{A}/main.prose.md"),
+    ] {
+        w.shell(&format!("rm -rf deps && {setup}")).exits(0);
+        w.ok(&["install"])
+            .says(&["Restoring files", "main.prose.md"]);
         w.assert_installed(&[(A, &pin)]);
     }
     w.shell(&format!(

@@ -45,7 +45,8 @@ pub fn approve<'a>(
         return Err(examined.plan().errors.clone());
     }
     if examined.request().goal == Goal::Inspect {
-        return Err(vec![Error::new("This review is read-only")]);
+        let error = Error::new("This review is read-only");
+        return Err(vec![error.hint("To move a pin, run `prosedeps update`.")]);
     }
     let refusals = match approver {
         Approver::Policy => examined.rows().iter().filter_map(refusal).collect(),

@@ -12,7 +12,7 @@ use super::undo::PastWrite;
 use crate::engine::Engine;
 use crate::formats;
 use crate::git::{Rev, worktree};
-use crate::install::changeset::{Holds, New, Old, Swap};
+use crate::install::changeset::{Contains, New, Old, Swap};
 use crate::install::files::File;
 use crate::install::history::{LockEdit, Record, Replaced};
 use crate::install::workspace::WriteId;
@@ -244,7 +244,7 @@ impl Engine {
             };
             swap.new = Some(New::CopyOf {
                 source: kept.kept_at,
-                holds: Holds::MaybeWork,
+                holds: Contains::MaybeWork,
             });
             changeset
                 .swaps
@@ -279,7 +279,7 @@ impl Engine {
 fn swap_whole(path: &Path) -> Result<Swap> {
     let mut old = None;
     if disk::exists(path)? {
-        old = Some(Old::unread(path, Holds::MaybeWork)?);
+        old = Some(Old::unread(path, Contains::MaybeWork)?);
     }
     Ok(Swap {
         path: path.to_owned(),

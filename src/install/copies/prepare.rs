@@ -193,7 +193,7 @@ impl PackageWrite<'_, '_> {
         self.warn_of_restored_files(copy, comparison);
         if self.may_be_a_revert(copy, comparison) {
             let message = format!(
-                "{} is based on upstream's {}, not the pinned version, so it is being updated",
+                "{} is based on upstream's {}, not the pinned version, so it is being replaced",
                 local.place,
                 comparison.version.commit.short()
             );

@@ -2,16 +2,18 @@
 
 mod downloaded;
 mod perform;
+mod prepare;
 mod survey;
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use self::perform::{PendingDeploy, prepare};
+pub use self::perform::PendingDeploy;
+pub use self::prepare::prepare;
 use self::survey::Condition;
 pub use self::survey::{DeployedPackage, files_under, own_path};
-use super::changeset::Holds;
+use super::changeset::Contains;
 use super::{Absence, Applied, Carry, EditedFile, Installation, Order, Status, Work};
 use crate::git::Store;
 use crate::model::{CommitId, Node, PackageId};
@@ -46,7 +48,7 @@ pub struct Deployment<'a> {
     pub refetched: BTreeSet<PackageId>,
     pub downloads_dir: PathBuf,
     /// The downloads that must be gone before it runs.
-    pub old_downloads: Vec<(PathBuf, Holds)>,
+    pub old_downloads: Vec<(PathBuf, Contains)>,
     /// The commits in the lock that it is given.
     pub commits: BTreeSet<CommitId>,
     /// The manifest, which it only reads, and its locks.
@@ -69,9 +71,9 @@ pub struct Input {
 }
 
 /// Writes the inputs, runs the program and checks the result. The program holds the given run lock.
-pub type Run<'a> = Box<dyn FnOnce(&fs::File) -> Result<Deployed> + Send + 'a>;
+pub type Run<'a> = Box<dyn FnOnce(&fs::File) -> Result<DeployReport> + Send + 'a>;
 
-pub struct Deployed {
+pub struct DeployReport {
     /// The files and folders that the new lock lists.
     pub listed: Vec<PathBuf>,
     pub warnings: Vec<Warning>,
@@ -192,5 +194,22 @@ fn original_of(package: &DeployedPackage<'_>, name: &str, store: &Store) -> Vec<
     match source {
         Some(entry) => super::work::original(store, repo, pin, &entry.path),
         None => Vec::new(),
+    }
+}
+
+/// The path with the symlinks above it resolved. It may be a symlink itself.
+fn with_real_parent(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => disk::real_path(parent).join(name),
+        _ => path.to_owned(),
+    }
+}
+
+/// Such as `.claude/skills` for anything in that folder.
+fn area_of(path: &Path, deploy_dir: &Path) -> PathBuf {
+    let parent = path.parent().unwrap_or(path);
+    match parent.strip_prefix(deploy_dir) {
+        Ok(inside) => deploy_dir.iter().chain(inside.iter().take(2)).collect(),
+        Err(_) => parent.to_owned(),
     }
 }

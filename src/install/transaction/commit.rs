@@ -7,7 +7,7 @@ use super::journal::{Commit, Rewrite, Step};
 use super::{Transaction, changed_meanwhile, recovery};
 use crate::git::EntryKind;
 use crate::install::bases::{Base, Bases};
-use crate::install::changeset::Holds;
+use crate::install::changeset::Contains;
 use crate::install::files::File;
 use crate::install::history::{
     Effects, FileEffect, FolderEffect, LockEdit, Owner, PackageEffect, Record,
@@ -109,7 +109,7 @@ impl Transaction<'_> {
 
     fn keeps_work(&self) -> bool {
         let mut to_keep = self.to_keep.iter();
-        to_keep.any(|keep| keep.holds == Holds::MaybeWork)
+        to_keep.any(|keep| keep.holds == Contains::MaybeWork)
     }
 
     fn has_deployed(&self, owner: &Owner) -> bool {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::install::changeset::Holds;
+use crate::install::changeset::Contains;
 use crate::install::history::{Owner, Record};
 use crate::install::workspace::{StoredPath, WriteId};
 use crate::util::disk;
@@ -68,7 +68,7 @@ pub struct Commit {
 pub struct Keep {
     pub from: StoredPath,
     pub to: StoredPath,
-    pub holds: Holds,
+    pub holds: Contains,
 }
 
 pub struct Journal {

@@ -17,7 +17,7 @@ pub use self::commit::Conclusion;
 use self::journal::{Journal, Keep, Step};
 pub use self::recovery::{OpenDeployer, recover};
 use self::snapshot::When;
-use super::changeset::Holds;
+use super::changeset::Contains;
 use super::files::File;
 use super::history::{self, Owner, Placed};
 use super::workspace::{StoredPath, Workspace, WriteId};
@@ -42,7 +42,7 @@ pub struct Transaction<'a> {
     set_aside: Vec<swap::SetAside>,
     to_keep: Vec<Keep>,
     files: BTreeMap<PathBuf, Swapped<File, File>>,
-    folders: BTreeMap<PathBuf, Swapped<(StoredPath, Holds), Placed>>,
+    folders: BTreeMap<PathBuf, Swapped<(StoredPath, Contains), Placed>>,
     created_folders: Vec<PathBuf>,
     /// The permissions of folders that were removed to make way for the other program.
     folder_modes: BTreeMap<PathBuf, u32>,
@@ -183,7 +183,7 @@ impl<'a> Transaction<'a> {
         self.to_keep.push(Keep {
             from: self.workspace.store(copy),
             to: to.clone(),
-            holds: Holds::MaybeWork,
+            holds: Contains::MaybeWork,
         });
         to
     }
@@ -195,7 +195,7 @@ impl<'a> Transaction<'a> {
         self.to_keep.push(Keep {
             from: self.workspace.store(copy),
             to: to.clone(),
-            holds: Holds::NoWork,
+            holds: Contains::NoWork,
         });
         to
     }
@@ -222,7 +222,7 @@ impl<'a> Transaction<'a> {
 
     /// Records one of the other program's own records, for an undo. `old` is a copy of it.
     pub fn record_bookkeeping(&mut self, path: &Path, old: Option<&PathBuf>) {
-        let before = old.map(|old| (self.keep_in_history(old), Holds::NoWork));
+        let before = old.map(|old| (self.keep_in_history(old), Contains::NoWork));
         let swapped = Swapped::at(&mut self.folders, path, path.parent().unwrap_or(path));
         swapped.before = before;
         swapped.after = Some(Placed::Bookkeeping);

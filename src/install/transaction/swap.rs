@@ -7,7 +7,7 @@ use std::{fs, io};
 use super::journal::Step;
 use super::{Swapped, Transaction, changed_meanwhile};
 use crate::git::Store;
-use crate::install::changeset::{Holds, New, Old, Seen, Swap};
+use crate::install::changeset::{Contains, New, Old, Seen, Swap};
 use crate::install::clones;
 use crate::install::files::File;
 use crate::install::history::Placed;
@@ -114,7 +114,7 @@ impl Transaction<'_> {
     /// Notes where the old thing goes once the write has taken place.
     fn plan_removal(&mut self, path: &Path, area: &Path, staged: PathBuf, old: Old) -> SetAside {
         let mut kept_at = None;
-        if old.holds == Holds::MaybeWork {
+        if old.holds == Contains::MaybeWork {
             kept_at = Some(self.keep_work(path, &staged));
         }
         if let Seen::File(file) = &old.seen {
@@ -162,7 +162,7 @@ impl Transaction<'_> {
                 emptied.push(SetAside {
                     path: path.clone(),
                     staged: self.staged_path(area, "old")?,
-                    old: Old::unread(path, Holds::NoWork)?,
+                    old: Old::unread(path, Contains::NoWork)?,
                 });
             }
         }
@@ -238,7 +238,8 @@ impl Transaction<'_> {
             self.warnings.push(Warning::new(message));
             let area = staged.parent().and_then(Path::parent).unwrap_or(&path);
             let kept_at = self.workspace.store(&self.kept_path(&path));
-            Swapped::at(&mut self.folders, &path, area).before = Some((kept_at, Holds::MaybeWork));
+            Swapped::at(&mut self.folders, &path, area).before =
+                Some((kept_at, Contains::MaybeWork));
             return Ok(());
         }
         disk::move_to(&staged, &path)

@@ -157,7 +157,8 @@ fn fate_of_edits(document: &mut Document, carry: &Carry) {
             files.join(", ")
         ),
     };
-    let advice = format!("{problem} Skip it, or rerun with --replace-edits, which keeps a copy.");
+    let advice =
+        format!("{problem} Writing it takes --replace-edits, which keeps a copy. Or skip it.");
     document.push(span("✗ ", theme::BAD.bold()), [span(advice, theme::BAD)]);
 }
 

@@ -14,12 +14,10 @@ use self::runner::ApmRunner;
 use self::verify::Expected;
 use super::contents::hash;
 use super::files::root::APM_FILES;
-use super::{
-    ApmRoot, Deployed as DeployedFiles, FORMAT, LEGACY_LOCK, Lock, LockEntry, MANIFEST, MODULES,
-};
+use super::{ApmRoot, Deployed, FORMAT, LEGACY_LOCK, Lock, LockEntry, MANIFEST, MODULES};
 use crate::git::Store;
-use crate::install::changeset::Holds;
-use crate::install::deployed::{Deployed, DeployedPackage, Deployment, Input};
+use crate::install::changeset::Contains;
+use crate::install::deployed::{DeployReport, DeployedPackage, Deployment, Input};
 use crate::install::{Applied, Deployer, Order};
 use crate::model::{CommitId, Goal, PackageId};
 use crate::text;
@@ -36,7 +34,7 @@ impl ApmRoot {
         &'a self,
         id: PackageId,
         commit: Option<&'a CommitId>,
-        deployed: &'a DeployedFiles,
+        deployed: &'a Deployed,
     ) -> DeployedPackage<'a> {
         DeployedPackage {
             id,
@@ -169,7 +167,7 @@ fn old_downloads(
     new: &ApmRoot,
     replaced: &BTreeSet<PackageId>,
     store: &Store,
-) -> Result<Vec<(PathBuf, Holds)>> {
+) -> Result<Vec<(PathBuf, Contains)>> {
     let arriving = new.lock.packages.iter();
     let arriving = arriving.filter(|entry| old.lock.get(&entry.origin).is_none());
     let mut found = Vec::new();
@@ -188,9 +186,9 @@ fn old_downloads(
             continue;
         };
         if !downloads::is_untouched(&old.dir, entry, store)? {
-            found.push((dir, Holds::MaybeWork));
+            found.push((dir, Contains::MaybeWork));
         } else if must_go {
-            found.push((dir, Holds::NoWork));
+            found.push((dir, Contains::NoWork));
         }
     }
     Ok(found)
@@ -205,7 +203,7 @@ struct ApmRun<'a> {
 }
 
 impl ApmRun<'_> {
-    fn run(&self, run_lock: &std::fs::File) -> Result<Deployed> {
+    fn run(&self, run_lock: &std::fs::File) -> Result<DeployReport> {
         let Self { old, new, .. } = self;
         let is_undo = matches!(self.order.request.goal, Goal::Undo(_));
         let apm = ApmRunner {
@@ -236,7 +234,7 @@ impl ApmRun<'_> {
         let names = of_packages
             .chain([&landed.local])
             .flat_map(|deployed| &deployed.files);
-        Ok(Deployed {
+        Ok(DeployReport {
             listed: names.map(|name| new.deploy_dir.join(name)).collect(),
             warnings,
         })

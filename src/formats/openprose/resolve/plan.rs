@@ -201,8 +201,11 @@ fn clashing_folders(resolution: &Resolution, graph: &Graph) -> Option<Error> {
             Error::new(format!("{first} and {second} differ only in letter case"))
                 .hint("Spell the name one way, in the sources and in the lockfile.")
         } else if inner.starts_with(outer) {
-            Error::new(format!("{second} would be installed inside {first}"))
-                .hint("For a repo in a subgroup, end its name with `.git` in every reference.")
+            let hint = format!(
+                "If {second} is a repo of its own, as in a GitLab subgroup, write `{second}.git` \
+                 in every reference to it."
+            );
+            Error::new(format!("{second} would be installed inside {first}")).hint(hint)
         } else {
             continue;
         };
