@@ -105,7 +105,7 @@ pub fn why_left_out(left_out: &LeftOut) -> String {
         Reason::Breaking => format!("{offered} is a breaking change"),
         Reason::MajorVersion => format!("{offered} is a new major version"),
         Reason::Requires => format!("{offered} needs another update that was left out"),
-        Reason::Gone => "something was removed or renamed upstream".to_owned(),
+        Reason::Gone => "all or part of it is gone upstream, removed or renamed".to_owned(),
         Reason::Edits => format!("{offered} conflicts with your local changes"),
         Reason::Unreachable => "it could not be fetched or read".to_owned(),
     }
