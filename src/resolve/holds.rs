@@ -26,7 +26,7 @@ pub struct Holds(BTreeSet<String>);
 
 impl Holds {
     pub fn parse(text: &str) -> Self {
-        Self(text.lines().map(name_on).collect())
+        Self(text.split(['\r', '\n']).map(name_on).collect())
     }
 
     pub fn contains(&self, package: &PackageId) -> bool {
@@ -46,7 +46,11 @@ fn name_of(package: &PackageId) -> String {
 /// Adds holding or releasing `packages` to an edit of the file. A file that is left with nothing
 /// but its heading is removed.
 pub fn edit(so_far: FileEdit, packages: &[PackageId], action: HoldAction) -> Result<FileEdit> {
-    let text = text::decode(so_far.after.as_deref().unwrap_or(HEADING.as_bytes()));
+    let mut text = text::decode(so_far.after.as_deref().unwrap_or(HEADING.as_bytes())).to_string();
+    if !text.contains('\n') {
+        // Its lines end in a lone CR, if it has several.
+        text = text.replace('\r', "\n");
+    }
     let edited = match action {
         HoldAction::Hold => with(&text, packages)?,
         HoldAction::Release => without(&text, packages),
@@ -85,4 +89,17 @@ fn without(text: &str, packages: &[PackageId]) -> String {
     text.split_inclusive('\n')
         .filter(|line| !released.contains(&name_on(line)))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_read_whatever_the_line_ends() {
+        for line_end in ["\n", "\r\n", "\r"] {
+            let holds = Holds::parse(&["# Held", " H.test/A/B # why", ""].join(line_end));
+            assert!(holds.0.contains("h.test/a/b"), "{line_end:?}");
+        }
+    }
 }
