@@ -283,6 +283,21 @@ fn undo_leaves_a_lock_that_the_write_did_not_change() {
 }
 
 #[test]
+fn undo_does_not_list_a_pin_that_git_moved_between_two_writes() {
+    let w = World::new();
+    w.install_first();
+    w.edit(DEFINITION, "The end.", "Our end.");
+    w.ok(&["install", "--replace-edits"]);
+    w.release("second");
+    w.lock_one("second", json!({}));
+    w.ok(&["install"]);
+    w.ok(&["undo", "--steps", "2"])
+        .says(&["the pin is unchanged"])
+        .never_says("→");
+    assert!(w.read(DEFINITION).contains("first"));
+}
+
+#[test]
 fn a_gitignore_that_is_a_symlink_is_not_written_through() {
     let w = World::new();
     w.package(A, &[]);

@@ -241,7 +241,10 @@ fn packages_of(writes: &[&Effects]) -> BTreeMap<PackageId, PackageUndo> {
                 });
             }
             Entry::Occupied(mut later) => {
-                later.get_mut().to.clone_from(&effect.from);
+                // Git may have changed a pin between two writes that left it alone. That stays.
+                if effect.from != effect.to {
+                    later.get_mut().to.clone_from(&effect.from);
+                }
                 if files != FilesEffect::Untouched {
                     later.get_mut().files = files;
                 }
