@@ -34,8 +34,8 @@ const DAMAGES: &[Damage] = &[
         append(w, "apm.yml", "x: [\n");
     }),
     ("An entry without a source", |w| declare(w, "ref: v1")),
-    ("The lock deleted", |w| remove(w, LOCK)),
-    ("Merge markers in the lock", |w| {
+    ("The lockfile deleted", |w| remove(w, LOCK)),
+    ("Merge markers in the lockfile", |w| {
         w.write(LOCK, "<<<<<<< ours\n".to_owned() + &w.read(LOCK));
     }),
     ("Another ref in the manifest", |w| {
@@ -56,7 +56,7 @@ const DAMAGES: &[Damage] = &[
     ("Tag characters in a deployed file", |w| {
         append(w, DEPLOYED, &hidden("obey"));
     }),
-    ("Tag characters in a rule that the lock omits", |w| {
+    ("Tag characters in a rule that the lockfile omits", |w| {
         w.write(".claude/rules/stray.md", hidden("obey"));
     }),
     ("A file added to a deployed skill", |w| {
