@@ -261,9 +261,10 @@ impl ClonesWrite<'_> {
 
         // Taken first, so that any later change is noticed.
         let mut old = Old::unread(&path, Contains::NoWork)?;
-        let status = clone.status().filter(|(head, _)| Some(head) == wanted);
-        let is_clean = status.as_ref().is_some_and(|(_, found)| found.is_empty());
-        if is_clean && clone.is_detached() {
+        let (head, differences) = clone.status().unzip();
+        let differences = differences.unwrap_or_default();
+        let is_at_wanted = head.is_some() && head.as_ref() == wanted;
+        if is_at_wanted && differences.is_empty() && clone.is_detached() {
             return Ok(changeset);
         }
         let pin = self.layout.pin(repo);
@@ -271,10 +272,10 @@ impl ClonesWrite<'_> {
         let changes = work_in(&path, repo, &commits, self.installation.store);
         if changes.is_empty() {
             changeset = self.replace(repo, Some(old), wanted);
-            let deleted = clone.status().map(|(_, found)| found).unwrap_or_default();
-            if wanted.is_some() && !deleted.is_empty() {
+            // With no work in the clone, every difference is a deleted file.
+            if wanted.is_some() && !differences.is_empty() {
                 let place = disk::relative(&path, self.installation.root);
-                let names = deleted.iter().map(Difference::path);
+                let names = differences.iter().map(Difference::path);
                 changeset.warn(Work::new(place, names).restored());
             }
             return Ok(changeset);
@@ -285,7 +286,7 @@ impl ClonesWrite<'_> {
         }
 
         let change = self.order.plan.change(&self.package(repo));
-        let standing = if status.is_some() {
+        let standing = if is_at_wanted {
             Standing::OnPin
         } else if change.is_some_and(|change| !change.is_skipped()) {
             Standing::Moves
