@@ -1,5 +1,5 @@
-//! The files in the program's old downloads. They tell what it deployed from the user's changes,
-//! where its lock cannot.
+//! The files in the program's old downloads. Where its lock has no hash for the installed version,
+//! a deployed file that equals one of these is known not to be a local change.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -10,7 +10,7 @@ use crate::install::files::{self, File};
 
 /// Whether the owner may run a file, and whether others may read it. The other permissions differ
 /// with the umask of whoever wrote it.
-const TELLING_BITS: u32 = 0o104;
+const COMPARED_MODE_BITS: u32 = 0o104;
 
 /// The modes of the files with each [digest](File::digest).
 #[derive(Default)]
@@ -20,7 +20,7 @@ impl Downloaded {
     pub fn add(&mut self, download: &Path) {
         for file in files::readable_in(download) {
             let modes = self.0.entry(file.digest()).or_default();
-            modes.extend(file.mode.map(|mode| mode & TELLING_BITS));
+            modes.extend(file.mode.map(|mode| mode & COMPARED_MODE_BITS));
         }
     }
 
@@ -49,7 +49,7 @@ impl Downloaded {
     pub fn changed_mode(&self, file: &File) -> Option<u32> {
         let original_modes = self.0.get(&file.digest())?;
         let mode = file.mode?;
-        let is_original = original_modes.contains(&(mode & TELLING_BITS));
+        let is_original = original_modes.contains(&(mode & COMPARED_MODE_BITS));
         (!is_original).then_some(mode)
     }
 }

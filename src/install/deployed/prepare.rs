@@ -170,8 +170,8 @@ impl PendingDeploy<'_> {
         let discards_additions = !is_leaving && order.repairs() && order.overrides.replaces_edits();
 
         let mut work = Work::none_yet(package.id.to_string());
-        let mut staying = work.clone();
-        let mut kept = work.clone();
+        let mut left_alone = work.clone();
+        let mut carried_over = work.clone();
         for (name, condition) in files {
             let path = with_real_parent(&package.dir.join(&name));
             match condition {
@@ -199,7 +199,7 @@ impl PendingDeploy<'_> {
                     if is_old_version {
                         self.remove(path, Seen::File(file), Contains::NoWork);
                     } else if is_same_upstream && !order.overrides.replaces_edits() {
-                        kept.changes.push(format!("modified: {name}"));
+                        carried_over.changes.push(format!("modified: {name}"));
                         self.to_park.insert(path, condition);
                     } else {
                         work.changes.push(format!("modified: {name}"));
@@ -218,17 +218,17 @@ impl PendingDeploy<'_> {
                 }
                 Condition::Modified | Condition::Added | Condition::Ignored => {
                     if condition == Condition::Modified {
-                        staying.changes.push(format!("modified: {name}"));
+                        left_alone.changes.push(format!("modified: {name}"));
                     }
                     self.to_park.insert(path, condition);
                 }
             }
         }
-        if !staying.changes.is_empty() {
-            changeset.warn(staying.left_alone());
+        if !left_alone.changes.is_empty() {
+            changeset.warn(left_alone.left_alone());
         }
-        if !kept.changes.is_empty() {
-            changeset.warn(kept.merged());
+        if !carried_over.changes.is_empty() {
+            changeset.warn(carried_over.merged());
         }
         if !is_off_pin {
             warn_of_restored_files(package, changeset);

@@ -153,7 +153,8 @@ impl DeployedPackage<'_> {
                 let path = Path::new(&name);
                 let is_folder = entry.file_type().is_dir();
                 let is_own = entry.depth() == 0 || hashed.contains(path) || own.contains(path);
-                let is_litter = disk::is_junk(path) || files::is_generated(entry.file_name());
+                let is_junk_or_generated =
+                    disk::is_junk(path) || files::is_generated(entry.file_name());
 
                 let condition = if self.hashes.contains_key(&name) && !is_folder {
                     if self.is_as_deployed(&name) || disk::is_junk(path) {
@@ -161,7 +162,7 @@ impl DeployedPackage<'_> {
                     } else {
                         Condition::Modified
                     }
-                } else if is_own || (!has_hashes && !is_litter) {
+                } else if is_own || (!has_hashes && !is_junk_or_generated) {
                     if is_folder {
                         continue;
                     }

@@ -77,13 +77,13 @@ pub fn trace(
     {
         names.extend(deployed::files_under(&root.deploy_dir, listed)?);
     }
-    let is_litter = |name: &String| {
+    let is_ignored = |name: &String| {
         let path = Path::new(name);
         let is_generated =
             !deployed.hashes.contains_key(name) && path.iter().any(files::is_generated);
         is_generated || disk::is_junk(path)
     };
-    names.retain(|name| hash::is_content(name) && !is_litter(name));
+    names.retain(|name| hash::is_content(name) && !is_ignored(name));
     if names.is_empty() {
         return Ok(Verdicts::new());
     }
