@@ -84,10 +84,13 @@ fn a_busy_host_is_retried_within_bounds() {
 
 #[test]
 fn a_login_page_is_not_taken_for_a_repo() {
-    for status in [200, 203] {
-        let (w, host, _) = served();
-        host.set(A, Fault::LoginPage(status));
-        w.fails(&["install"]).says(&["a web page, not with git"]);
+    for client in CLIENTS {
+        for status in [200, 203] {
+            let (w, host, _) = served();
+            w.configure(client);
+            host.set(A, Fault::LoginPage(status));
+            w.fails(&["install"]).says(&["a web page, not with git"]);
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use super::{builtin, system_git};
 use crate::git::cache;
 use crate::git::read::objects;
 use crate::git::settings::Event;
-use crate::util::error::{ErrorKind, Result};
+use crate::util::error::Result;
 use crate::util::sync::Cancel;
 
 /// Fetches into the request's repo, which is made if need be. The caller holds that repo's lock.
@@ -134,15 +134,10 @@ fn with_any_client(attempt: &Attempt<'_>) -> Result<(), Fault> {
     };
     attempt.network.cancel.check()?;
     match outcome {
-        Err(Fault::NeedsGit | Fault::Unauthorized(_)) => {
+        // git may get past a sign-in page with credentials.
+        Err(Fault::NeedsGit | Fault::Unauthorized(_) | Fault::WebPage) => {
             system_git::fetch(attempt, repository.object_hash())
         }
-        // git may get past the page with credentials.
-        Err(Fault::WebPage) => match system_git::fetch(attempt, repository.object_hash()) {
-            // git mistakes a page, which lists no refs, for an empty repo.
-            Err(Fault::Final(error)) if error.kind == ErrorKind::Absent => Err(Fault::WebPage),
-            other => other,
-        },
         other => other,
     }
 }

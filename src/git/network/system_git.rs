@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use gix::url::Scheme;
+
 use super::config::REMOTE;
 use super::fault::Fault;
 use super::git_stderr::GitStderr;
@@ -69,9 +71,41 @@ pub(super) fn fetch(attempt: &Attempt<'_>, hash: gix::hash::Kind) -> Result<(), 
     }
     match outcome {
         GitOutcome::Failure(stderr) => Err(stderr.into_fault(&attempt.request, hash)),
-        GitOutcome::Success if remote_was_empty(&attempt.request) => Err(attempt.request.absent()),
-        GitOutcome::Success => Ok(()),
+        GitOutcome::Success if !remote_was_empty(&attempt.request) => Ok(()),
+        GitOutcome::Success if answers_with_a_page(attempt)? => Err(Fault::WebPage),
+        GitOutcome::Success => Err(attempt.request.absent()),
     }
+}
+
+/// git takes a web page, which lists no refs, for an empty repo. Only its trace has the difference.
+fn answers_with_a_page(attempt: &Attempt<'_>) -> Result<bool, Fault> {
+    let network = attempt.network;
+    let url = attempt.config.effective_url(attempt.request.url);
+    if !url.is_some_and(|url| matches!(url.scheme, Scheme::Http | Scheme::Https)) {
+        return Ok(false);
+    }
+    let mut git = invocation::git(attempt, Prompts::Off);
+    git.args(["ls-remote", REMOTE]);
+    git.env("GIT_TRACE_CURL", "1")
+        .env("GIT_TRACE_CURL_NO_DATA", "1");
+    let mut asks_for_refs = false;
+    let mut is_a_page = false;
+    // The last such reply counts, since a challenge or a redirect may come with a page too.
+    let on_line = |line: &str| {
+        let line = line.to_lowercase();
+        if let Some((_, request)) = line.split_once("send header: get ") {
+            asks_for_refs = request.contains("/info/refs");
+        } else if asks_for_refs
+            && let Some((_, kind)) = line.split_once("recv header: content-type:")
+        {
+            is_a_page = kind.trim().starts_with("text/html");
+        }
+    };
+    let _turn = network.system_git_turn()?;
+    let longest_silence = Prompts::Off.longest_silence(network.settings.silence);
+    let ending = process::run(git, &network.cancel, longest_silence, on_line);
+    let ending = ending.map_err(|cause| Fault::GitFailed(system::cannot_start(cause)))?;
+    Ok(is_a_page && matches!(ending, Ending::Exited(status) if status.success()))
 }
 
 /// git succeeds even if a pattern matches no ref.
