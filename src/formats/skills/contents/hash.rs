@@ -104,6 +104,20 @@ struct Content {
 /// How git writes each file of a listing. `None` leaves it out.
 type Checkout = Vec<Option<ToCrlf>>;
 
+/// One way in which a hash can have come about.
+enum Recipe<'a> {
+    Service,
+    /// With the index of each file, in the order in which they are hashed.
+    Git(&'a Checkout, &'a [usize]),
+}
+
+impl<'a> Recipe<'a> {
+    fn for_each(checkouts: &'a [Checkout], order: &'a [usize]) -> Vec<Self> {
+        let recipe = |checkout| Self::Git(checkout, order);
+        checkouts.iter().map(recipe).collect()
+    }
+}
+
 impl Listing {
     pub fn read(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Self> {
         Self::read_reusing(objects, commit, folder, None)
@@ -188,13 +202,18 @@ impl Listing {
         } else {
             sync::cores()
         };
-        let is_match_in = |order: &[usize]| {
-            let hash_of = |checkout: &Checkout| self.hash_by(checkout, order);
-            let hashes = sync::map_in_parallel(&checkouts, threads, hash_of);
-            hashes.iter().any(|one| one == hash)
+        let is_any_match = |recipes: &[Recipe<'_>]| {
+            let is_match = |recipe: &Recipe<'_>| match recipe {
+                Recipe::Service => self.left_out_by_the_service(hash).is_some(),
+                Recipe::Git(checkout, order) => self.hash_by(checkout, order) == hash,
+            };
+            sync::map_in_parallel(recipes, threads, is_match).contains(&true)
         };
         let english = self.english_order();
-        if is_match_in(&english) || self.left_out_by_the_service(hash).is_some() {
+        // It takes the longest, so it starts first.
+        let mut recipes = vec![Recipe::Service];
+        recipes.extend(Recipe::for_each(&checkouts, &english));
+        if is_any_match(&recipes) {
             return Ok(true);
         }
         if locales == Locales::English {
@@ -207,7 +226,7 @@ impl Listing {
             if tried.contains(&order) {
                 continue;
             }
-            if is_match_in(&order) {
+            if is_any_match(&Recipe::for_each(&checkouts, &order)) {
                 return Ok(true);
             }
             tried.push(order);
