@@ -11,6 +11,7 @@ use crate::examine::content::{HiddenRun, HiddenRuns, MAX_SCANNED_BYTES};
 use crate::git::Objects;
 use crate::text;
 use crate::util::error::{Error, IoContext, Result};
+use crate::util::platform;
 
 pub fn in_file(audit: &Audit<'_>, path: &Path) -> Vec<Finding> {
     let bytes = match read_for_search(path) {
@@ -41,7 +42,7 @@ pub fn in_installed(audit: &Audit<'_>, folder: &Path) -> Result<Vec<Finding>> {
                 continue;
             }
             // A dangling symlink leads to nothing that an agent could read.
-            let Ok(target) = dunce::canonicalize(entry.path()) else {
+            let Ok(target) = platform::canonicalize(entry.path()) else {
                 continue;
             };
             if !target.starts_with(audit.repository.base()) {

@@ -11,8 +11,8 @@ use crate::git::worktree;
 use crate::layout::{FormatLayout, find_top};
 use crate::model::Location;
 use crate::text;
-use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
+use crate::util::{disk, platform};
 
 /// A file at the top of the repository, with one `--exclude` glob or `#` comment on each line.
 const EXCLUSIONS: &str = ".prosedeps-exclude";
@@ -194,7 +194,7 @@ impl Repository {
         }
         // Git lists real paths, and the walk may have started at a symlink. A directory that cannot
         // be resolved is entered, so that the walk reports the error.
-        let Ok(real_path) = dunce::canonicalize(entry.path()) else {
+        let Ok(real_path) = platform::canonicalize(entry.path()) else {
             return false;
         };
         self.below(entry.path()).next().is_none() && self.below(&real_path).next().is_none()
@@ -248,7 +248,8 @@ fn ask_git(top: &Path, pathspecs: &[String]) -> Result<BTreeMap<PathBuf, Trackin
             "?" => Tracking::Untracked,
             _ => Tracking::Tracked,
         };
-        files.insert(top.join(path), tracking);
+        // Git writes forward slashes on Windows too.
+        files.insert(top.join(path).components().collect(), tracking);
     }
     Ok(files)
 }

@@ -13,8 +13,8 @@ use crate::git::seed::NewFile;
 use crate::git::{Cache, Observer, seed};
 use crate::model::{CommitId, Goal, Location, Request, Scope};
 use crate::text;
-use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
+use crate::util::{disk, platform};
 
 const HOST: &str = "git.example.com";
 /// Written last. It marks a directory as a complete demo, which can be opened again.
@@ -49,7 +49,7 @@ struct StoryCommit {
 /// Makes the demo in `dir`, unless it is there already, and gives a session on its project.
 pub fn open(dir: &Path, mut session: Session, observer: Arc<dyn Observer>) -> Result<Session> {
     fs::create_dir_all(dir).doing("create", dir)?;
-    let dir = &dunce::canonicalize(dir).doing("read", dir)?;
+    let dir = &platform::canonicalize(dir).doing("read", dir)?;
     let (project, remotes) = (dir.join("project"), dir.join("remotes"));
     let base = format!("{}/", disk::relative(&remotes, Path::new("")));
     session.location = Location {

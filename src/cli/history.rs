@@ -7,6 +7,7 @@ use super::{Context, Outcome};
 use crate::engine::{Operation, PastWrite, WriteOptions};
 use crate::install::history::{PackageEffect, Record};
 use crate::text;
+use crate::util::disk;
 
 /// How many changes are named on a write's line.
 const MOST_CHANGES: usize = 3;
@@ -46,9 +47,7 @@ pub fn list(context: &Context) -> Outcome {
 
 fn written_files(record: &Record) -> Vec<String> {
     let changed = record.edits.iter().filter(|edit| edit.before != edit.after);
-    changed
-        .map(|edit| edit.path.display().to_string())
-        .collect()
+    changed.map(|edit| disk::with_slashes(&edit.path)).collect()
 }
 
 fn describe(record: &Record) -> String {

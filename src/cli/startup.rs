@@ -10,9 +10,9 @@ use crate::engine::{self, Session};
 use crate::git::{Cache, Settings};
 use crate::install::workspace;
 use crate::model::{Location, Scope};
-use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
 use crate::util::sync::{Cancel, RUNTIME};
+use crate::util::{disk, platform};
 
 const DEFAULT_HTTP_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_JOBS: usize = 256;
@@ -69,7 +69,7 @@ pub fn project_directory(location: &Location) -> Result<PathBuf> {
 }
 
 fn canonical_directory(path: &Path) -> Result<PathBuf> {
-    let canonical = dunce::canonicalize(path).doing("open", path)?;
+    let canonical = platform::canonicalize(path).doing("open", path)?;
     if !canonical.is_dir() {
         return Err(Error::new(format!("{} is not a directory", path.display())));
     }
@@ -95,8 +95,7 @@ fn http_timeout() -> Result<Duration> {
 /// If a handler cannot be installed, its signal kills the process. The next run then recovers from
 /// the journal.
 pub fn cancel_on_signals(cancel: Cancel) {
-    #[cfg(unix)]
-    cancel_on_termination(&cancel);
+    platform::cancel_on_termination(&cancel);
     RUNTIME.spawn(async move {
         if tokio::signal::ctrl_c().await.is_err() {
             return;
@@ -106,28 +105,4 @@ pub fn cancel_on_signals(cancel: Cancel) {
             std::process::exit(INTERRUPTED.into());
         }
     });
-}
-
-/// Makes `kill`, and closing the terminal, clean up like Ctrl-C.
-#[cfg(unix)]
-fn cancel_on_termination(cancel: &Cancel) {
-    use std::io::IsTerminal;
-
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let mut kinds = vec![SignalKind::terminate()];
-    // `nohup` ignores SIGHUP and redirects the output. A handler would defeat it.
-    if std::io::stdout().is_terminal() {
-        kinds.push(SignalKind::hangup());
-    }
-    for kind in kinds {
-        let cancel = cancel.clone();
-        RUNTIME.spawn(async move {
-            if let Ok(mut signals) = signal(kind)
-                && signals.recv().await.is_some()
-            {
-                cancel.cancel();
-            }
-        });
-    }
 }

@@ -1,6 +1,6 @@
 //! Packages that are installed as git clones. Git tells what the user has changed in one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -14,7 +14,7 @@ use crate::git::{self, Difference, EntryKind, Objects, Store};
 use crate::model::{CommitId, Node, PackageId, RepoId};
 use crate::text;
 use crate::util::error::{Error, Result, Warning};
-use crate::util::{disk, sync};
+use crate::util::{disk, file_names, sync};
 
 /// A repository's name has at least a host, an owner and its own.
 const SHALLOWEST: usize = 3;
@@ -170,6 +170,9 @@ pub fn prepare<'a>(
     };
     let existing = made_by_us(&write.dir);
     let wanted = Vec::from_iter(write.wanted_commits(&existing));
+    let staying = wanted.iter().filter(|(_, commit)| commit.is_some());
+    let places = staying.map(|(repo, _)| Path::new(repo.as_str()));
+    file_names::check("the dependencies", &write.dir, places)?;
     let parts = sync::map_in_parallel(&wanted, sync::cores(), |(repo, commit)| {
         write.prepare_clone(repo, commit.as_ref())
     });
@@ -245,6 +248,11 @@ impl ClonesWrite<'_> {
                 commits.insert(repo.clone(), commit);
             }
         }
+        // On a disk that ignores case, the clone of `Acme/kit` is also that of `acme/kit`.
+        let place_of = |repo: &RepoId| disk::real_path(&self.dir.join(repo.as_str()));
+        let staying = commits.iter().filter(|(_, commit)| commit.is_some());
+        let in_use: BTreeSet<_> = staying.map(|(repo, _)| place_of(repo)).collect();
+        commits.retain(|repo, commit| commit.is_some() || !in_use.contains(&place_of(repo)));
         commits.retain(|repo, _| !request.skips_unreachable(&self.package(repo)));
         commits
     }

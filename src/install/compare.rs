@@ -7,8 +7,8 @@ use std::{fmt, io};
 use walkdir::WalkDir;
 
 use super::files::{self, File, FileSet};
-use crate::util::disk;
 use crate::util::error::{IoContext, Result};
+use crate::util::{disk, platform};
 
 /// One thing in an installed folder.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -89,7 +89,7 @@ impl Disk {
                 (Some(original), Some(OnDisk::File(file))) => {
                     if !file.has_content_of(original) {
                         ChangeKind::Modified
-                    } else if cfg!(unix) && file.kind != original.kind {
+                    } else if !platform::IS_WINDOWS && file.kind != original.kind {
                         ChangeKind::ModeChanged
                     } else {
                         continue;
@@ -166,7 +166,7 @@ impl fmt::Display for LocalChange {
             ChangeKind::Deleted => "deleted",
             ChangeKind::ModeChanged => "mode changed",
         };
-        write!(f, "{label}: {}", disk::relative(&self.path, Path::new("")))
+        write!(f, "{label}: {}", disk::with_slashes(&self.path))
     }
 }
 

@@ -7,12 +7,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use gix::bstr::ByteSlice;
 use sha2::{Digest, Sha256};
 
 use crate::git::EntryKind;
 use crate::text;
-use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
+use crate::util::{disk, platform};
 
 /// The most bytes that are read of one package. Real ones stay under a few MiB.
 pub const MAX_PACKAGE_BYTES: u64 = 256 << 20;
@@ -61,7 +62,7 @@ impl File {
         }
         SizeLimit::default().add(metadata.len(), path.display())?;
         let file = Self::new(EntryKind::File, disk::content(path)?);
-        Ok(Some(file.with_mode(disk::mode(&metadata))))
+        Ok(Some(file.with_mode(platform::mode(&metadata))))
     }
 
     /// Sets the permission bits, and the kind that follows from them.
@@ -85,20 +86,11 @@ impl File {
     fn create(&self, path: &Path) -> io::Result<()> {
         if self.is_link() {
             let target = str::from_utf8(&self.bytes).map_err(io::Error::other)?;
-            return disk::link(Path::new(target), path);
+            return platform::create_link(Path::new(target), path);
         }
-        let mut options = fs::File::options();
-        options.write(true).create_new(true);
-        #[cfg(unix)]
-        {
-            let executable = self.kind == EntryKind::Executable;
-            let default_mode = if executable { 0o777 } else { 0o666 };
-            std::os::unix::fs::OpenOptionsExt::mode(
-                &mut options,
-                self.mode.unwrap_or(default_mode),
-            );
-        }
-        options.open(path)?.write_all(&self.bytes)
+        let executable = self.kind == EntryKind::Executable;
+        let default_mode = if executable { 0o777 } else { 0o666 };
+        platform::create_file(path, self.mode.unwrap_or(default_mode))?.write_all(&self.bytes)
     }
 
     pub fn is_link(&self) -> bool {
@@ -129,11 +121,14 @@ impl File {
 /// Ends every line with CRLF.
 pub fn with_crlf(bytes: &[u8]) -> Vec<u8> {
     let mut converted = Vec::with_capacity(bytes.len());
-    for &byte in bytes {
-        if byte == b'\n' && converted.last() != Some(&b'\r') {
-            converted.push(b'\r');
+    for line in bytes.lines_with_terminator() {
+        match line.strip_suffix(b"\n") {
+            Some(text) if !text.ends_with(b"\r") => {
+                converted.extend_from_slice(text);
+                converted.extend_from_slice(b"\r\n");
+            }
+            _ => converted.extend_from_slice(line),
         }
-        converted.push(byte);
     }
     converted
 }

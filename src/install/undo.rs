@@ -80,7 +80,7 @@ impl Undo<'_> {
     }
 
     fn name(&self, path: &Path) -> String {
-        self.workspace.store(path).name().display().to_string()
+        disk::with_slashes(&self.workspace.store(path).name())
     }
 
     fn folders(&self) -> BTreeMap<PathBuf, FolderHistory<'_>> {

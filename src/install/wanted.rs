@@ -164,7 +164,7 @@ fn in_each(
     file: &files::File,
     is_optional: bool,
 ) -> Wanted {
-    let name = disk::relative(path, Path::new(""));
+    let name = disk::with_slashes(path);
     let source = SourceFile {
         path: repo_path::join(&version.folder, &name).unwrap_or_else(|| name.clone()),
         content: file.bytes.clone(),

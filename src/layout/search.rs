@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::FormatLayout;
 use crate::git::worktree;
 use crate::model::Location;
+use crate::util::platform;
 
 /// A directory that may be a root. The format says whether it is one.
 pub struct RootCandidate<'a> {
@@ -113,7 +114,7 @@ impl<'a> UpwardSearch<'a> {
             start,
             repository_top: worktree::top_level(start),
             // A home directory that cannot be opened is not on the way up.
-            home: std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok()),
+            home: std::env::home_dir().and_then(|home| platform::canonicalize(home).ok()),
         }
     }
 

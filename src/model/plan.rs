@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{CommitId, Flag, FlagKind, FormatId, Graph, LeftOut, PackageId, Reason, RootName};
+use crate::util::disk;
 use crate::util::error::{Error, ErrorScope, Warning};
 
 /// Where the user says the project is.
@@ -380,7 +381,7 @@ impl FileEdit {
 
     /// The path to show.
     pub fn name(&self) -> String {
-        self.root.join(&self.path.to_string_lossy())
+        self.root.join(&disk::with_slashes(&self.path))
     }
 
     pub fn changes(&self) -> bool {

@@ -20,7 +20,9 @@ pub fn open(screen: &mut Screen, path: &Path) -> Result<ExitStatus> {
     let Some((program, options)) = words.split_first() else {
         return Err(Error::new("No editor is set. Set $EDITOR or $VISUAL"));
     };
-    let mut editor = Command::new(program);
+    // On Windows this also finds `code.cmd`. If nothing is found, starting it gives the reason.
+    let found = which::which(program).unwrap_or_else(|_| program.into());
+    let mut editor = Command::new(found);
     editor.args(options).arg(path);
     screen.lend("", || editor.status())?.map_err(|cause| {
         Error::new(format!("Cannot run the editor {program}: {cause}"))

@@ -17,6 +17,7 @@ use ratatui::style::Color;
 use ratatui::{Frame, Terminal};
 
 use crate::util::error::{Error, Result};
+use crate::util::platform;
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 static PANICKED: AtomicBool = AtomicBool::new(false);
@@ -157,12 +158,7 @@ impl Screen {
 
     /// Ctrl-Z, which a terminal in raw mode passes on as a key.
     pub fn suspend(&mut self) -> Result<()> {
-        #[cfg(unix)]
-        self.lend("", || {
-            rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)
-        })?
-        .map_err(|cause| failed(cause.into()))?;
-        Ok(())
+        self.lend("", platform::suspend)?.map_err(failed)
     }
 
     /// Asks the terminal to put `text` on the clipboard (OSC 52), which works over ssh too.

@@ -12,8 +12,8 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::error::{Error, IoContext, Result};
-use super::failpoint;
 use super::sync::Cancel;
+use super::{failpoint, platform};
 use crate::text;
 
 /// The largest contract, manifest or lockfile that is parsed. Real ones are under 300 KiB.
@@ -80,7 +80,7 @@ pub fn replace_exclusively(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
     };
     write().doing("write", path)?;
     failpoint::step("rename a lock")?;
-    fs::rename(&temporary, path).doing("write", path)
+    platform::rename(&temporary, path).doing("write", path)
 }
 
 pub fn temporary_twin(path: &Path) -> PathBuf {
@@ -91,7 +91,7 @@ pub fn temporary_twin(path: &Path) -> PathBuf {
 pub fn remove(path: &Path) -> Result<()> {
     match fs::symlink_metadata(path) {
         Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
+        Ok(metadata) => platform::remove_file(path, &metadata),
         Err(error) if is_not_found(&error) => Ok(()),
         Err(error) => Err(error),
     }
@@ -99,7 +99,12 @@ pub fn remove(path: &Path) -> Result<()> {
 }
 
 fn is_not_found(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => true,
+        // No file can have such a name. On Unix it means that the path is too long to look up.
+        ErrorKind::InvalidFilename => platform::IS_WINDOWS,
+        _ => false,
+    }
 }
 
 /// Whether anything exists at `path`, including a dangling symlink.
@@ -110,41 +115,63 @@ pub fn exists(path: &Path) -> Result<bool> {
     }
 }
 
+/// `path`, or the nearest of its parents that exists. A dangling symlink does.
+pub fn nearest_existing(path: &Path) -> Result<&Path> {
+    for ancestor in path.ancestors() {
+        if exists(ancestor)? {
+            return Ok(ancestor);
+        }
+    }
+    Ok(path)
+}
+
 /// Copies a file, a symlink or a whole directory, with modes and times. `to` must not exist.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     create_parent(to)?;
     let kind = fs::symlink_metadata(from).doing("read", from)?.file_type();
     let copied = if kind.is_dir() {
-        cp_r::CopyOptions::new()
-            .copy_tree(from, to)
-            .map(drop)
-            .map_err(io::Error::other)
+        copy_directory(from, to)
     } else if kind.is_symlink() {
-        fs::read_link(from).and_then(|target| link(&target, to))
+        copy_link(from, to)
     } else {
         fs::copy(from, to).map(drop)
     };
     copied.doing("copy to", to)
 }
 
-/// Creates a symlink at `path` that points to `target`.
-pub fn link(target: &Path, path: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    return std::os::unix::fs::symlink(target, path);
-    #[cfg(windows)]
-    return std::os::windows::fs::symlink_dir(target, path);
+fn copy_directory(from: &Path, to: &Path) -> io::Result<()> {
+    // `cp_r` cannot copy a junction.
+    let mut links = Vec::new();
+    cp_r::CopyOptions::new()
+        .filter(|path, entry| {
+            let is_link = entry.path().is_symlink();
+            if is_link {
+                links.push(path.to_owned());
+            }
+            Ok(!is_link)
+        })
+        .copy_tree(from, to)
+        .map_err(io::Error::other)?;
+    for link in links {
+        copy_link(&from.join(&link), &to.join(&link))?;
+    }
+    Ok(())
+}
+
+fn copy_link(from: &Path, to: &Path) -> io::Result<()> {
+    platform::create_link(&fs::read_link(from)?, to)
 }
 
 /// Moves `from` to `to`, also across file systems. `to` appears only once it is complete, and
 /// `from` is removed after that.
 pub fn move_to(from: &Path, to: &Path) -> Result<()> {
     create_parent(to)?;
-    match fs::rename(from, to) {
+    match platform::rename(from, to) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {
             let partial = to.with_added_extension("partial");
             remove(&partial)?;
             copy(from, &partial)?;
-            fs::rename(&partial, to).doing("move to", to)?;
+            platform::rename(&partial, to).doing("move to", to)?;
             remove(from)
         }
         moved => moved.doing("move to", to),
@@ -154,7 +181,7 @@ pub fn move_to(from: &Path, to: &Path) -> Result<()> {
 /// A file's bytes, or a symlink's target.
 pub fn content(path: &Path) -> Result<Vec<u8>> {
     let read = if path.is_symlink() {
-        fs::read_link(path).map(|target| target.into_os_string().into_encoded_bytes())
+        platform::read_link(path)
     } else {
         fs::read(path)
     };
@@ -227,6 +254,11 @@ pub fn relative(path: &Path, base: &Path) -> String {
         .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
+/// A relative path as git writes it, with forward slashes.
+pub fn with_slashes(path: &Path) -> String {
+    relative(path, Path::new(""))
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
@@ -244,22 +276,12 @@ pub fn is_junk(path: &Path) -> bool {
         .any(|part| JUNK.iter().any(|junk| part.eq_ignore_ascii_case(junk)))
 }
 
-/// The permission bits, on systems that have them.
-pub fn mode(metadata: &fs::Metadata) -> Option<u32> {
-    #[cfg(unix)]
-    return Some(std::os::unix::fs::MetadataExt::mode(metadata) & 0o7777);
-    #[cfg(not(unix))]
-    return None;
-}
-
 /// Does nothing for `None`.
 pub fn set_mode(path: &Path, mode: Option<u32>) -> Result<()> {
-    #[cfg(unix)]
-    if let Some(mode) = mode {
-        let permissions = std::os::unix::fs::PermissionsExt::from_mode(mode);
-        fs::set_permissions(path, permissions).doing("set the permissions of", path)?;
-    }
-    Ok(())
+    let Some(mode) = mode else {
+        return Ok(());
+    };
+    platform::set_mode(path, mode).doing("set the permissions of", path)
 }
 
 pub fn remove_if_empty(folder: &Path) {
@@ -273,10 +295,17 @@ pub fn has_only_folders(path: &Path) -> bool {
     walk.all(|entry| entry.is_ok_and(|entry| entry.file_type().is_dir()))
 }
 
+/// Whether `path` is a directory with nothing below it but directories and [junk](is_junk).
+pub fn has_only_junk(path: &Path) -> bool {
+    let walk = WalkDir::new(path).follow_root_links(false).into_iter();
+    walk.filter_entry(|entry| !is_junk(Path::new(entry.file_name())))
+        .all(|entry| entry.is_ok_and(|entry| entry.file_type().is_dir()))
+}
+
 /// `path` with every symlink resolved, as far as the path exists.
 pub fn real_path(path: &Path) -> PathBuf {
     for existing in path.ancestors() {
-        if let Ok(real) = dunce::canonicalize(existing)
+        if let Ok(real) = platform::canonicalize(existing)
             && let Ok(rest) = path.strip_prefix(existing)
         {
             return real.iter().chain(rest).collect();
@@ -288,7 +317,7 @@ pub fn real_path(path: &Path) -> PathBuf {
 /// The canonical path of the user's home directory.
 pub fn home() -> Result<PathBuf> {
     let home = std::env::home_dir().ok_or_else(|| Error::new("The home directory is unknown"))?;
-    dunce::canonicalize(&home).doing("open", &home)
+    platform::canonicalize(&home).doing("open", &home)
 }
 
 /// The deepest directory that is, or contains, each of `paths`.

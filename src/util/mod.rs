@@ -3,6 +3,8 @@
 pub mod disk;
 pub mod error;
 pub mod failpoint;
+pub mod file_names;
+pub mod platform;
 pub mod process;
 pub mod repo_path;
 pub mod sync;

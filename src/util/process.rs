@@ -7,6 +7,7 @@ use std::sync::mpsc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use super::platform::Child;
 use super::sync::Cancel;
 
 /// How often to check for an exit or a cancellation while there is no output.
@@ -30,9 +31,9 @@ pub fn run(
     mut on_line: impl FnMut(&str),
 ) -> io::Result<Ending> {
     let (output, input) = io::pipe()?;
-    let mut child = command.stdout(input.try_clone()?).stderr(input).spawn()?;
-    // `command` holds the pipe's write end open, so the reader would never see end of file.
-    drop(command);
+    command.stdout(input.try_clone()?).stderr(input);
+    // This drops `command`, which would hold the pipe's write end open.
+    let mut child = Child::spawn(command)?;
 
     let chunks = read_in_background(output);
     let mut unfinished = Vec::new();
@@ -41,7 +42,6 @@ pub fn run(
         let is_silent = longest_silence.is_some_and(|limit| last_output.elapsed() > limit);
         if cancel.is_cancelled() || is_silent {
             child.kill()?;
-            child.wait()?;
             return Ok(if is_silent {
                 Ending::Silent
             } else {

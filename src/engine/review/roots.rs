@@ -6,6 +6,7 @@ use super::{BaseAndHead, files_below};
 use crate::formats;
 use crate::git::worktree::version::ProjectVersion;
 use crate::project::Format;
+use crate::text;
 use crate::util::error::{Result, Warning};
 use crate::util::repo_path;
 
@@ -61,7 +62,9 @@ fn find_rename(
     };
     let (gone, new) = (only_in(base, head)?, only_in(head, base)?);
     for (old_lock, content) in &gone {
-        let Some((new_lock, _)) = new.iter().find(|(_, other)| *other == content) else {
+        // `core.autocrlf` gives the work tree other line ends.
+        let is_same = |other: &[u8]| text::with_lf(other) == text::with_lf(content);
+        let Some((new_lock, _)) = new.iter().find(|(_, other)| is_same(other)) else {
             continue;
         };
         let (old, new) = (repo_path::parent(old_lock), repo_path::parent(new_lock));

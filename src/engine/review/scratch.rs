@@ -14,7 +14,7 @@ use crate::git::worktree::version::ProjectVersion;
 use crate::model::Location;
 use crate::project::{Format, Project};
 use crate::util::error::{Error, IoContext, Result};
-use crate::util::{disk, repo_path};
+use crate::util::{disk, platform, repo_path};
 
 pub struct ScratchCopy {
     version: ProjectVersion,
@@ -32,7 +32,7 @@ impl ScratchCopy {
     /// `locked` are the folders to copy from, which need not have their lock in `version`.
     pub fn of(version: ProjectVersion, locked: &[(&dyn Format, String)]) -> Result<Self> {
         let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
-        let top = dunce::canonicalize(scratch.path()).doing("open", scratch.path())?;
+        let top = platform::canonicalize(scratch.path()).doing("open", scratch.path())?;
         let mut copy = Self {
             version,
             top,

@@ -13,7 +13,7 @@ use crate::git::read::objects;
 use crate::git::{Entry, EntryKind, Objects, worktree};
 use crate::model::CommitId;
 use crate::util::error::{IoContext, Result};
-use crate::util::{disk, repo_path};
+use crate::util::{disk, platform, repo_path};
 
 const STAMP: &str = ".git/prosedeps-v1";
 
@@ -88,9 +88,8 @@ pub fn compare_folder(dir: &Path, entries: &[Entry], prefix: &str) -> Result<Vec
 
 fn matches_entry(file: &DirEntry, entry: &Entry) -> std::io::Result<bool> {
     if file.path_is_symlink() {
-        let target = fs::read_link(file.path())?;
-        return Ok(entry.kind == EntryKind::Symlink
-            && objects::is_blob(target.as_os_str().as_encoded_bytes(), &entry.id));
+        let target = platform::read_link(file.path())?;
+        return Ok(entry.kind == EntryKind::Symlink && objects::is_blob(&target, &entry.id));
     }
     if !file.file_type().is_file() {
         return Ok(false);
@@ -109,7 +108,7 @@ impl Entry {
 /// The files that are executable on disk and not in git, or the reverse.
 fn changed_modes(dir: &Path, entries: &[Entry]) -> Vec<Difference> {
     let is_executable = |path: &Path| {
-        let mode = disk::mode(&fs::symlink_metadata(path).ok()?)?;
+        let mode = platform::mode(&fs::symlink_metadata(path).ok()?)?;
         Some(mode & 0o100 != 0)
     };
     // A file system without modes shows every file as executable.

@@ -15,8 +15,8 @@ use walkdir::WalkDir;
 use super::read::objects;
 use super::{Objects, cache, damaged, damaged_by, describe, disk_fault};
 use crate::model::{CommitId, RepoId};
-use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result};
+use crate::util::{disk, file_names, platform};
 
 /// Outranks the repo's own `.gitattributes`, for gix now and for git later.
 const NO_CONVERSION: &str = "* -text !eol !ident !filter !working-tree-encoding\n";
@@ -35,7 +35,9 @@ impl Objects {
         interrupt: &AtomicBool,
     ) -> Result<()> {
         // This also refuses a commit that is past the limits.
-        let file_count = self.list(commit, "")?.len();
+        let entries = self.list(commit, "")?;
+        let paths = entries.iter().map(|entry| Path::new(&entry.path));
+        file_names::check(repo, target.parent().unwrap_or(target), paths)?;
         let source = self.whole()?;
         let hash = source.object_hash();
         let git_dir = target.join(".git");
@@ -55,7 +57,7 @@ impl Objects {
 
         let clone = objects::open(&git_dir)?;
         verify::history(&clone, objects::object_id(commit)?, interrupt)?;
-        let thread_limit = if file_count < MANY_FILES {
+        let thread_limit = if entries.len() < MANY_FILES {
             Some(1)
         } else {
             None
@@ -75,7 +77,7 @@ fn init_clone(
         "\tbare = false\n\tfilemode = {unix}\n\tsymlinks = {unix}\n\tautocrlf = false\n\
          [remote \"origin\"]\n\turl = {url}\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n",
         url = repo.url(),
-        unix = cfg!(unix),
+        unix = !platform::IS_WINDOWS,
     );
     cache::init(git_dir, hash, commit.as_str(), &config)?;
     let info = git_dir.join("info");

@@ -9,6 +9,7 @@ use gix::config::File;
 use gix::config::file::{includes, init};
 use gix::config::path::interpolate;
 
+use super::http::Trust;
 use crate::git::describe;
 use crate::util::error::{Error, Result};
 use crate::util::sync::Unpoisoned;
@@ -18,7 +19,16 @@ use crate::util::sync::Unpoisoned;
 pub(super) const REMOTE: &str = "prosedeps";
 
 /// `http.*` keys that the built-in client honours, or that cannot change what is reachable.
-const UNDERSTOOD: [&str; 4] = ["sslcainfo", "postbuffer", "maxrequests", "maxrequestbuffer"];
+const UNDERSTOOD: [&str; 5] = [
+    "sslbackend",
+    "sslcainfo",
+    "postbuffer",
+    "maxrequests",
+    "maxrequestbuffer",
+];
+
+/// How the path of the certificates that come with Git for Windows ends.
+const BUNDLED_CERTIFICATES: &str = "ssl/certs/ca-bundle.crt";
 
 /// Variables that only git's own client honours in full.
 const GIT_ONLY_VARIABLES: [&str; 10] = [
@@ -105,7 +115,7 @@ pub(super) struct UserConfig {
     needs_system_git: bool,
     depends_on_url: bool,
     pub has_askpass: bool,
-    pub ca_file: Option<PathBuf>,
+    pub trust: Trust,
     /// Every file that was read.
     pub files: Vec<PathBuf>,
     /// `key=value` settings that a clone inside the project would see, and one in the cache would
@@ -129,9 +139,6 @@ impl UserConfig {
                     .map(|path| format!("include.path={}", path.display())),
             );
         }
-        let configured_ca_file = config
-            .string("http.sslCAInfo")
-            .map(|path| PathBuf::from(path.to_string()));
         Ok(Self {
             rewrites: rewrites(&config),
             http_urls: subsections(&config, "http"),
@@ -143,9 +150,7 @@ impl UserConfig {
             has_askpass: is_set("GIT_ASKPASS")
                 || is_set("SSH_ASKPASS")
                 || config.string("core.askPass").is_some(),
-            ca_file: env::var_os("GIT_SSL_CAINFO")
-                .map(PathBuf::from)
-                .or(configured_ca_file),
+            trust: trust(&config),
             files: files.into_iter().collect(),
             overrides: all_overrides,
         })
@@ -282,6 +287,24 @@ fn rewrites(config: &File) -> Vec<InsteadOf> {
         }
     }
     rewrites
+}
+
+fn trust(config: &File) -> Trust {
+    let configured = config.string("http.sslCAInfo");
+    let configured = configured.map(|path| PathBuf::from(path.to_string()));
+    let from_variable = env::var_os("GIT_SSL_CAINFO").map(PathBuf::from);
+    let Some(file) = from_variable.or(configured) else {
+        return Trust::System;
+    };
+    // With this backend, git trusts the certificates of Windows whatever file is named.
+    let backend = config.string("http.sslBackend");
+    let is_schannel = backend.is_some_and(|backend| backend.eq_ignore_ascii_case(b"schannel"));
+    // The installer of Git for Windows names its own bundle, which is no choice of the user's.
+    if is_schannel || file.ends_with(BUNDLED_CERTIFICATES) {
+        Trust::SystemAnd(file)
+    } else {
+        Trust::Only(file)
+    }
 }
 
 fn needs_system_git(config: &File) -> bool {

@@ -27,7 +27,8 @@ pub(super) fn can_answer(url: &gix::Url, challenges: &[String]) -> bool {
 
 /// git tries `.netrc` before any helper.
 fn netrc_may_apply(host: &str) -> bool {
-    let in_home = env::home_dir()
+    // Like git, this prefers $HOME on Windows too.
+    let in_home = gix::path::env::home_dir()
         .into_iter()
         .flat_map(|home| [home.join(".netrc"), home.join("_netrc")]);
     let files = in_home.chain(env::var_os("NETRC").map(PathBuf::from));

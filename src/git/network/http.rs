@@ -6,13 +6,13 @@
 
 use std::io;
 use std::io::{BufRead, Cursor, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use bytes::{Buf, Bytes};
 use gix_transport::client::blocking_io::http::{GetResponse, Http, PostBodyDataKind, PostResponse};
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
+use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode, header};
 
 use super::credential::Authorization;
 use super::fault::Fault;
@@ -20,8 +20,16 @@ use crate::util::sync::{Cancel, Unpoisoned};
 
 const LONGEST_DISCARDED_BODY: u64 = 1 << 16;
 
+/// The certificate authorities to accept. A path is that of a PEM file.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) enum Trust {
+    System,
+    SystemAnd(PathBuf),
+    Only(PathBuf),
+}
+
 /// `None` where the CA file or the system's roots cannot be used; the system's git then takes over.
-pub(super) fn client(ca_file: Option<&Path>, silence: Duration) -> Option<Client> {
+pub(super) fn client(trust: &Trust, silence: Duration) -> Option<Client> {
     // It fails only where a provider is installed already.
     #[allow(
         deprecated,
@@ -30,17 +38,22 @@ pub(super) fn client(ca_file: Option<&Path>, silence: Duration) -> Option<Client
     rustls::crypto::ring::default_provider()
         .install_default()
         .ok();
-    let mut builder = Client::builder()
+    let builder = Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(silence)
         .read_timeout(silence);
-    if let Some(path) = ca_file {
-        let pem = std::fs::read(path).ok()?;
-        let certificates = reqwest::Certificate::from_pem_bundle(&pem).ok()?;
-        builder = builder.tls_certs_only(certificates);
-    }
+    let builder = match trust {
+        Trust::System => builder,
+        // Without the file, fewer hosts are trusted, and those are left to the system's git.
+        Trust::SystemAnd(file) => builder.tls_certs_merge(certificates(file).unwrap_or_default()),
+        Trust::Only(file) => builder.tls_certs_only(certificates(file)?),
+    };
     builder.build().ok()
+}
+
+fn certificates(file: &Path) -> Option<Vec<Certificate>> {
+    Certificate::from_pem_bundle(&std::fs::read(file).ok()?).ok()
 }
 
 #[derive(Clone)]

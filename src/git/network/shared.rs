@@ -2,7 +2,6 @@
 //! terminal.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -14,6 +13,7 @@ use super::progress::Transfers;
 use crate::git::settings::{Event, Observer, Settings, Token, Tokens};
 use crate::model::RepoId;
 use crate::util::error::{Error, Result};
+use crate::util::platform;
 use crate::util::sync::{Cancel, Unpoisoned};
 
 /// sshd drops connections beyond ten that are still signing in.
@@ -36,8 +36,7 @@ pub struct Network {
     system_git_jobs: Semaphore,
     /// Locked during a prompt. It lists the repos that have needed one.
     terminal: Mutex<Vec<RepoId>>,
-    /// By CA file.
-    http_clients: Mutex<HashMap<Option<PathBuf>, Option<reqwest::Client>>>,
+    http_clients: Mutex<HashMap<http::Trust, Option<reqwest::Client>>>,
 }
 
 impl Network {
@@ -87,9 +86,9 @@ impl Network {
     /// `None` where the built-in client cannot use the certificates.
     pub(super) fn http_client(&self, config: &UserConfig) -> Option<reqwest::Client> {
         let mut clients = self.http_clients.locked();
-        let new_client = || http::client(config.ca_file.as_deref(), self.settings.silence);
+        let new_client = || http::client(&config.trust, self.settings.silence);
         clients
-            .entry(config.ca_file.clone())
+            .entry(config.trust.clone())
             .or_insert_with(new_client)
             .clone()
     }
@@ -123,12 +122,8 @@ impl Network {
     }
 }
 
-/// macOS allows a process 256 open files by default.
 fn max_parallel_fetches() -> usize {
-    #[cfg(unix)]
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    #[cfg(not(unix))]
-    let limit: Option<u64> = None;
-    let fetches = limit.unwrap_or(u64::MAX).saturating_sub(OTHER_OPEN_FILES) / OPEN_FILES_PER_FETCH;
+    let limit = platform::open_file_limit().unwrap_or(u64::MAX);
+    let fetches = limit.saturating_sub(OTHER_OPEN_FILES) / OPEN_FILES_PER_FETCH;
     fetches.clamp(1, u16::MAX.into()) as usize
 }

@@ -4,6 +4,7 @@
 //! folder of the branch can pass for a repository, and no command is used that applies attributes,
 //! filters or hooks.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -146,13 +147,22 @@ impl ProjectVersion {
             };
             version.files.insert(path, ListedFile { kind, id: None });
         }
+        let has_text_links = LazyCell::new(|| checks_links_out_as_text(top));
         for line in worktree::list_files(top, &["--stage"])? {
-            // `160000 <id> <stage>\t<path>`.
-            if let Some(rest) = line.strip_prefix("160000 ")
-                && let Some((id, _)) = rest.split_once(' ')
-                && let Some((_, path)) = rest.split_once('\t')
-            {
-                version.submodules.insert(path.to_owned(), id.to_owned());
+            // `<mode> <id> <stage>\t<path>`.
+            let Some((about, path)) = line.split_once('\t') else {
+                continue;
+            };
+            match about.split(' ').collect::<Vec<_>>()[..] {
+                ["160000", id, _] => {
+                    version.submodules.insert(path.to_owned(), id.to_owned());
+                }
+                ["120000", ..] if *has_text_links => {
+                    if let Some(file) = version.files.get_mut(path) {
+                        file.kind = EntryKind::Symlink;
+                    }
+                }
+                _ => {}
             }
         }
         Ok(version)
@@ -301,6 +311,15 @@ fn check_total(bytes: u64) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+/// As git does by default on Windows. It then commits such a file as the symlink that it was.
+fn checks_links_out_as_text(top: &Path) -> bool {
+    let output = git_at(top)
+        .args(["config", "--type=bool", "core.symlinks"])
+        .output();
+    // If git cannot say, the file counts as one that has replaced the link, which is reported.
+    output.is_ok_and(|output| output.stdout.trim_ascii() == b"false")
 }
 
 /// `100644 blob <id>\t<path>`.

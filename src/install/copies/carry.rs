@@ -8,6 +8,7 @@ use crate::install::compare::{Disk, OnDisk};
 use crate::install::files::{File, FileSet};
 use crate::install::work::is_reformatted;
 use crate::install::{Collision, MergeDraft, merge};
+use crate::util::disk;
 
 /// A copy after a move to another version.
 pub struct Carried {
@@ -66,7 +67,7 @@ impl Comparison {
         name: &Path,
         wanted: &FileSet,
     ) {
-        let listed = name.display().to_string();
+        let listed = disk::with_slashes(name);
         if !collision.files.contains(&listed) {
             collision.files.push(listed);
         }

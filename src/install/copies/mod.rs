@@ -22,8 +22,8 @@ use super::files::{File, FileSet};
 use super::{Absence, Carry, Collision, EditedFile, Installation, Status, Work};
 use crate::git::{EntryKind, Objects, Store};
 use crate::model::{CommitId, Node, PackageId};
-use crate::util::disk;
 use crate::util::error::{Error, Result, Warning};
+use crate::util::{disk, platform};
 
 /// What a format says about its copies.
 pub trait Copies: Sync {
@@ -104,18 +104,24 @@ pub struct Link {
 }
 
 impl Link {
-    /// The link is relative, so that it holds in any checkout.
-    fn into_swap(self) -> Swap {
-        let folder = self.path.parent().unwrap_or(&self.path).to_owned();
-        let target = pathdiff::diff_paths(&self.copy, disk::real_path(&folder));
-        let target = target.unwrap_or(self.copy);
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Replaces a link that is there already.
+    fn into_swap(self) -> Result<Swap> {
+        let target = platform::link_target(&disk::real_path(self.folder()), &self.copy);
         let file = File::new(EntryKind::Symlink, target.as_os_str().as_encoded_bytes());
-        Swap {
-            area: folder,
-            path: self.path,
-            old: None,
-            new: Some(New::File(file)),
+        let mut old = None;
+        if self.path.is_symlink() {
+            old = remove::link_removal(self.path.clone())?.old;
         }
+        Ok(Swap {
+            area: self.folder().to_owned(),
+            path: self.path,
+            old,
+            new: Some(New::File(file)),
+        })
     }
 }
 

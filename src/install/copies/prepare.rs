@@ -7,7 +7,7 @@ use super::base::{self, Comparer, Comparison, Lookup};
 use super::carry::Carried;
 use super::git_merge::{self, Unmixed};
 use super::rename::{self, Rename};
-use super::{Copies, remove, unhashed};
+use super::{Copies, Link, remove, unhashed};
 use crate::install::bases::Base;
 use crate::install::changeset::{self, Changeset};
 use crate::install::compare::{Disk, OnDisk};
@@ -15,8 +15,8 @@ use crate::install::files::{self, FileSet};
 use crate::install::work::{Fate, Handling, Standing};
 use crate::install::{Installation, Order, Work, merge};
 use crate::model::{CommitId, Node, PackageId};
-use crate::util::error::{Result, Warning};
-use crate::util::{disk, sync};
+use crate::util::error::{IoContext, Result, Warning};
+use crate::util::{disk, file_names, platform, sync};
 
 pub fn prepare<'a>(
     layout: &dyn Copies,
@@ -127,7 +127,7 @@ fn prepare_package<'a>(
     }
     if placement.new_copy.is_some() || order.repairs() {
         for link in placement.missing_links {
-            job.changeset.swaps.push(link.into_swap());
+            job.add_link(link)?;
         }
     }
     if !job.changeset.swaps.is_empty() {
@@ -221,7 +221,10 @@ impl PackageWrite<'_, '_> {
     fn write_unmixed(&mut self, copy: &Path, unmixed: &Unmixed) -> Result<()> {
         let place = self.place(copy);
         let names = |paths: &BTreeSet<PathBuf>| {
-            Work::new(place.clone(), paths.iter().map(|path| path.display()))
+            Work::new(
+                place.clone(),
+                paths.iter().map(|path| disk::with_slashes(path)),
+            )
         };
         self.changeset
             .tell(Handling::HadMarkers, names(&unmixed.marked));
@@ -287,7 +290,10 @@ impl PackageWrite<'_, '_> {
         let marked = git_merge::marked_files(&comparison.disk, &[&comparison.base, &self.wanted]);
         let marked = &marked - &carried.conflicts;
         git_merge::replace(&mut carried.disk, &marked, &self.wanted);
-        let work = Work::new(self.place(copy), marked.iter().map(|name| name.display()));
+        let work = Work::new(
+            self.place(copy),
+            marked.iter().map(|name| disk::with_slashes(name)),
+        );
         self.changeset.tell(Handling::HadMarkers, work);
         marked
     }
@@ -307,12 +313,16 @@ impl PackageWrite<'_, '_> {
         }
         let replaced = self.conflicts_in(copy, &(&carried.conflicts - &by_hand));
         self.changeset.tell(Handling::Replaced, replaced);
-        let merged = Work::new(self.place(copy), by_hand.iter().map(|name| name.display()));
+        let merged = Work::new(
+            self.place(copy),
+            by_hand.iter().map(|name| disk::with_slashes(name)),
+        );
         self.changeset.tell(Handling::MergedByHand, merged);
     }
 
     fn conflicts_in(&self, copy: &Path, names: &BTreeSet<PathBuf>) -> Work {
-        let line = |name: &PathBuf| format!("conflicts with upstream: {}", name.display());
+        let line =
+            |name: &PathBuf| format!("conflicts with upstream: {}", disk::with_slashes(name));
         Work::new(self.place(copy), names.iter().map(line))
     }
 
@@ -360,7 +370,7 @@ impl PackageWrite<'_, '_> {
             .omitted
             .iter()
             .filter(|path| self.wanted.contains_key(*path))
-            .map(|path| path.display().to_string())
+            .map(|path| disk::with_slashes(path))
             .collect();
         if restored.is_empty() {
             return;
@@ -407,6 +417,16 @@ impl PackageWrite<'_, '_> {
         self.change(copy, &before, &after, &discarded)
     }
 
+    /// Where the disk has no links, the agent gets a copy of its own.
+    fn add_link(&mut self, link: Link) -> Result<()> {
+        let place = disk::nearest_existing(link.folder())?;
+        if !platform::can_link_in(place).doing("write in", place)? {
+            return self.fill(&link.path, &Disk::default());
+        }
+        self.changeset.swaps.push(link.into_swap()?);
+        Ok(())
+    }
+
     /// Installs into a folder that is missing or vacant.
     fn fill(&mut self, copy: &Path, before: &Disk) -> Result<()> {
         let mut after = before.clone();
@@ -435,6 +455,9 @@ impl PackageWrite<'_, '_> {
         after: &Disk,
         work: &BTreeSet<PathBuf>,
     ) -> Result<()> {
+        if before != after || self.new_folder_name.is_some() {
+            self.check_names(copy, after)?;
+        }
         if let Some(name) = &self.new_folder_name
             && !copy.ends_with(name)
         {
@@ -461,6 +484,16 @@ impl PackageWrite<'_, '_> {
         }
         self.record_base(copy);
         Ok(())
+    }
+
+    fn check_names(&self, copy: &Path, files: &Disk) -> Result<()> {
+        let folder = match &self.new_folder_name {
+            Some(name) => Path::new(name),
+            None => Path::new(copy.file_name().unwrap_or_default()),
+        };
+        let names = files.0.keys().filter(|name| !disk::is_junk(name));
+        let paths: Vec<_> = names.map(|name| folder.join(name)).collect();
+        file_names::check(self.package, copy, paths.iter().map(PathBuf::as_path))
     }
 
     fn record_base(&mut self, copy: &Path) {

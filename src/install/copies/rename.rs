@@ -74,7 +74,7 @@ impl<'a> Rename<'a> {
                     path: self.free_place_beside(installation, &old_link)?,
                     copy: copy.with_file_name(self.folder_name()),
                 };
-                changeset.swaps.push(link.into_swap());
+                changeset.swaps.push(link.into_swap()?);
             }
             changeset.swaps.push(remove::link_removal(old_link)?);
         }

@@ -13,7 +13,7 @@ use crate::install::transaction::snapshot::{Snapshot, Watched, is_within};
 use crate::install::transaction::{Transaction, changed_meanwhile};
 use crate::model::PackageId;
 use crate::util::error::{Result, Warning};
-use crate::util::{disk, failpoint};
+use crate::util::{disk, failpoint, platform};
 
 /// A run of the program, of which nothing has been done.
 pub struct PendingDeploy<'a> {
@@ -123,7 +123,7 @@ fn remove_emptied_folders(path: &Path, deploy_dir: &Path, modes: &mut BTreeMap<P
             break;
         }
         if let Ok(metadata) = folder.symlink_metadata()
-            && let Some(mode) = disk::mode(&metadata)
+            && let Some(mode) = platform::mode(&metadata)
         {
             modes.insert(folder.to_owned(), mode);
         }

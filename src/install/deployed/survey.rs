@@ -9,8 +9,8 @@ use walkdir::WalkDir;
 
 use crate::install::{compare, files};
 use crate::model::{CommitId, PackageId};
-use crate::util::disk;
 use crate::util::error::{IoContext, Result};
+use crate::util::{disk, file_names};
 
 /// What a lock says was deployed of one package.
 pub struct DeployedPackage<'a> {
@@ -50,7 +50,8 @@ pub fn own_path(dir: &Path, name: &str) -> Option<PathBuf> {
     for part in Path::new(name).components() {
         match part {
             Component::CurDir => {}
-            Component::Normal(part) if !part.eq_ignore_ascii_case(".git") => parts.push(part),
+            Component::Normal(part) if part.eq_ignore_ascii_case(".git") => return None,
+            Component::Normal(part) if file_names::is_valid(part) => parts.push(part),
             _ => return None,
         }
     }

@@ -14,7 +14,7 @@ use crate::install::history::{
 };
 use crate::install::workspace::StoredPath;
 use crate::util::error::{Result, Warning};
-use crate::util::{disk, failpoint};
+use crate::util::{disk, failpoint, platform};
 
 /// What is left to do once the installed files are in place.
 pub struct Conclusion {
@@ -169,7 +169,7 @@ impl Transaction<'_> {
         }
         for folder in &conclusion.prune {
             if let Ok(metadata) = folder.metadata()
-                && let Some(mode) = disk::mode(&metadata)
+                && let Some(mode) = platform::mode(&metadata)
             {
                 effects.folder_modes.push((store(folder), mode));
             }

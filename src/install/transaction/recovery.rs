@@ -11,7 +11,7 @@ use crate::install::deployed::DeployerState;
 use crate::install::history::Owner;
 use crate::install::workspace::{StoredPath, Workspace, WriteId};
 use crate::util::error::{Error, IoContext, Result, Warning};
-use crate::util::{disk, failpoint};
+use crate::util::{disk, failpoint, platform};
 
 /// Reads what another program's lock says now. `None` if it cannot be read.
 pub type OpenDeployer<'a> = &'a dyn Fn(&Owner) -> Option<DeployerState>;
@@ -177,7 +177,7 @@ impl Rollback<'_> {
     pub fn rescue(&mut self, found_at: &Path, path: &Path) -> Result<()> {
         self.keep(found_at, path)?;
         let name = self.workspace.store(path).name();
-        self.rescued.push(name.display().to_string());
+        self.rescued.push(disk::with_slashes(&name));
         Ok(())
     }
 
@@ -226,7 +226,7 @@ impl Rollback<'_> {
         }
         if disk::exists(&path)? {
             if disk::fingerprint(&path)? == fingerprint {
-                return fs::rename(&path, &staged).doing("move", &path);
+                return platform::rename(&path, &staged).doing("move", &path);
             }
             self.rescue(&path, &path)?;
         }
@@ -239,7 +239,7 @@ impl Rollback<'_> {
         let path = self.workspace.path(path);
         if !staged.parent().is_some_and(Path::is_dir) {
             let name = self.workspace.store(&path).name();
-            self.lost.push(name.display().to_string());
+            self.lost.push(disk::with_slashes(&name));
             return Ok(());
         }
         if !disk::exists(&staged)? {

@@ -12,7 +12,7 @@ use crate::install::clones;
 use crate::install::files::File;
 use crate::install::history::Placed;
 use crate::util::error::{IoContext, Result, Warning};
-use crate::util::{disk, failpoint, sync};
+use crate::util::{disk, failpoint, file_names, platform, sync};
 
 /// Something that was at `path`, and is now at `staged`.
 pub struct SetAside {
@@ -141,7 +141,7 @@ impl Transaction<'_> {
             if !disk::exists(&old.path)? {
                 return Err(changed_meanwhile(&old.path));
             }
-            match fs::rename(&old.path, &old.staged) {
+            match platform::rename(&old.path, &old.staged) {
                 Ok(()) => self.set_aside.push(old),
                 Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                     // The copy will have other times, and no editor will have it open.
@@ -166,6 +166,13 @@ impl Transaction<'_> {
                 });
             }
         }
+        for (path, area) in respelled_folders(news)? {
+            emptied.push(SetAside {
+                staged: self.staged_path(area, "old")?,
+                old: Old::unread(&path, Contains::NoWork)?,
+                path,
+            });
+        }
         self.move_aside(emptied)
     }
 
@@ -185,7 +192,7 @@ impl Transaction<'_> {
             if disk::exists(&staged.path)? {
                 return Err(changed_meanwhile(&staged.path));
             }
-            fs::rename(&staged.staged, &staged.path).doing("write", &staged.path)?;
+            platform::rename(&staged.staged, &staged.path).doing("write", &staged.path)?;
         }
         Ok(())
     }
@@ -195,7 +202,7 @@ impl Transaction<'_> {
         let placed = match &staged.new {
             New::File(file) => {
                 let metadata = fs::symlink_metadata(&staged.staged).doing("read", path)?;
-                let as_written = file.clone().with_mode(disk::mode(&metadata));
+                let as_written = file.clone().with_mode(platform::mode(&metadata));
                 Swapped::at(&mut self.files, path, area).after = Some(as_written);
                 return Ok(());
             }
@@ -217,7 +224,7 @@ impl Transaction<'_> {
             staged: self.workspace.store(&staged),
         }])?;
         failpoint::step("park")?;
-        fs::rename(path, &staged).doing("move", path)?;
+        platform::rename(path, &staged).doing("move", path)?;
         Ok(Parked {
             path: path.to_owned(),
             staged,
@@ -244,6 +251,31 @@ impl Transaction<'_> {
         }
         disk::move_to(&staged, &path)
     }
+}
+
+/// The emptied folders that new files would land in under another spelling, on a disk that ignores
+/// case. Each comes with its area.
+fn respelled_folders(news: &[Staged]) -> Result<Vec<(PathBuf, &Path)>> {
+    let mut folders = BTreeMap::new();
+    for Staged { path, area, .. } in news {
+        let above = path.ancestors().skip(1);
+        let in_area = above.take_while(|folder| folder != area);
+        folders.extend(in_area.map(|folder| (folder, area.as_path())));
+    }
+    let mut respelled: Vec<(PathBuf, &Path)> = Vec::new();
+    let mut outermost = None;
+    for (folder, area) in folders {
+        let goes_already = outermost.is_some_and(|outer| folder.starts_with(outer));
+        if !goes_already
+            && folder.is_dir()
+            && disk::has_only_junk(folder)
+            && let Some(on_disk) = file_names::other_spelling(folder)?
+        {
+            outermost = Some(folder);
+            respelled.push((on_disk, area));
+        }
+    }
+    Ok(respelled)
 }
 
 /// Returns the fingerprint of what was built, and what there is to say about it.

@@ -288,7 +288,7 @@ pub fn add_edits(document: &mut Document, plan: &Plan) {
     for edit in &changing {
         let file = LocalFile {
             mark: span("M", theme::WARN),
-            path: &edit.path.display().to_string(),
+            path: &disk::with_slashes(&edit.path),
             status: "",
             old: &without_secrets(edit.before.as_deref()),
             new: &without_secrets(edit.after.as_deref()),

@@ -8,6 +8,7 @@ use crate::text;
 use crate::tui::document::{Document, indent};
 use crate::tui::theme;
 use crate::tui::theme::span;
+use crate::util::disk;
 use crate::util::disk::MAX_FILE_BYTES;
 
 /// `flags` is `None` until the skill has been examined.
@@ -38,7 +39,7 @@ pub fn page(unmanaged: &Unmanaged, flags: &[Flag], files: &FileSet) -> Document 
     let mut files: Vec<_> = files.iter().collect();
     files.sort_by_key(|(path, _)| !path.ends_with("SKILL.md"));
     for (path, file) in files {
-        document.heading(format!("━━ {}", path.display()));
+        document.heading(format!("━━ {}", disk::with_slashes(path)));
         let size = file.bytes.len() as u64;
         if text::is_binary(&file.bytes) || size > MAX_FILE_BYTES {
             document.add_line(format!("Not shown ({})", text::size(size)), theme::DIM);

@@ -13,6 +13,7 @@ use crate::formats::apm::{Deployed, deployed_path};
 use crate::git::worktree;
 use crate::model::PackageId;
 use crate::util::error::IoContext;
+use crate::util::platform;
 
 const RESTORE: &str = "Restore it from git, or run `prosedeps install --replace-edits`.";
 
@@ -171,7 +172,7 @@ fn files_to_search(
 
 /// False if the path does not exist, or goes through a symlink that points outside the project.
 fn exists_in_project(root: &AuditedRoot<'_>, path: &Path) -> bool {
-    dunce::canonicalize(path).is_ok_and(|real| {
+    platform::canonicalize(path).is_ok_and(|real| {
         real.starts_with(root.audit.repository.base()) || real.starts_with(&root.deploy_dir)
     })
 }

@@ -22,6 +22,8 @@ pub const INSTRUCTION_FILES: [&str; 6] = [
 
 /// The project's own Markdown files that `file` imports with `@`. All are relative to the project.
 pub fn imported_files(file: &str, text: &str) -> BTreeSet<String> {
+    // On Windows a backslash leads to another directory, or to another machine.
+    let text = text.replace('\\', "/");
     let words = text.split(|c: char| c.is_whitespace() || "()[]<>*,;:!?\"'".contains(c));
     let names = words.filter_map(|word| word.trim_end_matches('.').strip_prefix('@'));
     names

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::lock;
 use crate::formats::apm::{Environment, MANIFEST, Manifest};
 use crate::layout::{RootCandidate, SearchStage};
+use crate::util::platform;
 
 pub fn is_root(candidate: &RootCandidate<'_>) -> bool {
     let dir = candidate.dir;
@@ -42,7 +43,7 @@ pub fn is_install_root(top: &Path, dir: &Path) -> bool {
             listed.extend(
                 manifest
                     .local_packages()
-                    .filter_map(|path| dunce::canonicalize(folder.join(path)).ok()),
+                    .filter_map(|path| platform::canonicalize(folder.join(path)).ok()),
             );
         }
     }
@@ -57,7 +58,7 @@ mod tests {
     #[test]
     fn a_lock_makes_a_root_unless_a_root_lists_the_folder() {
         let scratch = tempfile::tempdir().unwrap();
-        let top = &dunce::canonicalize(scratch.path()).unwrap();
+        let top = &platform::canonicalize(scratch.path()).unwrap();
         let cases = [
             (
                 "",

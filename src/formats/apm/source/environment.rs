@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::util::disk;
+use crate::util::{disk, platform};
 
 /// Holds apm's configuration and the user scope, in the home folder.
 const USER_FOLDER: &str = ".apm";
@@ -101,7 +101,7 @@ impl Environment {
     /// The directory that the paths of deployed files are relative to. That is the install root
     /// `dir`, or the home directory for the user scope.
     pub fn deploy_dir(&self, dir: &Path) -> PathBuf {
-        let real = |path: &Path| dunce::canonicalize(path).ok();
+        let real = |path: &Path| platform::canonicalize(path).ok();
         match self.home.as_deref().and_then(real) {
             Some(home) if real(&home.join(USER_FOLDER)).as_deref() == Some(dir) => home,
             _ => dir.to_owned(),

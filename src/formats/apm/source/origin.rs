@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::environment::{Environment, Host, HostKind};
 use crate::formats::apm::FORMAT;
 use crate::model::{PackageId, RepoId, Source};
+use crate::util::file_names;
 
 /// A path with one of these ends is a single file; any other is a folder.
 const FILE_ENDINGS: [&str; 3] = [".prompt.md", ".instructions.md", ".agent.md"];
@@ -233,6 +234,9 @@ pub fn inner_path(written: &str) -> Result<String, String> {
         return Err(
             "A path in a repository cannot contain `.`, `..` or a control character".into(),
         );
+    }
+    if let Some(name) = parts.iter().find(|part| !file_names::is_valid(part)) {
+        return Err(format!("Windows does not allow the name `{name}`"));
     }
     Ok(parts.join("/"))
 }

@@ -4,8 +4,8 @@ use super::root::ProseRoot;
 use crate::formats::openprose::names::DEPS;
 use crate::git::worktree;
 use crate::model::RepoId;
-use crate::util::disk;
 use crate::util::error::Result;
+use crate::util::{disk, platform};
 
 pub const GITIGNORE: &str = ".gitignore";
 
@@ -30,7 +30,7 @@ pub fn rules(root: &ProseRoot, sample: &RepoId) -> Vec<Rule> {
         line: format!("/{DEPS}"),
     }];
     // A dangling symlink has no target to ignore.
-    if let Ok(target) = dunce::canonicalize(root.deps())
+    if let Ok(target) = platform::canonicalize(root.deps())
         && target.starts_with(&root.dir)
         && target != root.dir
     {

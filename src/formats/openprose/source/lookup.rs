@@ -12,8 +12,8 @@ use crate::formats::openprose::names::{DEPS, LOCK, is_contract};
 use crate::git::{Rev, Store};
 use crate::lock_merge::Overlay;
 use crate::model::{CommitId, RepoId};
-use crate::util::disk;
 use crate::util::error::{Error, IoContext, Result, Warning};
+use crate::util::{disk, platform};
 use crate::{git, text};
 
 const INSTALL_ADVICE: &str = "Run `prosedeps install` to install dependencies.";
@@ -31,7 +31,7 @@ pub fn resolve_reference(
 ) -> Result<(PathBuf, Option<Warning>)> {
     let is_dependency = Reference::parse(name)?.is_some() || is_registry_name(name);
     if let Some(from) = from {
-        let from = dunce::canonicalize(from).doing("read", from)?;
+        let from = platform::canonicalize(from).doing("read", from)?;
         if let Some(sibling) = find_sibling(root, name, &from)? {
             return Ok((sibling, None));
         }
@@ -83,11 +83,11 @@ fn find_sibling(root: &Path, name: &str, from: &Path) -> Result<Option<PathBuf>>
     };
     // A dependency may only refer to files in its own clone.
     let is_installed =
-        dunce::canonicalize(root.join(DEPS)).is_ok_and(|deps| from.starts_with(deps));
+        platform::canonicalize(root.join(DEPS)).is_ok_and(|deps| from.starts_with(deps));
     if is_installed && let Some(clone) = git::worktree::top_level(folder) {
         return real_path_inside(&sibling, clone, name).map(Some);
     }
-    dunce::canonicalize(&sibling)
+    platform::canonicalize(&sibling)
         .doing("read", &sibling)
         .map(Some)
 }
@@ -201,8 +201,8 @@ fn commit_of(
 
 /// The real path of `file`. Fails if that is outside `clone`, or inside its `.git`.
 fn real_path_inside(file: &Path, clone: &Path, name: &str) -> Result<PathBuf> {
-    let real = dunce::canonicalize(file).doing("read", file)?;
-    let clone = dunce::canonicalize(clone).doing("read", clone)?;
+    let real = platform::canonicalize(file).doing("read", file)?;
+    let clone = platform::canonicalize(clone).doing("read", clone)?;
     if !real.starts_with(&clone) || real.starts_with(clone.join(".git")) {
         return Err(
             Error::new(format!("`{name}` points outside its dependency"))

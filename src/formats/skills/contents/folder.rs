@@ -14,7 +14,7 @@ use crate::git::{Attributes, EntryKind, Objects, ToCrlf};
 use crate::install::files::{File, FileSet, SizeLimit};
 use crate::model::CommitId;
 use crate::util::error::{Error, Result};
-use crate::util::repo_path;
+use crate::util::{platform, repo_path};
 
 const FOLDERS_LEFT_OUT: [&str; 3] = [".git", "__pycache__", "__pypackages__"];
 /// Only the download service installs it.
@@ -144,7 +144,7 @@ pub fn unhashed_files(objects: &Objects, commit: &CommitId, folder: &str) -> Res
 
 /// Whether the path stays inside the folder that it is written to, and makes no repository there.
 fn is_safe(path: &str) -> bool {
-    let is_special_here = |part: &str| cfg!(windows) && part.contains(['\\', ':']);
+    let is_special_here = |part: &str| platform::IS_WINDOWS && part.contains('\\');
     let is_bad = |part: &str| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git");
     !path
         .split('/')

@@ -9,7 +9,7 @@ use super::kind::LockKind;
 use super::lock::{Lock, Other, Skill};
 use crate::formats::skills::install::agent_folders::AgentFolders;
 use crate::formats::skills::install::links::LinkFolders;
-use crate::formats::skills::install::listing;
+use crate::formats::skills::install::{listing, text_links};
 use crate::formats::skills::names::{DEFINITION, FORMAT, folder_name};
 use crate::formats::skills::resolve::recover::LockedSkill;
 use crate::git::{Store, worktree};
@@ -19,7 +19,7 @@ use crate::resolve::holds;
 use crate::resolve::holds::{HoldAction, Holds};
 use crate::text;
 use crate::util::error::{Error, Result};
-use crate::util::{disk, repo_path};
+use crate::util::{disk, platform, repo_path};
 
 /// What cannot be read is kept as an error, since the other formats of the folder must still open.
 pub struct SkillsRoot {
@@ -46,6 +46,8 @@ pub struct Contents {
     /// The skills that agents find and the lock does not name, each with its first copy. One that is
     /// only a symlink out of the project has none.
     pub unmanaged: BTreeMap<String, Option<PathBuf>>,
+    /// The agents' symlinks that git has checked out as text files, from the root.
+    pub text_links: BTreeSet<String>,
 }
 
 impl SkillsRoot {
@@ -109,7 +111,7 @@ impl SkillsRoot {
         let top = worktree::top_level(&self.dir).unwrap_or(&self.dir);
         let is_inside =
             |real: PathBuf| real.starts_with(top) && !real.starts_with(top.join(".git"));
-        if path.is_symlink() && !dunce::canonicalize(&path).is_ok_and(is_inside) {
+        if path.is_symlink() && !platform::canonicalize(&path).is_ok_and(is_inside) {
             let error = Error::new(format!(
                 "{} is a symlink that points outside the project",
                 file.display()
@@ -171,13 +173,20 @@ impl Contents {
         }
         let locked: BTreeSet<_> = lock.names().map(folder_name).collect();
         let mut unmanaged = BTreeMap::new();
-        for name in listing::all_skills(&folders)?.into_keys() {
-            if !locked.contains(&name) {
+        for (name, directories) in listing::all_skills(&folders)? {
+            // On a disk that ignores case, `PDF` is the copy of `pdf`.
+            let is_a_copy = || {
+                let copies = folders.read_by_agents(&name);
+                locked.contains(&name.to_lowercase())
+                    && directories.iter().all(|found| copies.contains(found))
+            };
+            if !locked.contains(&name) && !is_a_copy() {
                 let copy = folders.read_by_agents(&name).into_iter().next();
                 unmanaged.insert(name, copy);
             }
         }
         Ok(Self {
+            text_links: text_links::find(&folders, lock.names()),
             unmanaged,
             installed_others,
             lock_path,

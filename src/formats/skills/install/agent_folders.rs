@@ -12,14 +12,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::agents;
+use super::{agents, text_links};
 use crate::formats::skills::files::kind::LockKind;
 use crate::formats::skills::names::{DEFINITION, folder_name, is_same_name};
 use crate::install::copies::{PlainFolder, Reached};
 use crate::install::files;
 use crate::text::{self, front_matter};
 use crate::util::error::{Error, IoContext, Result};
-use crate::util::{disk, repo_path};
+use crate::util::{disk, platform, repo_path};
 
 pub const MAIN: &str = ".agents/skills";
 /// Those of OpenClaw, Eve and AstrBot. A project may keep its own skills there too.
@@ -84,7 +84,7 @@ impl AgentFolders {
         };
         let mut found = Self {
             kind,
-            root: dunce::canonicalize(root).doing("open", root)?,
+            root: platform::canonicalize(root).doing("open", root)?,
             folders: Vec::new(),
             outside: Vec::new(),
         };
@@ -92,7 +92,7 @@ impl AgentFolders {
             .into_iter()
             .filter(|candidate| candidate.is_dir())
         {
-            let real = dunce::canonicalize(&candidate).doing("open", &candidate)?;
+            let real = platform::canonicalize(&candidate).doing("open", &candidate)?;
             if !found.may_write_in(&real) {
                 found.outside.push((candidate, real));
             } else if !found.folders.contains(&real) {
@@ -120,7 +120,7 @@ impl AgentFolders {
 
     /// The real path of a directory that exists or can be created, if it may be written in.
     pub fn writable_directory(&self, path: &Path) -> Result<Option<PathBuf>> {
-        let existing = nearest_existing(path)?;
+        let existing = disk::nearest_existing(path)?;
         let real = disk::real_path(path);
         if existing.is_dir() && self.may_write_in(&real) {
             return Ok(Some(real));
@@ -207,7 +207,14 @@ impl AgentFolders {
 
     fn paths(&self, name: &str) -> impl Iterator<Item = PathBuf> {
         let name = folder_name(name);
-        self.folders.iter().map(move |folder| folder.join(&name))
+        self.folders.iter().map(move |folder| {
+            let path = folder.join(&name);
+            if path.is_symlink() {
+                return path;
+            }
+            // On a disk that ignores case, it may be spelled otherwise. It need not exist.
+            platform::canonicalize(&path).unwrap_or(path)
+        })
     }
 
     pub fn main_path(root: &Path, name: &str) -> PathBuf {
@@ -255,12 +262,16 @@ impl AgentFolders {
         }
         match self.writable_directory(&path)? {
             Some(real) => Ok(Some(real)),
-            None => Err(self.in_the_way(nearest_existing(&path)?)),
+            None => Err(self.in_the_way(disk::nearest_existing(&path)?)),
         }
     }
 
     pub fn in_the_way(&self, path: &Path) -> Error {
         let name = disk::relative(path, &self.root);
+        if text_links::is_text_link(path) {
+            let message = format!("{name} is a symlink that git checked out as a text file");
+            return Error::new(message).hint(text_links::FIX);
+        }
         let problem = if link_in_place_of(path).is_some() {
             "is a symlink that points somewhere other than an installed copy in this project"
         } else {
@@ -269,16 +280,6 @@ impl AgentFolders {
         Error::new(format!("{name} {problem}"))
             .hint("Nothing was written. Remove it, then try again.")
     }
-}
-
-/// `path`, or the nearest of its parents that exists. A dangling symlink does.
-fn nearest_existing(path: &Path) -> Result<&Path> {
-    for ancestor in path.ancestors() {
-        if disk::exists(ancestor)? {
-            return Ok(ancestor);
-        }
-    }
-    Ok(path)
 }
 
 /// The symlink that stands for a copy at `path`: the path itself, or the definition in a folder
@@ -301,12 +302,17 @@ fn link_in_place_of(path: &Path) -> Option<PathBuf> {
 
 /// The real directory in which an agent that looks at `path` finds the skill, if there is one.
 pub fn destination(path: &Path) -> Option<PathBuf> {
-    let real = dunce::canonicalize(path).ok()?;
+    let real = platform::canonicalize(path).ok()?;
     if !real.is_dir() {
         return None;
     }
     match link_in_place_of(&real) {
-        Some(definition) => Some(dunce::canonicalize(definition).ok()?.parent()?.to_owned()),
+        Some(definition) => Some(
+            platform::canonicalize(definition)
+                .ok()?
+                .parent()?
+                .to_owned(),
+        ),
         None => Some(real),
     }
 }

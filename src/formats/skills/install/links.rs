@@ -1,5 +1,6 @@
 //! The symlinks for agents that do not read `.agents/skills`, such as Claude Code.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::agent_folders::AgentFolders;
@@ -67,10 +68,19 @@ pub fn missing<'a>(
         };
         let path = folder.join(folder_name(name));
         let is_planned = path == copy || links.iter().any(|link| link.path == path);
-        if !is_planned && !disk::exists(&path)? {
+        if !is_planned && (!disk::exists(&path)? || is_left_by_a_move(&path, name)) {
             let copy = copy.clone();
             links.push(Link { path, copy });
         }
     }
     Ok(links)
+}
+
+/// A junction has an absolute target, so it leads nowhere once the project has been moved.
+fn is_left_by_a_move(link: &Path, name: &str) -> bool {
+    let Ok(target) = fs::read_link(link) else {
+        return false;
+    };
+    let main_copy = AgentFolders::main_path(Path::new(""), name);
+    target.is_absolute() && target.ends_with(main_copy) && disk::exists(&target) == Ok(false)
 }

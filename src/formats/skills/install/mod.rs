@@ -5,6 +5,7 @@ pub mod agents;
 pub mod links;
 pub mod listing;
 mod rewritten;
+pub mod text_links;
 
 use std::path::{Path, PathBuf};
 

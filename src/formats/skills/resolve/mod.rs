@@ -23,6 +23,7 @@ use super::files::kind::LockKind;
 use super::files::lock::{Other, Skill, SkillRef};
 use super::files::root::Contents;
 use super::files::{source, spelling};
+use super::install::text_links;
 use super::names::FORMAT;
 use crate::model::{
     Flag, FlagKind, Goal, LeftOut, Node, Offer, PackageId, Plan, Reason, Request, Requirement, Site,
@@ -71,6 +72,8 @@ pub fn resolve(contents: &Contents, request: &Request, facts: &Facts) -> Result<
     if let Some(warning) = pinning::first_commit_warning(&contents.lock, &edits) {
         plan.warnings.push(warning);
     }
+    plan.warnings
+        .extend(text_links::warning(&contents.text_links));
     plan.edits.push(contents.lock_edit(&edits)?);
     let mut released = Vec::new();
     for (package, node) in plan.graph.packages() {
