@@ -21,7 +21,7 @@ pub use self::check_id::CheckId;
 pub use self::context::{Audit, read};
 pub use self::finding::{Finding, Place, Severity, Status, shortened};
 pub use self::report::{Audited, Check, CheckResults, PackageFindings, Report, Role};
-pub use self::repository::{Repository, TOOL_DIRECTORIES, is_there};
+pub use self::repository::{Repository, is_there};
 pub use self::unmanaged::UnmanagedFolder;
 use crate::git::Store;
 use crate::util::error::Result;

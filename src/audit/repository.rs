@@ -19,7 +19,7 @@ const EXCLUSIONS: &str = ".prosedeps-exclude";
 
 /// Directories that tools create inside an installed package. They can be huge, and are often
 /// full of harmless hidden characters.
-pub const TOOL_DIRECTORIES: [&str; 5] = ["node_modules", ".venv", "venv", ".git", "__pycache__"];
+const TOOL_DIRECTORIES: [&str; 5] = ["node_modules", ".venv", "venv", ".git", "__pycache__"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Tracking {
@@ -176,6 +176,13 @@ impl Repository {
             }
         }
         files
+    }
+
+    /// Whether `path` is, or is below, a directory such as `node_modules`.
+    pub fn is_in_a_tool_directory(&self, path: &Path) -> bool {
+        let relative = disk::relative(path, &self.top);
+        let mut parts = relative.split('/');
+        parts.any(|part| TOOL_DIRECTORIES.contains(&part))
     }
 
     fn is_unlisted_tool_directory(&self, entry: &DirEntry) -> bool {

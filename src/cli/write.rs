@@ -166,11 +166,8 @@ pub fn undo(context: &Context, steps: usize, write: WriteArgs) -> Outcome {
     let options = options(context, write, &ReviewArgs::default());
     let engine = context.engine(Operation::Undo, &options)?;
     let goal = engine.undo_goal(steps, options.overrides)?;
-    let history = engine.history()?;
-    if steps == 1
-        && history
-            .first()
-            .is_some_and(|last| last.record.command == "undo")
+    if let Goal::Undo(undo) = &goal
+        && undo.is_a_redo
     {
         let warning = Warning::new("The last write was an undo, so this redoes what it undid");
         let hint = "To go further back, see `prosedeps undo --list` and pass --steps.";

@@ -90,12 +90,19 @@ pub struct Selection {
 pub struct UndoGoal {
     /// The ids of the writes, newest first.
     pub writes: Vec<i64>,
+    /// The one write was itself an undo.
+    pub is_a_redo: bool,
     /// The projects that they wrote in.
     pub projects: BTreeSet<PackageId>,
     /// The edits that restore the lockfiles.
     pub edits: Vec<FileEdit>,
     /// The lockfiles that were edited by hand, with the content that the undo overwrites.
     pub overwritten: Vec<(PathBuf, Vec<u8>)>,
+}
+
+impl UndoGoal {
+    /// How the history names an undo.
+    pub const COMMAND: &str = "undo";
 }
 
 impl Goal {
@@ -112,7 +119,7 @@ impl Goal {
             Self::Unpin(_) => "unpin",
             Self::Hold(_) => "hold",
             Self::Unhold(_) => "unhold",
-            Self::Undo(_) => "undo",
+            Self::Undo(_) => UndoGoal::COMMAND,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::audit::{Repository, TOOL_DIRECTORIES};
+use crate::audit::Repository;
 use crate::formats;
 use crate::model::{FormatId, Location, RootName, Scope};
 use crate::project::Format;
@@ -81,10 +81,7 @@ pub fn with_a_lock(location: &Location) -> Result<BTreeSet<FoundRoot>> {
             let is_installed = formats::ALL
                 .iter()
                 .any(|other| other.is_installed_copy(top, dir));
-            let relative = disk::relative(dir, top);
-            let belongs_to_a_tool = relative
-                .split('/')
-                .any(|part| TOOL_DIRECTORIES.contains(&part));
+            let belongs_to_a_tool = repository.is_in_a_tool_directory(dir);
             if is_installed || belongs_to_a_tool || (dir != top && repository.is_excluded(&lock)) {
                 continue;
             }

@@ -104,11 +104,11 @@ impl Engine {
     }
 
     fn point_to_user_skills(&mut self, location: &Location) {
-        let is_lost = location.scope == Scope::Nearest
+        let finds_no_project = location.scope == Scope::Nearest
             && location.starts.is_none()
             && !self.has_project()
             && self.other_roots.is_empty();
-        if is_lost && user_has_skills() {
+        if finds_no_project && user_has_skills() {
             let notice = Warning::new("There is no project here, and your own skills are left out");
             self.notices
                 .push(notice.hint("Pass --global to work on them."));

@@ -120,8 +120,8 @@ impl Engine {
             engine.other_roots.clear();
         }
         // A scheduled job must not stay green while it covers none of the repository's lockfiles.
-        let is_a_job = operation == Operation::Update || options.locked;
-        if is_a_job
+        let may_be_scheduled = operation == Operation::Update || options.locked;
+        if may_be_scheduled
             && !engine.has_project()
             && let Some(error) = engine.notice_of_other_roots()
         {

@@ -75,12 +75,14 @@ impl Engine {
     pub fn undo_goal(&self, count: usize, overrides: Overrides) -> Result<Goal> {
         let mut goal = UndoGoal {
             writes: Vec::new(),
+            is_a_redo: false,
             projects: BTreeSet::new(),
             edits: Vec::new(),
             overwritten: Vec::new(),
         };
         for PastWrite { record, .. } in self.last_writes(count)? {
             goal.writes.push(record.id.0);
+            goal.is_a_redo = count == 1 && record.command == UndoGoal::COMMAND;
             for owner in &record.owners {
                 goal.projects.insert(self.project_of(owner)?.id.clone());
             }
