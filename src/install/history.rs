@@ -65,7 +65,7 @@ pub struct Effects {
     pub files: Vec<FileEffect>,
     pub folders: Vec<FolderEffect>,
     pub created_folders: Vec<StoredPath>,
-    /// The permissions of the folders that it may have removed.
+    /// The folders that it may have removed, with their permissions.
     pub folder_modes: Vec<(StoredPath, u32)>,
     /// The base that each copy had before.
     pub bases: Vec<(StoredPath, Option<Base>)>,

@@ -276,6 +276,11 @@ pub fn is_junk(path: &Path) -> bool {
         .any(|part| JUNK.iter().any(|junk| part.eq_ignore_ascii_case(junk)))
 }
 
+/// The usual bits, on a system that has none.
+pub fn folder_mode(metadata: &fs::Metadata) -> u32 {
+    platform::mode(metadata).unwrap_or(0o755)
+}
+
 /// Does nothing for `None`.
 pub fn set_mode(path: &Path, mode: Option<u32>) -> Result<()> {
     let Some(mode) = mode else {

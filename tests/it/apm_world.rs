@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use crate::support::*;
@@ -32,6 +31,9 @@ pub fn entry(repo: &str, commit: &str, fields: &[&str]) -> String {
     let fields: String = fields.iter().map(|field| format!("  {field}\n")).collect();
     format!("- repo_url: {name}\n  host: {host}\n  resolved_commit: {commit}\n{fields}")
 }
+
+/// For a stand-in apm: prints the digest of its input. macOS has only `shasum`.
+const SHA256: &str = "sha256() { { shasum -a 256 || sha256sum; } 2>/dev/null | cut -c1-64; }";
 
 impl World {
     /// A project with these entries in its manifest and its lock.
@@ -124,14 +126,9 @@ impl World {
         let bin = self.top.join("bin");
         let path = std::env::var("PATH").unwrap();
         fs::create_dir_all(&bin).unwrap();
-        std::os::unix::fs::symlink(which::which("git").unwrap(), bin.join("git")).ok();
+        system::link_program("git", &bin);
         if let Some(script) = script {
-            fs::write(
-                bin.join("apm"),
-                format!("#!/bin/sh\nPATH='{path}'\n{script}\n"),
-            )
-            .unwrap();
-            fs::set_permissions(bin.join("apm"), fs::Permissions::from_mode(0o755)).unwrap();
+            self.script("bin/apm", &format!("PATH='{path}'\n{SHA256}\n{script}"));
         }
         self.env.insert("PATH".into(), bin.display().to_string());
     }

@@ -228,6 +228,8 @@ fn the_workflows_pass_actionlint() {
     for block in 0..3 {
         w.write(&format!(".github/workflows/{block}.yml"), yaml_block(block));
     }
+    let our_own = Path::new(env!("CARGO_MANIFEST_DIR")).join(".github/workflows/ci.yml");
+    w.write(".github/workflows/ours.yml", fs::read(our_own).unwrap());
     let linted = w.program("actionlint").output();
     Ran::from(linted.expect("actionlint is on the PATH")).exits(0);
 }

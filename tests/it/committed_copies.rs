@@ -12,28 +12,16 @@ use crate::support::*;
 const CHECK: &[&str] = &["review", "--exit-code"];
 const NOTES: &str = ".agents/skills/one/references/notes.md";
 
-fn committed_skill() -> World {
-    let w = World::new();
-    w.install_first();
-    w.save("Base");
-    w
-}
-
-fn restore(w: &World) {
-    w.git(&w.project, &["reset", "--quiet", "--hard"]);
-    w.git(&w.project, &["clean", "--quiet", "-fd"]);
-}
-
 #[test]
 fn a_skills_copy_that_is_swapped_stale_or_incomplete_is_flagged() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     w.write(DEFINITION, w.read(NOTES));
     w.fails(CHECK).says(&[DEFINITION]);
-    restore(&w);
+    w.discard_changes();
 
     fs::remove_file(w.project.join(NOTES)).unwrap();
     w.fails(CHECK).says(&["missing", NOTES]);
-    restore(&w);
+    w.discard_changes();
 
     w.lock_one("second", json!({ "ref": w.release("second") }));
     w.fails(CHECK).says(&["2 installed files left at the old"]);
@@ -43,7 +31,7 @@ fn a_skills_copy_that_is_swapped_stale_or_incomplete_is_flagged() {
 
 #[test]
 fn a_copy_that_lacks_a_file_which_the_new_pin_adds_is_flagged() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     w.publish(REPO, &[("skills/one/safety.md", "Ask first.\n")]);
     w.ok(&["update", "--yes"]);
     w.ok(CHECK);
@@ -80,11 +68,11 @@ fn an_apm_copy_is_compared_with_the_source_for_its_own_path() {
     for (path, namesake) in [(RULE, "Bad.\n"), (SKILL, &skill("one", "Bad."))] {
         w.write(path, namesake);
         w.fails(CHECK).says(&[path]);
-        restore(&w);
+        w.discard_changes();
     }
     fs::remove_file(w.project.join(".claude/skills/one/notes.md")).unwrap();
     w.fails(CHECK).says(&["missing", "notes.md"]);
-    restore(&w);
+    w.discard_changes();
     publish("Better.\n");
     w.fails(CHECK).says(&["left at the old version", RULE]);
     w.write(RULE, "Better.\n");
@@ -108,7 +96,7 @@ fn a_file_that_is_committed_over_a_clone_is_compared_with_its_source() {
 
 #[test]
 fn a_formatters_changes_are_a_note() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     w.release("Give the *exact* figure.\n* one\n* two");
     w.ok(&["update", "--yes"]);
     w.edit(
@@ -123,7 +111,7 @@ fn a_formatters_changes_are_a_note() {
 
 #[test]
 fn local_changes_that_the_base_had_do_not_fail_an_update() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     w.edit(DEFINITION, "The end.", "Our own end.");
     w.save("Edit");
     w.release("second");
@@ -133,7 +121,7 @@ fn local_changes_that_the_base_had_do_not_fail_an_update() {
 
 #[test]
 fn a_copy_that_catches_up_with_its_pin_is_a_note() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     w.lock_one("second", json!({ "ref": w.release("second") }));
     w.save("Move the pin alone");
     w.write_copy(COPY, "second");
@@ -143,7 +131,7 @@ fn a_copy_that_catches_up_with_its_pin_is_a_note() {
 
 #[test]
 fn a_symlink_may_only_lead_to_another_copy() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     let link = w.project.join(".cursor/skills/one");
     fs::create_dir_all(link.parent().unwrap()).unwrap();
     symlink("../../.agents/skills/one", &link).unwrap();
@@ -177,7 +165,7 @@ fn a_copy_in_a_plain_folder_is_checked() {
         w.save("Base");
         w.write_copy(place, "evil");
         w.fails(CHECK).says(&[place, "evil"]);
-        restore(&w);
+        w.discard_changes();
         w.lock_one("second", json!({ "ref": w.release("second") }));
         w.fails(CHECK).says(&["left at the old version"]);
         w.write_copy(place, "second");
@@ -187,7 +175,7 @@ fn a_copy_in_a_plain_folder_is_checked() {
 
 #[test]
 fn a_projects_own_skill_of_the_same_name_is_no_copy() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     w.write_copy("skills/one", "our own");
     w.fails(CHECK).says(&["skills/one/SKILL.md"]);
     w.save("Add our own");
@@ -254,4 +242,20 @@ fn assert_apms_files_pass(targets: &str) {
     let command = w.read(&format!("{agent}/commands/explain.md"));
     assert!(command.contains("Describe $file"));
     w.ok(CHECK);
+}
+
+#[test]
+fn a_link_that_git_checked_out_as_text_is_reviewed_as_a_link() {
+    let w = World::new();
+    fs::create_dir(w.project.join(".claude")).unwrap();
+    w.install_first();
+    w.save("Base");
+    let link = ".claude/skills/one";
+    fs::remove_file(w.project.join(link)).unwrap();
+    w.write(link, "../../.agents/skills/one");
+    w.fails(CHECK).says(&[link]);
+
+    w.git(&w.project, &["config", "core.symlinks", "false"]);
+    w.ok(CHECK).never_says(link);
+    w.ok(&["audit"]).says(&[link, "checked out as a text file"]);
 }

@@ -188,6 +188,7 @@ fn progress_counts_the_repos_that_are_done() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it would open a real browser")]
 fn a_commit_id_can_be_copied_and_the_compare_page_opened() {
     let mut w = World::new();
     let [old] = w.installed([A]);

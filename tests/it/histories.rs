@@ -34,7 +34,7 @@ rm -rf .claude/skills/toolkit
 mkdir -p .claude/skills/toolkit
 cp $download/SKILL.md .claude/skills/toolkit/
 echo "{\"deployed\": \"$commit\"}" > .claude/settings.json
-hash=$(sha256sum < $download/SKILL.md | cut -c1-64)
+hash=$(sha256 < $download/SKILL.md)
 sed "s|sha256:[0-9a-f]*|sha256:$hash|" apm.lock.yaml > ~/lock && cat ~/lock > apm.lock.yaml
 "#;
 

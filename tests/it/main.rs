@@ -1,5 +1,6 @@
 //! The binary, run as a user runs it: against real git repos, with a scratch home and no network.
-//! These tests use shell scripts, symlinks and a pseudo-terminal, so they run on Unix alone.
+//! These tests use shell scripts, symlinks and a pseudo-terminal, so they run on Unix alone. Those
+//! in `tests/portable` run on Windows too.
 #![cfg(unix)]
 
 mod accepting;
@@ -44,6 +45,7 @@ mod others_changes;
 mod powers;
 mod process_faults;
 mod reading;
+mod release_files;
 mod remote_faults;
 mod required_check;
 mod review;

@@ -95,6 +95,31 @@ fn a_login_page_is_not_taken_for_a_repo() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_systems_certificates_are_trusted_unless_the_user_names_others() {
+    let bundle = "mingw64/etc/ssl/certs/ca-bundle.crt";
+    for (backend, file, is_trusted) in [
+        ("openssl", bundle, true),
+        ("schannel", "ours.pem", true),
+        ("openssl", "ours.pem", false),
+    ] {
+        let (mut w, host, _) = served();
+        let system = host.ca_file.display().to_string();
+        w.env.insert("SSL_CERT_FILE".into(), system);
+        let other_authority = Host::start(&w.home).ca_file;
+        w.write(file, std::fs::read(other_authority).unwrap());
+        let file = w.project.join(file);
+        w.configure(&format!(
+            "[http]\nsslBackend = {backend}\nsslCAInfo = {}",
+            file.display()
+        ));
+        let ran = w.run(&["install"]);
+        assert_eq!(ran.code == Some(0), is_trusted, "{backend}: {ran:?}");
+        assert!(!host.has_met_system_git());
+    }
+}
+
+#[test]
 fn a_403_with_retry_after_is_a_rate_limit() {
     let (w, host, pin) = served();
     let limited = |retry_after| Fault::Busy {

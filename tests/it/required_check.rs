@@ -15,18 +15,6 @@ const HOOK: &str = ".github/hooks/alpha-clean.json";
 const COMMAND: &str = ".claude/commands/tidy.md";
 const RULE: &str = ".claude/rules/style.md";
 
-fn committed_skill() -> World {
-    let w = World::new();
-    w.install_first();
-    w.save("Base");
-    w
-}
-
-fn restore(w: &World) {
-    w.git(&w.project, &["reset", "--quiet", "--hard"]);
-    w.git(&w.project, &["clean", "--quiet", "-fd"]);
-}
-
 fn link(w: &World, place: &str, target: &str) {
     let place = w.project.join(place);
     fs::create_dir_all(place.parent().unwrap()).unwrap();
@@ -138,7 +126,7 @@ fn a_converted_copy_that_stays_old_is_flagged_and_may_catch_up() {
 
 #[test]
 fn files_that_stay_when_the_lock_lets_go_of_them_are_flagged() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     w.lock_skills(json!({}));
     w.fails(CHECK)
         .says(&["no longer in the lockfile", DEFINITION]);
@@ -179,7 +167,7 @@ fn a_copy_is_checked_behind_any_chain_of_symlinks() {
         w.save("Base");
         w.write_copy("shared/one", "evil");
         w.fails(CHECK).says(&["../shared/one/SKILL.md", "evil"]);
-        restore(&w);
+        w.discard_changes();
         link(&w, links.last().unwrap().0, "../../../outside");
         w.fails(CHECK).says(&["cannot be followed"]);
     }
@@ -188,7 +176,7 @@ fn a_copy_is_checked_behind_any_chain_of_symlinks() {
 #[test]
 fn a_new_or_moved_submodule_at_or_above_a_copy_is_flagged() {
     for place in [COPY, ".agents"] {
-        let w = committed_skill();
+        let w = World::with_a_committed_skill();
         let commit_submodule = |place: &str, digit: &str| {
             let entry = format!("160000,{},{place}", digit.repeat(40));
             w.git(
@@ -210,7 +198,7 @@ fn a_new_or_moved_submodule_at_or_above_a_copy_is_flagged() {
 
 #[test]
 fn accept_drops_the_line_of_an_edit_that_was_taken_back() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     w.ok(&["accept"]);
     w.save("Opt in");
     w.edit(DEFINITION, "The end.", "Our end.");
@@ -241,17 +229,17 @@ fn a_hash_that_newly_contradicts_its_commit_is_flagged() {
 
 #[test]
 fn a_copy_under_a_name_in_another_case_is_checked() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     for place in [".claude/skills/ONE", ".Claude/Skills/one"] {
         w.write_copy(place, "evil");
         w.fails(CHECK).says(&[place, "evil"]);
-        restore(&w);
+        w.discard_changes();
     }
 }
 
 #[test]
 fn a_root_with_no_lock_is_an_error() {
-    let w = committed_skill();
+    let w = World::with_a_committed_skill();
     w.write("docs/notes.md", "Notes.\n");
     w.fails(&["review", "--root", "docs"])
         .says(&["no lockfile at either revision"]);

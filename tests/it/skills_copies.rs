@@ -101,3 +101,14 @@ fn the_front_matter_that_was_rewritten_for_eve_is_no_local_change() {
     w.edit(eves, "the sample task", "our task");
     assert_eq!(w.first_package()["presence"], "edited");
 }
+
+#[test]
+fn an_absolute_link_into_a_project_that_has_moved_is_made_anew() {
+    let w = World::new();
+    w.install_first();
+    let link = w.project.join(".claude/skills/one");
+    fs::create_dir_all(link.parent().unwrap()).unwrap();
+    symlink(w.top.join("former/.agents/skills/one"), &link).unwrap();
+    w.ok(&["install"]);
+    w.assert_copy(".claude/skills/one", "first");
+}

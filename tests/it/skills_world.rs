@@ -87,6 +87,13 @@ impl World {
         commit
     }
 
+    pub fn with_a_committed_skill() -> Self {
+        let w = Self::new();
+        w.install_first();
+        w.save("Base");
+        w
+    }
+
     /// As if `skills` or git had made the copies.
     pub fn forget_installed_versions(&self) {
         std::fs::remove_file(self.project.join(".git/prosedeps/installed-v1.json")).unwrap();

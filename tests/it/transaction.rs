@@ -17,8 +17,9 @@ for name in toolkit utils; do
 done
 if [ -e ~/die ]; then rm ~/die; kill -9 $PPID; exit; fi
 for name in toolkit utils; do
-    hash=$(sha256sum < .claude/skills/$name/SKILL.md | cut -c1-64)
-    sed -i "s|\($name/SKILL.md: \)sha256:[0-9a-f]*|\1sha256:$hash|" apm.lock.yaml
+    hash=$(sha256 < .claude/skills/$name/SKILL.md)
+    sed "s|\($name/SKILL.md: \)sha256:[0-9a-f]*|\1sha256:$hash|" apm.lock.yaml > ~/lock
+    cat ~/lock > apm.lock.yaml
 done
 "#;
 

@@ -38,18 +38,25 @@ pub(super) fn client(trust: &Trust, silence: Duration) -> Option<Client> {
     rustls::crypto::ring::default_provider()
         .install_default()
         .ok();
-    let builder = Client::builder()
-        .no_proxy()
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(silence)
-        .read_timeout(silence);
-    let builder = match trust {
-        Trust::System => builder,
-        // Without the file, fewer hosts are trusted, and those are left to the system's git.
-        Trust::SystemAnd(file) => builder.tls_certs_merge(certificates(file).unwrap_or_default()),
-        Trust::Only(file) => builder.tls_certs_only(certificates(file)?),
+    let builder = || {
+        Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(silence)
+            .read_timeout(silence)
     };
-    builder.build().ok()
+    let built = match trust {
+        Trust::System => builder().build(),
+        Trust::SystemAnd(file) => {
+            // With only one of the two, fewer hosts are trusted, and the rest are left to the
+            // system's git. Wine cannot combine them.
+            let from_file = certificates(file).unwrap_or_default();
+            let with_both = builder().tls_certs_merge(from_file.clone()).build();
+            with_both.or_else(|_| builder().tls_certs_only(from_file).build())
+        }
+        Trust::Only(file) => builder().tls_certs_only(certificates(file)?).build(),
+    };
+    built.ok()
 }
 
 fn certificates(file: &Path) -> Option<Vec<Certificate>> {

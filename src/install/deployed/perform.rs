@@ -13,7 +13,7 @@ use crate::install::transaction::snapshot::{Snapshot, Watched, is_within};
 use crate::install::transaction::{Transaction, changed_meanwhile};
 use crate::model::PackageId;
 use crate::util::error::{Result, Warning};
-use crate::util::{disk, failpoint, platform};
+use crate::util::{disk, failpoint};
 
 /// A run of the program, of which nothing has been done.
 pub struct PendingDeploy<'a> {
@@ -122,10 +122,8 @@ fn remove_emptied_folders(path: &Path, deploy_dir: &Path, modes: &mut BTreeMap<P
         if folder == deploy_dir || folder.parent() == Some(deploy_dir) {
             break;
         }
-        if let Ok(metadata) = folder.symlink_metadata()
-            && let Some(mode) = platform::mode(&metadata)
-        {
-            modes.insert(folder.to_owned(), mode);
+        if let Ok(metadata) = folder.symlink_metadata() {
+            modes.insert(folder.to_owned(), disk::folder_mode(&metadata));
         }
         disk::remove_if_empty(folder);
     }

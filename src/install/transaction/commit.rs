@@ -14,7 +14,7 @@ use crate::install::history::{
 };
 use crate::install::workspace::StoredPath;
 use crate::util::error::{Result, Warning};
-use crate::util::{disk, failpoint, platform};
+use crate::util::{disk, failpoint};
 
 /// What is left to do once the installed files are in place.
 pub struct Conclusion {
@@ -168,10 +168,10 @@ impl Transaction<'_> {
             });
         }
         for folder in &conclusion.prune {
-            if let Ok(metadata) = folder.metadata()
-                && let Some(mode) = platform::mode(&metadata)
-            {
-                effects.folder_modes.push((store(folder), mode));
+            if let Ok(metadata) = folder.metadata() {
+                effects
+                    .folder_modes
+                    .push((store(folder), disk::folder_mode(&metadata)));
             }
         }
         for (folder, mode) in &self.folder_modes {

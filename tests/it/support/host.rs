@@ -11,6 +11,8 @@ use std::time::Duration;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
+use super::system;
+
 /// git configuration under which the built-in client fetches, and under which the system's git
 /// does.
 pub const CLIENTS: [&str; 2] = ["", "[http]\nuserAgent = through-system-git"];
@@ -371,7 +373,7 @@ impl Connection {
 
 fn git() -> Command {
     let mut git = Command::new("git");
-    git.env_clear().env("PATH", std::env::var("PATH").unwrap());
+    git.env_clear().envs(system::inherited());
     git
 }
 

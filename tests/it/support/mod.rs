@@ -1,5 +1,6 @@
 mod host;
 mod keys;
+pub mod system;
 mod terminal;
 mod world;
 

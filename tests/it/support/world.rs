@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::{Host, Terminal};
+use super::{Host, Terminal, system};
 
 const DAY: u64 = 86_400;
 
@@ -133,6 +133,8 @@ pub struct World {
     pub remotes: PathBuf,
     /// The whole environment of every program that is run.
     pub env: BTreeMap<String, String>,
+    /// The program that starts prosedeps, and its first arguments.
+    pub launcher: Vec<String>,
     /// The next commit's day, where 0 is 400 days ago. Each commit moves it on by one.
     pub day: Cell<u64>,
     day_zero: u64,
@@ -142,21 +144,20 @@ impl World {
     /// With the remotes reached as local paths.
     pub fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let top = scratch.path().canonicalize().unwrap();
+        let top = system::real_path(scratch.path());
         let [home, cache, project, remotes] =
             ["home", "cache", "project", "remotes"].map(|name| top.join(name));
         for dir in [&home, &project, &remotes] {
             fs::create_dir(dir).unwrap();
         }
-        let env = [
-            ("PATH", &*std::env::var("PATH").unwrap()),
-            ("HOME", home.to_str().unwrap()),
+        let mut env = system::environment(&home);
+        let settings = [
             ("PROSEDEPS_CACHE_DIR", cache.to_str().unwrap()),
             ("GIT_CONFIG_NOSYSTEM", "1"),
             ("LANG", "C.UTF-8"),
             ("TERM", "xterm-256color"),
-        ]
-        .map(|(name, value)| (name.to_owned(), value.to_owned()));
+        ];
+        env.extend(settings.map(|(name, value)| (name.to_owned(), value.to_owned())));
         let day_zero = SystemTime::now()
             .duration_since(UNIX_EPOCH)
             .unwrap()
@@ -170,11 +171,12 @@ impl World {
             cache,
             project,
             remotes,
-            env: env.into(),
+            env,
+            launcher: vec![env!("CARGO_BIN_EXE_prosedeps").to_owned()],
             day: Cell::new(0),
             day_zero,
         };
-        world.route(&format!("file://{}/", world.remotes.display()));
+        world.route(&format!("file://{}/", system::for_git(&world.remotes)));
         world.git(&world.project, &["init", "-q", "-b", "main", "--template="]);
         world
     }
@@ -199,7 +201,10 @@ impl World {
     pub fn serve(&self) -> Host {
         let host = Host::start(&self.remotes);
         self.route(&format!("{}/", host.url));
-        self.configure(&format!("[http]\nsslCAInfo = {}", host.ca_file.display()));
+        self.configure(&format!(
+            "[http]\nsslCAInfo = {}",
+            system::for_git(&host.ca_file)
+        ));
         host
     }
 
@@ -215,8 +220,8 @@ impl World {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_prosedeps"));
-        command.args(args);
+        let mut command = self.program(&self.launcher[0]);
+        command.args(&self.launcher[1..]).args(args);
         command
     }
 
@@ -436,6 +441,12 @@ impl World {
         );
     }
 
+    /// Puts the project back to its last commit.
+    pub fn discard_changes(&self) {
+        self.git(&self.project, &["reset", "--quiet", "--hard"]);
+        self.git(&self.project, &["clean", "--quiet", "-fd"]);
+    }
+
     /// A new version of a package that needs nothing, under a tag.
     pub fn tagged(&self, repo: &str, tag: &str) -> String {
         let commit = self.package(repo, &[]);
@@ -456,7 +467,7 @@ impl World {
     pub fn script(&self, name: &str, body: &str) -> String {
         let path = self.top.join(name);
         fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
-        fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        system::make_executable(&path);
         path.to_str().unwrap().to_owned()
     }
 

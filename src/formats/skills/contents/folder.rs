@@ -96,6 +96,13 @@ pub fn files(objects: &Objects, commit: &CommitId, folder: &str) -> Result<FileS
                 commit.short()
             )));
         };
+        // These would make a path that leads elsewhere. Other names are checked before a write.
+        if platform::IS_WINDOWS && inside.contains(['\\', ':']) {
+            return Err(Error::new(format!(
+                "Windows does not allow the name {name}, which is in commit {}",
+                commit.short()
+            )));
+        }
         let blob = objects.bytes(entry)?;
         let bytes =
             hash::checked_out(&blob, attributes.to_crlf(&entry.path, ToCrlf::Never)).into_owned();
@@ -144,11 +151,8 @@ pub fn unhashed_files(objects: &Objects, commit: &CommitId, folder: &str) -> Res
 
 /// Whether the path stays inside the folder that it is written to, and makes no repository there.
 fn is_safe(path: &str) -> bool {
-    let is_special_here = |part: &str| platform::IS_WINDOWS && part.contains('\\');
     let is_bad = |part: &str| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git");
-    !path
-        .split('/')
-        .any(|part| is_bad(part) || is_special_here(part))
+    !path.split('/').any(is_bad)
 }
 
 /// The symlinks in `folder` that point outside the repo or to nothing, with their targets. They are

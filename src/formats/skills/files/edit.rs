@@ -252,20 +252,7 @@ mod tests {
     fn apply(bytes: &[u8], edits: &[EntryEdit]) -> Result<Vec<u8>> {
         LockEditor::new(LockKind::Project).apply(bytes, edits)
     }
-
-    const OLD: &str = r#"{
-  "version": 1,
-  "skills": {
-    "one": {
-      "source": "acme/skills",
-      "sourceType": "github",
-      "computedHash": "old",
-      "note": [1.50, "\u00e9"]
-    },
-    "two": {"source": "./two", "sourceType": "local"}
-  }
-}
-"#;
+    use crate::formats::skills::files::OLD;
 
     #[test]
     fn a_revision_keeps_every_other_byte_however_the_lock_was_saved() {

@@ -426,20 +426,7 @@ pub(super) fn folder_of(skill_path: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    const OLD: &str = r#"{
-  "version": 1,
-  "skills": {
-    "one": {
-      "source": "acme/skills",
-      "sourceType": "github",
-      "computedHash": "old",
-      "note": [1.50, "\u00e9"]
-    },
-    "two": {"source": "./two", "sourceType": "local"}
-  }
-}
-"#;
+    use crate::formats::skills::files::OLD;
 
     #[test]
     fn a_fault_in_an_entry_costs_only_that_entry() {

@@ -7,3 +7,19 @@ pub mod merge;
 pub mod root;
 pub mod source;
 pub mod spelling;
+
+/// A lock from before `skillPath`, with a field that no release knows.
+#[cfg(test)]
+const OLD: &str = r#"{
+  "version": 1,
+  "skills": {
+    "one": {
+      "source": "acme/skills",
+      "sourceType": "github",
+      "computedHash": "old",
+      "note": [1.50, "\u00e9"]
+    },
+    "two": {"source": "./two", "sourceType": "local"}
+  }
+}
+"#;
