@@ -170,9 +170,7 @@ pub fn prepare<'a>(
     };
     let existing = made_by_us(&write.dir);
     let wanted = Vec::from_iter(write.wanted_commits(&existing));
-    let staying = wanted.iter().filter(|(_, commit)| commit.is_some());
-    let places = staying.map(|(repo, _)| Path::new(repo.as_str()));
-    file_names::check("the dependencies", &write.dir, places)?;
+    check_places(&write.dir, &wanted)?;
     let parts = sync::map_in_parallel(&wanted, sync::cores(), |(repo, commit)| {
         write.prepare_clone(repo, commit.as_ref())
     });
@@ -202,6 +200,21 @@ pub fn prepare<'a>(
         changeset.leftovers.push(write.dir.clone());
     }
     Ok(changeset)
+}
+
+/// `Acme/a` and `acme/b` can share a directory. `Acme/a` and `acme/a` cannot.
+fn check_places(dir: &Path, wanted: &[(RepoId, Option<CommitId>)]) -> Result<()> {
+    let mut spellings = BTreeMap::<_, Vec<_>>::new();
+    for (repo, commit) in wanted {
+        if commit.is_some() {
+            let of_this_name = spellings.entry(repo.as_str().to_lowercase()).or_default();
+            of_this_name.push(Path::new(repo.as_str()));
+        }
+    }
+    for places in spellings.into_values() {
+        file_names::check(disk::with_slashes(places[0]), dir, places)?;
+    }
+    Ok(())
 }
 
 fn gitignore_swap(root: &Path, text: Vec<u8>) -> Result<Swap> {

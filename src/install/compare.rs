@@ -126,12 +126,7 @@ pub fn is_ignored(path: &Path) -> bool {
     if files::is_generated(name) || disk::is_junk(Path::new(name)) {
         return true;
     }
-    let mut walk = WalkDir::new(path)
-        .follow_root_links(false)
-        .into_iter()
-        .filter_entry(|entry| !disk::is_junk(Path::new(entry.file_name())));
-    // What cannot be listed may hold anything.
-    walk.all(|entry| entry.is_ok_and(|entry| entry.file_type().is_dir()))
+    disk::has_only_junk(path)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -290,6 +290,10 @@ pub fn set_mode(path: &Path, mode: Option<u32>) -> Result<()> {
 }
 
 pub fn remove_if_empty(folder: &Path) {
+    // Windows would remove a link to a directory, whatever that holds.
+    if folder.is_symlink() {
+        return;
+    }
     // Failure is expected if the directory is not empty, and harmless otherwise.
     fs::remove_dir(folder).ok();
 }
@@ -300,7 +304,8 @@ pub fn has_only_folders(path: &Path) -> bool {
     walk.all(|entry| entry.is_ok_and(|entry| entry.file_type().is_dir()))
 }
 
-/// Whether `path` is a directory with nothing below it but directories and [junk](is_junk).
+/// Whether `path` is a directory with nothing below it but directories and [junk](is_junk). What
+/// cannot be listed may hold anything.
 pub fn has_only_junk(path: &Path) -> bool {
     let walk = WalkDir::new(path).follow_root_links(false).into_iter();
     walk.filter_entry(|entry| !is_junk(Path::new(entry.file_name())))

@@ -95,13 +95,25 @@ fn a_login_page_is_not_taken_for_a_repo() {
 }
 
 #[test]
+fn a_login_page_is_reported_for_a_pinned_skill() {
+    for client in CLIENTS {
+        let w = World::new();
+        let host = w.serve();
+        w.configure(client);
+        w.lock_one("first", serde_json::json!({ "ref": w.release("first") }));
+        host.set(crate::skills_world::REPO, Fault::LoginPage(203));
+        w.fails(&["install"]).says(&["a web page, not with git"]);
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn the_systems_certificates_are_trusted_unless_the_user_names_others() {
     let bundle = "mingw64/etc/ssl/certs/ca-bundle.crt";
     for (backend, file, is_trusted) in [
         ("openssl", bundle, true),
         ("schannel", "ours.pem", true),
-        ("openssl", "ours.pem", false),
+        ("openssl", "ours/ssl/certs/ca-bundle.crt", false),
     ] {
         let (mut w, host, _) = served();
         let system = host.ca_file.display().to_string();

@@ -110,3 +110,17 @@ fn in_the_tui_the_skills_that_one_calls_start_folded() {
     terminal.until(|screen| screen.matches("─ style").count() == 2);
     terminal.quit().exits(0);
 }
+
+#[test]
+fn a_skill_to_choose_from_is_flagged_only_once_the_one_it_calls_is_skipped() {
+    let w = World::new();
+    w.release_in("skills/critique", "critique", "first");
+    w.release(CALL);
+    let mut terminal = w.terminal(&["add", "acme/skills"]);
+    let screen = terminal.snapshot(&["critique", "one"]);
+    assert!(!screen.contains("flagged"), "{screen}");
+
+    terminal.accept_all().shows(&["2 accepted"]);
+    terminal.skip_all().shows(&["1 flagged"]);
+    terminal.until(|screen| !screen.contains("[x]"));
+}

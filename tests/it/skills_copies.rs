@@ -109,6 +109,9 @@ fn an_absolute_link_into_a_project_that_has_moved_is_made_anew() {
     let link = w.project.join(".claude/skills/one");
     fs::create_dir_all(link.parent().unwrap()).unwrap();
     symlink(w.top.join("former/.agents/skills/one"), &link).unwrap();
-    w.ok(&["install"]);
+    for command in ["tree", "audit"] {
+        w.ok(&[command]).says(&[".claude/skills/one", "was moved"]);
+    }
+    w.ok(&["install"]).never_says("was moved");
     w.assert_copy(".claude/skills/one", "first");
 }

@@ -105,6 +105,7 @@ fn a_link_that_git_checked_out_as_text_is_reported_and_left() {
         (FOR_CLAUDE, "../../.agents/skills/one"),
         (".claude/skills", "../.agents/skills"),
         (".claude", ".agents"),
+        ("skills/one", "../.agents/skills/one"),
     ] {
         let (w, _host) = served();
         w.release("first");
@@ -112,7 +113,7 @@ fn a_link_that_git_checked_out_as_text_is_reported_and_left() {
         w.write(link, target);
         for command in ["install", "tree"] {
             w.ok(&[command])
-                .says(&["out as text files", link, "core.symlinks"]);
+                .says(&["out as a text file", link, "core.symlinks"]);
         }
         assert_eq!(w.read(link), target);
         w.assert_copy(COPY, "first");

@@ -120,3 +120,22 @@ fn tags_and_branches_need_not_be_valid_file_names() {
     w.assert_copy(COPY, "second");
     assert!(!host.has_met_system_git());
 }
+
+#[test]
+fn owners_that_differ_only_in_case_share_a_directory() {
+    let (w, _host) = served();
+    w.installed([A, "git.example.test/Acme/beta"]);
+    let installed = w.files();
+    w.ok(&["install", "--locked"]);
+    assert_eq!(w.files(), installed);
+}
+
+#[test]
+fn a_git_directory_in_a_copy_does_not_stop_an_update() {
+    let (w, _host) = served();
+    w.install_first();
+    w.git(&w.project.join(COPY), &["init", "--quiet"]);
+    w.release("second");
+    w.ok(&["update", "--yes"]);
+    w.assert_copy(COPY, "second");
+}

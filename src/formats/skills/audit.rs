@@ -7,8 +7,8 @@ use super::files::kind::LockKind;
 use super::files::lock::{Skill, SkillRef};
 use super::files::root::{Contents, SkillsRoot};
 use super::files::source;
+use super::install::agent_folders;
 use super::install::agent_folders::AgentFolders;
-use super::install::{agent_folders, text_links};
 use super::names::{FORMAT, LOCK};
 use super::resolve::recover;
 use super::resolve::recover::{LockedSkill, Pin, Proof, Recovered};
@@ -132,11 +132,13 @@ fn check_lockfile(
             results.add(CheckId::RefConsistency, place.warn(message, fix));
         }
     }
-    for link in &contents.text_links {
-        let name = audit.repository.name(&root.dir.join(link));
-        let message = format!("{name} is a symlink that git checked out as a text file");
-        let finding = audit.at(lock, 1).warn(message, text_links::FIX);
-        results.add(CheckId::Drift, finding);
+    for (breakage, links) in &contents.broken_links {
+        for link in links {
+            let name = audit.repository.name(&root.dir.join(link));
+            let message = format!("{name} {}", breakage.problem());
+            let finding = audit.at(lock, 1).warn(message, breakage.fix());
+            results.add(CheckId::Drift, finding);
+        }
     }
     let hidden = audit
         .at(lock, 1)

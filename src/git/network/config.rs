@@ -27,9 +27,6 @@ const UNDERSTOOD: [&str; 5] = [
     "maxrequestbuffer",
 ];
 
-/// How the path of the certificates that come with Git for Windows ends.
-const BUNDLED_CERTIFICATES: &str = "ssl/certs/ca-bundle.crt";
-
 /// Variables that only git's own client honours in full.
 const GIT_ONLY_VARIABLES: [&str; 10] = [
     "https_proxy",
@@ -300,11 +297,18 @@ fn trust(config: &File) -> Trust {
     let backend = config.string("http.sslBackend");
     let is_schannel = backend.is_some_and(|backend| backend.eq_ignore_ascii_case(b"schannel"));
     // The installer of Git for Windows names its own bundle, which is no choice of the user's.
-    if is_schannel || file.ends_with(BUNDLED_CERTIFICATES) {
+    if is_schannel || comes_with_git_for_windows(&file) {
         Trust::SystemAnd(file)
     } else {
         Trust::Only(file)
     }
+}
+
+fn comes_with_git_for_windows(file: &Path) -> bool {
+    ["mingw64", "mingw32", "clangarm64"].iter().any(|build| {
+        file.ends_with(format!("{build}/etc/ssl/certs/ca-bundle.crt"))
+            || file.ends_with(format!("{build}/ssl/certs/ca-bundle.crt"))
+    })
 }
 
 fn needs_system_git(config: &File) -> bool {

@@ -491,8 +491,12 @@ impl PackageWrite<'_, '_> {
             Some(name) => Path::new(name),
             None => Path::new(copy.file_name().unwrap_or_default()),
         };
-        let names = files.0.keys().filter(|name| !disk::is_junk(name));
-        let paths: Vec<_> = names.map(|name| folder.join(name)).collect();
+        let mut paths = Vec::new();
+        for (name, on_disk) in &files.0 {
+            if *on_disk != OnDisk::Ignored {
+                paths.push(folder.join(name));
+            }
+        }
         file_names::check(self.package, copy, paths.iter().map(PathBuf::as_path))
     }
 

@@ -227,13 +227,15 @@ impl ReviewScreen {
         Ok(())
     }
 
-    /// Skips the listed rows that move a pin. Additions and removals follow from those.
+    /// Skips the listed rows that move a pin or offer a package. Other additions and removals
+    /// follow from those.
     pub fn skip_all(&mut self) -> Result<(), String> {
         let plan_view = self.plan_view.clone();
         let rows = self.listed_rows(&plan_view);
         let decisions = self.deciding()?;
         for row in rows {
-            if !row.change.is_new() && row.change.proposed.is_some() {
+            let moves_a_pin = !row.change.is_new() && row.change.proposed.is_some();
+            if moves_a_pin || row.is_an_offered_addition() {
                 decisions.decide(row.package(), Decision::Skip);
             }
         }

@@ -182,12 +182,13 @@ mod tests {
     fn killing_a_script_ends_the_program_that_it_started() {
         let (mut output, input) = io::pipe().unwrap();
         let mut script = Command::new("cmd");
-        script.args(["/c", "ping", "-n", "600", "127.0.0.1"]);
+        let inner = r#"/c cmd /c "echo started & ping -n 600 127.0.0.1""#;
+        std::os::windows::process::CommandExt::raw_arg(&mut script, inner);
         script.stdout(input);
         let mut child = Child::spawn(script).unwrap();
         io::Read::read_exact(&mut output, &mut [0]).unwrap();
         child.kill().unwrap();
-        // The pipe ends only once `ping` has.
+        // The pipe ends only once the inner `cmd` has.
         let rest = io::copy(&mut output, &mut io::sink()).unwrap();
         assert!(rest < 10_000, "ping went on to its end");
     }

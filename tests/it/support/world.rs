@@ -307,7 +307,8 @@ impl World {
         let mut import = self.program("git");
         import
             .current_dir(&bare)
-            .args(["fast-import", "--quiet"])
+            // On macOS and Windows it would merge names that differ only in case.
+            .args(["-c", "core.ignoreCase=false", "fast-import", "--quiet"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         let mut child = import.spawn().unwrap();

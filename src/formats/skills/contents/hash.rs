@@ -210,7 +210,7 @@ impl Listing {
             sync::map_in_parallel(recipes, threads, is_match).contains(&true)
         };
         let english = self.english_order();
-        // It takes the longest, so it starts first.
+        // The service's digests take the longest, so they start first.
         let mut recipes = vec![Recipe::Service];
         recipes.extend(Recipe::for_each(&checkouts, &english));
         if is_any_match(&recipes) {

@@ -248,15 +248,15 @@ fn as_input(value: Value) -> CstInputValue {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::formats::skills::files::OLD_LOCK;
 
     fn apply(bytes: &[u8], edits: &[EntryEdit]) -> Result<Vec<u8>> {
         LockEditor::new(LockKind::Project).apply(bytes, edits)
     }
-    use crate::formats::skills::files::OLD;
 
     #[test]
     fn a_revision_keeps_every_other_byte_however_the_lock_was_saved() {
-        let new = OLD
+        let new = OLD_LOCK
             .replace(
                 "      \"sourceType\": \"github\",\n",
                 "      \"ref\": \"v2\",\n      \"sourceType\": \"github\",\n",
@@ -280,8 +280,11 @@ mod tests {
             |text| text.trim_end().to_owned(),
         ];
         for save in savers {
-            let revised =
-                apply(save(OLD).as_bytes(), &[EntryEdit::Revise(revision.clone())]).unwrap();
+            let revised = apply(
+                save(OLD_LOCK).as_bytes(),
+                &[EntryEdit::Revise(revision.clone())],
+            )
+            .unwrap();
             assert_eq!(String::from_utf8_lossy(&revised), save(&new));
 
             let unpin = Revision {
@@ -303,7 +306,7 @@ mod tests {
             ..Revision::default()
         };
         let edits = [EntryEdit::Revise(rename), EntryEdit::Remove("one".into())];
-        let edited = apply(OLD.as_bytes(), &edits).unwrap();
+        let edited = apply(OLD_LOCK.as_bytes(), &edits).unwrap();
         let expected = r#"{
   "version": 1,
   "skills": {

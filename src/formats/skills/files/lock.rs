@@ -426,7 +426,7 @@ pub(super) fn folder_of(skill_path: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::formats::skills::files::OLD;
+    use crate::formats::skills::files::OLD_LOCK;
 
     #[test]
     fn a_fault_in_an_entry_costs_only_that_entry() {
@@ -447,7 +447,7 @@ mod tests {
                 "skills-lock.json:4: `one` has no `sourceUrl`",
             ),
         ] {
-            let lock = Lock::parse(OLD.replace(from, to).as_bytes()).unwrap();
+            let lock = Lock::parse(OLD_LOCK.replace(from, to).as_bytes()).unwrap();
             let [one, two] = &lock.others[..] else {
                 panic!("{lock:?}");
             };
@@ -486,12 +486,12 @@ mod tests {
                 "skills-lock.json:1: The lockfile has no `skills`",
             ),
             (
-                OLD,
+                OLD_LOCK,
                 "",
                 "skills-lock.json:1: The lockfile is not valid JSON",
             ),
         ] {
-            let error = Lock::parse(OLD.replace(from, to).as_bytes()).unwrap_err();
+            let error = Lock::parse(OLD_LOCK.replace(from, to).as_bytes()).unwrap_err();
             assert!(error.message.starts_with(message), "{error}");
         }
     }

@@ -10,7 +10,7 @@ pub mod spelling;
 
 /// A lock from before `skillPath`, with a field that no release knows.
 #[cfg(test)]
-const OLD: &str = r#"{
+const OLD_LOCK: &str = r#"{
   "version": 1,
   "skills": {
     "one": {

@@ -8,8 +8,9 @@ use super::edit::{EntryEdit, LockEditor};
 use super::kind::LockKind;
 use super::lock::{Lock, Other, Skill};
 use crate::formats::skills::install::agent_folders::AgentFolders;
+use crate::formats::skills::install::broken_links::{self, BrokenLinks};
 use crate::formats::skills::install::links::LinkFolders;
-use crate::formats::skills::install::{listing, text_links};
+use crate::formats::skills::install::listing;
 use crate::formats::skills::names::{DEFINITION, FORMAT, folder_name};
 use crate::formats::skills::resolve::recover::LockedSkill;
 use crate::git::{Store, worktree};
@@ -46,8 +47,7 @@ pub struct Contents {
     /// The skills that agents find and the lock does not name, each with its first copy. One that is
     /// only a symlink out of the project has none.
     pub unmanaged: BTreeMap<String, Option<PathBuf>>,
-    /// The agents' symlinks that git has checked out as text files, from the root.
-    pub text_links: BTreeSet<String>,
+    pub broken_links: BrokenLinks,
 }
 
 impl SkillsRoot {
@@ -186,7 +186,7 @@ impl Contents {
             }
         }
         Ok(Self {
-            text_links: text_links::find(&folders, lock.names()),
+            broken_links: broken_links::find(&folders, lock.names()),
             unmanaged,
             installed_others,
             lock_path,

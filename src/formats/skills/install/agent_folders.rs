@@ -12,7 +12,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{agents, text_links};
+use super::agents;
+use super::broken_links::{self, Breakage};
 use crate::formats::skills::files::kind::LockKind;
 use crate::formats::skills::names::{DEFINITION, folder_name, is_same_name};
 use crate::install::copies::{PlainFolder, Reached};
@@ -217,6 +218,11 @@ impl AgentFolders {
         })
     }
 
+    /// Where any agent would look for the skill.
+    pub fn all_paths(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        self.paths(name).chain(self.plain_paths(name))
+    }
+
     pub fn main_path(root: &Path, name: &str) -> PathBuf {
         root.join(MAIN).join(folder_name(name))
     }
@@ -241,7 +247,7 @@ impl AgentFolders {
     /// The agents' paths for the skill that only point to one of `copies`, or to nothing.
     pub fn links_to(&self, name: &str, copies: &[PathBuf]) -> Vec<PathBuf> {
         let mut links = Vec::new();
-        for path in self.paths(name).chain(self.plain_paths(name)) {
+        for path in self.all_paths(name) {
             let is_ours = match destination(&path) {
                 Some(target) => copies.contains(&target),
                 None => self.paths(name).any(|hidden| hidden == path),
@@ -268,9 +274,9 @@ impl AgentFolders {
 
     pub fn in_the_way(&self, path: &Path) -> Error {
         let name = disk::relative(path, &self.root);
-        if text_links::is_text_link(path) {
-            let message = format!("{name} is a symlink that git checked out as a text file");
-            return Error::new(message).hint(text_links::FIX);
+        if broken_links::is_text_link(path) {
+            let breakage = Breakage::CheckedOutAsText;
+            return Error::new(format!("{name} {}", breakage.problem())).hint(breakage.fix());
         }
         let problem = if link_in_place_of(path).is_some() {
             "is a symlink that points somewhere other than an installed copy in this project"

@@ -1,10 +1,10 @@
 //! The symlinks for agents that do not read `.agents/skills`, such as Claude Code.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::agent_folders::AgentFolders;
 use super::agents::{self, CLAUDE};
+use super::broken_links::is_left_by_a_move;
 use crate::formats::skills::files::kind::LockKind;
 use crate::formats::skills::names::folder_name;
 use crate::git::worktree;
@@ -74,13 +74,4 @@ pub fn missing<'a>(
         }
     }
     Ok(links)
-}
-
-/// A junction has an absolute target, so it leads nowhere once the project has been moved.
-fn is_left_by_a_move(link: &Path, name: &str) -> bool {
-    let Ok(target) = fs::read_link(link) else {
-        return false;
-    };
-    let main_copy = AgentFolders::main_path(Path::new(""), name);
-    target.is_absolute() && target.ends_with(main_copy) && disk::exists(&target) == Ok(false)
 }

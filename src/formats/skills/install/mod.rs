@@ -2,10 +2,10 @@
 
 pub mod agent_folders;
 pub mod agents;
+pub mod broken_links;
 pub mod links;
 pub mod listing;
 mod rewritten;
-pub mod text_links;
 
 use std::path::{Path, PathBuf};
 

@@ -23,7 +23,7 @@ use super::files::kind::LockKind;
 use super::files::lock::{Other, Skill, SkillRef};
 use super::files::root::Contents;
 use super::files::{source, spelling};
-use super::install::text_links;
+use super::install::broken_links::Breakage;
 use super::names::FORMAT;
 use crate::model::{
     Flag, FlagKind, Goal, LeftOut, Node, Offer, PackageId, Plan, Reason, Request, Requirement, Site,
@@ -72,8 +72,12 @@ pub fn resolve(contents: &Contents, request: &Request, facts: &Facts) -> Result<
     if let Some(warning) = pinning::first_commit_warning(&contents.lock, &edits) {
         plan.warnings.push(warning);
     }
-    plan.warnings
-        .extend(text_links::warning(&contents.text_links));
+    for (breakage, links) in &contents.broken_links {
+        let is_being_repaired = *breakage == Breakage::LeftByAMove && request.goal == Goal::Install;
+        if !is_being_repaired {
+            plan.warnings.push(breakage.warning(links));
+        }
+    }
     plan.edits.push(contents.lock_edit(&edits)?);
     let mut released = Vec::new();
     for (package, node) in plan.graph.packages() {

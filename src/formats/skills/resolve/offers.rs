@@ -199,6 +199,10 @@ impl Resolver<'_> {
     pub(super) fn settle_offers(&mut self) {
         let needs = self.find_needs();
         let taken = self.taken_offers(&needs);
+        let missing: Vec<_> = needs
+            .iter()
+            .filter(|need| self.stays_unmet(need, &taken))
+            .collect();
         for (package, addition) in std::mem::take(&mut self.offers.additions) {
             let calls = needs.iter().filter(|need| need.called == package);
             let requirements = calls.map(Need::requirement).collect();
@@ -207,12 +211,23 @@ impl Resolver<'_> {
                 self.take(&package, &addition);
             }
         }
-        for need in needs.iter().filter(|need| !taken.contains(&need.called)) {
+        for need in missing {
             let mut changes = self.plan.changes.iter_mut();
             if let Some(change) = changes.find(|change| change.package == need.caller) {
                 change.flags.push(need.flag());
             }
         }
+    }
+
+    /// Not so for an offer that nobody has chosen yet, if choosing it would bring the skill along.
+    fn stays_unmet(&self, need: &Need, taken: &BTreeSet<PackageId>) -> bool {
+        let is_waiting =
+            |package| self.offers.additions.contains_key(package) && !taken.contains(package);
+        let would_come_along = self.request.reviewed
+            && is_waiting(&need.caller)
+            && is_waiting(&need.called)
+            && !self.request.skips(&need.called);
+        !taken.contains(&need.called) && !would_come_along
     }
 
     /// In a review, each skill that is called becomes an offer, whose own calls are followed.
