@@ -434,6 +434,7 @@ fn optional_format() -> impl TypedValueParser<Value = FormatId> {
 }
 
 fn path_glob(written: &str) -> Result<Glob, globset::Error> {
+    let written = written.replace(std::path::MAIN_SEPARATOR, "/");
     Glob::new(written.trim().trim_start_matches("./").trim_matches('/'))
 }
 

@@ -173,6 +173,9 @@ impl Changeset<'_> {
         self.outcome.installed = reroot.ids(self.outcome.installed);
         self.outcome.removed = reroot.ids(self.outcome.removed);
         self.outcome.warnings = reroot.problems(self.outcome.warnings);
+        for name in &mut self.outcome.also_written {
+            *name = root.join(name);
+        }
         let handled = self.handled.values_mut().flatten();
         for work in self.blocking.iter_mut().chain(handled) {
             work.place = root.qualify(std::mem::take(&mut work.place));
@@ -208,6 +211,7 @@ impl Changeset<'_> {
         self.replaces_files |= other.replaces_files;
         self.outcome.installed.extend(other.outcome.installed);
         self.outcome.removed.extend(other.outcome.removed);
+        self.outcome.also_written.extend(other.outcome.also_written);
         self.outcome.left_out.extend(other.outcome.left_out);
         for warning in other.outcome.warnings {
             self.warn(warning);

@@ -14,7 +14,7 @@ use crate::git::{self, Difference, EntryKind, Objects, Store};
 use crate::model::{CommitId, Node, PackageId, RepoId};
 use crate::text;
 use crate::util::error::{Error, Result, Warning};
-use crate::util::{disk, file_names, sync};
+use crate::util::{disk, file_names, platform, sync};
 
 /// A repository's name has at least a host, an owner and its own.
 const SHALLOWEST: usize = 3;
@@ -412,6 +412,18 @@ fn not_fetched(repo: &RepoId, commit: &CommitId, objects: &Objects) -> Result<Ve
     if submodules > 0 {
         let submodules = text::count(submodules, "submodule");
         let message = format!("{repo} has {submodules}; submodules are not fetched");
+        warnings.push(Warning::new(message));
+    }
+    let mut symlinks = entries
+        .iter()
+        .filter(|entry| entry.kind == EntryKind::Symlink);
+    if platform::IS_WINDOWS
+        && let Some(first) = symlinks.next()
+    {
+        let message = format!(
+            "{repo} has symlinks such as {}; on Windows each is a file that holds its target",
+            first.path
+        );
         warnings.push(Warning::new(message));
     }
     let attributes = git::Attributes::of(objects, commit)?;

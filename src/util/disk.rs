@@ -90,8 +90,7 @@ pub fn temporary_twin(path: &Path) -> PathBuf {
 /// Removes a file, a symlink or a whole directory. Succeeds if the path does not exist.
 pub fn remove(path: &Path) -> Result<()> {
     match fs::symlink_metadata(path) {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
-        Ok(metadata) => platform::remove_file(path, &metadata),
+        Ok(metadata) => platform::remove(path, &metadata),
         Err(error) if is_not_found(&error) => Ok(()),
         Err(error) => Err(error),
     }

@@ -5,6 +5,8 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::platform;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, for callers that handle some errors differently.
@@ -159,6 +161,9 @@ impl<T> IoContext<T> for std::io::Result<T> {
         self.map_err(|cause| {
             let error = Error::new(format!("Cannot {verb} {}: {cause}", path.display()));
             match cause.kind() {
+                _ if platform::may_be_in_use(&cause) => error.hint(
+                    "Close any program that has it open, check its permissions, then try again.",
+                ),
                 StorageFull | QuotaExceeded | FileTooLarge => {
                     error.hint("Free some disk space, then try again.")
                 }

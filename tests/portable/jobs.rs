@@ -129,3 +129,40 @@ fn a_text_link_in_the_place_of_the_main_copy_stops_the_install() {
     w.fails(&["install"])
         .says(&[".agents/skills is a symlink that git checked out as a text file"]);
 }
+
+#[test]
+fn a_text_link_goes_with_its_skill() {
+    let (w, _host) = served();
+    w.install_first();
+    w.write(FOR_CLAUDE, "../../.agents/skills/one");
+    w.ok(&["remove", "one"]).never_says("core.symlinks");
+    assert!(!w.exists(FOR_CLAUDE));
+    w.ok(&["undo"]);
+    assert_eq!(w.read(FOR_CLAUDE), "../../.agents/skills/one");
+}
+
+#[test]
+fn a_copy_of_an_unknown_version_reaches_every_agent() {
+    let (w, _host) = served();
+    use_claude(&w);
+    w.release("first");
+    w.lock_one("never published", json!({}));
+    w.write_copy(COPY, "never published");
+    w.ok(&["install"]).says(&["stays as it is", FOR_CLAUDE]);
+    w.assert_copy(FOR_CLAUDE, "never published");
+}
+
+#[test]
+fn a_read_only_file_is_updated() {
+    let (w, _host) = served();
+    w.install_first();
+    let path = w.project.join(DEFINITION);
+    let mut permissions = fs::metadata(&path).unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(&path, permissions).unwrap();
+    for text in ["second", "third"] {
+        w.release(text);
+        w.ok(&["update", "--yes"]).never_says("could not clean up");
+        w.assert_copy(COPY, text);
+    }
+}

@@ -41,7 +41,7 @@ fn means_skills(location: &Location, store: &Store, source: &str) -> Result<bool
     }
     let is_a_url = matches!(GitUrl::parse_pasted(source), Ok(Some(_)));
     if !is_a_url && formats::references().parse(source).is_err() {
-        return Ok(source.contains('/'));
+        return Ok(source.contains(std::path::is_separator));
     }
     let catalog = match catalogs.look_up(source, store) {
         Ok(Some(catalog)) => catalog,

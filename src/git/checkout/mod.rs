@@ -73,8 +73,14 @@ fn init_clone(
     repo: &RepoId,
     commit: &CommitId,
 ) -> Result<()> {
+    // Git for Windows refuses a path of more than 260 characters without it.
+    let long_paths = if platform::IS_WINDOWS {
+        "\tlongpaths = true\n"
+    } else {
+        ""
+    };
     let config = format!(
-        "\tbare = false\n\tfilemode = {unix}\n\tsymlinks = {unix}\n\tautocrlf = false\n\
+        "{long_paths}\tbare = false\n\tfilemode = {unix}\n\tsymlinks = {unix}\n\tautocrlf = false\n\
          [remote \"origin\"]\n\turl = {url}\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n",
         url = repo.url(),
         unix = !platform::IS_WINDOWS,

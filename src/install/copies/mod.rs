@@ -16,13 +16,13 @@ pub use self::found::{PlainFolder, Reached, find};
 pub use self::prepare::prepare;
 pub use self::unhashed::prepare_pins;
 use super::bases::Base;
-use super::changeset::{New, Swap};
+use super::changeset::{Contains, New, Swap};
 use super::compare::ChangeKind;
 use super::files::{File, FileSet};
 use super::{Absence, Carry, Collision, EditedFile, Installation, Status, Work};
 use crate::git::{EntryKind, Objects, Store};
 use crate::model::{CommitId, Node, PackageId};
-use crate::util::error::{Error, Result, Warning};
+use crate::util::error::{Error, IoContext, Result, Warning};
 use crate::util::{disk, platform};
 
 /// What a format says about its copies.
@@ -106,6 +106,25 @@ pub struct Link {
 impl Link {
     fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// False on a disk that has no links.
+    fn can_be_made(&self) -> Result<bool> {
+        let place = disk::nearest_existing(self.folder())?;
+        platform::can_link_in(place).doing("write in", place)
+    }
+
+    /// Puts a copy of the folder as it is now in the link's place.
+    fn into_copy(self) -> Swap {
+        Swap {
+            area: self.folder().to_owned(),
+            path: self.path,
+            old: None,
+            new: Some(New::CopyOf {
+                source: self.copy,
+                holds: Contains::MaybeWork,
+            }),
+        }
     }
 
     /// Replaces a link that is there already.

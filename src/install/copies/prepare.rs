@@ -15,8 +15,8 @@ use crate::install::files::{self, FileSet};
 use crate::install::work::{Fate, Handling, Standing};
 use crate::install::{Installation, Order, Work, merge};
 use crate::model::{CommitId, Node, PackageId};
-use crate::util::error::{IoContext, Result, Warning};
-use crate::util::{disk, file_names, platform, sync};
+use crate::util::error::{Result, Warning};
+use crate::util::{disk, file_names, sync};
 
 pub fn prepare<'a>(
     layout: &dyn Copies,
@@ -30,6 +30,9 @@ pub fn prepare<'a>(
             return remove::prepare(layout, installation, order, package, node);
         }
         let Some(commit) = &node.commit else {
+            if node.pin_is_unknown && order.repairs() {
+                return link_unknown_version(layout, installation, package, node);
+            }
             return Ok(Changeset::default());
         };
         let mut changeset = prepare_package(layout, installation, order, package, node, commit)?;
@@ -45,6 +48,33 @@ pub fn prepare<'a>(
         all.absorb(part?);
     }
     Ok(all)
+}
+
+/// A copy whose version is unknown stays as it is. The other agents still get their links to it.
+fn link_unknown_version<'a>(
+    layout: &dyn Copies,
+    installation: Installation<'_>,
+    package: &PackageId,
+    node: &Node,
+) -> Result<Changeset<'a>> {
+    let mut changeset = Changeset::default();
+    let copies = super::find(layout, installation, package, node)?.copies;
+    if copies.is_empty() {
+        return Ok(changeset);
+    }
+    for link in layout.placement(package, &copies)?.missing_links {
+        if !copies.contains(&link.copy) {
+            continue;
+        }
+        let name = disk::relative(&link.path, installation.root);
+        changeset.outcome.also_written.push(name);
+        if link.can_be_made()? {
+            changeset.swaps.push(link.into_swap()?);
+        } else {
+            changeset.swaps.push(link.into_copy());
+        }
+    }
+    Ok(changeset)
 }
 
 fn prepare_package<'a>(
@@ -419,8 +449,7 @@ impl PackageWrite<'_, '_> {
 
     /// Where the disk has no links, the agent gets a copy of its own.
     fn add_link(&mut self, link: Link) -> Result<()> {
-        let place = disk::nearest_existing(link.folder())?;
-        if !platform::can_link_in(place).doing("write in", place)? {
+        if !link.can_be_made()? {
             return self.fill(&link.path, &Disk::default());
         }
         self.changeset.swaps.push(link.into_swap()?);

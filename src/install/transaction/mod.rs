@@ -170,6 +170,10 @@ impl<'a> Transaction<'a> {
             .map(|folder| Step::CreateFolder(self.workspace.store(folder)));
         self.journal.append(steps.collect())?;
         for folder in missing {
+            // On a disk that ignores case, it may just have been created in another spelling.
+            if folder.is_dir() {
+                continue;
+            }
             fs::create_dir(folder).doing("create", folder)?;
             disk::set_mode(folder, modes.get(folder).copied())?;
             self.created_folders.push(folder.to_owned());

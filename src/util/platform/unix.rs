@@ -32,9 +32,18 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }
 
-/// Removes a file or a symlink.
-pub fn remove_file(path: &Path, _metadata: &Metadata) -> io::Result<()> {
-    fs::remove_file(path)
+/// Whether the error may mean that another program has the file open.
+pub fn may_be_in_use(_error: &io::Error) -> bool {
+    false
+}
+
+/// Removes a file, a symlink or a whole directory.
+pub fn remove(path: &Path, metadata: &Metadata) -> io::Result<()> {
+    if metadata.is_dir() {
+        fs::remove_dir_all(path)
+    } else {
+        fs::remove_file(path)
+    }
 }
 
 /// The target to give a link in `from` that leads to the directory `to`. It is relative, so that

@@ -11,6 +11,7 @@ use std::time::Duration;
 use backon::{BlockingRetryable, ConstantBuilder};
 use process_wrap::std::{ChildWrapper, CommandWrap, JobObject};
 use tokio::signal::windows::ctrl_break;
+use walkdir::WalkDir;
 
 use crate::util::sync::{Cancel, RUNTIME};
 
@@ -60,29 +61,59 @@ pub fn read_link(path: &Path) -> io::Result<Vec<u8>> {
 /// Tries for two seconds, since a virus scanner or an indexer opens each new file, and nothing that
 /// is open can be moved.
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    const ACCESS_DENIED: i32 = 5;
-    const SHARING_VIOLATION: i32 = 32;
     let pauses = ConstantBuilder::new()
         .with_delay(Duration::from_millis(50))
         .with_max_times(40);
-    let is_in_use = |error: &io::Error| {
-        matches!(
-            error.raw_os_error(),
-            Some(ACCESS_DENIED | SHARING_VIOLATION)
-        )
-    };
     let rename = || fs::rename(from, to);
     let retries = rename.retry(pauses).sleep(std::thread::sleep);
-    retries.when(is_in_use).call()
+    retries.when(may_be_in_use).call()
 }
 
-/// Removes a file, a symlink or a junction.
-pub fn remove_file(path: &Path, metadata: &Metadata) -> io::Result<()> {
-    if metadata.file_type().is_symlink_dir() {
-        fs::remove_dir(path)
-    } else {
-        fs::remove_file(path)
+/// Whether the error may mean that another program has the file open.
+pub fn may_be_in_use(error: &io::Error) -> bool {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    matches!(
+        error.raw_os_error(),
+        Some(ACCESS_DENIED | SHARING_VIOLATION)
+    )
+}
+
+/// Removes a file, a link or a whole directory.
+pub fn remove(path: &Path, metadata: &Metadata) -> io::Result<()> {
+    let remove = || {
+        if metadata.is_dir() {
+            fs::remove_dir_all(path)
+        } else if metadata.file_type().is_symlink_dir() {
+            fs::remove_dir(path)
+        } else {
+            fs::remove_file(path)
+        }
+    };
+    match remove() {
+        // Only a local NTFS volume lets a read-only file be deleted as it is.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            make_writable(path)?;
+            remove()
+        }
+        outcome => outcome,
     }
+}
+
+#[allow(
+    clippy::permissions_set_readonly_false,
+    reason = "on Windows it only clears an attribute"
+)]
+fn make_writable(path: &Path) -> io::Result<()> {
+    for entry in WalkDir::new(path).follow_root_links(false) {
+        let entry = entry?;
+        let mut permissions = fs::symlink_metadata(entry.path())?.permissions();
+        if permissions.readonly() && !entry.path_is_symlink() {
+            permissions.set_readonly(false);
+            fs::set_permissions(entry.path(), permissions)?;
+        }
+    }
+    Ok(())
 }
 
 /// The target to give a link in `from` that leads to the directory `to`. That of a junction is

@@ -62,7 +62,8 @@ pub fn resolve_reference(
     };
     let file = find_in_clone(&clone, &reference)?;
     real_path_inside(&file, &clone, name)?;
-    Ok((file, warning))
+    // On Windows this gives the whole path one kind of separator.
+    Ok((file.components().collect(), warning))
 }
 
 fn read_lock(root: &Path) -> Result<Lock> {

@@ -65,7 +65,8 @@ impl Origin {
 
 pub fn parse(typed: &str) -> Result<AddSource> {
     let typed = typed.trim();
-    if typed.starts_with(['.', '/', '~']) || typed.starts_with("file:") {
+    let is_a_path = typed.starts_with(['.', '/', '~']) || std::path::Path::new(typed).is_absolute();
+    if is_a_path || typed.starts_with("file:") {
         let error = Error::new("Only skills from a git repository can be added");
         return Err(error.hint("For a local directory, run `npx skills add`."));
     }

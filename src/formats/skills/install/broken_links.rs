@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::agent_folders::AgentFolders;
 use super::agents;
@@ -95,6 +95,18 @@ pub fn is_text_link(path: &Path) -> bool {
     }
     // The copy that it leads to may not be installed yet.
     target.starts_with('.') || path.with_file_name(&target).exists()
+}
+
+/// The text links that stand for a link to one of the skill's `copies`.
+pub fn text_links_to(folders: &AgentFolders, name: &str, copies: &[PathBuf]) -> Vec<PathBuf> {
+    let leads_to_a_copy = |link: &PathBuf| {
+        let target = fs::read_to_string(link).map(|target| link.with_file_name(target));
+        target.is_ok_and(|target| copies.contains(&disk::real_path(&target)))
+    };
+    let mut links: Vec<_> = folders.all_paths(name).collect();
+    links.retain(|link| disk::real_path(link) == *link && is_text_link(link));
+    links.retain(leads_to_a_copy);
+    links
 }
 
 /// Whether `link` has an absolute target that was the main copy of the skill, and is gone.

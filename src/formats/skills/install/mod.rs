@@ -102,7 +102,9 @@ impl Copies for SkillsRoot {
         let folders = self.folders()?;
         let name = name_of(package);
         if package.repo().is_some() {
-            return Ok(folders.links_to(name, copies));
+            let mut links = folders.links_to(name, copies);
+            links.extend(broken_links::text_links_to(&folders, name, copies));
+            return Ok(links);
         }
         // A local skill is installed as symlinks to its source.
         let targets = folders.links_elsewhere(name, copies).into_iter();

@@ -74,7 +74,7 @@ pub fn resolve(contents: &Contents, request: &Request, facts: &Facts) -> Result<
     }
     for (breakage, links) in &contents.broken_links {
         let is_being_repaired = *breakage == Breakage::LeftByAMove && request.goal == Goal::Install;
-        if !is_being_repaired {
+        if !is_being_repaired && !matches!(request.goal, Goal::Remove(_)) {
             plan.warnings.push(breakage.warning(links));
         }
     }
