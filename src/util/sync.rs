@@ -81,6 +81,21 @@ pub fn map_in_parallel<T: Sync, R: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
+/// Runs `there` on another thread while `here` runs on this one.
+pub fn meanwhile<A: Send, B>(there: impl Fn() -> A + Sync, here: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let spawned = std::thread::Builder::new().spawn_scoped(scope, &there);
+        let second = here();
+        let first = match spawned.map(|thread| thread.join()) {
+            Ok(Ok(first)) => first,
+            Ok(Err(panic)) => std::panic::resume_unwind(panic),
+            // No more threads can be started.
+            Err(_) => there(),
+        };
+        (first, second)
+    })
+}
+
 /// How many threads to use for work that does not wait for the network.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

@@ -17,7 +17,7 @@ use crate::git::{Attributes, Entry, EntryKind, MarkedFolder, Objects, ToCrlf};
 use crate::install::files::{MAX_PACKAGE_BYTES, SizeLimit, with_crlf};
 use crate::model::CommitId;
 use crate::util::error::Result;
-use crate::util::{disk, repo_path, sync};
+use crate::util::{disk, repo_path};
 
 /// Locales that sort some file names differently from English. Czech has `ch` after `h`, for one,
 /// and Chinese has its own script first.
@@ -25,9 +25,6 @@ const OTHER_LOCALES: [&str; 26] = [
     "zh", "zh-TW", "ja", "ko", "th", "vi", "ru", "uk", "el", "he", "ar", "hi", "cs", "sk", "pl",
     "hr", "hu", "ro", "tr", "da", "nb", "sv", "fi", "et", "lt", "es",
 ];
-
-/// A smaller skill is hashed in about the time that it takes to start a thread.
-const LEAST_BYTES_FOR_THREADS: u64 = 256 << 10;
 
 /// What JavaScript's `localeCompare` sorts by.
 static COLLATOR: LazyLock<CollatorBorrowed<'static>> = LazyLock::new(|| collator("en"));
@@ -81,6 +78,7 @@ pub enum Locales {
 }
 
 /// The files and symlinks of one version of a skill, with their content.
+#[derive(Clone)]
 pub struct Listing {
     commit: CommitId,
     folder: String,
@@ -88,6 +86,7 @@ pub struct Listing {
     files: Vec<ListedFile>,
 }
 
+#[derive(Clone)]
 struct ListedFile {
     /// Relative to the skill's directory.
     name: String,
@@ -103,20 +102,6 @@ struct Content {
 
 /// How git writes each file of a listing. `None` leaves it out.
 type Checkout = Vec<Option<ToCrlf>>;
-
-/// One way in which a hash can have come about.
-enum Recipe<'a> {
-    Service,
-    /// With the index of each file, in the order in which they are hashed.
-    Git(&'a Checkout, &'a [usize]),
-}
-
-impl<'a> Recipe<'a> {
-    fn for_each(checkouts: &'a [Checkout], order: &'a [usize]) -> Vec<Self> {
-        let recipe = |checkout| Self::Git(checkout, order);
-        checkouts.iter().map(recipe).collect()
-    }
-}
 
 impl Listing {
     pub fn read(objects: &Objects, commit: &CommitId, folder: &str) -> Result<Self> {
@@ -187,51 +172,18 @@ impl Listing {
         Ok(self.hash_by(&checkout, &self.english_order()))
     }
 
-    /// Whether `npx skills` can have computed `hash` from these files, on any system. `later` is a
-    /// commit whose `.gitattributes` may have applied at the time.
-    pub fn gives(
+    /// `later` is a commit whose `.gitattributes` may have applied when the hash was taken.
+    pub fn possible_hashes(
         &self,
-        hash: &str,
         objects: &Objects,
         later: &CommitId,
         locales: Locales,
-    ) -> Result<bool> {
-        let checkouts = self.possible_checkouts(objects, later)?;
-        let threads = if self.size() < LEAST_BYTES_FOR_THREADS {
-            1
-        } else {
-            sync::cores()
-        };
-        let is_any_match = |recipes: &[Recipe<'_>]| {
-            let is_match = |recipe: &Recipe<'_>| match recipe {
-                Recipe::Service => self.left_out_by_the_service(hash).is_some(),
-                Recipe::Git(checkout, order) => self.hash_by(checkout, order) == hash,
-            };
-            sync::map_in_parallel(recipes, threads, is_match).contains(&true)
-        };
-        let english = self.english_order();
-        // The service's digests take the longest, so they start first.
-        let mut recipes = vec![Recipe::Service];
-        recipes.extend(Recipe::for_each(&checkouts, &english));
-        if is_any_match(&recipes) {
-            return Ok(true);
-        }
-        if locales == Locales::English {
-            return Ok(false);
-        }
-        let mut tried = vec![english];
-        for collator in OTHER_COLLATORS.iter() {
-            let mut order = tried[0].clone();
-            order.sort_by(|a, b| collator.compare(&self.files[*a].name, &self.files[*b].name));
-            if tried.contains(&order) {
-                continue;
-            }
-            if is_any_match(&Recipe::for_each(&checkouts, &order)) {
-                return Ok(true);
-            }
-            tried.push(order);
-        }
-        Ok(false)
+    ) -> Result<PossibleHashes> {
+        Ok(PossibleHashes {
+            checkouts: self.possible_checkouts(objects, later)?,
+            listing: self.clone(),
+            locales,
+        })
     }
 
     fn english_order(&self) -> Vec<usize> {
@@ -315,6 +267,45 @@ impl Listing {
             }
         }
         disk::hex(&hash.finalize())
+    }
+}
+
+/// The hashes that `npx skills` can have computed from a listing, on any system. It reads nothing
+/// more from git, so it can be tried on any thread.
+pub struct PossibleHashes {
+    listing: Listing,
+    checkouts: Vec<Checkout>,
+    locales: Locales,
+}
+
+impl PossibleHashes {
+    pub fn include(&self, hash: &str) -> bool {
+        let listing = &self.listing;
+        let is_match_in = |order: &[usize]| {
+            let mut checkouts = self.checkouts.iter();
+            checkouts.any(|checkout| listing.hash_by(checkout, order) == hash)
+        };
+        let english = listing.english_order();
+        if is_match_in(&english) || listing.left_out_by_the_service(hash).is_some() {
+            return true;
+        }
+        if self.locales == Locales::English {
+            return false;
+        }
+        let name = |index: &usize| &listing.files[*index].name;
+        let mut tried = vec![english];
+        for collator in OTHER_COLLATORS.iter() {
+            let mut order = tried[0].clone();
+            order.sort_by(|a, b| collator.compare(name(a), name(b)));
+            if tried.contains(&order) {
+                continue;
+            }
+            if is_match_in(&order) {
+                return true;
+            }
+            tried.push(order);
+        }
+        false
     }
 }
 

@@ -4,20 +4,20 @@
 //! in rounds, the newest first, so that a repo without blobs needs few requests and an old history
 //! is seldom read.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::search::{Evidence, Sought};
 use crate::formats::skills::contents::digests::Digests;
 use crate::formats::skills::contents::folder::Version;
-use crate::formats::skills::contents::hash::{HashKind, Listing, Locales};
+use crate::formats::skills::contents::hash::{HashKind, Listing, Locales, PossibleHashes};
 use crate::formats::skills::contents::{definition, hash};
 use crate::formats::skills::names::{DEFINITION, is_same_name};
-use crate::git::{FolderFilter, MarkedFolder, Objects, Searching};
+use crate::git::{Entry, FolderFilter, MarkedFolder, Objects, Searching};
 use crate::install::files::File;
 use crate::model::CommitId;
 use crate::util::error::Result;
-use crate::util::repo_path;
 use crate::util::sync::Cancel;
+use crate::util::{repo_path, sync};
 
 /// How many versions of each skill the first round reads, and by how much each later round reads
 /// more.
@@ -31,6 +31,8 @@ const MOST_BESIDE_ITS_FOLDER: usize = 16;
 /// How much of a skill's newest versions is also hashed in the order of other locales, which costs
 /// several times as much.
 const BYTES_IN_ALL_LOCALES: u64 = 32 << 20;
+/// How much is read before it is hashed.
+const MOST_BYTES_OF_A_BATCH: u64 = 64 << 20;
 
 pub struct VersionSearch<'a> {
     pub objects: &'a Objects,
@@ -56,6 +58,27 @@ struct Trial<'a> {
     /// The candidate that was hashed last, which has most of the next one's files.
     previous: Option<Listing>,
     bytes_hashed: u64,
+}
+
+/// What is left to do to know whether a candidate is the version.
+enum Test<'a> {
+    Done(bool),
+    Hashing {
+        possible: PossibleHashes,
+        hash: &'a str,
+    },
+}
+
+/// Hashing is most of a long search, so a batch is spread over the cores.
+fn first_match<'v>(batch: &[(Candidate<'v>, Test<'_>)]) -> Option<Candidate<'v>> {
+    let matches = sync::map_in_parallel(batch, sync::cores(), |(candidate, test)| {
+        let is_match = match test {
+            Test::Done(is_match) => *is_match,
+            Test::Hashing { possible, hash } => possible.include(hash),
+        };
+        is_match.then_some(*candidate)
+    });
+    matches.into_iter().flatten().next()
 }
 
 impl VersionSearch<'_> {
@@ -103,10 +126,19 @@ impl VersionSearch<'_> {
     fn declared_names(&self, versions: &[MarkedFolder]) -> Result<Vec<Option<String>>> {
         self.objects
             .prefetch(versions.iter().map(|version| &version.marker))?;
-        versions
-            .iter()
-            .map(|version| definition::declared_name(self.objects, version))
-            .collect()
+        // Most versions of a folder leave its definition as it was.
+        let mut last_read: HashMap<&str, (&Entry, Option<String>)> = HashMap::new();
+        let mut names = Vec::new();
+        for version in versions {
+            let marker = &version.marker;
+            let name = match last_read.get(marker.path.as_str()) {
+                Some((last, name)) if marker.is_file() && *last == marker => name.clone(),
+                _ => definition::declared_name(self.objects, version)?,
+            };
+            last_read.insert(&marker.path, (marker, name.clone()));
+            names.push(name);
+        }
+        Ok(names)
     }
 
     /// The versions of the other folders that declare the skill's name, since it may have moved.
@@ -164,22 +196,19 @@ impl VersionSearch<'_> {
         let mut round_size = GROWTH;
         while !trials.is_empty() {
             let mut tried = total - remaining(&trials);
+            let mut count = |more| {
+                tried += more;
+                self.progress.show(tried, total);
+            };
+            count(0);
             let round = trials
                 .iter()
                 .flat_map(|trial| trial.candidates.iter().take(round_size));
             self.fetch_blobs(round)?;
             for trial in &mut trials {
-                for _ in 0..round_size {
-                    self.cancel.check()?;
-                    self.progress.show(tried, total);
-                    let Some(candidate) = trial.candidates.pop_front() else {
-                        break;
-                    };
-                    tried += 1;
-                    if self.is_match(trial, candidate)? {
-                        found[trial.index] = Some(self.version_for(trial, candidate)?);
-                        trial.candidates.clear();
-                    }
+                if let Some(candidate) = self.try_round(trial, round_size, &mut count)? {
+                    found[trial.index] = Some(self.version_for(trial, candidate)?);
+                    trial.candidates.clear();
                 }
             }
             trials.retain(|trial| !trial.candidates.is_empty());
@@ -199,30 +228,74 @@ impl VersionSearch<'_> {
         self.objects.prefetch(&entries)
     }
 
-    fn is_match(&self, trial: &mut Trial<'_>, candidate: Candidate<'_>) -> Result<bool> {
+    /// Tries up to `size` of the trial's candidates, and tells `count` how many more it has tried.
+    fn try_round<'v>(
+        &self,
+        trial: &mut Trial<'v>,
+        size: usize,
+        count: &mut dyn FnMut(usize),
+    ) -> Result<Option<Candidate<'v>>> {
+        let left = trial.candidates.len().saturating_sub(size);
+        let mut batch = self.next_batch(trial, left)?;
+        while !batch.is_empty() {
+            self.cancel.check()?;
+            let (found, next) =
+                sync::meanwhile(|| first_match(&batch), || self.next_batch(trial, left));
+            if found.is_some() {
+                return Ok(found);
+            }
+            count(batch.len());
+            batch = next?;
+        }
+        Ok(None)
+    }
+
+    /// Takes some of the trial's candidates, and leaves at least `left`. The batches start with one
+    /// and grow, since the newest version is most often the one.
+    fn next_batch<'v>(
+        &self,
+        trial: &mut Trial<'v>,
+        left: usize,
+    ) -> Result<Vec<(Candidate<'v>, Test<'_>)>> {
+        let most_bytes = trial.bytes_hashed + trial.bytes_hashed.min(MOST_BYTES_OF_A_BATCH);
+        let mut batch = Vec::new();
+        while trial.candidates.len() > left
+            && let Some(candidate) = trial.candidates.pop_front()
+        {
+            batch.push((candidate, self.test_for(trial, candidate)?));
+            if trial.bytes_hashed >= most_bytes {
+                break;
+            }
+        }
+        Ok(batch)
+    }
+
+    fn test_for(&self, trial: &mut Trial<'_>, candidate: Candidate<'_>) -> Result<Test<'_>> {
         let outcome = match &self.soughts[trial.index].evidence {
             Evidence::Hash(hash) if HashKind::of(hash) == HashKind::Tree => {
-                Ok(hash::is_tree_of(candidate.skill, hash))
+                Ok(Test::Done(hash::is_tree_of(candidate.skill, hash)))
             }
-            Evidence::Hash(hash) => self.gives_hash(trial, candidate, hash),
-            Evidence::Copy(copy) => self.is_installed_as(candidate, copy),
+            Evidence::Hash(hash) => {
+                let possible = self.possible_hashes(trial, candidate);
+                possible.map(|possible| Test::Hashing { possible, hash })
+            }
+            Evidence::Copy(copy) => self.is_installed_as(candidate, copy).map(Test::Done),
         };
         match outcome {
             // A version that is too large could not be installed either, and must not end the
             // search for the repo's other skills.
             Err(_) if !Listing::fits(self.objects, &candidate.skill.commit, candidate.path)? => {
-                Ok(false)
+                Ok(Test::Done(false))
             }
             outcome => outcome,
         }
     }
 
-    fn gives_hash(
+    fn possible_hashes(
         &self,
         trial: &mut Trial<'_>,
         candidate: Candidate<'_>,
-        hash: &str,
-    ) -> Result<bool> {
+    ) -> Result<PossibleHashes> {
         let commit = &candidate.skill.commit;
         let listing = Listing::read_reusing(
             self.objects,
@@ -235,10 +308,10 @@ impl VersionSearch<'_> {
         } else {
             Locales::English
         };
-        let is_match = listing.gives(hash, self.objects, self.tip, locales)?;
+        let possible = listing.possible_hashes(self.objects, self.tip, locales)?;
         trial.bytes_hashed += listing.size();
         trial.previous = Some(listing);
-        Ok(is_match)
+        Ok(possible)
     }
 
     fn is_installed_as(&self, candidate: Candidate<'_>, copy: &Digests) -> Result<bool> {

@@ -355,7 +355,8 @@ pub fn in_commit(objects: &Objects, skill: &Skill, commit: &CommitId) -> Result<
 fn gives_hash(objects: &Objects, skill: &Skill, commit: &CommitId, path: &str) -> Result<bool> {
     if skill.hash_kind == HashKind::Content {
         let listing = Listing::read(objects, commit, path)?;
-        return listing.gives(&skill.hash, objects, commit, Locales::All);
+        let hashes = listing.possible_hashes(objects, commit, Locales::All)?;
+        return Ok(hashes.include(&skill.hash));
     }
     let found = definition::skill_in(objects, commit, path)?;
     let has_the_tree = found.is_some_and(|found| hash::is_tree_of(&found, &skill.hash));
