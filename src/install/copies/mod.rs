@@ -4,6 +4,7 @@ mod base;
 mod carry;
 mod found;
 mod git_merge;
+mod links;
 mod prepare;
 mod remove;
 mod rename;
@@ -13,17 +14,17 @@ use std::path::{Path, PathBuf};
 
 pub use self::base::{Comparer, Comparison, Lookup};
 pub use self::found::{PlainFolder, Reached, find};
+pub use self::links::Link;
 pub use self::prepare::prepare;
 pub use self::unhashed::prepare_pins;
 use super::bases::Base;
-use super::changeset::{Contains, New, Swap};
 use super::compare::ChangeKind;
-use super::files::{File, FileSet};
+use super::files::FileSet;
 use super::{Absence, Carry, Collision, EditedFile, Installation, Status, Work};
-use crate::git::{EntryKind, Objects, Store};
+use crate::git::{Objects, Store};
 use crate::model::{CommitId, Node, PackageId};
-use crate::util::error::{Error, IoContext, Result, Warning};
-use crate::util::{disk, platform};
+use crate::util::disk;
+use crate::util::error::{Error, Result, Warning};
 
 /// What a format says about its copies.
 pub trait Copies: Sync {
@@ -95,53 +96,6 @@ pub struct Placement {
     pub obstacle: Option<Error>,
     /// What the user can do for an agent that will not find the new copy.
     pub advice: Option<Warning>,
-}
-
-pub struct Link {
-    pub path: PathBuf,
-    /// The copy that it leads to.
-    pub copy: PathBuf,
-}
-
-impl Link {
-    fn folder(&self) -> &Path {
-        self.path.parent().unwrap_or(&self.path)
-    }
-
-    /// False on a disk that has no links.
-    fn can_be_made(&self) -> Result<bool> {
-        let place = disk::nearest_existing(self.folder())?;
-        platform::can_link_in(place).doing("write in", place)
-    }
-
-    /// Puts a copy of the folder as it is now in the link's place.
-    fn into_copy(self) -> Swap {
-        Swap {
-            area: self.folder().to_owned(),
-            path: self.path,
-            old: None,
-            new: Some(New::CopyOf {
-                source: self.copy,
-                holds: Contains::MaybeWork,
-            }),
-        }
-    }
-
-    /// Replaces a link that is there already.
-    fn into_swap(self) -> Result<Swap> {
-        let target = platform::link_target(&disk::real_path(self.folder()), &self.copy);
-        let file = File::new(EntryKind::Symlink, target.as_os_str().as_encoded_bytes());
-        let mut old = None;
-        if self.path.is_symlink() {
-            old = remove::link_removal(self.path.clone())?.old;
-        }
-        Ok(Swap {
-            area: self.folder().to_owned(),
-            path: self.path,
-            old,
-            new: Some(New::File(file)),
-        })
-    }
 }
 
 /// `None` if the pinned version is unknown.

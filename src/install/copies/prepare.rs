@@ -7,7 +7,7 @@ use super::base::{self, Comparer, Comparison, Lookup};
 use super::carry::Carried;
 use super::git_merge::{self, Unmixed};
 use super::rename::{self, Rename};
-use super::{Copies, Link, remove, unhashed};
+use super::{Copies, Link, links, remove, unhashed};
 use crate::install::bases::Base;
 use crate::install::changeset::{self, Changeset};
 use crate::install::compare::{Disk, OnDisk};
@@ -31,7 +31,7 @@ pub fn prepare<'a>(
         }
         let Some(commit) = &node.commit else {
             if node.pin_is_unknown && order.repairs() {
-                return link_unknown_version(layout, installation, package, node);
+                return links::to_unknown_version(layout, installation, package, node);
             }
             return Ok(Changeset::default());
         };
@@ -48,33 +48,6 @@ pub fn prepare<'a>(
         all.absorb(part?);
     }
     Ok(all)
-}
-
-/// A copy whose version is unknown stays as it is. The other agents still get their links to it.
-fn link_unknown_version<'a>(
-    layout: &dyn Copies,
-    installation: Installation<'_>,
-    package: &PackageId,
-    node: &Node,
-) -> Result<Changeset<'a>> {
-    let mut changeset = Changeset::default();
-    let copies = super::find(layout, installation, package, node)?.copies;
-    if copies.is_empty() {
-        return Ok(changeset);
-    }
-    for link in layout.placement(package, &copies)?.missing_links {
-        if !copies.contains(&link.copy) {
-            continue;
-        }
-        let name = disk::relative(&link.path, installation.root);
-        changeset.outcome.also_written.push(name);
-        if link.can_be_made()? {
-            changeset.swaps.push(link.into_swap()?);
-        } else {
-            changeset.swaps.push(link.into_copy());
-        }
-    }
-    Ok(changeset)
 }
 
 fn prepare_package<'a>(
