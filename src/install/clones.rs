@@ -261,11 +261,13 @@ impl ClonesWrite<'_> {
                 commits.insert(repo.clone(), commit);
             }
         }
-        // On a disk that ignores case, the clone of `Acme/kit` is also that of `acme/kit`.
-        let place_of = |repo: &RepoId| disk::real_path(&self.dir.join(repo.as_str()));
-        let staying = commits.iter().filter(|(_, commit)| commit.is_some());
-        let in_use: BTreeSet<_> = staying.map(|(repo, _)| place_of(repo)).collect();
-        commits.retain(|repo, commit| commit.is_some() || !in_use.contains(&place_of(repo)));
+        if commits.values().any(Option::is_none) {
+            // On a disk that ignores case, the clone of `Acme/kit` is also that of `acme/kit`.
+            let place_of = |repo: &RepoId| disk::real_path(&self.dir.join(repo.as_str()));
+            let staying = commits.iter().filter(|(_, commit)| commit.is_some());
+            let in_use: BTreeSet<_> = staying.map(|(repo, _)| place_of(repo)).collect();
+            commits.retain(|repo, commit| commit.is_some() || !in_use.contains(&place_of(repo)));
+        }
         commits.retain(|repo, _| !request.skips_unreachable(&self.package(repo)));
         commits
     }
