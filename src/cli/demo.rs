@@ -51,7 +51,7 @@ pub fn open(dir: &Path, mut session: Session, observer: Arc<dyn Observer>) -> Re
     fs::create_dir_all(dir).doing("create", dir)?;
     let dir = &platform::canonicalize(dir).doing("read", dir)?;
     let (project, remotes) = (dir.join("project"), dir.join("remotes"));
-    let base = format!("{}/", disk::relative(&remotes, Path::new("")));
+    let base = format!("{}/", disk::with_slashes(&remotes));
     session.location = Location {
         dir: project.clone(),
         root: Some(project.clone()),

@@ -1,8 +1,6 @@
 //! The report on one change of a package. Its format says which files are delivered, and `examine`
 //! compares them.
 
-use std::path::Path;
-
 use sha2::{Digest, Sha256};
 
 use super::short_diff::short_diff;
@@ -254,7 +252,7 @@ impl ReportInput {
             delivery: Delivery::default(),
         };
         for (name, file) in self.installed.clone().transpose()?.unwrap_or_default() {
-            let name = disk::relative(&name, Path::new(""));
+            let name = disk::with_slashes(&name);
             let path = repo_path::join(&new.folder, &name).unwrap_or(name);
             let entry = objects.entry_of(path, file.kind, text::with_lf(&file.bytes).into())?;
             old.delivery.add(objects, &old.commit, &entry)?;

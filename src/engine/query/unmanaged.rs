@@ -133,7 +133,7 @@ impl Unmanaged {
             let place = place.trim_start_matches('/');
             let mut delivery = Delivery::default();
             for (name, file) in &files {
-                let path = format!("{place}/{}", disk::relative(name, Path::new("")));
+                let path = format!("{place}/{}", disk::with_slashes(name));
                 if file.kind == EntryKind::Symlink {
                     let message = format!("{path} is a symlink, which was not followed");
                     flags.push(Flag::new(FlagKind::Symlink, message).in_file(&path));

@@ -107,7 +107,7 @@ impl Format for Apm {
 
     fn is_manifest(&self, path: &str) -> bool {
         // An installed or deployed package may have one too.
-        let is_installed = |name| name == MODULES || name == "skills" && path.starts_with('.');
+        let is_installed = |name| name == MODULES || (name == "skills" && path.starts_with('.'));
         crate::util::repo_path::file_name(path) == MANIFEST && !path.split('/').any(is_installed)
     }
 

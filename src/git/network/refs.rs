@@ -26,7 +26,7 @@ pub(super) fn update(
     listed: &RefMap,
 ) -> gix::Result<()> {
     let mut branches_and_tags = Refs::new();
-    let mut ours = Refs::new();
+    let mut head_and_commits = Refs::new();
     for mapping in &listed.mappings {
         let (Some(name), Some(id)) = (&mapping.local, mapping.remote.as_id()) else {
             continue;
@@ -37,14 +37,14 @@ pub(super) fn update(
         let group = if is_branch_or_tag(name) {
             &mut branches_and_tags
         } else {
-            &mut ours
+            &mut head_and_commits
         };
         group.insert(name.clone(), id.to_owned());
     }
     if *want == Want::Refs {
         replace_branches_and_tags(repository, branches_and_tags)?;
     }
-    update_ours(repository, ours)
+    update_head_and_commits(repository, head_and_commits)
 }
 
 fn is_branch_or_tag(name: &[u8]) -> bool {
@@ -86,7 +86,7 @@ fn write_packed(repository: &gix::Repository, refs: &Refs) -> std::io::Result<()
 }
 
 /// The refs for the remote's HEAD, and for a commit that was asked for by its id.
-fn update_ours(repository: &gix::Repository, refs: Refs) -> gix::Result<()> {
+fn update_head_and_commits(repository: &gix::Repository, refs: Refs) -> gix::Result<()> {
     let mut edits = Vec::new();
     if !refs.contains_key(HEAD_REF.as_bytes())
         && let Some(head) = repository.try_find_reference(HEAD_REF)?

@@ -195,7 +195,7 @@ fn fetch_command(mut git: Command, attempt: &Attempt<'_>) -> Result<Command> {
         settings.push(format!("remote.{REMOTE}.promisor=true"));
         settings.push(format!("remote.{REMOTE}.partialCloneFilter={NO_BLOBS}"));
         options.push(format!("--filter={NO_BLOBS}"));
-        // If the host is not git's, each fetch would start another for the commit that it lacks.
+        // Against a sign-in page, git would lazily fetch the missing commit again, without end.
         git.env("GIT_NO_LAZY_FETCH", "1");
     }
     if let Want::Blobs(ids) = request.want {

@@ -32,8 +32,7 @@ pub fn note(changeset: &mut Changeset<'_>, package: &PackageId, pin: &Base, file
     if files.is_empty() {
         return;
     }
-    let in_repo =
-        |path: &PathBuf| repo_path::join(&pin.folder, &disk::relative(path, Path::new("")));
+    let in_repo = |path: &PathBuf| repo_path::join(&pin.folder, &disk::with_slashes(path));
     changeset.unhashed.push(Unhashed {
         package: package.clone(),
         commit: pin.commit.clone(),

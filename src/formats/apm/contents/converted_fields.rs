@@ -116,20 +116,10 @@ fn is_from_the_source(key: &str, deployed: &MarkdownFile<'_>, source: &MarkdownF
     };
     match key {
         _ if SCOPES.contains(&key) => patterns(value) == scope,
-        "trigger" => {
-            text == if scope.is_empty() {
-                "always_on"
-            } else {
-                "glob"
-            }
-        }
-        "inclusion" => {
-            text == if scope.is_empty() {
-                "always"
-            } else {
-                "fileMatch"
-            }
-        }
+        "trigger" if scope.is_empty() => text == "always_on",
+        "trigger" => text == "glob",
+        "inclusion" if scope.is_empty() => text == "always",
+        "inclusion" => text == "fileMatch",
         "alwaysApply" => text == scope.is_empty().to_string(),
         "description" => source.text(key).is_empty() && text == source.first_sentence(),
         "arguments" => {

@@ -35,7 +35,7 @@ impl Digests {
         let mut digests = BTreeMap::new();
         for (path, file) in files {
             if !disk::is_junk(path) {
-                digests.insert(disk::relative(path, Path::new("")), digest(file));
+                digests.insert(disk::with_slashes(path), digest(file));
             }
         }
         Self(digests)

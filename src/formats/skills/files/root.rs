@@ -174,15 +174,15 @@ impl Contents {
         let locked: BTreeSet<_> = lock.names().map(folder_name).collect();
         let mut unmanaged = BTreeMap::new();
         for (name, directories) in listing::all_skills(&folders)? {
+            if locked.contains(&name) {
+                continue;
+            }
+            let copies = folders.read_by_agents(&name);
             // On a disk that ignores case, `PDF` is the copy of `pdf`.
-            let is_a_copy = || {
-                let copies = folders.read_by_agents(&name);
-                locked.contains(&name.to_lowercase())
-                    && directories.iter().all(|found| copies.contains(found))
-            };
-            if !locked.contains(&name) && !is_a_copy() {
-                let copy = folders.read_by_agents(&name).into_iter().next();
-                unmanaged.insert(name, copy);
+            let is_locked_in_another_case = locked.contains(&name.to_lowercase())
+                && directories.iter().all(|found| copies.contains(found));
+            if !is_locked_in_another_case {
+                unmanaged.insert(name, copies.into_iter().next());
             }
         }
         Ok(Self {

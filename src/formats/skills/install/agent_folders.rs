@@ -312,15 +312,11 @@ pub fn destination(path: &Path) -> Option<PathBuf> {
     if !real.is_dir() {
         return None;
     }
-    match link_in_place_of(&real) {
-        Some(definition) => Some(
-            platform::canonicalize(definition)
-                .ok()?
-                .parent()?
-                .to_owned(),
-        ),
-        None => Some(real),
-    }
+    let Some(link) = link_in_place_of(&real) else {
+        return Some(real);
+    };
+    let definition = platform::canonicalize(link).ok()?;
+    definition.parent().map(Path::to_owned)
 }
 
 pub fn definition_in(folder: &Path) -> Option<PathBuf> {

@@ -87,10 +87,12 @@ pub fn is_text_link(path: &Path) -> bool {
     let Ok(target) = fs::read_to_string(path) else {
         return false;
     };
-    // On Windows, only looking at an absolute path can reach another machine.
-    let is_relative_path =
-        !target.starts_with('/') && !target.contains(|c: char| c.is_control() || r"\:".contains(c));
-    if target.is_empty() || !is_relative_path {
+    if target.is_empty() || target.contains(char::is_control) {
+        return false;
+    }
+    // On Windows, even a check that an absolute path exists can connect to another machine.
+    let may_be_absolute = target.starts_with('/') || target.contains(['\\', ':']);
+    if may_be_absolute {
         return false;
     }
     // The copy that it leads to may not be installed yet.
@@ -104,7 +106,8 @@ pub fn text_links_to(folders: &AgentFolders, name: &str, copies: &[PathBuf]) -> 
         target.is_ok_and(|target| copies.contains(&disk::real_path(&target)))
     };
     let mut links: Vec<_> = folders.all_paths(name).collect();
-    links.retain(|link| disk::real_path(link) == *link && is_text_link(link));
+    let is_behind_no_symlink = |link: &Path| disk::real_path(link) == link;
+    links.retain(|link| is_text_link(link) && is_behind_no_symlink(link));
     links.retain(leads_to_a_copy);
     links
 }

@@ -74,7 +74,9 @@ pub fn resolve(contents: &Contents, request: &Request, facts: &Facts) -> Result<
     }
     for (breakage, links) in &contents.broken_links {
         let is_being_repaired = *breakage == Breakage::LeftByAMove && request.goal == Goal::Install;
-        if !is_being_repaired && !matches!(request.goal, Goal::Remove(_)) {
+        // The advice would be to repair a link that the write may be about to delete.
+        let is_a_removal = matches!(request.goal, Goal::Remove(_));
+        if !is_being_repaired && !is_a_removal {
             plan.warnings.push(breakage.warning(links));
         }
     }

@@ -219,7 +219,8 @@ impl Resolver<'_> {
         }
     }
 
-    /// Not so for an offer that nobody has chosen yet, if choosing it would bring the skill along.
+    /// Whether the caller would be installed without the skill that it calls. False for a caller
+    /// that is only offered, if choosing it would also choose that skill.
     fn stays_unmet(&self, need: &Need, taken: &BTreeSet<PackageId>) -> bool {
         let is_waiting =
             |package| self.offers.additions.contains_key(package) && !taken.contains(package);
